@@ -1,0 +1,132 @@
+"""The typed settings of one run. `conf/` holds their values, and docs/configuration.md their use."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# A swappable piece: its `name`, the `_target_` that builds it, and that target's own options.
+Part = dict[str, Any]
+
+
+@dataclass
+class FileLayout:
+    """How to read a data file, where its content does not say. A column is a name or a position."""
+
+    text_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    label_names: str | None = None  # a file with one name a line, for labels given as indexes
+    label_separator: str | None = None
+    label_map: str | None = None  # a file that renames or drops labels
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass
+class EvaluationFile(FileLayout):
+    path: str = ""
+    language: str = "en"
+
+
+@dataclass
+class DataConfig(FileLayout):
+    name: str = "auto"
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    taxonomy: str | None = None  # a file, or "infer" for the flat set of the training labels
+    language: str = "en"
+    extra: dict[str, EvaluationFile] = field(default_factory=dict)
+    split_seed: int = 0  # apart from `seed`, so that all seeds of a sweep see the same splits
+
+
+@dataclass
+class LoraConfig:
+    rank: int = 64
+    alpha: float = 16.0
+    dropout: float = 0.1
+    modules: list[str] = field(default_factory=lambda: ["q_proj", "v_proj"])
+
+
+@dataclass
+class ModelConfig:
+    alias: str = ""  # the config's own name
+    hub_id: str = ""  # what that config stands for
+    name: str = ""  # what is loaded: any hub id or folder
+    revision: str | None = None
+    max_length: int = 512
+    dropout: float | None = None  # None keeps the pretrained model's rates
+    quantize: bool = False  # 4 bits, where bitsandbytes can run
+    trust_remote_code: bool = False
+    lora: LoraConfig = field(default_factory=LoraConfig)
+
+    @property
+    def label(self) -> str:
+        """A short name for tables, which never passes another model off as the config's own."""
+        if self.name == self.hub_id:
+            return self.alias
+        return self.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+@dataclass
+class RecipeConfig:
+    name: str = "paper"
+    lr: float = 5e-5
+    model_lr: dict[str, float] = field(default_factory=dict)  # by the model config's name
+    epochs: int = 10
+    batch_size: int = 128
+    head_lr_factor: float = 1.0
+    warmup: float = 0.0  # share of all updates
+    weight_decay: float = 0.01
+    max_grad_norm: float = 1.0
+    pooling: str = "native"  # native, first, last or mean
+    prior_bias: bool = False  # start the head's biases at the labels' training frequencies
+    epoch_threshold: float | None = 0.2  # for ranking epochs; None takes each epoch's best
+
+
+@dataclass
+class Settings:
+    data: DataConfig = field(default_factory=DataConfig)
+    system: Part = field(default_factory=dict)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    style: Part = field(default_factory=dict)
+    head: Part = field(default_factory=dict)
+    loss: Part = field(default_factory=dict)
+    recipe: RecipeConfig = field(default_factory=RecipeConfig)
+    threshold: Part = field(default_factory=dict)
+    translate: Part = field(default_factory=dict)
+
+    seed: int = 0
+    lr: float | None = None  # these three default to the recipe's
+    epochs: int | None = None
+    batch_size: int | None = None
+    limit: int | None = None
+    train_on: list[str] = field(default_factory=lambda: ["train"])
+    folds: int = 5
+    fold: int | None = None
+    precision: str = "auto"  # auto, fp32 or bf16
+
+    # The rest changes how a result is reached, and never the result.
+    devices: int = 1
+    token_budget: int | None = None
+    fast: bool = True
+    checkpoint_minutes: float = 10.0
+    keep: str = "best"
+    output_dir: str = "runs"
+    dry_run: bool = False
+    tracking: bool = True
+
+    @property
+    def effective_lr(self) -> float:
+        if self.lr is not None:
+            return self.lr
+        return self.recipe.model_lr.get(self.model.alias, self.recipe.lr)
+
+    @property
+    def effective_epochs(self) -> int:
+        return self.recipe.epochs if self.epochs is None else self.epochs
+
+    @property
+    def effective_batch_size(self) -> int:
+        return self.recipe.batch_size if self.batch_size is None else self.batch_size

@@ -1,0 +1,103 @@
+"""What commands show: the log, progress, plain tables, and errors without tracebacks."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from persuasion.errors import UserError
+
+log = logging.getLogger("persuasion")
+
+QUIET_PROGRESS_SECONDS = 60
+QUIET_LIBRARIES = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+
+
+@contextmanager
+def command() -> Iterator[None]:
+    """Wrap a command's body: log to standard error, and end on a user's mistake in one message."""
+    for name, value in QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
+    except (UserError, OSError) as error:
+        log.error("error: %s", explain(error))
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        log.error("Stopped. Run the same command to go on.")
+        raise SystemExit(130) from None
+
+
+def explain(error: BaseException) -> str:
+    """One message for an error, of any kind."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror}. Check the path, its permissions and the free space."
+    return f"{type(error).__name__}: {error}"
+
+
+class Progress:
+    """A bar with the time left on a terminal; elsewhere, one line a minute."""
+
+    def __init__(
+        self, title: str, total: int | None, unit: str, done: int = 0, show: bool = True
+    ) -> None:
+        from tqdm import tqdm
+
+        self._on_terminal = sys.stderr.isatty()
+        hidden = not (show and self._on_terminal)
+        self._bar = tqdm(
+            desc=title, total=total, initial=done, unit=unit, leave=False, disable=hidden, delay=1
+        )
+        self._title, self._total, self._unit, self._show = title, total, unit, show
+        self._first = self._done = done
+        self._started = self._last_line = time.monotonic()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def advance(self, count: int = 1) -> None:
+        self._done += count
+        self._bar.update(count)
+        now = time.monotonic()
+        if self._show and not self._on_terminal and now - self._last_line > QUIET_PROGRESS_SECONDS:
+            self._last_line = now
+            log.info("%s: %s", self._title, self._position(now))
+
+    def clear(self) -> None:
+        """Make room for a log line."""
+        self._bar.clear()
+
+    def _position(self, now: float) -> str:
+        if self._total is None:
+            return f"{self._done} {self._unit}s"
+        pace = (now - self._started) / max(self._done - self._first, 1)
+        left = self._bar.format_interval(pace * (self._total - self._done))
+        return f"{self._done}/{self._total} {self._unit}s, {left} left"
+
+
+def plain_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in (header, *rows)
+    )

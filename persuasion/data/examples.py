@@ -1,0 +1,81 @@
+"""Examples, and the splits and corpora made of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from persuasion.files import digest
+from persuasion.taxonomy import Taxonomy
+
+Labels = tuple[str, ...]
+
+
+class Example(NamedTuple):
+    id: str
+    text: str
+    labels: Labels | None  # None where the file has no gold labels; () for "no technique"
+
+
+@dataclass(frozen=True)
+class Split:
+    ids: Sequence[str]
+    texts: Sequence[str]
+    labels: Sequence[Labels] | None
+    language: str = "en"
+
+    @classmethod
+    def of(cls, examples: Iterable[Example], language: str = "en") -> "Split":
+        rows = list(examples)
+        labels = [row.labels for row in rows if row.labels is not None]
+        labelled = len(labels) == len(rows)
+        ids, texts = [row.id for row in rows], [row.text for row in rows]
+        return cls(ids, texts, labels if labelled else None, language)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def gold(self) -> Sequence[Labels]:
+        """The labels of a split that is known to have them."""
+        assert self.labels is not None
+        return self.labels
+
+    def take(self, rows: Sequence[int]) -> "Split":
+        return replace(
+            self,
+            ids=[self.ids[row] for row in rows],
+            texts=[self.texts[row] for row in rows],
+            labels=None if self.labels is None else [self.labels[row] for row in rows],
+        )
+
+    @cached_property
+    def content_hash(self) -> str:
+        labels = None if self.labels is None else [sorted(row) for row in self.labels]
+        return digest([list(self.ids), list(self.texts), labels, self.language])
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """All choices are made on `validation`. The first of `evaluation` gives the headline."""
+
+    name: str
+    taxonomy: Taxonomy
+    train: Split
+    validation: Split
+    evaluation: dict[str, Split] = field(default_factory=dict)
+    caveat: str | None = None  # to be shown wherever its scores are
+
+    @property
+    def held_out(self) -> dict[str, Split]:
+        return {"validation": self.validation, **self.evaluation}
+
+    @property
+    def headline(self) -> str:
+        labelled = (name for name, split in self.evaluation.items() if split.labels is not None)
+        return next(labelled, "validation")
+
+    @property
+    def content_hash(self) -> str:
+        splits = {"train": self.train, **self.held_out}
+        return digest([[name, split.content_hash] for name, split in splits.items()])

@@ -1,0 +1,18 @@
+"""The paper's ways of tidying a text before it is tokenised."""
+
+import re
+
+# The English files often spell a line break as backslash and n, with one backslash or two.
+BREAKS_AND_SPACES = re.compile(r"(?:\\{1,2}n|\s)+")
+
+
+def raw(text: str) -> str:
+    return text
+
+
+def cleaned(text: str) -> str:
+    return BREAKS_AND_SPACES.sub(" ", text).strip()
+
+
+def all_lower(text: str) -> str:
+    return cleaned(text).lower()

@@ -1,0 +1,38 @@
+"""Errors meant for users: a short message with the fix, shown without a traceback."""
+
+import difflib
+import importlib
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+
+
+class UserError(Exception):
+    """Something that the user can mend. The message names the file, the place and the fix."""
+
+
+class ModelUnavailable(UserError):
+    """A pretrained model is gated, unknown or out of reach."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, with a leading space; empty if none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def some(items: Sequence[object], most: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(
+            f"This needs the package {module!r}. In the project's folder, run: "
+            f"pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,1 @@
+"""Saved models and ensembles, and labelling texts with them."""

@@ -1,0 +1,1 @@
+"""Backbones (tokens to a vector), heads (a vector to logits) and losses."""

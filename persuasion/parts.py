@@ -1,0 +1,54 @@
+"""Building a swappable piece (a system, head, loss, style, threshold rule or translator)."""
+
+import inspect
+import pkgutil
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from persuasion.config import Part
+from persuasion.errors import UserError, did_you_mean
+
+
+def options(part: Part) -> dict[str, Any]:
+    return {key: value for key, value in part.items() if key not in ("name", "_target_")}
+
+
+def resolve(part: Part) -> Callable[..., Any]:
+    """The class or function that the part names."""
+    try:
+        return pkgutil.resolve_name(part["_target_"])
+    except (ImportError, AttributeError, KeyError, ValueError) as error:
+        raise UserError(
+            f"Cannot import {part.get('_target_')!r} for {part.get('name')!r}: {error}. "
+            "Check `_target_` in its YAML, and that its package is installed."
+        ) from error
+
+
+def build(part: Part, *arguments: Any) -> Any:
+    """Call the part's target with the arguments, and its options as keywords."""
+    return resolve(part)(*arguments, **options(part))
+
+
+def checked(group: str, part: Part) -> Part:
+    """The part, with its options held against the target's signature and given their types."""
+    import pydantic
+
+    target = resolve(part)
+    accepted = inspect.signature(target).parameters
+    hints = typing.get_type_hints(target.__init__ if inspect.isclass(target) else target)
+    typed = dict(part)
+    for key, value in options(part).items():
+        if key not in accepted:
+            raise UserError(
+                f"{group}={part['name']} has no option {key!r}.{did_you_mean(key, options(part).keys() - {key})}"
+            )
+        try:
+            typed[key] = pydantic.TypeAdapter(hints.get(key, Any)).validate_python(value)
+        except pydantic.ValidationError as error:
+            raise UserError(f"{group}.{key}={value}: {error.errors()[0]['msg']}.") from None
+    return typed
+
+
+def is_ours(part: Part) -> bool:
+    return str(part.get("_target_", "persuasion.")).startswith("persuasion.")

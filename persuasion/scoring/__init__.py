@@ -1,0 +1,1 @@
+"""From scores to labels and metrics. Nothing here needs a model."""

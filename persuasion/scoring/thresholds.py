@@ -1,0 +1,77 @@
+"""Rules that choose each label's threshold on validation, and the decision that follows."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Interval, MinLen
+from numpy.typing import NDArray
+
+from persuasion.scoring.metrics import counts, f1_of, micro
+from persuasion.scoring.scores import Probabilities
+from persuasion.taxonomy import LabelMatrix, Taxonomy
+
+PAPER_GRID = (0.001, 0.01, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7)
+
+Thresholds = NDArray[np.float64]  # [labels]
+Metric = Literal["f1", "accuracy"]
+Threshold = Annotated[float, Interval(ge=0, le=1)]
+Grid = Annotated[Sequence[Threshold], MinLen(1)]
+
+
+def passes(scores: Probabilities, thresholds: Thresholds | float) -> LabelMatrix:
+    """Strictly greater, in the scores' own precision: a score of 0.2 does not pass 0.2."""
+    return scores > np.asarray(thresholds, dtype=scores.dtype)
+
+
+def decide(
+    taxonomy: Taxonomy, scores: Probabilities, thresholds: Thresholds | float
+) -> LabelMatrix:
+    """What passes, and all its ancestors."""
+    return taxonomy.close(passes(scores, thresholds))
+
+
+def shared(
+    taxonomy: Taxonomy,
+    scores: Probabilities,
+    gold: LabelMatrix,
+    metric: Metric = "f1",
+    grid: Grid = PAPER_GRID,
+) -> Thresholds:
+    """One threshold for all labels, by hF1 or by the share of right label decisions."""
+
+    def merit(threshold: float) -> float:
+        predicted = decide(taxonomy, scores, threshold)
+        return micro(gold, predicted).f1 if metric == "f1" else float(np.mean(gold == predicted))
+
+    return np.full(len(taxonomy), max(_cautious_first(grid), key=merit))
+
+
+def per_class(
+    taxonomy: Taxonomy,
+    scores: Probabilities,
+    gold: LabelMatrix,
+    metric: Metric = "f1",
+    grid: Grid = PAPER_GRID,
+) -> Thresholds:
+    """Each label's own best threshold."""
+
+    def merits(threshold: float) -> NDArray[np.float64]:
+        predicted = passes(scores, threshold)
+        if metric == "f1":
+            return f1_of(counts(gold, predicted, axis=0))
+        return np.mean(gold == predicted, axis=0)
+
+    candidates = _cautious_first(grid)
+    return np.array(candidates)[np.argmax([merits(value) for value in candidates], axis=0)]
+
+
+def fixed(
+    taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix, value: Threshold = 0.5
+) -> Thresholds:
+    return np.full(len(taxonomy), value)
+
+
+def _cautious_first(grid: Grid) -> list[float]:
+    # Ties go to the highest: a label that validation lacks must not be on for every text.
+    return sorted(grid, reverse=True)

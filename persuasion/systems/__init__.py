@@ -1,0 +1,1 @@
+"""Ways to get from texts to scores, behind one interface: `base.System`."""

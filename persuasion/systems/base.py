@@ -1,0 +1,73 @@
+"""What every system offers: fit, score, save and load."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from persuasion.config import Settings
+from persuasion.data.examples import Split
+from persuasion.scoring.scores import Probabilities
+from persuasion.taxonomy import Taxonomy
+
+Record = dict[str, float]  # one epoch: "epoch", and figures such as "loss" and "validation_hF1"
+
+
+@dataclass(frozen=True)
+class Session:
+    """What a run lends to a system while it trains."""
+
+    checkpoint: Path | None = None  # one file that outlives an interruption
+    record: Callable[[Record], None] = lambda record: None
+
+
+class System(ABC):
+    """Turns styled texts into one probability per label. Thresholds and metrics are not its job.
+
+    The constructor takes the options of the system's YAML as keywords, and loads nothing.
+    """
+
+    distributed: ClassVar[bool] = False  # whether `fit` can be called on several ranks together
+
+    def __init__(self, settings: Settings, taxonomy: Taxonomy) -> None:
+        self.settings = settings
+        self.taxonomy = taxonomy
+
+    def identity(self) -> dict[str, Any]:
+        """What changes the trained weights, beside the system's options, the seed and the data.
+
+        This is also the place to check that pretrained models can be had.
+        """
+        return {}
+
+    def axes(self) -> dict[str, str]:
+        """The choices that tell this run from its neighbours, for its name and for tables."""
+        return {}
+
+    def describe(self, train: Split) -> str:
+        """One line on the training to come."""
+        return self.settings.system["name"]
+
+    def encode(self, texts: Sequence[str]) -> Sequence[Any]:
+        """The texts as the system sees them. Texts that encode alike train and score alike."""
+        return texts
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        """How many of the texts are longer than the system reads."""
+        return 0
+
+    @abstractmethod
+    def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        """Train, and return facts about the training for result.json."""
+
+    @abstractmethod
+    def score(self, texts: Sequence[str]) -> Probabilities:
+        """[texts, labels], in the taxonomy's order. A text's row depends on that text alone."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `load` needs into an empty folder, with no pickle."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None: ...
