@@ -1,7 +1,11 @@
 """The typed settings of one run. `conf/` holds their values, and docs/configuration.md their use."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import asdict, dataclass, field
+from operator import attrgetter
 from typing import Any
+
+from persuasion.errors import UserError
 
 # A swappable piece: its `name`, the `_target_` that builds it, and that target's own options.
 Part = dict[str, Any]
@@ -130,3 +134,62 @@ class Settings:
     @property
     def effective_batch_size(self) -> int:
         return self.recipe.batch_size if self.batch_size is None else self.batch_size
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, with those that come from the recipe filled in."""
+        return asdict(self) | {
+            "lr": self.effective_lr,
+            "epochs": self.effective_epochs,
+            "batch_size": self.effective_batch_size,
+        }
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Settings":
+        import pydantic
+
+        return pydantic.TypeAdapter(cls).validate_python(values)
+
+    def check(self) -> None:
+        """Refuse values of the right type that no run can use."""
+        for key, allowed in CHOICES.items():
+            if (value := attrgetter(key)(self)) not in allowed:
+                raise UserError(f"{key}={value}: use one of {', '.join(allowed)}.")
+        for key, (low, high) in RANGES.items():
+            value = attrgetter(key)(self)
+            if value is not None and not (low <= value <= high and math.isfinite(value)):
+                span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+                raise UserError(f"{key}={value}: use a number {span}.")
+        if self.fold is not None and self.fold >= self.folds:
+            raise UserError(
+                f"fold={self.fold}: with folds={self.folds}, use 0 to {self.folds - 1}."
+            )
+
+
+EXECUTION_KEYS = (
+    "devices",
+    "token_budget",
+    "fast",
+    "checkpoint_minutes",
+    "keep",
+    "output_dir",
+    "dry_run",
+    "tracking",
+)
+CHOICES = {
+    "precision": ("auto", "fp32", "bf16"),
+    "keep": ("best", "all", "none"),
+    "recipe.pooling": ("native", "first", "last", "mean"),
+}
+COUNTS = ("epochs", "batch_size", "limit", "devices", "token_budget", "model.lora.rank")
+AMOUNTS = ("lr", "fold", "checkpoint_minutes", "data.split_seed", "model.lora.alpha")
+RECIPE_AMOUNTS = ("lr", "head_lr_factor", "weight_decay")
+SHARES = ("recipe.warmup", "recipe.epoch_threshold", "model.dropout", "model.lora.dropout")
+RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys((*COUNTS, "recipe.epochs", "recipe.batch_size"), (1, math.inf)),
+    **dict.fromkeys((*AMOUNTS, *(f"recipe.{key}" for key in RECIPE_AMOUNTS)), (0, math.inf)),
+    **dict.fromkeys(SHARES, (0, 1)),
+    "recipe.max_grad_norm": (1e-6, math.inf),
+    "seed": (0, 2**32 - 1),
+    "folds": (2, math.inf),
+    "model.max_length": (3, math.inf),
+}

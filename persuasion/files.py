@@ -12,7 +12,11 @@ from typing import Any
 
 from persuasion.errors import UserError
 
-RESOURCES = Path(__file__).parent / "resources"
+PACKAGE = Path(__file__).parent
+RESOURCES = PACKAGE / "resources"
+# A wheel carries conf/ and sweeps/ inside the package. A checkout has them beside it.
+_CONFIGS = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+CONF, SWEEPS = _CONFIGS / "conf", _CONFIGS / "sweeps"
 
 
 def cache_dir() -> Path:

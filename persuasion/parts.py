@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import typing
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from persuasion.config import Part
@@ -25,9 +26,14 @@ def resolve(part: Part) -> Callable[..., Any]:
         ) from error
 
 
+def bound(part: Part) -> Callable[..., Any]:
+    """The part's target, with its options set."""
+    return partial(resolve(part), **options(part))
+
+
 def build(part: Part, *arguments: Any) -> Any:
     """Call the part's target with the arguments, and its options as keywords."""
-    return resolve(part)(*arguments, **options(part))
+    return bound(part)(*arguments)
 
 
 def checked(group: str, part: Part) -> Part:
@@ -36,7 +42,9 @@ def checked(group: str, part: Part) -> Part:
 
     target = resolve(part)
     accepted = inspect.signature(target).parameters
-    hints = typing.get_type_hints(target.__init__ if inspect.isclass(target) else target)
+    hints = typing.get_type_hints(
+        target.__init__ if inspect.isclass(target) else target, include_extras=True
+    )
     typed = dict(part)
     for key, value in options(part).items():
         if key not in accepted:
@@ -52,3 +60,9 @@ def checked(group: str, part: Part) -> Part:
 
 def is_ours(part: Part) -> bool:
     return str(part.get("_target_", "persuasion.")).startswith("persuasion.")
+
+
+def identity(part: Part) -> dict[str, Any]:
+    """The part as it enters a hash. Ours go by their last name, so their modules may move."""
+    target = part["_target_"]
+    return {"kind": target.rpartition(".")[2] if is_ours(part) else target, **options(part)}

@@ -65,6 +65,7 @@ class Corpus:
     validation: Split
     evaluation: dict[str, Split] = field(default_factory=dict)
     caveat: str | None = None  # to be shown wherever its scores are
+    trained_on: tuple[str, ...] = ("train",)
 
     @property
     def held_out(self) -> dict[str, Split]:

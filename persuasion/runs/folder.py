@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.errors import UserError
-from persuasion.files import read_versioned, write_text
+from persuasion.files import read_versioned, remove, write_text
 from persuasion.scoring.scores import Scores
 from persuasion.taxonomy import LabelMatrix, Taxonomy
 
@@ -44,6 +44,18 @@ class Run:
         return read_versioned(self.path / "result.json", RUN_FORMAT)
 
     @property
+    def readable(self) -> bool:
+        try:
+            return bool(self.result)
+        except (UserError, OSError):
+            return False
+
+    @property
+    def headline(self) -> dict[str, Any]:
+        """The metrics of the split that tables show."""
+        return self.metrics[self.result["data"]["headline"]]
+
+    @property
     def metrics(self) -> dict[str, dict[str, Any]]:
         """By split, for the splits that have gold labels."""
         return self.result["metrics"]
@@ -74,6 +86,13 @@ class Run:
     def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
         """Ids, in the order of `predicted`, and their gold labels closed under ancestors."""
         return self._labels("gold", split)
+
+    def drop_weights(self) -> None:
+        # Renamed first, so that half a model never passes for a whole one.
+        doomed = self.path / ".model.partial"
+        remove(doomed)
+        self.model.rename(doomed)
+        remove(doomed)
 
     def pin(self, holder: str) -> None:
         """Keep any sweep from deleting the weights."""

@@ -1,0 +1,24 @@
+defaults:
+  - schema  # persuasion/config.py, with the default of every top-level key
+  - data: auto
+  - model: bert-base
+  - style: all_lower
+  - loss: bce
+  - head: hierarchical
+  - recipe: paper
+  - threshold: global
+  - translate: none
+  - system: finetune
+  - sweeps: null
+  - override hydra/sweeper: persuasion
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+  - _self_
+
+# A run's folder is named by its hash, so Hydra needs none. Launchers keep their logs here.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${output_dir}/.launcher/${now:%Y-%m-%d_%H-%M-%S}

@@ -1,0 +1,2 @@
+name: hierarchical
+_target_: persuasion.models.heads.hierarchical.HierarchicalHead

@@ -1,0 +1,2 @@
+name: bce
+_target_: persuasion.models.losses.bce

@@ -1,0 +1,2 @@
+name: weighted
+_target_: persuasion.models.losses.weighted

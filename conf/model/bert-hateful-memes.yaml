@@ -1,0 +1,3 @@
+alias: bert-hateful-memes
+hub_id: limjiayi/bert-hateful-memes-expanded
+name: ${.hub_id}

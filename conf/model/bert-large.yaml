@@ -1,0 +1,3 @@
+alias: bert-large
+hub_id: google-bert/bert-large-cased
+name: ${.hub_id}

@@ -1,0 +1,3 @@
+alias: hatebert
+hub_id: GroNLP/hateBERT
+name: ${.hub_id}

@@ -1,0 +1,3 @@
+alias: xlm-r-base
+hub_id: FacebookAI/xlm-roberta-base
+name: ${.hub_id}

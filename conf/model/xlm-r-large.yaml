@@ -1,0 +1,3 @@
+alias: xlm-r-large
+hub_id: FacebookAI/xlm-roberta-large
+name: ${.hub_id}

@@ -1,0 +1,2 @@
+name: all_lower
+_target_: persuasion.data.styles.all_lower

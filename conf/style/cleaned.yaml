@@ -1,0 +1,2 @@
+name: cleaned
+_target_: persuasion.data.styles.cleaned

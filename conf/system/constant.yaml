@@ -1,0 +1,2 @@
+name: constant
+_target_: persuasion.systems.constant.Constant

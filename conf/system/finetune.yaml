@@ -1,0 +1,2 @@
+name: finetune
+_target_: persuasion.systems.finetune.FineTune

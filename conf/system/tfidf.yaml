@@ -1,0 +1,4 @@
+name: tfidf
+_target_: persuasion.systems.tfidf.Tfidf
+c: 10.0  # inverse strength of the L2 penalty
+max_features: 100000

@@ -1,0 +1,3 @@
+name: fixed
+_target_: persuasion.scoring.thresholds.fixed
+value: 0.5

@@ -1,0 +1,3 @@
+defaults: [global, _self_]
+name: global_accuracy
+metric: accuracy

@@ -1,0 +1,4 @@
+name: per_class
+_target_: persuasion.scoring.thresholds.per_class
+metric: f1
+grid: [0.001, 0.01, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7]

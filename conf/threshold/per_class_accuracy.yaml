@@ -1,0 +1,3 @@
+defaults: [per_class, _self_]
+name: per_class_accuracy
+metric: accuracy

@@ -1,0 +1,23 @@
+"""Hydra takes sweepers from this namespace only, and imports it in every app. Keep it light."""
+
+from typing import Any
+
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+
+class PersuasionSweeper(Sweeper):
+    def __init__(self, params: dict[str, str] | None = None) -> None:
+        self.params = params or {}
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        self.context, self.sweep_config = hydra_context, config
+
+    def sweep(self, arguments: list[str]) -> Any:
+        from persuasion.sweeping.multirun import multirun
+
+        configured = [f"{key}={value}" for key, value in self.params.items()]
+        multirun(self.context, self.sweep_config, [*configured, *arguments])

@@ -1,0 +1,108 @@
+"""From `data=` to a corpus."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from persuasion.config import DataConfig, FileLayout, Settings
+from persuasion.data import semeval2021, semeval2024, splits
+from persuasion.data.examples import Corpus, Split
+from persuasion.data.reading import read_examples
+from persuasion.data.reading.taxonomies import load_taxonomy
+from persuasion.errors import UserError
+from persuasion.files import RESOURCES
+from persuasion.taxonomy import Taxonomy, semeval
+
+DEMO_SPLITS = ("train", "validation", "test", "test_bg", "test_mk", "test_ar")
+DEMO_CAVEAT = (
+    "The demo corpus is model-written and model-labelled: its scores mean nothing outside the demo."
+)
+
+
+def data_root() -> Path:
+    return Path(os.environ.get("PERSUASION_DATA") or "data").expanduser()
+
+
+def load_corpus(data: DataConfig) -> Corpus:
+    """The corpus as it lies on disk. Missing validation and test splits are cut from train."""
+    name = real_name(data)
+    taxonomy = _taxonomy(data)
+    read = {
+        split: _read(path, taxonomy, data, _language(split, data), split in ("train", "validation"))
+        for split, path in _files(name, data).items()
+    }
+    if taxonomy is None:
+        found = {label for split in read.values() for row in split.labels or () for label in row}
+        taxonomy = Taxonomy({label: [] for label in found})
+    for split, file in data.extra.items():
+        if split in {*read, "train", "validation"} or not re.fullmatch(r"[A-Za-z0-9_-]+", split):
+            raise UserError(f"data.extra.{split}: choose a new name of letters, digits, _ and -.")
+    if "validation" not in read:
+        read = splits.complete(read, data.split_seed)
+    for split, file in data.extra.items():
+        read[split] = _read(Path(file.path), taxonomy, file, file.language, labelled=False)
+    train, validation = read.pop("train"), read.pop("validation")
+    return Corpus(name, taxonomy, train, validation, read, DEMO_CAVEAT if name == "demo" else None)
+
+
+def arrange(corpus: Corpus, settings: Settings) -> Corpus:
+    """The corpus as one run uses it: with splits joined, a fold taken and the limit applied."""
+    seed = settings.data.split_seed
+    corpus = splits.train_on(corpus, settings.train_on, seed)
+    if settings.fold is not None:
+        corpus = splits.fold(corpus, settings.fold, settings.folds, seed)
+    if (limit := settings.limit) is None:
+        return corpus
+    return replace(
+        corpus,
+        train=splits.sample(corpus.train, limit, seed),
+        validation=splits.sample(corpus.validation, limit, seed),
+        evaluation={name: splits.sample(s, limit, seed) for name, s in corpus.evaluation.items()},
+    )
+
+
+def real_name(data: DataConfig) -> str:
+    if data.name != "auto":
+        return data.name
+    if data.train:
+        return "custom"
+    if semeval2024.is_present(data_root() / "semeval2024"):
+        return "semeval2024"
+    return "semeval2021" if semeval2021.is_present(data_root() / "semeval2021") else "demo"
+
+
+def _files(name: str, data: DataConfig) -> dict[str, Path]:
+    given = {"train": data.train, "validation": data.validation, "test": data.test}
+    own = {split: Path(path).expanduser() for split, path in given.items() if path}
+    if name not in ("semeval2024", "semeval2021", "demo"):
+        if "train" not in own:
+            raise UserError(f"data={name} needs a file to train on: add data.train=FILE.")
+        return own
+    if own:
+        raise UserError(
+            f"data={name} has its own files. Use data=custom with data.train=FILE, "
+            "or score one more file with +data.extra.NAME.path=FILE."
+        )
+    if name == "demo":
+        return {split: RESOURCES / "demo" / f"{split}.jsonl" for split in DEMO_SPLITS}
+    return (semeval2024 if name == "semeval2024" else semeval2021).files(data_root() / name)
+
+
+def _taxonomy(data: DataConfig) -> Taxonomy | None:
+    if data.taxonomy == "infer":
+        return None
+    return load_taxonomy(Path(data.taxonomy)) if data.taxonomy else semeval()
+
+
+def _language(split: str, data: DataConfig) -> str:
+    return split.partition("test_")[2] or data.language
+
+
+def _read(
+    path: Path, taxonomy: Taxonomy | None, layout: FileLayout, language: str, labelled: bool
+) -> Split:
+    split = Split.of(read_examples(path, taxonomy, layout, need_labels=labelled), language)
+    if not len(split):
+        raise UserError(f"{path} has no examples. Give a file with at least one.")
+    return split

@@ -1,0 +1,59 @@
+"""SemEval-2021 Task 6, subtask 1 (Dimitrov et al., 2021), from the organisers' repository."""
+
+import hashlib
+import http.client
+import os
+import urllib.request
+from pathlib import Path
+
+from persuasion.console import log
+from persuasion.errors import UserError
+from persuasion.files import atomic
+
+COMMIT = "796b32fa76b7a5814a48d1870d163058e81e4ce1"
+URL = f"https://raw.githubusercontent.com/di-dimitrov/SEMEVAL-2021-task6-corpus/{COMMIT}/data"
+FILES = {
+    "train": "training_set_task1.txt",
+    "validation": "dev_set_task1.txt",
+    "test": "test_set_task1.txt",
+}
+SHA256 = {
+    "train": "2d7bed62f6aeca1ad25104eafdf9ed04029f85919591feab7fee4372e0bbbde2",
+    "validation": "266187e4729e8f1dd31739e57130b246b5d9a27f7bb74747eb3d15576af423d2",
+    "test": "1680057d06a464ba9897d4481c91fec9a9e50a9b10fdd8865d0ace697e35c6d5",
+}
+
+
+def is_present(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in FILES.values())
+
+
+def files(folder: Path) -> dict[str, Path]:
+    """The three files, downloaded if they are missing, and checked either way."""
+    paths = {split: folder / name for split, name in FILES.items()}
+    for split, path in paths.items():
+        if not path.exists():
+            _download(path, SHA256[split])
+        elif hashlib.sha256(path.read_bytes()).hexdigest() != SHA256[split]:
+            raise UserError(
+                f"{path} differs from the organisers' file. Move it away to download that one, "
+                "or train on your version with data=custom."
+            )
+    return paths
+
+
+def _download(path: Path, sha256: str) -> None:
+    log.info("Downloading %s", path)
+    by_hand = f"save {URL}/{path.name} in {path.parent} yourself"
+    mirror = os.environ.get("PERSUASION_SEMEVAL2021_URL", URL)
+    try:
+        with urllib.request.urlopen(f"{mirror}/{path.name}", timeout=30) as reply:
+            content = reply.read()
+    except (OSError, http.client.HTTPException) as error:
+        raise UserError(
+            f"Cannot download {path.name} ({error}). Check the network, or {by_hand}."
+        ) from error
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise UserError(f"The download of {path.name} has the wrong hash. Try again, or {by_hand}.")
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)

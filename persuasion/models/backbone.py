@@ -1,0 +1,64 @@
+"""A pretrained transformer that turns each text into one vector."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from torch import Tensor, nn
+
+from persuasion.models import last_layer
+from persuasion.models.active_rows import active_rows
+from persuasion.models.batch import Batch, Tokens
+from persuasion.models.packing import PACKABLE, packed_inputs
+from persuasion.models.pooling import pool
+from persuasion.models.pretrained import first_position, is_decoder
+
+
+class Backbone(nn.Module):
+    """`pooling="native"` is what the family's own classifier reads: BERT's pooler, the last
+    token of a decoder, and else the first token. `fast` allows the shortcuts that change no result.
+    """
+
+    def __init__(self, transformer: Any, pooling: str = "native", fast: bool = True) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.config = transformer.config
+        self.family: str = self.config.model_type
+        self.width: int = self.config.hidden_size
+        self.causal = is_decoder(self.config)
+        self.packs = fast and self.family in PACKABLE
+        self._shortcuts = fast and self.family in last_layer.BERT_LIKE
+
+        self._uses_pooler = pooling == "native" and self.family == "bert"
+        if not self._uses_pooler and getattr(transformer, "pooler", None) is not None:
+            transformer.pooler = None  # it would get no gradient, and XLM-R's is random
+        native = "last" if self.causal else "first"
+        self.pooling = native if pooling == "native" else pooling
+        self.dropout = nn.Dropout(self.head_dropout if self.family == "bert" else 0.0)
+
+    @property
+    def head_dropout(self) -> float:
+        rate = getattr(self.config, "classifier_dropout", None)
+        return getattr(self.config, "hidden_dropout_prob", 0.0) if rate is None else rate
+
+    def training_on(self, texts: Sequence[Tokens]) -> AbstractContextManager[None]:
+        """The block in which to make the optimiser and train on these texts."""
+        return active_rows(self.transformer, texts) if self._shortcuts else nullcontext()
+
+    def forward(self, batch: Batch) -> Tensor:
+        if self._shortcuts and self.pooling == "first":
+            with last_layer.only_at(self.transformer, batch.first):
+                vectors = self._states(batch)[:, 0]
+        else:
+            vectors = pool(self._states(batch), batch, self.pooling)  # [N, D]
+        if self._uses_pooler:
+            vectors = self.transformer.pooler(vectors[:, None])
+        return self.dropout(vectors)
+
+    def _states(self, batch: Batch) -> Tensor:
+        if batch.packed:
+            start, dtype = first_position(self.config), self.transformer.dtype
+            inputs = packed_inputs(batch, start, self.causal, dtype)
+        else:
+            inputs = {"attention_mask": (batch.owner < len(batch)).long()}
+        return self.transformer(input_ids=batch.tokens, **inputs).last_hidden_state

@@ -1,0 +1,58 @@
+"""Token sequences laid out in rows, as a backbone takes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Tokens = Sequence[int]
+Rows = list[list[int]]  # for each row, the indexes of the texts in it
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A row holds one text, or several end to end. R rows of width L hold N texts."""
+
+    tokens: Tensor  # [R, L]
+    positions: Tensor  # [R, L], from 0 in each text
+    owner: Tensor  # [R, L], the text that a token belongs to, and N for padding
+    first: Tensor  # [N], where each text starts in the flattened rows
+    lengths: Tensor  # [N]
+    examples: Tensor  # [N], each text's index in the data
+
+    @classmethod
+    def of(cls, rows: Rows, texts: Sequence[Tokens], pad: int, device: torch.device) -> "Batch":
+        examples = [index for row in rows for index in row]
+        width = max(sum(len(texts[index]) for index in row) for row in rows)
+        tokens = np.full(len(rows) * width, pad)
+        positions = np.zeros_like(tokens)
+        owner = np.full_like(tokens, len(examples))
+        first: list[int] = []
+        for number, row in enumerate(rows):
+            start = number * width
+            for index in row:
+                end = start + len(texts[index])
+                tokens[start:end] = texts[index]
+                positions[start:end] = np.arange(end - start)
+                owner[start:end] = len(first)
+                first.append(start)
+                start = end
+        grids = [grid.reshape(-1, width) for grid in (tokens, positions, owner)]
+        lists = [first, [len(texts[index]) for index in examples], examples]
+        return cls(*(_on(device, torch.as_tensor(values)) for values in (*grids, *lists)))
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @property
+    def packed(self) -> bool:
+        return len(self) > len(self.tokens)
+
+
+def _on(device: torch.device, values: Tensor) -> Tensor:
+    # Only a copy from pinned memory lets the host go on while the GPU works.
+    if device.type == "cuda":
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)

@@ -1,0 +1,30 @@
+"""A backbone and a head, computing in one precision."""
+
+import torch
+from torch import Tensor, nn
+
+from persuasion.models.backbone import Backbone
+from persuasion.models.batch import Batch
+from persuasion.models.heads import Head
+
+
+class Classifier(nn.Module):
+    def __init__(
+        self, backbone: Backbone, head: Head, pad: int, compute: torch.dtype = torch.float32
+    ) -> None:
+        super().__init__()
+        self.backbone, self.head, self.pad, self.compute = backbone, head, pad, compute
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.head.parameters()).device
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits, [N, labels], in fp32."""
+        # Accelerate's own autocast is fixed for a process, and a sweep may change precision.
+        with torch.autocast(self.device.type, torch.bfloat16, self.compute == torch.bfloat16):
+            vectors = self.backbone(batch)
+        return self.head(vectors.float())

@@ -1,0 +1,18 @@
+"""Heads: from a text's vector to one logit per label, in the taxonomy's order."""
+
+from torch import Tensor, nn
+
+
+class Head(nn.Module):
+    """A subclass is built with `(backbone, taxonomy, **options)`, and maps [N, D] to [N, labels]."""
+
+    def start_at(self, frequencies: Tensor) -> None:
+        """Make the untrained head predict these label frequencies (`recipe.prior_bias`)."""
+
+
+def linear(inputs: int, outputs: int) -> nn.Linear:
+    """A layer that starts as transformers' classifiers do, so that no head starts ahead."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=0.02)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,33 @@
+"""The stock classification head of the backbone's family."""
+
+import torch
+from torch import Tensor, nn
+
+from persuasion.models.backbone import Backbone
+from persuasion.models.heads import Head, linear
+from persuasion.taxonomy import Taxonomy
+
+FAMILIES_WITH_A_DENSE_LAYER = {"roberta", "xlm-roberta"}
+
+
+class FlatHead(Head):
+    """`dense=False` drops the layer that RoBERTa's head has and the hierarchical head lacks."""
+
+    def __init__(self, backbone: Backbone, taxonomy: Taxonomy, dense: bool = True) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential()
+        if dense and backbone.family in FAMILIES_WITH_A_DENSE_LAYER:
+            self.hidden = nn.Sequential(
+                nn.Dropout(backbone.head_dropout),
+                linear(backbone.width, backbone.width),
+                nn.Tanh(),
+                nn.Dropout(backbone.head_dropout),
+            )
+        self.output = linear(backbone.width, len(taxonomy))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.output(self.hidden(vectors))
+
+    @torch.no_grad()
+    def start_at(self, frequencies: Tensor) -> None:
+        self.output.bias.copy_(frequencies.logit())

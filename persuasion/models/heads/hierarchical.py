@@ -1,0 +1,31 @@
+"""The head of Wunderle et al. (2024): one linear layer per level of the taxonomy."""
+
+import torch
+from torch import Tensor, nn
+
+from persuasion.models.backbone import Backbone
+from persuasion.models.heads import Head, linear
+from persuasion.taxonomy import Taxonomy
+
+
+class HierarchicalHead(Head):
+    """Each level reads the text's vector and the raw logits of all levels above it."""
+
+    def __init__(self, backbone: Backbone, taxonomy: Taxonomy) -> None:
+        super().__init__()
+        self.width = backbone.width
+        self.sizes = [len(level) for level in taxonomy.levels]
+        self.levels = nn.ModuleList(
+            linear(self.width + sum(self.sizes[:level]), size)
+            for level, size in enumerate(self.sizes)
+        )
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        for level in self.levels:
+            vectors = torch.cat([vectors, level(vectors)], dim=-1)
+        return vectors[:, self.width :]
+
+    @torch.no_grad()
+    def start_at(self, frequencies: Tensor) -> None:
+        for level, share in zip(self.levels, frequencies.split(self.sizes), strict=True):
+            level.get_parameter("bias").copy_(share.logit())

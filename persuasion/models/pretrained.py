@@ -1,0 +1,99 @@
+"""Loading a transformer: whole for an encoder, with LoRA and perhaps in 4 bits for a decoder."""
+
+import importlib.util
+from functools import cache
+from typing import Any
+
+import torch
+
+from persuasion.config import LoraConfig, ModelConfig
+from persuasion.console import log
+from persuasion.errors import UserError
+from persuasion.hub import Pretrained, loading
+
+POSITIONS_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet"}
+
+
+def load_config(source: Pretrained, trust_remote_code: bool = False) -> Any:
+    from transformers import AutoConfig
+
+    with loading(source.name):
+        return AutoConfig.from_pretrained(
+            source.name, revision=source.revision, trust_remote_code=trust_remote_code
+        )
+
+
+def is_decoder(config: Any) -> bool:
+    from transformers.models.auto import modeling_auto as auto
+
+    return (
+        config.model_type in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        and config.model_type not in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    )
+
+
+def first_position(config: Any) -> int:
+    return config.pad_token_id + 1 if config.model_type in POSITIONS_AFTER_PADDING else 0
+
+
+@cache
+def can_quantize() -> bool:
+    if importlib.util.find_spec("bitsandbytes") is None:
+        log.warning(
+            "The base model is not loaded in 4 bits, since bitsandbytes is missing. "
+            "In the project's folder, run: pip install '.[quantize]'"
+        )
+        return False
+    return True
+
+
+def load_transformer(
+    source: Pretrained, model: ModelConfig, device: torch.device, compute: torch.dtype
+) -> Any:
+    from transformers import AutoModel, BitsAndBytesConfig
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    config = load_config(source, model.trust_remote_code)
+    if config.is_encoder_decoder:
+        raise UserError(f"{model.name} has an encoder and a decoder. Choose a model with one.")
+    if model.dropout is not None:
+        for key, value in config.to_dict().items():
+            if ("dropout" in key or key.endswith("pdrop")) and isinstance(value, float):
+                setattr(config, key, model.dropout)
+    # Weights that train stay in fp32, whatever the checkpoint holds.
+    options: dict[str, Any] = {"dtype": torch.float32}
+    if is_decoder(config):
+        config.use_cache = False
+        options = {"dtype": compute, "device_map": {"": device}}
+        if model.quantize and can_quantize():
+            options["quantization_config"] = BitsAndBytesConfig(
+                load_in_4bit=True,
+                bnb_4bit_quant_type="nf4",
+                bnb_4bit_use_double_quant=True,
+                bnb_4bit_compute_dtype=compute,
+            )
+    with loading(source.name):
+        return AutoModel.from_pretrained(
+            source.name,
+            revision=source.revision,
+            config=config,
+            use_safetensors=True,
+            trust_remote_code=model.trust_remote_code,
+            **options,
+        )
+
+
+def with_lora(transformer: Any, lora: LoraConfig) -> Any:
+    import peft
+
+    adapter = peft.LoraConfig(
+        r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=lora.modules
+    )
+    try:
+        return peft.get_peft_model(transformer, adapter)
+    except ValueError as error:
+        raise UserError(
+            f"LoRA cannot adapt {lora.modules} in a {transformer.config.model_type} model. "
+            "Name its attention layers, as in model.lora.modules=[c_attn]."
+        ) from error

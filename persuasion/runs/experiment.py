@@ -1,0 +1,222 @@
+"""One run from start to end: train or reuse, score, choose thresholds, measure and store."""
+
+import gc
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from persuasion import parts
+from persuasion.console import explain, log
+from persuasion.data.examples import Split
+from persuasion.errors import UserError
+from persuasion.files import link_tree, remove, write_json, write_text
+from persuasion.inference.card import model_card
+from persuasion.inference.saved import WEIGHTS, describe_model
+from persuasion.runs import usage
+from persuasion.runs.folder import RUN_FORMAT, Run
+from persuasion.runs.identity import inputs_hash
+from persuasion.runs.outputs import write_split
+from persuasion.runs.plan import Plan
+from persuasion.runs.tracking import Tracker
+from persuasion.scoring.scores import Probabilities, Scores
+from persuasion.scoring.thresholds import decide
+from persuasion.systems.base import Record, Session, System
+
+
+class Experiment:
+    """The caller holds the lock of the plan's training key."""
+
+    def __init__(self, plan: Plan, tracker: Tracker, sweep: str | None = None) -> None:
+        self.plan, self.tracker, self.sweep = plan, tracker, sweep
+        self.settings, self.corpus = plan.settings, plan.corpus
+        self.run = plan.run
+        # A finished run that is trained again for its weights stays whole until the very end.
+        self.staging = self.run.path / ".staging"
+        self.untranslated: dict[str, dict[str, str]] = {}
+
+    def execute(self, need_weights: bool, before_fit: Callable[[], None] = lambda: None) -> Run:
+        held_out = {name: self._prepared(name, s) for name, s in self.corpus.held_out.items()}
+        inputs = {name: inputs_hash(self.plan.system, split) for name, split in held_out.items()}
+        self._begin()
+        with self.tracker.running(self.run, self._header()), usage.Usage() as cost:
+            if donor := self._donor(inputs, need_weights):
+                log.info("Same training as %s: taking it from there.", donor.name)
+                scores, facts = self._reuse(donor, held_out, inputs)
+            else:
+                before_fit()
+                scores, facts = self._train(held_out)
+            result = self._header() | self._measure(scores) | facts | cost.so_far()
+            result["splits"] = {name: self._split_facts(name, inputs[name]) for name in held_out}
+            result["finished_at"] = datetime.now(UTC).isoformat()
+            self._commit(result)
+        finished = Run(self.run.path)
+        self.tracker.mirror(finished)
+        return finished
+
+    def _prepared(self, name: str, split: Split) -> Split:
+        """Translated if asked, then styled. Translation comes first, so that it fails early."""
+        if self._translation(name) not in ("none", "zero-shot"):
+            from persuasion.data.translation import report_failures, translate
+
+            results = translate(self.plan.translator, split.texts)
+            self.untranslated[name] = report_failures(name, split.ids, results)
+            split = replace(split, texts=[result.text or "" for result in results])
+        return self.plan.styled(split)
+
+    def _translation(self, name: str) -> str:
+        split = self.corpus.held_out[name]
+        if self.plan.translator and name != "validation" and split.language != "en":
+            return self.settings.translate["name"]
+        return "none" if split.language == self.corpus.train.language else "zero-shot"
+
+    def _begin(self) -> None:
+        for leftover in (
+            self.staging,
+            *self.run.path.glob(".*.partial"),
+            *self.run.path.glob(".tmp*"),
+        ):
+            remove(leftover)
+        self.staging.mkdir(parents=True)
+        if not self.run.finished:
+            settings = yaml.safe_dump(self._header()["settings"], sort_keys=False)
+            write_text(self.run.path / "config.yaml", settings)
+
+    def _donor(self, inputs: dict[str, str], need_weights: bool) -> Run | None:
+        """A finished run of the same training that has all that this one needs."""
+        for twin in sorted(self.plan.twins(), key=lambda run: not run.has_weights):
+            scored = {split["inputs"] for split in twin.result["splits"].values()}
+            if twin.has_weights or (scored >= set(inputs.values()) and not need_weights):
+                return twin
+        return None
+
+    def _reuse(
+        self, donor: Run, held_out: dict[str, Split], inputs: dict[str, str]
+    ) -> tuple[dict[str, Probabilities], dict[str, Any]]:
+        scored = {
+            split["inputs"]: name
+            for name, split in donor.result["splits"].items()
+            if not split["untranslated"]
+        }
+        system: System | None = None
+        scores = {}
+        for name, split in held_out.items():
+            if inputs[name] in scored or not donor.has_weights:
+                source = scored.get(inputs[name], name)
+                scores[name] = donor.scores(source).values.copy()
+                continue
+            if system is None:
+                system = self.plan.new_system()
+                system.load(donor.model / WEIGHTS)
+            scores[name] = system.score(split.texts)
+        if donor.has_weights and self.settings.keep != "none":
+            link_tree(donor.model / WEIGHTS, self.staging / "model" / WEIGHTS)
+        facts = {key: donor.result[key] for key in ("history", "training")}
+        return scores, facts | {"reused_from": donor.result["reused_from"] or donor.name}
+
+    def _train(self, held_out: dict[str, Split]) -> tuple[dict[str, Probabilities], dict[str, Any]]:
+        history: list[Record] = []
+
+        def record(epoch: Record) -> None:
+            history.append(epoch)
+            self.tracker.epoch(epoch)
+            shown = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith(("loss", "hF1")))
+            log.info("  epoch %d: %s", epoch["epoch"], ", ".join(shown))
+
+        system, train = self.plan.new_system(), self.plan.styled(self.corpus.train)
+        log.info("Training on %s: %s.", self.corpus.name, system.describe(train))
+        training = system.fit(train, held_out["validation"], Session(self.run.checkpoint, record))
+        scores = {name: system.score(split.texts) for name, split in held_out.items()}
+        if self.settings.keep != "none":
+            self._save_weights(system, self.staging / "model" / WEIGHTS)
+        del system
+        gc.collect()
+        return scores, {"history": history, "training": training, "reused_from": None}
+
+    def _save_weights(self, system: System, folder: Path) -> None:
+        from safetensors import SafetensorError
+
+        try:
+            folder.mkdir(parents=True)
+            system.save(folder)
+        except (OSError, SafetensorError) as error:
+            remove(folder.parent)
+            raise UserError(
+                f"Cannot write the weights to {self.run.path} ({explain(error)}) Free some disk "
+                "space and run the same command again, or use keep=none."
+            ) from error
+
+    def _measure(self, scores: dict[str, Probabilities]) -> dict[str, Any]:
+        taxonomy = self.corpus.taxonomy
+        gold = taxonomy.encode(self.corpus.validation.gold)
+        thresholds = parts.build(self.settings.threshold, taxonomy, scores["validation"], gold)
+        metrics = {}
+        for name, split in self.corpus.held_out.items():
+            if failed := self.untranslated.get(name):
+                scores[name][[one in failed for one in split.ids]] = 0  # no text, so no label
+            metrics[name] = write_split(
+                self.staging,
+                name,
+                taxonomy,
+                Scores(split.ids, taxonomy.labels, scores[name]),
+                decide(taxonomy, scores[name], thresholds),
+                None if split.labels is None else taxonomy.encode(split.labels),
+            )
+        return {
+            "thresholds": dict(zip(taxonomy.labels, thresholds.tolist(), strict=True)),
+            "metrics": {name: found for name, found in metrics.items() if found},
+        }
+
+    def _header(self) -> dict[str, Any]:
+        """The part of result.json that is known before training."""
+        plan, corpus = self.plan, self.corpus
+        settings = self.settings.to_dict()
+        settings["data"]["name"] = corpus.name
+        return {
+            "format": RUN_FORMAT,
+            "kind": "run",
+            "hash": plan.hash,
+            "training_key": plan.training_key,
+            "sweep": self.sweep,
+            "axes": plan.axes,
+            "settings": settings,
+            "identity": plan.identity,
+            "data": {
+                "name": corpus.name,
+                "hash": plan.identity["data"],
+                "caveat": corpus.caveat,
+                "headline": corpus.headline,
+                "train_examples": len(corpus.train),
+                "trained_on": list(corpus.trained_on),
+            },
+            "taxonomy": corpus.taxonomy.to_dict(),
+            "versions": usage.versions(),
+        }
+
+    def _split_facts(self, name: str, inputs: str) -> dict[str, Any]:
+        split = self.corpus.held_out[name]
+        return {
+            "examples": len(split),
+            "language": split.language,
+            "hash": split.content_hash,
+            "inputs": inputs,
+            "translation": self._translation(name),
+            "untranslated": self.untranslated.get(name, {}),
+        }
+
+    def _commit(self, result: dict[str, Any]) -> None:
+        """Move the staged files in. Only renames follow the last write, so a full disk harms nothing."""
+        if (model := self.staging / "model").exists():
+            describe_model(model, result)
+            write_text(model / "README.md", model_card(self.run.name, result))
+        write_json(self.staging / "result.json", result)
+        remove(self.run.path / "result.json")
+        for name in ("scores", "predictions", "gold", "model", "result.json"):
+            remove(self.run.path / name)
+            if (self.staging / name).exists():
+                (self.staging / name).rename(self.run.path / name)
+        remove(self.run.checkpoint)
+        remove(self.staging)

@@ -1,0 +1,122 @@
+"""A run before it starts: its data, its hashes and its folder. No weights are loaded."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from persuasion import parts
+from persuasion.config import Settings
+from persuasion.data.corpora import arrange, load_corpus
+from persuasion.data.examples import Corpus, Split
+from persuasion.data.summary import summarise
+from persuasion.files import digest
+from persuasion.runs import identity
+from persuasion.runs.folder import Run, finished_runs
+from persuasion.systems.base import System
+
+PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate")
+LONGEST_NAME = 150
+
+
+class Corpora:
+    """Reads each corpus once, however many cells use it."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, Corpus] = {}
+
+    def get(self, settings: Settings) -> Corpus:
+        files = digest(asdict(settings.data))
+        use = digest([files, settings.train_on, settings.fold, settings.folds, settings.limit])
+        if files not in self._read:
+            self._read[files] = load_corpus(settings.data)
+        if use not in self._read:
+            self._read[use] = arrange(self._read[files], settings)
+        return self._read[use]
+
+
+def checked(settings: Settings) -> Settings:
+    """The settings, with every value and every part's options checked."""
+    settings.check()
+    groups = [group for group in PART_GROUPS if "_target_" in getattr(settings, group)]
+    typed: dict[str, Any] = {g: parts.checked(g, getattr(settings, g)) for g in groups}
+    return replace(settings, **typed)
+
+
+class Plan:
+    """`remarks` are words for the folder's name, beyond the usual choices."""
+
+    def __init__(
+        self, settings: Settings, corpora: Corpora | None = None, remarks: Sequence[str] = ()
+    ) -> None:
+        self.settings = settings = checked(settings)
+        self.remarks = remarks
+        self.corpus = (corpora or Corpora()).get(settings)
+        self.system = self.new_system()  # never fitted, so a plan holds no model
+
+        foreign = any(split.language != "en" for split in self.corpus.evaluation.values())
+        wanted = foreign and "_target_" in settings.translate
+        self.translator = parts.build(settings.translate) if wanted else None
+        translation = self.translator.identity() if self.translator else None
+        self.identity = identity.run_identity(settings, self.system, self.corpus, translation)
+        self.hash = digest(self.identity)
+
+    def new_system(self) -> System:
+        return parts.build(self.settings.system, self.settings, self.corpus.taxonomy)
+
+    @property
+    def output_dir(self) -> Path:
+        return Path(self.settings.output_dir).expanduser()
+
+    @property
+    def run(self) -> Run:
+        """The folder with this hash, whatever its name, as it is now."""
+        existing = sorted(self.output_dir.glob(f"*-{self.hash}"))
+        return Run(existing[0] if existing else self.output_dir / f"{self.name}-{self.hash}")
+
+    @cached_property
+    def axes(self) -> dict[str, str]:
+        settings = self.settings
+        return {
+            "system": settings.system["name"],
+            **self.system.axes(),
+            "style": settings.style["name"],
+            "threshold": settings.threshold["name"],
+            "translate": settings.translate["name"] if self.translator else "none",
+            "data": self.corpus.name,
+            "seed": str(settings.seed),
+            **({} if settings.fold is None else {"fold": str(settings.fold)}),
+        }
+
+    @property
+    def name(self) -> str:
+        usual = {"system": "finetune", "threshold": "global", "translate": "none"}
+        words = [
+            f"{key}{value}" if key in ("seed", "fold", "lr") else value
+            for key, value in self.axes.items()
+            if usual.get(key) != value and (key != "lr" or self.settings.lr is not None)
+        ]
+        return re.sub(r"[^\w.=-]+", "_", "-".join([*words, *self.remarks]), flags=re.ASCII).lstrip(
+            "."
+        )[:LONGEST_NAME]
+
+    def styled(self, split: Split) -> Split:
+        return replace(split, texts=self._styled(split.texts))
+
+    @cached_property
+    def training_key(self) -> str:
+        train, validation = self.styled(self.corpus.train), self.styled(self.corpus.validation)
+        return identity.training_key(self.identity, self.system, train, validation)
+
+    def twins(self) -> list[Run]:
+        """The finished runs with the same training."""
+        runs = (run for run in finished_runs(self.output_dir) if run.readable)
+        return [run for run in runs if run.result["training_key"] == self.training_key]
+
+    def data_report(self) -> list[str]:
+        return summarise(self.corpus, lambda texts: self.system.count_cut(self._styled(texts)))
+
+    def _styled(self, texts: Sequence[str]) -> list[str]:
+        return list(map(parts.bound(self.settings.style), texts))

@@ -1,0 +1,198 @@
+"""The mirror of the run folders in MLflow. If MLflow fails, runs go on and `sync` fills it later."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from persuasion.console import log
+from persuasion.runs import locks, tracked
+from persuasion.runs.folder import Run
+from persuasion.systems.base import Record
+
+DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",  # read on import
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default a dead server stalls a run for minutes
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
+FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').resolve()}"
+
+
+def has_server() -> bool:
+    return "://" in tracking_uri() and not tracking_uri().startswith(("sqlite:", "file:"))
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s'\"]*=[^\s'\"]*", "", text)
+
+
+class Tracker:
+    def __init__(self, enabled: bool = True) -> None:
+        self.enabled = enabled
+        self.uri = tracking_uri()
+        self.failure: str | None = None
+        self._open: str | None = None  # the MLflow id of the run that is training
+        self._logged_epochs: set[int] = set()
+
+    @contextmanager
+    def running(self, run: Run, header: dict[str, Any]) -> Iterator[None]:
+        """Show the run as running. An interrupted run goes on under the same MLflow id."""
+        self._attempt(self._start, run, header)
+        try:
+            yield
+        except BaseException as error:
+            if self._open:
+                status = "FAILED" if isinstance(error, Exception) else "KILLED"
+                self._attempt(self.client.set_terminated, self._open, status)
+            raise
+        finally:
+            self._open = None
+
+    def epoch(self, record: Record) -> None:
+        if self._open:
+            self._attempt(self._log_epochs, self._open, [record])
+
+    def mirror(self, run: Run) -> None:
+        """Make MLflow show this finished run, unless it already does."""
+        self._attempt(self._mirror, run)
+
+    def close_dead_runs(self) -> None:
+        """After `kill -9` a run would stay RUNNING for ever. Its free lock gives it away."""
+        self._attempt(self._close_dead_runs)
+
+    def table(self) -> pd.DataFrame:
+        """One row per finished run, with its parameters and final metrics."""
+        rows, page = [], None
+        while True:
+            found = self._search("attributes.status = 'FINISHED'", page)
+            rows += [{"run": r.info.run_name, **r.data.params, **r.data.metrics} for r in found]
+            if not (page := found.token):
+                return pd.DataFrame(rows)
+
+    @cached_property
+    def client(self) -> Any:
+        for name, value in DEFAULTS.items():
+            os.environ.setdefault(name, value)
+        import mlflow
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        with self._alone():  # processes that make a new database together break it
+            return mlflow.MlflowClient(self.uri)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "persuasion"
+        client = self.client
+        with self._alone():
+            if client.get_experiment_by_name(name) is None:
+                # Without this tag the UI opens on its GenAI view, which shows no runs.
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                try:
+                    client.create_experiment(name, tags=tags)
+                except Exception:  # another machine may have been first
+                    if client.get_experiment_by_name(name) is None:
+                        raise
+            return client.get_experiment_by_name(name).experiment_id
+
+    def _attempt(self, action: Any, *arguments: Any) -> None:
+        if not self.enabled or self.failure:
+            return
+        try:
+            action(*arguments)
+        except Exception as error:  # whatever the store raises, training must go on
+            self.failure = without_secrets(str(error)).partition("\n")[0][:200]
+            log.warning(
+                "MLflow at %s failed (%s). The run folders are not affected: "
+                "`persuasion sync` fills MLflow from them.",
+                without_secrets(self.uri),
+                self.failure,
+            )
+
+    def _start(self, run: Run, header: dict[str, Any]) -> None:
+        self._open = self._entry(run, header).info.run_id
+        self.client.update_run(self._open, status="RUNNING")
+
+    def _mirror(self, run: Run) -> None:
+        from_folder = run.result
+        with locks.lock(run.path.parent, f"mlflow-{from_folder['hash']}"):
+            entry = self._entry(run, from_folder)
+            current = entry.data.tags.get(FINISHED) == from_folder["finished_at"]
+            if current and entry.info.status == "FINISHED":
+                return
+            run_id = entry.info.run_id
+            self._log_epochs(run_id, from_folder.get("history", []))
+            self._log(
+                run_id, [(key, value, 0) for key, value in tracked.metrics(from_folder).items()]
+            )
+            tags = {FINISHED: from_folder["finished_at"], **tracked.tags(from_folder)}
+            self._log(run_id, tags=tags)
+            self.client.set_terminated(run_id, "FINISHED")
+
+    def _entry(self, run: Run, result: dict[str, Any]) -> Any:
+        """The one MLflow run with this hash, made if need be."""
+        if found := self._search(f"tags.`{HASH}` = '{result['hash']}'"):
+            entry = found[0]
+        else:
+            tags = {HASH: result["hash"], TRAINING_KEY: result["training_key"]}
+            tags[FOLDER] = str(run.path.resolve())
+            entry = self.client.create_run(self.experiment_id, tags=tags, run_name=run.name)
+        run_id = entry.info.run_id
+        # MLflow refuses to change a parameter, and names such as the recipe's may differ.
+        parameters = tracked.parameters(result).items()
+        self._log(run_id, params={k: v for k, v in parameters if k not in entry.data.params})
+        self._logged_epochs = {row.step for row in self.client.get_metric_history(run_id, "epoch")}
+        return entry
+
+    def _log_epochs(self, run_id: str, records: list[Record]) -> None:
+        new = [record for record in records if record["epoch"] not in self._logged_epochs]
+        self._log(run_id, [(key, v, int(row["epoch"])) for row in new for key, v in row.items()])
+
+    def _log(
+        self,
+        run_id: str,
+        metrics: list[tuple[str, float, int]] | None = None,
+        params: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        now = int(time.time() * 1000)
+        if metrics or params or tags:
+            self.client.log_batch(
+                run_id,
+                [Metric(key, value, now, step) for key, value, step in metrics or ()],
+                [Param(*item) for item in (params or {}).items()],
+                [RunTag(*item) for item in (tags or {}).items()],
+            )
+
+    def _close_dead_runs(self) -> None:
+        for entry in self._search("attributes.status = 'RUNNING'"):
+            tags = entry.data.tags
+            if FOLDER in tags and Path(tags[FOLDER]).is_dir():
+                held = locks.lock(Path(tags[FOLDER]).parent, tags[TRAINING_KEY])
+                if locks.try_to_take(held):
+                    if self.client.get_run(entry.info.run_id).info.status == "RUNNING":
+                        self.client.set_terminated(entry.info.run_id, "KILLED")
+                    held.release()
+
+    def _search(self, condition: str, page: str | None = None) -> Any:
+        return self.client.search_runs([self.experiment_id], condition, page_token=page)
+
+    def _alone(self) -> AbstractContextManager[Any]:
+        database = self.uri.removeprefix("sqlite:///")
+        return nullcontext() if database == self.uri else FileLock(f"{database}.lock")

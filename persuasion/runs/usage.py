@@ -1,0 +1,51 @@
+"""What a run cost, and what it ran on."""
+
+import platform
+import sys
+import threading
+import time
+from importlib import metadata
+from typing import Any
+
+import psutil
+
+import persuasion
+
+LIBRARIES = ("torch", "transformers", "peft", "accelerate", "numpy", "scikit-learn")
+SAMPLE_SECONDS = 0.1
+
+
+class Usage:
+    """Time and peak memory of a block. The system's own peak covers a whole sweep, so we sample."""
+
+    def __enter__(self) -> "Usage":
+        self._started, self._peak = time.monotonic(), psutil.Process().memory_info().rss
+        if cuda := _cuda():
+            cuda.reset_peak_memory_stats()
+        self._ended = threading.Event()
+        threading.Thread(target=self._sample, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+
+    def so_far(self) -> dict[str, float]:
+        figures = {"seconds": time.monotonic() - self._started, "peak_memory_mb": self._peak / 1e6}
+        if cuda := _cuda():
+            figures["peak_gpu_memory_mb"] = cuda.max_memory_allocated() / 1e6
+        return {name: round(value, 1) for name, value in figures.items()}
+
+    def _sample(self) -> None:
+        process = psutil.Process()
+        while not self._ended.wait(SAMPLE_SECONDS):
+            self._peak = max(self._peak, process.memory_info().rss)
+
+
+def versions() -> dict[str, str]:
+    own = {"persuasion": persuasion.__version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in LIBRARIES}
+
+
+def _cuda() -> Any:
+    torch = sys.modules.get("torch")
+    return torch.cuda if torch and torch.cuda.is_initialized() else None

@@ -1,0 +1,49 @@
+"""Stopping cleanly on Ctrl-C, SIGTERM and Slurm's warning signals."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any
+
+STOP_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+    if hasattr(signal, name)
+]
+
+
+def stop_like_ctrl_c() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+
+
+class HeldSignals:
+    """Holds a stop signal back until the work is safe, then hands it to whoever was listening.
+
+    That may be Python (KeyboardInterrupt) or submitit (requeue). A second Ctrl-C does not wait.
+    """
+
+    def __init__(self) -> None:
+        self.held: list[int] = []
+        self._listeners: dict[int, Any] = {}
+
+    def __enter__(self) -> "HeldSignals":
+        if threading.current_thread() is threading.main_thread():
+            self._listeners = {number: signal.signal(number, self._hold) for number in STOP_SIGNALS}
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        for number, listener in self._listeners.items():
+            signal.signal(number, listener)
+        while self.held and failure is None:
+            signal.raise_signal(self.held.pop(0))
+
+    def release(self) -> None:
+        """Deliver what is held. This returns if the listener chooses to go on."""
+        self.__exit__(None)
+        self.__enter__()
+
+    def _hold(self, number: int, _: FrameType | None) -> None:
+        if number == signal.SIGINT and number in self.held:
+            raise KeyboardInterrupt
+        self.held.append(number)

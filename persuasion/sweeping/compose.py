@@ -1,0 +1,125 @@
+"""Hydra's side: where the configs are, and from overrides to typed `Settings`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from persuasion.config import Settings
+from persuasion.errors import UserError, did_you_mean
+from persuasion.files import CONF, SWEEPS
+
+
+@dataclass
+class SweepFile:
+    set: dict[str, Any] = field(default_factory=dict)  # for every cell
+    grids: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Schema(Settings):
+    sweeps: SweepFile = field(default_factory=SweepFile)
+
+
+@dataclass
+class SweeperConfig:
+    _target_: str = "hydra_plugins.persuasion_sweeper.PersuasionSweeper"
+    params: dict[str, str] | None = None
+
+
+def register(wanted_sweep: str | None = None) -> None:
+    """Tell Hydra of the schema, the sweeper and the sweeps, ours and those in ./sweeps."""
+    store = ConfigStore.instance()
+    store.store("schema", Schema)
+    store.store("persuasion", SweeperConfig, group="hydra/sweeper")
+    for folder in (SWEEPS, Path("sweeps")):
+        for path in folder.glob("*.yaml"):
+            # Only the wanted one is read, so that a fault in another stops nothing.
+            content = OmegaConf.load(path) if path.stem == wanted_sweep else {}
+            store.store(path.stem, content, group="sweeps")
+
+
+def compose(*overrides: str) -> Settings:
+    """Settings from overrides as on the command line, such as `compose("model=minilm", "seed=1")`."""
+    register()
+    with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        return to_settings(hydra.compose("config", list(overrides)))
+
+
+def to_settings(config: DictConfig) -> Settings:
+    chosen = OmegaConf.masked_copy(config, [key.name for key in fields(Settings)])
+    values = cast(dict[str, Any], OmegaConf.to_container(chosen, resolve=True))
+    # `+key=value` gets past the schema, and nothing would read that key.
+    known = {key.name for key in fields(Schema)} | {"hydra"}
+    if unknown := [str(key) for key in config if key not in known]:
+        raise UserError(_no_such_key(unknown[0]))
+    OmegaConf.merge(OmegaConf.structured(Settings), values)
+    settings = Settings.from_dict(values)
+    settings.check()
+    return settings
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the errors of Hydra and OmegaConf into one line with the fix."""
+    try:
+        yield
+    except MissingConfigException as error:
+        raise UserError(_no_such_option(str(error.missing_cfg_file), error.options)) from error
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error)) from error
+    except yaml.YAMLError as error:
+        raise UserError(f"This is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def _explain(error: Exception) -> str:
+    text = f"{error}\n{error.__cause__ or ''}"
+    first_line = text.partition("\n")[0]
+    if "Ambiguous value" in text:
+        return f"{first_line}. Add -m to sweep over the values, or quote them as one."
+    key = re.search(r"full_key: (\S+)", text) or re.search(r"Could not override '(.+?)'", text)
+    if key and re.search("not in|Could not override", text):
+        return _no_such_key(key[1])
+    if key:
+        reason = str(error.__cause__ or error).partition("\n")[0]
+        return f"{key[1]}: {reason}."
+    return f"{first_line}\nSettings are written key=value: see `persuasion train --help`."
+
+
+def _no_such_key(key: str) -> str:
+    if key.startswith("data.extra."):
+        return f"There is no setting {key!r}. Add a file with +data.extra.NAME.path=FILE."
+    known = set(_keys(OmegaConf.to_container(OmegaConf.structured(Schema))))
+    for path in CONF.glob("*/*.yaml"):
+        content = yaml.safe_load(path.read_text(encoding="utf-8"))
+        known.update(_keys(content.get(path.parent.name, content), f"{path.parent.name}."))
+    if key in known:
+        return (
+            f"{key!r} belongs to another choice of {key.partition('.')[0]}=. Make that choice too."
+        )
+    return f"There is no setting {key!r}.{did_you_mean(key, known)}"
+
+
+def _no_such_option(missing: str, options: Sequence[str] | None) -> str:
+    group, _, name = missing.rpartition("/")
+    if name.startswith("submitit"):
+        return "Slurm needs an extra. In the project's folder, run: pip install '.[slurm]'"
+    options = options or []
+    hint = " For any other model, use model.name=ID_OR_FOLDER." if group == "model" else ""
+    return f"There is no {group}={name}.{did_you_mean(name, options)} Choose from: {', '.join(options)}.{hint}"
+
+
+def _keys(values: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        yield f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{key}.")

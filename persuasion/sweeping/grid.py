@@ -1,0 +1,65 @@
+"""From a sweep's grids and the command line to the overrides of each cell."""
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Axes = dict[str, list[str]]  # key: its values, written as on the command line
+Overrides = dict[str, str]
+
+REPEATS = ("seed", "fold")  # cells that differ only in these are one setting, tried again
+
+
+def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
+    """The union of the grids, under the command line.
+
+    A value that some grids list narrows the sweep to them: `model=llama-2-7b` leaves Table 5
+    with that one row. A value that none lists takes the place of the key's values in all.
+    """
+    listed = {(key, _plain(value)) for grid in grids for key in grid for value in grid[key]}
+    found: dict[frozenset[tuple[str, str]], Overrides] = {}
+    for grid in grids or [{}]:
+        axes = dict(grid)
+        for key, values in command_line.items():
+            own = {_plain(value) for value in grid.get(key, values)}
+            axes[key] = [
+                value
+                for value in values
+                if _plain(value) in own or (key, _plain(value)) not in listed or key in REPEATS
+            ]
+        # Repeats go last, so that a setting is judged, and its weights freed, early.
+        keys = sorted(axes, key=lambda key: key in REPEATS)
+        for values_of_cell in itertools.product(*(axes[key] for key in keys)):
+            cell = dict(zip(keys, values_of_cell, strict=True))
+            found.setdefault(frozenset(cell.items()), cell)
+    return list(found.values())
+
+
+def axes_of(grid: Mapping[str, Any]) -> Axes:
+    """A grid from a sweep file, where a list is an axis and anything else is one value."""
+    return {
+        key: [_written(value) for value in (values if isinstance(values, list) else [values])]
+        for key, values in grid.items()
+    }
+
+
+def varying(all_cells: Sequence[Overrides]) -> list[str]:
+    keys = dict.fromkeys(key for cell in all_cells for key in cell)
+    return [key for key in keys if len({cell.get(key) for cell in all_cells}) > 1]
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_written, value))}]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    bare = value.replace("-", "").replace("_", "").replace(".", "").replace("/", "").isalnum()
+    return value if bare and value.isascii() else "'" + value.replace("'", "\\'") + "'"
+
+
+def _plain(value: str) -> str | float:
+    try:
+        return float(value)
+    except ValueError:
+        return value

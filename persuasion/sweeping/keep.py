@@ -1,0 +1,78 @@
+"""Whose weights stay on disk."""
+
+from statistics import mean
+
+from persuasion.config import EXECUTION_KEYS
+from persuasion.files import digest
+from persuasion.runs import locks
+from persuasion.runs.manifest import Entry, Manifest
+from persuasion.sweeping.grid import REPEATS
+
+SAME_VALIDATION = ("data", "limit", "train_on", "folds")
+
+
+def wanted(manifest: Manifest, policy: str) -> set[int]:
+    """The cells whose weights are to stay: under `best`, all that may yet turn out the best.
+
+    A setting is judged with all its seeds and folds, by its mean validation hF1, and only against
+    settings with the same validation data. The baselines do not crowd out a trained model.
+    """
+    if policy != "best":
+        return set(range(len(manifest.cells))) if policy == "all" else set()
+    contests: dict[str, dict[str, list[int]]] = {}
+    for number, cell in enumerate(manifest.cells):
+        settings = cell.settings
+        contest = digest([settings["system"]["name"], *(settings[key] for key in SAME_VALIDATION)])
+        setting = {k: v for k, v in settings.items() if k not in (*REPEATS, *EXECUTION_KEYS)}
+        contests.setdefault(contest, {}).setdefault(digest(setting), []).append(number)
+
+    kept: set[int] = set()
+    for contest_settings in contests.values():
+        judged = [(_merit(manifest, cells), cells) for cells in contest_settings.values()]
+        best = max((merit for merit, _ in judged if merit is not None), default=None)
+        kept.update(cell for merit, cells in judged if merit in (None, best) for cell in cells)
+    return kept
+
+
+def prune(manifest: Manifest, policy: str) -> None:
+    """Delete unwanted weights, if this sweep trained them and nothing else needs them."""
+    kept = wanted(manifest, policy)
+    awaited = {cell.training_key for cell in manifest.cells if _unfinished(manifest, cell)}
+    kept_runs = {manifest.cells[number].run for number in kept}
+    for cell in manifest.cells:
+        run = manifest.run_of(cell)
+        if not run or run.name in kept_runs or not run.has_weights or run.pins:
+            continue
+        key = run.result["training_key"]
+        if run.result["sweep"] == manifest.hash and key not in awaited:
+            held = locks.lock(manifest.output_dir, key)
+            if locks.try_to_take(held):
+                run.drop_weights()
+                held.release()
+
+
+def lacking_weights(manifest: Manifest, policy: str) -> list[int]:
+    """Finished cells whose weights are wanted, and gone."""
+    runs = {number: manifest.run_of(manifest.cells[number]) for number in wanted(manifest, policy)}
+    return sorted(number for number, run in runs.items() if run and not run.has_weights)
+
+
+def pin_borrowed(manifest: Manifest, policy: str) -> None:
+    """Keep the sweep that trained them from deleting weights that this one wants."""
+    for number in wanted(manifest, policy):
+        run = manifest.run_of(manifest.cells[number])
+        if run and run.has_weights and run.result["sweep"] not in (None, manifest.hash):
+            run.pin(f"sweep {manifest.path.stem}")
+
+
+def _merit(manifest: Manifest, cells: list[int]) -> float | None:
+    """None while a repeat is still to come."""
+    entries = [manifest.cells[number] for number in cells]
+    runs = [run for entry in entries if (run := manifest.run_of(entry))]
+    if not runs or any(_unfinished(manifest, entry) for entry in entries):
+        return None
+    return mean(run.metrics["validation"]["hF1"] for run in runs)
+
+
+def _unfinished(manifest: Manifest, cell: Entry) -> bool:
+    return cell.state == "pending" and manifest.run_of(cell) is None

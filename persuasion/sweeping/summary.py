@@ -1,0 +1,95 @@
+"""What `train` prints at its end, and in place of training under `dry_run=true`."""
+
+from persuasion.console import plain_table
+from persuasion.runs.folder import Run
+from persuasion.runs.manifest import Entry
+from persuasion.runs.tracking import Tracker, has_server, without_secrets
+from persuasion.sweeping.sweep import Sweep
+
+FAILED, ONLY_MODELS_MISSING = 1, 3  # exit codes
+
+
+def show_run(run: Run, tracker: Tracker) -> None:
+    rows = [
+        [
+            split,
+            *(f"{found[key]:.3f}" for key in ("hP", "hR", "hF1")),
+            "{:.3f} to {:.3f}".format(*found["hF1_interval"]),
+            run.result["splits"][split]["translation"].replace("none", ""),
+        ]
+        for split, found in run.metrics.items()
+    ]
+    print(plain_table(["split", "hP", "hR", "hF1", "95% interval", ""], rows))
+    if caveat := run.result["data"]["caveat"]:
+        print(caveat)
+    print(f"Saved in {run.path}")
+    _show_ui(tracker)
+
+
+def conclude(sweep: Sweep) -> None:
+    """Print the table of cells and every failure. Exits with an error if there is one."""
+    manifest = sweep.manifest
+    runs = [manifest.run_of(cell) for cell in manifest.cells]
+    first_of: dict[str, int] = {}
+    rows = []
+    for number, (cell, run) in enumerate(zip(manifest.cells, runs, strict=True), 1):
+        scores, note = ["-"] * 5, cell.state.upper()
+        if run:
+            found = [run.metrics["validation"]["hF1"], *map(run.headline.get, ("hP", "hR", "hF1"))]
+            scores = [*(f"{value:.3f}" for value in found)]
+            scores.insert(1, run.result["data"]["headline"])
+            first = first_of.setdefault(run.result["training_key"], number)
+            notes = [f"same training as {first}"] * (first != number) + [
+                "weights"
+            ] * run.has_weights
+            note = ", ".join(notes) if cell.state == "done" else note
+        rows.append([str(number), *_choices(sweep, cell), *scores, note])
+    header = ["#", *sweep.varying, "validation hF1", "split", "hP", "hR", "hF1", ""]
+    print(plain_table(header, rows))
+    for caveat in {run.result["data"]["caveat"] for run in runs if run} - {None}:
+        print(caveat)
+    where = "" if sweep.settings.output_dir == "runs" else f" --runs {manifest.output_dir}"
+    print(f"Report: persuasion report {manifest.path.stem}{where}")
+    _show_ui(sweep.tracker)
+    _exit_on_failures(sweep)
+
+
+def dry_run(sweep: Sweep) -> None:
+    sweep.check()
+    cells = sweep.manifest.cells
+    trained = {cell.training_key for cell in cells if cell.state == "done"}
+    rows = []
+    for number, cell in enumerate(cells, 1):
+        status = cell.state
+        if status == "pending":
+            status = "to resume" if sweep.plan(number - 1).run.checkpoint.exists() else "to train"
+            if cell.training_key in trained or sweep.plan(number - 1).twins():
+                status = "to reuse"
+            trained.add(cell.training_key)
+        rows.append([str(number), *_choices(sweep, cell), status, cell.run or ""])
+    print(plain_table(["#", *sweep.varying, "status", "run"], rows))
+    statuses = [row[-2] for row in rows]
+    print(", ".join(f"{statuses.count(one)} {one}" for one in dict.fromkeys(statuses)) + ".")
+    _exit_on_failures(sweep)
+
+
+def _choices(sweep: Sweep, cell: Entry) -> list[str]:
+    return [cell.overrides.get(key, "") for key in sweep.varying]
+
+
+def _show_ui(tracker: Tracker) -> None:
+    if tracker.enabled:
+        command = without_secrets(tracker.uri) if has_server() else "persuasion ui (or: make ui)"
+        print(f"MLflow: {command}")
+
+
+def _exit_on_failures(sweep: Sweep) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for number, cell in enumerate(sweep.manifest.cells, 1):
+        if cell.reason:
+            by_reason.setdefault(cell.reason, []).append(str(number))
+    for reason, numbers in by_reason.items():
+        print(f"Not run (cell {', '.join(numbers)}): {reason}")
+    if by_reason:
+        states = {cell.state for cell in sweep.manifest.cells}
+        raise SystemExit(FAILED if "failed" in states else ONLY_MODELS_MISSING)

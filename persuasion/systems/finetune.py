@@ -1,0 +1,171 @@
+"""The system of Wunderle et al. (2024): a fine-tuned transformer under a classification head."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from persuasion import parts
+from persuasion.data.examples import Split
+from persuasion.errors import UserError
+from persuasion.files import read_versioned, write_json
+from persuasion.hub import Pretrained, locate
+from persuasion.models import pretrained
+from persuasion.models.backbone import Backbone
+from persuasion.models.batch import Tokens
+from persuasion.models.classifier import Classifier
+from persuasion.models.tokenizer import Tokenizer, load_tokenizer
+from persuasion.scoring.scores import Probabilities
+from persuasion.systems.base import Session, System
+from persuasion.training import hardware
+from persuasion.training.budget import TokenBudget
+from persuasion.training.loop import Encoded, Trainer
+from persuasion.training.scoring import score
+
+BASE_FORMAT = 1
+
+
+class FineTune(System):
+    distributed = True
+    model: Classifier
+
+    @cached_property
+    def source(self) -> Pretrained:
+        return locate(self.settings.model.name, self.settings.model.revision)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        model = self.settings.model
+        return load_tokenizer(self.source, model.max_length, model.trust_remote_code)
+
+    @cached_property
+    def budget(self) -> TokenBudget:
+        return TokenBudget(self.settings.token_budget, self.model.device)
+
+    def identity(self) -> dict[str, Any]:
+        settings, model = self.settings, self.settings.model
+        recipe = asdict(settings.recipe)
+        del recipe["name"], recipe["model_lr"]
+        identity = {
+            "model": self.source.fingerprint,
+            "max_length": model.max_length,
+            "dropout": model.dropout,
+            "precision": hardware.real_precision(settings.precision),
+            "head": parts.identity(settings.head),
+            "loss": parts.identity(settings.loss),
+            **recipe,
+            "lr": settings.effective_lr,
+            "epochs": settings.effective_epochs,
+            "batch_size": settings.effective_batch_size,
+        }
+        if pretrained.is_decoder(pretrained.load_config(self.source, model.trust_remote_code)):
+            identity["lora"] = asdict(model.lora)
+            identity["quantized"] = model.quantize and pretrained.can_quantize()
+        return identity
+
+    def axes(self) -> dict[str, str]:
+        settings = self.settings
+        return {
+            "model": settings.model.label,
+            "loss": settings.loss["name"],
+            "head": settings.head["name"],
+            "recipe": settings.recipe.name,
+            "lr": f"{settings.effective_lr:g}",
+        }
+
+    def describe(self, train: Split) -> str:
+        settings = self.settings
+        size, epochs = settings.effective_batch_size, settings.effective_epochs
+        return (
+            f"{settings.model.name} on {hardware.accelerator().num_processes} x "
+            f"{hardware.device_kind()} in {hardware.real_precision(settings.precision)}, "
+            f"{math.ceil(len(train) / size) * epochs} updates of {size} at lr "
+            f"{settings.effective_lr:g}"
+        )
+
+    def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        return self.tokenizer(texts)
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        return self.tokenizer.count_cut(texts)
+
+    def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        torch.manual_seed(self.settings.seed)
+        self.assemble(self.source)
+        examples = self._encoded(train)
+        targets = torch.from_numpy(examples.targets).float().to(self.model.device)
+        if self.settings.recipe.prior_bias:
+            self.model.head.start_at((targets.sum(dim=0) + 0.5) / (len(targets) + 1))
+        loss = parts.build(self.settings.loss, targets)
+
+        with self.model.backbone.training_on(examples.texts):
+            trainer = Trainer(self.model, loss, examples, self.settings, self.budget)
+            state = trainer.fit(
+                self._encoded(validation), self.taxonomy, session.checkpoint, session.record
+            )
+        return {
+            "best_epoch": state.best["epoch"],
+            "updates": state.step,
+            "processes": trainer.ranks,
+            "device": hardware.device_kind(),
+            "token_budget": self.budget.tokens,
+        }
+
+    def score(self, texts: Sequence[str]) -> Probabilities:
+        return score(self.model, self.encode(texts), len(self.taxonomy), self.budget)
+
+    def save(self, folder: Path) -> None:
+        """`backbone/` is a transformers model, or for LoRA a peft adapter and its base's config."""
+        transformer, target = self.model.backbone.transformer, folder / "backbone"
+        if self.model.backbone.causal:
+            transformer.save_pretrained(target, save_embedding_layers=False)
+            transformer.config.save_pretrained(target)
+            write_json(folder / "base.json", {"format": BASE_FORMAT, **asdict(self.source)})
+        else:
+            transformer.save_pretrained(target)
+        self.tokenizer.save(target)
+        save_file(self.model.head.state_dict(), folder / "head.safetensors")
+
+    def load(self, folder: Path) -> None:
+        backbone = folder / "backbone"
+        # The tokenizer is remembered by its source, and a folder may be written again.
+        self.source = Pretrained(str(backbone), None, str(backbone.stat().st_mtime_ns))
+        if (folder / "base.json").exists():
+            import peft
+
+            self.assemble(_base_model(folder / "base.json"))
+            adapter = load_file(backbone / "adapter_model.safetensors")
+            peft.set_peft_model_state_dict(self.model.backbone.transformer, adapter)
+        else:
+            self.assemble(self.source)
+        self.model.head.load_state_dict(load_file(folder / "head.safetensors"))
+
+    def assemble(self, source: Pretrained) -> None:
+        """Set `model` to these pretrained weights under a new head."""
+        settings, device = self.settings, hardware.accelerator().device
+        compute = hardware.DTYPES[hardware.real_precision(settings.precision)]
+        transformer = pretrained.load_transformer(source, settings.model, device, compute)
+        if pretrained.is_decoder(transformer.config):
+            transformer = pretrained.with_lora(transformer, settings.model.lora)
+        backbone = Backbone(transformer, settings.recipe.pooling, settings.fast)
+        head = parts.build(settings.head, backbone, self.taxonomy)
+        self.model = Classifier(backbone, head, self.tokenizer.pad, compute).to(device)
+
+    def _encoded(self, split: Split) -> Encoded:
+        return Encoded(self.encode(split.texts), self.taxonomy.encode(split.gold))
+
+
+def _base_model(path: Path) -> Pretrained:
+    stored = read_versioned(path, BASE_FORMAT)
+    base = locate(stored["name"], stored["revision"])
+    if base.fingerprint != stored["fingerprint"]:
+        raise UserError(
+            f"{base.name} is not the base model that this adapter was trained on. "
+            f'Set "name" in {path} to where that model is.'
+        )
+    return base

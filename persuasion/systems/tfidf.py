@@ -1,0 +1,70 @@
+"""The baseline that counts character n-grams."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from safetensors.numpy import load_file, save_file
+from scipy.special import expit, logit
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from persuasion.config import Settings
+from persuasion.data.examples import Split
+from persuasion.errors import UserError
+from persuasion.files import write_json
+from persuasion.scoring.scores import Probabilities
+from persuasion.systems.base import Session, System
+from persuasion.taxonomy import Taxonomy
+
+
+class Tfidf(System):
+    """One logistic regression per label, on the TF-IDF of character 2- to 5-grams."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        taxonomy: Taxonomy,
+        c: PositiveFloat = 10.0,
+        max_features: PositiveInt = 100_000,
+    ) -> None:
+        super().__init__(settings, taxonomy)
+        self.c = c
+        self.vectorizer = TfidfVectorizer(
+            analyzer="char_wb",
+            ngram_range=(2, 5),
+            lowercase=False,  # that is the style's choice
+            sublinear_tf=True,
+            max_features=max_features,
+        )
+
+    def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        if not any(text.strip() for text in train.texts):
+            raise UserError("Every training text is empty. Check data.text_column.")
+        features = self.vectorizer.fit_transform(train.texts)
+        targets = self.taxonomy.encode(train.gold)
+        self.weight = np.zeros((features.shape[1], len(self.taxonomy)), dtype=np.float32)
+        self.bias = logit(targets.mean(axis=0)).astype(np.float32)  # stays for a constant label
+        for label in np.flatnonzero(np.isfinite(self.bias)):
+            fitted = LogisticRegression(C=self.c, solver="liblinear", dual=True, random_state=0)
+            fitted.fit(features, targets[:, label])
+            self.weight[:, label], self.bias[label] = fitted.coef_[0], fitted.intercept_[0]
+        return {"features": features.shape[1]}
+
+    def score(self, texts: Sequence[str]) -> Probabilities:
+        return expit(self.vectorizer.transform(texts) @ self.weight + self.bias).astype(np.float32)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "ngrams.json", self.vectorizer.get_feature_names_out().tolist())
+        tensors = {"weight": self.weight, "bias": self.bias, "idf": self.vectorizer.idf_}
+        save_file(tensors, folder / "tfidf.safetensors")
+
+    def load(self, folder: Path) -> None:
+        tensors = load_file(folder / "tfidf.safetensors")
+        self.weight, self.bias = tensors["weight"], tensors["bias"]
+        ngrams = json.loads((folder / "ngrams.json").read_text(encoding="utf-8"))
+        self.vectorizer.set_params(vocabulary=ngrams)
+        self.vectorizer.idf_ = tensors["idf"]

@@ -1,0 +1,84 @@
+"""Which texts share an update, a rank and a micro-batch. Only the first changes the gradient."""
+
+import bisect
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from persuasion.models.batch import Rows
+
+SHORTEST_SHARE = 0.75  # of a micro-batch's width, below which a text starts the next one
+
+
+def updates(examples: int, batch_size: int, seed: int, epoch: int) -> list[list[int]]:
+    """The examples of each update. The shuffle has no state, so a resumed run repeats it."""
+    order = np.random.default_rng([seed, epoch]).permutation(examples).tolist()
+    return [order[start : start + batch_size] for start in range(0, examples, batch_size)]
+
+
+def share_of(rank: int, ranks: int, texts: Sequence[int], lengths: Sequence[int]) -> list[int]:
+    """One rank's texts. Each text goes to exactly one rank, and tokens are spread evenly."""
+    loads = [(0, other) for other in range(ranks)]
+    mine = []
+    for text in _longest_first(texts, lengths):
+        load, taker = loads[0]
+        heapq.heapreplace(loads, (load + lengths[text], taker))
+        if taker == rank:
+            mine.append(text)
+    return mine
+
+
+def micro_batches(
+    texts: Sequence[int], lengths: Sequence[int], budget: int, pack: bool
+) -> Iterator[Rows]:
+    """Rows of at most `budget` tokens, padding included. A longer text goes alone."""
+    ordered = _longest_first(texts, lengths)
+    return (_packed if pack else _sorted)(ordered, lengths, budget)
+
+
+def _sorted(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
+    rows: Rows = []
+    for text in texts:
+        if rows:
+            width = lengths[rows[0][0]]
+            wasteful = lengths[text] < SHORTEST_SHARE * width and len(rows) * width >= budget / 8
+            if wasteful or (len(rows) + 1) * width > budget:
+                yield rows
+                rows = []
+        rows.append([text])
+    if rows:
+        yield rows
+
+
+def _packed(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
+    """As `_sorted`, with short texts in place of padding. Narrow rows keep attention cheap."""
+    waiting = texts[::-1]
+    tokens = sum(lengths[text] for text in texts)
+    while waiting:
+        width = lengths[waiting[-1]]
+        count = max(1, budget // width)
+        if tokens <= budget:  # the last one: widen the rows a little, so as not to open one more
+            count = tokens // width
+            width = min(budget // count, math.ceil(tokens / count) + 2)
+        rows: Rows = []
+        while waiting and len(rows) < count:
+            rows.append(_fill(width, waiting, lengths))
+        if waiting and (len(rows) + 1) * width <= budget:
+            rows.append(_fill(width, waiting, lengths))
+        tokens -= sum(lengths[text] for row in rows for text in row)
+        yield rows
+
+
+def _fill(room: int, waiting: list[int], lengths: Sequence[int]) -> list[int]:
+    """Take the longest texts that fit from `waiting`, which is sorted shortest first."""
+    row = []
+    while fitting := bisect.bisect_right(waiting, room, key=lengths.__getitem__):
+        row.append(waiting.pop(fitting - 1))
+        room -= lengths[row[-1]]
+    return row
+
+
+def _longest_first(texts: Sequence[int], lengths: Sequence[int]) -> list[int]:
+    return sorted(texts, key=lengths.__getitem__, reverse=True)

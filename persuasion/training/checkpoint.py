@@ -1,0 +1,97 @@
+"""All that an interrupted training needs to go on, in one safetensors file.
+
+The shuffle, the schedule and the random state are functions of the seed and the step, so the
+step stands for all three.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from persuasion.console import log
+from persuasion.errors import UserError
+from persuasion.files import atomic, check_format
+
+CHECKPOINT_FORMAT = 1
+
+
+@dataclass
+class State:
+    step: int = 0
+    epoch_loss: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The first epoch with the highest validation score."""
+        return max(self.history, key=lambda record: record["validation_hF1"])
+
+
+def save(
+    path: Path,
+    state: State,
+    weights: dict[str, torch.nn.Parameter],
+    optimizer: torch.optim.Optimizer,
+) -> None:
+    """A checkpoint that cannot be written leaves the last one in place, and training goes on."""
+    tensors = {f"best/{name}": value for name, value in state.best_weights.items()}
+    for name, weight in weights.items():
+        tensors[f"weight/{name}"] = weight.detach().contiguous()
+        tensors |= {f"{key}/{name}": value for key, value in optimizer.state[weight].items()}
+    facts = {"step": state.step, "epoch_loss": state.epoch_loss, "history": state.history}
+    try:
+        with atomic(path) as scratch:
+            save_file(
+                tensors, scratch, {"format": str(CHECKPOINT_FORMAT), "state": json.dumps(facts)}
+            )
+    except (OSError, SafetensorError) as error:
+        log.warning("Cannot write %s (%s). Free some disk space.", path, error)
+
+
+def restore(
+    path: Path | None, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer
+) -> State:
+    """Load the checkpoint into the weights and the optimiser. Without one, the state is new."""
+    if path is None or not path.exists():
+        return State()
+    stored: dict[str, dict[str, Tensor]] = {"best": {}}
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata()
+            check_format(path, int(metadata["format"]), CHECKPOINT_FORMAT)
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                kind, _, name = key.partition("/")
+                # A copy, so that the file's space is freed when the next checkpoint replaces it.
+                stored.setdefault(kind, {})[name] = file.get_tensor(key).clone()
+    except SafetensorError as error:
+        raise UserError(
+            f"{path} is damaged. Remove it to train this run from its start."
+        ) from error
+    saved, best = stored.pop("weight"), stored.pop("best")
+    if saved.keys() != weights.keys():
+        raise UserError(
+            f"{path} was written with the other value of `fast`. Go on with that value, "
+            "or remove the file to train this run from its start."
+        )
+    load_weights(weights, saved)
+    names = {weight: name for name, weight in weights.items()}
+    ordered = [names[weight] for group in optimizer.param_groups for weight in group["params"]]
+    moments = {
+        number: {kind: values[name] for kind, values in stored.items()}
+        for number, name in enumerate(ordered)
+        if name in stored["step"]
+    }
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+    return State(**json.loads(metadata["state"]), best_weights=best)
+
+
+@torch.no_grad()
+def load_weights(weights: dict[str, torch.nn.Parameter], values: dict[str, Tensor]) -> None:
+    for name, value in values.items():
+        weights[name].copy_(value)

@@ -1,0 +1,154 @@
+"""The one training loop, for any number of processes."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from persuasion.config import Settings
+from persuasion.console import Progress, log
+from persuasion.errors import UserError
+from persuasion.models.batch import Batch, Tokens
+from persuasion.models.classifier import Classifier
+from persuasion.models.losses import Loss
+from persuasion.scoring import thresholds
+from persuasion.scoring.metrics import micro
+from persuasion.signals import HeldSignals
+from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.training import batching, checkpoint
+from persuasion.training.budget import TokenBudget
+from persuasion.training.hardware import accelerator, sum_gradients, sum_over_ranks
+from persuasion.training.optimizer import make_optimizer, set_learning_rates
+from persuasion.training.scoring import score
+
+
+class Encoded(NamedTuple):
+    texts: Sequence[Tokens]
+    targets: LabelMatrix
+
+
+class Trainer:
+    """Make and run it inside `model.backbone.training_on(train.texts)`."""
+
+    def __init__(
+        self, model: Classifier, loss: Loss, train: Encoded, settings: Settings, budget: TokenBudget
+    ) -> None:
+        self.model, self.loss, self.settings, self.budget = model, loss, settings, budget
+        self.texts = train.texts
+        self.lengths = [len(text) for text in train.texts]
+        self.targets = torch.from_numpy(train.targets).to(model.device)
+        self.weights = model.trainable()
+        self.optimizer = make_optimizer(model, settings)
+        self.steps_per_epoch = math.ceil(len(self.texts) / settings.effective_batch_size)
+        self.steps = self.steps_per_epoch * settings.effective_epochs
+        self.rank, self.ranks = accelerator().process_index, accelerator().num_processes
+
+    def fit(
+        self,
+        validation: Encoded,
+        taxonomy: Taxonomy,
+        path: Path | None,
+        record: Callable[[dict[str, float]], None],
+    ) -> checkpoint.State:
+        """Train from the checkpoint at `path`, if any, and end on the best epoch's weights."""
+        settings, is_main = self.settings, self.rank == 0
+        state = checkpoint.restore(path, self.weights, self.optimizer)
+        if state.step and is_main:
+            log.info("Resuming after update %d of %d.", state.step, self.steps)
+        for past in state.history:
+            record(past)
+        next_save = time.monotonic() + 60 * settings.checkpoint_minutes
+
+        progress = Progress("training", self.steps, "update", state.step, show=is_main)
+        with progress, HeldSignals() as signals:
+            while state.step < self.steps:
+                epoch, done = divmod(state.step, self.steps_per_epoch)
+                size = settings.effective_batch_size
+                for update in batching.updates(len(self.texts), size, settings.seed, epoch)[done:]:
+                    state.epoch_loss += self.update(update, state.step) * len(update)
+                    state.step += 1
+                    progress.advance()
+
+                    if state.step % self.steps_per_epoch == 0:
+                        self._close_epoch(state, self.validate(validation, taxonomy))
+                        progress.clear()
+                        record(state.history[-1])
+
+                    stopping = self._on_any_rank(bool(signals.held))
+                    if path and is_main and (stopping or time.monotonic() >= next_save):
+                        checkpoint.save(path, state, self.weights, self.optimizer)
+                        next_save = time.monotonic() + 60 * settings.checkpoint_minutes
+                    if stopping:
+                        accelerator().wait_for_everyone()
+                        signals.release()
+
+        checkpoint.load_weights(self.weights, state.best_weights)
+        return state
+
+    def update(self, examples: Sequence[int], step: int) -> float:
+        """One optimiser step on these examples, whatever the ranks and micro-batches."""
+        mine = batching.share_of(self.rank, self.ranks, examples, self.lengths)
+        # Dropout depends on the step alone, so a resumed run repeats it.
+        seeds = np.random.SeedSequence([self.settings.seed, step, self.rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        self.model.train()
+
+        loss = self.budget.attempt(lambda tokens: self.accumulate(mine, len(examples), tokens))
+        loss = sum_over_ranks(loss)
+        sum_gradients(self.weights.values())
+        norm = torch.nn.utils.clip_grad_norm_(
+            self.weights.values(), self.settings.recipe.max_grad_norm
+        )
+        if not torch.isfinite(loss + norm):
+            raise UserError(
+                f"The loss became NaN or infinite at update {step + 1}. Lower lr (now "
+                f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
+            )
+        set_learning_rates(self.optimizer, step, self.steps, self.settings.recipe.warmup)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return loss.item()
+
+    def accumulate(self, examples: Sequence[int], update_size: int, tokens: int) -> Tensor:
+        """Set the gradients to these examples' part of the update's mean loss."""
+        self.optimizer.zero_grad()
+        total = torch.zeros((), device=self.model.device)
+        packs = self.model.backbone.packs
+        for rows in batching.micro_batches(examples, self.lengths, tokens, packs):
+            batch = Batch.of(rows, self.texts, self.model.pad, self.model.device)
+            terms = self.loss(self.model(batch), self.targets[batch.examples].float())
+            loss = terms.mean(dim=1).sum() / update_size
+            accelerator().backward(loss)
+            total += loss.detach()
+        return total
+
+    def validate(self, validation: Encoded, taxonomy: Taxonomy) -> dict[str, float]:
+        # Ranks fill separate rows, which are summed: `gather` would repeat examples.
+        mine = slice(self.rank, None, self.ranks)
+        scores = np.zeros(validation.targets.shape, dtype=np.float32)
+        scores[mine] = score(self.model, validation.texts[mine], len(taxonomy), self.budget)
+        scores = sum_over_ranks(torch.from_numpy(scores).to(self.model.device)).cpu().numpy()
+
+        fixed = self.settings.recipe.epoch_threshold
+        grid = thresholds.PAPER_GRID if fixed is None else [fixed]
+        chosen = thresholds.shared(taxonomy, scores, validation.targets, grid=grid)
+        found = micro(validation.targets, thresholds.decide(taxonomy, scores, chosen))
+        return dict(zip(("validation_hP", "validation_hR", "validation_hF1"), found, strict=True))
+
+    def _close_epoch(self, state: checkpoint.State, scores: dict[str, float]) -> None:
+        loss, state.epoch_loss = state.epoch_loss / len(self.texts), 0.0
+        lr = self.optimizer.param_groups[0]["lr"]
+        state.history.append({"epoch": len(state.history) + 1, "loss": loss, "lr": lr, **scores})
+        if state.best is state.history[-1]:
+            state.best_weights.clear()  # first, so that two copies never stand together
+            if state.step < self.steps:
+                for name, weight in self.weights.items():
+                    state.best_weights[name] = weight.detach().to("cpu", copy=True)
+
+    def _on_any_rank(self, flag: bool) -> bool:
+        return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))
