@@ -1,3 +1,33 @@
 """Train, compare and ship hierarchical classifiers of persuasion techniques."""
 
+import pkgutil
+from typing import Any
+
 __version__ = "0.1.0"
+
+# The public Python names. They load on first use, so that importing the package costs nothing.
+_PUBLIC = {
+    "load": "persuasion.inference.predictor:load",
+    "Prediction": "persuasion.inference.predictor:Prediction",
+    "compose": "persuasion.sweeping.compose:compose",
+    "run": "persuasion.runs.execute:run_one",
+    "Run": "persuasion.runs.folder:Run",
+    "finished_runs": "persuasion.runs.folder:finished_runs",
+    "mlflow_table": "persuasion.runs.tracking:mlflow_table",
+    "load_corpus": "persuasion.data.corpora:load_corpus",
+    "read_examples": "persuasion.data.reading:read_examples",
+    "Settings": "persuasion.config:Settings",
+    "FileLayout": "persuasion.config:FileLayout",
+    "Taxonomy": "persuasion.taxonomy:Taxonomy",
+    "semeval": "persuasion.taxonomy:semeval",
+    "System": "persuasion.systems.base:System",
+    "Head": "persuasion.models.heads:Head",
+    "UserError": "persuasion.errors:UserError",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'persuasion' has no attribute {name!r}")
+    return pkgutil.resolve_name(_PUBLIC[name])

@@ -10,6 +10,7 @@ import numpy as np
 from persuasion.models.batch import Rows
 
 SHORTEST_SHARE = 0.75  # of a micro-batch's width, below which a text starts the next one
+NARROWEST_ROW = 48  # packed rows any narrower are hard to fill; wider ones cost attention
 
 
 def updates(examples: int, batch_size: int, seed: int, epoch: int) -> list[list[int]]:
@@ -57,7 +58,7 @@ def _packed(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[R
     waiting = texts[::-1]
     tokens = sum(lengths[text] for text in texts)
     while waiting:
-        width = lengths[waiting[-1]]
+        width = max(lengths[waiting[-1]], min(NARROWEST_ROW, budget, tokens))
         count = max(1, budget // width)
         if tokens <= budget:  # the last one: widen the rows a little, so as not to open one more
             count = tokens // width
