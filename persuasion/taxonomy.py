@@ -13,6 +13,7 @@ from persuasion.files import RESOURCES
 
 LabelMatrix = NDArray[np.bool_]  # [examples, labels], columns in `Taxonomy.labels` order
 
+MOST_LEVELS = 200
 IMAGE_TECHNIQUES = {"Ethos": ["Transfer"], "Pathos": ["Transfer", "Appeal to (Strong) Emotions"]}
 
 
@@ -36,6 +37,10 @@ class Taxonomy:
         for name in _parents_first(parents):
             above = parents[name]
             self.depth[name] = max((self.depth[parent] + 1 for parent in above), default=0)
+            if self.depth[name] >= MOST_LEVELS:
+                raise UserError(
+                    f"{name!r} is over {MOST_LEVELS} levels deep. Flatten the taxonomy."
+                )
             self.ancestors[name] = frozenset(above).union(*(self.ancestors[p] for p in above))
 
         self.leaves = tuple(sorted(name for name in parents if not self.children[name]))

@@ -9,7 +9,7 @@ from persuasion.config import DataConfig, FileLayout, Settings
 from persuasion.data import semeval2021, semeval2024, splits
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.reading import read_examples
-from persuasion.data.reading.taxonomies import load_taxonomy
+from persuasion.data.reading.taxonomies import infer_taxonomy, load_taxonomy
 from persuasion.errors import UserError
 from persuasion.files import RESOURCES
 from persuasion.taxonomy import Taxonomy, semeval
@@ -27,16 +27,16 @@ def data_root() -> Path:
 def load_corpus(data: DataConfig) -> Corpus:
     """The corpus as it lies on disk. Missing validation and test splits are cut from train."""
     name = real_name(data)
-    taxonomy = _taxonomy(data)
+    files = _files(name, data)
+    taxonomy = _taxonomy(data, files)
     read = {
         split: _read(path, taxonomy, data, _language(split, data), split in ("train", "validation"))
-        for split, path in _files(name, data).items()
+        for split, path in files.items()
     }
-    if taxonomy is None:
-        found = {label for split in read.values() for row in split.labels or () for label in row}
-        taxonomy = Taxonomy({label: [] for label in found})
-    for split, file in data.extra.items():
-        if split in {*read, "train", "validation"} or not re.fullmatch(r"[A-Za-z0-9_-]+", split):
+    for split in data.extra:
+        if split in {*read, "train", "validation", "test"} or not re.fullmatch(
+            r"[A-Za-z0-9_-]+", split
+        ):
             raise UserError(f"data.extra.{split}: choose a new name of letters, digits, _ and -.")
     if "validation" not in read:
         read = splits.complete(read, data.split_seed)
@@ -89,9 +89,13 @@ def _files(name: str, data: DataConfig) -> dict[str, Path]:
     return (semeval2024 if name == "semeval2024" else semeval2021).files(data_root() / name)
 
 
-def _taxonomy(data: DataConfig) -> Taxonomy | None:
+def _taxonomy(data: DataConfig, files: dict[str, Path]) -> Taxonomy:
     if data.taxonomy == "infer":
-        return None
+        examples = (
+            example for path in files.values() for example in read_examples(path, None, data)
+        )
+        labels = (label for example in examples for label in example.labels or ())
+        return infer_taxonomy(labels, files["train"])
     return load_taxonomy(Path(data.taxonomy)) if data.taxonomy else semeval()
 
 
@@ -100,7 +104,7 @@ def _language(split: str, data: DataConfig) -> str:
 
 
 def _read(
-    path: Path, taxonomy: Taxonomy | None, layout: FileLayout, language: str, labelled: bool
+    path: Path, taxonomy: Taxonomy, layout: FileLayout, language: str, labelled: bool
 ) -> Split:
     split = Split.of(read_examples(path, taxonomy, layout, need_labels=labelled), language)
     if not len(split):

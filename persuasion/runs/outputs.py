@@ -1,11 +1,10 @@
 """The files of one held-out split, the same for a run and for an ensemble."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from persuasion.files import write_text
+from persuasion.data.writing import write_records
 from persuasion.scoring.intervals import f1_interval
 from persuasion.scoring.metrics import counts, summarise
 from persuasion.scoring.scores import Scores
@@ -31,5 +30,5 @@ def write_split(
 
 
 def _write_labels(path: Path, ids: Sequence[str], labels: Sequence[list[str]]) -> None:
-    rows = (json.dumps({"id": one, "labels": row}) for one, row in zip(ids, labels, strict=True))
-    write_text(path, "[\n" + ",\n".join(rows) + "\n]\n")
+    records = ({"id": one, "labels": row} for one, row in zip(ids, labels, strict=True))
+    write_records(records, path, "json")

@@ -1,0 +1,67 @@
+"""Writing records one at a time, as a JSON list, JSON Lines or CSV."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from persuasion.errors import UserError
+from persuasion.files import atomic
+from persuasion.markup import csv_text
+
+FORMATS = ("json", "jsonl", "csv")
+
+
+def format_of(path: Path | None, chosen: str | None) -> str:
+    found = chosen or (path.suffix.lower().removeprefix(".") if path else "jsonl")
+    if found not in FORMATS:
+        raise UserError(f"{path}: end the name in .json, .jsonl or .csv, or give --format.")
+    return found
+
+
+def write_records(records: Iterable[dict[str, Any]], path: Path | None, form: str) -> None:
+    """To standard output, or to a file that appears only when it is whole."""
+    write = {"json": _json, "jsonl": _json_lines, "csv": _csv}[form]
+    if path is None:
+        write(records, sys.stdout)
+        return
+    # Excel needs the byte-order mark to see that a CSV is UTF-8.
+    encoding = "utf-8-sig" if form == "csv" else "utf-8"
+    with atomic(path) as scratch, scratch.open("w", encoding=encoding, newline="") as stream:
+        write(records, stream)
+
+
+def _json(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
+    stream.write("[")
+    for number, record in enumerate(records):
+        # ASCII, since the organisers' scorer opens files in the machine's own encoding.
+        stream.write(f"{',' if number else ''}\n{json.dumps(record)}")
+    stream.write("\n]\n")
+
+
+def _json_lines(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
+    for record in records:
+        stream.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def _csv(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
+    writer = csv.writer(stream)
+    for number, record in enumerate(records):
+        cells = {}
+        for key, value in record.items():
+            if isinstance(value, dict):
+                cells |= {f"{key}: {name}": inner for name, inner in value.items()}
+            else:
+                cells[key] = value
+        if number == 0:
+            writer.writerow(map(_cell, cells))
+        writer.writerow(map(_cell, cells.values()))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return csv_text(value)
+    # A JSON list, since labels may hold any separator.
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, Sequence) else value

@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+# Before torch loads: tiny models are slower on more threads, and tests run side by side.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+import pytest
+from helpers import SHARED, TESTS
+from hypothesis import settings
+from tiny import make_tiny_model
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Each test has an empty working folder, and so its own runs, data, cache and MLflow."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "PERSUASION_DATA"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PERSUASION_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONPATH", str(TESTS / "plugin"))
+    monkeypatch.syspath_prepend(TESTS / "plugin")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """`tiny("bert")` is the folder of a tiny random model of that family."""
+    root = tmp_path_factory.mktemp("models")
+
+    def folder(family="bert") -> Path:
+        if not (root / family).exists():
+            make_tiny_model(family, root / family)
+        return root / family
+
+    return folder
+
+
+@pytest.fixture
+def small_run(tiny):
+    """Overrides for a run of a few updates on the demo corpus."""
+    sizes = ["limit=23", "batch_size=8", "epochs=2", "lr=1e-2"]
+    return [f"model.name={tiny()}", "data=demo", "tracking=false", *sizes]
+
+
+@pytest.fixture
+def shared(monkeypatch):
+    """The folder of real data and scorer outputs, which is no part of the project."""
+    if not (SHARED / "scorer").is_dir():
+        pytest.skip(f"the reference data is not in {SHARED}; set PERSUASION_REFERENCE")
+    monkeypatch.setenv("PERSUASION_DATA", str(SHARED / "data"))
+    return SHARED
