@@ -1,6 +1,7 @@
 """The typed settings of one run. `conf/` holds their values, and docs/configuration.md their use."""
 
 import math
+import re
 from dataclasses import asdict, dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -151,6 +152,11 @@ class Settings:
 
     def check(self) -> None:
         """Refuse values of the right type that no run can use."""
+        if re.search(r"://[^/\s]*@|\?", str(self.translate.get("base_url"))):
+            raise UserError(
+                "translate.base_url is stored with the run, so it may hold no password or query. "
+                "Put such a URL in OPENAI_BASE_URL, and a key in OPENAI_API_KEY."
+            )
         for key, allowed in CHOICES.items():
             if (value := attrgetter(key)(self)) not in allowed:
                 raise UserError(f"{key}={value}: use one of {', '.join(allowed)}.")

@@ -1,8 +1,9 @@
 """Examples, and the splits and corpora made of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from persuasion.files import digest
@@ -80,3 +81,8 @@ class Corpus:
     def content_hash(self) -> str:
         splits = {"train": self.train, **self.held_out}
         return digest([[name, split.content_hash] for name, split in splits.items()])
+
+
+def in_chunks(examples: Iterator[Example], size: int = 1024) -> Iterator[list[Example]]:
+    while chunk := list(islice(examples, size)):
+        yield chunk

@@ -4,6 +4,7 @@ from typing import Any
 
 from persuasion.markup import markdown_table, markdown_text
 
+SCORE_COLUMNS = ["split", "examples", "translation", "hP", "hR", "hF1", "95% interval"]
 LIMITS = """\
 ## Limits
 
@@ -25,9 +26,8 @@ print(model.predict("Everyone is switching to oat milk. Why haven't you?").label
 """
 
 
-def model_card(name: str, result: dict[str, Any]) -> str:
-    data = result["data"]
-    rows = [
+def score_rows(result: dict[str, Any]) -> list[list[str]]:
+    return [
         [
             split,
             str(found["examples"]),
@@ -37,17 +37,21 @@ def model_card(name: str, result: dict[str, Any]) -> str:
         ]
         for split, found in result["metrics"].items()
     ]
-    header = ["split", "examples", "translation", "hP", "hR", "hF1", "95% interval"]
+
+
+def model_card(result: dict[str, Any]) -> str:
+    data, axes = result["data"], result["axes"]
+    name = f"{axes.get('model', axes['system'])} on {data['name']}"
     trained = (
         f"Trained on {data['train_examples']:,} examples of {data['name']} "
         f"({' + '.join(data['trained_on'])}; data hash {data['hash']}). {data['caveat'] or ''}"
     )
     sections = [
-        f"# {markdown_text(name)}\n",
+        f"# {markdown_text(name)} ({result['hash']})\n",
         "A hierarchical multi-label text classifier, made with persuasion.\n",
-        markdown_table(["choice", "value"], list(result["axes"].items())),
+        markdown_table(["choice", "value"], list(axes.items())),
         f"## Data\n\n{markdown_text(trained.strip())}\n",
-        f"## Scores\n\n{markdown_table(header, rows)}",
+        f"## Scores\n\n{markdown_table(SCORE_COLUMNS, score_rows(result))}",
         USE,
         LIMITS,
     ]

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from persuasion.files import write_json
+from persuasion.files import write_json, write_text
+from persuasion.inference.card import model_card
 
 MODEL_FORMAT = 1
 DESCRIPTION = "persuasion.json"
@@ -12,15 +13,21 @@ SETTINGS_THAT_TRAVEL = ("system", "model", "style", "head", "recipe", "seed")
 
 
 def describe_model(folder: Path, result: dict[str, Any]) -> None:
-    """Write the description of a run's model. Paths to data and servers stay behind."""
-    write_json(
-        folder / DESCRIPTION,
-        {
-            "format": MODEL_FORMAT,
-            "kind": "model",
-            "taxonomy": result["taxonomy"],
-            "thresholds": result["thresholds"],
-            "caveat": result["data"]["caveat"],
-            "settings": {key: result["settings"][key] for key in SETTINGS_THAT_TRAVEL},
-        },
-    )
+    """Write the description of a run's or an ensemble's model. Paths to data stay behind."""
+    description = {
+        "format": MODEL_FORMAT,
+        "kind": result["kind"],
+        "taxonomy": result["taxonomy"],
+        "thresholds": result["thresholds"],
+        "caveat": result["data"]["caveat"],
+    }
+    if result["kind"] == "ensemble":
+        description |= {"method": result["method"], "members": len(result["members"])}
+    else:
+        description["settings"] = {key: result["settings"][key] for key in SETTINGS_THAT_TRAVEL}
+    write_json(folder / DESCRIPTION, description)
+    write_text(folder / "README.md", model_card(result))
+
+
+def member_folder(ensemble: Path, number: int) -> Path:
+    return ensemble / "members" / str(number + 1)

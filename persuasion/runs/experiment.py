@@ -12,9 +12,9 @@ import yaml
 from persuasion import parts
 from persuasion.console import explain, log
 from persuasion.data.examples import Split
+from persuasion.data.translation import report_failures, translate
 from persuasion.errors import UserError
-from persuasion.files import link_tree, remove, write_json, write_text
-from persuasion.inference.card import model_card
+from persuasion.files import digest, link_tree, remove, write_json, write_text
 from persuasion.inference.saved import WEIGHTS, describe_model
 from persuasion.runs import usage
 from persuasion.runs.folder import RUN_FORMAT, Run
@@ -39,8 +39,8 @@ class Experiment:
         self.untranslated: dict[str, dict[str, str]] = {}
 
     def execute(self, need_weights: bool, before_fit: Callable[[], None] = lambda: None) -> Run:
-        held_out = {name: self._prepared(name, s) for name, s in self.corpus.held_out.items()}
-        inputs = {name: inputs_hash(self.plan.system, split) for name, split in held_out.items()}
+        held_out = self._held_out()
+        inputs = {name: self._inputs(name, split) for name, split in held_out.items()}
         self._begin()
         with self.tracker.running(self.run, self._header()), usage.Usage() as cost:
             if donor := self._donor(inputs, need_weights):
@@ -57,19 +57,26 @@ class Experiment:
         self.tracker.mirror(finished)
         return finished
 
-    def _prepared(self, name: str, split: Split) -> Split:
-        """Translated if asked, then styled. Translation comes first, so that it fails early."""
-        if self._translation(name) not in ("none", "zero-shot"):
-            from persuasion.data.translation import report_failures, translate
+    def _held_out(self) -> dict[str, Split]:
+        """Translated if asked, then styled. That comes before training, so that it fails early."""
+        translator = parts.build(self.settings.translate) if self.plan.translates else None
+        splits = self.corpus.held_out
+        for name, split in splits.items():
+            if translator and self._translation(name) not in ("none", "zero-shot"):
+                results = translate(translator, split.texts)
+                self.untranslated[name] = report_failures(name, split.ids, results)
+                splits[name] = replace(split, texts=[result.text or "" for result in results])
+        return {name: self.plan.styled(split) for name, split in splits.items()}
 
-            results = translate(self.plan.translator, split.texts)
-            self.untranslated[name] = report_failures(name, split.ids, results)
-            split = replace(split, texts=[result.text or "" for result in results])
-        return self.plan.styled(split)
+    def _inputs(self, name: str, split: Split) -> str:
+        """Equal for splits that one training scores alike."""
+        failed = self.untranslated.get(name, {})
+        blanked = [row for row, one in enumerate(split.ids) if one in failed]
+        return digest([inputs_hash(self.plan.system, split), blanked])
 
     def _translation(self, name: str) -> str:
         split = self.corpus.held_out[name]
-        if self.plan.translator and name != "validation" and split.language != "en":
+        if self.plan.translates and name != "validation" and split.language != "en":
             return self.settings.translate["name"]
         return "none" if split.language == self.corpus.train.language else "zero-shot"
 
@@ -96,17 +103,12 @@ class Experiment:
     def _reuse(
         self, donor: Run, held_out: dict[str, Split], inputs: dict[str, str]
     ) -> tuple[dict[str, Probabilities], dict[str, Any]]:
-        scored = {
-            split["inputs"]: name
-            for name, split in donor.result["splits"].items()
-            if not split["untranslated"]
-        }
+        scored = {split["inputs"]: name for name, split in donor.result["splits"].items()}
         system: System | None = None
         scores = {}
         for name, split in held_out.items():
-            if inputs[name] in scored or not donor.has_weights:
-                source = scored.get(inputs[name], name)
-                scores[name] = donor.scores(source).values.copy()
+            if inputs[name] in scored:
+                scores[name] = donor.scores(scored[inputs[name]]).values
                 continue
             if system is None:
                 system = self.plan.new_system()
@@ -211,7 +213,6 @@ class Experiment:
         """Move the staged files in. Only renames follow the last write, so a full disk harms nothing."""
         if (model := self.staging / "model").exists():
             describe_model(model, result)
-            write_text(model / "README.md", model_card(self.run.name, result))
         write_json(self.staging / "result.json", result)
         remove(self.run.path / "result.json")
         for name in ("scores", "predictions", "gold", "model", "result.json"):

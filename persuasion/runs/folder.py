@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from persuasion.console import log
 from persuasion.errors import UserError
 from persuasion.files import read_versioned, remove, write_text
 from persuasion.scoring.scores import Scores
@@ -119,3 +120,16 @@ class Run:
 
 def finished_runs(output_dir: Path | str) -> list[Run]:
     return [Run(path.parent) for path in sorted(Path(output_dir).glob("[!.]*/result.json"))]
+
+
+def readable_runs(output_dir: Path | str) -> list[Run]:
+    """The finished runs, of which there must be one. A damaged one is named and passed over."""
+    runs = finished_runs(output_dir)
+    if not runs:
+        raise UserError(f"{output_dir} has no finished run. Train first, or give --runs DIR.")
+    for run in runs:
+        if not run.readable:
+            log.warning(
+                "Passing over %s: its result.json is damaged, or newer than this release.", run.path
+            )
+    return [run for run in runs if run.readable]

@@ -57,9 +57,8 @@ class Plan:
         self.system = self.new_system()  # never fitted, so a plan holds no model
 
         foreign = any(split.language != "en" for split in self.corpus.evaluation.values())
-        wanted = foreign and "_target_" in settings.translate
-        self.translator = parts.build(settings.translate) if wanted else None
-        translation = self.translator.identity() if self.translator else None
+        self.translates = foreign and "_target_" in settings.translate
+        translation = parts.build(settings.translate).identity() if self.translates else None
         self.identity = identity.run_identity(settings, self.system, self.corpus, translation)
         self.hash = digest(self.identity)
 
@@ -84,7 +83,7 @@ class Plan:
             **self.system.axes(),
             "style": settings.style["name"],
             "threshold": settings.threshold["name"],
-            "translate": settings.translate["name"] if self.translator else "none",
+            "translate": settings.translate["name"] if self.translates else "none",
             "data": self.corpus.name,
             "seed": str(settings.seed),
             **({} if settings.fold is None else {"fold": str(settings.fold)}),

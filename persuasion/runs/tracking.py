@@ -196,3 +196,8 @@ class Tracker:
     def _alone(self) -> AbstractContextManager[Any]:
         database = self.uri.removeprefix("sqlite:///")
         return nullcontext() if database == self.uri else FileLock(f"{database}.lock")
+
+
+def mlflow_table() -> pd.DataFrame:
+    """MLflow's finished runs, one row each, with their parameters and final metrics."""
+    return Tracker().table()

@@ -3,6 +3,7 @@
 from persuasion.console import plain_table
 from persuasion.runs.folder import Run
 from persuasion.runs.manifest import Entry
+from persuasion.runs.overview import overview
 from persuasion.runs.tracking import Tracker, has_server, without_secrets
 from persuasion.sweeping.sweep import Sweep
 
@@ -10,19 +11,7 @@ FAILED, ONLY_MODELS_MISSING = 1, 3  # exit codes
 
 
 def show_run(run: Run, tracker: Tracker) -> None:
-    rows = [
-        [
-            split,
-            *(f"{found[key]:.3f}" for key in ("hP", "hR", "hF1")),
-            "{:.3f} to {:.3f}".format(*found["hF1_interval"]),
-            run.result["splits"][split]["translation"].replace("none", ""),
-        ]
-        for split, found in run.metrics.items()
-    ]
-    print(plain_table(["split", "hP", "hR", "hF1", "95% interval", ""], rows))
-    if caveat := run.result["data"]["caveat"]:
-        print(caveat)
-    print(f"Saved in {run.path}")
+    print(overview(run))
     _show_ui(tracker)
 
 

@@ -12,7 +12,7 @@ from persuasion.data.reading.json_records import DECODER, TOO_DEEP, RepeatedKey
 from persuasion.data.reading.names import fold
 from persuasion.data.reading.source import Source
 from persuasion.errors import UserError
-from persuasion.taxonomy import Taxonomy
+from persuasion.taxonomy import Taxonomy, semeval
 
 EXPECTED = "Write each parent with its children, as in `Pathos: [Loaded Language, Flag-waving]`."
 
@@ -63,6 +63,13 @@ def load_taxonomy(path: Path) -> Taxonomy:
         return Taxonomy(children)
     except UserError as error:
         raise source.error(str(error)) from None
+
+
+def taxonomy_for(choice: str | None) -> Taxonomy | None:
+    """What `--taxonomy` names: a file, the task's with its image techniques, or None for `infer`."""
+    if choice == "infer":
+        return None
+    return load_taxonomy(Path(choice)) if choice else semeval(with_image_techniques=True)
 
 
 def infer_taxonomy(labels: Iterable[str], origin: object) -> Taxonomy:

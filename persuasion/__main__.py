@@ -1,0 +1,37 @@
+"""`persuasion <command>`, which is `python -m persuasion.<command>`."""
+
+import importlib
+import sys
+
+import persuasion
+from persuasion.console import plain_table
+from persuasion.errors import did_you_mean
+
+COMMANDS = {
+    "train": "train one run, a grid or a named sweep",
+    "predict": "label texts with a run, a saved model or an ensemble",
+    "evaluate": "score a prediction file",
+    "ensemble": "combine runs by vote or by mean",
+    "translate": "translate a data file into English",
+    "report": "make tables and figures from finished runs",
+    "reproduce": "check, sweep and report one of the papers' tables",
+    "ui": "open the runs in MLflow",
+    "sync": "fill MLflow from the run folders",
+}
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in COMMANDS:
+        importlib.import_module(f"persuasion.{command}").main(arguments)
+    elif command == "--version":
+        print(persuasion.__version__)
+    elif command in ("-h", "--help"):
+        print("usage: persuasion COMMAND [--help]\n")
+        print(plain_table(["command", "job"], list(COMMANDS.items())))
+    else:
+        sys.exit(f"error: there is no command {command!r}.{did_you_mean(command, COMMANDS)}")
+
+
+if __name__ == "__main__":
+    main()

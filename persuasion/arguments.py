@@ -1,0 +1,90 @@
+"""Command-line flags that several commands share."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from persuasion.config import FileLayout
+from persuasion.errors import UserError
+
+if TYPE_CHECKING:
+    from persuasion.data.translation import Translator
+
+LAYOUT_HELP = {
+    "text_column": "a column's name, or its position from 0",
+    "label_column": "the same, for the labels",
+    "id_column": "the same, for the ids",
+    "label_names": "a file with one name a line, for labels given as indexes",
+    "label_separator": "what stands between the labels in a cell",
+    "label_map": "a YAML file that renames or drops labels",
+    "delimiter": "what stands between cells; `tab` for a tab",
+    "encoding": "such as cp1251",
+    "sheet": "the sheet of a workbook",
+}
+TRANSLATORS = ("openai", "local")
+TRANSLATOR_FLAGS = {
+    "model": (str, "the translation model"),
+    "base_url": (str, "an OpenAI-compatible server, such as http://127.0.0.1:8080/v1"),
+    "prompt": (str, "in place of ours; for a local model it holds {text}"),
+    "concurrency": (int, "requests in flight"),
+    "max_tokens": (int, "the longest reply"),
+    "timeout": (float, "seconds to wait for a reply"),
+    "retries": (int, "further tries after 429, 5xx or a time-out"),
+}
+
+
+def parser_for(command: str, documentation: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        f"persuasion {command}",
+        description=documentation,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+
+def add_layout(parser: argparse.ArgumentParser, title: str) -> None:
+    group = parser.add_argument_group(title)
+    for name, text in LAYOUT_HELP.items():
+        group.add_argument(f"--{name.replace('_', '-')}", metavar="X", help=text)
+    group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether it has one")
+
+
+def layout_of(options: argparse.Namespace) -> FileLayout:
+    return FileLayout(**{key.name: getattr(options, key.name) for key in fields(FileLayout)})
+
+
+def add_translator(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    group = parser.add_argument_group("translation into English")
+    group.add_argument(
+        "--translate",
+        choices=TRANSLATORS,
+        default=default,
+        help="`openai` sends the texts to a server; `local` runs a model here",
+    )
+    for name, (kind, text) in TRANSLATOR_FLAGS.items():
+        flag = "--translate-model" if name == "model" else f"--{name.replace('_', '-')}"
+        group.add_argument(flag, dest=f"translate_{name}", type=kind, metavar="X", help=text)
+
+
+def translator_of(options: argparse.Namespace) -> "Translator | None":
+    import yaml
+
+    from persuasion import parts
+    from persuasion.files import CONF
+
+    given = {name: getattr(options, f"translate_{name}") for name in TRANSLATOR_FLAGS}
+    given = {name: value for name, value in given.items() if value is not None}
+    if options.translate is None:
+        if given:
+            raise UserError("These options are for a translator. Add --translate openai or local.")
+        return None
+    path = CONF / "translate" / f"{options.translate}.yaml"
+    part = yaml.safe_load(path.read_text(encoding="utf-8")) | given
+    return parts.build(parts.checked("translate", part))
+
+
+def protect_input(source: str | None, output: Path | None) -> None:
+    if output and output.is_dir():
+        raise UserError(f"{output} is a folder. Give -o a file's name.")
+    if source and output and output.exists() and Path(source).exists() and output.samefile(source):
+        raise UserError(f"{output} is the input, and would be lost. Give -o another name.")

@@ -1,0 +1,68 @@
+"""Translation into English, cached so that no text is paid for twice."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from persuasion.console import Progress, log
+from persuasion.files import cache_dir, digest, read_versioned, write_json
+
+CACHE_FORMAT = 1
+
+
+class Translation(NamedTuple):
+    text: str | None
+    failure: str | None = None  # why there is no text
+
+
+Deliver = Callable[[str, Translation], None]
+
+
+class Translator(ABC):
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """What changes a translation: the model and the prompt. Never a key or an address."""
+
+    @abstractmethod
+    def run(self, texts: Sequence[str], deliver: Deliver) -> None:
+        """Call `deliver(text, translation)` for each text as soon as it is done, from any thread."""
+
+
+def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
+    """Failures are not cached, so the next call tries them again."""
+    folder = cache_dir() / "translations" / digest(translator.identity())
+    done: dict[str, Translation] = {}
+    for text in set(texts):
+        if not text.strip():
+            done[text] = Translation(text)
+        elif (path := _entry(folder, text)).exists():
+            done[text] = Translation(read_versioned(path, CACHE_FORMAT)["translation"])
+
+    def deliver(text: str, result: Translation) -> None:
+        if result.text is not None:
+            write_json(_entry(folder, text), {"format": CACHE_FORMAT, "translation": result.text})
+        done[text] = result
+        progress.advance()
+
+    if missing := [text for text in dict.fromkeys(texts) if text not in done]:
+        with Progress("translating", len(missing), "text") as progress:
+            translator.run(missing, deliver)
+    return [done[text] for text in texts]
+
+
+def report_failures(
+    origin: object, ids: Sequence[str], results: Sequence[Translation]
+) -> dict[str, str]:
+    """Log each text that has no translation, and return the reasons by id."""
+    failures = {one: r.failure for one, r in zip(ids, results, strict=True) if r.failure}
+    for one, reason in failures.items():
+        log.warning("%s: id %r was not translated: %s.", origin, one, reason)
+    return failures
+
+
+def _entry(folder: Path, text: str) -> Path:
+    # One file for each text: unlike a database, that is safe for many writers on a shared disk.
+    name = hashlib.sha256(text.encode()).hexdigest()
+    return folder / name[:2] / f"{name}.json"

@@ -1,0 +1,117 @@
+"""Translation by any OpenAI-compatible chat server, through the official SDK."""
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from threading import Event
+from typing import Any
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from persuasion.data.translation import Deliver, Translation, Translator
+from persuasion.errors import UserError, import_extra
+
+# Narrow on purpose: a meme may well begin with "I'm sorry" or "I can't".
+REFUSAL = re.compile(
+    r"\W*(?:(?:i(?:'m| am) )?(?:really |very )?sorry|i apologi[sz]e|unfortunately|as an ai[^,]*)?\W*"
+    r"(?:but )?i(?: can(?:no|')t| won't| will not| must decline to|(?:'m| am) (?:unable|not able) to) "
+    r"(?:assist|comply|fulfil|translate|provide|help with (?:that|this|translat))",
+    re.IGNORECASE,
+)
+TEXT_FAULTS = {"content_filter", "content_policy_violation", "context_length_exceeded"}
+GO_ON = "Finished translations are cached: run the same command to go on."
+
+
+class ChatTranslator(Translator):
+    """The key comes from OPENAI_API_KEY alone, so that it is in no config.
+
+    The SDK retries 429, 5xx and time-outs with exponential back-off, and obeys Retry-After.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        prompt: str,
+        base_url: str | None = None,
+        concurrency: PositiveInt = 4,
+        max_tokens: PositiveInt = 1024,
+        timeout: PositiveFloat = 60.0,
+        retries: NonNegativeInt = 6,
+    ) -> None:
+        self.sdk = import_extra("openai", "openai")
+        self.model, self.prompt, self.concurrency = model, prompt, concurrency
+        self.base_url = base_url or os.environ.get("OPENAI_BASE_URL")
+        # OpenAI has renamed this field, and other servers have not all followed.
+        self.length = {"max_tokens" if self.base_url else "max_completion_tokens": max_tokens}
+        self.patience = {"timeout": timeout, "max_retries": retries}
+
+    def identity(self) -> dict[str, Any]:
+        # Some servers answer to any model name, and their output must not pass for OpenAI's.
+        provider = "other" if self.base_url else "openai"
+        return {"provider": provider, "model": self.model, "prompt": self.prompt}
+
+    def run(self, texts: Sequence[str], deliver: Deliver) -> None:
+        key = os.environ.get("OPENAI_API_KEY")
+        if not key and not self.base_url:
+            raise UserError("Set OPENAI_API_KEY, or give the base URL of a server of your own.")
+        client = self.sdk.OpenAI(api_key=key or "none", base_url=self.base_url, **self.patience)
+        stop = Event()
+
+        def work(text: str) -> None:
+            if not stop.is_set():
+                try:
+                    deliver(text, self._ask(client, text))
+                except BaseException:
+                    stop.set()
+                    raise
+
+        # Leaving the block waits for the requests in flight, which are paid for.
+        with client, ThreadPoolExecutor(self.concurrency) as pool:
+            try:
+                for request in as_completed([pool.submit(work, text) for text in texts]):
+                    request.result()
+            finally:
+                stop.set()
+
+    def _ask(self, client: Any, text: str) -> Translation:
+        messages = [{"role": "system", "content": self.prompt}, {"role": "user", "content": text}]
+        try:
+            reply = client.chat.completions.create(
+                model=self.model, messages=messages, temperature=0, **self.length
+            )
+        except self.sdk.APIError as error:
+            if error.code in TEXT_FAULTS:
+                return Translation(None, f"refused ({error.code})")
+            raise UserError(f"Translation stopped: {self._advice(error)} {GO_ON}") from None
+        except ValueError:
+            reply = None
+        if not getattr(reply, "choices", None):
+            raise UserError(f"The server's reply is no chat completion. Check its URL. {GO_ON}")
+        return _judged(reply.choices[0])
+
+    def _advice(self, error: Any) -> str:
+        # The server's own words are left out, since they can quote the key.
+        status = getattr(error, "status_code", None)
+        if status is None:
+            return "the server did not answer. Check its URL, or raise `timeout`."
+        if error.code == "insufficient_quota":
+            return "the account's quota is used up."
+        fixes = {
+            400: f"Check that {self.model!r} is a chat model on it, and `max_tokens`.",
+            401: "Check OPENAI_API_KEY.",
+            403: "Check what OPENAI_API_KEY may use.",
+            404: f"Check its URL, and that it has the model {self.model!r}.",
+            429: "Lower `concurrency`, or wait.",
+        }
+        return f"the server answered {status}. {fixes.get(status, 'Try again later.')}"
+
+
+def _judged(choice: Any) -> Translation:
+    text = (choice.message.content or "").strip()
+    declined = choice.message.refusal or choice.finish_reason == "content_filter"
+    if declined or REFUSAL.match(text.replace("’", "'")):
+        return Translation(None, "refused")
+    if choice.finish_reason == "length":
+        return Translation(None, "the reply was cut off at max_tokens")
+    return Translation(text) if text else Translation(None, "the reply was empty")

@@ -1,0 +1,77 @@
+"""Score a prediction file. The flags and the last line are those of the organisers' scorer.
+
+persuasion evaluate -g gold.json -p predictions.json
+persuasion evaluate -g gold.json -p predictions.json --compare other.json
+"""
+
+import argparse
+import json
+from typing import Any
+
+from persuasion import arguments, console
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("evaluate", __doc__)
+    parser.add_argument("-g", "--gold_file_path", "--gold", required=True, metavar="GOLD")
+    parser.add_argument("-p", "--pred_file_path", "--pred", required=True, metavar="PRED")
+    parser.add_argument(
+        "--compare", metavar="OTHER", help="a second prediction file, for a paired test"
+    )
+    parser.add_argument("--taxonomy", help="a file, or `infer` for a flat set; default: the task's")
+    parser.add_argument("--json", action="store_true", help="print all figures as JSON instead")
+    arguments.add_layout(parser, "reading GOLD")
+    options = parser.parse_args(argv)
+    with console.command():
+        found = _evaluate(options)
+        print(json.dumps(found, indent=2) if options.json else _as_text(found))
+
+
+def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
+    from persuasion.scoring.intervals import f1_interval, paired_difference
+    from persuasion.scoring.label_files import read_matched
+    from persuasion.scoring.metrics import counts, summarise
+
+    files = [options.pred_file_path, *filter(None, [options.compare])]
+    layout = arguments.layout_of(options)
+    taxonomy, gold, predictions = read_matched(
+        options.gold_file_path, files, options.taxonomy, layout
+    )
+    tallies = [counts(gold, predicted, axis=1) for predicted in predictions]
+    found = summarise(taxonomy, gold, predictions[0])
+    found["hF1_interval"] = list(f1_interval(tallies[0])[1:])
+    if options.compare:
+        difference, p_value = paired_difference(*tallies)
+        found["comparison"] = {**difference._asdict(), "p": p_value}
+    return found
+
+
+def _as_text(found: dict[str, Any]) -> str:
+    def figures(scores: dict[str, float]) -> list[str]:
+        return [f"{scores[key]:.3f}" for key in ("precision", "recall", "f1")]
+
+    labels = [
+        [name, str(scores["gold"]), str(scores["predicted"]), *figures(scores)]
+        for name, scores in found["labels"].items()
+    ]
+    names = [*map(str, range(1, len(found["levels"]))), "leaves"]
+    levels = [[name, *figures(scores)] for name, scores in zip(names, found["levels"], strict=True)]
+    lines = [
+        console.plain_table(["label", "gold", "predicted", "P", "R", "F1"], labels) + "\n",
+        console.plain_table(["level", "P", "R", "F1"], levels) + "\n",
+        f"Leaves: micro-F1 {found['micro_f1']:.5f}, macro-F1 {found['macro_f1']:.5f}",
+        "hF1 on {} examples: 95% bootstrap interval {:.3f} to {:.3f}".format(
+            found["examples"], *found["hF1_interval"]
+        ),
+    ]
+    if "comparison" in found:
+        lines.append(
+            "hF1 less that of the other file: {value:+.3f} ({low:+.3f} to {high:+.3f}), "
+            "paired bootstrap p = {p:.3f}".format(**found["comparison"])
+        )
+    lines.append(f"f1_h={found['hF1']:.5f}\tprec_h={found['hP']:.5f}\trec_h={found['hR']:.5f}")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    main()

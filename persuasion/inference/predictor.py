@@ -1,0 +1,142 @@
+"""Loading a saved model or ensemble, and labelling texts with it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from persuasion import parts
+from persuasion.config import Settings
+from persuasion.errors import UserError
+from persuasion.files import read_versioned
+from persuasion.inference.saved import DESCRIPTION, MODEL_FORMAT, WEIGHTS, member_folder
+from persuasion.scoring.scores import Probabilities
+from persuasion.scoring.thresholds import decide
+from persuasion.scoring.voting import combine
+from persuasion.taxonomy import LabelMatrix, Taxonomy
+
+# Where a saved model may point without `trust_code`: only at parts that persuasion ships.
+SHIPPED = {
+    "system": "persuasion.systems.",
+    "head": "persuasion.models.heads.",
+    "style": "persuasion.data.styles.",
+}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    labels: list[str]  # with all their ancestors
+    most_specific: list[str]  # without the ancestors that they imply
+    probabilities: dict[str, float]  # of every label; for a vote, the share of members
+
+
+class Predictor(ABC):
+    def __init__(self, description: dict[str, Any]) -> None:
+        self.taxonomy = Taxonomy(description["taxonomy"])
+        self.thresholds = np.array([description["thresholds"][x] for x in self.taxonomy.labels])
+        self.caveat: str | None = description["caveat"]
+
+    @overload
+    def predict(self, texts: str) -> Prediction: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, texts: Iterable[str]) -> list[Prediction]: ...
+    def predict(self, texts: str | Iterable[str]) -> Prediction | list[Prediction]:
+        """Label one text, or each of several."""
+        if isinstance(texts, str):
+            return self.predict([texts])[0]
+        if not (texts := list(texts)):
+            return []
+        scores, decided = self.judge(texts)
+        names = self.taxonomy.labels
+        return [
+            Prediction(
+                labels, self.taxonomy.most_specific(labels), dict(zip(names, row, strict=True))
+            )
+            for labels, row in zip(self.taxonomy.decode(decided), scores.tolist(), strict=True)
+        ]
+
+    def judge(self, texts: list[str]) -> tuple[Probabilities, LabelMatrix]:
+        scores = self.score(texts)
+        return scores, decide(self.taxonomy, scores, self.thresholds)
+
+    @abstractmethod
+    def score(self, texts: list[str]) -> Probabilities: ...
+
+
+class Model(Predictor):
+    def __init__(self, folder: Path, description: dict[str, Any], trust_code: bool) -> None:
+        super().__init__(description)
+        settings = Settings.from_dict(description["settings"])
+        if not trust_code:
+            _refuse_foreign_code(folder, settings)
+        self.style = parts.bound(settings.style)
+        self.system = parts.build(settings.system, settings, self.taxonomy)
+        self.system.load(folder / WEIGHTS)
+
+    def score(self, texts: list[str]) -> Probabilities:
+        return self.system.score([self.style(text) for text in texts])
+
+
+class Ensemble(Predictor):
+    def __init__(self, folder: Path, description: dict[str, Any], trust_code: bool) -> None:
+        super().__init__(description)
+        self.method = description["method"]
+        folders = [member_folder(folder, number) for number in range(description["members"])]
+        self.members = [load(member, trust_code) for member in folders]
+        if any(member.taxonomy != self.taxonomy for member in self.members):
+            raise UserError(
+                f"The members of {folder} differ in taxonomy. Build the ensemble again."
+            )
+
+    def score(self, texts: list[str]) -> Probabilities:
+        return combine(self.method, [member.judge(texts) for member in self.members])
+
+
+def load(path: Path | str, trust_code: bool = False) -> Predictor:
+    """Open a run folder, a saved model or an ensemble.
+
+    A model with a head, style or system from outside persuasion imports that code, and so
+    needs `trust_code=True`.
+    """
+    from safetensors import SafetensorError
+
+    folder = _model_folder(Path(path).expanduser())
+    description = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)
+    try:
+        kind = Ensemble if description["kind"] == "ensemble" else Model
+        return kind(folder, description, trust_code)
+    except (KeyError, TypeError, ValueError, FileNotFoundError, SafetensorError) as error:
+        reason = str(error).partition("\n")[0]
+        raise UserError(f"{folder} is damaged or incomplete ({reason}). Copy it again.") from error
+
+
+def _model_folder(path: Path) -> Path:
+    for folder in (path, path / "model"):
+        if (folder / DESCRIPTION).is_file():
+            return folder
+    if (path / "result.json").exists():
+        raise UserError(
+            f"{path} has no weights: a sweep keeps only its best. Train this run again, on its own "
+            "or with keep=all; for an ensemble, train its members and build it again."
+        )
+    raise UserError(f"{path} is not a finished run, a saved model or an ensemble. Check the path.")
+
+
+def _refuse_foreign_code(folder: Path, settings: Settings) -> None:
+    foreign = ["its base model's own code"] * settings.model.trust_remote_code
+    for group, package in SHIPPED.items():
+        part = getattr(settings, group)
+        # Its own module counts too, since a name can reach whatever our modules import.
+        if not (
+            part["_target_"].startswith(package)
+            and f"{parts.resolve(part).__module__}.".startswith(package)
+        ):
+            foreign.append(part["_target_"])
+    if foreign:
+        raise UserError(
+            f"{folder} would run {' and '.join(foreign)}. If you trust it, add --trust-code "
+            "(in Python, trust_code=True)."
+        )

@@ -1,0 +1,99 @@
+"""Label texts with a run, a saved model or an ensemble.
+
+persuasion predict MODEL --text "Everyone is doing it"      draw the predicted hierarchy
+persuasion predict MODEL memes.csv -o submission.json       the task's submission format
+cat texts.txt | persuasion predict MODEL --probabilities    JSON Lines on standard output
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from persuasion import arguments, console
+from persuasion.errors import UserError
+
+if TYPE_CHECKING:
+    from persuasion.data.examples import Example
+    from persuasion.inference.predictor import Prediction
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("predict", __doc__)
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("file", metavar="FILE", nargs="?", help="default: standard input")
+    parser.add_argument("--text", action="append", help="a text to label; may be repeated")
+    parser.add_argument("-o", "--output", type=Path, help="a .json, .jsonl or .csv file")
+    parser.add_argument("--format", choices=("json", "jsonl", "csv"), help="default: by -o's name")
+    parser.add_argument("--probabilities", action="store_true", help="add every label's")
+    parser.add_argument("--no-ancestors", action="store_true", help="leave out implied labels")
+    parser.add_argument("--trust-code", action="store_true", help="let MODEL import its own parts")
+    arguments.add_layout(parser, "reading FILE")
+    arguments.add_translator(parser)
+    options = parser.parse_intermixed_args(argv)
+    with console.command():
+        _predict(options)
+
+
+def _predict(options: argparse.Namespace) -> None:
+    from persuasion.data.writing import format_of, write_records
+    from persuasion.inference.predictor import load
+    from persuasion.inference.stream import label_stream
+    from persuasion.inference.tree import draw
+
+    arguments.protect_input(options.file, options.output)
+    form = format_of(options.output, options.format)
+    examples = _examples(options)
+    translator = arguments.translator_of(options)
+    predictor = load(options.model, options.trust_code)
+    if predictor.caveat:
+        console.log.info(predictor.caveat)
+    failures: dict[str, str] = {}
+    labelled = label_stream(predictor, examples, translator, failures)
+
+    if options.text and not (options.output or options.format):
+        for example, prediction in labelled:
+            if example.id not in failures:
+                heading = f"{example.text}\n" if len(options.text) > 1 else ""
+                print(heading + draw(predictor.taxonomy, prediction))
+    else:
+        write_records((_record(*pair, form, options) for pair in labelled), options.output, form)
+    if failures:
+        raise UserError(f"{len(failures)} texts have no translation, and so no labels. See above.")
+
+
+def _examples(options: argparse.Namespace) -> Iterator["Example"]:
+    from persuasion.data.examples import Example
+    from persuasion.data.reading import read_examples
+
+    if options.text and options.file:
+        raise UserError("Give FILE or --text, not both.")
+    if options.text:
+        return (Example(str(number), text, None) for number, text in enumerate(options.text, 1))
+    if options.file is None and sys.stdin.isatty():
+        raise UserError("Nothing to label. Give FILE or --text, or pipe texts in.")
+    examples = read_examples(
+        options.file or "-", layout=arguments.layout_of(options), skip_labels=True
+    )
+    # Read before the model loads, so that a bad file fails at once.
+    if (first := next(examples, None)) is None:
+        raise UserError(f"{options.file or 'Standard input'} has no texts. Give at least one.")
+    return chain([first], examples)
+
+
+def _record(
+    example: "Example", prediction: "Prediction", form: str, options: argparse.Namespace
+) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": example.id}
+    if form != "json":
+        record["text"] = example.text
+    record["labels"] = prediction.most_specific if options.no_ancestors else prediction.labels
+    if options.probabilities:
+        record["probabilities"] = {k: round(v, 6) for k, v in prediction.probabilities.items()}
+    return record
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""Translate a data file into English. Ids and labels are kept.
+
+  persuasion translate memes_bg.json -o memes_en.json                      with a model on this machine
+  persuasion translate memes_bg.json -o memes_en.json --translate openai   with GPT-4, or --base-url
+
+Translations are cached, so an interrupted job goes on where it stopped.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from persuasion import arguments, console
+from persuasion.errors import UserError
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("translate", __doc__)
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="a .json, .jsonl or .csv file"
+    )
+    parser.add_argument("--format", choices=("json", "jsonl", "csv"), help="default: by -o's name")
+    parser.add_argument("--taxonomy", help="a file, or `infer` for any labels; default: the task's")
+    arguments.add_layout(parser, "reading FILE")
+    arguments.add_translator(parser, default="local")
+    options = parser.parse_args(argv)
+    with console.command():
+        _translate(options)
+
+
+def _translate(options: argparse.Namespace) -> None:
+    from persuasion.data.reading import read_examples
+    from persuasion.data.reading.taxonomies import taxonomy_for
+    from persuasion.data.translation import report_failures, translate
+    from persuasion.data.writing import format_of, write_records
+
+    arguments.protect_input(options.file, options.output)
+    form = format_of(options.output, options.format)
+    # The whole file is read first, so that a fault in its last row costs no request.
+    taxonomy = taxonomy_for(options.taxonomy)
+    examples = list(read_examples(options.file, taxonomy, arguments.layout_of(options)))
+    translator = arguments.translator_of(options)
+    assert translator is not None
+    results = translate(translator, [example.text for example in examples])
+    failures = report_failures(options.file, [example.id for example in examples], results)
+
+    def records() -> Iterator[dict[str, Any]]:
+        for example, result in zip(examples, results, strict=True):
+            if result.text is not None:
+                labels = {} if example.labels is None else {"labels": example.labels}
+                yield {"id": example.id, "text": result.text, **labels, "original": example.text}
+
+    write_records(records(), options.output, form)
+    if failures:
+        raise UserError(
+            f"{len(failures)} of {len(examples)} texts have no translation, and are not in "
+            f"{options.output}. Run the same command to try them again."
+        )
+    console.log.info("Wrote %d translations to %s.", len(examples), options.output)
+
+
+if __name__ == "__main__":
+    main()
