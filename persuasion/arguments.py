@@ -67,10 +67,7 @@ def add_translator(parser: argparse.ArgumentParser, default: str | None = None) 
 
 
 def translator_of(options: argparse.Namespace) -> "Translator | None":
-    import yaml
-
     from persuasion import parts
-    from persuasion.files import CONF
 
     given = {name: getattr(options, f"translate_{name}") for name in TRANSLATOR_FLAGS}
     given = {name: value for name, value in given.items() if value is not None}
@@ -78,8 +75,7 @@ def translator_of(options: argparse.Namespace) -> "Translator | None":
         if given:
             raise UserError("These options are for a translator. Add --translate openai or local.")
         return None
-    path = CONF / "translate" / f"{options.translate}.yaml"
-    part = yaml.safe_load(path.read_text(encoding="utf-8")) | given
+    part = parts.shipped("translate", options.translate) | given
     return parts.build(parts.checked("translate", part))
 
 

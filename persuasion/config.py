@@ -171,6 +171,18 @@ class Settings:
             )
 
 
+def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested settings as dotted keys and strings."""
+    found = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            found |= flattened(value, f"{prefix}{key}.")
+        else:
+            found[f"{prefix}{key}"] = str(value)
+    return found
+
+
+REPEATS = ("seed", "fold")  # runs that differ only in these are one setting, tried again
 EXECUTION_KEYS = (
     "devices",
     "token_budget",

@@ -7,8 +7,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import yaml
+
 from persuasion.config import Part
 from persuasion.errors import UserError, did_you_mean
+from persuasion.files import CONF
+
+
+def shipped(group: str, name: str) -> Part:
+    """One of our own config files, for code that runs without Hydra."""
+    return yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
 
 
 def options(part: Part) -> dict[str, Any]:

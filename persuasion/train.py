@@ -11,7 +11,8 @@ Run a command again to resume it: finished runs are skipped.
 {groups}
 
 keys: seed, lr, epochs, batch_size, limit, devices, keep, output_dir, dry_run, and more.
-`--cfg job` prints them all; `--config-dir DIR` adds your own configs.
+`--cfg job` prints them all; `--from FILE` reads them from a YAML file, such as a run's config.yaml;
+`--config-dir DIR` adds your own configs.
 Own data: data=custom data.train=FILE [data.validation=FILE data.test=FILE data.taxonomy=FILE]
 """
 
@@ -34,15 +35,15 @@ def main(arguments: list[str] | None = None) -> None:
         return
     import hydra
 
-    from persuasion.sweeping import compose
+    from persuasion.sweeping import compose, settings_file
 
-    sweep = next((a.partition("=")[2] for a in arguments if a.startswith("sweeps=")), None)
-    sys.argv = ["persuasion train", *arguments]
-    if sweep and "--cfg" not in arguments:
-        sys.argv.append("--multirun")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come to us, rather than to Hydra's printer
     signals.stop_like_ctrl_c()
     with console.command(), compose.explained():
+        arguments = settings_file.expand(arguments)
+        sweep = next((a.partition("=")[2] for a in arguments if a.startswith("sweeps=")), None)
+        multirun = ["--multirun"] if sweep and "--cfg" not in arguments else []
+        sys.argv = ["persuasion train", *arguments, *multirun]
         compose.register(sweep)
         hydra.main(str(CONF), "config", version_base="1.3")(_single_run)()
 

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from typing import Any
 
+from persuasion.config import flattened
 from persuasion.files import digest
 
 SPLIT_METRICS = ("hP", "hR", "hF1", "micro_f1", "macro_f1")
@@ -12,7 +12,7 @@ COSTS = ("seconds", "peak_memory_mb", "peak_gpu_memory_mb")
 
 
 def parameters(result: dict[str, Any]) -> dict[str, str]:
-    found = dict(_flat(result.get("identity", {}).get("training", {})))
+    found = flattened(result.get("identity", {}).get("training", {}))
     if "model" in found:
         found["model_revision"] = found.pop("model")
     if limit := result.get("settings", {}).get("limit"):
@@ -58,11 +58,3 @@ def metric_names(labels: list[str]) -> dict[str, str]:
         names[label] = name if name and name.lower() not in taken else f"{name}_{digest(label)}"
         taken.add(names[label].lower())
     return names
-
-
-def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", str(value)

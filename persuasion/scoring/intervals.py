@@ -20,12 +20,14 @@ class Estimate(NamedTuple):
     high: float
 
 
-def resampled_f1(tallies: Sequence[Tally], resamples: int = RESAMPLES) -> NDArray[np.float64]:
+def resampled_f1(
+    tallies: Sequence[Tally], resamples: int = RESAMPLES, seed: int = 0
+) -> NDArray[np.float64]:
     """F1 of each system on the same seeded resamples of the examples: [resamples, systems]."""
     # Examples with equal counts are interchangeable, which keeps a very large split quick.
     kinds, repeats = np.unique(np.hstack(tallies), axis=0, return_counts=True)
     examples = int(repeats.sum())
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     step = max(1, CELLS_AT_ONCE // len(kinds))
     totals = [
         random.multinomial(examples, repeats / examples, size=min(step, resamples - start))

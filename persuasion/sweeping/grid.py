@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from persuasion.config import REPEATS
+
 Axes = dict[str, list[str]]  # key: its values, written as on the command line
 Overrides = dict[str, str]
-
-REPEATS = ("seed", "fold")  # cells that differ only in these are one setting, tried again
 
 
 def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
@@ -39,7 +39,7 @@ def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
 def axes_of(grid: Mapping[str, Any]) -> Axes:
     """A grid from a sweep file, where a list is an axis and anything else is one value."""
     return {
-        key: [_written(value) for value in (values if isinstance(values, list) else [values])]
+        key: [written(value) for value in (values if isinstance(values, list) else [values])]
         for key, values in grid.items()
     }
 
@@ -49,9 +49,9 @@ def varying(all_cells: Sequence[Overrides]) -> list[str]:
     return [key for key in keys if len({cell.get(key) for cell in all_cells}) > 1]
 
 
-def _written(value: Any) -> str:
+def written(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{','.join(map(_written, value))}]"
+        return f"[{','.join(map(written, value))}]"
     if not isinstance(value, str):
         return json.dumps(value)
     bare = value.replace("-", "").replace("_", "").replace(".", "").replace("/", "").isalnum()

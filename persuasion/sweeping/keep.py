@@ -2,11 +2,10 @@
 
 from statistics import mean
 
-from persuasion.config import EXECUTION_KEYS
+from persuasion.config import EXECUTION_KEYS, REPEATS
 from persuasion.files import digest
 from persuasion.runs import locks
 from persuasion.runs.manifest import Entry, Manifest
-from persuasion.sweeping.grid import REPEATS
 
 SAME_VALIDATION = ("data", "limit", "train_on", "folds")
 

@@ -7,7 +7,7 @@ from persuasion.runs.overview import overview
 from persuasion.runs.tracking import Tracker, has_server, without_secrets
 from persuasion.sweeping.sweep import Sweep
 
-FAILED, ONLY_MODELS_MISSING = 1, 3  # exit codes
+FAILED, ONLY_MODELS_MISSING = 3, 4  # exit codes; 1 is a mistake that stopped the whole command
 
 
 def show_run(run: Run, tracker: Tracker) -> None:

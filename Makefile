@@ -1,0 +1,41 @@
+# Every target sets up .venv first if it is missing or out of date.
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= semeval2024
+ARGS ?=
+
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+TABLES := $(addprefix reproduce-,table1 table2 table4 table5 fralak)
+
+.PHONY: demo setup test lint ui bench $(TABLES)
+
+demo: $(READY)
+	$(BIN)/python -m persuasion.train sweeps=demo $(ARGS)
+	$(BIN)/python -m persuasion.report demo
+
+setup: $(READY)
+
+test: $(READY)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+ui: $(READY)
+	$(BIN)/python -m persuasion.ui $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+$(TABLES): reproduce-%: $(READY)
+	$(BIN)/python -m persuasion.reproduce $* data=$(DATA) $(ARGS)
+
+# Most of the libraries' files are never imported, so compiling them all is wasted minutes.
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,97 @@
+"""From a selection of runs to a document."""
+
+from collections.abc import Sequence
+
+from persuasion.reports import published
+from persuasion.reports.comparability import warnings_for
+from persuasion.reports.document import Document, Figure, Table
+from persuasion.reports.effects import effects, effects_table
+from persuasion.reports.figures import labels_figure, scores_figure
+from persuasion.reports.groups import Group, grouped, telling_choices
+from persuasion.reports.selection import Selection
+from persuasion.reports.tables import Line, results_table, split_lines
+from persuasion.runs.manifest import Entry
+
+
+def assemble(selection: Selection) -> Document:
+    groups = sorted(grouped(selection.runs), key=lambda group: group.is_baseline)
+    blocks: list[Table | Figure] = []
+    if paper_tables := published.BY_SWEEP.get(selection.sweep):
+        blocks += paper_tables(groups, selection.missing)
+    elif selection.missing:
+        blocks.append(_missing_table(selection.missing))
+
+    # Scores on different examples never share a table.
+    sections: dict[str, list[Group]] = {}
+    for group in groups:
+        sections.setdefault(group.result["splits"][group.headline]["hash"], []).append(group)
+    for number, section in enumerate(sections.values(), 1):
+        suffix = f"-{number}" if len(sections) > 1 else ""
+        blocks += _section(section, suffix, with_results=paper_tables is None)
+    return Document(f"Report: {selection.name}", warnings_for(selection), blocks)
+
+
+def _section(groups: Sequence[Group], suffix: str, with_results: bool) -> list[Table | Figure]:
+    keys = telling_choices(groups)
+    baselines = [group for group in groups if group.is_baseline]
+    trained = [group for group in groups if not group.is_baseline] or baselines
+
+    def choices(group: Group) -> dict[str, str]:
+        shown = ["system"] if group.is_baseline and trained is not baselines else keys
+        return {key: group.choices.get(key, "") for key in shown}
+
+    blocks: list[Table | Figure] = []
+    if with_results:
+        first = groups[0].result
+        examples = first["splits"][groups[0].headline]["examples"]
+        title = f"Results on {first['data']['name']} {groups[0].headline} ({examples:,} examples)"
+        lines = [Line(choices(group), group) for group in groups]
+        absent = [] if baselines else ["The baselines are missing: they need the corpus."]
+        blocks.append(results_table(f"results{suffix}", title, lines, absent))
+
+    distinct = {group.experiments: group for group in reversed(trained)}
+    named = [(_name(choices(g)), g) for g in trained if distinct[g.experiments] is g]
+    blocks.append(scores_figure(f"scores{suffix}", named, baselines))
+    if found := effects(groups):
+        blocks.append(effects_table(found, suffix))
+
+    by_split = [line for group in groups for line in split_lines(group, choices(group))]
+    beyond_the_paper = any(
+        line.split and not line.split.startswith(("dev", "test")) for line in by_split
+    )
+    if len(by_split) > len(groups) and (with_results or beyond_the_paper):
+        blocks.append(results_table(f"splits{suffix}", "Every evaluation split", by_split))
+
+    best = max(trained, key=lambda g: (g.result["kind"] == "ensemble", g.mean("hF1", "validation")))
+    which = (
+        "" if best.result["kind"] == "ensemble" or len(trained) == 1 else ", the best on validation"
+    )
+    for split in [name for name in best.result["metrics"] if name != "validation"] or [
+        "validation"
+    ]:
+        facts = best.result["splits"][split]
+        how = "" if facts["translation"] == "none" else f", {facts['translation']}"
+        title = f"Labels in {split} ({facts['language']}{how}): {_name(choices(best))}{which}"
+        blocks.append(labels_figure(f"labels-{split}{suffix}", title, best, split))
+    return blocks
+
+
+def _name(choices: dict[str, str]) -> str:
+    self_explaining = ("system", "method", "model", "recipe", "style", "loss", "head")
+    words = (
+        value if key in self_explaining else f"{key.removeprefix('system.')}={value}"
+        for key, value in choices.items()
+        if value and (key, value) != ("system", "finetune")
+    )
+    return ", ".join(words)
+
+
+def _missing_table(missing: Sequence[Entry]) -> Table:
+    rows = [
+        [
+            " ".join(f"{key}={value}" for key, value in entry.overrides.items()),
+            entry.reason or published.NOT_RUN,
+        ]
+        for entry in missing
+    ]
+    return Table("missing", "Missing cells", ["cell", "reason"], rows)

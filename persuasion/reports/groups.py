@@ -1,0 +1,134 @@
+"""Runs that differ only in seed or fold, taken together as one setting."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from statistics import mean, stdev
+
+from persuasion.config import EXECUTION_KEYS, REPEATS, flattened
+from persuasion.files import digest
+from persuasion.runs.folder import Run
+from persuasion.scoring.intervals import Estimate, Tally, estimate, resampled_f1
+from persuasion.scoring.metrics import counts
+
+BASELINES = ("constant", "tfidf")
+AXES = (
+    "system",
+    "method",
+    "model",
+    "recipe",
+    "lr",
+    "style",
+    "loss",
+    "head",
+    "threshold",
+    "translate",
+)
+ALWAYS_TOLD = ("epochs", "batch_size", "train_on")
+
+
+@dataclass
+class Group:
+    runs: list[Run]
+
+    @property
+    def result(self) -> dict:
+        return self.runs[0].result
+
+    @property
+    def headline(self) -> str:
+        return self.result["data"]["headline"]
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.choices["system"] in BASELINES
+
+    @cached_property
+    def choices(self) -> dict[str, str]:
+        return _choices(self.runs[0])
+
+    @cached_property
+    def experiments(self) -> frozenset[str]:
+        return frozenset(map(experiment, self.runs))
+
+    def values(self, metric: str, split: str | None = None) -> list[float]:
+        return [run.metrics[split or self.headline][metric] for run in self.runs]
+
+    def mean(self, metric: str, split: str | None = None) -> float:
+        return mean(self.values(metric, split))
+
+    def spread(self, split: str | None = None) -> float | None:
+        """The standard deviation of hF1 over the repeats."""
+        return stdev(self.values("hF1", split)) if len(self.runs) > 1 else None
+
+    def interval(self, split: str | None = None) -> Estimate:
+        """Of the mean hF1 over the repeats, when the examples are resampled."""
+        split = split or self.headline
+        tallies = [tally(run, split) for run in self.runs]
+        if len({run.result["splits"][split]["hash"] for run in self.runs}) == 1:
+            return estimate(self.mean("hF1", split), resampled_f1(tallies).mean(axis=1))
+        draws = [resampled_f1([one], seed=seed)[:, 0] for seed, one in enumerate(tallies)]  # folds
+        return estimate(self.mean("hF1", split), sum(draws[1:], draws[0]) / len(draws))
+
+
+def grouped(runs: Iterable[Run]) -> list[Group]:
+    groups: dict[str, dict[str, Run]] = {}
+    for run in runs:
+        result = run.result
+        if result["kind"] == "ensemble":
+            key = result["hash"]
+        else:
+            training = {k: v for k, v in result["identity"]["training"].items() if k != "seed"}
+            # Folds differ in their data's hash, so the settings must say that they belong together.
+            cut = {k: result["settings"][k] for k in ("data", "limit", "train_on", "folds")}
+            data = cut if "fold" in result["axes"] else result["data"]["hash"]
+            key = digest(result["identity"] | {"training": training, "data": data})
+        groups.setdefault(key, {})[result["hash"]] = run
+    return [Group(list(members.values())) for members in groups.values()]
+
+
+def telling_choices(groups: Sequence[Group]) -> list[str]:
+    """The fewest keys that tell these settings apart, beyond the usual axes that vary."""
+    trained = [group for group in groups if not group.is_baseline] or list(groups)
+
+    def distinct(keys: Sequence[str]) -> int:
+        return len({tuple(group.choices.get(key) for key in keys) for group in trained})
+
+    keys = [key for key in AXES if key == "system" or distinct([key]) > 1]
+    keys += [key for key in ALWAYS_TOLD if len({g.choices.get(key) for g in trained} - {None}) > 1]
+    if "model" not in keys and any("model" in group.choices for group in trained):
+        keys.insert(1, "model")
+    for key in dict.fromkeys(key for group in trained for key in group.choices):
+        if distinct([*keys, key]) > distinct(keys):
+            keys.append(key)
+    return keys
+
+
+def experiment(run: Run) -> str:
+    """Equal for runs that are one piece of evidence, as both styles of an uncased model are."""
+    result = run.result
+    inputs = result["splits"][result["data"]["headline"]]["inputs"]
+    return digest([result["training_key"], inputs, result["thresholds"]])
+
+
+def tally(run: Run, split: str) -> Tally:
+    return _tally(run, split, run.result["finished_at"])
+
+
+@lru_cache(maxsize=512)
+def _tally(run: Run, split: str, finished_at: str) -> Tally:
+    return counts(run.gold(split)[1], run.predicted(split)[1], axis=1)
+
+
+def _choices(run: Run) -> dict[str, str]:
+    result = run.result
+    settings = {k: v for k, v in result.get("settings", {}).items() if k not in EXECUTION_KEYS}
+    training = result.get("identity", {}).get("training", {})
+    found = flattened(settings) | result["axes"]
+    found |= {
+        f"{key} used": str(training[key]) for key in ("precision", "model") if key in training
+    }
+    found["data hash"] = "" if "fold" in found else result["data"]["hash"]
+    if result["kind"] == "ensemble":
+        found["folder"] = run.name
+    return {key: value for key, value in found.items() if key not in REPEATS}

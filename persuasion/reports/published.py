@@ -1,0 +1,230 @@
+"""The papers' tables beside ours."""
+
+import csv
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from persuasion import parts
+from persuasion.config import Settings
+from persuasion.files import RESOURCES
+from persuasion.reports.document import Table
+from persuasion.reports.groups import Group, grouped, telling_choices
+from persuasion.reports.tables import Line, results_table, split_remark
+from persuasion.runs.manifest import Entry
+
+WUNDERLE = "Published: Wunderle et al. (2024), on the SemEval-2024 data."
+LAKEN = "Published: Laken (2024), on the SemEval-2024 data."
+MODELS = {
+    "bert-base-cased": "bert-base",
+    "bert-large-cased": "bert-large",
+    "hateBERT": "hatebert",
+    "bert-hateful-memes-expanded": "bert-hateful-memes",
+    "xlm-roberta-base": "xlm-r-base",
+    "xlm-roberta-large": "xlm-r-large",
+    "llama7b": "llama-2-7b",
+    "llama13b": "llama-2-13b",
+}
+GRID_AXES = ("model", "style", "loss", "head")
+LANGUAGES = ("en", "bg", "mk", "ar")
+VARIANTS: dict[str, dict[str, Any]] = {
+    "As test submission": {},
+    "No NER": {"names": False},
+    "No preprocessing": {"names": False, "normalize": False},
+    "Only module 1": {"modules": "first"},
+    "Only module 2": {"modules": "second"},
+    "MLL RNN = 100": {"max_length": 100},
+}
+NOT_RUN = "This has not been run."
+
+Builder = Callable[[Sequence[Group], Sequence[Entry]], list[Table]]
+
+
+def rows(name: str) -> list[dict[str, str]]:
+    with (RESOURCES / "published" / f"{name}.csv").open(encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def grid_rows(table: str) -> list[dict[str, str]]:
+    """Table 4 or 5, with the models under our names."""
+    found = (row for row in rows("wunderle-tables-4-5") if row["table"] == table)
+    return [row | {"model": MODELS.get(row["model"], row["model"])} for row in found]
+
+
+def grid_table(number: str) -> Builder:
+    def build(groups: Sequence[Group], missing: Sequence[Entry]) -> list[Table]:
+        extra = [key for key in telling_choices(groups) if key not in ("system", *GRID_AXES)]
+
+        def line(group: Group, **more: Any) -> Line:
+            choices = {key: group.choices.get(key, "") for key in (*GRID_AXES, *extra)}
+            if "model" not in group.choices:
+                choices = {"model": f"({group.choices['system']})"}
+            return Line(choices, group, **more)
+
+        lines, placed = [], []
+        for row in grid_rows(number):
+            cell = {key: row[key] for key in GRID_AXES}
+            ours = [
+                g for g in groups if g.result["kind"] == "run" and cell.items() <= g.choices.items()
+            ]
+            reason = _reason([one for one in missing if cell == _grid_cell(one)])
+            lines += [line(group, published=_scores(row), reason=reason) for group in ours]
+            lines += [Line(cell, None, None, reason or NOT_RUN, _scores(row))] * (not ours)
+            placed += ours
+        lines += [line(group) for group in groups if group not in placed]
+        notes = [WUNDERLE + " Each is one run on the dev split."]
+        if number == "5":
+            notes.append(
+                "The paper prints hF1 0.594 for bert-large-uncased, all_lower, weighted, flat; "
+                "its hP and hR give 0.549."
+            )
+        return [results_table(f"table{number}", f"Table {number}{_on(groups)}", lines, notes)]
+
+    return build
+
+
+def ensemble_tables(groups: Sequence[Group], missing: Sequence[Entry]) -> list[Table]:
+    """Tables 1 and 2 of Wunderle et al."""
+    *singles, cited_vote = rows("wunderle-table-2")
+    members = [
+        run
+        for group in groups
+        if group.result["kind"] == "run" and not group.is_baseline
+        for run in group.runs
+    ]
+    votes = [group for group in groups if group.result["kind"] == "ensemble"]
+    baselines = [group for group in groups if group.is_baseline]
+    reason = _reason(missing) or NOT_RUN
+
+    second = []
+    for number in range(max(len(members), len(singles))):
+        cited = _scores(singles[number]) if number < len(singles) else {}
+        if number < len(members):
+            axes = members[number].result["axes"]
+            name = f"{axes.get('model', axes['system'])}, seed {axes['seed']}"
+            second.append(Line({"system": name}, grouped([members[number]])[0], published=cited))
+        else:
+            second.append(Line({"system": f"member {number + 1}"}, None, None, reason, cited))
+    named: list[tuple[str, Group | None]] = [(f"ensemble, {g.choices['method']}", g) for g in votes]
+    named = named or [("ensemble", None)]
+    second += [
+        Line({"system": n}, g, None, None if g else reason, _scores(cited_vote)) for n, g in named
+    ]
+    second += [Line({"system": f"({group.choices['system']})"}, group) for group in baselines]
+
+    cited_systems = rows("wunderle-table-1")
+    first = [
+        _language_line(
+            {"system": name}, group, language, reason, {"hF1": cited_systems[0][language]}
+        )
+        for name, group in named
+        for language in LANGUAGES
+    ]
+    first += [
+        _language_line({"system": f"({group.choices['system']})"}, group, language, reason, {})
+        for group in baselines
+        for language in LANGUAGES
+    ]
+    others = "; ".join(
+        f"{row['system']} {' / '.join(row[language] for language in LANGUAGES)}"
+        for row in cited_systems[1:]
+    )
+    notes = [
+        f"{WUNDERLE} They translated with GPT-4. Other teams in that table, in en / bg / mk / ar: {others}."
+    ]
+    return [
+        results_table(
+            "table2", f"Table 2: the members and their vote{_on(groups)}", second, [WUNDERLE]
+        ),
+        results_table("table1", "Table 1: the ensemble in each language", first, notes),
+    ]
+
+
+def laken_tables(groups: Sequence[Group], missing: Sequence[Entry]) -> list[Table]:
+    plain = parts.shipped("system", "fralak")["system"]
+    varied = {key for variant in VARIANTS.values() for key in variant}
+    reason = _reason(missing) or NOT_RUN
+
+    def find(variant: str, with_dev: bool) -> Group | None:
+        wanted = {key: VARIANTS[variant].get(key, plain[key]) for key in varied}
+        for group in groups:
+            system = group.result.get("settings", {}).get("system", {})
+            fits = (
+                "dev" not in group.result["splits"]
+                if with_dev
+                else "dev" not in group.result["data"]["trained_on"]
+            )
+            if fits and wanted.items() <= system.items():
+                return group
+        return None
+
+    first, whole = [], find("As test submission", with_dev=False)
+    for row in rows("laken-table-1"):
+        kind, language = row["split"].split()
+        first.append(
+            _language_line({"split": row["split"]}, whole, language, reason, _scores(row), kind)
+        )
+    second = [
+        _language_line(
+            {"variant": row["variant"]},
+            find(row["variant"], True),
+            row["language"],
+            reason,
+            _scores(row),
+        )
+        for row in rows("laken-table-2")
+    ]
+    second += [
+        _language_line({"variant": f"({group.choices['system']})"}, group, language, reason, {})
+        for group in groups
+        if group.is_baseline and "dev" not in group.result["splits"]
+        for language in LANGUAGES
+    ]
+    return [
+        results_table("table1", "Table 1: trained on train and validation", first, [LAKEN]),
+        results_table(
+            "table2", "Table 2: trained on train, validation and any dev split", second, [LAKEN]
+        ),
+    ]
+
+
+BY_SWEEP: dict[str | None, Builder] = {
+    "table2": ensemble_tables,
+    "table4": grid_table("4"),
+    "table5": grid_table("5"),
+    "fralak": laken_tables,
+}
+
+
+def _language_line(
+    choices: dict[str, str],
+    group: Group | None,
+    language: str,
+    reason: str,
+    cited: dict[str, str],
+    kind: str = "test",
+) -> Line:
+    choices = choices | {"language": language}
+    if group is None:
+        return Line(choices, None, None, reason, cited)
+    for split, facts in group.result["splits"].items():
+        if split in (kind, f"{kind}_{language}") and facts["language"] == language:
+            shown = choices | {"translation": facts["translation"]}
+            return Line(shown, group, split, split_remark(group, split), cited)
+    return Line(choices, None, None, "The corpus has no such split.", cited)
+
+
+def _grid_cell(entry: Entry) -> dict[str, str]:
+    settings = Settings.from_dict(entry.settings)
+    return {"model": settings.model.label} | {k: entry.settings[k]["name"] for k in GRID_AXES[1:]}
+
+
+def _reason(missing: Sequence[Entry]) -> str | None:
+    return " ".join(dict.fromkeys(entry.reason or NOT_RUN for entry in missing)) or None
+
+
+def _scores(row: dict[str, str]) -> dict[str, str]:
+    return {key: row[key] for key in ("hP", "hR", "hF1")}
+
+
+def _on(groups: Sequence[Group]) -> str:
+    return f", on {groups[0].result['data']['name']} {groups[0].headline}" if groups else ""
