@@ -19,13 +19,6 @@ _CONFIGS = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.pa
 CONF, SWEEPS = _CONFIGS / "conf", _CONFIGS / "sweeps"
 
 
-def cache_dir() -> Path:
-    """Where translations and embeddings are kept between runs."""
-    if chosen := os.environ.get("PERSUASION_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "persuasion"
-
-
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a new folder, that becomes `path` if all goes well."""
@@ -65,8 +58,8 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:

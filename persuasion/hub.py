@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from persuasion.errors import ModelUnavailable
+from persuasion.errors import ModelUnavailable, UserError
 from persuasion.files import file_sha256
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
@@ -36,6 +37,17 @@ def locate(name: str, revision: str | None = None) -> Pretrained:
     with loading(name):
         commit = _hub_commit(name, revision)
     return Pretrained(name, commit, f"{name}@{commit}")
+
+
+def locate_again(stored: dict[str, Any], path: Path) -> Pretrained:
+    """The model that the saved file at `path` refers to, which must not have changed."""
+    found = locate(stored["name"], stored["revision"])
+    if found.fingerprint != stored["fingerprint"]:
+        raise UserError(
+            f"{found.name} is not the model that this one was trained with. "
+            f"In {path}, set its name to where that model is."
+        )
+    return found
 
 
 @contextmanager

@@ -49,10 +49,9 @@ def checked(group: str, part: Part) -> Part:
     import pydantic
 
     target = resolve(part)
-    accepted = inspect.signature(target).parameters
-    hints = typing.get_type_hints(
-        target.__init__ if inspect.isclass(target) else target, include_extras=True
-    )
+    accepted = _parameters(target)
+    if more := getattr(target, "more_options", None):  # a dataclass that takes its **keywords
+        accepted |= _parameters(more)
     typed = dict(part)
     for key, value in options(part).items():
         if key not in accepted:
@@ -60,10 +59,17 @@ def checked(group: str, part: Part) -> Part:
                 f"{group}={part['name']} has no option {key!r}.{did_you_mean(key, options(part).keys() - {key})}"
             )
         try:
-            typed[key] = pydantic.TypeAdapter(hints.get(key, Any)).validate_python(value)
+            typed[key] = pydantic.TypeAdapter(accepted[key]).validate_python(value)
         except pydantic.ValidationError as error:
             raise UserError(f"{group}.{key}={value}: {error.errors()[0]['msg']}.") from None
     return typed
+
+
+def _parameters(target: Callable[..., Any]) -> dict[str, Any]:
+    """Each parameter's type."""
+    function = target.__init__ if inspect.isclass(target) else target
+    hints = typing.get_type_hints(function, include_extras=True)
+    return {name: hints.get(name, Any) for name in inspect.signature(target).parameters}
 
 
 def is_ours(part: Part) -> bool:

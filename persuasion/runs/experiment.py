@@ -124,9 +124,11 @@ class Experiment:
 
         def record(epoch: Record) -> None:
             history.append(epoch)
-            self.tracker.epoch(epoch)
-            shown = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith(("loss", "hF1")))
-            log.info("  epoch %d: %s", epoch["epoch"], ", ".join(shown))
+            # A system with hundreds of quick epochs has them mirrored together, at its end.
+            if "validation_hF1" in epoch:
+                self.tracker.epoch(epoch)
+                shown = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith(("loss", "hF1")))
+                log.info("  epoch %d: %s", epoch["epoch"], ", ".join(shown))
 
         system, train = self.plan.new_system(), self.plan.styled(self.corpus.train)
         log.info("Training on %s: %s.", self.corpus.name, system.describe(train))

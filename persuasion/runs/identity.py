@@ -18,10 +18,11 @@ def run_identity(
     settings: Settings, system: System, corpus: Corpus, translator: dict[str, Any] | None
 ) -> dict[str, Any]:
     """All that changes the result. Paths, devices and launchers do not."""
+    options = parts.identity(settings.system).items()
     return without_later_defaults(
         {
             "training": {
-                "system": parts.identity(settings.system),
+                "system": {key: value for key, value in options if key not in system.located},
                 **system.identity(),
                 "seed": settings.seed,
                 "taxonomy": digest(corpus.taxonomy.to_dict()),

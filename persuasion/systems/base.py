@@ -29,6 +29,7 @@ class System(ABC):
     """
 
     distributed: ClassVar[bool] = False  # whether `fit` can be called on several ranks together
+    located: ClassVar[tuple[str, ...]] = ()  # options that are paths; `identity` has their content
 
     def __init__(self, settings: Settings, taxonomy: Taxonomy) -> None:
         self.settings = settings

@@ -12,9 +12,8 @@ from safetensors.torch import load_file, save_file
 
 from persuasion import parts
 from persuasion.data.examples import Split
-from persuasion.errors import UserError
 from persuasion.files import read_versioned, write_json
-from persuasion.hub import Pretrained, locate
+from persuasion.hub import Pretrained, locate, locate_again
 from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
 from persuasion.models.batch import Tokens
@@ -135,10 +134,10 @@ class FineTune(System):
         backbone = folder / "backbone"
         # The tokenizer is remembered by its source, and a folder may be written again.
         self.source = Pretrained(str(backbone), None, str(backbone.stat().st_mtime_ns))
-        if (folder / "base.json").exists():
+        if (base := folder / "base.json").exists():
             import peft
 
-            self.assemble(_base_model(folder / "base.json"))
+            self.assemble(locate_again(read_versioned(base, BASE_FORMAT), base))
             adapter = load_file(backbone / "adapter_model.safetensors")
             peft.set_peft_model_state_dict(self.model.backbone.transformer, adapter)
         else:
@@ -158,14 +157,3 @@ class FineTune(System):
 
     def _encoded(self, split: Split) -> Encoded:
         return Encoded(self.encode(split.texts), self.taxonomy.encode(split.gold))
-
-
-def _base_model(path: Path) -> Pretrained:
-    stored = read_versioned(path, BASE_FORMAT)
-    base = locate(stored["name"], stored["revision"])
-    if base.fingerprint != stored["fingerprint"]:
-        raise UserError(
-            f"{base.name} is not the base model that this adapter was trained on. "
-            f'Set "name" in {path} to where that model is.'
-        )
-    return base

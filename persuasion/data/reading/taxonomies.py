@@ -12,6 +12,7 @@ from persuasion.data.reading.json_records import DECODER, TOO_DEEP, RepeatedKey
 from persuasion.data.reading.names import fold
 from persuasion.data.reading.source import Source
 from persuasion.errors import UserError
+from persuasion.files import RESOURCES
 from persuasion.taxonomy import Taxonomy, semeval
 
 EXPECTED = "Write each parent with its children, as in `Pathos: [Loaded Language, Flag-waving]`."
@@ -83,8 +84,9 @@ def infer_taxonomy(labels: Iterable[str], origin: object) -> Taxonomy:
 
 
 def load_label_map(path: Path) -> dict[str, list[str]]:
-    """`old: new` renames, `old: [a, b]` gives both, and `old: null` drops."""
-    source = Source(path.expanduser())
+    """`old: new` renames, `old: [a, b]` gives both, and `old: null` drops. `armpro` is ours."""
+    ours = RESOURCES / "label_maps" / f"{path.name}.yaml"
+    source = Source(ours if str(path) == ours.stem and ours.exists() else path.expanduser())
     entries = _plain_data(source)
     if not isinstance(entries, dict):
         raise source.error(

@@ -1,15 +1,11 @@
 """Translation into English, cached so that no text is paid for twice."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from persuasion.cache import TextCache
 from persuasion.console import Progress, log
-from persuasion.files import cache_dir, digest, read_versioned, write_json
-
-CACHE_FORMAT = 1
 
 
 class Translation(NamedTuple):
@@ -32,17 +28,13 @@ class Translator(ABC):
 
 def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
     """Failures are not cached, so the next call tries them again."""
-    folder = cache_dir() / "translations" / digest(translator.identity())
-    done: dict[str, Translation] = {}
-    for text in set(texts):
-        if not text.strip():
-            done[text] = Translation(text)
-        elif (path := _entry(folder, text)).exists():
-            done[text] = Translation(read_versioned(path, CACHE_FORMAT)["translation"])
+    cache = TextCache("translations", translator.identity())
+    known = {text: cache.get(text) if text.strip() else text for text in set(texts)}
+    done = {text: Translation(english) for text, english in known.items() if english is not None}
 
     def deliver(text: str, result: Translation) -> None:
         if result.text is not None:
-            write_json(_entry(folder, text), {"format": CACHE_FORMAT, "translation": result.text})
+            cache.put(text, result.text)
         done[text] = result
         progress.advance()
 
@@ -60,9 +52,3 @@ def report_failures(
     for one, reason in failures.items():
         log.warning("%s: id %r was not translated: %s.", origin, one, reason)
     return failures
-
-
-def _entry(folder: Path, text: str) -> Path:
-    # One file for each text: unlike a database, that is safe for many writers on a shared disk.
-    name = hashlib.sha256(text.encode()).hexdigest()
-    return folder / name[:2] / f"{name}.json"

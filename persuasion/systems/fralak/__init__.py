@@ -1,0 +1,126 @@
+"""The system of Laken (2024): three small networks over frozen multilingual sentence embeddings."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from persuasion.config import Settings
+from persuasion.data.examples import Split
+from persuasion.errors import ModelUnavailable
+from persuasion.files import read_versioned, write_json
+from persuasion.hub import Pretrained, locate, locate_again
+from persuasion.scoring.scores import Probabilities
+from persuasion.systems.base import Session, System
+from persuasion.systems.fralak import spelling
+from persuasion.systems.fralak.frozen import Embedder, PersonFinder
+from persuasion.systems.fralak.paths import Paths
+from persuasion.systems.fralak.people import learn_people, replace_people
+from persuasion.systems.fralak.stack import Design, Stack
+from persuasion.taxonomy import Taxonomy
+
+FRALAK_FORMAT = 1
+
+
+class Fralak(System):
+    more_options = Design
+    located = ("embedder", "ner")
+    stack: Stack
+
+    def __init__(
+        self,
+        settings: Settings,
+        taxonomy: Taxonomy,
+        embedder: str,
+        ner: str,
+        normalize: bool = True,
+        names: bool = True,
+        **design: Any,
+    ) -> None:
+        super().__init__(settings, taxonomy)
+        self.model_names = {"embedder": embedder, **({"ner": ner} if names else {})}
+        self.normalize, self.design = normalize, Design(**design)
+        self.people: dict[str, str] = {}
+        self.remember = True  # a loaded model leaves no trace of the texts that it is shown
+
+    @cached_property
+    def sources(self) -> dict[str, Pretrained]:
+        try:
+            return {role: locate(name) for role, name in self.model_names.items()}
+        except ModelUnavailable as error:
+            raise ModelUnavailable(
+                f"{error} system=fralak-small uses two smaller models."
+            ) from error
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return Embedder(self.sources["embedder"], self.remember)
+
+    @cached_property
+    def person_finder(self) -> PersonFinder:
+        return PersonFinder(self.sources["ner"], self.remember)
+
+    def identity(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            **{role: source.fingerprint for role, source in self.sources.items()},
+            "lr": settings.effective_lr,
+            "epochs": settings.effective_epochs,
+            "batch_size": settings.effective_batch_size,
+        }
+
+    def describe(self, train: Split) -> str:
+        return f"{self.design.modules} of Laken's modules on the CPU, over {' and '.join(self.model_names.values())}"
+
+    def encode(self, texts: Sequence[str]) -> Sequence[str]:
+        return [spelling.normalize(text) for text in texts] if self.normalize else texts
+
+    def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        if "ner" in self.sources:
+            texts = self.encode(train.texts)
+            self.people = learn_people(texts, self.person_finder(texts))
+        embeddings, targets = self._embed(train.texts), self.taxonomy.encode(train.gold)
+        torch.manual_seed(self.settings.seed)  # after the models, whose loading a cache may skip
+        paths = Paths.by_frequency(self.taxonomy, targets)
+        self.stack = Stack(self.design, paths, embeddings.shape[1])
+        epochs = count(1)
+
+        def report(module: str, loss: float) -> None:
+            session.record({"epoch": next(epochs), f"loss_{module}": loss})
+
+        self.stack.fit(embeddings, targets, self.settings, report)
+        return {"people": sorted(set(self.people.values()))}
+
+    def score(self, texts: Sequence[str]) -> Probabilities:
+        return self.stack.scores(self._embed(texts)).numpy()
+
+    def save(self, folder: Path) -> None:
+        save_file(self.stack.state_dict(), folder / "modules.safetensors")
+        learned = {
+            "format": FRALAK_FORMAT,
+            "models": {role: asdict(source) for role, source in self.sources.items()},
+            "people": self.people,
+            "ranking": self.stack.paths.ranking,
+            "width": self.stack.width,
+        }
+        write_json(folder / "fralak.json", learned)
+
+    def load(self, folder: Path) -> None:
+        learned = read_versioned(path := folder / "fralak.json", FRALAK_FORMAT)
+        self.sources = {role: locate_again(one, path) for role, one in learned["models"].items()}
+        self.people, self.remember = learned["people"], False
+        self.stack = Stack(self.design, Paths(self.taxonomy, learned["ranking"]), learned["width"])
+        self.stack.load_state_dict(load_file(folder / "modules.safetensors"))
+
+    def _embed(self, texts: Sequence[str]) -> torch.Tensor:
+        """The same steps in training and in prediction."""
+        texts = self.encode(texts)
+        if "ner" in self.sources:
+            found = zip(texts, self.person_finder(texts), strict=True)
+            texts = [replace_people(text, mentions, self.people) for text, mentions in found]
+        return self.embedder(texts)
