@@ -34,8 +34,9 @@ bench: $(READY)
 $(TABLES): reproduce-%: $(READY)
 	$(BIN)/python -m persuasion.reproduce $* data=$(DATA) $(ARGS)
 
-# Most of the libraries' files are never imported, so compiling them all is wasted minutes.
+# pip compiles on one core, the libraries' own tests included, which takes minutes longer.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib/*/site-packages || true
 	touch $@

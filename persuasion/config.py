@@ -1,4 +1,4 @@
-"""The typed settings of one run. `conf/` holds their values, and docs/configuration.md their use."""
+"""The typed settings of one run. `conf/` holds their values; docs/configuration.md, their use."""
 
 import math
 import re
@@ -182,6 +182,7 @@ def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return found
 
 
+PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate")
 REPEATS = ("seed", "fold")  # runs that differ only in these are one setting, tried again
 EXECUTION_KEYS = (
     "devices",

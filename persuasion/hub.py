@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.errors import ModelUnavailable, UserError
-from persuasion.files import file_sha256
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 MODEL_SUFFIXES = {".safetensors", ".json", ".txt", ".model"}
@@ -24,7 +23,6 @@ class Pretrained:
     fingerprint: str  # stands for the content in hashes, wherever the files lie
 
 
-@cache
 def locate(name: str, revision: str | None = None) -> Pretrained:
     """Check that a model can be had, and pin it.
 
@@ -63,6 +61,7 @@ def loading(name: str) -> Iterator[None]:
         raise ModelUnavailable(f"Cannot load the model {name!r}: {_advice(name, error)}") from error
 
 
+@cache
 def _hub_commit(name: str, revision: str | None) -> str:
     import huggingface_hub as hub
 
@@ -91,7 +90,14 @@ def _folder_fingerprint(folder: Path) -> str:
             "as `save_pretrained` writes them."
         )
     files = sorted(path for path in folder.iterdir() if path.suffix in MODEL_SUFFIXES)
-    return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()[:40]
+    hashes = (_content_hash(path.resolve(), path.stat().st_mtime_ns) for path in files)
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:40]
+
+
+@cache
+def _content_hash(path: Path, changed_at: int) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _advice(name: str, error: BaseException) -> str:

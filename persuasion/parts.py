@@ -55,9 +55,8 @@ def checked(group: str, part: Part) -> Part:
     typed = dict(part)
     for key, value in options(part).items():
         if key not in accepted:
-            raise UserError(
-                f"{group}={part['name']} has no option {key!r}.{did_you_mean(key, options(part).keys() - {key})}"
-            )
+            hint = did_you_mean(key, options(part).keys() - {key})
+            raise UserError(f"{group}={part['name']} has no option {key!r}.{hint}")
         try:
             typed[key] = pydantic.TypeAdapter(accepted[key]).validate_python(value)
         except pydantic.ValidationError as error:

@@ -42,8 +42,9 @@ def main(arguments: list[str] | None = None) -> None:
     with console.command(), compose.explained():
         arguments = settings_file.expand(arguments)
         sweep = next((a.partition("=")[2] for a in arguments if a.startswith("sweeps=")), None)
-        multirun = ["--multirun"] if sweep and "--cfg" not in arguments else []
-        sys.argv = ["persuasion train", *arguments, *multirun]
+        if (sweep or {"-m", "--multirun"} & set(arguments)) and "--cfg" not in arguments:
+            arguments = [*map(compose.deferred, arguments), "--multirun"]
+        sys.argv = ["persuasion train", *arguments]
         compose.register(sweep)
         hydra.main(str(CONF), "config", version_base="1.3")(_single_run)()
 

@@ -1,7 +1,7 @@
 """Translate a data file into English. Ids and labels are kept.
 
-  persuasion translate memes_bg.json -o memes_en.json                      with a model on this machine
-  persuasion translate memes_bg.json -o memes_en.json --translate openai   with GPT-4, or --base-url
+  persuasion translate bg.json -o en.json                      with a model on this machine
+  persuasion translate bg.json -o en.json --translate openai   with GPT-4, or --base-url
 
 Translations are cached, so an interrupted job goes on where it stopped.
 """

@@ -39,7 +39,7 @@ def _serve(store: str, port: int, page: str, no_browser: bool) -> None:
     line = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     line += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     environment = LIGHT | dict(os.environ) | {"MLFLOW_BACKEND_STORE_URI": store}
-    server = subprocess.Popen(line, env=environment)
+    server = subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL)
     try:
         while server.poll() is None and not _answers(port):
             time.sleep(0.2)

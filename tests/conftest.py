@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 # Before torch loads: tiny models are slower on more threads, and tests run side by side.
@@ -6,7 +7,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 import pytest
-from helpers import SHARED, TESTS
+from helpers import OWN_CONFIGS, SHARED, TESTS, mlflow_runs
 from hypothesis import settings
 from tiny import make_tiny_model
 
@@ -54,3 +55,24 @@ def shared(monkeypatch):
         pytest.skip(f"the reference data is not in {SHARED}; set PERSUASION_REFERENCE")
     monkeypatch.setenv("PERSUASION_DATA", str(SHARED / "data"))
     return SHARED
+
+
+@pytest.fixture
+def watched(small_run):
+    """As `small_run`, for the command, with the loss of plugin/own_parts.py."""
+    return [*OWN_CONFIGS, *small_run, "loss=watched"]
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{path}")
+        assert mlflow_runs() == []
+    return path
+
+
+@pytest.fixture
+def store(empty_store):
+    """A real, empty MLflow database in the working folder. Copying one saves its migrations."""
+    shutil.copy(empty_store, "mlflow.db")

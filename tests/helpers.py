@@ -139,3 +139,24 @@ def serving(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def trainings() -> int:
+    """How many trainings have started with `loss=watched`."""
+    log = Path("trainings.log")
+    return len(log.read_text().split()) if log.exists() else 0
+
+
+def mlflow_runs():
+    from persuasion.runs.tracking import Tracker
+
+    tracker = Tracker()
+    return tracker.client.search_runs([tracker.experiment_id])
+
+
+def mlflow_history(run, key):
+    from persuasion.runs.tracking import Tracker
+
+    return [
+        (row.step, row.value) for row in Tracker().client.get_metric_history(run.info.run_id, key)
+    ]

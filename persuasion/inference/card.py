@@ -11,7 +11,7 @@ LIMITS = """\
 - It reads text alone, and knows only the kind of text that it was trained on.
 - Validation chose the epoch and the thresholds, so its scores are optimistic.
 - Rare labels have few examples behind them: see each label's F1 in the run's result.json.
-- A label describes a text's wording. It does not show that the text is false, or its author's intent.
+- A label describes a text's wording. It says nothing of its truth or its author's intent.
 - The terms of the base model and of the training data apply to it.
 """
 USE = """\

@@ -1,4 +1,4 @@
-"""Losses. Each is built from the closed training targets, and gives one term per example and label."""
+"""Losses: built from the closed training targets, giving one term per example and label."""
 
 from collections.abc import Callable
 from functools import partial

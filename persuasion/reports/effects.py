@@ -16,7 +16,7 @@ from persuasion.scoring.intervals import Estimate, estimate, resampled_f1
 REFERENCES = {"head": "flat", "loss": "bce", "style": "cleaned"}
 METHOD = (
     "Each pair is two runs that differ in this choice alone, with the same seed. Repeats of one "
-    "experiment count once. The interval resamples the examples, and the seeds if there are several; "
+    "experiment count once. The interval resamples the examples, and the seeds; "
     "with one seed it leaves out the luck of training, and so is too narrow."
 )
 

@@ -129,7 +129,8 @@ def ensemble_tables(groups: Sequence[Group], missing: Sequence[Entry]) -> list[T
         for row in cited_systems[1:]
     )
     notes = [
-        f"{WUNDERLE} They translated with GPT-4. Other teams in that table, in en / bg / mk / ar: {others}."
+        f"{WUNDERLE} They translated with GPT-4.",
+        f"Other teams, in en / bg / mk / ar: {others}.",
     ]
     return [
         results_table(

@@ -9,7 +9,7 @@ from persuasion.reports.groups import Group
 
 SCORES = ["runs", "validation hF1", "hP", "hR", "hF1", "95% interval", "micro-F1"]
 METHOD = (
-    "Scores are means over a setting's runs (its seeds and folds), ± the standard deviation of hF1. "
+    "Scores are means over a setting's seeds and folds, ± the standard deviation of hF1. "
     "The interval is that of the mean when the examples are resampled. Micro-F1 is over the leaves."
 )
 REPEAT_NOTE = (

@@ -212,7 +212,7 @@ class Experiment:
         }
 
     def _commit(self, result: dict[str, Any]) -> None:
-        """Move the staged files in. Only renames follow the last write, so a full disk harms nothing."""
+        """Move the staged files in. All is written first, so a full disk harms nothing."""
         if (model := self.staging / "model").exists():
             describe_model(model, result)
         write_json(self.staging / "result.json", result)

@@ -25,7 +25,7 @@ def try_to_take(wanted: BaseFileLock) -> bool:
 
 
 def claim_gpus(output_dir: Path, count: int) -> None:
-    """Show this process only GPUs that no other command on this folder has. Call before CUDA starts."""
+    """Before CUDA starts, show this process only GPUs that no other command here has."""
     import torch
 
     visible = torch.cuda.device_count()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion import parts
-from persuasion.config import Settings
+from persuasion.config import PART_GROUPS, Settings
 from persuasion.data.corpora import arrange, load_corpus
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.summary import summarise
@@ -17,7 +17,6 @@ from persuasion.runs import identity
 from persuasion.runs.folder import Run, finished_runs
 from persuasion.systems.base import System
 
-PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate")
 LONGEST_NAME = 150
 
 

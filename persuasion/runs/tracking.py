@@ -1,4 +1,4 @@
-"""The mirror of the run folders in MLflow. If MLflow fails, runs go on and `sync` fills it later."""
+"""The mirror of the run folders in MLflow. If it fails, runs go on and `sync` fills it later."""
 
 import logging
 import os

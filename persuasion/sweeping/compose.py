@@ -14,9 +14,11 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from persuasion.config import Settings
+from persuasion.config import PART_GROUPS, DataConfig, Settings
 from persuasion.errors import UserError, did_you_mean
 from persuasion.files import CONF, SWEEPS
+
+PART_OPTIONS = tuple(f"{group}." for group in PART_GROUPS)
 
 
 @dataclass
@@ -26,7 +28,14 @@ class SweepFile:
 
 
 @dataclass
+class DataSchema(DataConfig):
+    # Hydra cannot add a typed entry from the command line. `to_settings` checks these.
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
 class Schema(Settings):
+    data: DataSchema = field(default_factory=DataSchema)
     sweeps: SweepFile = field(default_factory=SweepFile)
 
 
@@ -48,8 +57,21 @@ def register(wanted_sweep: str | None = None) -> None:
             store.store(path.stem, content, group="sweeps")
 
 
+def deferred(argument: str) -> str:
+    """Hydra first composes a sweep without its axes, where a part's own option may not exist yet.
+
+    `++` lets it through that, and `undeferred` makes it strict again for each cell.
+    """
+    return f"++{argument}" if argument.startswith(PART_OPTIONS) else argument
+
+
+def undeferred(argument: str) -> str:
+    bare = argument.removeprefix("++")
+    return bare if bare.startswith(PART_OPTIONS) else argument
+
+
 def compose(*overrides: str) -> Settings:
-    """Settings from overrides as on the command line, such as `compose("model=minilm", "seed=1")`."""
+    """Settings from overrides as on the command line, such as `compose("model=minilm")`."""
     register()
     with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         return to_settings(hydra.compose("config", list(overrides)))
@@ -115,7 +137,8 @@ def _no_such_option(missing: str, options: Sequence[str] | None) -> str:
         return "Slurm needs an extra. In the project's folder, run: pip install '.[slurm]'"
     options = options or []
     hint = " For any other model, use model.name=ID_OR_FOLDER." if group == "model" else ""
-    return f"There is no {group}={name}.{did_you_mean(name, options)} Choose from: {', '.join(options)}.{hint}"
+    choices = f"Choose from: {', '.join(options)}."
+    return f"There is no {group}={name}.{did_you_mean(name, options)} {choices}{hint}"
 
 
 def _keys(values: Any, prefix: str = "") -> Iterator[str]:

@@ -13,7 +13,7 @@ from persuasion.errors import UserError
 from persuasion.runs.ranks import rank_and_size
 from persuasion.runs.tracking import has_server
 from persuasion.sweeping import grid, summary
-from persuasion.sweeping.compose import to_settings
+from persuasion.sweeping.compose import to_settings, undeferred
 from persuasion.sweeping.sweep import Cell, Sweep
 
 
@@ -23,7 +23,8 @@ def multirun(context: HydraContext, config: DictConfig, arguments: list[str]) ->
             "A sweep starts its own processes. Run it with plain `python`, and add "
             f"devices={rank_and_size()[1]}. `accelerate launch` is for a single run."
         )
-    # All cells are composed now: a typo fails at once, and an edit during the sweep changes nothing.
+    arguments = list(map(undeferred, arguments))
+    # All cells are composed now: a typo fails at once, and a later edit changes nothing.
     cells = [
         Cell(
             overrides,

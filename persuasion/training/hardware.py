@@ -38,7 +38,7 @@ def sum_over_ranks(values: Tensor) -> Tensor:
 
 
 def sum_gradients(weights: Iterable[nn.Parameter]) -> None:
-    """Once an update. Unlike DDP, this lets a rank have no text, or retry after running out of memory."""
+    """Once an update. Unlike DDP, this lets a rank have no text, or retry its part alone."""
     if accelerator().num_processes == 1:
         return
     sums = []

@@ -101,7 +101,8 @@ def _rows(source: Source, **dialect: Any) -> Iterator[Row]:
         except csv.Error as error:
             problem = 'a quote is not closed, or text follows it. Inside quotes, write " as "".'
             if "field limit" in str(error):
-                problem = f"a cell of over {limits.TEXT_CHARACTERS:,} characters. Shorten it, or close its quote."
+                size = f"{limits.TEXT_CHARACTERS:,} characters"
+                problem = f"a cell of over {size}. Shorten it, or close its quote."
             raise source.error(problem, f"line {line}") from None
 
 

@@ -142,10 +142,9 @@ def _unwrapped(whole: Any) -> list[Any] | None:
             return [{"id": key, **value} for key, value in whole.items()] if named else values
         if all(value.keys() == values[0].keys() for value in values):
             return [{key: column[row] for key, column in whole.items()} for row in values[0]]
-    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values[1:]):
-        if len(values) > 1 and isinstance(values[0], list):
-            return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
     lists = [value for value in values if isinstance(value, list) and value]
+    if 1 < len(lists) == len(values) and len(set(map(len, lists))) == 1:
+        return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
     lists = [value for value in lists if isinstance(value[0], dict)]
     return lists[0] if len(lists) == 1 and "text" not in whole else None
 

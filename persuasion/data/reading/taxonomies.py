@@ -50,7 +50,8 @@ def load_taxonomy(path: Path) -> Taxonomy:
             links += 1
             if len(spellings) > limits.TAXONOMY_LABELS or links > limits.TAXONOMY_LINKS:
                 raise source.error(
-                    f"over {limits.TAXONOMY_LABELS:,} labels or {limits.TAXONOMY_LINKS:,} links. Prune it."
+                    f"over {limits.TAXONOMY_LABELS:,} labels or "
+                    f"{limits.TAXONOMY_LINKS:,} links. Prune it."
                 )
             children.setdefault(name, [])
             if parent is not None:
@@ -67,7 +68,7 @@ def load_taxonomy(path: Path) -> Taxonomy:
 
 
 def taxonomy_for(choice: str | None) -> Taxonomy | None:
-    """What `--taxonomy` names: a file, the task's with its image techniques, or None for `infer`."""
+    """What `--taxonomy` names: a file, by default the task's, and None for `infer`."""
     if choice == "infer":
         return None
     return load_taxonomy(Path(choice)) if choice else semeval(with_image_techniques=True)

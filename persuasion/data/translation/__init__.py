@@ -23,7 +23,7 @@ class Translator(ABC):
 
     @abstractmethod
     def run(self, texts: Sequence[str], deliver: Deliver) -> None:
-        """Call `deliver(text, translation)` for each text as soon as it is done, from any thread."""
+        """Call `deliver(text, translation)` as soon as each text is done, from any thread."""
 
 
 def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:

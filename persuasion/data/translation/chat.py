@@ -14,8 +14,8 @@ from persuasion.errors import UserError, import_extra
 
 # Narrow on purpose: a meme may well begin with "I'm sorry" or "I can't".
 REFUSAL = re.compile(
-    r"\W*(?:(?:i(?:'m| am) )?(?:really |very )?sorry|i apologi[sz]e|unfortunately|as an ai[^,]*)?\W*"
-    r"(?:but )?i(?: can(?:no|')t| won't| will not| must decline to|(?:'m| am) (?:unable|not able) to) "
+    r"\W*(?:(?:i(?:'m| am) )?(?:really |very )?sorry|i apologi[sz]e|unfortunately|as an ai[^,]*)?"
+    r"\W*(?:but )?i(?: can(?:no|')t| won't| will not|(?:'m| am) (?:unable|not able) to) "
     r"(?:assist|comply|fulfil|translate|provide|help with (?:that|this|translat))",
     re.IGNORECASE,
 )

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 
 class Head(nn.Module):
-    """A subclass is built with `(backbone, taxonomy, **options)`, and maps [N, D] to [N, labels]."""
+    """Built with `(backbone, taxonomy, **options)`, it maps [N, D] to [N, labels]."""
 
     def start_at(self, frequencies: Tensor) -> None:
         """Make the untrained head predict these label frequencies (`recipe.prior_bias`)."""

@@ -75,7 +75,8 @@ class Fralak(System):
         }
 
     def describe(self, train: Split) -> str:
-        return f"{self.design.modules} of Laken's modules on the CPU, over {' and '.join(self.model_names.values())}"
+        models = " and ".join(self.model_names.values())
+        return f"Laken's modules ({self.design.modules}) on the CPU, over {models}"
 
     def encode(self, texts: Sequence[str]) -> Sequence[str]:
         return [spelling.normalize(text) for text in texts] if self.normalize else texts

@@ -60,7 +60,7 @@ class Paths:
         return f"{above} {NAMELY} {self._word_of[label]}" if above else self._word_of[label]
 
     def _chain(self, node: str) -> list[str]:
-        """From the top down to the node. Of an inner node's parents it follows the most frequent."""
+        """From the top down to the node. Of several parents it follows the most frequent."""
         parents = self.taxonomy.parents[node]
         return [*self._chain(min(parents, key=self._rank.__getitem__)), node] if parents else [node]
 

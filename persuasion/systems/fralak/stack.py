@@ -59,7 +59,7 @@ class Stack(nn.Module):
             return
         opinions = self._opinions(embeddings)
         if self.design.out_of_fold:
-            # On their own training texts the first two are too good, and the third over-trusts them.
+            # The first two are too good on their training texts, so the third over-trusts them.
             parts = torch.randperm(len(embeddings)) % OUT_OF_FOLD_PARTS
             for held in (parts == part for part in parts.unique()):
                 other = Stack(self.design, self.paths, self.width)

@@ -1,0 +1,3 @@
+alias: mine
+hub_id: ${oc.env:OWN_MODEL}
+name: ${.hub_id}

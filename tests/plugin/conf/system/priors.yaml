@@ -1,0 +1,2 @@
+name: priors
+_target_: own_parts.Priors

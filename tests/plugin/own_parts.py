@@ -1,0 +1,62 @@
+"""Parts as a user's own package would define them, some of which misbehave on request."""
+
+import itertools
+import os
+import signal
+import time
+import weakref
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from persuasion import Head, System
+from persuasion.models.losses import bce
+
+HEADS = weakref.WeakSet()
+
+
+def watched(targets, fail_on_rank: int = -1, most_texts: int = 10**6):
+    """BCE that counts trainings, and can fail, run out of memory, or be sent STOP_WITH midway."""
+    rank, calls, loss = int(os.environ.get("RANK", 0)), itertools.count(1), bce(targets)
+    with Path("trainings.log").open("a") as log:
+        log.write(f"{os.getpid()}\n")
+
+    def terms(logits, gold):
+        call = next(calls)
+        if rank == fail_on_rank and call == 2:
+            raise RuntimeError("this loss was told to fail")
+        if len(logits) > most_texts:
+            raise torch.OutOfMemoryError("too many texts")
+        if rank == 0 and call == 5 and (name := os.environ.get("STOP_WITH")):
+            # The command is this process, or under `devices=` its parent.
+            os.kill(os.getppid() if "RANK" in os.environ else os.getpid(), signal.Signals[name])
+            time.sleep(1 if "RANK" in os.environ else 0)
+        return loss(logits, gold)
+
+    return terms
+
+
+class ScaledHead(Head):
+    def __init__(self, backbone, taxonomy, scale: float = 1.0):
+        super().__init__()
+        self.output, self.scale = torch.nn.Linear(backbone.width, len(taxonomy)), scale
+        HEADS.add(self)
+
+    def forward(self, vectors):
+        return self.scale * self.output(vectors)
+
+
+class Priors(System):
+    def fit(self, train, validation, session):
+        self.shares = self.taxonomy.encode(train.gold).mean(axis=0).astype("float32")
+        return {}
+
+    def score(self, texts):
+        return np.tile(self.shares, (len(texts), 1))
+
+    def save(self, folder):
+        np.savetxt(folder / "shares.txt", self.shares)
+
+    def load(self, folder):
+        self.shares = np.loadtxt(folder / "shares.txt", dtype="float32")

@@ -1,0 +1,180 @@
+"""Composing settings, and what a mistake in them says."""
+
+import os
+from pathlib import Path
+
+import pytest
+from helpers import OWN_CONFIGS, QuietHandler, cli, finish, refusal, runs, serving, start, train
+
+import persuasion
+from persuasion.files import CONF
+from persuasion.runs import identity
+from persuasion.runs.plan import Plan, checked
+
+
+@pytest.mark.parametrize(
+    "group",
+    sorted(path.parent.name for path in {p.parent: p for p in CONF.glob("*/*.yaml")}.values()),
+)
+def test_every_config_composes(group):
+    for path in (CONF / group).glob("*.yaml"):
+        chosen = checked(persuasion.compose(f"{group}={path.stem}")).to_dict()[group]
+        assert path.stem.startswith(chosen.get("alias") or chosen["name"])
+
+
+def test_the_rate_comes_from_the_command_line_then_the_model_then_the_recipe():
+    def rate(*overrides):
+        return persuasion.compose(*overrides).effective_lr
+
+    assert (rate(), rate("model=llama-2-7b"), rate("model=llama-2-7b", "lr=1e-3")) == (
+        5e-5,
+        5e-4,
+        1e-3,
+    )
+    assert rate("model=llama-2-7b", "model.name=/models/copy") == 5e-4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["epoch=1"], "no setting 'epoch'. Did you mean 'epochs'?"),
+        (["-m", "seed=0,1", "modle=minilm"], "Did you mean 'model'?"),
+        (["+sed=1"], "Did you mean 'seed'?"),
+        (["recipe.warm_up=0.1"], "Did you mean 'recipe.warmup'?"),
+        (["model=bert-bse"], "Did you mean 'bert-base'?"),
+        (["-m", "loss=bce,wieghted"], "Did you mean 'weighted'?"),
+        (["sweeps=table6"], "Choose from:"),
+        (["head.dense=false"], "another choice of head="),
+        (["head=flat", "head.dense=maybe"], "head.dense=maybe"),
+        (["head=flat", "+head.dence=true"], "Did you mean 'dense'?"),
+        (["system=fralak", "system.cell=cnn"], "'rnn', 'gru' or 'lstm'"),
+        (["threshold=fixed", "threshold.value=2"], "less than or equal to 1"),
+        (["lr=fast"], "lr: Value 'fast'"),
+        (["batch_size=0"], "at least 1"),
+        (["keep=some"], "best, all, none"),
+        (["seed=0,1"], "Add -m"),
+        (["seed"], "key=value"),
+        (["data=custom"], "data.train=FILE"),
+        (["data=custom", "data.train=absent.csv"], "absent.csv: there is no such file"),
+        (["model.name=./absent/folder"], "no such folder"),
+        (["--from", "absent.yaml"], "no such file"),
+    ],
+    ids=str,
+)
+def test_a_mistake_gets_a_short_message_and_leaves_nothing(arguments, expected):
+    message = refusal("train", *arguments)
+    assert expected in message and len(message.splitlines()) <= 2
+    assert not list(Path().iterdir())
+
+
+def test_a_secret_in_a_url_is_refused_unseen():
+    message = refusal(
+        "train", "translate=openai", "translate.base_url='http://me:hunter2@127.0.0.1/v1'"
+    )
+    assert "OPENAI_BASE_URL" in message and "hunter2" not in message
+
+
+def test_gated_unknown_and_unreachable_models_each_name_their_fix():
+    class Hub(QuietHandler):
+        def do_HEAD(self):
+            status, code = (401, "GatedRepo") if "llama" in self.path else (404, "RepoNotFound")
+            self.reply(status, headers={"X-Error-Code": code})
+
+    with serving(Hub) as url:
+        environment = os.environ | {"HF_ENDPOINT": url, "HF_HOME": "hub", "HF_TOKEN": "hf_secret"}
+        arguments = ["-m", "model=llama-2-7b,hatebert", "dry_run=true"]
+        online = finish(start("train", *arguments, env=environment), code=4)
+        offline = finish(start("train", env=environment | {"HF_HUB_OFFLINE": "1"}), code=1)
+
+    assert "hf auth login" in online.out and "the hub does not have it" in online.out
+    assert "out of reach" in offline.err
+    assert not any(word in "".join(online[1:] + offline[1:]) for word in ("Traceback", "hf_secret"))
+
+
+def test_the_hash_covers_what_changes_the_result_and_nothing_else(small_run, tiny):
+    def hashed(*overrides):
+        return Plan(persuasion.compose(*small_run, *overrides)).hash
+
+    Path("elsewhere").symlink_to(tiny())
+    neutral = [
+        "devices=2",
+        "output_dir=x",
+        "keep=none",
+        "token_budget=9",
+        "fast=false",
+        "precision=fp32",
+    ]
+    neutral += ["model.name=elsewhere", "model.lora.rank=2", "recipe.lr=1", "data=auto"]
+    assert {hashed(override) for override in neutral} == {hashed()}
+
+    changes = [
+        "seed=1",
+        "lr=1",
+        "limit=9",
+        "style=raw",
+        "head=flat",
+        "loss=weighted",
+        "precision=bf16",
+    ]
+    changes += [
+        "threshold=per_class",
+        "recipe.warmup=0.5",
+        "model.max_length=9",
+        f"model.name={tiny('roberta')}",
+    ]
+    assert len({hashed(), *map(hashed, changes)}) == len(changes) + 1
+
+
+def test_hashes_stay_what_they_were_so_that_stored_runs_are_found():
+    assert Plan(persuasion.compose("data=demo", "system=tfidf")).hash == "f405ddfbbf5a"
+    assert (
+        Plan(
+            persuasion.compose(
+                "data=demo", "model=minilm", "precision=fp32", f"model.revision={MINILM}"
+            )
+        ).hash
+        == "MINI"
+    )
+
+
+MINILM = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+
+
+def test_a_setting_added_later_orphans_no_run(monkeypatch):
+    monkeypatch.setattr(identity, "ADDED_LATER", {("training", "smoothing"): 0.0})
+    assert identity.without_later_defaults({"training": {"seed": 1, "smoothing": 0.0}}) == {
+        "training": {"seed": 1}
+    }
+    assert (
+        "smoothing" in identity.without_later_defaults({"training": {"smoothing": 0.1}})["training"]
+    )
+
+
+def test_a_run_s_config_repeats_it(small_run):
+    first = train(*small_run, "threshold=fixed", "head=flat", "recipe=small")
+    cli("train", "--from", first.path / "config.yaml", "output_dir=again")
+    (again,) = runs("again")
+    assert (again.name, again.metrics) == (first.name, first.metrics)
+
+
+def test_one_yaml_file_sets_up_own_data():
+    Path("d.tsv").write_text("".join(f"text {n}\t{n % 2}\n" for n in range(30)))
+    Path("names.txt").write_text("no\nyes")
+    Path("mine.yaml").write_text(
+        "system: tfidf\ntracking: false\nseed: 1\n"
+        "data: {train: d.tsv, text_column: 0, label_column: 1, label_names: names.txt, taxonomy: infer}"
+    )
+    cli("train", "--from", "mine.yaml", "seed=2")
+    (run,) = runs()
+    assert (run.taxonomy.labels, run.result["axes"]["seed"]) == (("no", "yes"), "2")
+
+
+def test_a_user_s_own_head_loss_backbone_and_system(tiny, monkeypatch):
+    monkeypatch.setenv("OWN_MODEL", str(tiny()))
+    own = ["model=mine", "head=scaled", "head.scale=2", "loss=watched", "system=finetune,priors"]
+    cli("train", *OWN_CONFIGS, "-m", *own, "limit=16", "epochs=1", "tracking=false")
+
+    assert [run.name.split("-")[0] for run in runs()] == ["mine", "priors"]
+    for run in runs():
+        assert "--trust-code" in refusal("predict", run.path, "--text", "hello")
+        assert len(persuasion.load(run.path, trust_code=True).predict("hello").probabilities) == 28

@@ -1,0 +1,185 @@
+"""Reports, and the commands that rebuild the papers' tables."""
+
+import csv
+import shutil
+from pathlib import Path
+from statistics import mean, stdev
+
+import pytest
+from helpers import cli, refusal, runs, write_rows
+
+import persuasion
+from persuasion.reports.comparability import departures
+
+
+def table(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def test_a_grid_s_report_counts_repeats_of_one_training_once(small_run):
+    cli("train", "-m", *small_run, "head=flat,hierarchical", "style=cleaned,all_lower", "seed=0,1")
+    scores = {
+        head: [
+            r.headline["hF1"]
+            for r in runs()
+            if (r.result["axes"]["head"], r.result["axes"]["style"]) == (head, "cleaned")
+        ]
+        for head in ("flat", "hierarchical")
+    }
+    cli("report", "grid", "-o", "out")
+
+    results = table("out/results.csv")
+    assert [row["system"] for row in results] == ["finetune"] * 4 + ["constant", "tfidf"]
+    assert [row["same_as_row"] for row in results] == ["", "1", "", "3", "", ""]
+    first = {key: float(results[0][key]) for key in ("hF1", "hF1_sd", "hF1_low", "hF1_high")}
+    assert (first["hF1"], first["hF1_sd"]) == pytest.approx(
+        (mean(scores["flat"]), stdev(scores["flat"]))
+    )
+    assert first["hF1_low"] < first["hF1"] < first["hF1_high"]
+
+    head, style = table("out/effects.csv")
+    assert (head["pairs"], head["seeds"], style["pairs"], style["hF1_change"]) == (
+        "2",
+        "2",
+        "0",
+        "",
+    )
+    assert float(head["hF1_change"]) == pytest.approx(
+        mean(scores["hierarchical"]) - mean(scores["flat"])
+    )
+    assert float(head["low"]) < float(head["hF1_change"]) < float(head["high"])
+
+    for name in ("report.md", "report.tex", "report.html", "results.csv"):
+        assert "Not comparable with the paper" in Path("out", name).read_text(encoding="utf-8")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert (
+        page.count('src="data:image/png') == 5
+        and "http" not in page.replace("base64", "").split("<img")[0]
+    )
+    assert "zero-shot" in page
+
+
+def test_any_setting_that_differs_gets_its_own_row_and_column():
+    cli("train", "-m", "system=tfidf", "system.c=1,5", "limit=30,40", "tracking=false")
+    cli("report", "--no-baselines")
+    for number in (1, 2):  # other examples, so another table
+        assert sorted(row["system.c"] for row in table(f"reports/all/results-{number}.csv")) == [
+            "1.0",
+            "5.0",
+        ]
+
+
+def test_folds_are_one_row():
+    cli("train", "-m", "system=constant", "folds=3", "fold=0,1,2", "tracking=false")
+    cli("report", "grid", "--no-baselines")
+    assert [row["runs"] for row in table("reports/grid/results.csv")] == ["3"]
+
+
+def test_users_text_stays_text_in_every_format():
+    label, name = "$\\bad{ <b>", "=<script>|_&"
+    write_rows("d.json", [{"text": f"text {n}", "labels": [label] * (n % 2)} for n in range(30)])
+    cli(
+        "train",
+        "system=constant",
+        "data.train=d.json",
+        "data.taxonomy=infer",
+        f"data.name='{name}'",
+        "tracking=false",
+    )
+    cli("report", "-o", "out")
+
+    assert (
+        "<script>" not in Path("out/report.html").read_text()
+        and "&lt;script&gt;" in Path("out/report.html").read_text()
+    )
+    assert r"=\<script\>\|\_\&" in Path("out/report.md").read_text()
+    assert r"\textless{}script\textgreater{}\textbar{}\_\&" in Path("out/report.tex").read_text()
+
+
+def test_only_the_paper_s_own_settings_are_comparable():
+    def found(*overrides):
+        return departures(persuasion.compose("data=semeval2024", *overrides).to_dict())
+
+    assert (
+        found("model=llama-2-13b")
+        == found("head=flat", "loss=weighted")
+        == found("system=fralak")
+        == []
+    )
+    assert found("epochs=1", "limit=32") == ["limit=32", "epochs=1"]
+    assert found("model.name=other") == ["model.name=other"]
+    assert "recipe.pooling=mean" in found("recipe=small")
+    assert "system.ner=dslim/bert-base-NER" in found("system=fralak-small")
+
+
+def test_without_the_2024_data_reproducing_stops_and_offers_the_others():
+    message = refusal("reproduce", "table5")
+    assert "propaganda.math.unipd.it" in message
+    assert "make reproduce-table5 DATA=semeval2021" in message and "DATA=demo" in message
+
+
+@pytest.fixture
+def stand_in(tiny):
+    """A config folder in which a model's name stands for a tiny model, or for none."""
+
+    def configs(**folders):
+        from persuasion.files import CONF
+
+        shutil.copytree(CONF, "conf")
+        for alias, folder in folders.items():
+            Path(f"conf/model/{alias}.yaml").write_text(
+                f"alias: {alias}\nhub_id: {folder}\nname: {folder}"
+            )
+        return ["--config-path", str(Path("conf").resolve())]
+
+    return configs
+
+
+def test_table_5_has_the_paper_s_rows_with_ours_beside_them(stand_in, tiny):
+    configs = stand_in(**{"xlm-r-base": tiny("xlm-roberta"), "llama-2-7b": "./no/such/model"})
+    common = ["data=demo", "limit=8", "epochs=1", "tracking=false", "loss=bce"]
+    cli("reproduce", "table5", *configs, *common, "model=xlm-r-base,llama-2-7b", "style=all_lower")
+    cli("reproduce", "table5", *configs, *common, "model=xlm-r-base", "style=cleaned", "head=flat")
+
+    rows = table("reports/table5/table5.csv")
+    assert [row["row"] for row in rows if row["hF1"]] == ["6", "7", "8", "35", "36"]
+    assert (rows[6]["published hF1"], rows[33]["published hF1"]) == ("0.616", "0.679")
+    assert (
+        "no such folder" in rows[32]["missing"] and rows[0]["missing"] == "This has not been run."
+    )
+    (ours,) = [r for r in runs() if "bce-hierarchical" in r.name]
+    assert float(rows[6]["hF1"]) == ours.headline["hF1"]
+
+
+def test_tables_1_and_2_have_four_members_their_vote_and_each_language(small_run):
+    for name in ("table2", "table1"):
+        cli("reproduce", name, *small_run)
+
+    second, first = table("reports/table2/table2.csv"), table("reports/table1/table1.csv")
+    (vote,) = [run for run in runs() if run.result["kind"] == "ensemble"]
+    assert [row["published hF1"] for row in second[:5]] == [
+        "0.679",
+        "0.667",
+        "0.669",
+        "0.682",
+        "0.690",
+    ]
+    assert (second[4]["system"], float(second[4]["hF1"])) == (
+        "ensemble, 2 of 4",
+        vote.headline["hF1"],
+    )
+    assert [(row["language"], row["translation"]) for row in first[:2]] == [
+        ("en", "none"),
+        ("bg", "zero-shot"),
+    ]
+    assert float(first[3]["hF1"]) == vote.metrics["test_ar"]["hF1"]
+    assert len(list(Path("reports/table1").glob("labels-*.png"))) == 4
+
+    cli("report", vote.path, "-o", "alone")
+    assert [row["runs"] for row in table("alone/results.csv")] == ["4", "1", "1", "1"]
+
+
+def test_nothing_to_report_says_so():
+    assert "no finished run" in refusal("report")
+    assert "no sweep or run called 'table5'" in refusal("report", "table5")

@@ -1,0 +1,215 @@
+"""Translation against a mock of the OpenAI API on loopback, and with a small real model."""
+
+import json
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from helpers import (
+    QuietHandler,
+    cli,
+    read_rows,
+    refusal,
+    runs,
+    serving,
+    start,
+    train,
+    trainings,
+    wait_for,
+    write_rows,
+)
+
+import persuasion
+from persuasion.data.translation.chat import REFUSAL
+from persuasion.files import RESOURCES
+
+KEY = "sk-very-secret"
+
+
+class Api:
+    """Answers "english <text>". `script[text]` lists what happens to its first requests."""
+
+    def __init__(self):
+        self.script, self.asked, self.times = {}, Counter(), []
+        self.in_flight = self.most_in_flight = 0
+        self.lock, self.release = threading.Lock(), threading.Event()
+
+    def answer(self, text):
+        with self.lock:
+            turn, steps = self.asked[text], self.script.get(text, [])
+            self.asked[text] += 1
+            self.times.append(time.monotonic())
+            self.in_flight += 1
+            self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        step = steps[turn] if turn < len(steps) else {}
+        self.release.wait(step.get("hang", 0.02))
+        with self.lock:
+            self.in_flight -= 1
+        if "status" in step:
+            error = {"message": f"bad key {KEY}", "code": step.get("code")}
+            return step["status"], {"error": error}, step.get("headers", {"retry-after-ms": 1})
+        message = {
+            "role": "assistant",
+            "content": step.get("content", f"english {text}"),
+            "refusal": step.get("refusal"),
+        }
+        return (
+            200,
+            {"choices": [{"message": message, "finish_reason": step.get("finish", "stop")}]},
+            {},
+        )
+
+
+@pytest.fixture
+def api(monkeypatch):
+    mock = Api()
+
+    class Handler(QuietHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status, body, headers = mock.answer(request["messages"][-1]["content"])
+            try:
+                self.reply(
+                    status,
+                    json.dumps(body).encode(),
+                    {"Content-Type": "application/json", **headers},
+                )
+            except ConnectionError:
+                return  # the client has stopped waiting
+
+    with serving(Handler) as url:
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
+        yield mock
+        mock.release.set()
+
+
+def command(texts):
+    write_rows(
+        "in.json", [{"id": f"id-{n}", "text": t, "labels": ["Doubt"]} for n, t in enumerate(texts)]
+    )
+    return ["in.json", "-o", "out.json", "--translate", "openai"]
+
+
+def test_requests_are_concurrent_bounded_and_cached_by_text_model_and_prompt(api):
+    texts = [f"text {n}" for n in range(12)]
+    api.script = {text: [{"hang": 0.2}] for text in texts}
+    arguments = [*command([*texts, texts[0]]), "--concurrency", 3]
+    cli("translate", *arguments)
+    cli("translate", *arguments)
+
+    assert read_rows("out.json")[1] == {
+        "id": "id-1",
+        "text": "english text 1",
+        "labels": ["Doubt"],
+        "original": "text 1",
+    }
+    assert (api.asked.total(), api.most_in_flight) == (12, 3)
+    cli("translate", *arguments, "--prompt", "Translate.")
+    cli("translate", *arguments, "--translate-model", "other")
+    assert api.asked.total() == 36
+
+
+def test_429_waits_as_told_and_500_and_time_outs_are_tried_again(api):
+    api.script = {
+        "a": [{"status": 429, "headers": {"Retry-After": 1}}, {"status": 500}, {"hang": 60}]
+    }
+    cli("translate", *command(["a"]), "--timeout", 2)
+    assert api.asked["a"] == 4 and api.times[1] - api.times[0] >= 1
+    assert read_rows("out.json")[0]["text"] == "english a"
+
+
+def test_refusals_and_empty_or_cut_replies_are_named_and_left_out(api):
+    api.script = {
+        "b": [{"content": None, "refusal": "No."}],
+        "c": [{"content": "I’m sorry, but I can’t assist with that."}],
+        "d": [{"content": " "}],
+        "e": [{"finish": "length"}],
+        "f": [{"status": 400, "code": "content_filter"}],
+    }
+    log = cli("translate", *command("abcdef"), code=1).err
+
+    assert [row["id"] for row in read_rows("out.json")] == ["id-0"]
+    for number, reason in enumerate(
+        ["refused", "refused", "the reply was empty", "the reply was cut off", "refused"], 1
+    ):
+        assert f"'id-{number}' was not translated: {reason}" in log
+    cli("translate", *command("abcdef"))
+    assert len(read_rows("out.json")) == 6 and api.asked["a"] == 1
+
+
+@pytest.mark.parametrize(
+    "meme", ["I'm sorry, I can't hear you over my waffles", "I can't help falling for cats"]
+)
+def test_a_meme_that_apologises_is_no_refusal(meme):
+    assert not REFUSAL.match(meme)
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"), [(401, "Check OPENAI_API_KEY"), (500, "answered 500")]
+)
+def test_a_lasting_fault_stops_the_job_and_shows_no_key(api, status, expected):
+    api.script = {"b": [{"status": status}] * 9}
+    message = refusal("translate", *command("abc"), "--concurrency", 1, "--retries", 1)
+    assert expected in message and KEY not in message
+    assert "c" not in api.asked and not Path("out.json").exists()
+
+
+def test_a_job_killed_halfway_pays_for_no_finished_text_again(api):
+    api.script = {"d": [{"hang": 300}]}
+    arguments = [*command("abcdef"), "--concurrency", 1]
+    job = start("translate", *arguments)
+    wait_for(lambda: api.asked["d"], job)
+    job.kill()
+    job.communicate()
+
+    cli("translate", *arguments)
+    assert api.asked == Counter("abcdefd") and len(read_rows("out.json")) == 6
+
+
+def test_training_sends_nothing_unless_asked_and_translating_costs_no_training(api, watched):
+    cli("train", *watched, "limit=30")
+    (plain,) = runs()
+    assert not api.asked and plain.result["splits"]["test_bg"]["translation"] == "zero-shot"
+
+    refused = next(persuasion.read_examples(RESOURCES / "demo" / "test_bg.jsonl"))
+    api.script = {refused.text: [{"refusal": "No."}]}
+    cli("train", *watched, "limit=30", "translate=openai")
+
+    (run,) = [run for run in runs() if run != plain]
+    assert (trainings(), api.asked.total()) == (1, 72)
+    assert [s["translation"] for s in run.result["splits"].values()] == ["none"] * 2 + [
+        "openai"
+    ] * 3
+    assert run.result["splits"]["test_bg"]["untranslated"] == {refused.id: "refused"}
+    first, second = read_rows(run.path / "predictions/test_bg.json")[:2]
+    assert first["labels"] == [] and second["labels"]
+    assert not any(
+        KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file()
+    )
+
+
+def test_predict_classifies_the_translation_and_never_a_refusal(api):
+    run = train("data=demo", "system=tfidf", "tracking=false")
+    api.script = {"a": [{"content": "What about your cat?"}], "b": [{"refusal": "No."}]}
+    cli("predict", run.path, *command("ab"), code=1)
+    expected = persuasion.load(run.path).predict("What about your cat?").labels
+    assert [row["labels"] for row in read_rows("out.json")] == [expected, []] and expected
+
+
+def test_a_real_local_model_translates():
+    # t5-small knows English to German, and none of the task's languages.
+    write_rows(
+        "in.json", [{"text": "The house is small."}, {"text": "Thank you."}, {"text": "cat " * 30}]
+    )
+    model = [
+        "--translate-model",
+        "google-t5/t5-small",
+        "--prompt",
+        "translate English to German: {text}",
+    ]
+    log = cli("translate", "in.json", "-o", "out.json", *model, "--max-tokens", 20, code=1).err
+    assert read_rows("out.json")[0]["text"] == "Das Haus ist klein."
+    assert "'3' was not translated" in log
