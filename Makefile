@@ -29,7 +29,7 @@ ui: $(READY)
 	$(BIN)/python -m persuasion.ui $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(TABLES): reproduce-%: $(READY)
 	$(BIN)/python -m persuasion.reproduce $* data=$(DATA) $(ARGS)

@@ -173,7 +173,7 @@ class Settings:
 
 def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings as dotted keys and strings."""
-    found = {}
+    found: dict[str, str] = {}
     for key, value in values.items():
         if isinstance(value, dict):
             found |= flattened(value, f"{prefix}{key}.")

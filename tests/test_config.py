@@ -133,7 +133,7 @@ def test_hashes_stay_what_they_were_so_that_stored_runs_are_found():
                 "data=demo", "model=minilm", "precision=fp32", f"model.revision={MINILM}"
             )
         ).hash
-        == "MINI"
+        == "be235480b720"
     )
 
 
@@ -162,7 +162,8 @@ def test_one_yaml_file_sets_up_own_data():
     Path("names.txt").write_text("no\nyes")
     Path("mine.yaml").write_text(
         "system: tfidf\ntracking: false\nseed: 1\n"
-        "data: {train: d.tsv, text_column: 0, label_column: 1, label_names: names.txt, taxonomy: infer}"
+        "data: {train: d.tsv, text_column: 0, label_column: 1,\n"
+        "  label_names: names.txt, taxonomy: infer}"
     )
     cli("train", "--from", "mine.yaml", "seed=2")
     (run,) = runs()

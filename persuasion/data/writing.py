@@ -49,7 +49,7 @@ def _json_lines(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
 def _csv(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
     writer = csv.writer(stream)
     for number, record in enumerate(records):
-        cells = {}
+        cells: dict[str, Any] = {}
         for key, value in record.items():
             if isinstance(value, dict):
                 cells |= {f"{key}: {name}": inner for name, inner in value.items()}

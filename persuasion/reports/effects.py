@@ -85,7 +85,7 @@ def _pairs(
 def _difference(pairs: Sequence[tuple[Run, Run]]) -> Estimate:
     split = pairs[0][0].result["data"]["headline"]
     content = [run.result["splits"][split]["hash"] for run, _ in pairs]
-    columns = {}
+    columns: dict[int, np.ndarray] = {}
     for number, examples in enumerate(dict.fromkeys(content)):  # folds hold different examples
         mine = [index for index, one in enumerate(content) if one == examples]
         draws = resampled_f1(

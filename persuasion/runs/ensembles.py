@@ -66,7 +66,7 @@ def build_ensemble(
             )
             for split, (scores, gold) in combined.items()
         }
-        result = _facts(members, list(combined), own_hash) | {
+        result: dict[str, Any] = _facts(members, list(combined), own_hash) | {
             "method": method,
             "votes": votes,
             "thresholds": dict(zip(taxonomy.labels, chosen.tolist(), strict=True)),

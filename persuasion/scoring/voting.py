@@ -13,7 +13,7 @@ METHODS = ("vote", "mean")
 def combine(method: str, members: Sequence[tuple[Probabilities, LabelMatrix]]) -> Probabilities:
     """The share of members that give each label, or the mean of their probabilities."""
     opinions = [labels if method == "vote" else scores for scores, labels in members]
-    return np.mean(opinions, axis=0, dtype=np.float64).astype(np.float32)
+    return np.asarray(np.mean(opinions, axis=0, dtype=np.float64), dtype=np.float32)
 
 
 def vote_threshold(votes: int, members: int) -> float:

@@ -53,7 +53,7 @@ def register(wanted_sweep: str | None = None) -> None:
     for folder in (SWEEPS, Path("sweeps")):
         for path in folder.glob("*.yaml"):
             # Only the wanted one is read, so that a fault in another stops nothing.
-            content = OmegaConf.load(path) if path.stem == wanted_sweep else {}
+            content: Any = OmegaConf.load(path) if path.stem == wanted_sweep else {}
             store.store(path.stem, content, group="sweeps")
 
 

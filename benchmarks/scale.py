@@ -1,0 +1,79 @@
+"""Time and memory to read, batch and score 70,000 rows, and ten times as many. No model runs."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from persuasion import read_examples, semeval
+from persuasion.console import plain_table
+from persuasion.data.examples import Split
+from persuasion.data.writing import write_records
+from persuasion.files import RESOURCES
+from persuasion.runs.usage import Usage
+from persuasion.scoring import intervals, metrics, thresholds
+
+SIZES = (70_000, 700_000)
+
+
+def measure(path: str) -> dict[str, float]:
+    from persuasion.training import batching
+
+    taxonomy = semeval()
+    with Usage() as usage:
+        started = time.perf_counter()
+        split = Split.of(read_examples(path, taxonomy))
+        read = time.perf_counter()
+
+        lengths = [len(text.split()) + 2 for text in split.texts]
+        for update in batching.updates(len(split), 128, seed=0, epoch=0):
+            list(batching.micro_batches(update, lengths, 1024, pack=True))
+        batched = time.perf_counter()
+
+        gold = taxonomy.encode(split.gold)
+        scores = np.random.default_rng(0).random(gold.shape, dtype=np.float32) * (
+            gold + np.float32(0.3)
+        )
+        predicted = thresholds.decide(taxonomy, scores, thresholds.shared(taxonomy, scores, gold))
+        metrics.summarise(taxonomy, gold, predicted)
+        intervals.f1_interval(metrics.counts(gold, predicted, axis=1))
+        ended = time.perf_counter()
+        return {
+            "read s": read - started,
+            "batch s": batched - read,
+            "score s": ended - batched,
+            "total s": ended - started,
+            "peak MB": usage.so_far()["peak_memory_mb"],
+        }
+
+
+def main() -> None:
+    memes = list(read_examples(RESOURCES / "demo" / "train.jsonl"))
+    found = []
+    with tempfile.TemporaryDirectory() as folder:
+        for size in SIZES:
+            path = Path(folder, f"{size}.csv")
+            rows = ((n, memes[n % len(memes)]) for n in range(size))
+            records = (
+                {"id": str(n), "text": f"{one.text} {n}", "labels": one.labels} for n, one in rows
+            )
+            write_records(records, path, "csv")
+            line = [sys.executable, "-m", "benchmarks.scale", str(path)]
+            found.append(json.loads(subprocess.check_output(line)))
+    table = [
+        [f"{size:,}", *(f"{v:.1f}" for v in one.values())]
+        for size, one in zip(SIZES, found, strict=True)
+    ]
+    table.append(["ratio", *(f"{found[1][key] / found[0][key]:.1f}" for key in found[0])])
+    print(plain_table(["rows", *found[0]], table))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        print(json.dumps(measure(sys.argv[1])))
+    else:
+        main()
