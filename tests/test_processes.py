@@ -2,11 +2,13 @@
 
 import os
 import signal
+import socket
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+import torch
 from helpers import (
     NO_DROPOUT,
     assert_same_weights,
@@ -93,10 +95,16 @@ def test_a_two_process_sweep_survives_one_rank_failing(watched, tiny):
 
 
 def test_a_single_run_under_a_launcher_of_ranks(watched, tiny, store):
-    import socket
-
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        port = holder.getsockname()[1]
+    # As torchrun does, we host the store where the ranks meet; ours listens on loopback only.
+    listener = socket.create_server(("127.0.0.1", 0))
+    port = listener.getsockname()[1]
+    meeting = torch.distributed.TCPStore(
+        "127.0.0.1",
+        port,
+        is_master=True,
+        wait_for_workers=False,
+        master_listen_fd=listener.detach(),
+    )
     command = [*watched, *NO_DROPOUT, f"model.name={tiny('xlm-roberta')}", "lr=1e-3"]
     # What `accelerate launch` and torchrun set for each rank, here as two nodes of one process.
     place = {
@@ -107,6 +115,7 @@ def test_a_single_run_under_a_launcher_of_ranks(watched, tiny, store):
     }
     place |= {
         "LOCAL_WORLD_SIZE": "1",
+        "TORCHELASTIC_USE_AGENT_STORE": "True",
         "GLOO_SOCKET_IFNAME": next(n for n in psutil.net_if_addrs() if n.startswith("lo")),
     }
     ranks = [
@@ -118,6 +127,7 @@ def test_a_single_run_under_a_launcher_of_ranks(watched, tiny, store):
 
     (run,) = runs()
     assert run.result["training"]["processes"] == 2 and len(mlflow_runs()) == 1
+    assert meeting.num_keys() > 0
     assert "Saved in" in outputs[0] and "Saved in" not in outputs[1]
     assert_same_weights(run, runs("one")[0], tolerance=2e-5)
 

@@ -46,7 +46,9 @@ def test_each_cell_is_one_run_with_its_parameters_history_and_scores(small_run, 
             "version.torch" in entry.data.tags
             and "mean nothing" in entry.data.tags["mlflow.note.content"]
         )
-    assert sorted(persuasion.mlflow_table()["run"]) == [run.name for run in runs()]
+    frame = persuasion.mlflow_table().sort_values("run")
+    assert list(frame["loss"]) == ["bce", "weighted"]
+    assert list(frame["loss_value"]) == [run.result["history"][-1]["loss"] for run in runs()]
 
 
 def test_a_failing_server_harms_no_run_shows_no_secret_and_sync_fills_the_gap(

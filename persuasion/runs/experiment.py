@@ -24,6 +24,7 @@ from persuasion.runs.plan import Plan
 from persuasion.runs.tracking import Tracker
 from persuasion.scoring.scores import Probabilities, Scores
 from persuasion.scoring.thresholds import decide
+from persuasion.signals import HeldSignals
 from persuasion.systems.base import Record, Session, System
 
 
@@ -52,7 +53,8 @@ class Experiment:
             result = self._header() | self._measure(scores) | facts | cost.so_far()
             result["splits"] = {name: self._split_facts(name, inputs[name]) for name in held_out}
             result["finished_at"] = datetime.now(UTC).isoformat()
-            self._commit(result)
+            with HeldSignals():
+                self._commit(result)
         finished = Run(self.run.path)
         self.tracker.mirror(finished)
         return finished

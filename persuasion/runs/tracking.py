@@ -25,6 +25,7 @@ DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+SHARED_NAMES = ("loss", "lr", "threshold")
 HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
 FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
 
@@ -80,7 +81,11 @@ class Tracker:
         rows, page = [], None
         while True:
             found = self._search("attributes.status = 'FINISHED'", page)
-            rows += [{"run": r.info.run_name, **r.data.params, **r.data.metrics} for r in found]
+            for entry in found:
+                # `loss`, `lr` and `threshold` are each the name of a choice and of a figure.
+                chosen, figures = entry.data.params, entry.data.metrics.items()
+                named = {f"{key}_value" if key in SHARED_NAMES else key: v for key, v in figures}
+                rows.append({"run": entry.info.run_name, **chosen, **named})
             if not (page := found.token):
                 return pd.DataFrame(rows)
 

@@ -58,6 +58,8 @@ class Trainer:
         """Train from the checkpoint at `path`, if any, and end on the best epoch's weights."""
         settings, is_main = self.settings, self.rank == 0
         state = checkpoint.restore(path, self.weights, self.optimizer)
+        if self._on_any_rank(state.step > 0) and self._on_any_rank(state.step == 0):
+            raise UserError(f"Not every process sees {path}. Put output_dir on a shared disk.")
         if state.step and is_main:
             log.info("Resuming after update %d of %d.", state.step, self.steps)
         for past in state.history:
