@@ -1,5 +1,6 @@
 """What commands show: the log, progress, plain tables, and errors without tracebacks."""
 
+import io
 import logging
 import os
 import sys
@@ -26,6 +27,8 @@ def command() -> Iterator[None]:
         os.environ.setdefault(name, value)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -88,3 +89,10 @@ def test_evaluate_imports_nothing_heavy():
 def test_help_imports_nothing_heavy(command):
     out, modules = imported_by(command, "--help")
     assert f"persuasion {command}" in out and not modules & HEAVY
+
+
+def test_output_is_utf8_in_any_locale():
+    gold = write_rows("gold.json", GOLD)
+    line = [sys.executable, "-m", "persuasion.evaluate", "-g", gold, "-p", gold]
+    out = subprocess.check_output(line, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "cliché" in out.decode()
