@@ -5,7 +5,7 @@ defaults:
 
 lr: 0.001
 epochs: 50  # of module 3, and the most for the other two
-batch_size: 32
+batch_size: 256  # chosen by cross-validation on the 2021 training and validation memes
 
 system:
   name: fralak
