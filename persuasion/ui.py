@@ -28,7 +28,7 @@ def main(argv: list[str] | None = None) -> None:
         tracker.close_dead_runs()
         if tracker.failure:
             raise UserError("Cannot open MLflow's store. Check MLFLOW_TRACKING_URI.")
-        page = f"/#/experiments/{tracker.experiment_id}/runs?workflowType=machine_learning"
+        page = tracker.runs_page()
         if tracker.uri.startswith("http"):
             _open(without_secrets(tracker.uri).rstrip("/") + page, options.no_browser)
         else:

@@ -83,9 +83,7 @@ def test_the_ui_serves_the_runs_and_ends_with_its_command(store):
     )
     try:
         url = server.stdout.readline().split()[-1]
-        assert url.startswith("http://127.0.0.1:") and url.endswith(
-            "/runs?workflowType=machine_learning"
-        )
+        assert url.startswith("http://127.0.0.1:") and "/runs?workflowType=machine_learning" in url
         run_id = mlflow_runs()[0].info.run_id
         api = f"{url.partition('/#')[0]}/api/2.0/mlflow/runs/get?run_id={run_id}"
         with urllib.request.urlopen(api, timeout=120) as reply:

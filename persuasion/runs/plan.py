@@ -96,9 +96,9 @@ class Plan:
             for key, value in self.axes.items()
             if usual.get(key) != value and (key != "lr" or self.settings.lr is not None)
         ]
-        return re.sub(r"[^\w.=-]+", "_", "-".join([*words, *self.remarks]), flags=re.ASCII).lstrip(
-            "."
-        )[:LONGEST_NAME]
+        name = "-".join([*words, *self.remarks]).replace(",", "+")
+        name = re.sub(r"[^\w.=+-]+", "_", re.sub(r"[\[\]]", "", name), flags=re.ASCII)
+        return name.lstrip(".")[:LONGEST_NAME]
 
     def styled(self, split: Split) -> Split:
         return replace(split, texts=self._styled(split.texts))

@@ -1,5 +1,6 @@
 """The mirror of the run folders in MLflow. If it fails, runs go on and `sync` fills it later."""
 
+import json
 import logging
 import os
 import re
@@ -25,6 +26,10 @@ DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+VIEW_COLUMNS = [
+    *(f"metrics.`{name}`" for name in ("validation/hF1", "hP", "hR", "hF1")),
+    *(f"params.`{name}`" for name in ("model", "loss", "head", "style", "seed")),
+]
 SHARED_NAMES = ("loss", "lr", "threshold")
 HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
 FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
@@ -75,6 +80,14 @@ class Tracker:
     def close_dead_runs(self) -> None:
         """After `kill -9` a run would stay RUNNING for ever. Its free lock gives it away."""
         self._attempt(self._close_dead_runs)
+
+    def runs_page(self) -> str:
+        """The UI's path to the table of runs, in a saved view that shows their scores."""
+        view = json.dumps({"selectedColumns": VIEW_COLUMNS})
+        tag = "mlflow.sharedViewState.scores"
+        self._attempt(self.client.set_experiment_tag, self.experiment_id, tag, view)
+        query = "workflowType=machine_learning&viewStateShareKey=scores"
+        return f"/#/experiments/{self.experiment_id}/runs?{query}"
 
     def table(self) -> pd.DataFrame:
         """One row per finished run, with its parameters and final metrics."""

@@ -91,8 +91,8 @@ class Sweep:
                 continue
             entry.run, entry.training_key = run.name, key
             entry.state = "done" if run.finished else "pending"
-            if not run.finished and id(plan.corpus) not in reported:
-                reported.add(id(plan.corpus))
+            if not run.finished and plan.identity["data"] not in reported:
+                reported.add(plan.identity["data"])
                 log.info("\n".join(plan.data_report()))
 
     def plan(self, number: int) -> Plan:
