@@ -156,6 +156,14 @@ def test_a_second_run_takes_everything_from_the_cache_and_repeats_the_first(fral
     assert persuasion.Run.open("vote").result["votes"] in (1, 2)
 
 
+def test_one_more_test_file_joins_the_cache(fralak):
+    train(*fralak)
+    before = len(list(Path("cache").rglob("*.json")))
+    Path("more.csv").write_text("text\na new cat")
+    assert train(*fralak, "+data.extra.more.path=more.csv").result["reused_from"]
+    assert len(list(Path("cache").rglob("*.json"))) == before + 2  # its names and its embedding
+
+
 def test_both_tables_are_filled_in_every_language(fralak):
     cli("reproduce", "fralak", *fralak, "limit=24")
 

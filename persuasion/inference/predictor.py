@@ -74,6 +74,7 @@ class Model(Predictor):
             _refuse_foreign_code(folder, settings)
         self.style = parts.bound(settings.style)
         self.system = parts.build(settings.system, settings, self.taxonomy)
+        self.system.remember = False  # predicting leaves no trace of the texts
         self.system.load(folder / WEIGHTS)
 
     def score(self, texts: list[str]) -> Probabilities:

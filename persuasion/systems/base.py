@@ -34,6 +34,7 @@ class System(ABC):
     def __init__(self, settings: Settings, taxonomy: Taxonomy) -> None:
         self.settings = settings
         self.taxonomy = taxonomy
+        self.remember = True  # whether it may add to the caches on disk
 
     def identity(self) -> dict[str, Any]:
         """What changes the trained weights, beside the system's options, the seed and the data.

@@ -46,7 +46,6 @@ class Fralak(System):
         self.model_names = {"embedder": embedder, **({"ner": ner} if names else {})}
         self.normalize, self.design = normalize, Design(**design)
         self.people: dict[str, str] = {}
-        self.remember = True  # a loaded model leaves no trace of the texts that it is shown
 
     @cached_property
     def sources(self) -> dict[str, Pretrained]:
@@ -114,7 +113,7 @@ class Fralak(System):
     def load(self, folder: Path) -> None:
         learned = read_versioned(path := folder / "fralak.json", FRALAK_FORMAT)
         self.sources = {role: locate_again(one, path) for role, one in learned["models"].items()}
-        self.people, self.remember = learned["people"], False
+        self.people = learned["people"]
         self.stack = Stack(self.design, Paths(self.taxonomy, learned["ranking"]), learned["width"])
         self.stack.load_state_dict(load_file(folder / "modules.safetensors"))
 
