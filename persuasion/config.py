@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -146,9 +147,7 @@ class Settings:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":
-        import pydantic
-
-        return pydantic.TypeAdapter(cls).validate_python(values)
+        return _validator().validate_python(values)
 
     def check(self) -> None:
         """Refuse values of the right type that no run can use."""
@@ -169,6 +168,13 @@ class Settings:
             raise UserError(
                 f"fold={self.fold}: with folds={self.folds}, use 0 to {self.folds - 1}."
             )
+
+
+@cache
+def _validator() -> Any:
+    import pydantic
+
+    return pydantic.TypeAdapter(Settings)
 
 
 def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:

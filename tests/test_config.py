@@ -40,6 +40,8 @@ def test_the_rate_comes_from_the_command_line_then_the_model_then_the_recipe():
         (["epoch=1"], "no setting 'epoch'. Did you mean 'epochs'?"),
         (["-m", "seed=0,1", "modle=minilm"], "Did you mean 'model'?"),
         (["+sed=1"], "Did you mean 'seed'?"),
+        (["+recipe.warm_up=1"], "Did you mean 'recipe.warmup'?"),
+        (["+data.extra.more.file=x"], "+data.extra.NAME.path=FILE"),
         (["recipe.warm_up=0.1"], "Did you mean 'recipe.warmup'?"),
         (["model=bert-bse"], "Did you mean 'bert-base'?"),
         (["-m", "loss=bce,wieghted"], "Did you mean 'weighted'?"),

@@ -73,7 +73,7 @@ def test_the_same_training_is_never_done_twice(watched, tiny):
 def test_one_more_test_file_is_scored_with_the_stored_weights(watched):
     write_rows("more.json", [{"id": "a", "text": "the best cat in town", "labels": ["Doubt"]}])
     cli("train", *watched)
-    cli("train", *watched, "+data.extra.more.path=more.json")
+    cli("train", *watched, "+data.extra.more.path=more.json", "+data.extra.more.text_column=1")
 
     (run,) = [run for run in runs() if "more" in run.metrics]
     assert trainings() == 1

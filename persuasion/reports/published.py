@@ -61,12 +61,13 @@ def grid_table(number: str) -> Builder:
             return Line(choices, group, **more)
 
         lines, placed = [], []
+        absent = [(_grid_cell(entry), entry) for entry in missing]
         for row in grid_rows(number):
             cell = {key: row[key] for key in GRID_AXES}
             ours = [
                 g for g in groups if g.result["kind"] == "run" and cell.items() <= g.choices.items()
             ]
-            reason = _reason([one for one in missing if cell == _grid_cell(one)])
+            reason = _reason([entry for its_cell, entry in absent if its_cell == cell])
             lines += [line(group, published=_scores(row), reason=reason) for group in ours]
             lines += [Line(cell, None, None, reason or NOT_RUN, _scores(row))] * (not ours)
             placed += ours

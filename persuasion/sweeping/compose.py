@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from persuasion.config import PART_GROUPS, DataConfig, Settings
+from persuasion.config import PART_GROUPS, DataConfig, Settings, flattened
 from persuasion.errors import UserError, did_you_mean
 from persuasion.files import CONF, SWEEPS
 
@@ -80,12 +80,14 @@ def compose(*overrides: str) -> Settings:
 def to_settings(config: DictConfig) -> Settings:
     chosen = OmegaConf.masked_copy(config, [key.name for key in fields(Settings)])
     values = cast(dict[str, Any], OmegaConf.to_container(chosen, resolve=True))
-    # `+key=value` gets past the schema, and nothing would read that key.
-    known = {key.name for key in fields(Schema)} | {"hydra"}
-    if unknown := [str(key) for key in config if key not in known]:
-        raise UserError(_no_such_key(unknown[0]))
-    OmegaConf.merge(OmegaConf.structured(Settings), values)
+    if values["data"]["extra"]:
+        typed = OmegaConf.merge(OmegaConf.structured(DataConfig), values["data"])
+        values["data"] = OmegaConf.to_container(typed)
     settings = Settings.from_dict(values)
+    # `+key=value` gets past the schema, and nothing would read that key.
+    known = {*flattened(asdict(settings)), *values, "sweeps", "hydra"}
+    if unknown := [str(key) for key in (*config, *flattened(values)) if key not in known]:
+        raise UserError(_no_such_key(unknown[0]))
     settings.check()
     return settings
 
@@ -118,7 +120,7 @@ def _explain(error: Exception) -> str:
 
 
 def _no_such_key(key: str) -> str:
-    if key.startswith("data.extra."):
+    if key.startswith(("data.extra.", "extra.")):
         return f"There is no setting {key!r}. Add a file with +data.extra.NAME.path=FILE."
     known = set(_keys(OmegaConf.to_container(OmegaConf.structured(Schema))))
     for path in CONF.glob("*/*.yaml"):
