@@ -113,6 +113,12 @@ def test_only_the_paper_s_own_settings_are_comparable():
     assert "system.ner=dslim/bert-base-NER" in found("system=fralak-small")
 
 
+def test_a_llama_that_was_not_in_4_bits_is_not_comparable(small_run, tiny):
+    llama = ["model=llama-2-7b", f"model.name={tiny('llama')}", "model.quantize=false"]
+    cli("train", *small_run, *llama)
+    assert "LLaMA without 4 bits" in cli("report", "--no-baselines").out
+
+
 def test_without_the_2024_data_reproducing_stops_and_offers_the_others():
     message = refusal("reproduce", "table5")
     assert "propaganda.math.unipd.it" in message

@@ -25,6 +25,7 @@ def warnings_for(selection: Selection) -> list[str]:
     settings = [one for one in settings if one["system"]["name"] not in BASELINES] or settings
     found = [f"data={r['data']['name']}" for r in results if r["data"]["name"] != "semeval2024"]
     found += [one.replace("data.name=", "data=") for each in settings for one in departures(each)]
+    found += ["LLaMA without 4 bits" for result in results if _lacks_quantisation(result)]
     found = [one for one in dict.fromkeys(found) if one != "data=auto"]
     named = ", ".join(found[:MOST_NAMED]) + (", and more" if len(found) > MOST_NAMED else "")
     warnings = [f"Not comparable with the paper: these runs have {named}."] if found else []
@@ -42,6 +43,12 @@ def departures(settings: dict[str, Any]) -> list[str]:
     found = flattened(settings)
     wanted = flattened(expected).items()
     return [f"{key}={found[key]}" for key, value in wanted if found.get(key, value) != value]
+
+
+def _lacks_quantisation(result: dict[str, Any]) -> bool:
+    """The settings ask for 4 bits, but what counts is whether bitsandbytes was there."""
+    quantized = result.get("identity", {}).get("training", {}).get("quantized")
+    return quantized is False and result["settings"]["model"]["alias"].startswith("llama")
 
 
 def _wunderle(model: dict[str, Any]) -> dict[str, Any]:
