@@ -11,7 +11,7 @@ COMMANDS = {
     "train": "train one run, a grid or a named sweep",
     "predict": "label texts with a run, a saved model or an ensemble",
     "evaluate": "score a prediction file",
-    "ensemble": "combine runs by vote or by mean",
+    "ensemble": "combine runs by vote, mean or stacking",
     "translate": "translate a data file into English",
     "report": "make tables and figures from finished runs",
     "reproduce": "check, sweep and report one of the papers' tables",

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from operator import attrgetter
@@ -61,6 +62,7 @@ class ModelConfig:
     hub_id: str = ""  # what that config stands for
     name: str = ""  # what is loaded: any hub id or folder
     revision: str | None = None
+    start_from: str | None = None  # a run of this model, whose backbone is trained further
     max_length: int = 512
     dropout: float | None = None  # None keeps the pretrained model's rates
     quantize: bool = False  # 4 bits, where bitsandbytes can run
@@ -70,9 +72,8 @@ class ModelConfig:
     @property
     def label(self) -> str:
         """A short name for tables, which never passes another model off as the config's own."""
-        if self.name == self.hub_id:
-            return self.alias
-        return self.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+        name = self.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+        return (self.alias if self.name == self.hub_id else name) + "+run" * bool(self.start_from)
 
 
 @dataclass
@@ -111,6 +112,7 @@ class Settings:
     train_on: list[str] = field(default_factory=lambda: ["train"])
     folds: int = 5
     fold: int | None = None
+    evaluate: bool = True  # false leaves every evaluation split out
     precision: str = "auto"  # auto, fp32 or bf16
 
     # The rest changes how a result is reached, and never the result.
@@ -156,18 +158,24 @@ class Settings:
                 "translate.base_url is stored with the run, so it may hold no password or query. "
                 "Put such a URL in OPENAI_BASE_URL, and a key in OPENAI_API_KEY."
             )
-        for key, allowed in CHOICES.items():
-            if (value := attrgetter(key)(self)) not in allowed:
-                raise UserError(f"{key}={value}: use one of {', '.join(allowed)}.")
-        for key, (low, high) in RANGES.items():
-            value = attrgetter(key)(self)
-            if value is not None and not (low <= value <= high and math.isfinite(value)):
-                span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-                raise UserError(f"{key}={value}: use a number {span}.")
+        check_values(self, CHOICES, RANGES)
         if self.fold is not None and self.fold >= self.folds:
             raise UserError(
                 f"fold={self.fold}: with folds={self.folds}, use 0 to {self.folds - 1}."
             )
+
+
+def check_values(
+    holder: object, choices: Mapping[str, Sequence[str]], ranges: Mapping[str, tuple[float, float]]
+) -> None:
+    for key, allowed in choices.items():
+        if (value := attrgetter(key)(holder)) not in allowed:
+            raise UserError(f"{key}={value}: use one of {', '.join(allowed)}.")
+    for key, (low, high) in ranges.items():
+        value = attrgetter(key)(holder)
+        if value is not None and not (low <= value <= high and math.isfinite(value)):
+            span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+            raise UserError(f"{key}={value}: use a number {span}.")
 
 
 @cache
@@ -190,6 +198,7 @@ def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
 
 PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate")
 REPEATS = ("seed", "fold")  # runs that differ only in these are one setting, tried again
+ARRANGEMENT = ("train_on", "fold", "folds", "limit", "evaluate")  # how a run uses its corpus
 EXECUTION_KEYS = (
     "devices",
     "token_budget",

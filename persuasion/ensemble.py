@@ -2,21 +2,25 @@
 
 persuasion ensemble runs/minilm-*seed* -o runs/vote --votes 2
 persuasion ensemble RUN RUN RUN -o runs/mean --method mean
+persuasion ensemble runs/*-fold* -o runs/stack --method stack
 """
 
 from pathlib import Path
 
 from persuasion import arguments, console
+from persuasion.orders import ENSEMBLE_METHODS, ENSEMBLE_RULES
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = arguments.parser_for("ensemble", __doc__)
     parser.add_argument("runs", metavar="RUN", nargs="+")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--method", choices=("vote", "mean"), default="vote")
+    parser.add_argument(
+        "--method", choices=ENSEMBLE_METHODS, help="default: vote; over folds, mean"
+    )
     parser.add_argument("--votes", type=int, metavar="N", help="default: the best on validation")
     parser.add_argument(
-        "--threshold", choices=("global", "per_class"), default="global", help="for --method mean"
+        "--threshold", choices=ENSEMBLE_RULES, default="global", help="for mean and stack"
     )
     options = parser.parse_args(argv)
     with console.command():
@@ -28,7 +32,7 @@ def main(argv: list[str] | None = None) -> None:
         made = build_ensemble(
             members, options.output, options.method, options.votes, options.threshold
         )
-        print(f"Ensemble: {made.result['axes']['method']}\n{overview(made)}")
+        print(overview(made))
 
 
 if __name__ == "__main__":

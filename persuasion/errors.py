@@ -1,6 +1,7 @@
 """Errors meant for users: a short message with the fix, shown without a traceback."""
 
 import difflib
+import errno
 import importlib
 from collections.abc import Iterable, Sequence
 from types import ModuleType
@@ -12,6 +13,22 @@ class UserError(Exception):
 
 class ModelUnavailable(UserError):
     """A pretrained model is gated, unknown or out of reach."""
+
+
+class Diverged(UserError):
+    """The loss is no longer a number."""
+
+
+class Pruned(Exception):
+    """A search has seen enough of this training. It is no error."""
+
+
+def disk_fault(error: BaseException | None) -> bool:
+    """Whether a full disk is behind this error."""
+    if error is None:
+        return False
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return full or "No space left" in str(error) or disk_fault(error.__cause__)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

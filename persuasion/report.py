@@ -2,6 +2,7 @@
 
 persuasion report                 every run in the folder
 persuasion report table5          a sweep, beside the paper's table if it has one
+persuasion report search          the latest search: its history, what mattered, and its winner
 persuasion report runs/vote       one run or ensemble
 """
 

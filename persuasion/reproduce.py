@@ -62,15 +62,12 @@ def _sweep(overrides: list[str]) -> bool:
 def _conclude(table: str, output_dir: Path) -> bool:
     """Write the report. Returns whether it has any result."""
     from persuasion.reports.selection import select
-    from persuasion.runs.ensembles import build_ensemble, ensemble_hash
+    from persuasion.runs.ensembles import ensemble_in
 
     selection = select(table, output_dir)
     members = [run for run in selection.runs if run.result["kind"] == "run"]
     if SWEEPS[table] == "table2" and len(members) >= VOTES and not selection.missing:
-        name = f"vote-{ensemble_hash(members, 'vote', VOTES, 'global')}"
-        console.log.info(
-            "Ensemble: %s", build_ensemble(members, output_dir / name, votes=VOTES).path
-        )
+        console.log.info("Ensemble: %s", ensemble_in(output_dir, members, "vote", VOTES).path)
     report.main([table, "--runs", str(output_dir)])
     return bool(members)
 

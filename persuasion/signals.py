@@ -35,7 +35,8 @@ class HeldSignals:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         for number, listener in self._listeners.items():
             signal.signal(number, listener)
-        while self.held and failure is None:
+        # An error may be caught and the work go on, so it must not swallow the signal.
+        while self.held and (failure is None or issubclass(failure, Exception)):
             signal.raise_signal(self.held.pop(0))
 
     def release(self) -> None:

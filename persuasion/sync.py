@@ -13,10 +13,14 @@ def main(argv: list[str] | None = None) -> None:
     with console.command():
         from persuasion.runs.folder import readable_runs
         from persuasion.runs.tracking import Tracker
+        from persuasion.studies.mirror import mirror
+        from persuasion.studies.study import studies
 
         tracker, runs = Tracker(), readable_runs(options.runs)
         for run in runs:
             tracker.mirror(run)
+        for study in studies(options.runs):
+            mirror(study, study.trials(), tracker)
         tracker.close_dead_runs()
         if tracker.failure:
             raise UserError(

@@ -97,6 +97,13 @@ class Taxonomy:
             columns[parent] |= columns[child]
         return np.ascontiguousarray(columns.T)
 
+    def below(self, matrix: LabelMatrix) -> LabelMatrix:
+        """The labels that have an ancestor which is on."""
+        found = np.zeros_like(matrix.T, order="C")
+        for child, parent in reversed(self._edges_upward):
+            found[child] |= found[parent] | matrix[:, parent]
+        return found.T
+
     @cached_property
     def _edges_upward(self) -> list[tuple[int, int]]:
         return [

@@ -5,12 +5,14 @@ usage: persuasion train [-m] [key=value ...]
   persuasion train model=minilm recipe=small                      one run
   persuasion train -m model=bert-base,xlm-r-large loss=bce,weighted   a grid
   persuasion train sweeps=table5 seed=0,1,2                       a named sweep, with more seeds
+  persuasion train sweeps=search trials=30                        a search, with pruning
+  persuasion train model=minilm fold=all ensemble.method=mean     cross-validation, as one predictor
 
 Run a command again to resume it: finished runs are skipped.
 
 {groups}
 
-keys: seed, lr, epochs, batch_size, limit, devices, keep, output_dir, dry_run, and more.
+keys: seed, lr, epochs, batch_size, limit, devices, keep, output_dir, dry_run, trials, and more.
 `--cfg job` prints them all; `--from FILE` reads them from a YAML file, such as a run's config.yaml;
 `--config-dir DIR` adds your own configs.
 Own data: data=custom data.train=FILE [data.validation=FILE data.test=FILE data.taxonomy=FILE]
@@ -42,8 +44,10 @@ def main(arguments: list[str] | None = None) -> None:
     with console.command(), compose.explained():
         arguments = settings_file.expand(arguments)
         sweep = next((a.partition("=")[2] for a in arguments if a.startswith("sweeps=")), None)
-        if (sweep or {"-m", "--multirun"} & set(arguments)) and "--cfg" not in arguments:
-            arguments = [*map(compose.deferred, arguments), "--multirun"]
+        if any(map(compose.asks_for_a_sweep, arguments)) and "--cfg" not in arguments:
+            # Hydra wants its overrides side by side, with no flag between them.
+            rest = (argument for argument in arguments if argument not in ("-m", "--multirun"))
+            arguments = [*map(compose.deferred, rest), "--multirun"]
         sys.argv = ["persuasion train", *arguments]
         compose.register(sweep)
         hydra.main(str(CONF), "config", version_base="1.3")(_single_run)()

@@ -6,6 +6,7 @@ model_lr:
   minilm-multilingual: 1e-4
   bert-large: 2e-5
   bert-large-uncased: 2e-5
+  modernbert: 8e-5
   xlm-r-large: 2e-5
   llama-2-7b: 2e-4
   llama-2-13b: 2e-4

@@ -52,6 +52,8 @@ def arrange(corpus: Corpus, settings: Settings) -> Corpus:
     corpus = splits.train_on(corpus, settings.train_on, seed)
     if settings.fold is not None:
         corpus = splits.fold(corpus, settings.fold, settings.folds, seed)
+    if not settings.evaluate:
+        corpus = replace(corpus, evaluation={})
     if (limit := settings.limit) is None:
         return corpus
     return replace(

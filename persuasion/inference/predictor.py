@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
 
-import numpy as np
-
 from persuasion import parts
 from persuasion.config import Settings
 from persuasion.errors import UserError
 from persuasion.files import read_versioned
-from persuasion.inference.saved import DESCRIPTION, MODEL_FORMAT, WEIGHTS, member_folder
+from persuasion.scoring.decisions import Decision
 from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.thresholds import decide
-from persuasion.scoring.voting import combine
+from persuasion.scoring.voting import Mixer
+from persuasion.systems.layout import (
+    DESCRIPTION,
+    MODEL_FORMAT,
+    WEIGHTS,
+    member_folder,
+    model_folder,
+)
 from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 # Where a saved model may point without `trust_code`: only at parts that persuasion ships.
@@ -36,7 +40,8 @@ class Prediction:
 class Predictor(ABC):
     def __init__(self, description: dict[str, Any]) -> None:
         self.taxonomy = Taxonomy(description["taxonomy"])
-        self.thresholds = np.array([description["thresholds"][x] for x in self.taxonomy.labels])
+        self.decision = Decision.from_dict(self.taxonomy, description)
+        self.thresholds = self.decision.thresholds
         self.caveat: str | None = description["caveat"]
 
     @overload
@@ -60,7 +65,7 @@ class Predictor(ABC):
 
     def judge(self, texts: list[str]) -> tuple[Probabilities, LabelMatrix]:
         scores = self.score(texts)
-        return scores, decide(self.taxonomy, scores, self.thresholds)
+        return scores, self.decision(scores)
 
     @abstractmethod
     def score(self, texts: list[str]) -> Probabilities: ...
@@ -84,7 +89,7 @@ class Model(Predictor):
 class Ensemble(Predictor):
     def __init__(self, folder: Path, description: dict[str, Any], trust_code: bool) -> None:
         super().__init__(description)
-        self.method = description["method"]
+        self.mixer = Mixer.from_dict(description)
         folders = [member_folder(folder, number) for number in range(description["members"])]
         self.members = [load(member, trust_code) for member in folders]
         if any(member.taxonomy != self.taxonomy for member in self.members):
@@ -93,7 +98,7 @@ class Ensemble(Predictor):
             )
 
     def score(self, texts: list[str]) -> Probabilities:
-        return combine(self.method, [member.judge(texts) for member in self.members])
+        return self.mixer([member.judge(texts) for member in self.members])
 
 
 def load(path: Path | str, trust_code: bool = False) -> Predictor:
@@ -104,7 +109,7 @@ def load(path: Path | str, trust_code: bool = False) -> Predictor:
     """
     from safetensors import SafetensorError
 
-    folder = _model_folder(Path(path).expanduser())
+    folder = model_folder(Path(path).expanduser())
     description = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)
     try:
         kind = Ensemble if description["kind"] == "ensemble" else Model
@@ -112,18 +117,6 @@ def load(path: Path | str, trust_code: bool = False) -> Predictor:
     except (KeyError, TypeError, ValueError, FileNotFoundError, SafetensorError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"{folder} is damaged or incomplete ({reason}). Copy it again.") from error
-
-
-def _model_folder(path: Path) -> Path:
-    for folder in (path, path / "model"):
-        if (folder / DESCRIPTION).is_file():
-            return folder
-    if (path / "result.json").exists():
-        raise UserError(
-            f"{path} has no weights: a sweep keeps only its best. Train this run again, on its own "
-            "or with keep=all; for an ensemble, train its members and build it again."
-        )
-    raise UserError(f"{path} is not a finished run, a saved model or an ensemble. Check the path.")
 
 
 def _refuse_foreign_code(folder: Path, settings: Settings) -> None:

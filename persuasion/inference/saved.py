@@ -1,14 +1,12 @@
-"""A saved model: `persuasion.json`, which says how to use the files in `weights/`."""
+"""Writing the description and the card of a saved model."""
 
 from pathlib import Path
 from typing import Any
 
 from persuasion.files import write_json, write_text
 from persuasion.inference.card import model_card
+from persuasion.systems.layout import DESCRIPTION, MODEL_FORMAT
 
-MODEL_FORMAT = 1
-DESCRIPTION = "persuasion.json"
-WEIGHTS = "weights"
 SETTINGS_THAT_TRAVEL = ("system", "model", "style", "head", "recipe", "seed")
 
 
@@ -19,15 +17,13 @@ def describe_model(folder: Path, result: dict[str, Any]) -> None:
         "kind": result["kind"],
         "taxonomy": result["taxonomy"],
         "thresholds": result["thresholds"],
+        "ancestor_floor": result["ancestor_floor"],
         "caveat": result["data"]["caveat"],
     }
     if result["kind"] == "ensemble":
-        description |= {"method": result["method"], "members": len(result["members"])}
+        description |= {key: result[key] for key in ("method", "teams", "stack")}
+        description["members"] = len(result["members"])
     else:
         description["settings"] = {key: result["settings"][key] for key in SETTINGS_THAT_TRAVEL}
     write_json(folder / DESCRIPTION, description)
     write_text(folder / "README.md", model_card(result))
-
-
-def member_folder(ensemble: Path, number: int) -> Path:
-    return ensemble / "members" / str(number + 1)

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
 import torch
+from annotated_types import Interval
+from pydantic import NonNegativeFloat
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+
+TINY = 1e-7
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # logits and targets, [N, labels], to [N, labels]
 
@@ -20,3 +25,29 @@ def weighted(targets: Tensor) -> Loss:
     weight = positives.sum() / (len(positives) * positives)
     weight = torch.where(positives > 0, weight, 1.0)
     return partial(binary_cross_entropy_with_logits, weight=weight, reduction="none")
+
+
+def pos_weight(targets: Tensor, power: NonNegativeFloat = 0.5) -> Loss:
+    """Only a positive's term is scaled: by (its label's negatives / positives) ** power."""
+    positives = targets.sum(dim=0)
+    odds = (len(targets) - positives).clamp(min=1) / positives.clamp(min=1)
+    return partial(binary_cross_entropy_with_logits, pos_weight=odds**power, reduction="none")
+
+
+def asymmetric(
+    targets: Tensor,
+    gamma_positive: NonNegativeFloat = 0.0,
+    gamma_negative: NonNegativeFloat = 4.0,
+    margin: Annotated[float, Interval(ge=0, lt=1)] = 0.05,
+) -> Loss:
+    """Ridnik et al. (2021): easy negatives count less, and those under `margin` not at all."""
+
+    def terms(logits: Tensor, gold: Tensor) -> Tensor:
+        # Clamped, since a power under 1 has no gradient at 0, and the logarithm no value.
+        missed = (-logits).sigmoid().clamp(min=TINY)
+        excess = (logits.sigmoid() - margin).clamp(TINY, 1 - TINY)
+        positive = missed**gamma_positive * logsigmoid(logits)
+        negative = excess**gamma_negative * torch.log1p(-excess)
+        return -(gold * positive + (1 - gold) * negative)
+
+    return terms

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from persuasion.reports import published
 from persuasion.reports.comparability import warnings_for
-from persuasion.reports.document import Document, Figure, Table
+from persuasion.reports.document import Block, Document, Table
 from persuasion.reports.effects import effects, effects_table
 from persuasion.reports.figures import labels_figure, scores_figure
 from persuasion.reports.groups import Group, grouped, telling_choices
+from persuasion.reports.search import search_blocks
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, results_table, split_lines
 from persuasion.runs.manifest import Entry
@@ -15,23 +16,23 @@ from persuasion.runs.manifest import Entry
 
 def assemble(selection: Selection) -> Document:
     groups = sorted(grouped(selection.runs), key=lambda group: group.is_baseline)
-    blocks: list[Table | Figure] = []
+    blocks = search_blocks(selection.study) if selection.study else []
     if paper_tables := published.BY_SWEEP.get(selection.sweep):
         blocks += paper_tables(groups, selection.missing)
     elif selection.missing:
         blocks.append(_missing_table(selection.missing))
 
     # Scores on different examples never share a table.
-    sections: dict[str, list[Group]] = {}
+    sections: dict[frozenset[str], list[Group]] = {}
     for group in groups:
-        sections.setdefault(group.result["splits"][group.headline]["hash"], []).append(group)
+        sections.setdefault(frozenset(group.examples), []).append(group)
     for number, section in enumerate(sections.values(), 1):
         suffix = f"-{number}" if len(sections) > 1 else ""
         blocks += _section(section, suffix, with_results=paper_tables is None)
     return Document(f"Report: {selection.name}", warnings_for(selection), blocks)
 
 
-def _section(groups: Sequence[Group], suffix: str, with_results: bool) -> list[Table | Figure]:
+def _section(groups: Sequence[Group], suffix: str, with_results: bool) -> list[Block]:
     keys = telling_choices(groups)
     baselines = [group for group in groups if group.is_baseline]
     trained = [group for group in groups if not group.is_baseline] or baselines
@@ -40,10 +41,10 @@ def _section(groups: Sequence[Group], suffix: str, with_results: bool) -> list[T
         shown = ["system"] if group.is_baseline and trained is not baselines else keys
         return {key: group.choices.get(key, "") for key in shown}
 
-    blocks: list[Table | Figure] = []
+    blocks: list[Block] = []
     if with_results:
         first = groups[0].result
-        examples = first["splits"][groups[0].headline]["examples"]
+        examples = sum(groups[0].examples.values())
         title = f"Results on {first['data']['name']} {groups[0].headline} ({examples:,} examples)"
         lines = [Line(choices(group), group) for group in groups]
         absent = [] if baselines else ["The baselines are missing: they need the corpus."]

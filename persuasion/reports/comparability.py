@@ -57,7 +57,13 @@ def _wunderle(model: dict[str, Any]) -> dict[str, Any]:
     rates = {row["model"]: float(row["lr"]) for table in "45" for row in grid_rows(table)}
     name = model["hub_id"] if model["alias"] in rates else "a model of the paper"
     return {
-        "model": {"name": name, "max_length": 512, "dropout": None, "lora": asdict(LoraConfig())},
+        "model": {
+            "name": name,
+            "start_from": None,
+            "max_length": 512,
+            "dropout": None,
+            "lora": asdict(LoraConfig()),
+        },
         **{key: recipe.pop(key) for key in SCHEDULE},
         "lr": rates.get(model["alias"], RecipeConfig.lr),
         "recipe": recipe,

@@ -22,7 +22,16 @@ class Figure:
 
 
 @dataclass
+class Command:
+    title: str
+    line: str  # to be copied into a shell
+
+
+Block = Table | Figure | Command
+
+
+@dataclass
 class Document:
     title: str
     warnings: list[str]  # shown at the top, in every format
-    blocks: list[Table | Figure]
+    blocks: list[Block]

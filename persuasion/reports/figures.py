@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from statistics import mean
 
 import matplotlib
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure as Canvas
 
 from persuasion.reports.document import Figure
 from persuasion.reports.groups import Group
+from persuasion.studies.study import Trial
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#e08214", "#6b7580"
 MOST_LABELS = 60
@@ -74,6 +76,30 @@ def labels_figure(name: str, title: str, group: Group, split: str) -> Figure:
         f1 = [mean(one["labels"][label]["f1"] for one in found) for label in labels]
         quality.bar_label(quality.barh(rows, f1, 0.6, color=GREY), fmt="%.2f", padding=2)
         quality.set(xlim=(0, 1.1), xlabel="F1")
+    return figure
+
+
+def history_figure(trials: Sequence[Trial]) -> Figure:
+    """Each trial's score, and the best so far, against the epochs or else the trials spent."""
+    in_epochs = all(trial.epochs for trial in trials if trial.state == "complete")
+    spent = accumulate(trial.epochs if in_epochs else 1 for trial in trials)
+    points: dict[str, list[tuple[int, float]]] = {"complete": [], "pruned": []}
+    for cost, trial in zip(spent, trials, strict=True):
+        if trial.state in points and trial.score is not None:
+            points[trial.state].append((cost, trial.score))
+    figure = Figure("history", "Validation hF1 as the search went on", b"")
+    with _canvas(figure, rows=9) as canvas:
+        axes = canvas.subplots()
+        costs, scores = zip(*points["complete"], strict=True)
+        best = list(accumulate(scores, max))
+        end = max(cost for found in points.values() for cost, _ in found)
+        axes.step([*costs, end], [*best, best[-1]], where="post", color=ORANGE, label="best so far")
+        for state, marker, colour in (("complete", "o", BLUE), ("pruned", "x", GREY)):
+            if points[state]:
+                axes.plot(*zip(*points[state], strict=True), marker, color=colour, label=state)
+        axes.set(xlabel="epochs spent" if in_epochs else "trials", ylabel="validation hF1")
+        axes.set_xlim(left=0)
+        canvas.legend(loc="outside upper right", ncols=3, frameon=False)
     return figure
 
 

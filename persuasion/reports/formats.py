@@ -8,7 +8,7 @@ import jinja2
 from persuasion.data.writing import write_records
 from persuasion.files import RESOURCES, atomic, write_text
 from persuasion.markup import latex_text, markdown_table, markdown_text
-from persuasion.reports.document import Document, Figure, Table
+from persuasion.reports.document import Command, Document, Figure, Table
 
 
 def write_all(document: Document, folder: Path) -> None:
@@ -19,10 +19,10 @@ def write_all(document: Document, folder: Path) -> None:
         if isinstance(block, Figure):
             with atomic(folder / f"{block.name}.png") as scratch:
                 scratch.write_bytes(block.png)
-            continue
-        records = block.records or [dict(zip(block.header, row, strict=True)) for row in block.rows]
-        warning = {"warning": " ".join(document.warnings)} if document.warnings else {}
-        write_records((record | warning for record in records), folder / f"{block.name}.csv", "csv")
+        elif isinstance(block, Table):
+            rows = block.records or [dict(zip(block.header, r, strict=True)) for r in block.rows]
+            warning = {"warning": " ".join(document.warnings)} if document.warnings else {}
+            write_records((row | warning for row in rows), folder / f"{block.name}.csv", "csv")
 
 
 def markdown(document: Document) -> str:
@@ -32,6 +32,8 @@ def markdown(document: Document) -> str:
         parts.append(f"## {markdown_text(block.title)}\n")
         if isinstance(block, Figure):
             parts.append(f"![{markdown_text(block.title)}]({block.name}.png)\n")
+        elif isinstance(block, Command):
+            parts.append("".join(f"    {line}\n" for line in block.line.splitlines()))
         else:
             parts.append(markdown_table(block.header, block.rows))
             parts += [f"{markdown_text(note)}\n" for note in block.notes]

@@ -44,6 +44,12 @@ class Group:
         return self.choices["system"] in BASELINES
 
     @cached_property
+    def examples(self) -> dict[str, int]:
+        """The size of the headline split by its hash, or of each fold if that is validation."""
+        splits = (run.result["splits"][self.headline] for run in self.runs)
+        return {split["hash"]: split["examples"] for split in splits}
+
+    @cached_property
     def choices(self) -> dict[str, str]:
         return _choices(self.runs[0])
 
@@ -74,16 +80,7 @@ class Group:
 def grouped(runs: Iterable[Run]) -> list[Group]:
     groups: dict[str, dict[str, Run]] = {}
     for run in runs:
-        result = run.result
-        if result["kind"] == "ensemble":
-            key = result["hash"]
-        else:
-            training = {k: v for k, v in result["identity"]["training"].items() if k != "seed"}
-            # Folds differ in their data's hash, so the settings must say that they belong together.
-            cut = {k: result["settings"][k] for k in ("data", "limit", "train_on", "folds")}
-            data = cut if "fold" in result["axes"] else result["data"]["hash"]
-            key = digest(result["identity"] | {"training": training, "data": data})
-        groups.setdefault(key, {})[result["hash"]] = run
+        groups.setdefault(run.setting, {})[run.result["hash"]] = run
     return [Group(list(members.values())) for members in groups.values()]
 
 
@@ -94,7 +91,8 @@ def telling_choices(groups: Sequence[Group]) -> list[str]:
     def distinct(keys: Sequence[str]) -> int:
         return len({tuple(group.choices.get(key) for key in keys) for group in trained})
 
-    keys = [key for key in AXES if key == "system" or distinct([key]) > 1]
+    always = {"system"} | {"method" for group in trained if "method" in group.choices}
+    keys = [key for key in AXES if key in always or distinct([key]) > 1]
     keys += [key for key in ALWAYS_TOLD if len({g.choices.get(key) for g in trained} - {None}) > 1]
     if "model" not in keys and any("model" in group.choices for group in trained):
         keys.insert(1, "model")
@@ -108,7 +106,9 @@ def experiment(run: Run) -> str:
     """Equal for runs that are one piece of evidence, as both styles of an uncased model are."""
     result = run.result
     inputs = result["splits"][result["data"]["headline"]]["inputs"]
-    return digest([result["training_key"], inputs, result["thresholds"]])
+    return digest(
+        [result["training_key"], inputs, result["thresholds"], result.get("ancestor_floor", 0.0)]
+    )
 
 
 def tally(run: Run, split: str) -> Tally:

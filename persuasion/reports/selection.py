@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from persuasion import parts
-from persuasion.config import EXECUTION_KEYS, REPEATS, Settings
+from persuasion.config import ARRANGEMENT, EXECUTION_KEYS, REPEATS, Settings
 from persuasion.console import log
 from persuasion.errors import UserError, did_you_mean
 from persuasion.reports.groups import BASELINES
 from persuasion.runs.folder import Run, finished_runs, readable_runs
 from persuasion.runs.manifest import Entry, Manifest, manifests
+from persuasion.studies.study import Study, studies
 
 # Commands that differ only in these keys fill different cells of one table.
 NARROWING = {"model", "style", "loss", "head", *REPEATS, *EXECUTION_KEYS}
@@ -22,17 +23,21 @@ class Selection:
     runs: list[Run]
     missing: list[Entry] = field(default_factory=list)
     sweep: str | None = None
+    study: Study | None = None
 
 
 def select(target: str | None, output_dir: Path) -> Selection:
-    """A sweep by its name, a run or an ensemble by its folder, or else every finished run."""
+    """A sweep or search by its name, a run or ensemble by its folder, or else every run."""
     if target is None:
         return Selection("all", output_dir, readable_runs(output_dir))
-    known = manifests(output_dir)
+    known: list[Manifest | Study] = [*manifests(output_dir), *studies(output_dir)]
     name = "table2" if target == "table1" else target  # both tables come from the same runs
     if matching := [one for one in known if name in (one.name, one.path.stem)]:
-        latest = matching[-1]
-        together = [one for one in matching if _conditions(one) == _conditions(latest)]
+        latest = max(matching, key=lambda one: one.updated_at)
+        if isinstance(latest, Study):
+            return _of_search(target, latest)
+        grids = [one for one in matching if isinstance(one, Manifest)]
+        together = [one for one in grids if _conditions(one) == _conditions(latest)]
         return _of_sweeps(target, [latest] if latest.name == "grid" else together)
     for path in (Path(target), output_dir / target):
         if Run(path).finished:
@@ -74,9 +79,7 @@ def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
 
     like = Settings.from_dict(beside.result["settings"])
     settings = replace(
-        Settings(
-            like.data, limit=like.limit, train_on=like.train_on, fold=like.fold, folds=like.folds
-        ),
+        Settings(like.data, **{key: getattr(like, key) for key in ARRANGEMENT}),
         system=parts.shipped("system", system),
         style=parts.shipped("style", "all_lower"),
         threshold=parts.shipped("threshold", "global"),
@@ -110,6 +113,12 @@ def _of_sweeps(name: str, sweeps: list[Manifest]) -> Selection:
         if run.readable and run.result["kind"] == "ensemble" and set(run.result["members"]) <= names
     ]
     return Selection(name, output_dir, runs, missing, sweeps[0].name)
+
+
+def _of_search(name: str, study: Study) -> Selection:
+    complete = (trial for trial in study.trials() if trial.state == "complete")
+    runs = [run for trial in complete for run in study.finished_runs(trial)]
+    return Selection(name, study.output_dir, runs, study=study)
 
 
 def _meant(cell: Entry) -> dict[str, str]:

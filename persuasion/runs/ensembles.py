@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,138 +11,110 @@ import numpy as np
 from persuasion.console import log
 from persuasion.errors import UserError, some
 from persuasion.files import atomic, digest, link_tree, write_json
-from persuasion.inference.saved import describe_model, member_folder
-from persuasion.runs import usage
+from persuasion.inference.saved import describe_model
+from persuasion.runs import locks, usage
 from persuasion.runs.folder import RUN_FORMAT, Run
+from persuasion.runs.members import Members
 from persuasion.runs.outputs import write_split
 from persuasion.scoring import thresholds
-from persuasion.scoring.scores import Scores, positions
-from persuasion.scoring.voting import combine, vote_threshold
-from persuasion.taxonomy import LabelMatrix
+from persuasion.scoring.blending import RULES, Evidence, choose, cross_fitted
+from persuasion.scoring.scores import Scores
+from persuasion.scoring.voting import Mixer, vote_threshold
+from persuasion.systems.layout import member_folder
 
-RULES = {"global": thresholds.shared, "per_class": thresholds.per_class}
+STACK_FOLDS = 5  # on which a stack is judged, if its members share one validation split
 
 
-def ensemble_hash(members: Sequence[Run], method: str, votes: int | None, rule: str) -> str:
-    made_of = [[run.result["hash"], run.result["finished_at"]] for run in members]
-    return digest([sorted(made_of), method, votes, rule])
+def ensemble_in(
+    output_dir: Path, runs: Sequence[Run], method: str, votes: int | None, rule: str = "global"
+) -> Run:
+    """The ensemble in a folder of its own name, whoever else is building it."""
+    own_hash = _hash(runs, method, votes, rule)
+    with locks.lock(output_dir, own_hash):
+        return build_ensemble(runs, output_dir / f"{method}-{own_hash}", method, votes, rule)
 
 
 def build_ensemble(
-    members: Sequence[Run],
+    runs: Sequence[Run],
     folder: Path,
-    method: str = "vote",
+    method: str | None = None,
     votes: int | None = None,
     rule: str = "global",
 ) -> Run:
-    """Without `votes`, the number is chosen on validation. `rule` sets the thresholds of a mean."""
-    _check(members, method, votes)
-    own_hash = ensemble_hash(members, method, votes, rule)
+    """By default a vote, or over folds a mean. `votes`, or else `rule`, sets the thresholds."""
+    members = Members(runs)
+    method = method or ("mean" if len(members.folds) > 1 and votes is None else "vote")
+    check_votes(method, votes, len(runs), len(members.folds) > 1)
+    own_hash = _hash(runs, method, votes, rule)
     if Run(folder).finished and Run(folder).result["hash"] == own_hash:
         return Run(folder)
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} already holds something else. Choose a new folder with -o.")
 
-    taxonomy = members[0].taxonomy
-    combined = {split: _combined(members, split, method) for split in _shared_splits(members)}
-    scores, gold = combined["validation"]
+    taxonomy = members.taxonomy
+    pooled = {split: members.pooled(split, method) for split in members.shared_splits()}
+    _, scores, gold, folds = pooled["validation"]
     assert gold is not None
-    if method == "vote":
-        options = [votes] if votes else range(1, len(members) + 1)
-        grid = {vote_threshold(option, len(members)): option for option in options}
-        chosen = thresholds.shared(taxonomy, scores.values, gold, grid=list(grid))
-        votes = grid[chosen[0]]
-    else:
-        chosen = RULES[rule](taxonomy, scores.values, gold)
+    if method == "stack" and len(members.folds) == 1:
+        folds = np.arange(len(gold)) % STACK_FOLDS
+    shares = {
+        vote_threshold(n, len(runs)): n for n in range(1, len(runs) + 1) if votes in (n, None)
+    }
+    chooser = partial(thresholds.shared, grid=list(shares)) if method == "vote" else RULES[rule]
+    evidence = Evidence(taxonomy, scores, gold)
+    mixer, decision = choose(Mixer(method, members.teams(runs)), chooser, evidence)
+    votes = shares[decision.thresholds[0]] if method == "vote" else None
 
     with atomic(folder) as scratch:
-        metrics = {
-            split: write_split(
-                scratch,
-                split,
-                taxonomy,
-                scores,
-                thresholds.decide(taxonomy, scores.values, chosen),
-                gold,
-            )
-            for split, (scores, gold) in combined.items()
-        }
-        result: dict[str, Any] = _facts(members, list(combined), own_hash) | {
-            "method": method,
-            "votes": votes,
-            "thresholds": dict(zip(taxonomy.labels, chosen.tolist(), strict=True)),
-            "metrics": {split: found for split, found in metrics.items() if found},
-        }
-        result["axes"]["method"] = (
-            f"{votes} of {len(members)}" if votes else f"mean of {len(members)}"
-        )
-        _add_model(scratch / "model", members, result)
+        metrics = {}
+        for split, (ids, scores, gold, _) in pooled.items():
+            mixed = mixer.finish(scores)
+            labels = decision(mixed)
+            if split == "validation":
+                mixed, labels = cross_fitted(mixer, chooser, evidence, folds)
+            named = Scores(ids, taxonomy.labels, mixed)
+            metrics[split] = write_split(scratch, split, taxonomy, named, labels, gold)
+        result = _facts(members, list(pooled), own_hash) | mixer.to_dict() | decision.to_dict()
+        result |= {"votes": votes, "metrics": {k: found for k, found in metrics.items() if found}}
+        result["axes"]["method"] = f"{votes or method} of {len(runs)}"
+        if method != "vote":
+            result["axes"]["threshold"] = rule
+        _add_model(scratch / "model", runs, result)
         write_json(scratch / "result.json", result)
-    for run in members:
+    for run in runs:
         if run.has_weights:
             run.pin(f"ensemble {folder.resolve()}")
     return Run(folder)
 
 
-def _check(members: Sequence[Run], method: str, votes: int | None) -> None:
-    if len(members) < 2:
-        raise UserError("An ensemble needs two runs or more.")
-    if votes is not None and (method != "vote" or not 1 <= votes <= len(members)):
-        raise UserError(f"--votes goes with --method vote, and takes 1 to {len(members)}.")
-    first_of: dict[str, Run] = {}
-    for run in members:
-        positions(members[0].taxonomy.labels, run.taxonomy.labels, "labels", run.path)
-        if run.taxonomy != members[0].taxonomy:
-            raise UserError(f"{run.path} and {members[0].path} differ in hierarchy. Leave one out.")
-        if (twin := first_of.setdefault(run.result["training_key"], run)) is not run:
-            log.warning(
-                "%s is the same training as %s, which so counts twice.", run.name, twin.name
-            )
+def check_votes(method: str, votes: int | None, members: int, over_folds: bool) -> None:
+    if method == "vote" and over_folds:
+        raise UserError("Folds share no example to choose a vote on. Use the method mean or stack.")
+    if votes is not None and (method != "vote" or not 1 <= votes <= members):
+        raise UserError(f"A number of votes goes with the method vote, and takes 1 to {members}.")
 
 
-def _shared_splits(members: Sequence[Run]) -> list[str]:
-    names = dict.fromkeys(split for run in members for split in run.result["splits"])
-    shared = [split for split in names if all(split in run.result["splits"] for run in members)]
-    if left_out := [split for split in names if split not in shared]:
-        log.warning("Leaving out %s, which not every member holds out.", some(left_out))
-    return shared
+def _hash(runs: Sequence[Run], method: str, votes: int | None, rule: str) -> str:
+    made_of = [[run.result["hash"], run.result["finished_at"]] for run in runs]
+    return digest([sorted(made_of), method, votes, rule])
 
 
-def _combined(members: Sequence[Run], split: str, method: str) -> tuple[Scores, LabelMatrix | None]:
-    ids, labels = members[0].predicted(split)[0], members[0].taxonomy.labels
-
-    def by_id(run: Run, found: tuple[list[str], LabelMatrix]) -> LabelMatrix:
-        return found[1][positions(ids, found[0], f"{split} ids", run.path)]
-
-    opinions = [
-        (
-            run.scores(split).aligned(ids, labels, f"{run.path} ({split})"),
-            by_id(run, run.predicted(split)),
-        )
-        for run in members
-    ]
-    golds = [(run, by_id(run, run.gold(split))) for run in members if split in run.metrics]
-    for run, gold in golds[1:]:
-        if not np.array_equal(gold, golds[0][1]):
-            raise UserError(
-                f"{run.path} and {golds[0][0].path} have different gold labels in {split}. "
-                "Use runs on the same data."
-            )
-    return Scores(ids, labels, combine(method, opinions)), golds[0][1] if golds else None
-
-
-def _facts(members: Sequence[Run], splits: list[str], own_hash: str) -> dict[str, Any]:
-    first = members[0].result
+def _facts(members: Members, splits: list[str], own_hash: str) -> dict[str, Any]:
+    runs, first = members.runs, members.runs[0].result
 
     def split_facts(split: str) -> dict[str, Any]:
-        own = [run.result["splits"][split] for run in members]
+        own = [run.result["splits"][split] for run in runs]
+        if split == "validation" and len(members.folds) > 1:
+            folds = [fold[0].result["splits"][split] for fold in members.folds]
+            joined = {key: digest(sorted(one[key] for one in folds)) for key in ("hash", "inputs")}
+            return own[0] | joined | {"examples": sum(one["examples"] for one in folds)}
         return own[0] | {
             "translation": " + ".join(sorted({facts["translation"] for facts in own})),
             "untranslated": {k: v for facts in own for k, v in facts["untranslated"].items()},
         }
 
     shared = {
-        k: v for k, v in first["axes"].items() if all(r.result["axes"].get(k) == v for r in members)
+        k: v for k, v in first["axes"].items() if all(r.result["axes"].get(k) == v for r in runs)
     }
     scored = [split for split in splits if split in first["metrics"] and split != "validation"]
     return {
@@ -151,7 +124,7 @@ def _facts(members: Sequence[Run], splits: list[str], own_hash: str) -> dict[str
         "training_key": own_hash,
         "sweep": None,
         "axes": shared | {"system": "ensemble"},
-        "members": [run.name for run in members],
+        "members": [run.name for run in runs],
         "data": first["data"] | {"headline": next(iter(scored), "validation")},
         "splits": {split: split_facts(split) for split in splits},
         "taxonomy": first["taxonomy"],

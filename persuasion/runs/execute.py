@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from persuasion.config import Settings
 from persuasion.console import log
+from persuasion.files import remove
 from persuasion.runs import locks, ranks
-from persuasion.runs.experiment import Experiment
+from persuasion.runs.experiment import Experiment, Watch
 from persuasion.runs.folder import Run
 from persuasion.runs.plan import Plan
 from persuasion.runs.tracking import Tracker
@@ -26,6 +27,7 @@ def execute(
     sweep: str | None = None,
     wait: bool = True,
     before_fit: Callable[[], None] | None = None,
+    watch: Watch | None = None,
 ) -> Run:
     """`before_fit` is given when a launcher has already started the other ranks."""
     if not is_done(plan.run, need_weights):
@@ -37,11 +39,20 @@ def execute(
             held.acquire()
         try:
             if not is_done(plan.run, need_weights):
-                _run(plan, tracker, need_weights, sweep, before_fit)
+                _run(plan, tracker, need_weights, sweep, before_fit, watch)
         finally:
             held.release()
     tracker.mirror(plan.run)
     return plan.run
+
+
+def discard(plan: Plan) -> None:
+    """Remove what an abandoned training left, unless another command has taken it up."""
+    held = locks.lock(plan.output_dir, plan.training_key)
+    if locks.try_to_take(held):
+        if not plan.run.finished:
+            remove(plan.run.path)
+        held.release()
 
 
 def run_one(settings: Settings) -> Run | None:
@@ -72,9 +83,10 @@ def _run(
     need_weights: bool,
     sweep: str | None,
     before_fit: Callable[[], None] | None,
+    watch: Watch | None,
 ) -> None:
     log.info("Run %s", plan.run.name)
     if before_fit is None and plan.settings.devices > 1 and plan.system.distributed:
-        ranks.spawn(plan, sweep, need_weights, tracker.enabled and not tracker.failure)
+        ranks.spawn(plan, sweep, need_weights, tracker.enabled and not tracker.failure, watch)
     else:
-        Experiment(plan, tracker, sweep).execute(need_weights, before_fit or (lambda: None))
+        Experiment(plan, tracker, sweep, watch).execute(need_weights, before_fit or (lambda: None))

@@ -15,24 +15,29 @@ from persuasion.data.examples import Split
 from persuasion.data.translation import report_failures, translate
 from persuasion.errors import UserError
 from persuasion.files import digest, link_tree, remove, write_json, write_text
-from persuasion.inference.saved import WEIGHTS, describe_model
+from persuasion.inference.saved import describe_model
 from persuasion.runs import usage
 from persuasion.runs.folder import RUN_FORMAT, Run
 from persuasion.runs.identity import inputs_hash
 from persuasion.runs.outputs import write_split
 from persuasion.runs.plan import Plan
 from persuasion.runs.tracking import Tracker
+from persuasion.scoring.decisions import Decision
 from persuasion.scoring.scores import Probabilities, Scores
-from persuasion.scoring.thresholds import decide
 from persuasion.signals import HeldSignals
 from persuasion.systems.base import Record, Session, System
+from persuasion.systems.layout import WEIGHTS
+
+Watch = Callable[[list[Record]], None]  # sees the epochs so far, and may raise `Pruned`
 
 
 class Experiment:
     """The caller holds the lock of the plan's training key."""
 
-    def __init__(self, plan: Plan, tracker: Tracker, sweep: str | None = None) -> None:
-        self.plan, self.tracker, self.sweep = plan, tracker, sweep
+    def __init__(
+        self, plan: Plan, tracker: Tracker, sweep: str | None = None, watch: Watch | None = None
+    ) -> None:
+        self.plan, self.tracker, self.sweep, self.watch = plan, tracker, sweep, watch
         self.settings, self.corpus = plan.settings, plan.corpus
         self.run = plan.run
         # A finished run that is trained again for its weights stays whole until the very end.
@@ -131,6 +136,8 @@ class Experiment:
                 self.tracker.epoch(epoch)
                 shown = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith(("loss", "hF1")))
                 log.info("  epoch %d: %s", epoch["epoch"], ", ".join(shown))
+                if self.watch:
+                    self.watch(history)
 
         system, train = self.plan.new_system(), self.plan.styled(self.corpus.train)
         log.info("Training on %s: %s.", self.corpus.name, system.describe(train))
@@ -158,7 +165,8 @@ class Experiment:
     def _measure(self, scores: dict[str, Probabilities]) -> dict[str, Any]:
         taxonomy = self.corpus.taxonomy
         gold = taxonomy.encode(self.corpus.validation.gold)
-        thresholds = parts.build(self.settings.threshold, taxonomy, scores["validation"], gold)
+        chosen = parts.build(self.settings.threshold, taxonomy, scores["validation"], gold)
+        decision = Decision.of(taxonomy, chosen)
         metrics = {}
         for name, split in self.corpus.held_out.items():
             if failed := self.untranslated.get(name):
@@ -168,13 +176,11 @@ class Experiment:
                 name,
                 taxonomy,
                 Scores(split.ids, taxonomy.labels, scores[name]),
-                decide(taxonomy, scores[name], thresholds),
+                decision(scores[name]),
                 None if split.labels is None else taxonomy.encode(split.labels),
             )
-        return {
-            "thresholds": dict(zip(taxonomy.labels, thresholds.tolist(), strict=True)),
-            "metrics": {name: found for name, found in metrics.items() if found},
-        }
+        scored = {name: found for name, found in metrics.items() if found}
+        return decision.to_dict() | {"metrics": scored}
 
     def _header(self) -> dict[str, Any]:
         """The part of result.json that is known before training."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from persuasion.console import log
 from persuasion.errors import UserError
-from persuasion.files import read_versioned, remove, write_text
+from persuasion.files import digest, read_versioned, remove, write_text
 from persuasion.scoring.scores import Scores
 from persuasion.taxonomy import LabelMatrix, Taxonomy
 
@@ -64,6 +64,19 @@ class Run:
     @cached_property
     def taxonomy(self) -> Taxonomy:
         return Taxonomy(self.result["taxonomy"])
+
+    @cached_property
+    def setting(self) -> str:
+        """Equal for runs that differ only in seed or fold."""
+        result = self.result
+        if result["kind"] == "ensemble":
+            return result["hash"]
+        training = {k: v for k, v in result["identity"]["training"].items() if k != "seed"}
+        data = result["data"]["hash"]
+        if "fold" in result["axes"]:  # each has its own hash, so the settings must tie them
+            cut = [result["settings"][key] for key in ("data", "limit", "train_on", "folds")]
+            data = [cut, list(result["splits"])]
+        return digest(result["identity"] | {"training": training, "data": data})
 
     @property
     def model(self) -> Path:

@@ -13,4 +13,6 @@ def overview(run: Run) -> str:
         if split not in run.metrics
     ]
     lines = [plain_table(SCORE_COLUMNS, score_rows(result)), *submissions, result["data"]["caveat"]]
+    if result["kind"] == "ensemble":
+        lines.insert(0, f"Ensemble: {result['axes']['method']}")
     return "\n".join(filter(None, [*lines, f"Saved in {run.path}"]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion import parts
-from persuasion.config import PART_GROUPS, Settings
+from persuasion.config import ARRANGEMENT, PART_GROUPS, Settings
 from persuasion.data.corpora import arrange, load_corpus
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.summary import summarise
@@ -28,7 +28,7 @@ class Corpora:
 
     def get(self, settings: Settings) -> Corpus:
         files = digest(asdict(settings.data))
-        use = digest([files, settings.train_on, settings.fold, settings.folds, settings.limit])
+        use = digest([files, *(getattr(settings, key) for key in ARRANGEMENT)])
         if files not in self._read:
             self._read[files] = load_corpus(settings.data)
         if use not in self._read:

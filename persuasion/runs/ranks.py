@@ -1,5 +1,6 @@
 """One run on several processes. Rank 0 conducts the experiment, and the others only train."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -15,8 +16,9 @@ import psutil
 
 from persuasion import console, signals
 from persuasion.config import Settings
-from persuasion.errors import UserError
-from persuasion.runs.experiment import Experiment
+from persuasion.errors import Diverged, UserError
+from persuasion.files import write_json
+from persuasion.runs.experiment import Experiment, Watch
 from persuasion.runs.plan import Plan
 from persuasion.runs.tracking import Tracker
 from persuasion.systems.base import Session
@@ -50,7 +52,9 @@ def take_part(plan: Plan, conduct: Callable[[Callable[[], None]], object]) -> No
         broadcast_object_list([False])
 
 
-def spawn(plan: Plan, sweep: str | None, need_weights: bool, tracking: bool) -> None:
+def spawn(
+    plan: Plan, sweep: str | None, need_weights: bool, tracking: bool, watch: Watch | None
+) -> None:
     """Run the plan on `devices` new processes of this machine, and end them all if one fails."""
     import torch
 
@@ -70,17 +74,17 @@ def spawn(plan: Plan, sweep: str | None, need_weights: bool, tracking: bool) -> 
         while True:
             with tempfile.TemporaryDirectory(prefix="persuasion-") as folder:
                 Path(folder, "job.json").write_text(json.dumps(job), encoding="utf-8")
-                if _supervise(Path(folder), devices, held):
+                if _supervise(Path(folder), devices, held, watch):
                     return
             if not held.held:
                 raise KeyboardInterrupt  # the ranks were told to stop, and we were not
             held.release()
 
 
-def _supervise(folder: Path, devices: int, held: signals.HeldSignals) -> bool:
+def _supervise(folder: Path, devices: int, held: signals.HeldSignals, watch: Watch | None) -> bool:
     """Whether the ranks finished; False if they stopped at a checkpoint."""
     ranks = [_start(folder, rank, devices) for rank in range(devices)]
-    asked_to_stop = False
+    asked_to_stop, epochs_seen = False, 0
     try:
         while None in (codes := [process.poll() for process in ranks]):
             if any(codes) and not asked_to_stop:
@@ -89,6 +93,9 @@ def _supervise(folder: Path, devices: int, held: signals.HeldSignals) -> bool:
                 asked_to_stop = True
                 for process in ranks:
                     process.terminate()
+            if watch and not asked_to_stop and (news := folder / f"epoch-{epochs_seen}").exists():
+                epochs_seen += 1
+                watch(json.loads(news.read_text(encoding="utf-8")))
             time.sleep(POLL_SECONDS)
     finally:
         for process in ranks:
@@ -100,7 +107,8 @@ def _supervise(folder: Path, devices: int, held: signals.HeldSignals) -> bool:
         return False
     # The first failure is the cause. The others only lost their peer.
     if reports := sorted(folder.glob("error-*"), key=lambda path: path.stat().st_mtime_ns):
-        raise UserError(reports[0].read_text(encoding="utf-8"))
+        kind = Diverged if reports[0].suffix == ".Diverged" else UserError
+        raise kind(reports[0].read_text(encoding="utf-8"))
     raise UserError(f"A rank died (exit codes {codes}), perhaps for lack of memory.")
 
 
@@ -128,7 +136,13 @@ def _work(folder: Path) -> None:
     backend = "nccl" if torch.cuda.is_available() else "gloo"
     torch.distributed.init_process_group(backend, (folder / "meet").as_uri(), None, size, rank)
     plan = Plan(Settings.from_dict(job["settings"]), remarks=job["remarks"])
-    experiment = Experiment(plan, Tracker(job["tracking"]), job["sweep"])
+    epochs = itertools.count()
+    experiment = Experiment(
+        plan,
+        Tracker(job["tracking"]),
+        job["sweep"],
+        lambda history: write_json(folder / f"epoch-{next(epochs)}", history),  # for the parent
+    )
     take_part(plan, lambda before_fit: experiment.execute(job["need_weights"], before_fit))
 
 
@@ -150,7 +164,7 @@ def _main(folder: Path) -> None:
         except Exception as error:
             code = 1
             message = f"{console.explain(error)} (on rank {rank})"
-            (folder / f"error-{rank}").write_text(message, encoding="utf-8")
+            (folder / f"error-{rank}.{type(error).__name__}").write_text(message, encoding="utf-8")
     os._exit(code)  # a clean exit would wait for peers that may be gone
 
 

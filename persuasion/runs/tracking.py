@@ -15,6 +15,7 @@ import pandas as pd
 from filelock import FileLock
 
 from persuasion.console import log
+from persuasion.errors import Pruned
 from persuasion.runs import locks, tracked
 from persuasion.runs.folder import Run
 from persuasion.systems.base import Record
@@ -32,6 +33,7 @@ VIEW_COLUMNS = [
 ]
 SHARED_NAMES = ("loss", "lr", "threshold")
 HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
+SEARCH = "persuasion.search"
 FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
 
 
@@ -63,7 +65,8 @@ class Tracker:
             yield
         except BaseException as error:
             if self._open:
-                status = "FAILED" if isinstance(error, Exception) else "KILLED"
+                stopped = isinstance(error, Pruned) or not isinstance(error, Exception)
+                status = "KILLED" if stopped else "FAILED"
                 self._attempt(self.client.set_terminated, self._open, status)
             raise
         finally:
@@ -76,6 +79,10 @@ class Tracker:
     def mirror(self, run: Run) -> None:
         """Make MLflow show this finished run, unless it already does."""
         self._attempt(self._mirror, run)
+
+    def nest(self, search: Path, tags: Mapping[str, dict[str, str]], best: float | None) -> None:
+        """Tag the runs with these hashes, and put them under the parent for the search's file."""
+        self._attempt(self._nest, search, tags, best)
 
     def close_dead_runs(self) -> None:
         """After `kill -9` a run would stay RUNNING for ever. Its free lock gives it away."""
@@ -94,7 +101,7 @@ class Tracker:
         rows, page = [], None
         while True:
             found = self._search("attributes.status = 'FINISHED'", page)
-            for entry in found:
+            for entry in (entry for entry in found if HASH in entry.data.tags):
                 # `loss`, `lr` and `threshold` are each the name of a choice and of a figure.
                 chosen, figures = entry.data.params, entry.data.metrics.items()
                 named = {f"{key}_value" if key in SHARED_NAMES else key: v for key, v in figures}
@@ -160,6 +167,29 @@ class Tracker:
             tags = {FINISHED: from_folder["finished_at"], **tracked.tags(from_folder)}
             self._log(run_id, tags=tags)
             self.client.set_terminated(run_id, "FINISHED")
+
+    def _nest(self, search: Path, tags: Mapping[str, dict[str, str]], best: float | None) -> None:
+        search_hash = search.stem.rpartition("-")[2]
+        with locks.lock(search.parent.parent, f"mlflow-{search_hash}"):
+            found = self._search(f"tags.`{SEARCH}` = '{search_hash}'")
+            parent = (
+                found[0]
+                if found
+                else self.client.create_run(
+                    self.experiment_id, tags={SEARCH: search_hash}, run_name=search.stem
+                )
+            )
+            parent_id = parent.info.run_id
+            if best is not None and parent.data.metrics.get("validation/hF1") != best:
+                self._log(parent_id, [("validation/hF1", best, 0)])
+            self.client.set_terminated(parent_id, "FINISHED")  # it only holds the others
+        for run_hash, own in tags.items():
+            wanted = own | {"mlflow.parentRunId": parent_id, "search": search.stem}
+            for entry in self._search(f"tags.`{HASH}` = '{run_hash}'"):
+                if not wanted.items() <= entry.data.tags.items():
+                    self._log(entry.info.run_id, tags=wanted)
+                if own["trial_state"] == "pruned" and entry.info.status in ("RUNNING", "FAILED"):
+                    self.client.set_terminated(entry.info.run_id, "KILLED")
 
     def _entry(self, run: Run, result: dict[str, Any]) -> Any:
         """The one MLflow run with this hash, made if need be."""

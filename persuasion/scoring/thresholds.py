@@ -47,6 +47,16 @@ def shared(
     return np.full(len(taxonomy), max(_cautious_first(grid), key=merit))
 
 
+def fine(
+    taxonomy: Taxonomy,
+    scores: Probabilities,
+    gold: LabelMatrix,
+    steps: Annotated[int, Interval(ge=2, le=10_000)] = 100,
+) -> Thresholds:
+    """One threshold for all labels, from an even grid between 0 and 1."""
+    return shared(taxonomy, scores, gold, grid=[step / steps for step in range(1, steps)])
+
+
 def per_class(
     taxonomy: Taxonomy,
     scores: Probabilities,

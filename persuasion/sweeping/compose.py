@@ -17,13 +17,16 @@ from omegaconf.errors import OmegaConfBaseException
 from persuasion.config import PART_GROUPS, DataConfig, Settings, flattened
 from persuasion.errors import UserError, did_you_mean
 from persuasion.files import CONF, SWEEPS
+from persuasion.orders import Orders, is_order
 
 PART_OPTIONS = tuple(f"{group}." for group in PART_GROUPS)
+ALL_FOLDS = "all"
 
 
 @dataclass
 class SweepFile:
     set: dict[str, Any] = field(default_factory=dict)  # for every cell
+    space: dict[str, Any] = field(default_factory=dict)  # a list, or Hydra's syntax, for each key
     grids: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -34,7 +37,7 @@ class DataSchema(DataConfig):
 
 
 @dataclass
-class Schema(Settings):
+class Schema(Orders, Settings):
     data: DataSchema = field(default_factory=DataSchema)
     sweeps: SweepFile = field(default_factory=SweepFile)
 
@@ -57,11 +60,21 @@ def register(wanted_sweep: str | None = None) -> None:
             store.store(path.stem, content, group="sweeps")
 
 
+def asks_for_a_sweep(argument: str) -> bool:
+    """`-m`, or something that makes no sense without it."""
+    key, equals, _ = argument.partition("=")
+    flag = argument in ("-m", "--multirun", f"fold={ALL_FOLDS}")
+    return flag or bool(equals and (key == "sweeps" or is_order(key)))
+
+
 def deferred(argument: str) -> str:
     """Hydra first composes a sweep without its axes, where a part's own option may not exist yet.
 
     `++` lets it through that, and `undeferred` makes it strict again for each cell.
+    `fold=all` is no number, and gets through as a sweep of one value.
     """
+    if argument == f"fold={ALL_FOLDS}":
+        return f"fold=choice({ALL_FOLDS})"
     return f"++{argument}" if argument.startswith(PART_OPTIONS) else argument
 
 
@@ -85,7 +98,7 @@ def to_settings(config: DictConfig) -> Settings:
         values["data"] = OmegaConf.to_container(typed)
     settings = Settings.from_dict(values)
     # `+key=value` gets past the schema, and nothing would read that key.
-    known = {*flattened(asdict(settings)), *values, "sweeps", "hydra"}
+    known = {*flattened(asdict(settings)), *values, *(key.name for key in fields(Schema)), "hydra"}
     if unknown := [str(key) for key in (*config, *flattened(values)) if key not in known]:
         raise UserError(_no_such_key(unknown[0]))
     settings.check()
@@ -115,7 +128,8 @@ def _explain(error: Exception) -> str:
         return _no_such_key(key[1])
     if key:
         reason = str(error.__cause__ or error).partition("\n")[0]
-        return f"{key[1]}: {reason}."
+        fraction = "'float' could not be converted to Integer" in reason
+        return f"{key[1]}: {reason}." + " To search it, write int(interval(LOW,HIGH))." * fraction
     return f"{first_line}\nSettings are written key=value: see `persuasion train --help`."
 
 

@@ -5,10 +5,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from persuasion.config import REPEATS
+from persuasion.config import EXECUTION_KEYS, REPEATS
 
 Axes = dict[str, list[str]]  # key: its values, written as on the command line
 Overrides = dict[str, str]
+
+IN_EVERY_NAME = {"system", "model", "model.name", "style", "loss", "head", "recipe", "threshold"}
+IN_EVERY_NAME |= {"translate", "data", "seed", "fold", "lr", *EXECUTION_KEYS}
 
 
 def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
@@ -47,6 +50,13 @@ def axes_of(grid: Mapping[str, Any]) -> Axes:
 def varying(all_cells: Sequence[Overrides]) -> list[str]:
     keys = dict.fromkeys(key for cell in all_cells for key in cell)
     return [key for key in keys if len({cell.get(key) for cell in all_cells}) > 1]
+
+
+def remarks(varied: Overrides) -> list[str]:
+    """Words for a run's name, for the keys that it would not show."""
+    return [
+        f"{key.rpartition('.')[2]}={v}" for key, v in varied.items() if key not in IN_EVERY_NAME
+    ]
 
 
 def written(value: Any) -> str:

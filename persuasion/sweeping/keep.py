@@ -5,6 +5,7 @@ from statistics import mean
 from persuasion.config import EXECUTION_KEYS, REPEATS
 from persuasion.files import digest
 from persuasion.runs import locks
+from persuasion.runs.folder import Run
 from persuasion.runs.manifest import Entry, Manifest
 
 SAME_VALIDATION = ("data", "limit", "train_on", "folds")
@@ -40,14 +41,18 @@ def prune(manifest: Manifest, policy: str) -> None:
     kept_runs = {manifest.cells[number].run for number in kept}
     for cell in manifest.cells:
         run = manifest.run_of(cell)
-        if not run or run.name in kept_runs or not run.has_weights or run.pins:
-            continue
-        key = run.result["training_key"]
-        if run.result["sweep"] == manifest.hash and key not in awaited:
-            held = locks.lock(manifest.output_dir, key)
-            if locks.try_to_take(held):
+        if run and run.name not in kept_runs and run.result["training_key"] not in awaited:
+            release(run, manifest.hash)
+
+
+def release(run: Run, sweep: str) -> None:
+    """Delete the run's weights, if that sweep trained them and nobody has asked for them."""
+    if run.has_weights and run.result["sweep"] == sweep and not run.pins:
+        held = locks.lock(run.path.parent, run.result["training_key"])
+        if locks.try_to_take(held):
+            if run.has_weights:  # another worker may have been first
                 run.drop_weights()
-                held.release()
+            held.release()
 
 
 def lacking_weights(manifest: Manifest, policy: str) -> list[int]:

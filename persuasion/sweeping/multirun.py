@@ -1,19 +1,22 @@
-"""What `train -m` does: compose every cell, then run them here or through a launcher."""
+"""What `train -m` does: a grid or a search, here or through a launcher."""
 
-from typing import Any, cast
+from dataclasses import replace
+from functools import partial
 
-from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from persuasion.console import explain, log
 from persuasion.errors import UserError
+from persuasion.orders import EnsembleOptions, Orders
+from persuasion.runs.ensembles import check_votes, ensemble_in
+from persuasion.runs.overview import overview
 from persuasion.runs.ranks import rank_and_size
-from persuasion.runs.tracking import has_server
-from persuasion.sweeping import grid, summary
-from persuasion.sweeping.compose import to_settings, undeferred
+from persuasion.studies.mirror import mirror
+from persuasion.sweeping import axes, launching, summary
+from persuasion.sweeping.compose import undeferred
+from persuasion.sweeping.composer import Composer
+from persuasion.sweeping.search import Search
+from persuasion.sweeping.space import design
 from persuasion.sweeping.sweep import Cell, Sweep
 
 
@@ -24,83 +27,58 @@ def multirun(context: HydraContext, config: DictConfig, arguments: list[str]) ->
             f"devices={rank_and_size()[1]}. `accelerate launch` is for a single run."
         )
     arguments = list(map(undeferred, arguments))
+    composer = Composer(context, config)
+    request = axes.read(composer, arguments)
+    orders = composer.orders(request.orders)
+    if orders.has_budget:
+        _search(composer, request, orders)
+    else:
+        _grid(composer, request, orders.ensemble, arguments)
+
+
+def _grid(
+    composer: Composer, request: axes.Request, ensemble: EnsembleOptions, arguments: list[str]
+) -> None:
     # All cells are composed now: a typo fails at once, and a later edit changes nothing.
-    cells = [
-        Cell(
-            overrides,
-            to_settings(context.config_loader.load_sweep_config(config, _list(overrides))),
-        )
-        for overrides in _overrides(context, config, arguments)
-    ]
+    every = [overrides for cell in request.cells() for overrides in composer.each_fold(cell)]
+    cells = [Cell(overrides, composer.settings(overrides)) for overrides in every]
     if not cells:
         raise UserError("No cell of the sweep has all these values. Narrow it less.")
-    sweep = Sweep(config.hydra.runtime.choices.get("sweeps") or "grid", cells, arguments)
+    if ensemble.method:
+        over_folds = len({cell.settings.fold for cell in cells}) > 1
+        check_votes(ensemble.method, ensemble.votes, len(cells), over_folds)
+        if cells[0].settings.keep == "best":  # the ensemble needs every member's weights
+            cells = [Cell(cell.overrides, replace(cell.settings, keep="all")) for cell in cells]
+    sweep = Sweep(composer.sweep_name or "grid", cells, arguments)
     if sweep.settings.dry_run:
         summary.dry_run(sweep)
         return
-    if config.hydra.launcher._target_.endswith(".BasicLauncher"):
-        sweep.run()
-    else:
-        _launch(context, config, sweep)
+    sweep.run(
+        None if launching.is_local(composer) else partial(launching.send_cells, composer, sweep)
+    )
     summary.conclude(sweep)
-
-
-class Job:
-    """What a launcher sends to each of its jobs: the sweep, with its settings frozen."""
-
-    def __init__(self, sweep: Sweep, cells: list[int]) -> None:
-        self.recipe = (sweep.manifest.name, sweep.cells, sweep.manifest.arguments)
-        self.cells = cells
-        self.tracking = has_server()  # SQLite on a shared disk is unsafe with several writers
-
-    def __call__(self, _: DictConfig) -> None:
-        from persuasion import console
-
-        with console.command():
-            sweep = Sweep(*self.recipe)
-            sweep.tracker.enabled &= self.tracking
-            sweep.run_cell(self.cells[HydraConfig.get().job.num])
-            sweep.prune()
-
-
-def _launch(context: HydraContext, config: DictConfig, sweep: Sweep) -> None:
-    def send(cells: list[int]) -> None:
-        log.info("Launching %d jobs. Their logs go to %s.", len(cells), config.hydra.sweep.dir)
-        launcher = Plugins.instance().instantiate_launcher(
-            hydra_context=context, task_function=Job(sweep, cells), config=config
+    if ensemble.method:
+        manifest = sweep.manifest
+        runs = [run for cell in manifest.cells if (run := manifest.run_of(cell))]
+        made = ensemble_in(
+            manifest.output_dir, runs, ensemble.method, ensemble.votes, ensemble.threshold
         )
-        reason = "Its job ended early."
-        try:
-            launcher.launch([_list(sweep.cells[cell].overrides) for cell in cells], 0)
-        except (
-            Exception
-        ) as error:  # a job that the cluster killed; the others have left their state
-            reason = explain(error).partition("\n")[0]
-        sweep.fail_pending(cells, f"{reason} See the logs in {config.hydra.sweep.dir}.")
-
-    sweep.run(send)
+        sweep.tracker.mirror(made)
+        print(overview(made))
 
 
-def _overrides(
-    context: HydraContext, config: DictConfig, arguments: list[str]
-) -> list[grid.Overrides]:
-    command_line: grid.Axes = {}
-    for override in OverridesParser.create(context.config_loader).parse_overrides(arguments):
-        if override.is_sweep_override() and not override.is_discrete_sweep():
-            raise UserError(
-                f"{override.input_line}: a grid needs a list of values, as in lr=1e-5,1e-4."
-            )
-        command_line[override.get_key_element()] = (
-            list(map(str, override.sweep_string_iterator()))
-            if override.is_sweep_override()
-            else [override.get_value_element_as_str()]
-        )
-    if len(command_line.pop("sweeps", [])) > 1:
-        raise UserError("Give one sweep at a time.")
-    file = cast(dict[str, Any], OmegaConf.to_container(config.sweeps, resolve=True))
-    shared = grid.axes_of({key: [value] for key, value in file["set"].items()})
-    return grid.cells([shared | grid.axes_of(one) for one in file["grids"] or [{}]], command_line)
-
-
-def _list(overrides: grid.Overrides) -> list[str]:
-    return [f"{key}={value}" for key, value in overrides.items()]
+def _search(composer: Composer, request: axes.Request, orders: Orders) -> None:
+    study, settings = design(request.space(), orders, composer)
+    if settings.dry_run:
+        summary.dry_search(study)
+        return
+    composer.freeze(study.output_dir / ".launcher")
+    study.write()
+    search = Search(study, settings, orders.trials, composer)
+    if launching.is_local(composer):
+        search.work(wait=True)
+    else:
+        launching.send_workers(search)
+    search.prune()
+    mirror(study, study.trials(), search.tracker)
+    summary.conclude_search(search)

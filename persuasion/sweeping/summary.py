@@ -1,10 +1,16 @@
 """What `train` prints at its end, and in place of training under `dry_run=true`."""
 
+import shlex
+from pathlib import Path
+
 from persuasion.console import plain_table
 from persuasion.runs.folder import Run
 from persuasion.runs.manifest import Entry
 from persuasion.runs.overview import overview
 from persuasion.runs.tracking import Tracker, has_server, without_secrets
+from persuasion.studies.study import Study
+from persuasion.studies.table import trial_rows
+from persuasion.sweeping.search import Search
 from persuasion.sweeping.sweep import Sweep
 
 FAILED, ONLY_MODELS_MISSING = 3, 4  # exit codes; 1 is a mistake that stopped the whole command
@@ -37,10 +43,37 @@ def conclude(sweep: Sweep) -> None:
     print(plain_table(header, rows))
     for caveat in {run.result["data"]["caveat"] for run in runs if run} - {None}:
         print(caveat)
-    where = "" if sweep.settings.output_dir == "runs" else f" --runs {manifest.output_dir}"
-    print(f"Report: persuasion report {manifest.path.stem}{where}")
+    _show_report(manifest.path)
     _show_ui(sweep.tracker)
     _exit_on_failures(sweep)
+
+
+def conclude_search(search: Search) -> None:
+    """Print the trials and the winner. Exits with an error if a trial of this command failed."""
+    study = search.study
+    trials = study.trials()
+    print(plain_table(*trial_rows(study, trials)))
+    failed = [trial for trial in trials[search.earlier_trials :] if trial.state == "failed"]
+    for trial in failed:
+        print(f"Trial {trial.number} failed: {trial.reason}")
+    if best := study.best():
+        for caveat in {run.result["data"]["caveat"] for run in study.finished_runs(best)} - {None}:
+            print(caveat)
+        print(f"Train the winner: {study.command(best)}")
+    _show_report(study.path)
+    _show_ui(search.tracker)
+    if failed or not best or any(trial.state == "interrupted" for trial in trials):
+        raise SystemExit(FAILED)
+
+
+def dry_search(study: Study) -> None:
+    rows = [
+        [key, ", ".join(one) if isinstance(one, list) else f"{one.low} to {one.high}"]
+        for key, one in study.space.items()
+    ]
+    print(plain_table(["key", "values"], rows))
+    begun = len(study.trials()) if study.path.exists() else 0
+    print(f"Runs in a trial: {len(study.repeats)}. Trials so far: {begun}.")
 
 
 def dry_run(sweep: Sweep) -> None:
@@ -64,6 +97,12 @@ def dry_run(sweep: Sweep) -> None:
 
 def _choices(sweep: Sweep, cell: Entry) -> list[str]:
     return [cell.overrides.get(key, "") for key in sweep.varying]
+
+
+def _show_report(sweep_file: Path) -> None:
+    output_dir = sweep_file.parent.parent
+    where = [] if output_dir == Path("runs") else ["--runs", str(output_dir)]
+    print("Report:", shlex.join(["persuasion", "report", sweep_file.stem, *where]))
 
 
 def _show_ui(tracker: Tracker) -> None:

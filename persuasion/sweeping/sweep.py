@@ -1,26 +1,20 @@
 """Running a list of cells to the end, whatever happens to some of them."""
 
-import gc
-import sys
-import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from persuasion.config import EXECUTION_KEYS, Settings
-from persuasion.console import explain, log
+from persuasion.console import log
 from persuasion.errors import ModelUnavailable, UserError
-from persuasion.files import digest, write_text
+from persuasion.files import digest
 from persuasion.runs import locks
 from persuasion.runs.execute import Busy, execute
 from persuasion.runs.manifest import Entry, Manifest
 from persuasion.runs.plan import Corpora, Plan, checked
 from persuasion.runs.tracking import Tracker
-from persuasion.sweeping import grid, keep
-
-IN_EVERY_NAME = {"system", "model", "model.name", "style", "loss", "head", "recipe", "threshold"}
-IN_EVERY_NAME |= {"translate", "data", "seed", "fold", "lr", *EXECUTION_KEYS}
+from persuasion.sweeping import aftermath, grid, keep
 
 
 @dataclass(frozen=True)
@@ -98,8 +92,9 @@ class Sweep:
     def plan(self, number: int) -> Plan:
         if number not in self._plans:
             cell = self.cells[number]
-            keys = [key for key in self.varying if key in cell.overrides.keys() - IN_EVERY_NAME]
-            remarks = [f"{key.rpartition('.')[2]}={cell.overrides[key]}" for key in keys]
+            remarks = grid.remarks(
+                {k: cell.overrides[k] for k in self.varying if k in cell.overrides}
+            )
             self._plans[number] = Plan(cell.settings, self._corpora, remarks)
         return self._plans[number]
 
@@ -115,11 +110,12 @@ class Sweep:
         except Busy:
             raise
         except Exception as error:
-            # Only text leaves this block: the traceback holds the model.
             state = "unavailable" if isinstance(error, ModelUnavailable) else "failed"
-            reason = explain(error) + self._keep_traceback(number, error)
+            reason = aftermath.reason(
+                error, self.manifest.path.with_suffix(f".cell{number + 1}.log")
+            )
             log.error("Cell %d failed: %s", number + 1, reason)
-        _free_memory()
+        aftermath.free_memory()
         self._note(number, state, reason, name)
 
     def prune(self) -> None:
@@ -163,19 +159,3 @@ class Sweep:
                 change()
         except OSError:  # a full disk; the summary must still name the cell
             change()
-
-    def _keep_traceback(self, number: int, error: Exception) -> str:
-        if isinstance(error, UserError | OSError):
-            return ""
-        path = self.manifest.path.with_suffix(f".cell{number + 1}.log")
-        try:
-            write_text(path, "".join(traceback.format_exception(error)))
-        except OSError:
-            return ""
-        return f" (traceback in {path})"
-
-
-def _free_memory() -> None:
-    gc.collect()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.empty_cache()

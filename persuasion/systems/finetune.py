@@ -21,6 +21,7 @@ from persuasion.models.classifier import Classifier
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
+from persuasion.systems.earlier import earlier_weights
 from persuasion.training import hardware
 from persuasion.training.budget import TokenBudget
 from persuasion.training.loop import Encoded, Trainer
@@ -34,7 +35,14 @@ class FineTune(System):
     model: Classifier
 
     @cached_property
+    def earlier(self) -> Path | None:
+        model = self.settings.model
+        return earlier_weights(model.start_from, model) if model.start_from else None
+
+    @cached_property
     def source(self) -> Pretrained:
+        if self.earlier:
+            return _base_of(self.earlier) or locate(str(self.earlier / "backbone"))
         return locate(self.settings.model.name, self.settings.model.revision)
 
     @cached_property
@@ -62,6 +70,8 @@ class FineTune(System):
             "epochs": settings.effective_epochs,
             "batch_size": settings.effective_batch_size,
         }
+        if self.earlier:
+            identity["start_from"] = locate(str(self.earlier / "backbone")).fingerprint
         if pretrained.is_decoder(pretrained.load_config(self.source, model.trust_remote_code)):
             identity["lora"] = asdict(model.lora)
             identity["quantized"] = model.quantize and pretrained.can_quantize()
@@ -96,6 +106,8 @@ class FineTune(System):
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         torch.manual_seed(self.settings.seed)
         self.assemble(self.source)
+        if self.earlier:
+            self._load_adapter(self.earlier)
         examples = self._encoded(train)
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)
         if self.settings.recipe.prior_bias:
@@ -134,14 +146,8 @@ class FineTune(System):
         backbone = folder / "backbone"
         # The tokenizer is remembered by its source, and a folder may be written again.
         self.source = Pretrained(str(backbone), None, str(backbone.stat().st_mtime_ns))
-        if (base := folder / "base.json").exists():
-            import peft
-
-            self.assemble(locate_again(read_versioned(base, BASE_FORMAT), base))
-            adapter = load_file(backbone / "adapter_model.safetensors")
-            peft.set_peft_model_state_dict(self.model.backbone.transformer, adapter)
-        else:
-            self.assemble(self.source)
+        self.assemble(_base_of(folder) or self.source)
+        self._load_adapter(folder)
         self.model.head.load_state_dict(load_file(folder / "head.safetensors"))
 
     def assemble(self, source: Pretrained) -> None:
@@ -155,5 +161,18 @@ class FineTune(System):
         head = parts.build(settings.head, backbone, self.taxonomy)
         self.model = Classifier(backbone, head, self.tokenizer.pad, compute).to(device)
 
+    def _load_adapter(self, folder: Path) -> None:
+        if self.model.backbone.causal:
+            import peft
+
+            adapter = load_file(folder / "backbone" / "adapter_model.safetensors")
+            peft.set_peft_model_state_dict(self.model.backbone.transformer, adapter)
+
     def _encoded(self, split: Split) -> Encoded:
         return Encoded(self.encode(split.texts), self.taxonomy.encode(split.gold))
+
+
+def _base_of(folder: Path) -> Pretrained | None:
+    """The model under a saved adapter."""
+    path = folder / "base.json"
+    return locate_again(read_versioned(path, BASE_FORMAT), path) if path.exists() else None

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from persuasion.config import Settings
 from persuasion.console import Progress, log
-from persuasion.errors import UserError
+from persuasion.errors import Diverged, UserError
 from persuasion.models.batch import Batch, Tokens
 from persuasion.models.classifier import Classifier
 from persuasion.models.losses import Loss
@@ -107,7 +107,7 @@ class Trainer:
             self.weights.values(), self.settings.recipe.max_grad_norm
         )
         if not torch.isfinite(loss + norm):
-            raise UserError(
+            raise Diverged(
                 f"The loss became NaN or infinite at update {step + 1}. Lower lr (now "
                 f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
             )

@@ -1,0 +1,2 @@
+name: dag
+_target_: persuasion.models.heads.dag.DagHead

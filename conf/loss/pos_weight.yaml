@@ -1,0 +1,3 @@
+name: pos_weight
+_target_: persuasion.models.losses.pos_weight
+power: 0.5  # 1 balances each label fully, and 0 is plain BCE

@@ -1,0 +1,3 @@
+alias: modernbert
+hub_id: answerdotai/ModernBERT-base
+name: ${.hub_id}

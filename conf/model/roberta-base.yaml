@@ -1,0 +1,3 @@
+alias: roberta-base
+hub_id: FacebookAI/roberta-base
+name: ${.hub_id}

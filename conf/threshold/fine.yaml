@@ -1,0 +1,3 @@
+name: fine
+_target_: persuasion.scoring.thresholds.fine
+steps: 100
