@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from persuasion.config import FileLayout
+from persuasion.data.writing import FORMATS
 from persuasion.errors import UserError
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ def parser_for(command: str, documentation: str) -> argparse.ArgumentParser:
         description=documentation,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMATS, help="default: by -o's name")
 
 
 def add_layout(parser: argparse.ArgumentParser, title: str) -> None:

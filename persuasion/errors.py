@@ -23,6 +23,10 @@ class Pruned(Exception):
     """A search has seen enough of this training. It is no error."""
 
 
+def damaged_run(path: object) -> UserError:
+    return UserError(f"{path} is missing or damaged. Remove its run folder and train it again.")
+
+
 def disk_fault(error: BaseException | None) -> bool:
     """Whether a full disk is behind this error."""
     if error is None:

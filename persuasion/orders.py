@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 
 from persuasion.config import check_values
+from persuasion.errors import UserError
 
 ENSEMBLE_METHODS = ("vote", "mean", "stack")
 ENSEMBLE_RULES = ("global", "per_class", "fine", "gated")
@@ -58,6 +59,10 @@ class Orders:
         choices = {"ensemble.method": ENSEMBLE_METHODS, "ensemble.threshold": ENSEMBLE_RULES}
         given = {key: known for key, known in choices.items() if attrgetter(key)(self) is not None}
         check_values(self, given, RANGES)
+        if not self.has_budget and self.search != SearchOptions():
+            raise UserError("The search options need a budget: trials=20 or search.minutes=60.")
+        if self.ensemble.method is None and self.ensemble != EnsembleOptions():
+            raise UserError("The ensemble options need ensemble.method=vote, mean or stack.")
 
 
 def is_order(key: str) -> bool:

@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", help="default: standard input")
     parser.add_argument("--text", action="append", help="a text to label; may be repeated")
     parser.add_argument("-o", "--output", type=Path, help="a .json, .jsonl or .csv file")
-    parser.add_argument("--format", choices=("json", "jsonl", "csv"), help="default: by -o's name")
+    arguments.add_format(parser)
     parser.add_argument("--probabilities", action="store_true", help="add every label's")
     parser.add_argument("--no-ancestors", action="store_true", help="leave out implied labels")
     parser.add_argument("--trust-code", action="store_true", help="let MODEL import its own parts")

@@ -21,7 +21,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, help="a .json, .jsonl or .csv file"
     )
-    parser.add_argument("--format", choices=("json", "jsonl", "csv"), help="default: by -o's name")
+    arguments.add_format(parser)
     parser.add_argument("--taxonomy", help="a file, or `infer` for any labels; default: the task's")
     arguments.add_layout(parser, "reading FILE")
     arguments.add_translator(parser, default="local")

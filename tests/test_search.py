@@ -229,6 +229,8 @@ def test_neither_a_full_disk_nor_an_edit_costs_a_trial():
         (["trials=3", "head=flat,dga"], "Did you mean 'dag'?"),
         (["trials=3", "limit=10,20"], "cannot be searched"),
         (["trials=3", "lr=1,2", "search.prun=false"], "Did you mean 'search.prune'?"),
+        (["lr=1,2", "search.seed=1"], "need a budget"),
+        (["ensemble.method=mean"], "two runs or more"),
         (["trials=3", "sweeps=demo"], "several grids"),
         (["seed=0,1", "ensemble.method=median"], "vote, mean, stack"),
         (["fold=all", "ensemble.method=vote"], "mean or stack"),

@@ -44,7 +44,7 @@ def build_ensemble(
     """By default a vote, or over folds a mean. `votes`, or else `rule`, sets the thresholds."""
     members = Members(runs)
     method = method or ("mean" if len(members.folds) > 1 and votes is None else "vote")
-    check_votes(method, votes, len(runs), len(members.folds) > 1)
+    check_method(method, votes, len(runs), len(members.folds) > 1)
     own_hash = _hash(runs, method, votes, rule)
     if Run(folder).finished and Run(folder).result["hash"] == own_hash:
         return Run(folder)
@@ -87,7 +87,9 @@ def build_ensemble(
     return Run(folder)
 
 
-def check_votes(method: str, votes: int | None, members: int, over_folds: bool) -> None:
+def check_method(method: str, votes: int | None, members: int, over_folds: bool) -> None:
+    if members < 2:
+        raise UserError("An ensemble needs two runs or more.")
     if method == "vote" and over_folds:
         raise UserError("Folds share no example to choose a vote on. Use the method mean or stack.")
     if votes is not None and (method != "vote" or not 1 <= votes <= members):

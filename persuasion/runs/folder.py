@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.console import log
-from persuasion.errors import UserError
+from persuasion.errors import UserError, damaged_run
 from persuasion.files import digest, read_versioned, remove, write_text
 from persuasion.scoring.scores import Scores
 from persuasion.taxonomy import LabelMatrix, Taxonomy
@@ -125,9 +125,7 @@ class Run:
             rows = json.loads(path.read_text(encoding="utf-8"))
             ids, labels = [row["id"] for row in rows], [row["labels"] for row in rows]
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise UserError(
-                f"{path} is missing or damaged. Remove its run folder and train it again."
-            ) from error
+            raise damaged_run(path) from error
         return ids, self.taxonomy.encode(labels)
 
 

@@ -23,8 +23,6 @@ class Pooled(NamedTuple):
 
 class Members:
     def __init__(self, runs: Sequence[Run]) -> None:
-        if len(runs) < 2:
-            raise UserError("An ensemble needs two runs or more.")
         self.runs, self.taxonomy = runs, runs[0].taxonomy
         self._check_runs()
         self._settings = list(dict.fromkeys(run.setting for run in runs))

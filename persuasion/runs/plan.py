@@ -114,7 +114,21 @@ class Plan:
         return [run for run in runs if run.result["training_key"] == self.training_key]
 
     def data_report(self) -> list[str]:
-        return summarise(self.corpus, lambda texts: self.system.count_cut(self._styled(texts)))
+        lines = summarise(self.corpus, lambda texts: self.system.count_cut(self._styled(texts)))
+        return lines + self._leak_from_earlier_run()
+
+    def _leak_from_earlier_run(self) -> list[str]:
+        path = self.settings.model.start_from
+        if not path or not (earlier := Run(Path(path).expanduser())).finished:
+            return []
+        held_out = {split["hash"] for split in earlier.result["splits"].values()}
+        same_corpus = earlier.result["data"]["name"] == self.corpus.name
+        if not same_corpus or self.corpus.validation.content_hash in held_out:
+            return []
+        return [
+            f"Warning: {earlier.name} was trained on {self.corpus.name} with another validation "
+            "split. If it saw the texts that are held out here, their scores are too high."
+        ]
 
     def _styled(self, texts: Sequence[str]) -> list[str]:
         return list(map(parts.bound(self.settings.style), texts))

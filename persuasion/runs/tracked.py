@@ -33,6 +33,8 @@ def metrics(result: dict[str, Any]) -> dict[str, float]:
         found["threshold"] = next(iter(thresholds.values()))
     else:
         found |= {f"label_threshold/{names[label]}": value for label, value in thresholds.items()}
+    if floor := result.get("ancestor_floor"):
+        found["ancestor_floor"] = floor
     return found | {key: result[key] for key in COSTS if key in result}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from persuasion.errors import UserError, some
+from persuasion.errors import UserError, damaged_run, some
 from persuasion.files import atomic
 
 Probabilities = NDArray[np.float32]  # [examples, labels]
@@ -41,9 +41,7 @@ class Scores:
         try:
             table = pq.ParquetFile(path).read()
         except (ValueError, OSError) as error:
-            raise UserError(
-                f"{path} is missing or damaged. Remove its run folder and train it again."
-            ) from error
+            raise damaged_run(path) from error
         values = np.stack([column.to_numpy() for column in table.columns[1:]], axis=1)
         return cls(table.column(0).to_pylist(), table.column_names[1:], values)
 

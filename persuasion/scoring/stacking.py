@@ -55,7 +55,7 @@ class Stack:
     def __call__(self, scores: Probabilities) -> Probabilities:
         mixed = _sigmoid(self._mix(_logits(scores)))
         # An example that no system scored, as after a failed translation, still gets no label.
-        return np.where(scores.any(axis=(0, 2))[:, None], mixed, 0).astype(np.float32)
+        return np.where(scores.max(axis=(0, 2))[:, None] > 0, mixed, 0).astype(np.float32)
 
     def _mix(self, logits: Floats) -> Floats:
         return np.einsum("snl,sl->nl", logits, self.weights) + self.bias

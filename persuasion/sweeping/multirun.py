@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 
 from persuasion.errors import UserError
 from persuasion.orders import EnsembleOptions, Orders
-from persuasion.runs.ensembles import check_votes, ensemble_in
+from persuasion.runs.ensembles import check_method, ensemble_in
 from persuasion.runs.overview import overview
 from persuasion.runs.ranks import rank_and_size
 from persuasion.studies.mirror import mirror
@@ -46,7 +46,7 @@ def _grid(
         raise UserError("No cell of the sweep has all these values. Narrow it less.")
     if ensemble.method:
         over_folds = len({cell.settings.fold for cell in cells}) > 1
-        check_votes(ensemble.method, ensemble.votes, len(cells), over_folds)
+        check_method(ensemble.method, ensemble.votes, len(cells), over_folds)
         if cells[0].settings.keep == "best":  # the ensemble needs every member's weights
             cells = [Cell(cell.overrides, replace(cell.settings, keep="all")) for cell in cells]
     sweep = Sweep(composer.sweep_name or "grid", cells, arguments)

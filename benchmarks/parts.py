@@ -1,0 +1,117 @@
+"""Each new part's effect on the cross-validated scores, from finished runs. Nothing trains.
+
+    python -m benchmarks.parts
+
+It reads `sweeps=screen`, and every other setting in the folder with the same folds. All scores are
+cross-fitted: a fold is labelled by the thresholds, and the stack, that the other folds choose.
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from persuasion import console
+from persuasion.markup import markdown_table
+from persuasion.reports.groups import Group, grouped
+from persuasion.reports.selection import select
+from persuasion.runs.folder import readable_runs
+from persuasion.runs.members import Members
+from persuasion.scoring.blending import RULES, Evidence, cross_fitted
+from persuasion.scoring.intervals import Tally, estimate, resampled_f1
+from persuasion.scoring.metrics import counts, f1_of
+from persuasion.scoring.voting import Mixer
+
+VARIED = ("lr", "head", "loss")
+REFERENCES = {"head": "hierarchical", "loss": "bce"}
+RULE = "fine"  # some losses move the best threshold to where the paper's grid is coarse
+
+Tallies = tuple[Tally, Tally]  # over all labels for hF1, and over the leaves for micro-F1
+
+
+def judged(groups: Sequence[Group], method: str = "mean", rule: str = RULE) -> Tallies:
+    members = Members([run for group in groups for run in group.runs])
+    ids, scores, gold, folds = members.pooled("validation", method)
+    assert gold is not None
+    evidence = Evidence(members.taxonomy, scores, gold)
+    _, labels = cross_fitted(Mixer(method, ()), RULES[rule], evidence, folds)
+    order, leaves = np.argsort(ids), slice(-len(members.taxonomy.leaves), None)
+    gold, labels = gold[order], labels[order]
+    return counts(gold, labels, axis=1), counts(gold[:, leaves], labels[:, leaves], axis=1)
+
+
+def f1(tally: Tally) -> float:
+    return float(f1_of(tally.sum(axis=0)))
+
+
+def row(part: str, against: str, pairs: Sequence[tuple[Tallies, Tallies]]) -> list[str]:
+    """The mean difference within the pairs, with its interval over resampled examples."""
+    cells = [part, against, str(len(pairs)), f"{np.mean([f1(new[0]) for new, _ in pairs]):.3f}"]
+    for metric in range(2):
+        tallies = [side[metric] for pair in pairs for side in pair]
+        signs = np.tile([1, -1], len(pairs)) / len(pairs)
+        found = estimate(list(map(f1, tallies)) @ signs, resampled_f1(tallies) @ signs)
+        cells.append("{:+.3f} ({:+.3f} to {:+.3f})".format(*found))
+    return cells
+
+
+def screened_parts(screen: Sequence[Group]) -> list[list[str]]:
+    scores = {tuple(group.choices[key] for key in VARIED): judged([group]) for group in screen}
+    rows = []
+    for axis, reference in REFERENCES.items():
+        at = VARIED.index(axis)
+        for choice in sorted({setting[at] for setting in scores} - {reference}):
+            pairs = [
+                (found, scores[(*setting[:at], reference, *setting[at + 1 :])])
+                for setting, found in scores.items()
+                if setting[at] == choice
+            ]
+            rows.append(row(f"{axis}={choice}", reference, pairs))
+    usual = [judged([group], rule="global") for group in screen]
+    for rule in ("fine", "gated", "per_class"):
+        changed = [judged([group], rule=rule) for group in screen]
+        rows.append(row(f"threshold={rule}", "global", list(zip(changed, usual, strict=True))))
+    return rows
+
+
+def other_systems(best: Group, others: Sequence[Group]) -> list[list[str]]:
+    singles = {_name(group): judged([group]) for group in (best, *others)}
+    reference = singles[_name(best)]
+    rows = [row(_name(g), "the screen's best", [(singles[_name(g)], reference)]) for g in others]
+    winner = max(singles, key=lambda name: f1(singles[name][0]))
+    mean, stack = (judged([best, *others], method) for method in ("mean", "stack"))
+    return [
+        *rows,
+        row(f"mean of these {len(singles)}", winner, [(mean, singles[winner])]),
+        row("their stack", "their mean", [(stack, mean)]),
+    ]
+
+
+def _name(group: Group) -> str:
+    return group.choices["model" if group.choices["system"] == "finetune" else "system"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=Path, default=Path("runs"))
+    folder = parser.parse_args().runs
+    screen = grouped(run for run in select("screen", folder).runs if run.result["kind"] == "run")
+    best = max(screen, key=lambda group: f1(judged([group])[0]))
+    print("The screen's best:", *(f"{key}={best.choices[key]}" for key in VARIED))
+    print("Its hF1 and micro-F1: {:.3f}, {:.3f}".format(*map(f1, judged([best]))))
+
+    screened = {run for group in screen for run in group.runs}
+    others = [
+        group
+        for group in grouped(run for run in readable_runs(folder) if run not in screened)
+        if group.examples == best.examples and group.choices["system"] != "constant"
+    ]
+    rows = screened_parts(screen) + (other_systems(best, others) if others else [])
+    header = ["part", "against", "pairs", "hF1", "effect on hF1", "effect on micro-F1"]
+    print(markdown_table(header, rows))
+
+
+if __name__ == "__main__":
+    with console.command():
+        main()
