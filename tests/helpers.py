@@ -18,6 +18,7 @@ TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 SHARED = Path(os.environ.get("PERSUASION_REFERENCE", ROOT.parent / "shared"))
 OWN_CONFIGS = ["--config-dir", str(TESTS / "plugin" / "conf")]
+CURVE = [*OWN_CONFIGS, "system=curve", "data=demo", "epochs=4", "tracking=false"]
 FAMILIES = ["bert", "xlm-roberta", "llama"]
 NO_DROPOUT = ["model.dropout=0", "model.lora.dropout=0"]
 

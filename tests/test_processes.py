@@ -10,6 +10,7 @@ import psutil
 import pytest
 import torch
 from helpers import (
+    CURVE,
     NO_DROPOUT,
     assert_same_weights,
     cli,
@@ -132,8 +133,8 @@ def test_a_single_run_under_a_launcher_of_ranks(watched, tiny, store):
     assert_same_weights(run, runs("one")[0], tolerance=2e-5)
 
 
-def test_four_commands_on_an_empty_folder_train_each_cell_once(watched):
-    command = ["-m", *watched, "tracking=true", "seed=0,1,2", "style=all_lower,cleaned"]
+def test_four_commands_on_an_empty_folder_train_each_cell_once():
+    command = ["-m", *CURVE, "tracking=true", "seed=0,1,2", "threshold=global,fixed"]
     outputs = [finish(copy) for copy in [start("train", *command) for _ in range(4)]]
 
     assert (len(runs()), trainings()) == (6, 3)

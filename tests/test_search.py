@@ -11,7 +11,7 @@ from statistics import mean
 
 import pytest
 from helpers import (
-    OWN_CONFIGS,
+    CURVE,
     TESTS,
     cli,
     finish,
@@ -31,7 +31,6 @@ from persuasion.orders import SearchOptions, Span
 from persuasion.studies import sampling
 from persuasion.studies.study import Study, studies
 
-CURVE = [*OWN_CONFIGS, "system=curve", "data=demo", "epochs=4", "tracking=false"]
 ANY_SKILL = "system.skill=interval(0.1,0.9)"
 
 
@@ -143,6 +142,13 @@ def test_a_launcher_s_jobs_are_workers():
     cli("train", *CURVE, ANY_SKILL, "trials=3", *launcher)
     assert len(course()) == trainings() == 3
     assert str(os.getpid()) not in Path("trainings.log").read_text().split()
+
+
+def test_a_trial_on_two_processes_is_pruned_while_it_trains():
+    search = ["system.skill=0.9,0.1", "system.fault=stall", "trials=2", "search.seed=2"]
+    cli("train", *CURVE, *search, "devices=2")
+    assert [(state, epochs) for _, state, _, epochs in course()] == [("complete", 4), ("pruned", 1)]
+    assert trainings() == 4 and len(runs()) == 1
 
 
 @pytest.mark.parametrize("evaluate", [[], ["evaluate=true"]])

@@ -1,6 +1,5 @@
 """Which setting to try next, and which keys mattered."""
 
-import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from persuasion.orders import SearchOptions, Space, Span
 
 TPE_DRAWS = 5  # after so many settings that were all tried already, a random new one is taken
+MOST_DRAWS = 5000
 DIGITS = 3
 FEWEST_FOR_IMPORTANCE = 4
 
@@ -44,14 +44,14 @@ def propose(
     tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=options.random_trials)
     scratch = optuna.create_study(direction="maximize", sampler=tpe)
     scratch.add_trials(past)
-    for draw in itertools.count():
+    for draw in range(MOST_DRAWS):
         if draw == TPE_DRAWS:
             scratch.sampler = optuna.samplers.RandomSampler(seed)
         drawn = scratch.ask(to_distributions(space)).params
         point = {key: _shortened(value, space[key]) for key, value in drawn.items()}
         if point not in tried:
-            break
-    return point
+            return point
+    return None
 
 
 def importances(space: Space, trials: Sequence[FrozenTrial]) -> dict[str, float]:

@@ -13,6 +13,8 @@ from persuasion import System
 class Curve(System):
     """It learns the validation labels by heart: the share `skill` of them, by its last epoch."""
 
+    distributed = True
+
     def __init__(self, settings, taxonomy, skill: float = 0.5, fault: str = "none"):
         super().__init__(settings, taxonomy)
         self.skill, self.fault = skill, fault
@@ -29,6 +31,9 @@ class Curve(System):
         epochs = self.settings.effective_epochs
         for epoch in range(1, epochs + 1):
             session.record({"epoch": epoch, "validation_hF1": self.skill * epoch / epochs})
+            if self.fault == "stall" and self.skill < 0.5:
+                time.sleep(60)
+                raise RuntimeError("a poor trial was left to train")
             while Path("hold").exists():
                 time.sleep(0.05)
         known = round(self.skill * len(validation))
