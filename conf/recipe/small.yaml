@@ -7,6 +7,7 @@ model_lr:
   bert-large: 2e-5
   bert-large-uncased: 2e-5
   modernbert: 8e-5
+  mpnet: 1e-4
   xlm-r-large: 2e-5
   llama-2-7b: 2e-4
   llama-2-13b: 2e-4
