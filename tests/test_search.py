@@ -253,6 +253,15 @@ def test_the_shipped_search_composes(tiny):
     assert "3e-05 to 0.0005" in out and "Runs in a trial: 3" in out and "dag" not in out
 
 
+def test_a_space_may_be_saved_as_windows_does():
+    Path("sweeps").mkdir()
+    lines = ["set: {system: tfidf, trials: 2}", "space:", "  system.c: interval(1, 30)"]
+    Path("sweeps/mine.yaml").write_text("\r\n".join(lines), encoding="utf-16")
+    assert "1.0 to 30.0" in cli("train", "sweeps=mine", "dry_run=true").out
+    Path("sweeps/mine.yaml").write_text("space:\n\tlr: 1")
+    assert "mine.yaml: this is not valid YAML at line 2" in refusal("train", "sweeps=mine")
+
+
 def test_tpe_finds_the_peak_and_the_key_that_matters():
     import optuna
 

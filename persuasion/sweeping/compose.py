@@ -18,6 +18,7 @@ from persuasion.config import PART_GROUPS, DataConfig, Settings, flattened
 from persuasion.errors import UserError, did_you_mean
 from persuasion.files import CONF, SWEEPS
 from persuasion.orders import Orders, is_order
+from persuasion.sweeping.settings_file import read_settings
 
 PART_OPTIONS = tuple(f"{group}." for group in PART_GROUPS)
 ALL_FOLDS = "all"
@@ -56,7 +57,7 @@ def register(wanted_sweep: str | None = None) -> None:
     for folder in (SWEEPS, Path("sweeps")):
         for path in folder.glob("*.yaml"):
             # Only the wanted one is read, so that a fault in another stops nothing.
-            content: Any = OmegaConf.load(path) if path.stem == wanted_sweep else {}
+            content = read_settings(path) if path.stem == wanted_sweep else {}
             store.store(path.stem, content, group="sweeps")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
 from omegaconf import OmegaConf
 
 from persuasion.data.reading.source import Source
@@ -19,10 +20,7 @@ def expand(arguments: list[str]) -> list[str]:
     at = arguments.index("--from")
     if at + 1 == len(arguments):
         raise UserError("--from needs a YAML file.")
-    source = Source(Path(arguments[at + 1]))
-    values = OmegaConf.to_container(OmegaConf.create(source.small_text()))
-    if not isinstance(values, dict):
-        raise source.error("write one setting a line, such as `model: minilm`.")
+    values = read_settings(Path(arguments[at + 1]))
     rest = arguments[:at] + arguments[at + 2 :]
     given = [argument.partition("=")[0].lstrip("+") for argument in rest if "=" in argument]
     overrides = [
@@ -35,6 +33,19 @@ def expand(arguments: list[str]) -> list[str]:
         (n for n, argument in enumerate(rest) if "=" in argument and argument[0] != "-"), len(rest)
     )
     return [*rest[:first], *overrides, *rest[first:]]
+
+
+def read_settings(path: Path) -> dict[Any, Any]:
+    """A user's YAML file of settings, or of a sweep."""
+    source = Source(path)
+    try:
+        values = OmegaConf.to_container(OmegaConf.create(source.small_text()))
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise source.error(f"this is not valid YAML{line}: {error.problem}.") from error
+    if not isinstance(values, dict):
+        raise source.error("write one setting a line, as `key: value`.")
+    return values
 
 
 def _overrides(values: dict[Any, Any], parent: str = "") -> Iterator[tuple[str, str, Any]]:
