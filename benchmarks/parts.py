@@ -8,6 +8,7 @@ cross-fitted: a fold is labelled by the thresholds, and the stack, that the othe
 
 import argparse
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,13 @@ from persuasion.runs.folder import readable_runs
 from persuasion.runs.members import Members
 from persuasion.scoring.blending import RULES, Evidence, cross_fitted
 from persuasion.scoring.intervals import Tally, estimate, resampled_f1
-from persuasion.scoring.metrics import counts, f1_of
+from persuasion.scoring.metrics import counts, f1_of, leaf_counts
 from persuasion.scoring.voting import Mixer
 
 VARIED = ("lr", "head", "loss")
 REFERENCES = {"head": "hierarchical", "loss": "bce"}
 RULE = "fine"  # some losses move the best threshold to where the paper's grid is coarse
+FINAL_RULES = ("global", "fine", "gated")
 
 Tallies = tuple[Tally, Tally]  # over all labels for hF1, and over the leaves for micro-F1
 
@@ -36,9 +38,9 @@ def judged(groups: Sequence[Group], method: str = "mean", rule: str = RULE) -> T
     assert gold is not None
     evidence = Evidence(members.taxonomy, scores, gold)
     _, labels = cross_fitted(Mixer(method, ()), RULES[rule], evidence, folds)
-    order, leaves = np.argsort(ids), slice(-len(members.taxonomy.leaves), None)
+    order = np.argsort(ids)
     gold, labels = gold[order], labels[order]
-    return counts(gold, labels, axis=1), counts(gold[:, leaves], labels[:, leaves], axis=1)
+    return counts(gold, labels, axis=1), leaf_counts(members.taxonomy, gold, labels)
 
 
 def f1(tally: Tally) -> float:
@@ -92,6 +94,22 @@ def _name(group: Group) -> str:
     return group.choices["model" if group.choices["system"] == "finetune" else "system"]
 
 
+def candidates(best: Group, others: Sequence[Group]) -> list[list[str]]:
+    """The systems among which `sweeps=best` was chosen. None needs another corpus."""
+    plain = [group for group in (best, *others) if not _name(group).endswith("+run")]
+    single = max(plain, key=lambda group: f1(judged([group])[0]))
+    transformers = [group for group in plain if group.choices["system"] == "finetune"]
+    systems = [([single], "mean"), *product((transformers, plain), ("mean", "stack"))]
+    return [
+        [
+            ", ".join(map(_name, groups)),
+            method,
+            *("{:.4f}, {:.3f}".format(*map(f1, judged(groups, method, r))) for r in FINAL_RULES),
+        ]
+        for groups, method in systems
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=Path("runs"))
@@ -110,6 +128,9 @@ def main() -> None:
     rows = screened_parts(screen) + (other_systems(best, others) if others else [])
     header = ["part", "against", "pairs", "hF1", "effect on hF1", "effect on micro-F1"]
     print(markdown_table(header, rows))
+    if others:
+        print("\nhF1 and micro-F1 of the candidates for the best system:")
+        print(markdown_table(["members", "method", *FINAL_RULES], candidates(best, others)))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def main(argv: list[str] | None = None) -> None:
 def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
     from persuasion.scoring.intervals import f1_interval, paired_difference
     from persuasion.scoring.label_files import read_matched
-    from persuasion.scoring.metrics import counts, summarise
+    from persuasion.scoring.metrics import counts, leaf_counts, summarise
 
     files = [options.pred_file_path, *filter(None, [options.compare])]
     layout = arguments.layout_of(options)
@@ -40,6 +40,7 @@ def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
     tallies = [counts(gold, predicted, axis=1) for predicted in predictions]
     found = summarise(taxonomy, gold, predictions[0])
     found["hF1_interval"] = list(f1_interval(tallies[0])[1:])
+    found["micro_f1_interval"] = list(f1_interval(leaf_counts(taxonomy, gold, predictions[0]))[1:])
     if options.compare:
         difference, p_value = paired_difference(*tallies)
         found["comparison"] = {**difference._asdict(), "p": p_value}
@@ -60,6 +61,7 @@ def _as_text(found: dict[str, Any]) -> str:
         console.plain_table(["label", "gold", "predicted", "P", "R", "F1"], labels) + "\n",
         console.plain_table(["level", "P", "R", "F1"], levels) + "\n",
         f"Leaves: micro-F1 {found['micro_f1']:.5f}, macro-F1 {found['macro_f1']:.5f}",
+        "Micro-F1: 95% bootstrap interval {:.3f} to {:.3f}".format(*found["micro_f1_interval"]),
         "hF1 on {} examples: 95% bootstrap interval {:.3f} to {:.3f}".format(
             found["examples"], *found["hF1_interval"]
         ),

@@ -33,6 +33,9 @@ def test_all_figures_of_a_small_case():
 
     assert (found["hP"], found["hR"]) == (5 / 6, 5 / 9)
     assert (found["micro_f1"], found["macro_f1"]) == pytest.approx((2 / 5, (2 / 3) / 20))
+    # A resample holds one example twice, or both: no leaf of the first is right, and of the
+    # second, one of two.
+    assert found["micro_f1_interval"] == pytest.approx([0, 2 / 3])
     assert found["levels"][0] == {"precision": 1, "recall": 2 / 3, "f1": 0.8}
     assert found["comparison"]["value"] == pytest.approx(2 / 3 - 1)
     assert "paired bootstrap" in cli("evaluate", "-g", gold, "-p", pred, "--compare", gold).out

@@ -25,6 +25,12 @@ def counts(gold: LabelMatrix, predicted: LabelMatrix, axis: int) -> NDArray[np.i
     return np.stack([(gold & predicted).sum(axis), predicted.sum(axis), gold.sum(axis)], axis=-1)
 
 
+def leaf_counts(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> NDArray[np.int64]:
+    """Each example's `counts` over the leaves alone, from which micro-F1 comes."""
+    leaves = slice(-len(taxonomy.leaves), None)
+    return counts(gold[:, leaves], predicted[:, leaves], axis=1)
+
+
 def f1_of(tally: NDArray[Any]) -> NDArray[np.float64]:
     """F1 from `counts`, over any leading axes."""
     return ratio(2 * tally[..., 0], tally[..., 1] + tally[..., 2])
