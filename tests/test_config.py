@@ -34,6 +34,15 @@ def test_the_rate_comes_from_the_command_line_then_the_model_then_the_recipe():
     assert rate("model=llama-2-7b", "model.name=/models/copy") == 5e-4
 
 
+def test_the_best_recipe_is_what_was_cross_validated():
+    assert persuasion.compose("recipe=best").model.alias == "roberta-base"
+    rates = {"minilm": 3e-4, "roberta-base": 4e-5, "mpnet": 1e-4, "modernbert": 8e-5}
+    for model, rate in rates.items():
+        best = persuasion.compose(f"model={model}", "recipe=best").to_dict()
+        tried = persuasion.compose(f"model={model}", "recipe=small", "epochs=4", f"lr={rate}")
+        assert best | {"recipe": None} == tried.to_dict() | {"recipe": None}
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

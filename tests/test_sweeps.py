@@ -225,3 +225,11 @@ def test_the_other_sweeps_compose(name, tiny):
         "train", f"sweeps={name}", *models.get(name, [f"model.name={tiny()}"]), "dry_run=true"
     ).out
     assert out.count("to train") - 1 == {"demo": 6, "fralak": 6, "table2": 4}[name]
+
+
+def test_the_best_sweep_ends_with_one_predictor_of_its_folds(tiny):
+    small = ("data=demo", "limit=24", "epochs=1", "model=minilm,mpnet", f"model.name={tiny()}")
+    assert "Ensemble: mean of 6" in cli("train", "sweeps=best", *small).out
+    (ensemble,) = Path("runs").glob("mean-*")
+    predictor = persuasion.load(ensemble)
+    assert len(predictor.predict("Vote now!").probabilities) == len(predictor.taxonomy)
