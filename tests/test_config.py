@@ -72,6 +72,8 @@ def test_the_best_recipe_is_what_was_cross_validated():
         (["model=bert-bse"], "Did you mean 'bert-base'?"),
         (["-m", "loss=bce,wieghted"], "Did you mean 'weighted'?"),
         (["sweeps=table6"], "Choose from:"),
+        (["vision=null"], "no vision=null. Choose from: none, siglip."),
+        (["-m", "metric=hF1,nan"], "no metric=nan."),
         (["head.dense=false"], "another choice of head="),
         (["head=flat", "head.dense=maybe"], "head.dense=maybe"),
         (["head=flat", "+head.dence=true"], "Did you mean 'dense'?"),

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import ChoiceSweep, Override
 from hydra.errors import HydraException
 
 from persuasion.config import DataConfig, EvaluationFile, ModelConfig
+from persuasion.files import CONF
 from persuasion.sweeps.axes import names_a_file, quoted
 
 TEXT_FIELDS = {
@@ -39,6 +40,8 @@ def _value(key: str, value: str, sweeping: bool) -> str:
     # A part's option may be a path too, but not by being called 0.5 or true.
     may_be_path = is_text or ("." in key and not re.fullmatch(r"[\w.,+-]*", value, re.ASCII))
     parsed = _parsed(value)
+    if parsed and (key == "sweeps" or (CONF / key).is_dir()):
+        return _choices(parsed) or value
     if parsed and not parsed.is_sweep_override() and parsed.value() in (None, value):
         return quoted(value) if "${" in value and names_a_file(value) else value
     if may_be_path and names_a_file(value):
@@ -57,6 +60,15 @@ def _value(key: str, value: str, sweeping: bool) -> str:
     read = None if parsed.is_sweep_override() else parsed.value()
     kept = str(read) == value or (isinstance(read, str) and (read or value[0] in "'\""))
     return value if kept else quoted(value)
+
+
+def _choices(parsed: Override) -> str | None:
+    """Of a config group, as text, if Hydra would read one as a number or null, and crash."""
+    found = parsed.value()
+    values = found.list if isinstance(found, ChoiceSweep) else [found]
+    if any(one is None or isinstance(one, int | float) for one in values):
+        return ",".join(quoted("null" if one is None else str(one)) for one in values)
+    return None
 
 
 def _parsed(value: str) -> Override | None:
