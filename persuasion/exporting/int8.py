@@ -27,13 +27,19 @@ def quantize(path: Path, samples: Sequence[Tokens], labels: int) -> onnx.ModelPr
     """The graph at `path`, with every product of tokens and a weight changed, but the head's."""
     model = onnx.load(path)
     graph = model.graph
-    weights = {one.name: one for one in graph.initializer if len(one.dims) == 2}
+    stored = {one.name: one for one in graph.initializer}
+    weights = {name: one for name, one in stored.items() if len(one.dims) == 2}
     products = {
         node.output[0]: node.input[0]
         for node in graph.node
         if node.op_type == "MatMul"
         and node.input[1] in weights
         and weights[node.input[1]].dims[1] != labels
+    }
+    biased = {
+        node.input[0]: node
+        for node in graph.node
+        if node.op_type == "Add" and node.input[0] in products and node.input[1] in stored
     }
     ranges, nodes, rounded = _ranges(path, set(products.values()), samples), [], set()
 
@@ -45,10 +51,12 @@ def quantize(path: Path, samples: Sequence[Tokens], labels: int) -> onnx.ModelPr
         nodes.append(helper.make_node(operator, inputs, [output], **options))
         return output
 
+    step = constant("int8.step", 1 / LEVELS)
     one, zero = constant("int8.one", 1), constant("int8.zero", 128, np.uint8)
     last, least = constant("int8.last", [-1], np.int64), constant("int8.least", 1e-12)
-    step = constant("int8.step", 1 / LEVELS)
     for node in graph.node:
+        if node.op_type == "Add" and node.input[0] in biased:
+            continue  # its bias joins the product's offset
         if (y := node.output[0]) not in products:
             nodes.append(node)
             continue
@@ -60,14 +68,17 @@ def quantize(path: Path, samples: Sequence[Tokens], labels: int) -> onnx.ModelPr
             even = add("Mul", [centred, constant(f"{x}.smoothing", 1 / spread)], f"{x}.even")
             most = add("ReduceMax", [add("Abs", [even], f"{x}.size"), last], f"{x}.most")
             scale = add("Mul", [add("Max", [most, least], f"{x}.top"), step], f"{x}.scale")
-            add("QuantizeLinear", [add("Div", [even, scale], f"{x}.steps"), one, zero], f"{x}.int8")
+            zeros = add("Expand", [zero, add("Shape", [scale], f"{x}.shape")], f"{x}.zeros")
+            add("QuantizeLinear", [even, scale, zeros], f"{x}.int8", axis=-1, block_size=len(mean))
         smoothed = weight * spread[:, None]
         scales = np.maximum(np.abs(smoothed).max(axis=0), 1e-12) / WEIGHT_LEVELS
         small = constant(f"{y}.weight", np.rint(smoothed / scales), np.int8)
         inputs = [f"{x}.int8", small, one, constant(f"{y}.scales", scales), zero]
         product = add("MatMulIntegerToFloat", inputs, f"{y}.product", domain=RUNTIME)
         scaled = add("Mul", [product, f"{x}.scale"], f"{y}.scaled")
-        add("Add", [scaled, constant(f"{y}.offset", mean @ weight)], y)
+        bias = numpy_helper.to_array(stored[biased[y].input[1]]) if y in biased else 0
+        offset = constant(f"{y}.offset", mean @ weight + bias)
+        add("Add", [scaled, offset], biased.get(y, node).output[0])
 
     used = {name for node in nodes for name in node.input}
     _replace(graph.initializer, [one for one in graph.initializer if one.name in used])

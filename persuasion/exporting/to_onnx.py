@@ -5,6 +5,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,10 @@ from persuasion.inference.onnx_model import GRAPH, INPUTS, OUTPUTS, TOKENIZER
 from persuasion.inference.predictor import Predictor
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
+from persuasion.models.shortcuts import only_at
 from persuasion.saved_model import DESCRIPTION, ONNX_FORMAT, member_folder
 
-OPSET = 20
+OPSET = 21
 
 
 class Padded(nn.Module):
@@ -36,7 +38,10 @@ class Padded(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, ...]:
         backbone, real = self.backbone, attention_mask[..., None]  # [N, L, 1]
-        states = backbone.transformer(input_ids, attention_mask=attention_mask).last_hidden_state
+        transformer, (texts, length) = backbone.transformer, input_ids.shape
+        narrowed = only_at(transformer, torch.arange(texts) * length)
+        with narrowed if backbone.needs_only_first else nullcontext():
+            states = transformer(input_ids, attention_mask=attention_mask).last_hidden_state
         if backbone.pooling == "first":
             vectors = states[:, 0]
         elif backbone.pooling == "last":
@@ -44,7 +49,7 @@ class Padded(nn.Module):
         else:
             vectors = (states * real).sum(1) / real.sum(1)
         if backbone.uses_pooler:
-            vectors = backbone.transformer.pooler(vectors[:, None])
+            vectors = transformer.pooler(vectors[:, None])
         if not isinstance(head := self.head, EvidenceHead):
             return (head(vectors).sigmoid(),)
         tokens = head.tokens(states)
@@ -96,6 +101,9 @@ def _traced(module: Padded) -> Any:
     tokens, mask = torch.full((2, 7), 5), torch.ones(2, 7, dtype=torch.int64)
     mask[1, 4:] = 0
     device = next(module.eval().parameters()).device
+    transformer = module.backbone.transformer
+    attention = transformer.config._attn_implementation
+    transformer.set_attn_implementation("eager")  # the fused kind is traced with slow NaN checks
     axes = {0: "texts", 1: "tokens"}
     for name in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -115,6 +123,7 @@ def _traced(module: Padded) -> Any:
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise CannotExport(f"torch cannot trace it ({reason})") from error
     module.to(device)
+    transformer.set_attn_implementation(attention)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
     return program

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,14 @@ from persuasion.models.tokenizing import Tokenizing, Tokens
 from persuasion.saved_model import opening
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
+from persuasion.sharing import cores
 from persuasion.training.encoding import Encoded, OfTokens
 
 GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"
 INPUTS, OUTPUTS = ["input_ids", "attention_mask"], ["probabilities", "token_probabilities"]
 STYLES = {name: getattr(styles, name) for name in ("raw", "spaces", "cleaned", "all_lower")}
-TOKENS_AT_ONCE = 512
+TOKENS_AT_ONCE = 256
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it is slower than its parts
 
 
 class PlainTokenizer(Tokenizing):
@@ -48,11 +51,15 @@ class OnnxModel(Predictor):
         self.style = STYLES[description["style"]]
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # its errors reach us as exceptions
+        # Batches side by side are faster than threads within one, but a lone text needs those.
+        options.intra_op_num_threads = helping = max(1, cores() // 2)
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._batches_at_once = cores() - helping + 1
         with opening(folder, damage=(Exception,)):  # both libraries raise the bare class
             limits = int(description["max_length"]), int(description["pad"])
             self.tokenizer = PlainTokenizer(folder / TOKENIZER, *limits)
             self.session = runtime.InferenceSession(
-                folder / GRAPH, options, ["CPUExecutionProvider"]
+                folder / GRAPH, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
             )
 
     def score(self, texts: Texts) -> Probabilities:
@@ -82,12 +89,20 @@ class OnnxModel(Predictor):
         """Only texts of one length go together. Without padding, none can move another's score."""
         scores = np.zeros((len(texts), len(self.taxonomy)), np.float32)
         lengths = list(map(len, texts))
-        ordered = sorted(range(len(texts)), key=lengths.__getitem__)
-        for length, group in groupby(ordered, lengths.__getitem__):
-            for rows in in_chunks(group, max(1, TOKENS_AT_ONCE // length)):
-                tokens = np.array([texts[row] for row in rows], np.int64)
-                inputs = dict(zip(INPUTS, (tokens, np.ones_like(tokens)), strict=True))
-                scores[rows], *more = self.session.run(None, inputs)
-                if of_tokens is not None:
-                    of_tokens.update(zip(rows, more[0], strict=True))
+        ordered = sorted(range(len(texts)), key=lengths.__getitem__, reverse=True)
+        batches = [
+            rows
+            for length, group in groupby(ordered, lengths.__getitem__)
+            for rows in in_chunks(group, max(1, TOKENS_AT_ONCE // length))
+        ]
+
+        def run(rows: Sequence[int]) -> None:
+            tokens = np.array([texts[row] for row in rows], np.int64)
+            inputs = dict(zip(INPUTS, (tokens, np.ones_like(tokens)), strict=True))
+            scores[rows], *more = self.session.run(None, inputs)
+            if of_tokens is not None:
+                of_tokens.update(zip(rows, more[0], strict=True))
+
+        with ThreadPoolExecutor(self._batches_at_once) as pool:  # a kept one hangs after a fork
+            list(pool.map(run, batches))
         return scores

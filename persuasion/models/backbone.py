@@ -45,6 +45,11 @@ class Backbone(nn.Module):
         rate = getattr(self.config, "classifier_dropout", None)
         return getattr(self.config, "hidden_dropout_prob", 0.0) if rate is None else rate
 
+    @property
+    def needs_only_first(self) -> bool:
+        """Whether the last layer may skip every other token."""
+        return self._narrows and self.pooling == "first" and not self.needs_every_token
+
     def training_on(self, texts: Sequence[Tokens]) -> AbstractContextManager[None]:
         """The block in which to make the optimiser and train on these texts."""
         return active_rows(self.transformer, texts) if self._trains_rows else nullcontext()
@@ -68,8 +73,7 @@ class Backbone(nn.Module):
     def with_states(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The texts' vectors, [N, D], and if it `needs_every_token`, their states, [R, L, D]."""
         computed_twice = self.checkpoints and self.training  # the second time, without our hook
-        only_first = self._narrows and self.pooling == "first" and not self.needs_every_token
-        if only_first and not computed_twice:
+        if self.needs_only_first and not computed_twice:
             with shortcuts.only_at(self.transformer, batch.first):
                 vectors = (states := self._states(batch))[:, 0]
         else:
