@@ -13,18 +13,20 @@ from benchmarks.folds import Comparison, Labelled, Trainer, table
 from persuasion import console
 from persuasion.data.images.ocr import Ocr
 
-TEXT, SEEING = "model=roberta-large-top epochs=3", "vision=siglip"
-SCALES = (0.1, 0.3, 1.0)
+FROZEN = "model=roberta-large-top model.freeze=20 lr=3e-4 head=evidence"
+TEXT, MEMES = f"{FROZEN} epochs=10", f"{FROZEN} epochs=5 data.augment=memes"
+BOTH = f"{TEXT} vision=siglip"
 
 
 def inputs(trainer: Trainer) -> Iterator[Comparison]:
-    constant, text = trainer.way("system=constant"), trainer.way(TEXT)
+    way = trainer.way
+    constant, text = way("system=constant"), way(TEXT)
     yield "constant", "text", constant, text
     yield "text", "constant", text, constant
-    for scale in SCALES:
-        seeing = f"{TEXT} {SEEING} vision.scale={scale}"
-        yield f"image, scale {scale}", "constant", trainer.way(f"{seeing} style=blank"), constant
-        yield f"both, scale {scale}", "text", trainer.way(seeing), text
+    yield "image", "constant", way(f"{BOTH} style=blank"), constant
+    yield "both", "text", way(BOTH), text
+    yield "both, and text with the memes", "text", way(BOTH, MEMES), text
+    yield "the same", "the same without pictures", way(BOTH, MEMES), way(TEXT, MEMES)
 
 
 def from_pictures(name: str) -> None:

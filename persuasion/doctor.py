@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from persuasion import arguments, console, hardware, sharing
+from persuasion import arguments, console, hardware
 from persuasion.console import gigabytes
 from persuasion.files import free_space
 
@@ -65,7 +65,7 @@ def _facts(output_dir: Path) -> Iterator[tuple[str, str]]:
     yield "system", platform.platform()
     memory = gigabytes(psutil.virtual_memory().total)
     kernels = torch.backends.cpu.get_cpu_capability()
-    yield "CPU", f"{sharing.cores()} cores, {kernels}, {memory} of memory"
+    yield "CPU", f"{hardware.cores()} cores, {kernels}, {memory} of memory"
     yield "device", f"{hardware.device_kind()}, {hardware.real_precision('auto')} by default"
     if hardware.device_kind() == "cuda":
         yield "CUDA", f"{torch.version.cuda}, built for {' '.join(torch.cuda.get_arch_list())}"

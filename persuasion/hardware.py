@@ -19,6 +19,17 @@ def rank_and_size() -> tuple[int, int]:
     return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
+def cores() -> int:
+    """Those that this process may use, without their second threads."""
+    allowed = len(allowed_cores())
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+
+
+def allowed_cores() -> list[int]:
+    pinned = hasattr(os, "sched_getaffinity")
+    return sorted(os.sched_getaffinity(0) if pinned else range(os.cpu_count() or 1))
+
+
 def may_have_a_gpu() -> bool:
     """Where there is no driver, we need not spend seconds on importing torch to ask."""
     return "torch" in sys.modules or any(Path("/dev", name).exists() for name in GPU_DRIVERS)

@@ -14,7 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from persuasion.console import log
 from persuasion.files import digest
-from persuasion.hardware import may_have_a_gpu
+from persuasion.hardware import allowed_cores, cores, may_have_a_gpu
 
 LOOK_SECONDS = 0.5
 LONGEST_PASS_SECONDS = 120  # a process that is silent for longer has been suspended
@@ -54,12 +54,6 @@ def is_held(output_dir: Path, pattern: str) -> bool:
             if not free:
                 return True
     return False
-
-
-def cores() -> int:
-    """Those that this process may use, without their second threads."""
-    allowed = len(_allowed_cores())
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 def claim_gpus(count: int) -> None:
@@ -137,12 +131,7 @@ def _is_busy(sign: Path) -> bool:
 
 def _cores_name() -> str:
     """Processes that are pinned to other cores are no rivals."""
-    return f"cores-{digest(_allowed_cores())}"
-
-
-def _allowed_cores() -> list[int]:
-    pinned = hasattr(os, "sched_getaffinity")
-    return sorted(os.sched_getaffinity(0) if pinned else range(os.cpu_count() or 1))
+    return f"cores-{digest(allowed_cores())}"
 
 
 def _take(name: str) -> bool:

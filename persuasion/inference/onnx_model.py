@@ -14,12 +14,12 @@ from persuasion.data import styles
 from persuasion.data.examples import Example, Split, in_chunks, numbered
 from persuasion.data.offsets import Alignment
 from persuasion.errors import import_extra
+from persuasion.hardware import cores
 from persuasion.inference.predictor import Predictor, Texts
 from persuasion.models.tokenizing import Tokenizing, Tokens
 from persuasion.saved_model import opening
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
-from persuasion.sharing import cores
 from persuasion.training.encoding import Encoded, OfTokens
 
 GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"

@@ -18,11 +18,11 @@ from persuasion import console, signals
 from persuasion.config import Settings
 from persuasion.errors import Diverged, ModelUnavailable, UserError
 from persuasion.files import write_json
-from persuasion.hardware import rank_and_size
+from persuasion.hardware import cores, rank_and_size
 from persuasion.runs.lessons import lesson_of
 from persuasion.runs.plan import Plan
 from persuasion.runs.tracking import Tracker
-from persuasion.sharing import CoreShare, cores
+from persuasion.sharing import CoreShare
 from persuasion.systems.base import Record
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from persuasion import console, sharing, signals
+from persuasion import console, hardware, sharing, signals
 from persuasion.console import log, progress
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Workers:
         return worker
 
     def _threads(self, at_once: int) -> int:
-        return max(1, sharing.cores() // (at_once * self.devices))
+        return max(1, hardware.cores() // (at_once * self.devices))
 
     def _start(self) -> Worker:
         own = {"OMP_NUM_THREADS": str(self._threads(self.count)), console.IN_A_JOB: "1"}
