@@ -15,7 +15,7 @@ from drawing import drawn
 from helpers import QuietHandler, cli, read_rows, refusal, serving, train, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 from servers import post, server
 
 import persuasion
@@ -60,6 +60,13 @@ def test_an_image_as_people_save_it_opens_like_a_clean_one(way):
     opened = Picture.at(Path("meme.png")).open()
     assert (opened.mode, opened.size) == ("RGB", clean.size)
     assert np.abs(np.array(opened, int) - np.array(clean)).mean() < 1
+
+
+def test_an_address_is_left_out_only_in_small_print():
+    image = drawn("Join us today", "example.com", size=(640, 300))
+    ImageDraw.Draw(image).text((400, 250), "example.org", "black", ImageFont.load_default(18))
+    image.save("meme.png")
+    assert ocr.Ocr().text(Picture.at(Path("meme.png"))) == "Join us today\nexample.com"
 
 
 def test_white_letters_on_nothing_still_show():

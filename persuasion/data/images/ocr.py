@@ -16,7 +16,7 @@ from persuasion.console import explain
 from persuasion.data.images.picture import Picture
 from persuasion.errors import UserError, import_extra
 
-READING = 1  # raise it when a change here changes what is read
+READING = 2  # raise it when a change here changes what is read
 # The recogniser in RapidOCR's package reads Latin, Greek, Chinese and Japanese.
 FETCHED_SCRIPTS = {
     "arabic": "arabic",
@@ -28,6 +28,9 @@ FETCHED_SCRIPTS = {
     "thai": "th",
 }
 RIGHT_TO_LEFT = re.compile(r"[\u0590-\u06ff]")
+ADDRESS = re.compile(r"@\w+|(https?://|www\.)\S+|\S+\.(com|org|net)\S*", re.IGNORECASE)
+SMALL_PRINT = 2 / 3  # of the tallest line
+LEAST_CONFIDENCE = 0.8  # below it, a line is mostly a logo or a pattern
 LONGEST_SHAPE = 4  # the detector enlarges the shorter side, and the longer with it
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
@@ -64,6 +67,16 @@ class Ocr:
         if (stored := known.get(picture.digest)) is None:
             known.put(picture.digest, stored := _read(picture.open(), self.script))
         return [Line(*line) for line in stored]
+
+
+def without_watermarks(lines: Sequence[Line]) -> list[Line]:
+    """A watermark is a line in small print that is only a web address or a handle."""
+    heights = [line.box[3] - line.box[1] for line in lines]
+    return [
+        line
+        for line, height in zip(lines, heights, strict=True)
+        if height >= SMALL_PRINT * max(heights) or not ADDRESS.fullmatch(line.text.strip())
+    ]
 
 
 def in_reading_order(lines: Sequence[Line]) -> list[Line]:
@@ -105,13 +118,16 @@ def _read(image: Image.Image, script: str | None) -> list[Line]:
         Line(text, box(corners), [(word, box(place)) for word, _, place in words if place])
         for text, corners, words in zip(found.txts, found.boxes, found.word_results, strict=False)
     ]
-    return in_reading_order([line for line in lines if line.box[3] > line.box[1]])
+    return in_reading_order(without_watermarks([one for one in lines if one.box[3] > one.box[1]]))
 
 
 @cache
 def _engine(script: str | None) -> Any:
     rapid = import_extra("rapidocr", "ocr")
-    options: dict[str, Any] = {"Global.log_level": "critical"}
+    options: dict[str, Any] = {
+        "Global.log_level": "critical",
+        "Global.text_score": LEAST_CONFIDENCE,
+    }
     if script in FETCHED_SCRIPTS:
         options |= {
             "Rec.lang_type": rapid.LangRec(FETCHED_SCRIPTS[script]),
