@@ -1,17 +1,22 @@
 """What a meme's picture adds to its text, and what reading the text from the picture costs.
 
 python -m benchmarks.images [key=value ...]     on the folds; it trains what is missing
-python -m benchmarks.images --ocr MODEL         a text model of the 2021 memes, on the test split
+python -m benchmarks.images --ocr MODEL ...     text models of the 2021 memes, on the test split
 """
 
 import argparse
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import persuasion
 from benchmarks.folds import Comparison, Labelled, Trainer, table
 from persuasion import console
 from persuasion.data.images.ocr import Ocr
+from persuasion.inference.predictor import Predictor
 
 FROZEN = "model=roberta-large-top model.freeze=20 lr=3e-4 head=evidence"
 TEXT, MEMES = f"{FROZEN} epochs=10", f"{FROZEN} epochs=5 data.augment=memes"
@@ -29,32 +34,33 @@ def inputs(trainer: Trainer) -> Iterator[Comparison]:
     yield "the same", "the same without pictures", way(BOTH, MEMES), way(TEXT, MEMES)
 
 
-def from_pictures(name: str) -> None:
-    model, ocr = persuasion.load(name), Ocr(remember=False)
+def from_pictures(names: Sequence[str]) -> Iterator[Comparison]:
     written, pictured = (
         persuasion.load_corpus(persuasion.compose(f"data={data}").data).held_out["test"]
         for data in ("semeval2021", "semeval2021-images")
     )
     pictures = {one.id: one.image for one in pictured if one.image}
-    start = time.perf_counter()
-    read = [ocr.text(pictures[one]) for one in written.ids]
-    print(f"{(time.perf_counter() - start) / len(read):.2f} s an image")
+    with TemporaryDirectory() as empty, patch.dict(os.environ, PERSUASION_CACHE=empty):
+        ocr, start = Ocr(), time.perf_counter()
+        read = [ocr.text(pictures[one]) for one in written.ids]
+        print(f"{(time.perf_counter() - start) / len(read):.2f} s an image")
 
-    def judged(texts: list[str]) -> Labelled:
+    def judged(model: Predictor, texts: Sequence[str]) -> Labelled:
         gold = model.taxonomy.encode(written.gold)
         return Labelled(model.taxonomy, list(written.ids), gold, model.judge(texts)[1])
 
-    by_ocr, by_hand = judged(read), judged(list(written.texts))
-    print(table([("OCR", "transcripts", lambda: by_ocr, lambda: by_hand)]))
+    for name in names:
+        labels_of = partial(judged, persuasion.load(name))
+        yield name, "transcripts", partial(labels_of, read), partial(labels_of, written.texts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*")
-    parser.add_argument("--ocr", metavar="MODEL")
+    parser.add_argument("--ocr", metavar="MODEL", nargs="+")
     options = parser.parse_args()
     if options.ocr:
-        return from_pictures(options.ocr)
+        return print(table(from_pictures(options.ocr)))
     print(table(inputs(Trainer("data=semeval2021-images", *options.overrides))))
 
 
