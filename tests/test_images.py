@@ -62,6 +62,45 @@ def test_an_image_as_people_save_it_opens_like_a_clean_one(way):
     assert np.abs(np.array(opened, int) - np.array(clean)).mean() < 1
 
 
+def test_a_banner_is_read_as_one_line():
+    drawn("The judge is a liar!", ground="darkred", ink="white", size=(640, 110)).save("a.png")
+    assert ocr.Ocr().text(Picture.at(Path("a.png"))) == "The judge is a liar!"
+
+
+def test_white_letters_beside_a_dark_logo_on_nothing_are_read():
+    image = drawn("Join us today", mode="RGBA", ground=(0, 0, 0, 0), ink="white")
+    ImageDraw.Draw(image).rectangle((0, 180, 640, 240), "darkred")
+    image.save("a.png")
+    assert ocr.Ocr().text(Picture.at(Path("a.png"))) == "Join us today"
+
+
+def test_a_missing_image_is_never_silently_another_of_its_name():
+    Path("img/angry").mkdir(parents=True)
+    drawn().save("img/angry/cafe\u0301.png")
+
+    def preview(*cells, how=cli):
+        table = write_rows("t.json", [{"image": one, "text": "hi"} for one in cells])
+        return how("preview", table, "--image-column=image", "--image-folder=img")
+
+    both = ["angry/caf\xe9.png", "calm/caf\xe9.png"]
+    assert "other folders" not in preview(both[0], "caf\xe9.png").err
+    assert "other folders: 'calm/" in preview(both[1]).err
+    assert all("both lead to" in preview(*cells, how=refusal) for cells in (both, both[::-1]))
+
+
+def test_a_folder_s_bad_and_wordless_images_are_all_named():
+    Path("memes/more").mkdir(parents=True)
+    drawn().save("memes/blank.png")
+    drawn("Join us").save("memes/more/a.png")
+    assert [one.text for one in read_examples("memes")] == ["", "Join us"]
+    cli("train", "data=demo", "system=constant", "tracking=false")
+    assert "no words were read in 1 image: 'blank.png'" in cli("predict", "best", "memes").err
+    for name in ("empty.jpg", "page.jpg"):
+        Path("memes", name).write_text("")
+    said = refusal("predict", "best", "memes")
+    assert "empty.jpg" in said and "page.jpg" in said
+
+
 def test_an_address_is_left_out_only_in_small_print():
     image = drawn("Join us today", "example.com", size=(640, 300))
     ImageDraw.Draw(image).text((400, 250), "example.org", "black", ImageFont.load_default(18))

@@ -81,6 +81,7 @@ def test_it_is_an_axis_of_sweeps_ensembles_and_reports(blind, siglip):
     grid = ["vision=none,tiny", "folds=2", "fold=all", "ensemble.method=mean"]
     cli("train", "--config-dir", "conf", "-m", *blind, *grid)
     (mean,) = [run for run in runs() if run.is_ensemble]
+    assert mean.result["axes"]["vision"] == "tiny"
     assert len(runs()) == 5 and len(persuasion.load(mean.path).predict(validation())) == 8
     cli("report", "grid", "-o", "report")
     assert "vision" in Path("report/report.md").read_text(encoding="utf-8")

@@ -82,6 +82,8 @@ def build_ensemble(
         outcomes[split] = Outcome(ids, mixed, labels, gold, groups)
     marker = _mark(members, outcomes, folds)
     header = _header(members, list(pooled), own_hash)
+    if eyes := {run.result["axes"].get("vision", "") for run in runs} - {""}:
+        header["axes"]["vision"] = "+".join(sorted(eyes))  # one member that sees is enough
     header["axes"]["method"] = f"{votes or method} of {len(runs)}"
     if not counts_votes:
         header["axes"]["threshold"] = rule["name"]

@@ -16,7 +16,7 @@ from persuasion.data.offsets import Alignment
 from persuasion.data.summary import data_report
 from persuasion.data.translation import Translator, report_failures, translate
 from persuasion.data.windows import usual_size
-from persuasion.errors import UserError
+from persuasion.errors import UserError, some
 from persuasion.files import digest
 from persuasion.runs import identity, refitting, teachers
 from persuasion.runs.folder import Run, whole_runs
@@ -250,9 +250,11 @@ class Plan:
             raise UserError(f"system={name} reads only text. Use system=finetune, or vision=none.")
         for split, examples in {"train": self.corpus.all_train, **self.corpus.held_out}.items():
             if settings.sees and not all(examples.images or [None]):
+                bare = some([one.id for one in examples if not one.image])
                 raise UserError(
                     f"vision={settings.vision['name']} needs an image with each text, and {split} "
-                    "has texts without. Set data.image_column, and add no texts that have none."
+                    f"has texts without: {bare}. Name their images in data.image_column, and add "
+                    "no texts that have none."
                 )
         if settings.model.teacher and not self.system.distils:
             raise UserError(f"system={name} cannot learn from model.teacher. Use system=finetune.")

@@ -52,10 +52,9 @@ class ImageReader:
     def _read(self, at: int, encoded: str, text: str, with_places: bool) -> tuple[Example, Words]:
         from persuasion.data.images.picture import Picture
 
+        content = "".join(encoded.rpartition(";base64,")[2].split())  # browsers make data: URLs
         try:
-            picture = Picture(
-                f"images.{at}", base64.b64decode("".join(encoded.split()), None, True)
-            )
+            picture = Picture(f"images.{at}", base64.b64decode(content, None, True))
         except ValueError:
             raise UserError(
                 f"images.{at}: send the file's content in base64, not a name."

@@ -16,7 +16,7 @@ from persuasion.console import explain
 from persuasion.data.images.picture import Picture
 from persuasion.errors import UserError, import_extra
 
-READING = 2  # raise it when a change here changes what is read
+READING = 3  # raise it when a change here changes what is read
 # The recogniser in RapidOCR's package reads Latin, Greek, Chinese and Japanese.
 FETCHED_SCRIPTS = {
     "arabic": "arabic",
@@ -31,7 +31,8 @@ RIGHT_TO_LEFT = re.compile(r"[\u0590-\u06ff]")
 ADDRESS = re.compile(r"@\w+|(https?://|www\.)\S+|\S+\.(com|org|net)\S*", re.IGNORECASE)
 SMALL_PRINT = 2 / 3  # of the tallest line
 LEAST_CONFIDENCE = 0.8  # below it, a line is mostly a logo or a pattern
-LONGEST_SHAPE = 4  # the detector enlarges the shorter side, and the longer with it
+LEAST_SIDE = 320
+LONGEST_SHAPE = 2  # the detector enlarges the shorter side, and breaks up lines that grow too large
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
 
@@ -109,7 +110,7 @@ def _read(image: Image.Image, script: str | None) -> list[Line]:
         shares = np.clip(np.array(corners, float) / image.size, 0, 1).round(4)
         return (*shares.min(axis=0).tolist(), *shares.max(axis=0).tolist())
 
-    least = max(32, max(image.size) // LONGEST_SHAPE)
+    least = max(LEAST_SIDE, max(image.size) // LONGEST_SHAPE)
     padded = image.crop((0, 0, max(image.width, least), max(image.height, least)))
     found = _engine(script)(padded, return_word_box=True)
     if not getattr(found, "txts", None):

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, ImageSequence, ImageStat
+from PIL import Image, ImageOps, ImageSequence
 
 from persuasion.errors import UserError
 from persuasion.files import sha256_of
@@ -17,7 +17,7 @@ from persuasion.files import sha256_of
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # by content, whatever the name
 MOST_PIXELS = 64_000_000
 MOST_FRAMES = 60
-LIGHT = 200
+LIGHT, DARK = 200, 80
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Picture:
         except (FileNotFoundError, PermissionError):
             raise
         except Exception:  # each decoder has errors of its own
-            fault = "is damaged, or of a kind that is not read. Save it again as JPEG or PNG"
+            fault = "is damaged, or of a kind that is not read, such as HEIC. Replace or remove it"
         else:
             image.thumbnail((longest_side, longest_side))
             return image
@@ -59,11 +59,12 @@ class Picture:
 
 def _plain(frame: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(frame)
-    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
+    if image.mode.startswith("I") and np.asarray(image).max() > 255:  # `convert` clips 16 bits
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if not image.has_transparency_data:
         return image.convert("RGB")
     image = image.convert("RGBA")
-    light = ImageStat.Stat(image.convert("L"), image.getchannel("A")).mean[0] > LIGHT
-    ground = Image.new("RGBA", image.size, "black" if light else "white")  # so that letters show
-    return Image.alpha_composite(ground, image).convert("RGB")
+    counts = image.convert("L").histogram(image.getchannel("A").point(lambda seen: seen > 127))
+    light, dark = (sum(part) > sum(counts) / 50 for part in (counts[LIGHT:], counts[:DARK]))
+    ground = "grey" if light and dark else "black" if light else "white"  # so that letters show
+    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image).convert("RGB")

@@ -125,7 +125,7 @@ class Reading:
 
         kept = {key: getattr(self.layout, key) for key in ("label_map", "ocr", "ocr_script")}
         self.layout = FileLayout(image_column=pictures.COLUMN, **kept)
-        return pictures.as_rows(self.source, labelled=not self.skip_labels)
+        return pictures.as_rows(self.source, not self.skip_labels, self.need_labels)
 
     def _find_pictures(self, reader: RecordReader) -> None:
         if reader.image:
@@ -134,7 +134,9 @@ class Reading:
             table, has_ids = Path(self.path).expanduser(), reader.columns.id is not None
             self.pictures = Pictures(table, reader.image, self.layout, has_ids)
         elif self.layout.image_column and not self.may_lack_images:
-            raise BadCell(reader.lack_of("image"))
+            raise BadCell(reader.lack_of("image", self.layout.image_column))
+        elif self.layout.image_folder and not self.layout.image_column:
+            self.source.note("`image_folder` does nothing without `image_column`.")
 
     def _spans(self, name: str, text: str, votes: Marked) -> Spans | None:
         """A fault in them stops only those who use spans."""
@@ -232,7 +234,7 @@ class Reading:
             key for key in reader.unused if key not in (*self.export.consumed, WRITTEN_BY)
         ]
         if self.pictures:
-            self.pictures.bar.close()
+            self.pictures.review(self.source.note)
         if self.unused:
             self.source.note(f"not reading the columns {some(self.unused, 12)}.")
 

@@ -1,10 +1,10 @@
 """Rows with images: those of a table's `image_column`, of a folder, or of one image file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from persuasion.config import FileLayout
-from persuasion.console import progress
+from persuasion.console import counted, progress
 from persuasion.data.examples import Example
 from persuasion.data.images.finding import Finder, files_under
 from persuasion.data.images.ocr import Ocr
@@ -17,8 +17,8 @@ from persuasion.errors import UserError, some
 COLUMN = "image"
 
 
-def as_rows(source: Source, labelled: bool) -> Iterator[Row]:
-    """Where labels are wanted, an image's label is the folder that it lies in."""
+def as_rows(source: Source, labelled: bool, needs_labels: bool) -> Iterator[Row]:
+    """If each image lies right inside a subfolder, that is its label."""
     root = source.path
     files = list(files_under(root)) if root.is_dir() else [root]
     if not (images := [path for path in files if is_image(path)]):
@@ -28,14 +28,31 @@ def as_rows(source: Source, labelled: bool) -> Iterator[Row]:
     source.formats.append("images")
     names = [path.relative_to(root) if root.is_dir() else Path(path.name) for path in images]
     depths = {len(name.parts) for name in names}
-    if labelled and depths != {1} and depths != {2}:
+    if needs_labels and depths != {1} and depths != {2}:
+        stray = next(name for name in names if len(name.parts) != 2)
         raise source.error(
             "for labels, put each image right inside a folder with its label's name. Or give a "
-            "table, with `image_column`."
+            "table, with `image_column`.",
+            stray,
         )
+    _check_all(images)
     for path, name in zip(images, names, strict=True):
         labels = {"labels": [name.parts[0]]} if labelled and depths == {2} else {}
         yield Row(name, {"id": name.as_posix(), COLUMN: str(path.absolute()), **labels})
+
+
+def _check_all(images: list[Path]) -> None:
+    """Before the slow reading, and so that one error names all the bad ones."""
+    faults = {}
+    for path in images:
+        try:
+            Picture.at(path).open()
+        except UserError as error:
+            faults[str(path)] = error
+    if faults:
+        first, *others = faults
+        more = f" Nor can these be read: {some(others, 20)}." if others else ""
+        raise UserError(f"{faults[first]}{more}")
 
 
 class Pictures:
@@ -43,6 +60,7 @@ class Pictures:
         self.column, self.when, self.has_ids = column, layout.ocr, has_ids
         self.find, self.ocr = Finder(table, layout.image_folder), Ocr(layout.ocr_script)
         self.found: dict[tuple[str, str], Picture] = {}  # by id and text
+        self.wordless: list[str] = []
         self.bar = progress("reading images", None, "image")
 
     def __call__(self, record: Record, entry: Entry) -> Entry:
@@ -63,9 +81,21 @@ class Pictures:
         if _is_read(text, self.when):
             text, votes = self.ocr.text(picture), votes and dict(votes)  # spans fit another text
             self.bar.update()
+        if not any(map(str.isalnum, text)):
+            self.wordless.append(name)
         if self.found.setdefault((name, text), picture) != picture:
             raise BadCell(f"the id {name!r} has two images. Give each its own.")
         return name, text, votes
+
+    def review(self, note: Callable[[str], None]) -> None:
+        self.bar.close()
+        if cells := list(map(str, self.find.elsewhere.values())):
+            note(f"these images are taken by name from other folders: {some(cells)}.")
+        if self.wordless and self.when != "never":
+            note(
+                f"no words were read in {counted(len(self.wordless), 'image')}: "
+                f"{some(self.wordless)}. For another script, set `ocr_script`."
+            )
 
     def read(self, example: Example, when: str) -> Example:
         """Later, for one of a file that was read without OCR."""

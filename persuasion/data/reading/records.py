@@ -59,11 +59,12 @@ class RecordReader:
         used |= {name.partition(".")[0] for name in used if name not in self.keys}
         return [key for key in self.keys if key not in used]
 
-    def lack_of(self, role: str) -> str:
+    def lack_of(self, role: str, given: str | None = None) -> str:
         found = shown_columns(finding.with_nested(self.first_record))
         more = " to one or several, or `level_columns` for a tree" if role == "label" else ""
         more = ", or for pictures `image_column`" if role == "text" else more
-        return f"no {role} column among {found}. Set `{role}_column`{more}."
+        wanted = repr(given) if given else role
+        return f"no {wanted} column among {found}. Set `{role}_column`{more}."
 
     def __call__(self, record: Record, number: int) -> Entry:
         columns = self.by_keys.get(tuple(record)) or self._columns_of(record)

@@ -123,11 +123,12 @@ async function ask() {
   try {
     const found = await predict(false);
     if (!text.trim()) $("text").value = found.text; // what was read, which can be corrected
+    if (found.text?.trim() === "") say("problem", "No words were read in this picture.");
     show(found.text ?? text, found.cut ? await predict(true) : found);
   } catch (error) {
     if (signal.aborted) return;
     show(text, null);
-    say("problem", error.message);
+    say("problem", error.message.replace("images.0: this", "This"));
   }
   $("result").ariaBusy = "false";
 }
@@ -168,6 +169,7 @@ function setPicture(url) {
 function take(file) {
   $("column").value = ""; // it was the last file's
   if (!file?.type.startsWith("image/")) return labelFile(file);
+  $("file-status").textContent = "";
   const reader = new FileReader();
   reader.onload = () => setPicture(reader.result);
   reader.readAsDataURL(file);
