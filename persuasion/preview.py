@@ -46,8 +46,10 @@ def _understood(file: str, choice: str | None, layout: FileLayout) -> dict[str, 
     split = Split.of(reading.examples())
     first_rows = list(islice(split, FIRST_ROWS))
     if pictures := reading.pictures:
-        for image in filter(None, split.images or ()):
-            image.open()
+        from persuasion.data.images.picture import check_all
+
+        if not reading.source.of_images:  # reading a folder has checked them
+            check_all(filter(None, split.images or ()))
         first_rows = [pictures.read(one, layout.ocr) for one in first_rows]  # OCR is slow
     source, reader = reading.source, reading.reader
     if reader is None or not len(split):

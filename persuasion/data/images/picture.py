@@ -3,6 +3,7 @@
 import hashlib
 import io
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from persuasion.errors import UserError
+from persuasion.errors import UserError, some
 from persuasion.files import sha256_of
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # by content, whatever the name
@@ -55,6 +56,20 @@ class Picture:
             image.thumbnail((longest_side, longest_side))
             return image
         raise UserError(f"{self.name}: this is an image that {fault}.")
+
+
+def check_all(pictures: Iterable[Picture]) -> None:
+    """One error names all that cannot be opened."""
+    faults = {}
+    for picture in pictures:
+        try:
+            picture.open()
+        except UserError as error:
+            faults[picture.name] = error
+    if faults:
+        first, *others = faults
+        more = f" Nor can these be read: {some(others, 20)}." if others else ""
+        raise UserError(f"{faults[first]}{more}")
 
 
 def _plain(frame: Image.Image) -> Image.Image:

@@ -8,7 +8,7 @@ from persuasion.console import counted, progress
 from persuasion.data.examples import Example
 from persuasion.data.images.finding import Finder, files_under
 from persuasion.data.images.ocr import Ocr
-from persuasion.data.images.picture import Picture
+from persuasion.data.images.picture import Picture, check_all
 from persuasion.data.reading.columns import Record, cell_at
 from persuasion.data.reading.joining import Entry
 from persuasion.data.reading.source import BadCell, Row, Source, is_image
@@ -35,24 +35,10 @@ def as_rows(source: Source, labelled: bool, needs_labels: bool) -> Iterator[Row]
             "table, with `image_column`.",
             stray,
         )
-    _check_all(images)
+    check_all(map(Picture.at, images))  # before the slow reading
     for path, name in zip(images, names, strict=True):
         labels = {"labels": [name.parts[0]]} if labelled and depths == {2} else {}
         yield Row(name, {"id": name.as_posix(), COLUMN: str(path.absolute()), **labels})
-
-
-def _check_all(images: list[Path]) -> None:
-    """Before the slow reading, and so that one error names all the bad ones."""
-    faults = {}
-    for path in images:
-        try:
-            Picture.at(path).open()
-        except UserError as error:
-            faults[str(path)] = error
-    if faults:
-        first, *others = faults
-        more = f" Nor can these be read: {some(others, 20)}." if others else ""
-        raise UserError(f"{faults[first]}{more}")
 
 
 class Pictures:
