@@ -15,6 +15,7 @@ from servers import post, server
 import persuasion
 from benchmarks import load
 from persuasion.data.examples import numbered
+from persuasion.serving import uploads
 from persuasion.serving.queue import Full, Options, Queue
 
 TFIDF = ["data=demo", "system=tfidf", "tracking=false"]
@@ -52,6 +53,7 @@ def test_the_api_answers_as_predict_does_refuses_clearly_and_logs_no_text(run):
         status, reply = post(f"{up.url}/label-file?name=../../a.csv&text_column=body", table)
         rows = list(csv.DictReader(io.StringIO(reply.decode("utf-8-sig"))))
         assert [row["text"] for row in rows] == [SECRET, "'=1+1"]
+        assert [row["ref"] for row in rows] == ["7", "8"]
         assert json.loads(rows[0]["most_specific"]) == model.predict(SECRET).most_specific != []
         form = {"Content-Type": "multipart/form-data; boundary=x"}
         assert "--data-binary" in post(f"{up.url}/label-file", b"--x\na", **form)[1]["detail"]
@@ -62,6 +64,21 @@ def test_the_api_answers_as_predict_does_refuses_clearly_and_logs_no_text(run):
         assert (status, reply["detail"][:24]) == (422, "zebra.pdf: this is a PDF")
     assert up.url.startswith("http://127.0.0.1:")
     assert "zebra" not in up.log and "Traceback" not in up.log
+
+
+def test_an_uploaded_file_comes_back_with_its_other_columns(run):
+    sent = [
+        {"text": "a", "highest_score": 3, "by": {"name": "é"}},
+        {"text": "b", "link": "=A1", "by": "\ud800"},
+    ]
+    upload = uploads.read("\n".join(map(json.dumps, sent)).encode(), "a.jsonl", None, 5)
+    table = uploads.as_csv(upload, persuasion.load(run.path).predict(["a", "b"]))
+    assert [row[5:] for row in csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
+        ["highest_score (yours)", "by", "link"],
+        ["3", '{"name": "é"}', ""],
+        ["", "?", "'=A1"],
+    ]
+    assert not upload.notes
 
 
 @pytest.mark.slow

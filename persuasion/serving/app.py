@@ -118,16 +118,16 @@ def make_app(
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise UserError("Send the file itself, not a form: curl --data-binary @FILE.")
         content, how = await request.body(), Options(query.threshold, spans=False)
-        examples, notes = await run_in_threadpool(
-            uploads.examples_of, content, query.name, query.text_column, rules.max_texts
+        upload = await run_in_threadpool(
+            uploads.read, content, query.name, query.text_column, rules.max_texts
         )
-        found = await label(request, examples, how)
+        found = await label(request, examples := upload.examples, how)
         if long := [row for row, one in enumerate(found) if one.cut]:
             whole = await label(request, [examples[at] for at in long], how._replace(windows=True))
             for row, one in zip(long, whole, strict=True):
                 found[row] = one
-        table = await run_in_threadpool(uploads.as_csv, examples, found)
-        headers = {"X-Notes": json.dumps([one_line(note, 200) for note in notes[:5]])}
+        table = await run_in_threadpool(uploads.as_csv, upload, found)
+        headers = {"X-Notes": json.dumps([one_line(note, 200) for note in upload.notes[:5]])}
         return Response(table, headers=headers, media_type="text/csv")
 
     return app

@@ -1,26 +1,33 @@
 """A file that was sent to be labelled: its examples, and the table that goes back."""
 
+import json
 import re
 import tempfile
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from persuasion.config import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.reading import Reading
 from persuasion.data.reading.source import is_image
 from persuasion.data.writing import write_records
-from persuasion.errors import UserError
+from persuasion.errors import UserError, some
 from persuasion.inference.prediction import Prediction
 
 NAME_IT = "Name the column with the texts (`text_column`)."
+MOST_COLUMNS = 200
 
 
-def examples_of(
-    content: bytes, name: str, column: str | None, most: int
-) -> tuple[list[Example], list[str]]:
-    """And the reader's notes. Of the name only the ending is used, to tell the format."""
+class Upload(NamedTuple):
+    examples: list[Example]
+    other_cells: list[dict[str, Any]]  # of each example's row
+    notes: list[str]
+
+
+def read(content: bytes, name: str, column: str | None, most: int) -> Upload:
+    """Of the name only the ending is used, to tell the format."""
     ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"upload{ending[0] if ending else ''}")
@@ -29,6 +36,7 @@ def examples_of(
             raise UserError(f"{name} is an image. Send it to /predict, in `images`.")
         reading = Reading(path, layout=FileLayout(text_column=column), skip_labels=True)
         reading.quiet = True  # its notes quote the file
+        records = reading.records = []
         try:
             examples = list(islice(reading.stream(), most + 1))
         except UserError as error:
@@ -36,22 +44,39 @@ def examples_of(
             raise UserError(re.sub(r"Set `text_column`.*", NAME_IT, message)) from None
     if not examples:
         raise UserError(f"{name} has no texts.")
-    return examples, reading.source.notes
+    kept, notes = reading.unused[:MOST_COLUMNS], reading.source.notes
+    if more := reading.unused[MOST_COLUMNS:]:
+        notes.append(f"leaving out the columns {some(more)}.")
+    return Upload(examples, [{key: one.get(key) for key in kept} for one in records], notes)
 
 
-def as_csv(examples: Sequence[Example], found: Sequence[Prediction]) -> bytes:
-    records = (
-        {
-            "id": example.id,
-            "text": example.text,
-            "most_specific": one.most_specific,
-            "highest_score": round(
-                max(map(one.probabilities.__getitem__, one.most_specific), default=0.0), 4
-            ),
-            "read_in_windows": one.found_in is not None,
-        }
-        for example, one in zip(examples, found, strict=True)
-    )
+def as_csv(upload: Upload, found: Sequence[Prediction]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        write_records(records, path := Path(folder, "labelled.csv"), "csv")
+        rows = map(_row, upload.examples, found, upload.other_cells)
+        write_records(rows, path := Path(folder, "labelled.csv"), "csv")
         return path.read_bytes()
+
+
+def _row(example: Example, found: Prediction, other_cells: dict[str, Any]) -> dict[str, Any]:
+    highest = max(map(found.probabilities.__getitem__, found.most_specific), default=0.0)
+    row = {
+        "id": example.id,
+        "text": example.text,
+        "most_specific": found.most_specific,
+        "highest_score": round(highest, 4),
+        "read_in_windows": found.found_in is not None,
+    }
+    for column, cell in other_cells.items():
+        name = _plain(column)
+        while name in row:
+            name += " (yours)"
+        row[name] = _plain(cell)
+    return row
+
+
+def _plain(cell: Any) -> Any:
+    if cell is None or isinstance(cell, int | float):
+        return cell
+    if isinstance(cell, list | dict):
+        cell = json.dumps(cell, ensure_ascii=False, default=str)
+    return str(cell).encode(errors="replace").decode()  # JSON may hold half a character

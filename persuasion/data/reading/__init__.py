@@ -18,6 +18,7 @@ from persuasion.config import FileLayout
 from persuasion.console import counted
 from persuasion.data.examples import WRITTEN_BY, Example, Spans, Split, merged
 from persuasion.data.reading import joining
+from persuasion.data.reading.columns import Record
 from persuasion.data.reading.exports import as_export
 from persuasion.data.reading.formats import read_records
 from persuasion.data.reading.joining import Entry, Tally
@@ -63,6 +64,7 @@ class Reading:
     reader: RecordReader | None = None
     span_fault: str | None = None
     pictures: "Pictures | None" = None
+    records: list[Record] | None = None  # set it to get each row's cells, the unused ones too
     as_written = has_joined = may_lack_images = False
     quiet = False  # for files that we know, whose notes would tell nothing
 
@@ -181,6 +183,8 @@ class Reading:
                     reasons[reason] += 1
                     self.spare_ids.add(name)
                 else:
+                    if self.records is not None:
+                        self.records.append(record)
                     yield entry
         except BadCell as error:
             raise self.source.error(str(error), place) from None
@@ -235,7 +239,7 @@ class Reading:
         ]
         if self.pictures:
             self.pictures.review(self.source.note)
-        if self.unused:
+        if self.unused and self.records is None:
             self.source.note(f"not reading the columns {some(self.unused, 12)}.")
 
     @contextmanager
