@@ -2,8 +2,13 @@
 
 import signal
 import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
+
+from persuasion.errors import UserError
 
 STOP_SIGNALS = [
     getattr(signal, name)
@@ -15,6 +20,23 @@ STOP_SIGNALS = [
 def stop_like_ctrl_c() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
+
+
+@contextmanager
+def exit_as_error() -> Iterator[None]:
+    """A part that calls `sys.exit` fails its run. Only a stop signal's listener may exit."""
+    try:
+        yield
+    except SystemExit as stop:
+        listeners = [getattr(signal.getsignal(one), "__code__", None) for one in STOP_SIGNALS]
+        frames = list(traceback.walk_tb(stop.__traceback__))
+        if any(frame.f_code in listeners for frame, _ in frames):
+            raise
+        frame, line = frames[-1]
+        raise UserError(
+            f"{frame.f_code.co_filename}, line {line}: it calls sys.exit({stop.code!r}) before "
+            "the run is finished. Return, or raise an error."
+        ) from None
 
 
 class HeldSignals:

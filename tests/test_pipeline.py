@@ -1,6 +1,7 @@
 """What every run goes through: its result, its examples and its quick answer."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -109,7 +110,9 @@ def test_settings_that_python_changed_are_checked():
 
 def test_what_a_user_s_system_returns_is_checked():
     own = [*OWN_CONFIGS, *CONSTANT, "system=priors", "system._target_=own_parts.Careless"]
-    _, out, log = cli("train", "-m", *own, "+system.slip=numpy,list,logits,'nan',shape", code=3)
+    _, out, log = cli(
+        "train", "-m", *own, "+system.slip=exit,numpy,list,logits,'nan',shape", code=3
+    )
 
     assert sorted(run.result["settings"]["system"]["slip"] for run in runs()) == [
         "list",
@@ -117,7 +120,18 @@ def test_what_a_user_s_system_returns_is_checked():
         "numpy",
     ]
     assert "Careless gave scores that are NaN" in out and "of shape (8, 28)" in out
-    assert "outside 0 to 1" in log
+    assert "outside 0 to 1" in log and "it calls sys.exit(None)" in out
+
+
+def test_a_program_s_own_signal_handler_may_end_it():
+    settings = persuasion.compose(*CONSTANT)
+    settings.system = {"name": "own", "_target_": "own_parts.Careless", "slip": "signal"}
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+    try:
+        with pytest.raises(SystemExit, match="7"):
+            persuasion.run(settings)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def test_a_damaged_run_stops_no_other_cell_and_no_report(store):

@@ -29,7 +29,7 @@ from persuasion.scoring.objective import epoch_key
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.spans import Marker
 from persuasion.scoring.word_scores import WordScores
-from persuasion.signals import HeldSignals
+from persuasion.signals import HeldSignals, exit_as_error
 from persuasion.systems.base import Record, System, score_checked, score_with_words
 
 Watch = Callable[[list[Record]], None]  # sees the epochs so far, and may raise `Pruned`
@@ -98,6 +98,7 @@ def finish(plan: Plan, caller: Caller) -> Run:
     return plan.run
 
 
+@exit_as_error()
 def make(plan: Plan, caller: Caller) -> None:
     """The run itself. Whoever calls this holds the lock of its training."""
     run = plan.run

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import sys
 import time
 import weakref
 from pathlib import Path
@@ -94,6 +95,10 @@ class Careless(Priors):
 
     def fit(self, train, validation, session):
         super().fit(train, validation, session)
+        if self.slip == "exit":
+            sys.exit()
+        if self.slip == "signal":
+            signal.raise_signal(signal.SIGTERM)
         return {"share": self.shares[0]} if self.slip == "numpy" else None
 
     def score(self, texts):
