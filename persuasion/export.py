@@ -16,6 +16,7 @@ from persuasion.data.examples import Split
 from persuasion.data.reading import read_examples
 from persuasion.errors import CannotExport, UserError
 from persuasion.inference import card
+from persuasion.inference.loading import models_in
 from persuasion.inference.predictor import Predictor
 from persuasion.runs.folder import Run
 from persuasion.runs.tracking import Tracker
@@ -68,7 +69,13 @@ def _export(options: argparse.Namespace) -> None:
 
     texts = [*own.texts, *exporting.sample_texts()]
     its_card = card.of_saved(model.folder, run.result if run else None)
-    found = exporting.export(model, options.to, output, its_card, texts, options.int8)
+    rounded = options.int8 or any(one.description.get("int8") for one in models_in(model))
+
+    def card_of(found: exporting.Comparison) -> str:
+        measured = _differences(model, found, own) if options.int8 else []
+        return card.for_library(its_card, found.library, rounded, measured)
+
+    found = exporting.export(model, options.to, output, card_of, texts, options.int8)
     print(
         f"Wrote the folder {output}, for {found.library}.",
         *_differences(model, found, own),

@@ -70,6 +70,7 @@ def _understood(file: str, choice: str | None, layout: FileLayout) -> dict[str, 
         "rows_without_labels": sum(not example.labels for example in split),
         "spans": sum(len(spans or ()) for spans in split.spans or ()),
         "images": sum(map(bool, split.images or ())),
+        **({"ocr": layout.ocr} if pictures else {}),
         "format": ", ".join(source.formats),
         "encoding": None if source.of_images or source.binary_format else source.encoding,
         "columns": {
@@ -95,14 +96,15 @@ def _marked(example: Example) -> dict[str, Any]:
 def _as_text(found: dict[str, Any]) -> str:
     columns, taxonomy = found["columns"], Taxonomy(found["taxonomy"])
     unnamed = "each is its image's name" if found["images"] else "rows count from 1"
+    written = repr(columns["text"]) if columns["text"] else None
+    text = written or "none"
+    if found["images"] and found["ocr"] != "never":
+        text = f"{written}, or else by OCR" if written and found["ocr"] == "auto" else "by OCR"
     facts = [
         ["encoding", found["encoding"] or "the format's own"],
         ["rows", f"{found['rows']:,}, of which {found['rows_without_labels']:,} have no label"],
         ["id", repr(columns["id"]) if columns["id"] else f"none, so {unnamed}"],
-        [
-            "text",
-            repr(columns["text"]) if columns["text"] else "by OCR" if found["images"] else "none",
-        ],
+        ["text", text],
         ["labels", some(columns["labels"], 50) or "none"],
         ["spans", f"{found['spans']:,}"],
         ["images", f"{found['images']:,}"],

@@ -119,7 +119,8 @@ def test_int8_of_a_real_model_is_near_and_no_text_moves_another(tmp_path):
     demo = persuasion.load_corpus(persuasion.compose("data=demo").data).validation
     write_rows("gold.json", [one._asdict() for one in demo])
     said = cli("export", run.path, "--to", "onnx", "--int8", "--check", "gold.json", "-o", "small")
-    assert re.search(r"On 60 texts.*\nhF1: 0\.\d+ to 0\.\d+", said.out)
+    change = re.search(r"On 60 texts.*\n(hF1: 0\.\d+ to 0\.\d+)", said.out)[1]
+    assert change in Path("small/README.md").read_text(encoding="utf-8")
 
     small, texts = persuasion.load("small"), [*demo.texts, *TEXTS]
     together = small.score(texts)

@@ -180,6 +180,13 @@ def test_a_table_names_its_images_and_ocr_fills_in_only_what_lacks_a_text(monkey
     assert json.loads(cli("preview", "set/memes.csv", "--image-column", "image", "--json").out)[
         "first_rows"
     ][1] == {"id": "img/b.png", "text": "read", "labels": ["Doubt"]}
+    for when, source in {
+        "auto": "'text', or else by OCR",
+        "always": "by OCR",
+        "never": "'text'",
+    }.items():
+        shown = cli("preview", "set/memes.csv", "--image-column=image", "--ocr", when).out
+        assert f"  {source}\nlabels" in shown
     with pytest.raises(UserError, match="`ocr_script` is 'klingon'"):
         texts(ocr_script="klingon")
 

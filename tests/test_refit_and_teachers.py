@@ -148,6 +148,7 @@ def test_a_teacher_that_cannot_teach_is_refused_before_training(small_run):
     assert "cannot learn" in refusal("train", *TFIDF, f"model.teacher={bare.path}")
     Path("texts.txt").write_text("one text\nand another\n")
     assert "model.teacher=RUN" in refusal("train", *small_run, "data.unlabelled=texts.txt")
+    assert "does nothing without" in cli("train", *TFIDF, "model.teacher_share=1").err
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ import numpy as np
 from persuasion.data.examples import numbered
 from persuasion.errors import CannotExport, UserError, import_extra
 from persuasion.files import RESOURCES, atomic, write_text
-from persuasion.inference import card, loading
+from persuasion.inference import loading
 from persuasion.inference.predictor import Predictor
 from persuasion.scoring.scores import Probabilities
 
@@ -44,7 +44,12 @@ def sample_texts(count: int = 32) -> list[str]:
 
 
 def export(
-    model: Predictor, kind: str, folder: Path, its_card: str, texts: Sequence[str], int8: bool
+    model: Predictor,
+    kind: str,
+    folder: Path,
+    card_of: Callable[[Comparison], str],
+    texts: Sequence[str],
+    int8: bool,
 ) -> Comparison:
     """Nothing is left at `folder` unless the export gives the original's scores of the texts."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -60,11 +65,11 @@ def export(
                 f"the export's probabilities differ from its own by up to {gap.max():.2g}"
                 + (". Leave --int8 out" if int8 else ". Use --to mlflow, which runs it as it is")
             )
-        rounded = int8 or any(one.description.get("int8") for one in loading.models_in(model))
-        write_text(scratch / "README.md", card.for_library(its_card, library, rounded))
+        found = Comparison(library, original, exported)
+        write_text(scratch / "README.md", card_of(found))
         for path in scratch.rglob("*.safetensors"):  # the library makes them private
             path.chmod(scratch.stat().st_mode & 0o666)
-    return Comparison(library, original, exported)
+    return found
 
 
 def _writer(model: Predictor, kind: str, int8: bool) -> Callable[[Path], Written]:

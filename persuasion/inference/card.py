@@ -37,7 +37,7 @@ TERMS = {
 }
 OWN_TERMS = "The terms of this data are not known to persuasion: state them before you share it."
 GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
-IN_8_BITS = "This export computes in 8 bits. The scores above are the original's.\n\n"
+IN_8_BITS = "This export computes in 8 bits. The scores above are the original's."
 
 
 def model_card(result: Mapping[str, Any], members: Sequence[Mapping[str, Any]] = ()) -> str:
@@ -84,11 +84,13 @@ def title_of_saved(folder: Path) -> str:
     return title[1].replace("\\", "") if title else folder.name
 
 
-def for_library(card: str, library: str, in_8_bits: bool) -> str:
+def for_library(card: str, library: str, in_8_bits: bool, measured: Sequence[str]) -> str:
+    """`measured` is how the export differs from the original."""
     card = re.sub(r"(?m)^library_name: .*", f"library_name: {library}", card, count=1)
     if library == "sentence-transformers":
         card = card.replace("pipeline_tag: text-classification", "pipeline_tag: feature-extraction")
-    use = _use(library, IN_8_BITS if in_8_bits else "")
+    remarks = [IN_8_BITS, *measured] if in_8_bits else []
+    use = _use(library, "".join(f"{line}\n\n" for line in remarks))
     return re.sub(r"(?ms)^## Use\n.*?(?=^## |\Z)", lambda _: f"{use}\n", card)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion import hub, parts
-from persuasion.config import PART_GROUPS, Settings
+from persuasion.config import PART_GROUPS, ModelConfig, Settings
 from persuasion.console import log
 from persuasion.data.corpora import Corpora
 from persuasion.data.examples import Split
@@ -262,7 +262,10 @@ class Plan:
             raise UserError("data.unlabelled needs a run to label it. Add model.teacher=RUN.")
 
     def _teacher_note(self) -> list[str]:
-        if not self.settings.model.teacher or self.run.finished:
+        model = self.settings.model
+        if not model.teacher and model.teacher_share != ModelConfig.teacher_share:
+            return ["  Warning: model.teacher_share does nothing without model.teacher."]
+        if not model.teacher or self.run.finished:
             return []
         fit, every = len(self.teachers), len(teachers.all_members(self.settings))
         note = (
