@@ -104,6 +104,7 @@ def test_a_secret_in_a_url_is_refused_unseen():
     assert "OPENAI_BASE_URL" in message and "hunter2" not in message
 
 
+@pytest.mark.slow
 def test_gated_unknown_and_unreachable_models_each_name_their_fix():
     class Hub(QuietHandler):
         def do_HEAD(self):

@@ -129,6 +129,7 @@ def test_each_variant_learns_an_easy_task(options):
         assert lengths[0] < lengths[1] == 40 * 20
 
 
+@pytest.mark.slow
 def test_a_saved_model_repeats_its_scores_in_a_new_process(fralak):
     run = train(*fralak)
     assert len(run.result["training"]["people"]) == 10

@@ -39,6 +39,7 @@ def members(tfidf_runs):
 
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
+@pytest.mark.slow
 def test_a_moved_model_repeats_its_run_in_a_new_process(small_run, tiny, family):
     shutil.copytree(tiny(family), "base")
     run = train(*small_run, "model.name=base", "limit=60", "threshold=per_class")

@@ -122,6 +122,7 @@ def choices(folder, *metric):
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_metric_picks_thresholds_votes_weights_and_the_search_s_winner(eager, careful):
     eager, careful = choices("eager", *eager), choices("careful", *careful)
     assert all(careful[key] > eager[key] for key in careful), (careful, eager)

@@ -134,6 +134,7 @@ def test_a_program_s_own_signal_handler_may_end_it():
         signal.signal(signal.SIGTERM, before)
 
 
+@pytest.mark.slow
 def test_a_damaged_run_stops_no_other_cell_and_no_report(store):
     cli("train", *CONSTANT)
     write_rows(path := runs()[0].path / "result.json", {"format": 1})

@@ -33,6 +33,7 @@ def left_over():
     return sorted(p.name for p in Path().rglob("*") if p.suffix == ".partial" or "checkp" in p.name)
 
 
+@pytest.mark.slow
 def test_a_kill_while_mlflow_s_database_is_made_in_a_folder_of_any_name(monkeypatch):
     Path("what? 100%20").mkdir()
     monkeypatch.chdir("what? 100%20")

@@ -19,6 +19,7 @@ def table(path):
         return list(csv.DictReader(stream))
 
 
+@pytest.mark.slow
 def test_a_grid_s_report_counts_repeats_of_one_training_once(small_run):
     cli("train", "-m", *small_run, "head=flat,hierarchical", "style=cleaned,all_lower", "seed=0,1")
     scores = {
@@ -63,6 +64,7 @@ def test_a_grid_s_report_counts_repeats_of_one_training_once(small_run):
     assert "zero-shot" in page
 
 
+@pytest.mark.slow
 def test_any_setting_that_differs_gets_its_own_row_and_column():
     cli("train", "-m", "system=tfidf", "system.c=1,5", "limit=30,40", "tracking=false")
     cli("report", "--no-baselines")
@@ -96,6 +98,7 @@ def test_rows_of_one_baseline_system_are_told_apart_and_the_best_is_marked():
     ("file", "content"),
     [("result.json", "{"), ("gold/test.json", "[]"), ("scores/test.parquet", None)],
 )
+@pytest.mark.slow
 def test_one_damaged_run_stops_no_report(file, content):
     cli("train", "-m", "system=constant", "seed=0,1", "data=demo", "limit=20", "tracking=false")
     broken, whole = runs()

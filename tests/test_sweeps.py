@@ -223,6 +223,7 @@ def test_the_other_sweeps_compose(name, tiny):
     assert out.count("to train") - 1 == {"demo": 6, "fralak": 6, "table2": 4}[name]
 
 
+@pytest.mark.slow
 def test_the_best_sweep_ends_with_one_predictor_of_its_folds(tiny):
     small = ("data=demo", "limit=24", "epochs=1", "model=minilm,mpnet", f"model.name={tiny()}")
     assert "Ensemble: mean of 6" in cli("train", "sweeps=best", *small).out

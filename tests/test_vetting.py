@@ -149,6 +149,7 @@ def test_an_ensemble_must_have_the_members_that_it_names(count):
     assert f"names {count} members, and has 2" in message()
 
 
+@pytest.mark.slow
 def test_a_healthy_model_loads_in_silence_from_python():
     run = train(*QUICK, "model=minilm", "recipe=small")
     code = f"import persuasion; persuasion.load({str(run.path)!r}).predict('x')"
