@@ -76,7 +76,7 @@ def test_an_uploaded_file_comes_back_with_its_other_columns(run):
     assert [row[5:] for row in csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
         ["highest_score (yours)", "by", "link"],
         ["3", '{"name": "é"}', ""],
-        ["", "?", "'=A1"],
+        ["", "\ufffd", "'=A1"],
     ]
     assert not upload.notes
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from persuasion.config import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.reading import Reading
+from persuasion.data.reading.formats.json_stream import BROKEN_CHARACTER
 from persuasion.data.reading.source import is_image
 from persuasion.data.writing import write_records
 from persuasion.errors import UserError, some
@@ -79,4 +80,4 @@ def _plain(cell: Any) -> Any:
         return cell
     if isinstance(cell, list | dict):
         cell = json.dumps(cell, ensure_ascii=False, default=str)
-    return str(cell).encode(errors="replace").decode()  # JSON may hold half a character
+    return str(cell).replace(BROKEN_CHARACTER, "\ufffd")
