@@ -208,6 +208,11 @@ def test_a_submission_follows_its_sample(ranked):
         for one, (a, b) in zip(ids[::-1], expected[::-1, columns], strict=True)
     ]
 
+    clean = Path("out.tsv").read_bytes()
+    sample.write_text("Our task\t\t\n" + sample.read_text().replace("\n", "\t\n") + "  \n")
+    cli("predict", *line)
+    assert Path("out.tsv").read_bytes() == clean
+
     sample.write_text(sample.read_text().replace(ids[0], "other"))
     assert "lacks its ids 'other'" in refusal("predict", *line)
     sample.write_text("id,Smeers\n")

@@ -1,6 +1,6 @@
 """Predictions with one column for each label, as a shared task's sample submission has them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,9 +39,9 @@ class Columns:
             if source.binary_format:
                 raise source.error("a sample submission must be CSV or TSV. Save it as one.")
             delimiter = Table(source, FileLayout(header=True)).delimiter
-            rows = [row.cells for row in rows_of(source, delimiter=delimiter) if any(row.cells)]
-        header = rows[0] if rows else []
+            grid = [row.cells for row in rows_of(source, delimiter=delimiter)]
         known = {fold(label): label for label in taxonomy.labels}
+        header, *rows = _without_margins(grid, known) or [[]]
         labels = {name: known[fold(name)] for name in header if fold(name) in known}
         others = [name for name in header if name not in labels]
         text = next((name for name in others if fold(name) in USUAL["text"]), None)
@@ -59,7 +59,7 @@ class Columns:
         if lacking := [leaf for leaf in taxonomy.leaves if leaf not in labels.values()]:
             source.note(f"it has no column for {some(lacking)}, which so is not written.")
         at = None if name is None else header.index(name)
-        ids = None if at is None else ["".join(row[at : at + 1]).strip() for row in rows[1:]]
+        ids = None if at is None else ["".join(row[at : at + 1]).strip() for row in rows]
         return cls(header, labels, name, text, delimiter, ids)
 
     def records(
@@ -91,3 +91,13 @@ class Columns:
             *(sample, len(self.ids), len(found)),
         )
         return iter(found)
+
+
+def _without_margins(grid: list[list[str]], labels: Container[str]) -> list[list[str]]:
+    """Without what a spreadsheet adds: a title, blank rows, and blank columns at the right."""
+    rows = [row for row in grid if any(map(str.strip, row))]
+    headers = (at for at, row in enumerate(rows) if any(fold(cell) in labels for cell in row))
+    rows = rows[next(headers, 0) :]
+    filled = (at + 1 for row in rows for at, cell in enumerate(row) if cell.strip())
+    width = max(filled, default=0)
+    return [row[:width] for row in rows]
