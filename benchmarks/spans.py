@@ -8,21 +8,21 @@ It trains what is missing. Each fold is labelled by the thresholds that the othe
 import sys
 import time
 import tracemalloc
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 import persuasion
-from persuasion import Run, Span
+from benchmarks.folds import FOLDS, RUNS, Trainer, labelled, table
+from persuasion import Run, Span, console
 from persuasion.data.examples import Example
 from persuasion.inference.explaining import explain
 from persuasion.inference.predictor import Predictor
 from persuasion.markup import markdown_table
 from persuasion.runs.ensembles import ensemble_in
 from persuasion.scoring import intervals, spans
-from persuasion.scoring.objective import OBJECTIVES
 
-SETTINGS = "data=semeval2021-spans model=minilm recipe=small folds=3 evaluate=false"
+SETTINGS = "data=semeval2021-spans model=minilm threshold=global"
 NEUTRAL = (
     "The library opens at nine on weekdays.",
     "Bus number four stops at the corner of the square.",
@@ -34,21 +34,9 @@ LOADED = "These disgusting traitors are destroying our country with their filthy
 
 
 def folds_of(head: str) -> tuple[list[Run], Run]:
-    overrides = [*SETTINGS.split(), "tracking=false", f"head={head}", *sys.argv[1:]]
-    found = [persuasion.run(persuasion.compose(*overrides, f"fold={n}")) for n in range(3)]
-    runs = [run for run in found if run]
-    return runs, ensemble_in(Path("runs"), runs, "mean", None)
-
-
-def effects(new: Run, old: Run) -> str:
-    rows, gold = [], new.gold("validation")[1]
-    pair = [run.predicted("validation")[1] for run in (new, old)]
-    for name in ("hF1", "micro_f1"):
-        draws = intervals.resampled(OBJECTIVES[name], new.taxonomy, gold, pair)
-        values = [run.metrics["validation"][name] for run in (new, old)]
-        change = "{:+.3f} ({:+.3f} to {:+.3f})".format(*intervals.difference(values, draws)[0])
-        rows.append([name, *(f"{value:.3f}" for value in values), change])
-    return markdown_table(["metric", "evidence", "hierarchical", "effect"], rows)
+    trainer = Trainer(*SETTINGS.split(), *sys.argv[1:])
+    runs = [trainer.run(f"head={head} fold={n}") for n in range(FOLDS)]
+    return runs, ensemble_in(RUNS, runs, "mean", None)
 
 
 def kinds_of_evidence(marking: Run, plain: Run, plain_folds: list[Run]) -> str:
@@ -59,22 +47,22 @@ def kinds_of_evidence(marking: Run, plain: Run, plain_folds: list[Run]) -> str:
         models |= dict.fromkeys(run.gold("validation")[0], persuasion.load(run.path))
     ids, given = plain.predicted("validation")
     leaves = set(plain.taxonomy.leaves)
-    labelled: list[tuple[Example, list[str]]] = [
+    leaves_given: list[tuple[Example, list[str]]] = [
         (by_id[one], [name for name in names if name in leaves])
         for one, names in zip(ids, plain.taxonomy.decode(given), strict=True)
     ]
     kinds = {
         "`head=evidence`": marking.spans("validation"),
         "leaving out words": [
-            explain(models[one.id].score, plain.taxonomy, one, names) for one, names in labelled
+            explain(models[one.id].score, plain.taxonomy, one, names) for one, names in leaves_given
         ],
         "the whole text": [
-            tuple(Span(0, len(one.text), name) for name in names) for one, names in labelled
+            tuple(Span(0, len(one.text), name) for name in names) for one, names in leaves_given
         ],
     }
     rows = []
     for name, found in kinds.items():
-        scores = intervals.span_metrics(spans.tally([one.spans for one, _ in labelled], found))
+        scores = intervals.span_metrics(spans.tally([one.spans for one, _ in leaves_given], found))
         *values, ends = scores.values()
         rows.append([name, *(f"{one:.3f}" for one in values), "{:.3f} to {:.3f}".format(*ends)])
     return markdown_table(["evidence", "P", "R", "span F1", "interval"], rows)
@@ -101,9 +89,12 @@ def long_texts(model: Predictor) -> str:
 
 def main() -> None:
     (marking_folds, marking), (plain_folds, plain) = folds_of("evidence"), folds_of("hierarchical")
-    print(effects(marking, plain), kinds_of_evidence(marking, plain, plain_folds), sep="\n")
+    new, old = (partial(labelled, [run], "validation") for run in (marking, plain))
+    print(table([("evidence", "hierarchical", new, old)]))
+    print(kinds_of_evidence(marking, plain, plain_folds))
     print(long_texts(persuasion.load(marking_folds[0].path)))
 
 
 if __name__ == "__main__":
-    main()
+    with console.command():
+        main()
