@@ -1,9 +1,9 @@
-"""Store what a release writes, for test_releases.py.
+"""Store what the release at 176b831 writes, for test_releases.py.
 
     git archive COMMIT | tar -x -C OLD
-    PYTHONPATH=OLD python tests/releases/freeze.py tests/releases/COMMIT.tar.xz
+    PYTHONPATH=OLD python tests/releases/freeze_COMMIT.py tests/releases/COMMIT.tar.xz
 
-An archive is never made again: it stands for what users have on disk. This script fits 176b831.
+An archive is never made again: it stands for what users have on disk.
 """
 
 import json
@@ -81,12 +81,11 @@ def make_model(name, family, kind, **options):
         vocab_size=64,
         hidden_size=8,
         intermediate_size=16,
-        num_hidden_layers=1,
         num_attention_heads=2,
         max_position_embeddings=64,
         initializer_range=0.2,
         pad_token_id=0,
-        **options,
+        **{"num_hidden_layers": 1, **options},
     )
     torch.manual_seed(0)
     getattr(transformers, kind).from_config(config).save_pretrained(folder)
@@ -121,7 +120,8 @@ def anonymous(entry):
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main(archive):
+def main(archive, more=dict):
+    """`more` stores what a later release adds, and returns its commands."""
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(HF_HUB_CACHE="hub", HF_HUB_OFFLINE="1", PERSUASION_CACHE="cache")
@@ -132,7 +132,7 @@ def main(archive):
         labels = {"id2label": tags, "label2id": {tag: n for n, tag in tags.items()}}
         make_model("ner", "bert", "AutoModelForTokenClassification", **labels)
         train_all()
-        commands = {"finished": FINISHED, "interrupted": INTERRUPTED}
+        commands = {"finished": FINISHED | more(), "interrupted": INTERRUPTED}
         Path("commands.json").write_text(json.dumps(commands, indent=1))
         for scratch in (*Path().glob("*/.locks"), *Path().glob("*/.launcher")):
             shutil.rmtree(scratch)
