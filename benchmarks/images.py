@@ -16,7 +16,7 @@ import persuasion
 from benchmarks.folds import Comparison, Labelled, Trainer, table
 from persuasion import console
 from persuasion.data.images.ocr import Ocr
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 
 FROZEN = "model=roberta-large-top model.freeze=20 lr=3e-4 head=evidence"
 TEXT, MEMES = f"{FROZEN} epochs=10", f"{FROZEN} epochs=5 data.augment=memes"
@@ -45,7 +45,7 @@ def from_pictures(names: Sequence[str]) -> Iterator[Comparison]:
         read = [ocr.text(pictures[one]) for one in written.ids]
         print(f"{(time.perf_counter() - start) / len(read):.2f} s an image")
 
-    def judged(model: Predictor, texts: Sequence[str]) -> Labelled:
+    def judged(model: Model, texts: Sequence[str]) -> Labelled:
         gold = model.taxonomy.encode(written.gold)
         return Labelled(model.taxonomy, list(written.ids), gold, model.judge(texts)[1])
 

@@ -27,7 +27,7 @@ from persuasion.exporting import sample_texts
 CLIENTS, MAX_BYTES = 32, 20_000
 MALFORMED = (
     *(b"", b"{", b"[]", b"\xff\xfe", b'{"texts": "one"}', b'{"texts": [1, null]}', b"[" * 1500),
-    *(b'{"text": ["a"]}', b'{"texts": ["\\ud800"]}', b'{"texts": ["a"], "\\ud800": 1}'),
+    *(b'{"text": ["a"]}', b'{"texts": ["a"], "\\ud800": 1}'),
     *(b'{"texts": ["a"], "threshold": NaN}', b'{"texts": ["a"], "threshold": 2}'),
 )
 

@@ -17,7 +17,7 @@ from benchmarks.folds import FOLDS, RUNS, Trainer, labelled, table
 from persuasion import Run, Span, console
 from persuasion.data.examples import Example
 from persuasion.inference.explaining import explain
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 from persuasion.markup import markdown_table
 from persuasion.runs.ensembles import ensemble_in
 from persuasion.scoring import intervals, spans
@@ -42,7 +42,7 @@ def folds_of(head: str) -> tuple[list[Run], Run]:
 def kinds_of_evidence(marking: Run, plain: Run, plain_folds: list[Run]) -> str:
     corpus = persuasion.load_corpus(persuasion.compose(*SETTINGS.split()).data)
     by_id = {one.id: one for split in (corpus.train, corpus.validation) for one in split}
-    models: dict[str, Predictor] = {}
+    models: dict[str, Model] = {}
     for run in plain_folds:
         models |= dict.fromkeys(run.gold("validation")[0], persuasion.load(run.path))
     ids, given = plain.predicted("validation")
@@ -68,7 +68,7 @@ def kinds_of_evidence(marking: Run, plain: Run, plain_folds: list[Run]) -> str:
     return markdown_table(["evidence", "P", "R", "span F1", "interval"], rows)
 
 
-def long_texts(model: Predictor) -> str:
+def long_texts(model: Model) -> str:
     rows = []
     for words in (2000, 20_000):
         sentences = np.random.default_rng(0).choice(NEUTRAL, round(words / 8.4))

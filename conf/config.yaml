@@ -5,7 +5,7 @@ defaults:
   - style: all_lower
   - loss: bce
   - head: hierarchical
-  - recipe: paper
+  - recipe: auto
   - threshold: global
   - metric: hF1
   - translate: none

@@ -3,7 +3,11 @@
 import pkgutil
 from typing import Any
 
-__version__ = "0.1.0"
+from persuasion import telemetry
+
+__version__ = "0.2.0"
+
+telemetry.turn_off()
 
 # The public Python names. They load on first use, so that importing the package costs nothing.
 _PUBLIC = {

@@ -136,8 +136,15 @@ def translator_of(options: argparse.Namespace) -> "Translator | None":
     return parts.build(parts.typed("translate", part))
 
 
-def protect_input(source: str | None, output: Path | None) -> None:
-    if output and output.is_dir():
-        raise UserError(f"{output} is a folder. Give -o a file's name.")
-    if source and output and output.exists() and Path(source).exists() and output.samefile(source):
-        raise UserError(f"{output} is the input, and would be lost. Give -o another name.")
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace what this command did not write"
+    )
+
+
+def add_any_language(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--any-language",
+        action="store_true",
+        help="also texts in a language that it has not learnt",
+    )

@@ -19,7 +19,7 @@ from persuasion.console import counted, gigabytes
 from persuasion.errors import UserError
 from persuasion.files import disk_use, remove, remove_abandoned
 from persuasion.runs.folder import Run, all_runs
-from persuasion.runs.groups import contests, grouped
+from persuasion.runs.groups import grouped, whole_contests
 from persuasion.sweeps import cleaning, lookup
 
 
@@ -87,7 +87,7 @@ def _chosen(options: argparse.Namespace) -> tuple[list[Run], set[Run]]:
     for name, lot in zip(names or [""], lots, strict=True):
         runs += lot
         if not options.all and (not name or lookup.is_sweep(name, options.runs)):
-            for contest in contests(grouped(run for run in lot if run.readable)):
+            for contest in whole_contests(grouped(run for run in lot if run.readable)):
                 # As in a sweep, a baseline does not crowd out a trained model.
                 with_weights = (g for g in contest if any(run.model.is_dir() for run in g.runs))
                 by_system = {g.choices["system"]: g for g in reversed(list(with_weights))}

@@ -22,7 +22,7 @@ ARRANGEMENT = ("train_on", "fold", "folds", "limit", "evaluate", "refit")  # of 
 ADDITIONS = ("augment", "augment_limit", "unlabelled")  # keys of `data` that touch only training
 EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
-    *("keep", "output_dir", "dry_run", "tracking", "cache_gb"),
+    *("keep", "output_dir", "dry_run", "tracking", "cache_gb", "given"),
 )
 TEXT_FORMATS = ("lines", "whole", "table", "json", "fasttext")
 OCR_WHEN = ("auto", "always", "never")
@@ -97,6 +97,8 @@ class DataConfig(FileLayout):
     augment: str | None = None  # a file of further training examples, or "memes" for ours
     augment_limit: Natural | None = None  # only its first so many
     unlabelled: str | None = None  # a file of texts for `model.teacher` to label
+    keep_copies: bool = False  # training keeps its copies of held-out texts
+    written_breaks: bool | None = None  # backslash and n are a line break; None asks the texts
 
 
 @dataclass
@@ -114,12 +116,13 @@ class ModelConfig:
     name: str = ""  # what is loaded: any hub id or folder
     revision: str | None = None
     start_from: str | None = None  # a run of this model, whose backbone is trained further
+    start_unchecked: bool = False  # even if that run may have seen texts that are held out here
     max_length: Annotated[int, Ge(3)] = 512
     dropout: Share | None = None  # None keeps the pretrained model's rates
     quantize: bool = False  # 4 bits, where bitsandbytes can run
     trust_remote_code: bool = False
     lora: LoraConfig = field(default_factory=LoraConfig)
-    windows: bool = False  # read a text that is longer than `max_length` in overlapping parts
+    windows: bool | None = None  # a text over `max_length` is read in parts; false cuts it
     freeze: Natural | None = None  # the embeddings and so many of the lowest layers do not train
     layers: Count | None = None  # those above are dropped
     teacher: str | None = None  # a run or an ensemble, whose probabilities are learnt
@@ -187,6 +190,7 @@ class Settings:
     refit: bool = False  # after the `folds`, train on all of them together
     cache_gb: Amount = 20.0  # for the output of frozen layers; 0 keeps none
     vision: Part = field(default_factory={"name": "none"}.copy)
+    given: list[str] = field(default_factory=list)  # the keys that the user set, even to a default
 
     @property
     def effective_lr(self) -> float:
@@ -218,11 +222,15 @@ class Settings:
         return "_target_" in self.vision
 
     @property
+    def fine_tunes(self) -> bool:
+        return self.system.get("_target_") == "persuasion.systems.finetune.FineTune"
+
+    @property
     def output_folder(self) -> Path:
         return Path(self.output_dir).expanduser()
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | self.schedule
+        return {key: value for key, value in asdict(self).items() if key != "given"} | self.schedule
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":

@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> None:
         if options.threshold:
             rule = parts.configured("threshold", options.threshold, options.config_dir)
         made = build_ensemble(members, options.output, options.method, options.votes, rule)
-        print(overview(made.result, made.path))
+        print(overview(made.ranked_result, made.path))
 
 
 if __name__ == "__main__":

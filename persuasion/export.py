@@ -16,8 +16,7 @@ from persuasion.data.examples import Split
 from persuasion.data.reading import read_examples
 from persuasion.errors import CannotExport, UserError
 from persuasion.inference import card
-from persuasion.inference.loading import models_in
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 from persuasion.runs.folder import Run
 from persuasion.runs.tracking import Tracker
 from persuasion.scoring import intervals
@@ -68,8 +67,8 @@ def _export(options: argparse.Namespace) -> None:
             )
 
     texts = [*own.texts, *exporting.sample_texts()]
-    its_card = card.of_saved(model.folder, run.result if run else None)
-    rounded = options.int8 or any(one.description.get("int8") for one in models_in(model))
+    its_card = card.of_saved(model.folder, run.ranked_result if run else None)
+    rounded = options.int8 or any(one.description.get("int8") for one in model.singles)
 
     def card_of(found: exporting.Comparison) -> str:
         measured = _differences(model, found, own) if options.int8 else []
@@ -87,7 +86,7 @@ def _export(options: argparse.Namespace) -> None:
         print("In MLflow:", Tracker().attach_model(run, output, options.register))
 
 
-def _differences(model: Predictor, found: exporting.Comparison, own: Split) -> list[str]:
+def _differences(model: Model, found: exporting.Comparison, own: Split) -> list[str]:
     rows = slice(len(own) or None)
     original, exported = found.original[rows], found.exported[rows]
     labels = [model.decision(exported), model.decision(original)]

@@ -5,11 +5,13 @@ differs from its default. So a new key's default is what happened before it, and
 """
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 from persuasion import parts
 from persuasion.config import EXECUTION_KEYS, PART_GROUPS, Part, Settings
+from persuasion.files import digest
 
 LAYOUT = """text_column label_column id_column label_names label_separator label_map header
     delimiter encoding sheet language"""
@@ -39,6 +41,7 @@ FIRST_KEYS = {
     "ChatTranslator": "model prompt base_url concurrency max_tokens timeout retries",
     "LocalTranslator": "model prompt revision batch_size max_tokens",
 }
+FIRST_RULES = ("global", "per_class", "fine", "gated")  # in an ensemble's hash, by their names
 # A later model's rate is left out of `recipe.model_lr`. The rate in use is in `lr` too.
 FIRST_RATES = """minilm minilm-multilingual bert-large bert-large-uncased modernbert mpnet
     xlm-r-large llama-2-7b llama-2-13b smollm2"""
@@ -71,6 +74,8 @@ def cell_identity(settings: Settings | dict[str, Any]) -> dict[str, Any]:
         settings = Settings.from_dict(settings)
     found = significant(settings) | settings.schedule
     found |= {group: _significant_part(found[group]) for group in PART_GROUPS if group in found}
+    if not settings.model.windows:  # false was the default, and most corpora have no long text
+        found["model"].pop("windows", None)
     rates = found["recipe"]["model_lr"].items()
     found["recipe"]["model_lr"] = {k: rate for k, rate in rates if k in FIRST_RATES.split()}
     return {key: value for key, value in found.items() if key not in EXECUTION_KEYS}
@@ -83,3 +88,10 @@ def _significant_part(part: Part) -> Part:
     known = parts.parameters(parts.resolve(part))
     defaults = {key: known[key].default for key in later & known.keys()}
     return {k: v for k, v in part.items() if v != defaults.get(k, inspect.Parameter.empty)}
+
+
+def ensemble_hash(members: Sequence[Any], method: str, votes: int | None, rule: Part) -> str:
+    """`members` are their results."""
+    made_of = [[result["hash"], result["finished_at"]] for result in members]
+    first = rule["name"] in FIRST_RULES and rule == parts.shipped("threshold", rule["name"])
+    return digest([sorted(made_of), method, votes, rule["name"] if first else part_identity(rule)])

@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from persuasion.console import log
 from persuasion.errors import ModelUnavailable, UserError, some
 from persuasion.files import sha256_of
 from persuasion.sharing import balance_cores
@@ -84,7 +83,11 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
     finally:
         logging.set_verbosity(verbosity)
     if missing := sorted(key for key in model.load_report["missing_keys"] if "pooler" not in key):
-        log.warning("%s has no weights for %s, which start at random.", source.name, some(missing))
+        raise ModelUnavailable(
+            f"Cannot load the model {source.name!r}: it is damaged, and has no weights for "
+            f"{some(missing, 3)}. "
+            "Copy or download it again, or make its config.json fit its weights."
+        )
     model.register_forward_pre_hook(balance_cores)
     return model
 

@@ -13,8 +13,9 @@ from persuasion import arguments, console
 from persuasion.config import REPEATS
 from persuasion.errors import UserError
 from persuasion.files import disk_use
+from persuasion.inference.overview import NO_BETTER, beats_the_constant
 from persuasion.runs.folder import Run, all_runs
-from persuasion.runs.groups import CROSS_FITTED, Group, contests, grouped, varying_choices
+from persuasion.runs.groups import Group, contests, grouped, varying_choices, whole_contests
 from persuasion.scoring.objective import title_of
 from persuasion.sweeps import lookup
 
@@ -46,10 +47,11 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _tables(runs: Sequence[Run], top: int | None) -> list[tuple[str, list[Listed]]]:
-    tables = [
-        (lookup.described(contest), _of_contest(contest))
-        for contest in contests(grouped(run for run in runs if run.readable))
-    ]
+    groups, tables = grouped(run for run in runs if run.readable), []
+    winners = [contest[0] for contest in whole_contests(groups)]
+    for contest in contests(groups):
+        for tested, own in _by_test_split(contest):
+            tables.append((lookup.described(contest) + tested, _rows(own, winners)))
     if others := [run for run in runs if not run.readable]:
         choices = [lookup.choices_with_repeats(run) for run in others]
         keys = varying_choices(choices)
@@ -58,7 +60,19 @@ def _tables(runs: Sequence[Run], top: int | None) -> list[tuple[str, list[Listed
     return [(title, rows[:top]) for title, rows in tables]
 
 
-def _of_contest(contest: Sequence[Group]) -> list[Listed]:
+def _by_test_split(contest: Sequence[Group]) -> list[tuple[str, list[Group]]]:
+    """With words for the title. A setting that scored no test split joins the first table."""
+    tests = {one: one.examples() for one in contest if one.headline != "validation"}
+    tables: dict[str, list[Group]] = {}
+    for group in contest:
+        tables.setdefault(str(tests.get(group, next(iter(tests.values()), ""))), []).append(group)
+    if len(tables) == 1:
+        return [("", list(contest))]
+    tested = [(next(one for one in own if one in tests), own) for own in tables.values()]
+    return [(f", and {sum(tests[one].values()):,} of {one.headline}", own) for one, own in tested]
+
+
+def _rows(contest: Sequence[Group], winners: Sequence[Group]) -> list[Listed]:
     keys = varying_choices([group.choices for group in contest])
     axes = [run.result["axes"] for group in contest for run in group.runs]
     keys += [key for key in REPEATS if len({one[key] for one in axes if key in one}) > 1]
@@ -67,7 +81,8 @@ def _of_contest(contest: Sequence[Group]) -> list[Listed]:
         for run in sorted(group.runs, key=lambda run: -run.merit):
             split = run.result["data"]["headline"]
             scores = {
-                "best": group is contest[0],
+                "best": group in winners,
+                "beats_constant": beats_the_constant(run.ranked_result),
                 "metric": run.metric,
                 "validation": run.merit,
                 "setting_mean": group.merit,
@@ -89,6 +104,7 @@ def _listed(run: Run, choices: dict[str, str], keys: Sequence[str]) -> Listed:
         "weights": run.model.is_dir(),
         "bytes": disk_use([run.path]),
         "best": False,
+        "beats_constant": None,
         **dict.fromkeys(("metric", "validation", "setting_mean", "test_split", "test")),
     }
 
@@ -114,11 +130,11 @@ def _as_text(title: str, rows: Sequence[Listed]) -> str:
             row["state"],
             "yes" if row["weights"] else "no",
             console.gigabytes(row["bytes"]),
+            NO_BETTER if row["beats_constant"] is False else "",
         ]
         for row in rows
     ]
-    note = f"\n{CROSS_FITTED}" if len({row["kind"] for row in rows}) > 1 else ""
-    return f"{title}:\n{console.plain_table([*header, 'state', 'weights', 'disk'], lines)}{note}"
+    return f"{title}:\n{console.plain_table([*header, 'state', 'weights', 'disk', ''], lines)}"
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+NUMBER = re.compile(r"[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?%?", re.ASCII)
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -38,7 +39,7 @@ def latex_text(text: str) -> str:
 
 def csv_text(text: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{text}" if FORMULA_START.match(text) else text
+    return f"'{text}" if FORMULA_START.match(text) and not NUMBER.fullmatch(text) else text
 
 
 def from_csv_text(cell: str) -> str:

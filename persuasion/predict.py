@@ -3,7 +3,7 @@
 persuasion predict MODEL --text "Everyone is doing it"      draw the predicted hierarchy
 persuasion predict MODEL memes.csv -o submission.json       the task's submission format
 persuasion predict best test.csv --sample-submission sample.csv -o submission.csv
-persuasion predict MODEL article.txt --read-as whole --windows -o page.html
+persuasion predict MODEL article.txt --read-as whole -o page.html
 persuasion predict MODEL pictures/ -o page.html             images, with boxes on the evidence
 cat texts.txt | persuasion predict MODEL --probabilities    JSON Lines on standard output
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion import arguments, console
-from persuasion.data.examples import Example, Span
+from persuasion.data.examples import Example, Span, numbered
 from persuasion.data.reading import read_examples
 from persuasion.data.writing import (
     FORMATS,
@@ -26,11 +26,13 @@ from persuasion.data.writing import (
     write_plain_csv,
     write_records,
 )
-from persuasion.errors import UserError, some
+from persuasion.errors import UserError
 from persuasion.inference import showing
+from persuasion.inference.labelling import Labelled, Omissions, label_stream
+from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
-from persuasion.inference.predictor import Predictor, label_stream
-from persuasion.inference.submission import Columns, Labelled
+from persuasion.inference.submission import Columns
+from persuasion.outputs import output_file
 from persuasion.sweeps.lookup import load
 
 WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
@@ -46,13 +48,18 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("-o", "--output", type=Path, help="a .json, .jsonl, .csv or .html file")
     parser.add_argument("--format", choices=FORMATS + WITH_SPANS, help="default: by -o's name")
     parser.add_argument("--spans", action="store_true", help="add the words behind each label")
-    parser.add_argument("--windows", action="store_true", help="read all of a long text")
+    parser.add_argument(
+        "--windows",
+        action=argparse.BooleanOptionalAction,
+        help="read every text in windows, or cut a long one; default: windows for a long one",
+    )
     parser.add_argument(
         "--window-size",
         type=arguments.count,
         metavar="N",
         help="in characters; default: the model's",
     )
+    arguments.add_any_language(parser)
     parser.add_argument("--probabilities", action="store_true", help="add every label's")
     arguments.add_threshold(parser)
     parser.add_argument("--no-ancestors", action="store_true", help="leave out implied labels")
@@ -61,20 +68,20 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument(
         "--sample-submission", type=Path, metavar="FILE", help="with its columns, in its order"
     )
+    arguments.add_overwrite(parser)
     arguments.add_runs(parser)
     arguments.add_trust(parser)
     parser.add_argument("--precision", choices=("fp32", "bf16"), help="default: as it was trained")
     arguments.add_layout(parser, "reading FILE")
     arguments.add_translator(parser)
     options = parser.parse_intermixed_args(argv)
-    with console.command():
+    inputs = (options.file, options.sample_submission)
+    with console.command(), output_file(options.output, "predict", options.overwrite, *inputs):
         _predict(options)
 
 
 def _predict(options: argparse.Namespace) -> None:
-    for source in (options.file, sample := options.sample_submission):
-        arguments.protect_input(source, options.output)
-    form = _format(options)
+    form, sample, with_texts = _format(options), options.sample_submission, not options.no_text
     spans, windows = options.spans or form in WITH_SPANS, options.window_size or options.windows
     examples = _examples(options, as_written=bool(spans or windows))  # offsets count a CR too
     if (translator := arguments.translator_of(options)) and (spans or windows):
@@ -91,23 +98,27 @@ def _predict(options: argparse.Namespace) -> None:
         examples = columns.in_order(examples, sample)
     spans |= form == "terminal" and model.marker is not None and not translator
 
-    failures: dict[str, str] = {}
     translator = translator and translator.into(model.language)
-    labelled = _telling_cuts(label_stream(model, examples, translator, failures, spans, windows))
+    how, omissions = Options(spans, windows, options.any_language), Omissions()
+    labelled = omissions.counting(label_stream(model, examples, how, translator))
     if form == "terminal":
-        _print((pair for pair in labelled if pair[0].id not in failures), model, options)
+        _print(labelled, model, options)
     elif form == "html":
         showing.write_page(
-            labelled, model.decision, model.caveat, options.output, options.ocr_script
+            labelled, model.decision, model.caveat, options.output, options.ocr_script, with_texts
         )
     elif form == "semeval2021":
-        records = (span_submission(one.id, found.spans or (), one.text) for one, found in labelled)
+        records = (
+            span_submission(one.id, found.spans or (), one.text if with_texts else None)
+            | found.omissions
+            for one, found in labelled
+        )
         write_records(records, options.output, "json")
     elif form == "columns":
         if not columns:
             columns = Columns.of(model.taxonomy, not options.no_ancestors)
             columns.delimiter = "\t" if options.output and options.output.suffix == ".tsv" else ","
-        rows = columns.records(labelled, options.probabilities)
+        rows = columns.records(labelled, options.probabilities, with_texts)
         write_plain_csv(rows, options.output, columns.delimiter)
     else:
         write_records((_record(*pair, form, options) for pair in labelled), options.output, form)
@@ -115,8 +126,9 @@ def _predict(options: argparse.Namespace) -> None:
         console.log.info(
             "This model learnt no spans, so these are explanations by leaving out words."
         )
-    if failures:
-        raise UserError(f"{len(failures)} texts have no translation, and so no labels. See above.")
+    omissions.log()
+    if failed := omissions.untranslated:
+        raise UserError(f"{failed} texts have no translation, and so no labels. See above.")
 
 
 def _format(options: argparse.Namespace) -> str:
@@ -135,31 +147,20 @@ def _format(options: argparse.Namespace) -> str:
     )
 
 
-def _telling_cuts(labelled: Iterator[Labelled]) -> Iterator[Labelled]:
-    cut = []
-    for example, found in labelled:
-        cut += [example.id] if found.cut else []
-        yield example, found
-    if cut:
-        console.log.warning(
-            "Warning: only the start of %s was read (ids %s). Add --windows to read all.",
-            *(console.counted(len(cut), "text"), some(cut)),
-        )
-
-
-def _print(labelled: Iterator[Labelled], model: Predictor, options: argparse.Namespace) -> None:
+def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespace) -> None:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for number, (example, found) in enumerate(labelled):
+        text = None if options.no_text else example.text
         if len(options.text) > 1:
-            print(("\n" if number else "") + console.one_line(example.text, 200))
-        print(showing.for_the_terminal(model.decision, example.text, found, colour))
+            print(("\n" if number else "") + console.one_line(text or example.id, 200))
+        print(showing.for_the_terminal(model.decision, text, found, colour))
 
 
 def _examples(options: argparse.Namespace, as_written: bool) -> Iterator[Example]:
     if options.text and options.file:
         raise UserError("Give FILE or --text, not both.")
     if options.text:
-        return (Example(str(number), text, None) for number, text in enumerate(options.text, 1))
+        return iter(numbered(options.text))
     if options.file is None and sys.stdin.isatty():
         raise UserError("Nothing to label. Give FILE or --text, or pipe texts in.")
     examples = read_examples(
@@ -185,11 +186,11 @@ def _record(
         record["probabilities"] = {k: round(v, 6) for k, v in prediction.probabilities.items()}
     if prediction.spans is not None:
         record |= {"spans": _listed(prediction.spans), "evidence": prediction.evidence}
-    if prediction.found_in is not None:
+    if prediction.found_in is not None and (
+        form == "jsonl" or options.windows or options.window_size
+    ):
         record["found_in"] = _listed(prediction.found_in)
-    if prediction.cut and form == "jsonl":  # the others must keep their columns
-        record["cut"] = True
-    return record
+    return record | prediction.omissions
 
 
 def _listed(spans: list[Span]) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("words", metavar="SWEEP|key=value", nargs="*", help="filters are as in ls")
     arguments.add_runs(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: reports/<name>")
+    arguments.add_overwrite(parser)
     parser.add_argument("--no-baselines", action="store_true", help="do not train missing ones")
     chosen = parser.add_argument_group("the main table, in LaTeX and on the terminal")
     chosen.add_argument("--rows", metavar="1,4-6", help="by their numbers")
@@ -27,8 +28,8 @@ def main(argv: list[str] | None = None) -> None:
     with console.command():
         from persuasion.reports import excerpts
         from persuasion.reports.assemble import assemble
+        from persuasion.reports.folder import write_report
         from persuasion.reports.selection import add_baselines, select
-        from persuasion.reports.writing import write_all
         from persuasion.sweeps.lookup import names_and_conditions
 
         names, conditions = names_and_conditions(options.words, options.runs)
@@ -39,8 +40,8 @@ def main(argv: list[str] | None = None) -> None:
         document = assemble(selection)
         for table in document.main_tables:
             excerpts.choose(table, options.rows, options.top, options.columns)
-        folder = options.output or Path("reports") / selection.name
-        write_all(document, folder)
+        folder = options.output or Path("reports") / selection.folder_name
+        write_report(document, folder, options.overwrite, bool(selection.runs))
         print(*map(excerpts.printed, document.main_tables), *document.warnings, sep="\n")
         print(f"The report is in {folder / 'report.html'}")
         for line in document.gaps:

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -15,9 +16,11 @@ from persuasion.files import read_versioned, write_json, write_text
 from persuasion.hashing import part_identity
 from persuasion.vetting import Unvetted, vet_tree, vet_weights
 
-# A model is written in the lowest that will do: docs/predicting.md says which.
-MODEL_FORMAT = ONNX_FORMAT = 4
+MODEL_FORMAT = 5
 SHARED = "frozen"  # an ensemble's folder for its members' frozen shards
+SKETCH = "seen.safetensors"
+OF_THE_DATA = ("window_size", "languages", "scripts", "written_breaks")
+ENGLISH_CORPUS = re.compile(r"(?m)^# .* on (semeval202[14](-\w+)?|demo|goemotions) \(\w+\)$")
 LATER_KEYS = ("single", "span_threshold", "span_labels")
 DESCRIPTION = "persuasion.json"
 WEIGHTS = "weights"
@@ -91,7 +94,7 @@ def gather_frozen(ensemble: Path) -> None:
 def describe_model(folder: Path, result: Mapping[str, Any], card: str) -> None:
     """Write the description of a run's or an ensemble's model. Paths to data stay behind."""
     description = {
-        "format": 1,
+        "format": MODEL_FORMAT,
         "kind": result["kind"],
         "taxonomy": result["taxonomy"],
         "thresholds": result["thresholds"],
@@ -100,14 +103,9 @@ def describe_model(folder: Path, result: Mapping[str, Any], card: str) -> None:
         "language": result["splits"]["validation"]["language"],
     }
     description |= {key: result[key] for key in LATER_KEYS if key in result}
-    if result.get("single") or result.get("settings", {}).get("model", {}).get("windows"):
-        description["format"] = 2
-    if (folder / SHARED).exists() or (folder / WEIGHTS / "frozen.json").exists():
-        description["format"] = 3
-    if any(folder.glob(f"**/{WEIGHTS}/vision.json")):
-        description["format"] = 4
-    if "window_size" in result["data"]:
-        description["window_size"] = result["data"]["window_size"]
+    description |= {key: value for key, value in result["data"].items() if key in OF_THE_DATA}
+    if (spoken := description.get("languages")) and description["language"] not in spoken:
+        description["language"] = spoken[0]  # `data.language` was left at its default
     if result["kind"] == "ensemble":
         description |= {key: result[key] for key in ("method", "teams", "stack")}
         description["members"] = len(result["members"])
@@ -131,7 +129,18 @@ def read_description(folder: Path) -> dict[str, Any]:
                 trained, own = _as_trained(result), description["settings"]
                 own["precision"] = trained["precision"]
                 own["model"]["quantize"] = trained["model"]["quantize"]
-    return description
+    if "languages" not in description:
+        description |= _early_languages(folder, description.get("language", "en"))
+    return {"written_breaks": True} | description
+
+
+def _early_languages(folder: Path, declared: str) -> dict[str, list[str]]:
+    """English was the default for any data, so only a built-in corpus on its card proves it."""
+    if declared != "en":
+        return {"languages": [declared]}
+    card = folder / "README.md"
+    english = card.is_file() and ENGLISH_CORPUS.search(card.read_text("utf-8", "replace"))
+    return {"languages": ["en"], "scripts": ["Latin"]} if english else {}
 
 
 def is_whole(folder: Path, shared: Path | None = None) -> bool:

@@ -49,7 +49,7 @@ def _single_run(settings: Settings) -> None:
     if hardware.rank_and_size()[1] == 1:
         sharing.claim_gpus(settings.devices)
     if run := pipeline.run(settings):
-        print(overview(run.result, run.path))
+        print(overview(run.ranked_result, run.path))
         if settings.tracking:
             print(mlflow_store.where_to_look())
 

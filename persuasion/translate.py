@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from persuasion import arguments, console
+from persuasion.data.translation import Translator, report_failures, translate
 from persuasion.errors import UserError
+from persuasion.outputs import output_file
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -22,29 +24,30 @@ def main(argv: list[str] | None = None) -> None:
         "-o", "--output", type=Path, required=True, help="a .json, .jsonl or .csv file"
     )
     parser.add_argument("--to", default="en", metavar="CODE", help="the language; default: en")
+    arguments.add_overwrite(parser)
     arguments.add_format(parser)
     parser.add_argument("--taxonomy", help="a file, or `infer` for any labels; default: the task's")
     arguments.add_layout(parser, "reading FILE")
     arguments.add_translator(parser, default="local")
     options = parser.parse_args(argv)
     with console.command():
-        _translate(options)
+        translator = arguments.translator_of(options)
+        assert translator is not None
+        translator = translator.into(options.to)
+        with output_file(options.output, "translate", options.overwrite, options.file):
+            _translate(options, translator)
 
 
-def _translate(options: argparse.Namespace) -> None:
+def _translate(options: argparse.Namespace, translator: Translator) -> None:
     from persuasion.data.reading import read_examples
     from persuasion.data.reading.taxonomies import taxonomy_for
-    from persuasion.data.translation import report_failures, translate
     from persuasion.data.writing import format_of, write_records
 
-    arguments.protect_input(options.file, options.output)
     form = format_of(options.output, options.format)
     # The whole file is read first, so that a fault in its last row costs no request.
     taxonomy = taxonomy_for(options.taxonomy, options.path_separator)
     examples = list(read_examples(options.file, taxonomy, arguments.layout_of(options)))
-    translator = arguments.translator_of(options)
-    assert translator is not None
-    results = translate(translator.into(options.to), [example.text for example in examples])
+    results = translate(translator, [example.text for example in examples])
     failures = report_failures(options.file, [example.id for example in examples], results)
 
     def records() -> Iterator[dict[str, Any]]:

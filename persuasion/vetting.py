@@ -45,11 +45,13 @@ class Unvetted(Exception):
 def vet_tree(folder: Path) -> None:
     """Only folders and plain files, or links to such files inside it or in the hub's cache."""
     root = folder.resolve()
-    blobs = [above.parent / "blobs" for above in root.parents if above.name == "snapshots"]
+    # The hub's client keeps a file in its repository's `blobs`, or in those of the whole cache.
+    repositories = [above.parent for above in root.parents if above.name == "snapshots"]
+    blobs = [(one / "blobs").resolve() for own in repositories for one in (own, own.parent)]
     for parent, folders, files in os.walk(root):
         for path in (Path(parent, name) for name in (*folders, *files)):
             target = Path(os.path.realpath(path))
-            inside = target.is_relative_to(root) or target.parent in blobs
+            inside = any(map(target.is_relative_to, (root, *blobs)))
             if not (inside and path.is_file()) and (path.is_symlink() or not path.is_dir()):
                 raise Unvetted(f"holds {path.relative_to(root)}, which is no plain file in it")
 

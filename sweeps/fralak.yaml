@@ -1,6 +1,7 @@
 # Laken (2024): the run of its Table 1, then the six variants of its Table 2.
 set:
   system: fralak
+  model.windows: false
   train_on: [train, validation, dev]
 grids:
   - train_on: [[train, validation]]

@@ -1,4 +1,5 @@
 # The whole search space in Table 3 of Wunderle et al. (2024): 160 runs.
+set: {recipe: paper, model.windows: false}
 grids:
   - model:
       - bert-base

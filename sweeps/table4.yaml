@@ -1,4 +1,5 @@
 # Table 4 of Wunderle et al. (2024): 32 runs.
+set: {recipe: paper, model.windows: false}
 grids:
   - model: [bert-large, hatebert, bert-base, bert-base-uncased]
     loss: [weighted, bce]

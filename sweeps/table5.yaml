@@ -1,4 +1,5 @@
 # Table 5 of Wunderle et al. (2024): 32 runs of encoders and two of LLaMA 2.
+set: {recipe: paper, model.windows: false}
 grids:
   - model: [xlm-r-base, bert-large-uncased, bert-hateful-memes, xlm-r-large]
     loss: [weighted, bce]

@@ -34,7 +34,8 @@ class Api:
             self.in_flight -= 1
         if "status" in step:
             error = {
-                "message": f"bad key {KEY}",
+                "message": step.get("message", f"bad key {KEY}"),
+                "type": step.get("type"),
                 "code": step.get("code"),
                 "param": step.get("param"),
             }

@@ -10,9 +10,9 @@ from chat_api import KEY
 from helpers import cli, refusal, runs, train, write_rows
 
 import persuasion
-from persuasion.data.additions import gist
 from persuasion.data.corpora import Corpora
 from persuasion.data.reading.taxonomies import load_descriptions
+from persuasion.data.text_keys import text_key
 from persuasion.files import RESOURCES, digest
 
 TFIDF = ["data=demo", "system=tfidf", "tracking=false"]
@@ -63,7 +63,7 @@ def test_a_bad_file_of_additions_is_named():
 def test_our_memes_are_marked_distinct_and_rich_in_every_technique():
     rows = rows_of(RESOURCES / "memes" / "political.jsonl")
     assert all(row["written_by"] for row in rows)
-    assert len({gist(row["text"]) for row in rows}) == len(rows)
+    assert len({text_key(row["text"]) for row in rows}) == len(rows)
     counts = Counter(label for row in rows for label in row["labels"])
     assert set(counts) == set(persuasion.semeval().leaves) and min(counts.values()) >= 15
     assert all({span[2] for span in row["spans"]} == set(row["labels"]) for row in rows)
@@ -120,11 +120,10 @@ def test_from_descriptions_to_a_model_without_labelled_data(writer):
         f"data.train=out.jsonl data.validation={real}": "train",
         f"data.train={real} data.validation={real} +data.extra.more.path=out.jsonl": "more",
     }.items():
-        assert f"labelled: {written}." in corpus(*more.split(), "data.taxonomy=infer").caveat
-
-
-def test_a_text_is_known_in_any_spelling():
-    assert gist("Can't e-mail the CAFE\u0301!") == gist("cant email the café") != gist("can email")
+        assert (
+            f"labelled: {written}."
+            in corpus(*more.split(), "data.taxonomy=infer", "data.keep_copies=true").caveat
+        )
 
 
 def test_the_writer_s_own_labels_count_before_the_wanted_one(writer):

@@ -161,7 +161,9 @@ def test_hashes_stay_what_they_were_so_that_stored_runs_are_found():
     assert (
         Plan(
             persuasion.compose(
-                "data=demo", "model=minilm", "precision=fp32", f"model.revision={MINILM}"
+                *("data=demo", "model=minilm", "recipe=paper"),
+                "precision=fp32",
+                f"model.revision={MINILM}",
             )
         ).hash
         == "be235480b720"

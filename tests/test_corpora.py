@@ -134,9 +134,9 @@ def test_a_cut_loses_nothing_and_keeps_identical_texts_together(drawn, seed):
     labels = [tuple(sorted(labels)) for _, labels in drawn] + [()] * 3
     whole = Split([str(n) for n in range(len(texts))], texts, labels)
 
-    parts = splits.stratify(whole, [0.8, 0.1, 0.1], seed)
+    parts = splits.stratify(whole, [0.8, 0.1, 0.1], data := DataConfig(split_seed=seed))
 
-    assert parts == splits.stratify(whole, [0.8, 0.1, 0.1], seed)
+    assert parts == splits.stratify(whole, [0.8, 0.1, 0.1], data)
     assert all(parts) and sorted(one for part in parts for one in part.ids) == sorted(whole.ids)
     seen = [{text.split()[-1] for text in part.texts} for part in parts]
     assert sum(map(len, seen)) == len(set().union(*seen))
@@ -179,12 +179,12 @@ def test_folds_validate_on_each_example_once_and_never_on_test():
 
 
 def test_the_data_report_comes_before_training(tiny):
-    write_rows("train.json", [*rows("a"), {"id": "0a0", "text": " ", "labels": []}])
+    write_rows("train.json", [*rows("a"), {"id": "0a9", "text": " ", "labels": []}])
     write_rows("validation.json", [*rows("a")[:3], {"id": "x", "text": "the " * 9, "labels": []}])
     files = ["data=custom", "data.train=train.json", "data.validation=validation.json"]
 
     log = cli("train", *files, f"model.name={tiny()}", "model.max_length=8", "dry_run=true").err
 
-    assert "train 13, validation 4" in log and "no training example: 'Logos'" in log
-    assert "repeated ids '0a0'; empty texts: 1" in log
-    assert "texts also in train: 3; cut at the length limit: 1 (25.0%)" in log
+    assert "train 10, validation 4" in log and "no training example: 'Logos'" in log
+    assert "repeated ids '0a9'; empty texts: 1" in log and "held-out texts: 3 examples" in log
+    assert "read in windows: 1 (25.0%)" in log

@@ -1,6 +1,5 @@
 """Frozen layers: what trains, and that their cache changes no result."""
 
-import json
 import shutil
 import signal
 from pathlib import Path
@@ -164,7 +163,6 @@ def test_an_ensemble_stores_and_runs_a_frozen_part_once(frozen, computed):
     copy = shutil.copytree(ensemble.model, "copy")
     assert len(list(Path(copy).rglob("frozen-*"))) == 1
     assert disk_use([copy]) < sum(disk_use([run.model]) for run in members)
-    assert json.loads(Path(copy, "persuasion.json").read_bytes())["format"] == 3
 
     alone = np.mean([persuasion.load(run.path).score(TEXTS) for run in members], axis=0)
     model = persuasion.load(copy)

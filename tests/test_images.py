@@ -207,7 +207,7 @@ def test_folders_are_labels(monkeypatch):
     assert list(run.taxonomy.labels) == ["cats", "dogs"]
     pictures = [Picture.at(path) for path in sorted(Path("memes/cats").iterdir())[:2]]
     wordless = Split(["1", "2"], ["", ""], [("a",), ("b",)], images=pictures)
-    assert sorted(map(len, splits.stratify(wordless, [0.9, 0.1], 0))) == [1, 1]
+    assert sorted(map(len, splits.stratify(wordless, [0.9, 0.1], DataConfig()))) == [1, 1]
     drawn().save("memes/loose.png")
     assert "right inside a folder" in refusal("train", "data.train=memes", "data.taxonomy=infer")
 

@@ -13,7 +13,8 @@ from helpers import cli, finish, read_rows, refusal, runs, start, train, write_r
 import persuasion
 from persuasion.data.examples import Example
 from persuasion.files import RESOURCES
-from persuasion.inference.predictor import label_stream
+from persuasion.inference.labelling import label_stream
+from persuasion.inference.model import Options
 from persuasion.inference.showing import draw
 from persuasion.scoring.scores import Scores
 
@@ -111,7 +112,7 @@ def test_standard_input_takes_one_text_a_line(members):
 
 def test_input_is_taken_a_chunk_at_a_time(members):
     examples = (Example(str(number), "text", None) for number in range(10**9))
-    next(label_stream(persuasion.load(members[0].path), examples, None, {}))
+    next(label_stream(persuasion.load(members[0].path), examples, Options()))
     assert next(examples).id == "1024"
 
 
@@ -132,7 +133,9 @@ def test_a_text_is_drawn_as_its_part_of_the_hierarchy(members):
 def test_bad_input_overwrites_nothing(members):
     Path("in.jsonl").write_text('{"text": "fine"}\n' * 2000 + "{broken")
     Path("out.json").write_text("precious")
-    assert "line 2001" in refusal("predict", members[0].path, "in.jsonl", "-o", "out.json")
+    assert "line 2001" in refusal(
+        "predict", members[0].path, "in.jsonl", "-o", "out.json", "--overwrite"
+    )
     assert "is the input" in refusal("predict", members[0].path, "in.jsonl", "-o", "in.jsonl")
     assert Path("out.json").read_text() == "precious" and not list(Path().glob(".*partial"))
 

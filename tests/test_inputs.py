@@ -195,8 +195,8 @@ def test_preview_needs_no_torch():
 )
 def test_any_file_name_works_as_the_shell_passed_it(name, sweep):
     shutil.copy("plain.csv", name)
-    extra = f"+data.extra.more.path={name}"
-    cli("train", *sweep, *CONSTANT, f"data.train={name}", extra, "output_dir=résultats (1)")
+    extra = [f"+data.extra.more.path={name}", "data.keep_copies=true"]
+    cli("train", *sweep, *CONSTANT, f"data.train={name}", *extra, "output_dir=résultats (1)")
 
     (run,) = runs("résultats (1)")
     assert run.result["settings"]["data"]["train"] == name

@@ -132,10 +132,9 @@ def test_an_ensemble_of_adapters_holds_one_base(llama, quantize):
 
 
 def test_a_saved_model_computes_as_it_was_trained(llama, monkeypatch):
-    with monkeypatch.context() as on_a_gpu_without_bitsandbytes:
-        on_a_gpu_without_bitsandbytes.setattr(hardware, "real_precision", lambda _: "bf16")
-        on_a_gpu_without_bitsandbytes.setattr("persuasion.models.pretrained.can_quantize", bool)
-        run = train(*llama, "model.quantize=true")
+    with monkeypatch.context() as on_a_gpu:
+        on_a_gpu.setattr(hardware, "real_precision", lambda _: "bf16")
+        run = train(*llama)
     shutil.copytree(run.model, "moved")
 
     expected = run.scores("test").values
@@ -148,3 +147,10 @@ def test_a_model_trained_in_4_bits_asks_for_the_extra(llama, monkeypatch):
     assert read_rows(run.model / "persuasion.json")["settings"]["model"]["quantize"]
     monkeypatch.setitem(sys.modules, "bitsandbytes", None)
     assert "pip install '.[quantize]'" in refusal("predict", run.path, "--text", "x")
+
+
+def test_without_the_extra_nothing_trains_in_place_of_4_bits(llama, monkeypatch):
+    monkeypatch.setattr("persuasion.models.pretrained.can_quantize", bool)
+    message = refusal("train", *llama, "model.quantize=true")
+    assert "pip install '.[quantize]'" in message and "model.quantize=false" in message
+    assert not list(Path().glob("runs/*/result.json"))

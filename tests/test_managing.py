@@ -65,6 +65,7 @@ def test_ls_shows_the_best_first_with_what_differs(ranked):
         "weights": True,
         "bytes": size,
         "best": True,
+        "beats_constant": True,
         "metric": "hF1",
         "validation": ranked[0].merit,
         "setting_mean": ranked[0].merit,
@@ -242,6 +243,7 @@ def test_review_finds_the_wrong_labels_once_there_are_folds(fruit):
         ("train", "8", '["melon"]'),
         ("train", "31", '["apple"]'),
     }
+    Path("review.csv").write_text("my corrections")
     assert "exists" in refusal("review", "best")
     cli("review", "grid", "--runs=runs/folds", "--top", 2, "-o", "top.csv")
     assert table("top.csv") == rows[:2]

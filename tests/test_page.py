@@ -69,6 +69,11 @@ def test_the_page_by_keyboard_on_a_phone_with_markup_everywhere(page, monkeypatc
         expect(page.locator("#marked mark")).to_have_text(["مرحبا"])
         assert page.locator("#marked").evaluate("one => getComputedStyle(one).direction") == "rtl"
 
+        page.locator("#text").fill("Ці брехуни нищать наше місто")
+        page.keyboard.press("Control+Enter")
+        expect(page.locator("#skipped")).to_contain_text("multilingual model")
+        expect(page.locator("#found li")).to_have_count(0)
+
         dropped = page.evaluate_handle(
             "() => { const sent = new DataTransfer();"
             "sent.items.add(new File(['id,text\\na,1 zebra\\nb,plain'], '<b>.csv')); return sent }"

@@ -13,7 +13,6 @@ from strategies import taxonomies
 import persuasion
 from persuasion.models import losses
 from persuasion.models.heads.dag import DagHead
-from persuasion.runs.plan import Plan
 from persuasion.scoring import thresholds
 from persuasion.scoring.decisions import Decision, gated
 
@@ -113,8 +112,7 @@ def test_a_run_starts_from_an_earlier_run_s_backbone(small_run, tiny, family):
     with pytest.raises(AssertionError):
         assert_same_weights(train(*later), train(*own, "head=flat", "seed=1"))
     assert f"model.name={tiny(family)}" in refusal("train", *later, f"model.name={tiny('roberta')}")
-    for cut, warned in (([], False), (["fold=0"], True)):
-        assert ("too high" in Plan(persuasion.compose(*later, *cut)).data_report()[-1]) == warned
+    assert "has seen 4 texts" in refusal("train", *later, "fold=0")
     earlier.drop_weights()
     assert "no weights" in refusal("train", *later)
     assert persuasion.load(unmoved.path).predict("hello").probabilities

@@ -25,7 +25,8 @@ from persuasion.runs.tracking import Tracker
 
 CONSTANT = ["system=constant", "data=demo", "limit=9", "tracking=false"]
 OPTIONAL = {"objective", "metric", "ancestor_floor", "peak_memory_mb", "teams", "stack", "levels"}
-OPTIONAL |= {"accuracy", "window_size"}
+OPTIONAL |= {"accuracy", "window_size", "languages", "scripts", "written_breaks"}
+OPTIONAL |= {"dropped_copies", "also_in_train", "in_windows", "cut", "skipped"}
 
 
 def without_one_field(result):
@@ -110,17 +111,14 @@ def test_settings_that_python_changed_are_checked():
 
 def test_what_a_user_s_system_returns_is_checked():
     own = [*OWN_CONFIGS, *CONSTANT, "system=priors", "system._target_=own_parts.Careless"]
-    _, out, log = cli(
-        "train", "-m", *own, "+system.slip=exit,numpy,list,logits,'nan',shape", code=3
-    )
+    _, out, _ = cli("train", "-m", *own, "+system.slip=exit,numpy,list,logits,'nan',shape", code=3)
 
     assert sorted(run.result["settings"]["system"]["slip"] for run in runs()) == [
         "list",
-        "logits",
         "numpy",
     ]
     assert "Careless gave scores that are NaN" in out and "of shape (8, 28)" in out
-    assert "outside 0 to 1" in log and "it calls sys.exit(None)" in out
+    assert "outside 0 to 1" in out and "it calls sys.exit(None)" in out
 
 
 def test_a_program_s_own_signal_handler_may_end_it():

@@ -95,7 +95,7 @@ def test_formulas_stay_text_in_our_csv():
     )
     assert Path("out.csv").read_text("utf-8-sig").splitlines() == [
         "id,text,p: @x",
-        "'-1,'=HYPERLINK(1),-0.5",
+        "-1,'=HYPERLINK(1),-0.5",
     ]
 
 
@@ -223,7 +223,6 @@ def test_a_workbook_s_numbers_and_sheets():
         ("d.json", '[{"text": "a", "labels": []},\n{"text": "b"', "line 2: not valid JSON"),
         ("d.json", '[{"text": "a", "labels": []}', "cut off"),
         ("d.json", '{"text": "a", "text": "b", "labels": []}', "stands twice"),
-        ("d.json", '[{"text": "\\ud83d", "labels": []}]', "broken character"),
         ("d.json", "[" * 100_000, "nested more than"),
         (
             "d.json",

@@ -124,7 +124,7 @@ def test_a_teacher_never_saw_what_its_student_is_scored_on(small_run):
 
 
 def test_a_text_that_the_corpus_has_in_two_splits_is_no_teacher_s_fault(tiny):
-    own = ["data.taxonomy=infer", "tracking=false"]
+    own = ["data.taxonomy=infer", "data.keep_copies=true", "tracking=false"]
     for split, word in {"train": "one", "validation": "Two", "test": "two!"}.items():
         rows = [{"text": f"{label} {word}", "labels": [label]} for label in ("Card", "Loan")]
         own.append(f"data.{split}={write_rows(f'{split}.json', rows)}")
@@ -136,8 +136,11 @@ def test_a_text_that_the_corpus_has_in_two_splits_is_no_teacher_s_fault(tiny):
 def test_a_teacher_with_an_unknown_past_or_a_shifting_name_is_refused(small_run):
     copy = shutil.copytree(train(*small_run, "output_dir=first").model, "copy")
     assert "give a run" in refusal("train", *small_run, f"model.teacher={copy}")
-    started = train(*small_run, f"model.start_from={copy}")
-    assert "is unknown" in refusal("train", *small_run, f"model.teacher={started.path}")
+    Path(copy, "seen.safetensors").unlink()
+    started = train(*small_run, f"model.start_from={copy}", "model.start_unchecked=true")
+    assert "no record of its training texts" in refusal(
+        "train", *small_run, f"model.teacher={started.path}"
+    )
     assert "write model.start_from=copy" in refusal("train", *small_run, "model.start_from=best")
 
 
@@ -148,7 +151,8 @@ def test_a_teacher_that_cannot_teach_is_refused_before_training(small_run):
     assert "cannot learn" in refusal("train", *TFIDF, f"model.teacher={bare.path}")
     Path("texts.txt").write_text("one text\nand another\n")
     assert "model.teacher=RUN" in refusal("train", *small_run, "data.unlabelled=texts.txt")
-    assert "does nothing without" in cli("train", *TFIDF, "model.teacher_share=1").err
+    assert "model.teacher=RUN" in refusal("train", *small_run, "model.teacher_share=1")
+    assert "model.teacher=RUN" in refusal("train", "-m", *small_run, "model.teacher_share=0,1")
 
 
 @pytest.mark.slow

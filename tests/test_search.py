@@ -183,7 +183,7 @@ def test_no_evaluation_split_reaches_the_objective(evaluate):
     best = study("first").best()
     folds = study("first").finished_runs(best)
     assert [run.result["axes"]["fold"] for run in folds] == ["0", "1"]
-    assert best.score == mean(run.metrics["validation"]["hF1"] for run in folds)
+    assert best.score == mean(run.result["cross_fitted"] for run in folds)
     assert all(("test" in run.result["splits"]) == bool(evaluate) for run in runs("first"))
     assert "evaluation split" in refusal("train", *search, "train_on=[train,test]")
 

@@ -6,6 +6,7 @@ import json
 import signal
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,9 @@ from servers import post, server
 import persuasion
 from benchmarks import load
 from persuasion.data.examples import numbered
+from persuasion.inference.model import Options
 from persuasion.serving import uploads
-from persuasion.serving.queue import Full, Options, Queue
+from persuasion.serving.queue import Full, Queue
 
 TFIDF = ["data=demo", "system=tfidf", "tracking=false"]
 SECRET = "The whole zebra office has switched. Join us"
@@ -72,7 +74,8 @@ def test_an_uploaded_file_comes_back_with_its_other_columns(run):
         {"text": "b", "link": "=A1", "by": "\ud800"},
     ]
     upload = uploads.read("\n".join(map(json.dumps, sent)).encode(), "a.jsonl", None, 5)
-    table = uploads.as_csv(upload, persuasion.load(run.path).predict(["a", "b"]))
+    found = persuasion.load(run.path).predict(upload.examples)
+    table = uploads.as_csv(list(zip(upload.examples, found, strict=True)), upload.other_cells)
     assert [row[5:] for row in csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
         ["highest_score (yours)", "by", "link"],
         ["3", '{"name": "é"}', ""],
@@ -124,34 +127,36 @@ def test_a_port_that_is_taken_is_a_short_error(run):
         assert "another --port" in refusal("serve", run.path, "--port", taken.getsockname()[1])
 
 
-def test_waiting_requests_share_a_batch_and_nothing_else(run):
+def test_waiting_requests_share_a_batch_and_nothing_else(run, monkeypatch):
     model, batches = persuasion.load(run.path), []
-    score, began, go = model.score, threading.Event(), threading.Event()
+    label, began, go = type(model).label, threading.Event(), threading.Event()
 
-    def held(examples):
+    def held(self, examples, options):
         batches.append([one.text for one in examples])
         began.set()
         go.wait()
         if "poison" in batches[-1]:
             raise ValueError
-        return score(examples)
+        return label(self, examples, options)
 
     expected = model.predict(SECRET), model.with_threshold(0.01).predict(SECRET)
-    model.score = held
+    monkeypatch.setattr(type(model), "label", held)
     queue = Queue(model, room=6)
-    queue.submit(numbered(["first"]), Options())
+    queue.submit(numbered(["first"]), None, Options())
     began.wait()
     sent = [("poison", None), (SECRET, 0.01), (SECRET, None), ("gone", None), ("last", None)]
-    poison, moved, plain, gone, last = (queue.submit(numbered([t]), Options(x)) for t, x in sent)
+    poison, moved, plain, gone, last = (queue.submit(numbered([t]), x, Options()) for t, x in sent)
     with pytest.raises(Full):
-        queue.submit(numbered(["one more"]), Options())
+        queue.submit(numbered(["one more"]), None, Options())
     gone.cancel()
     go.set()
 
     assert (plain.result()[0], moved.result()[0]) == expected and last.result()
     assert isinstance(poison.exception(), ValueError)
     assert batches[1] == ["poison", SECRET, "last"]
-    assert len(queue.submit(numbered(["a"] * 100), Options()).result()) == 100  # it is idle again
+    assert (
+        len(queue.submit(numbered(["a"] * 100), None, Options()).result()) == 100
+    )  # it is idle again
 
 
 @pytest.mark.slow
@@ -201,3 +206,65 @@ def test_a_rule_says_when_it_cannot():
         assert "no threshold meets a precision of 0.8" in cli("train", *command).out
     grid = cli("train", "-m", *command, "threshold.wanted=0.9,0.05")
     assert (grid.out + grid.err).count("no threshold meets") == 1
+
+
+@pytest.fixture
+def counting(small_run):
+    """A model, and the number of texts in each of its passes."""
+    model, passes = persuasion.load(train(*small_run).path), []
+    model.system.model.head.register_forward_hook(lambda _, __, out: passes.append(len(out)))
+    return model, passes
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+@pytest.mark.parametrize("options", [Options(), Options(True, True)], ids=["default", "explained"])
+def test_a_long_text_lets_others_go_first_and_ends_when_its_client_leaves(counting, options):
+    model, passes = counting
+    queue = Queue(model.with_threshold(0.0), room=100)
+    long = queue.submit(numbered(["Everyone is doing it. " * 45_000]), None, options)
+    wait_until(lambda: passes)
+
+    assert queue.submit(numbered([SECRET]), None, Options()).result(120)[0].labels
+    assert not long.done()
+
+    long.cancel()
+    before = len(passes)
+    wait_until(lambda: not queue.long_jobs)
+    assert len(passes) <= before + 1 and max(passes) <= 64 and queue.load == 0
+
+
+def test_texts_that_take_turns_get_the_answers_that_they_get_alone(counting):
+    model, _ = counting
+    texts = [f"{word} is doing it. " * 1200 for word in ("Everyone", "Nobody", "The office")]
+    queue = Queue(model, room=100)
+    answers = [queue.submit(numbered([text]), None, Options()) for text in (*texts, SECRET)]
+    assert [one.result(120)[0] for one in answers] == [model.predict(t) for t in (*texts, SECRET)]
+
+
+def test_the_server_reads_whole_texts_skips_foreign_ones_and_bounds_a_text(small_run):
+    run = train(*small_run)
+    long, german = (
+        "Everyone is doing it. " * 99,
+        "Die Bibliothek öffnet um neun und schließt um fünf.",
+    )
+    with server(run.path) as up:
+        url = f"{up.url}/predict"
+        whole, foreign, halved = post(url, {"texts": [long, german, "Join \ud83d"]})[1][
+            "predictions"
+        ]
+        assert whole == persuasion.load(run.path).predict(long).to_dict() and not whole["cut"]
+        assert "German" in foreign["skipped"] and not foreign["labels"] and not halved["skipped"]
+        asked = {"texts": [long, german], "windows": False, "any_language": True}
+        cut, forced = post(url, asked)[1]["predictions"]
+        assert cut["cut"] and forced["labels"] and not forced["skipped"]
+        table = post(f"{up.url}/label-file", f"text,n\nJoin us,-3\n{german},4".encode())[1]
+        rows = list(csv.DictReader(io.StringIO(table.decode("utf-8-sig"))))
+        assert [(row["n"], row["skipped"][:6]) for row in rows] == [("-3", ""), ("4", "German")]
+        status, reply = post(url, {"texts": ["word " * 1_900_000], "spans": True})
+        assert status == 413 and "1,000,000" in reply["detail"]

@@ -210,3 +210,49 @@ def test_an_unknown_character_does_not_end_madlad_s_text():
     tokenizer, _ = LocalTranslator("madlad", "{text}")._loaded
 
     assert tokenizer("a 😀 a")["input_ids"] == [3, 4, 0, 3, 2]
+
+
+VLLM = (
+    "'max_tokens' or 'max_completion_tokens' is too large: 1024. This model's maximum context "
+    "length is 2048 tokens and your request has 1900 input tokens."
+)
+
+
+@pytest.mark.parametrize("fault", [{"code": "invalid_prompt"}, {"code": 400, "message": VLLM}])
+def test_a_text_that_the_server_will_never_take_blocks_no_other(api, fault):
+    api.script = {"bad": [{"status": 400, **fault}] * 9}
+    assert (
+        "'id-0'" in cli("translate", *command(["bad", "good"]), "--translate-model=own", code=1).err
+    )
+    assert [row["text"] for row in read_rows("out.json")] == ["english good"]
+    assert api.asked["bad"] == 1
+
+
+def test_thoughts_without_an_opening_tag_are_dropped_also_from_the_cache(api):
+    api.script = {"a": [{"content": "let me see</think>\n\nthe answer"}]}
+    arguments = command(["a", "the tag </think> itself"])
+    cli("translate", *arguments)
+    expected = ["the answer", "english the tag </think> itself"]
+    assert [row["text"] for row in read_rows("out.json")] == expected
+
+    for entry in Path("cache/translations").rglob("*.json"):
+        entry.write_text(entry.read_text().replace("the answer", "hm</think>the answer"))
+    cli("translate", *arguments)
+    assert [row["text"] for row in read_rows("out.json")] == expected and len(api.requests) == 2
+
+
+def test_an_account_without_credit_is_told_so(api):
+    api.usual = lambda text: {"status": 429, "type": "insufficient_quota"}
+    message = refusal("translate", *command(["a"]), "--retries=0")
+    assert "credit" in message and "concurrency" not in message
+
+
+def test_a_server_that_knows_only_max_tokens_keeps_its_cap_when_the_model_reasons(api):
+    api.script = {"a": [{"content": "", "finish": "length"}]}
+    cli("translate", *command(["a"]), "--translate-model=qwen3")
+    assert [request["max_tokens"] for request in api.requests] == [1024, 1024 + 8192]
+
+    refused = {"status": 400, "message": "Unsupported: 'max_tokens'. Use 'max_completion_tokens'."}
+    api.script = {"b": [refused]}
+    cli("translate", *command(["b"]))
+    assert "max_tokens" not in api.requests[-1] and api.requests[-1]["max_completion_tokens"]

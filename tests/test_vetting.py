@@ -12,6 +12,7 @@ from helpers import cli, read_rows, refusal, train, write_rows
 from safetensors.torch import load_file, save_file
 
 import persuasion
+from persuasion.files import sha256_of
 
 BACKBONE = Path("model/weights/backbone")
 QUICK = ["data=demo", "tracking=false", "limit=8", "epochs=1"]
@@ -20,7 +21,9 @@ QUICK = ["data=demo", "tracking=false", "limit=8", "epochs=1"]
 @pytest.fixture(scope="module")
 def trained(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    return lambda family: train(*QUICK, f"model.name={tiny(family)}", f"output_dir={folder}")
+    return lambda family: train(
+        *QUICK, "recipe=paper", f"model.name={tiny(family)}", f"output_dir={folder}"
+    )
 
 
 @pytest.fixture
@@ -156,3 +159,28 @@ def test_a_healthy_model_loads_in_silence_from_python():
     loud = {name: value for name, value in os.environ.items() if "VERBOSITY" not in name}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, env=loud, check=True)
     assert done.stderr == b""
+
+
+def test_a_model_in_the_hub_s_shared_blobs_loads_without_trust(trained):
+    from huggingface_hub.file_download import _create_symlink
+    from huggingface_hub.utils._shared_blobs import publish_blob_to_shared_store
+
+    run, cache = trained("bert"), Path("hub").resolve()
+    snapshot = (repository := cache / "models--someone--model") / "snapshots" / ("a" * 40)
+    (repository / "blobs").mkdir(parents=True)
+    for path in filter(Path.is_file, run.model.rglob("*")):  # as a download by Xet lays them out
+        blob = shutil.copy(path, repository / "blobs" / (name := sha256_of(path)))
+        size = path.stat().st_size
+        assert publish_blob_to_shared_store(
+            blob_path=str(blob), xet_hash=name, cache_dir=cache, expected_size=size
+        )
+        (link := snapshot / path.relative_to(run.model)).parent.mkdir(parents=True, exist_ok=True)
+        _create_symlink(str(blob), str(link))
+    assert (snapshot / "weights/head.safetensors").resolve().parents[1] == cache / "blobs"
+    assert persuasion.load(snapshot).predict("Join us") == persuasion.load(run.path).predict(
+        "Join us"
+    )
+
+    (cache / "token").write_text("secret")
+    (snapshot / "notes.txt").symlink_to(cache / "token")
+    assert "--trust-code" in refusal("predict", snapshot, "--text", "x")

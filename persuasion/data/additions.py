@@ -1,16 +1,14 @@
 """Texts that join training only: `data.augment`, and `data.unlabelled` for a teacher to label."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from persuasion.config import DataConfig
+from persuasion.data import splits
 from persuasion.data.examples import WRITTEN_BY, Addition, Split
 from persuasion.data.reading import Reading
-from persuasion.data.styles import all_lower
 from persuasion.errors import UserError
 from persuasion.files import RESOURCES, digest
 from persuasion.taxonomy import Taxonomy, semeval
@@ -41,15 +39,9 @@ def read_additions(
 
 
 def without(addition: Addition, held_out: Iterable[Split]) -> Addition:
-    known = {gist(text) for split in held_out for text in split.texts}
-    kept = [row for row, text in enumerate(addition.split.texts) if gist(text) not in known]
+    kept = splits.without_copies(addition.split, held_out)
     left_out = addition.left_out + len(addition.split) - len(kept)
-    return replace(addition, split=addition.split.take(kept), left_out=left_out)
-
-
-def gist(text: str) -> str:
-    """Equal for texts that differ only in case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", all_lower(unicodedata.normalize("NFKC", text))) or text.strip()
+    return replace(addition, split=kept, left_out=left_out)
 
 
 def is_model_written(file: Path | str) -> bool:

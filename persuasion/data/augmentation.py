@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from persuasion.cache import TextCache
 from persuasion.console import progress
-from persuasion.data.additions import gist
 from persuasion.data.chat import Chat, Reply
 from persuasion.data.examples import WRITTEN_BY, Span, merged
 from persuasion.data.reading.names import fold
+from persuasion.data.text_keys import text_key
 from persuasion.files import digest
 
 TEXTS_A_REQUEST = 10
@@ -63,7 +63,7 @@ class Order:
         for at in range(max(self.counts.values())):
             for label, rows in by_label.items():
                 if at < min(len(rows), self.counts[label]):
-                    found.setdefault(gist(rows[at]["text"]), rows[at])
+                    found.setdefault(text_key(rows[at]["text"]), rows[at])
         return list(found.values())
 
     def _message(self, label: str | None, number: int) -> str:

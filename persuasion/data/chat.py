@@ -18,11 +18,13 @@ REFUSAL = re.compile(
     r"(?:assist|comply|fulfil|translate|provide|help with (?:that|this|translat))",
     re.IGNORECASE,
 )
-TEXT_FAULTS = {"content_filter", "content_policy_violation", "context_length_exceeded"}
+TEXT_FAULTS = {"content_filter", "content_policy_violation", "invalid_prompt"}
+# Only OpenAI has a code for this. vLLM, llama.cpp and others say it in words.
+TOO_LONG = re.compile(r"context[ _](length|size|window)|max_model_len|too long", re.IGNORECASE)
 PAPER_MODEL = "gpt-4"  # the default of earlier releases. OpenAI shut it down on 2026-10-23
 REASONING_MODEL = re.compile(r"o\d|gpt-(?:[5-9]|\d\d)")  # others show it in their first reply
 REASONING_TOKENS = 8192
-THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)  # some servers leave them in
+END_OF_THOUGHTS = "</think>"  # some servers leave them in, with or without the opening tag
 GO_ON = "Finished replies are cached: run the same command to go on."
 
 
@@ -54,6 +56,8 @@ class Chat:
         self.model, self.prompt, self.concurrency = model, prompt, concurrency
         self.base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         self.max_tokens, self.reasons = max_tokens, bool(REASONING_MODEL.match(model))
+        # OpenAI has renamed this field, and other servers have not all followed.
+        self.takes_max_tokens = bool(self.base_url)
         self.patience = {"timeout": timeout, "max_retries": retries}
 
     def identity(self) -> dict[str, Any]:
@@ -87,17 +91,18 @@ class Chat:
 
     def _ask(self, client: Any, text: str) -> Reply:
         messages = [{"role": "system", "content": self.prompt}, {"role": "user", "content": text}]
-        reasons = self.reasons
+        reasons, options = self.reasons, self._options()
         try:
-            reply = client.chat.completions.create(
-                model=self.model, messages=messages, **self._options(reasons)
-            )
+            reply = client.chat.completions.create(model=self.model, messages=messages, **options)
         except self.sdk.APIError as error:
-            if not reasons and _refuses_plain_options(error):
+            if failure := _fault_of_the_text(error):
+                return Reply(None, failure)
+            if not reasons and _refuses(error, "temperature"):
                 self.reasons = True
                 return self._ask(client, text)
-            if error.code in TEXT_FAULTS:
-                return Reply(None, f"refused ({error.code})")
+            if "max_tokens" in options and _refuses(error, "max_completion_tokens"):
+                self.reasons, self.takes_max_tokens = True, False
+                return self._ask(client, text)
             raise UserError(f"{self.job} stopped: {self._advice(error)} {GO_ON}") from None
         except ValueError:
             reply = None
@@ -106,23 +111,22 @@ class Chat:
         if not reasons and _ran_out_while_reasoning(reply):
             self.reasons = True
             return self._ask(client, text)
-        return _judged(reply.choices[0])
+        return _judged(reply.choices[0], text)
 
-    def _options(self, reasons: bool) -> dict[str, int]:
+    def _options(self) -> dict[str, int]:
         """A model that reasons takes no temperature, and its thoughts count as output."""
-        if reasons:
-            return {"max_completion_tokens": self.max_tokens + REASONING_TOKENS}
-        # OpenAI has renamed this field, and other servers have not all followed.
-        length = "max_tokens" if self.base_url else "max_completion_tokens"
-        return {"temperature": self.temperature, length: self.max_tokens}
+        length = "max_tokens" if self.takes_max_tokens else "max_completion_tokens"
+        if not self.reasons:
+            return {"temperature": self.temperature, length: self.max_tokens}
+        return dict.fromkeys([length, "max_completion_tokens"], self.max_tokens + REASONING_TOKENS)
 
     def _advice(self, error: Any) -> str:
         # The server's own words are left out, since they can quote the key.
         status = getattr(error, "status_code", None)
         if status is None:
             return "the server did not answer. Check its URL, or raise `timeout`."
-        if error.code == "insufficient_quota":
-            return "the account's quota is used up."
+        if "insufficient_quota" in (error.code, error.type) or status == 402:
+            return "the account's quota is used up. Add credit to it."
         if status == 404 and self.model == PAPER_MODEL:
             return "OpenAI has shut down gpt-4, the paper's translator. Name another model."
         fixes = {
@@ -135,10 +139,18 @@ class Chat:
         return f"the server answered {status}. {fixes.get(status, 'Try again later.')}"
 
 
-def _refuses_plain_options(error: Any) -> bool:
-    said = f"{error.param} {error.message}"
-    refused = getattr(error, "status_code", None) == 400
-    return refused and ("temperature" in said or "max_completion_tokens" in said)
+def _fault_of_the_text(error: Any) -> str | None:
+    """Why the server will never take this one text, though it takes others."""
+    if error.code in TEXT_FAULTS:
+        return f"refused ({error.code})"
+    status = getattr(error, "status_code", None)
+    if status == 413 or (status in (400, 422) and TOO_LONG.search(f"{error.code} {error.message}")):
+        return "with max_tokens, it is too long for the model"
+    return None
+
+
+def _refuses(error: Any, option: str) -> bool:
+    return getattr(error, "status_code", None) == 400 and option in f"{error.param} {error.message}"
 
 
 def _ran_out_while_reasoning(reply: Any) -> bool:
@@ -148,8 +160,15 @@ def _ran_out_while_reasoning(reply: Any) -> bool:
     return reply.choices[0].finish_reason == "length" and bool(thought)
 
 
-def _judged(choice: Any) -> Reply:
-    text = THOUGHTS.sub("", choice.message.content or "").strip()
+def without_thoughts(reply: str, message: str) -> str:
+    """The answer may repeat the tag as often as the message has it."""
+    spare = max(0, reply.count(END_OF_THOUGHTS) - message.count(END_OF_THOUGHTS))
+    answer = reply.split(END_OF_THOUGHTS, spare)[-1].strip()
+    return "" if answer.startswith("<think>") and "<think>" not in message else answer
+
+
+def _judged(choice: Any, message: str) -> Reply:
+    text = without_thoughts(choice.message.content or "", message)
     declined = choice.message.refusal or choice.finish_reason == "content_filter"
     if declined or REFUSAL.match(text.replace("’", "'")):
         return Reply(None, "refused")

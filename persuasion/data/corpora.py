@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from persuasion.config import ARRANGEMENT, DataConfig, Settings
 from persuasion.data import additions, semeval2021, semeval2021_images, semeval2024, splits
@@ -11,12 +12,14 @@ from persuasion.data.examples import Addition, Corpus, Split
 from persuasion.data.reading import Reading
 from persuasion.data.reading.labels.naming import Inferred
 from persuasion.data.reading.taxonomies import taxonomy_for
+from persuasion.data.styles import writes_breaks
 from persuasion.errors import UserError
 from persuasion.files import RESOURCES, digest
 from persuasion.taxonomy import Taxonomy, semeval
 
 IMAGE_FOLDERS = {"semeval2021-images": "semeval2021-images", "semeval2024-images": "semeval2024"}
 BUILT_IN = ("semeval2024", "semeval2021", "semeval2021-spans", "demo", *IMAGE_FOLDERS)
+PUBLISHED = (*BUILT_IN, "goemotions")  # their own splits stay as they are, to compare with papers
 NEED_LABELS = ("train", "validation")
 DEMO_SPLITS = ("train", "validation", "test", "test_bg", "test_mk", "test_ar")
 DEMO_CAVEAT = (
@@ -38,13 +41,15 @@ class Corpora:
         self._read: dict[str, Corpus] = {}
 
     def get(self, settings: Settings) -> Corpus:
-        files = digest(asdict(settings.data))
-        use = digest([files, *(getattr(settings, key) for key in ARRANGEMENT)])
-        if files not in self._read:
-            self._read[files] = load_corpus(settings.data)
+        use = digest([asdict(settings.data), *(getattr(settings, key) for key in ARRANGEMENT)])
         if use not in self._read:
-            self._read[use] = arrange(self._read[files], settings)
+            self._read[use] = arrange(self.as_on_disk(settings.data), settings)
         return self._read[use]
+
+    def as_on_disk(self, data: DataConfig) -> Corpus:
+        if (files := digest(asdict(data))) not in self._read:
+            self._read[files] = load_corpus(data)
+        return self._read[files]
 
 
 def load_corpus(data: DataConfig) -> Corpus:
@@ -69,15 +74,19 @@ def load_corpus(data: DataConfig) -> Corpus:
             r"[A-Za-z0-9_-]+", split
         ):
             raise UserError(f"data.extra.{split}: choose a new name of letters, digits, _ and -.")
-    if "validation" not in read:
-        read = splits.complete(read, data.split_seed)
     for split, file in data.extra.items():
         readings[split] = Reading(file.path, taxonomy, file)
         read[split] = _read(readings[split], file.language)
+    read = {split: _with_breaks(one, name, data) for split, one in read.items()}
+    if "validation" not in read:
+        extra = {split: read.pop(split) for split in data.extra}
+        read = splits.complete(read, data) | extra
     groups = {name: list(split.groups) for name, split in read.items() if split.groups}
     spans = {name: split.spans for name, split in read.items() if split.spans}
     if data.group_column and not groups:
         raise UserError(f"data.group_column: no file has a column {data.group_column!r}. Check it.")
+    if data.span_column and not any(one.reader and one.reader.spans for one in readings.values()):
+        raise UserError(f"data.span_column: no file has a column {data.span_column!r}. Check it.")
     train, validation = read.pop("train"), read.pop("validation")
     origins = {split: readings.get(split, readings["train"]) for split in (*NEED_LABELS, *read)}
     written = [split for split, one in origins.items() if additions.is_model_written(one.path)]
@@ -100,10 +109,12 @@ def load_corpus(data: DataConfig) -> Corpus:
 
 def arrange(corpus: Corpus, settings: Settings) -> Corpus:
     """The corpus as one run uses it: with splits joined, a fold taken and the limit applied."""
-    seed = settings.data.split_seed
-    corpus = splits.train_on(corpus, settings.train_on, seed)
+    data, seed = settings.data, settings.data.split_seed
+    corpus = before_folds(corpus, settings)
     if settings.fold is not None:
-        corpus = splits.fold(corpus, settings.fold, settings.folds, seed)
+        corpus = splits.fold(corpus, settings.fold, settings.folds, data)
+    elif not (settings.refit or data.keep_copies or corpus.name in PUBLISHED):
+        corpus = _without_copies(corpus, "train", {"validation": corpus.validation})
     held_out = [] if settings.refit else [corpus.validation]
 
     def usable(addition: Addition | None) -> Addition | None:
@@ -114,7 +125,7 @@ def arrange(corpus: Corpus, settings: Settings) -> Corpus:
 
     corpus = replace(corpus, added=usable(corpus.added), unlabelled=usable(corpus.unlabelled))
     if settings.refit:
-        corpus = splits.all_folds(corpus, settings.folds, settings.limit, seed)
+        corpus = splits.all_folds(corpus, settings.folds, settings.limit, data)
     if not settings.evaluate:
         corpus = replace(corpus, evaluation={})
     if (limit := settings.limit) is None:
@@ -127,6 +138,34 @@ def arrange(corpus: Corpus, settings: Settings) -> Corpus:
         else splits.sample(corpus.validation, limit, seed),
         evaluation={name: splits.sample(s, limit, seed) for name, s in corpus.evaluation.items()},
     )
+
+
+def before_folds(corpus: Corpus, settings: Settings) -> Corpus:
+    """With its splits joined, and no copy of an evaluation text in train or validation."""
+    corpus = splits.train_on(corpus, settings.train_on, data := settings.data)
+    scored = corpus.evaluation.items()
+    own = {name: one for name, one in scored if corpus.name not in PUBLISHED or name in data.extra}
+    for side in NEED_LABELS if own and not data.keep_copies else ():
+        corpus = _without_copies(corpus, side, own)
+    return corpus
+
+
+def _without_copies(corpus: Corpus, side: str, held_out: dict[str, Split]) -> Corpus:
+    whole = getattr(corpus, side)
+    if not len(kept := splits.without_copies(whole, held_out.values())):
+        raise UserError(
+            f"Every text of {side} is also in {' or '.join(held_out)}, so the scores would be too "
+            "good. Give each split its own texts, or give only data.train, which is then cut. To "
+            "score such texts on purpose, add data.keep_copies=true."
+        )
+    changes: dict[str, Any] = {side: kept}
+    return replace(corpus, dropped_copies=corpus.dropped_copies + len(whole) - len(kept), **changes)
+
+
+def _with_breaks(split: Split, name: str, data: DataConfig) -> Split:
+    if (written := data.written_breaks) is None:
+        written = name.startswith("semeval2024") or writes_breaks(split.texts)
+    return replace(split, written_breaks=written)
 
 
 def real_name(data: DataConfig) -> str:

@@ -1,11 +1,13 @@
 """Examples, and the splits and corpora made of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
+from persuasion.data.text_keys import text_key
 from persuasion.errors import UserError
 from persuasion.files import digest
 from persuasion.taxonomy import Taxonomy
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Labels = tuple[str, ...]
+SURROGATE = re.compile("[\ud800-\udfff]")
 WRITTEN_BY = "written_by"  # the field by which `persuasion augment` marks each row
 
 
@@ -71,6 +74,7 @@ class Split:
     groups: Sequence[str] | None = None  # each example's value in `group_column`
     spans: Sequence[Spans | None] | None = None
     images: Sequence["Picture | None"] | None = None
+    written_breaks: bool = False  # whether its file writes a line break as backslash and n
 
     @classmethod
     def of(cls, examples: Iterable[Example], language: str = "en") -> "Split":
@@ -107,7 +111,7 @@ class Split:
         return replace(self, labels=None, spans=None)
 
     def take(self, rows: Sequence[int]) -> "Split":
-        return replace(
+        taken = replace(
             self,
             ids=[self.ids[row] for row in rows],
             texts=[self.texts[row] for row in rows],
@@ -116,6 +120,15 @@ class Split:
             spans=None if self.spans is None else [self.spans[row] for row in rows],
             images=None if self.images is None else [self.images[row] for row in rows],
         )
+        if "keys" in vars(self):  # they take seconds in a large corpus
+            vars(taken)["keys"] = [self.keys[row] for row in rows]
+        return taken
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Equal for copies. An example without a text goes by its picture."""
+        pairs = zip(self.texts, self.images or repeat(None), strict=False)
+        return [text_key(text) or (image.digest if image else "") for text, image in pairs]
 
     @cached_property
     def content_hash(self) -> str:
@@ -152,6 +165,7 @@ class Corpus:
     span_fault: str | None = None  # why a file's spans could not be read
     added: Addition | None = None  # not in `content_hash`, so runs with and without it compare
     unlabelled: Addition | None = None
+    dropped_copies: int = 0  # examples left out of train or validation, as copies of held-out ones
     folds: tuple[str, ...] = ()  # for a refit, `validation` joins the splits with these hashes
 
     @cached_property
@@ -178,6 +192,13 @@ class Corpus:
         return {"validation": self.validation, **self.evaluation}
 
     @property
+    def keeps_backslashes(self) -> bool:
+        """Whether a backslash and n stand somewhere that are no line break."""
+        splits = (self.all_train, *self.held_out.values())
+        plain = (one for one in splits if not (one.written_breaks or self.train.written_breaks))
+        return any("\\n" in text for split in plain for text in split.texts)
+
+    @property
     def headline(self) -> str:
         labelled = (name for name, split in self.evaluation.items() if split.labels is not None)
         return next(labelled, "validation")
@@ -201,16 +222,31 @@ def merged(spans: Iterable[Span]) -> Spans:
     return tuple(sorted(found))
 
 
-def in_chunks(examples: Iterator[T], size: int = 1024) -> Iterator[list[T]]:
-    while chunk := list(islice(examples, size)):
+def in_chunks(
+    items: Iterable[T], size: int = 1024, weight: Callable[[T], int] = lambda _: 1
+) -> Iterator[list[T]]:
+    """Each ends with the item by which it reaches that size."""
+    chunk, total = [], 0
+    for item in items:
+        chunk.append(item)
+        if (total := total + weight(item)) >= size:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
         yield chunk
+
+
+def well_formed(text: str) -> str:
+    """Half an emoji becomes the replacement character, so that offsets stay as they are."""
+    return SURROGATE.sub("\ufffd", text) if SURROGATE.search(text) else text
 
 
 def numbered(items: Iterable[str | Example]) -> list[Example]:
     """A bare text gets its position, from 1, as its id."""
     found = []
     for number, one in enumerate(items, 1):
-        if not isinstance(one, str | Example):  # such as pandas' NaN
-            raise UserError(f"Text {number} is {one!r:.40}. Give a string, or leave it out.")
-        found.append(Example(str(number), one, None) if isinstance(one, str) else one)
+        example = one if isinstance(one, Example) else Example(str(number), one, None)
+        if not isinstance(text := example.text, str):  # such as pandas' NaN
+            raise UserError(f"Text {number} is {text!r:.40}. Give a string, or leave it out.")
+        found.append(example if (whole := well_formed(text)) is text else example.with_text(whole))
     return found

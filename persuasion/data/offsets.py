@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from persuasion.data import styles
 from persuasion.data.examples import Span, Spans
+from persuasion.data.styles import Style
 
 Offsets = NDArray[np.int64]  # [n, 2]: starts and ends
-Style = Callable[[str], str]
 
 DROPPED = {
     styles.spaces: re.compile(r"\s+"),
@@ -29,7 +29,9 @@ class Alignment:
         if styled == text:
             sources = [(at, at + 1) for at in range(len(text))]
         elif function in DROPPED:
-            sources = list(_evened(text, DROPPED[function], function is styles.all_lower))
+            written = getattr(style, "keywords", {}).get("written_breaks", True)
+            gaps = DROPPED[function if written else styles.spaces]
+            sources = list(_evened(text, gaps, function is styles.all_lower))
         else:
             sources = list(_compared(text, styled))
         self.sources = np.array(sources, np.int64).reshape(-1, 2)  # of each styled character

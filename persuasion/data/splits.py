@@ -1,11 +1,12 @@
-"""Seeded ways to cut and join splits. A cut is stratified, and keeps identical texts together."""
+"""Seeded ways to cut and join splits. A cut is stratified, and keeps a text's copies together."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from persuasion.config import DataConfig
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.styles import all_lower
 from persuasion.errors import UserError, did_you_mean
@@ -13,23 +14,39 @@ from persuasion.errors import UserError, did_you_mean
 HELD_OUT_SHARE = 0.1
 
 
-def stratify(split: Split, shares: Sequence[float], seed: int) -> list[Split]:
-    """Parts of about these shares, each with its share of every label.
+def stratify(split: Split, shares: Sequence[float], data: DataConfig) -> list[Split]:
+    """Parts of about these shares, each with its share of every label."""
+    # Runs are known by their data, so the cut by equal texts stands wherever it parts no copies.
+    equal = _grouped(
+        all_lower(text) or key for text, key in zip(split.texts, split.keys, strict=True)
+    )
+    parts = _dealt(split, equal, shares, data.split_seed)
+    sides = {(split.keys[row], side) for side, part in enumerate(parts) for row in part}
+    if len(sides) > len(set(split.keys)) and not data.keep_copies:
+        parts = _dealt(split, _grouped(split.keys), shares, data.split_seed)
+    return [split.take(sorted(part)) for part in parts]
 
-    Groups of identical texts are dealt out rarest label first, each to the part that lacks
-    that label most, after the iterative stratification of Sechidis et al. (2011).
+
+def _grouped(keys: Iterable[str]) -> list[list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, key in enumerate(keys):
+        rows.setdefault(key, []).append(row)
+    return list(rows.values())
+
+
+def _dealt(
+    split: Split, groups: list[list[int]], shares: Sequence[float], seed: int
+) -> list[list[int]]:
+    """Groups of rows are dealt out rarest label first, each to the part that lacks it most.
+
+    That is the iterative stratification of Sechidis et al. (2011).
     """
-    by_text: dict[str, list[int]] = {}
-    for row, text in enumerate(split.texts):
-        wordless = split.images and not text.strip() and split.images[row]
-        by_text.setdefault(wordless.digest if wordless else all_lower(text), []).append(row)
     labels = [row or ("",) for row in split.gold]  # no label is a stratum too
     totals = Counter(label for row in labels for label in row)
 
     def rarest(group: list[int]) -> tuple[int, str]:
         return min((totals[label], label) for row in group for label in labels[row])
 
-    groups = list(by_text.values())
     shuffled = [groups[number] for number in np.random.default_rng(seed).permutation(len(groups))]
     parts: list[list[int]] = [[] for _ in shares]
     held: list[Counter[str]] = [Counter() for _ in shares]
@@ -55,17 +72,28 @@ def stratify(split: Split, shares: Sequence[float], seed: int) -> list[Split]:
                 )
             part += moved
             del largest[-len(moved) :]
-    return [split.take(sorted(part)) for part in parts]
+    return parts
 
 
-def complete(read: dict[str, Split], seed: int) -> dict[str, Split]:
+def without_copies(split: Split, held_out: Iterable[Split]) -> Split:
+    known = {key for one in held_out for key in one.keys} - {""}
+    kept = [row for row, key in enumerate(split.keys) if key not in known]
+    return split.take(kept) if len(kept) < len(split) else split
+
+
+def count_copies(split: Split, train: Split) -> int:
+    known = set(train.keys) - {""}
+    return sum(key in known for key in split.keys)
+
+
+def complete(read: dict[str, Split], data: DataConfig) -> dict[str, Split]:
     """Cut a validation split from train, and a test split too if there is none."""
     names = ["validation"] if "test" in read else ["validation", "test"]
     shares = [1 - HELD_OUT_SHARE * len(names)] + [HELD_OUT_SHARE] * len(names)
-    return read | dict(zip(["train", *names], stratify(read["train"], shares, seed), strict=True))
+    return read | dict(zip(["train", *names], stratify(read["train"], shares, data), strict=True))
 
 
-def train_on(corpus: Corpus, names: Sequence[str], seed: int) -> Corpus:
+def train_on(corpus: Corpus, names: Sequence[str], data: DataConfig) -> Corpus:
     """Train on these splits together. None of them is held out any more.
 
     If validation is among them, a slice of the joined data takes its place. `dev` is passed
@@ -87,28 +115,27 @@ def train_on(corpus: Corpus, names: Sequence[str], seed: int) -> Corpus:
         return corpus
     train, validation = _joined({name: known[name] for name in names}), corpus.validation
     if "validation" in names:
-        train, validation = stratify(train, [1 - HELD_OUT_SHARE, HELD_OUT_SHARE], seed)
+        train, validation = stratify(train, [1 - HELD_OUT_SHARE, HELD_OUT_SHARE], data)
     evaluation = {name: split for name, split in corpus.evaluation.items() if name not in names}
     return replace(
         corpus, train=train, validation=validation, evaluation=evaluation, trained_on=tuple(names)
     )
 
 
-def fold(corpus: Corpus, number: int, folds: int, seed: int) -> Corpus:
+def fold(corpus: Corpus, number: int, folds: int, data: DataConfig) -> Corpus:
     """Pool train and validation; validate on one fold of them, and train on the others."""
     pool = _joined({"train": corpus.train, "validation": corpus.validation})
-    validation = stratify(pool, [1 / folds] * folds, seed)[number]
+    validation = stratify(pool, [1 / folds] * folds, data)[number]
     held_out = set(validation.ids)
     train = pool.take([row for row, name in enumerate(pool.ids) if name not in held_out])
     return replace(corpus, train=train, validation=validation)
 
 
-def all_folds(corpus: Corpus, folds: int, limit: int | None, seed: int) -> Corpus:
+def all_folds(corpus: Corpus, folds: int, limit: int | None, data: DataConfig) -> Corpus:
     """Train on the whole pool. Validation is what each fold holds out, one after another."""
     pool = _joined({"train": corpus.train, "validation": corpus.validation})
-    parts = [
-        sample(one, limit or len(one), seed) for one in stratify(pool, [1 / folds] * folds, seed)
-    ]
+    cut = stratify(pool, [1 / folds] * folds, data)
+    parts = [sample(one, limit or len(one), data.split_seed) for one in cut]
     rows = {name: row for row, name in enumerate(pool.ids)}
     return replace(
         corpus,

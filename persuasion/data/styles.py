@@ -1,9 +1,45 @@
 """Ways of tidying a text before it is tokenised. `spaces` and `blank` are not the paper's."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import partial
 
-# The English files often spell a line break as backslash and n, with one backslash or two.
-BREAKS_AND_SPACES = re.compile(r"(?:\\{1,2}n|\s)+")
+from persuasion import parts
+from persuasion.config import Part
+
+Style = Callable[[str], str]
+
+# The English files of 2024 often write a line break as backslash and n, with one backslash or two.
+WRITTEN_BREAK = re.compile(r"\\{1,2}n")
+BREAKS_AND_SPACES = re.compile(rf"(?:{WRITTEN_BREAK.pattern}|\s)+")
+CODE = re.compile(
+    r"""\\(?![nrtux'"\\/])\w  # a backslash that escapes nothing
+    | (?:\b[A-Za-z]:|[%$({]|\s)\\{1,2}n[a-z]  # C:\new, $\nabla$
+    | \\n[a-z]\w*(?:\.[a-z]{2,4}\b|\{)  # my\notes.txt, \newcommand{
+    | \\n["'][,);]  # print("a\n")""",
+    re.VERBOSE,
+)
+TAKE_WRITTEN_BREAKS = ("cleaned", "all_lower")
+
+
+def writes_breaks(texts: Sequence[str]) -> bool:
+    """Whether backslash and n are a line break in these texts, and no part of paths or code."""
+    having = [text for text in texts if "\\n" in text]
+    return 2 * sum(not CODE.search(text) for text in having) > len(having)
+
+
+def with_real_breaks(text: str) -> str:
+    """Every character stays in its place."""
+    return WRITTEN_BREAK.sub(lambda found: "\n".rjust(len(found[0])), text)
+
+
+def takes_written_breaks(style: Part) -> bool:
+    return style.get("_target_") in [f"{__name__}.{name}" for name in TAKE_WRITTEN_BREAKS]
+
+
+def style_of(style: Part, written_breaks: bool) -> Style:
+    options = {"written_breaks": written_breaks} if takes_written_breaks(style) else {}
+    return partial(parts.bound(style), **options)
 
 
 def raw(text: str) -> str:
@@ -11,16 +47,15 @@ def raw(text: str) -> str:
 
 
 def spaces(text: str) -> str:
-    """Only real white space is evened out, so a path or code keeps its backslashes."""
     return " ".join(text.split())
 
 
-def cleaned(text: str) -> str:
-    return BREAKS_AND_SPACES.sub(" ", text).strip()
+def cleaned(text: str, written_breaks: bool = True) -> str:
+    return spaces(WRITTEN_BREAK.sub(" ", text) if written_breaks and "\\n" in text else text)
 
 
-def all_lower(text: str) -> str:
-    return cleaned(text).lower()
+def all_lower(text: str, written_breaks: bool = True) -> str:
+    return cleaned(text, written_breaks).lower()
 
 
 def blank(text: str) -> str:

@@ -1,12 +1,12 @@
 """What a user should know about a corpus before training on it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from itertools import chain
 
 from persuasion.console import counted
 from persuasion.data.examples import Corpus, Split
-from persuasion.data.styles import all_lower
+from persuasion.data.splits import count_copies
 from persuasion.errors import some
 from persuasion.taxonomy import Taxonomy
 
@@ -14,10 +14,8 @@ LABELS_SHOWN = 30
 OFTEN = 0.05  # of the rows
 
 
-def data_report(
-    corpus: Corpus, count_cut: Callable[[Sequence[str]], int] | None = None
-) -> list[str]:
-    """The sizes, then one line for each thing that is amiss."""
+def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[str]:
+    """The sizes, then a line for each thing that is amiss. `more` has a remark by split."""
     splits = {"train": corpus.train, **corpus.held_out}
     if corpus.folds:
         del splits["validation"]
@@ -33,37 +31,34 @@ def data_report(
     for key, added in (("augment", corpus.added), ("unlabelled", corpus.unlabelled)):
         if added:
             kind = "model-written " if added.model_written else ""
-            texts, known = added.split.texts, set(corpus.train.texts)
+            texts = added.split.texts
             counts = {
                 "Left out, since they are also held out": added.left_out,
-                "Also in train": sum(text in known for text in texts),
+                "Also in train": count_copies(added.split, corpus.train),
                 "Empty": sum(not text.strip() for text in texts),
             }
             notes = [f" {what}: {count:,}." for what, count in counts.items() if count]
             many = counted(len(texts), f"{kind}text")
             lines.append(f"  data.{key} adds {many} to training.{''.join(notes)}")
 
+    if corpus.dropped_copies:
+        copies = counted(corpus.dropped_copies, "example")
+        lines.append(f"  Left out of train or validation, as copies of held-out texts: {copies}.")
     seen = corpus.taxonomy.closure(set(chain.from_iterable(corpus.all_train.gold)))
     if unseen := [label for label in corpus.taxonomy.labels if label not in seen]:
         lines.append(f"  Labels with no training example: {some(unseen)}.")
     lines += [f"  Warning: {one}" for one in label_warnings(corpus.taxonomy, corpus.train)]
 
-    earlier: dict[str, set[str]] = {}
-    any_cut = False
+    earlier: dict[str, Split] = {}
     for name, split in splits.items():
-        texts = [all_lower(text) for text in split.texts]
         notes = [warning.removesuffix(".") for warning in row_warnings(split)]
         for other, known in earlier.items():
-            if shared := sum(text in known for text in texts):
+            if shared := count_copies(split, known):
                 notes.append(f"texts also in {other}: {shared:,}")
-        if count_cut and (cut := count_cut(split.texts)):
-            notes.append(f"cut at the length limit: {cut:,} ({cut / len(split):.1%})")
-            any_cut = True
+        notes += [more[name]] if more and name in more else []
         if notes:
             lines.append(f"  {name}: {'; '.join(notes)}.")
-        earlier[name] = set(texts) - {""}
-    if any_cut:
-        lines.append("  With model.windows=true, a fine-tuned model reads all of a long text.")
+        earlier[name] = split
     return lines
 
 

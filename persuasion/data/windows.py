@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from persuasion.turns import pause
+
 BOUNDARIES = (re.compile(r"[.!?؟…]['\"”’»)]*\s+|[。！？\n]\s*"), re.compile(r"\s+"))
 SMALLEST_USUAL, LARGEST_USUAL = 200, 2000  # characters
 
@@ -16,6 +18,7 @@ def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple
     """
     start = reached = 0
     while True:
+        pause()
         room = size
         while True:
             end = start + room

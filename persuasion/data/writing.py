@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,10 @@ from persuasion.files import atomic
 from persuasion.markup import csv_text
 
 FORMATS = ("json", "jsonl", "csv")
+
+
+class Verbatim(str):
+    """A cell that a scorer must get back exactly as it gave it."""
 
 
 def format_of(path: Path | None, chosen: str | None) -> str:
@@ -70,21 +75,29 @@ def _json_lines(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
 
 
 def _csv(records: Iterable[dict[str, Any]], stream: TextIO, **dialect: Any) -> None:
-    writer = csv.writer(stream, **dialect)
-    for number, record in enumerate(records):
-        cells: dict[str, Any] = {}
-        for key, value in record.items():
-            if isinstance(value, dict):
-                cells |= {f"{key}: {name}": inner for name, inner in value.items()}
-            else:
-                cells[key] = value
-        if number == 0:
-            writer.writerow(map(_cell, cells))
-        writer.writerow(map(_cell, cells.values()))
+    """A later record may bring a further column, so the rows wait on disk for their header."""
+    header: dict[str, str] = {}
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as rows:
+        for record in records:
+            cells = dict(_cells(record))
+            header |= {key: _cell(key) for key in cells if key not in header}
+            print(json.dumps([_cell(cells.get(key)) for key in header], default=str), file=rows)
+        rows.seek(0)
+        writer = csv.writer(stream, **dialect)
+        writer.writerows([header.values()] if header else ())
+        writer.writerows(row + [None] * (len(header) - len(row)) for row in map(json.loads, rows))
+
+
+def _cells(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}: {name}", inner) for name, inner in value.items())
+        else:
+            yield key, value
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        return csv_text(value)
+        return value if isinstance(value, Verbatim) else csv_text(value)
     # A JSON list, since labels may hold any separator.
     return json.dumps(value, ensure_ascii=False) if isinstance(value, Sequence) else value

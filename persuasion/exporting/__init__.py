@@ -12,7 +12,7 @@ from persuasion.data.examples import numbered
 from persuasion.errors import CannotExport, UserError, import_extra
 from persuasion.files import RESOURCES, atomic, write_text
 from persuasion.inference import loading
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 from persuasion.scoring.scores import Probabilities
 
 TOLERANCE = 1e-4
@@ -44,7 +44,7 @@ def sample_texts(count: int = 32) -> list[str]:
 
 
 def export(
-    model: Predictor,
+    model: Model,
     kind: str,
     folder: Path,
     card_of: Callable[[Comparison], str],
@@ -72,9 +72,9 @@ def export(
     return found
 
 
-def _writer(model: Predictor, kind: str, int8: bool) -> Callable[[Path], Written]:
+def _writer(model: Model, kind: str, int8: bool) -> Callable[[Path], Written]:
     """It refuses before any work is done. Each kind imports only its own libraries."""
-    if loading.needs_images(model):
+    if model.needs_images:
         raise CannotExport("it needs images, and an export takes only text. Use `persuasion serve`")
     if kind == "mlflow":
         from persuasion.exporting import to_mlflow
@@ -93,14 +93,14 @@ def _writer(model: Predictor, kind: str, int8: bool) -> Callable[[Path], Written
     return partial(_as_onnx, model, int8)
 
 
-def _as_onnx(model: Predictor, int8: bool, folder: Path) -> Written:
+def _as_onnx(model: Model, int8: bool, folder: Path) -> Written:
     from persuasion.exporting import to_onnx
 
     to_onnx.write(model, folder, sample_texts() if int8 else None)
     exported, samples = loading.load(folder), numbered(sample_texts(8))
     if model.marker and not int8:
-        pairs = zip(model.score_words(samples)[1], exported.score_words(samples)[1], strict=True)
-        for ours, theirs in pairs:
+        both = (one.infer(samples, words=True).words or () for one in (model, exported))
+        for ours, theirs in zip(*both, strict=True):
             same_words = np.array_equal(ours.offsets, theirs.offsets)
             if not (same_words and np.allclose(ours.scores, theirs.scores, atol=TOLERANCE)):
                 raise CannotExport("the export marks other words than it does. Use --to mlflow")

@@ -1,15 +1,14 @@
 """What an exporter needs of the model that it is given."""
 
 from persuasion.errors import CannotExport
-from persuasion.inference.loading import Ensemble, Model
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 from persuasion.systems.finetune import FineTune
 
 
-def fine_tuned(model: Predictor) -> FineTune:
-    if isinstance(model, Ensemble):
+def fine_tuned(model: Model) -> FineTune:
+    if model.members:
         raise CannotExport("it is an ensemble. Export one member, or use --to onnx or mlflow")
-    if not isinstance(model, Model):
+    if model.system is None:
         raise CannotExport("it is an export already. Give the run, or use --to mlflow")
     if not isinstance(model.system, FineTune):
         name = model.system.settings.system["name"]

@@ -11,18 +11,17 @@ from typing import Any
 from persuasion import parts
 from persuasion.errors import CannotExport
 from persuasion.files import CONF, PACKAGE
-from persuasion.inference.loading import Model, models_in
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 from persuasion.runs.tracking import import_mlflow
 
-ALWAYS = "mlflow numpy pandas pyyaml safetensors annotated-types filelock psutil tqdm"
+ALWAYS = "mlflow numpy pandas pyyaml safetensors annotated-types filelock psutil tqdm pycld2"
 FOR_ONNX = "onnxruntime tokenizers"
 FOR_THE_REST = "torch transformers accelerate peft scikit-learn scipy pydantic"
 
 
-def write(model: Predictor, folder: Path) -> Callable[[Sequence[str]], Any]:
+def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
     mlflow = import_mlflow()
-    own = [one.system.settings for one in models_in(model) if isinstance(one, Model)]
+    own = [one.system.settings for one in model.singles if one.system]
     for settings in own:
         theirs = not all(map(parts.is_ours, (settings.system, settings.head, settings.style)))
         if theirs or settings.model.trust_remote_code:
@@ -46,14 +45,11 @@ def write(model: Predictor, folder: Path) -> Callable[[Sequence[str]], Any]:
         )
 
     def score(texts: Sequence[str]) -> Any:
-        import pandas as pd
-
         from persuasion.inference.pyfunc import _load_pyfunc
 
         # As MLflow does, but for putting the copy of this package in the place of the running one.
         loaded = _load_pyfunc(str(folder / "data" / model.folder.name), "fp32")
-        said = loaded.predict(pd.DataFrame({"text": texts}))["probabilities"]
-        return [[row[label] for label in model.taxonomy.labels] for row in said]
+        return loaded.model.score(texts)
 
     return score
 
@@ -69,6 +65,7 @@ def _signature() -> Any:
         "probabilities": Map(DataType.double),
         "spans": Array(span),
         "cut": DataType.boolean,
+        "skipped": DataType.string,
     }
     return ModelSignature(
         Schema([ColSpec(DataType.string, "text")]),

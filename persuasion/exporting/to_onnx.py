@@ -13,18 +13,17 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from persuasion import parts
+from persuasion.data.styles import style_of
 from persuasion.errors import CannotExport
 from persuasion.exporting import int8, tokenizer
 from persuasion.exporting.source import fine_tuned
 from persuasion.files import write_json
-from persuasion.inference.loading import Ensemble
+from persuasion.inference.model import Model
 from persuasion.inference.onnx_model import GRAPH, INPUTS, OUTPUTS, TOKENIZER
-from persuasion.inference.predictor import Predictor
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.shortcuts import only_at
-from persuasion.saved_model import DESCRIPTION, ONNX_FORMAT, member_folder
+from persuasion.saved_model import DESCRIPTION, MODEL_FORMAT, member_folder
 
 OPSET = 21
 
@@ -57,44 +56,47 @@ class Padded(nn.Module):
         return head.joined(vectors, strongest).sigmoid(), tokens.sigmoid()
 
 
-def check(model: Predictor) -> None:
-    if isinstance(model, Ensemble):
+def check(model: Model) -> None:
+    if model.members:
         for member in model.members:
             check(member)
     elif fine_tuned(model).model.backbone.causal:
         raise CannotExport("it is a decoder, and only encoders go to ONNX. Use --to transformers")
     else:
-        tokenizer.with_style(fine_tuned(model))
+        tokenizer.with_style(model)
 
 
-def write(model: Predictor, folder: Path, int8_samples: Sequence[str] | None) -> None:
+def write(model: Model, folder: Path, int8_samples: Sequence[str] | None) -> None:
     """With samples, from which to learn the features' ranges, it computes in 8 bits."""
     folder.mkdir(parents=True)
     description = {k: v for k, v in model.description.items() if k not in ("settings", "files")}
-    if isinstance(model, Ensemble):
+    if model.members:
         for number, member in enumerate(model.members):
             write(member, member_folder(folder, number), int8_samples)
     else:
         system = fine_tuned(model)
         program = _traced(Padded(system.model))
         if int8_samples:
-            tokens = system.tokenizer(list(map(parts.bound(system.settings.style), int8_samples)))
+            style = style_of(system.settings.style, description["written_breaks"])
+            tokens = system.tokenizer(list(map(style, int8_samples)))
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 program.save(whole := Path(scratch, GRAPH))
                 onnx.save(int8.quantize(whole, tokens, len(model.taxonomy)), folder / GRAPH)
         else:
             program.save(folder / GRAPH)
-        write_json(folder / TOKENIZER, _standalone(system), indent=None)
+        write_json(folder / TOKENIZER, _standalone(model), indent=None)
         description |= {
             "kind": "onnx",
             "style": tokenizer.style_name(system.settings.style),
             "max_length": system.tokenizer.max_length,
             "pad": system.tokenizer.pad,
-            "windows": system.settings.model.windows,
+            "windows": bool(system.settings.model.windows),
+            "window_size": model.window_size,
+            "multilingual": system.multilingual,
             "int8": bool(int8_samples),
         }
     labels = {"labels": model.taxonomy.labels}  # the order of the outputs, for outside readers
-    write_json(folder / DESCRIPTION, description | labels | {"format": ONNX_FORMAT})
+    write_json(folder / DESCRIPTION, description | labels | {"format": MODEL_FORMAT})
 
 
 def _traced(module: Padded) -> Any:
@@ -129,11 +131,11 @@ def _traced(module: Padded) -> Any:
     return program
 
 
-def _standalone(system: Any) -> dict[str, Any]:
+def _standalone(model: Model) -> dict[str, Any]:
     """It cuts and pads by itself. Without its special tokens, a text that reads "<pad>" is text."""
     from tokenizers import Tokenizer
 
-    found = tokenizer.with_style(system)
+    found, system = tokenizer.with_style(model), fine_tuned(model)
     found["added_tokens"] = [one for one in found["added_tokens"] if not one["special"]]
     own = Tokenizer.from_str(json.dumps(found))
     own.enable_truncation(system.tokenizer.max_length)

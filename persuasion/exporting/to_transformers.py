@@ -8,18 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tokenizers
 import torch
 import transformers
 from torch import nn
 
 from persuasion.console import log
+from persuasion.data.examples import Split, numbered
 from persuasion.errors import CannotExport, import_extra
 from persuasion.exporting import stock_heads, tokenizer
 from persuasion.exporting.source import fine_tuned
 from persuasion.files import write_json
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model
 from persuasion.models.pretrained import in_4_bits
+from persuasion.predictors import Output, Predictor
+from persuasion.predictors.windowed import Windowed
 from persuasion.systems.finetune import FineTune
 
 POOLINGS = {"first": "cls", "last": "lasttoken", "mean": "mean"}
@@ -27,7 +31,7 @@ POOLINGS = {"first": "cls", "last": "lasttoken", "mean": "mean"}
 Score = Callable[[Sequence[str]], Any]
 
 
-def writer(model: Predictor) -> tuple[str, Callable[[Path], Score]]:
+def writer(model: Model) -> tuple[str, Callable[[Path], Score]]:
     """The library that can express the model, and what writes it for that one."""
     system = fine_tuned(model)
     backbone, settings = system.model.backbone, system.settings.model
@@ -37,7 +41,7 @@ def writer(model: Predictor) -> tuple[str, Callable[[Path], Score]]:
         raise CannotExport("LoRA does not merge exactly into 4-bit weights. Use --to mlflow")
     if getattr(backbone.config, "auto_map", None):
         raise CannotExport("its base model needs code of its own. Use --to mlflow")
-    layers, stock_tokenizer = stock_heads.layers_of(system.model), _tokenizer(system)
+    layers, stock_tokenizer = stock_heads.layers_of(system.model), _tokenizer(model)
     stock = backbone.pooling == "first" and backbone.family in stock_heads.STOCK_LAYERS
     if not stock:
         import_extra("sentence_transformers", "export")
@@ -50,11 +54,29 @@ def writer(model: Predictor) -> tuple[str, Callable[[Path], Score]]:
     def write(folder: Path) -> Score:
         layout = _as_classifier if stock else _as_sentence_model
         score = layout(system, layers, stock_tokenizer, folder)
-        decision = {"labels": model.taxonomy.labels, "taxonomy": model.taxonomy.to_dict()}
+        decision: dict[str, Any] = {
+            "labels": model.taxonomy.labels,
+            "taxonomy": model.taxonomy.to_dict(),
+        }
+        decision |= {"window_size": model.window_size, "max_length": system.tokenizer.max_length}
         write_json(folder / "decision.json", {"format": 1, **decision, **model.decision.to_dict()})
-        return score
+        return partial(_in_windows, model, score)
 
     return "transformers" if stock else "sentence-transformers", write
+
+
+def _in_windows(model: Model, score: Score, texts: Sequence[str]) -> Any:
+    """The library's scores of whole texts, as the code on the card gets them."""
+
+    class Library(Predictor):
+        def infer(self, examples: Split, words: bool = False) -> Output:
+            return Output(np.asarray(score(examples.texts), np.float32))
+
+        def is_cut(self, texts: Sequence[str]) -> list[bool]:
+            assert model.predictor
+            return model.predictor.is_cut(texts)
+
+    return Windowed(Library(), model.window_size).infer(Split.of(numbered(texts))).scores
 
 
 def _as_classifier(
@@ -70,8 +92,9 @@ def _as_classifier(
     classifier.save_pretrained(folder)
     stock_tokenizer.save_pretrained(folder)
 
+    pipeline = transformers.pipeline("text-classification", str(folder), top_k=None)
+
     def score(texts: Sequence[str]) -> Any:
-        pipeline = transformers.pipeline("text-classification", str(folder), top_k=None)
         said = pipeline(list(texts), truncation=True)
         by_label = ({one["label"]: one["score"] for one in row} for row in said)
         return [[row[label] for label in labels] for row in by_label]
@@ -99,7 +122,8 @@ def _as_sentence_model(
         modules += [dense(layers.under_tanh, nn.Tanh())] if layers.under_tanh else []
         whole = opened(modules=[*modules, dense(layers.output, nn.Sigmoid())])
         whole.save(str(folder), create_model_card=False)
-    return lambda texts: opened(str(folder)).encode(list(texts), show_progress_bar=False)
+    saved = opened(str(folder))
+    return lambda texts: saved.encode(list(texts), show_progress_bar=False)
 
 
 @torch.no_grad()
@@ -110,8 +134,9 @@ def _merged(adapted: Any) -> Any:
     return adapted.merge_and_unload()
 
 
-def _tokenizer(system: FineTune) -> Any:
-    core = tokenizers.Tokenizer.from_str(json.dumps(tokenizer.with_style(system)))
+def _tokenizer(model: Model) -> Any:
+    system = fine_tuned(model)
+    core = tokenizers.Tokenizer.from_str(json.dumps(tokenizer.with_style(model)))
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=core,
         pad_token=core.id_to_token(system.tokenizer.pad),

@@ -6,7 +6,8 @@ from typing import Any
 from persuasion import parts
 from persuasion.config import Part
 from persuasion.errors import CannotExport
-from persuasion.systems.finetune import FineTune
+from persuasion.exporting.source import fine_tuned
+from persuasion.inference.model import Model
 
 
 def style_name(style: Part) -> str:
@@ -17,20 +18,23 @@ def style_name(style: Part) -> str:
     return str(name)
 
 
-def with_style(system: FineTune) -> dict[str, Any]:
+def with_style(model: Model) -> dict[str, Any]:
     """As JSON. Its normalizer has two steps: the style, and the model's own."""
+    system = fine_tuned(model)
     if not system.tokenizer.has_offsets:
         raise CannotExport("its tokenizer is not one of the `tokenizers` library")
     found = system.tokenizer.as_json()
-    steps = _sequence(_steps(style_name(system.settings.style)))
+    steps = _sequence(
+        _steps(style_name(system.settings.style), model.description["written_breaks"])
+    )
     own = found["normalizer"] or _sequence([])
     return found | {"normalizer": _sequence([steps, own]), "padding": None, "truncation": None}
 
 
-def _steps(style: str) -> list[dict[str, Any]]:
+def _steps(style: str, written_breaks: bool = True) -> list[dict[str, Any]]:
     spaces = (code for code in range(sys.maxunicode) if chr(code).isspace())  # as Python has them
     space = "[" + "".join(f"\\x{{{code:x}}}" for code in spaces) + "]"
-    gap = space if style == "spaces" else rf"(?:\\{{1,2}}n|{space})"
+    gap = space if style == "spaces" or not written_breaks else rf"(?:\\{{1,2}}n|{space})"
     evened = [_replace(f"{gap}+", " "), {"type": "Strip", "strip_left": True, "strip_right": True}]
     lowered = [_replace(r"(?<=\p{L})Σ(?!\p{L})", "ς"), {"type": "Lowercase"}]
     return {"raw": [], "spaces": evened, "cleaned": evened, "all_lower": evened + lowered}[style]

@@ -7,8 +7,9 @@ from typing import Any
 
 import yaml
 
+from persuasion.data.languages import Languages
 from persuasion.files import RESOURCES
-from persuasion.inference.overview import REFITTED, never_predicted, score_table
+from persuasion.inference.overview import REFITTED, never_predicted, remarks, score_table
 from persuasion.markup import markdown_table, markdown_text
 from persuasion.scoring.objective import HF1, title_of
 
@@ -47,13 +48,16 @@ def model_card(result: Mapping[str, Any], members: Sequence[Mapping[str, Any]] =
         f"Trained on {data['train_examples']:,} examples of {data['name']} "
         f"({' + '.join(data['trained_on'])}; data hash {data['hash']}).",
         data["caveat"],
+        f"Its training texts are in {spoken}."
+        if (spoken := Languages.from_dict(data).names)
+        else None,
         *_training_notes(result),
         TERMS.get(data["name"].replace("2024-images", "2024"), OWN_TERMS),
     ]
     chosen = [
         f"Everything was chosen by {title_of(result.get('objective', HF1.name))}.",
         "It gives the likeliest leaf, whatever its score." if result.get("single") else None,
-        result.get("threshold_note"),
+        *remarks(result),
         never_predicted(result, 200),
     ]
     rests = f" It rests on {markdown_text(', '.join(bases))}." if bases else ""
@@ -89,13 +93,13 @@ def for_library(card: str, library: str, in_8_bits: bool, measured: Sequence[str
     card = re.sub(r"(?m)^library_name: .*", f"library_name: {library}", card, count=1)
     if library == "sentence-transformers":
         card = card.replace("pipeline_tag: text-classification", "pipeline_tag: feature-extraction")
-    remarks = [IN_8_BITS, *measured] if in_8_bits else []
-    use = _use(library, "".join(f"{line}\n\n" for line in remarks))
+    said = [IN_8_BITS, *measured] if in_8_bits else []
+    use = _use(library, "".join(f"{line}\n\n" for line in said))
     return re.sub(r"(?ms)^## Use\n.*?(?=^## |\Z)", lambda _: f"{use}\n", card)
 
 
 def _use(library: str, remark: str = "") -> str:
-    names = [library] if library in GIVE_LABELS else [library, "deciding"]
+    names = [library] if library in GIVE_LABELS else ["windows", library, "deciding"]
     texts = ((RESOURCES / "usage" / f"{name}.md").read_text("utf-8") for name in names)
     return f"## Use\n\n{remark}{''.join(texts)}"
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from persuasion.data.examples import Example, Span, Spans
+from persuasion.data.examples import Example, Span, Spans, in_chunks
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.spans import stretches
 from persuasion.taxonomy import Taxonomy
+from persuasion.turns import pause
 
 MOST_PARTS = 64  # each costs one more text to score
+CHARACTERS_AT_ONCE = 100_000
 SHARE = 0.2  # of the largest fall, from which a part is marked
 ROUNDING = 1e-5
 LEAST_FALL = 0.005  # of a whole span
@@ -33,7 +35,12 @@ def explain(
     whole = score([example])[0]
 
     def falls_without(places: Any) -> Probabilities:
-        return whole - score([example.with_text(text[: one[0]] + text[one[1] :]) for one in places])
+        variants = (example.with_text(text[: one[0]] + text[one[1] :]) for one in places)
+        found = []
+        for chunk in in_chunks(variants, CHARACTERS_AT_ONCE, lambda one: len(one.text)):
+            pause()
+            found.append(score(chunk))
+        return whole - np.concatenate(found)
 
     falls, found = falls_without(parts), list[Span]()
     for label in labels:

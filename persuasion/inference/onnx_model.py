@@ -11,21 +11,26 @@ import numpy as np
 import tokenizers
 
 from persuasion.data import styles
-from persuasion.data.examples import Example, Split, in_chunks, numbered
-from persuasion.data.offsets import Alignment
+from persuasion.data.examples import Split, in_chunks
 from persuasion.errors import import_extra
 from persuasion.hardware import cores
-from persuasion.inference.predictor import Predictor, Texts
-from persuasion.models.tokenizing import Tokenizing, Tokens
+from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing, Tokens
+from persuasion.predictors import Output, Predictor
+from persuasion.predictors.styled import Styled
 from persuasion.saved_model import opening
 from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.word_scores import WordScores
+from persuasion.taxonomy import Taxonomy
 from persuasion.training.encoding import Encoded, OfTokens
+from persuasion.turns import pause
 
 GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"
 INPUTS, OUTPUTS = ["input_ids", "attention_mask"], ["probabilities", "token_probabilities"]
-STYLES = {name: getattr(styles, name) for name in ("raw", "spaces", "cleaned", "all_lower")}
+STYLES = {
+    name: {"_target_": f"{styles.__name__}.{name}"}
+    for name in ("raw", "spaces", "cleaned", "all_lower")
+}
 TOKENS_AT_ONCE = 256
+BATCHES_A_TURN = 8  # for each thread
 SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it is slower than its parts
 
 
@@ -38,17 +43,23 @@ class PlainTokenizer(Tokenizing):
         # Windows and offsets are in the styled text, so the style's step has been done before.
         stored |= {"normalizer": stored["normalizer"]["normalizers"][1], "padding": None}
         self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(stored))
+        self.multilingual = self._tokenizer.get_vocab_size() >= MULTILINGUAL_VOCABULARY
 
     def _cut(self, texts: list[str], max_length: int, offsets: bool) -> list[Any]:
         self._tokenizer.enable_truncation(max_length)
         return [one.offsets if offsets else one.ids for one in self._tokenizer.encode_batch(texts)]
 
 
-class OnnxModel(Predictor):
+def open_onnx(folder: Path, description: dict[str, Any]) -> Predictor:
+    style = styles.style_of(STYLES[description["style"]], description["written_breaks"])
+    return Styled(Graph(folder, description), style)
+
+
+class Graph(Predictor):
     def __init__(self, folder: Path, description: dict[str, Any]) -> None:
-        super().__init__(folder, description)
+        self.folder, self.description = folder, description
+        self.taxonomy = Taxonomy(description["taxonomy"])
         runtime = import_extra("onnxruntime", "onnx")
-        self.style = STYLES[description["style"]]
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # its errors reach us as exceptions
         # Batches side by side are faster than threads within one, but a lone text needs those.
@@ -62,28 +73,19 @@ class OnnxModel(Predictor):
                 folder / GRAPH, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
             )
 
-    def score(self, texts: Texts) -> Probabilities:
-        return self._scored(numbered(texts), located=False)[0]
-
-    def score_words(self, examples: Sequence[Example]) -> tuple[Probabilities, list[WordScores]]:
-        scores, found = self._scored(examples, located=True)
-        return scores, [
-            words._replace(offsets=Alignment(self.style, one.text).original(words.offsets))
-            for one, words in zip(examples, found, strict=True)
-        ]
-
-    def count_cut(self, texts: Sequence[str]) -> int:
-        in_windows = self.description["windows"]
-        return 0 if in_windows else self.tokenizer.count_cut(list(map(self.style, texts)))
-
-    def _scored(
-        self, examples: Sequence[Example], located: bool
-    ) -> tuple[Probabilities, list[WordScores]]:
-        styled = Split.of(numbered(self.style(one.text) for one in examples))
-        in_windows = self.description["windows"]
-        data = Encoded.of(styled, self.taxonomy, self.tokenizer, in_windows, located)
+    def infer(self, examples: Split, words: bool = False) -> Output:
+        blind, in_windows = examples.without_labels(), self.description["windows"]
+        data = Encoded.of(blind, self.taxonomy, self.tokenizer, in_windows, words)
         with opening(self.folder, damage=(Exception,)):
-            return data.scored(range(len(data)), self._run)
+            scores, of_words = data.scored(range(len(data)), self._run)
+        return Output(scores, of_words or None)
+
+    def is_cut(self, texts: Sequence[str]) -> list[bool]:
+        return [False] * len(texts) if self.description["windows"] else self.tokenizer.is_cut(texts)
+
+    @property
+    def multilingual(self) -> bool:
+        return bool(self.description.get("multilingual", self.tokenizer.multilingual))
 
     def _run(self, texts: Sequence[Tokens], of_tokens: OfTokens) -> Probabilities:
         """Only texts of one length go together. Without padding, none can move another's score."""
@@ -104,5 +106,7 @@ class OnnxModel(Predictor):
                 of_tokens.update(zip(rows, more[0], strict=True))
 
         with ThreadPoolExecutor(self._batches_at_once) as pool:  # a kept one hangs after a fork
-            list(pool.map(run, batches))
+            for turn in in_chunks(batches, BATCHES_A_TURN * self._batches_at_once):
+                pause()
+                list(pool.map(run, turn))
         return scores

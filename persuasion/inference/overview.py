@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from persuasion.console import plain_table
+from persuasion.console import counted, plain_table
 from persuasion.errors import some
 from persuasion.scoring.objective import HF1, score_names, title_of
 from persuasion.scoring.spans import SPAN_F1
 
+ROUNDING = 1e-9
+NO_BETTER = "does not beat the constant"
 REFITTED = "It was refitted on all folds. Its validation scores are those of the folds' own models"
 
 
@@ -51,6 +53,50 @@ def never_predicted(result: Mapping[str, Any], most: int) -> str | None:
     return f"Never predicted on validation ({len(silent)} of {len(labels)}): {some(silent, most)}."
 
 
+def beats_the_constant(result: Mapping[str, Any]) -> bool:
+    if "constant" not in result or result["axes"]["system"] == "constant":
+        return True
+    return bool(_against_the_constant(result) > result["constant"] + ROUNDING)
+
+
+def _against_the_constant(result: Mapping[str, Any]) -> float:
+    """A constant marks no spans, so there it is hF1."""
+    by_spans = result.get("objective") == SPAN_F1
+    return float(result["metrics"]["validation"][HF1.name] if by_spans else result["cross_fitted"])
+
+
+def remarks(result: Mapping[str, Any]) -> list[str]:
+    """What a reader of its scores must know."""
+    found = [result["threshold_note"]] if "threshold_note" in result else []
+    if not beats_the_constant(result):
+        found.append(
+            f"It {NO_BETTER} on validation: it scores "
+            f"{_against_the_constant(result):.3f}, and giving every text the same labels scores "
+            f"{result['constant']:.3f}."
+        )
+    return found + data_remarks(result)
+
+
+def data_remarks(result: Mapping[str, Any]) -> list[str]:
+    data, found = result["data"], []
+    if dropped := data.get("dropped_copies"):
+        found.append(
+            f"Training left out {counted(dropped, 'example')}, as copies of held-out texts."
+        )
+    for key, what in {
+        "also_in_train": "Texts that are also in train",
+        "in_windows": "Long texts that were read in windows",
+        "cut": "Texts that were cut at the length limit",
+        "skipped": "Texts without words, which got no labels",
+    }.items():
+        splits = {"train": data, **result["splits"]}.items()
+        if counts := [f"{one[key]:,} of {name}" for name, one in splits if one.get(key)]:
+            found.append(f"{what}: {', '.join(counts)}.")
+    if data.get("start_unchecked"):
+        found.append("The model that it started from may have seen its held-out texts.")
+    return found
+
+
 def overview(result: Mapping[str, Any], path: Path) -> str:
     submissions = [
         f"{split} has no gold labels. Its submission file: {path / 'predictions' / split}.json"
@@ -58,8 +104,11 @@ def overview(result: Mapping[str, Any], path: Path) -> str:
         if split not in result["metrics"]
     ]
     lines = [plain_table(*score_table(result)), never_predicted(result, 8), *submissions]
+    if "cross_fitted" in result:
+        title, score = title_of(result.get("objective", HF1.name)), result["cross_fitted"]
+        lines.insert(1, f"Runs are ranked by the cross-fitted {title} on validation: {score:.3f}.")
     lines += [f"{REFITTED}." if "refit" in result else None, result["data"]["caveat"]]
-    lines.append(result.get("threshold_note"))
+    lines += remarks(result)
     if result["kind"] == "ensemble":
         rule = "" if result["votes"] else f", threshold={result['axes']['threshold']}"
         lines.insert(0, f"Ensemble: {result['axes']['method']}{rule}")

@@ -9,7 +9,7 @@ TRAINED, EXPLANATION = "trained", "explanation"
 
 
 class TextCut(UserWarning):
-    """A text is longer than the model reads."""
+    """A text is longer than the model reads, and cutting it was asked for."""
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,18 @@ class Prediction:
     probabilities: dict[str, float]  # of every label; for a vote, the share of members
     spans: list[Span] | None = None
     evidence: str | None = None  # whether the spans are TRAINED or an EXPLANATION
-    found_in: list[Span] | None = None  # with windows, those that gave each label
+    found_in: list[Span] | None = None  # if it was read in windows, those that gave each label
     cut: bool = False  # whether the text's end went unread
+    skipped: str | None = None  # why the model did not read it. Then it has no labels
+
+    @property
+    def omissions(self) -> dict[str, Any]:
+        """What every output must say of it, and most predictions need not."""
+        return {key: value for key in ("skipped", "cut") if (value := getattr(self, key))}
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values, with no span where there is no evidence."""
-        spans = [span._asdict() for span in self.spans or ()]
-        given = {"labels": self.labels, "most_specific": self.most_specific}
-        evidence = {"spans": spans, "evidence": self.evidence, "cut": self.cut}
-        return given | {"probabilities": self.probabilities} | evidence
+        return vars(self) | {
+            "spans": [span._asdict() for span in self.spans or ()],
+            "found_in": [span._asdict() for span in self.found_in or ()],
+        }

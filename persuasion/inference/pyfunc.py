@@ -6,18 +6,19 @@ import pandas as pd
 
 from persuasion.data.examples import numbered
 from persuasion.inference import loading
-from persuasion.inference.predictor import Predictor
+from persuasion.inference.model import Model, Options
 
 
 class Labeller:
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: Model) -> None:
         self.model, self.turn = model, threading.Lock()  # MLflow's server calls from many threads
 
     def predict(self, model_input: pd.DataFrame) -> pd.DataFrame:
         with self.turn:
-            found = self.model.label(numbered(model_input["text"]), None, False)
-        columns = ["labels", "probabilities", "spans", "cut"]
-        return pd.DataFrame([one.to_dict() for one in found], model_input.index, columns)
+            found = self.model.label(numbered(model_input["text"]), Options())
+        columns = ["labels", "probabilities", "spans", "cut", "skipped"]
+        rows = [one.to_dict() | {"skipped": one.skipped or ""} for one in found]
+        return pd.DataFrame(rows, model_input.index, columns)
 
 
 def _load_pyfunc(path: str, precision: str | None = None) -> Labeller:

@@ -32,20 +32,24 @@ def draw(taxonomy: Taxonomy, prediction: Prediction) -> str:
     return "\n".join(rows) or "(no label)"
 
 
-def for_the_terminal(decision: Decision, text: str, prediction: Prediction, colour: bool) -> str:
+def for_the_terminal(
+    decision: Decision, text: str | None, prediction: Prediction, colour: bool
+) -> str:
+    if prediction.skipped:
+        return f"(skipped: {prediction.skipped})"
     parts = [draw(decision.taxonomy, prediction)]
     if not prediction.labels:
         misses = nearest_misses(decision, prediction)
         rows = [[one_line(label, 80), f"{p:.2f}", f"{needs:.2f}"] for label, p, needs in misses]
         parts.append(plain_table(["nearest", "score", "threshold"], rows))
-    if prediction.spans:
+    if prediction.spans and text:
         mark = HIGHLIGHT if colour else "⟦{}⟧"
         runs = groupby(segments(text, prediction.spans), lambda pair: bool(pair[1]))
         pieces = (("".join(piece for piece, _ in run), on) for on, run in runs)
         parts.append("".join((mark if on else "{}").format(_plain(piece)) for piece, on in pieces))
         note = f"\n{EXPLAINED}" if prediction.evidence == EXPLANATION else ""
         parts.append(_quoted("evidence for", text, prediction.spans) + note)
-    if prediction.found_in:
+    if prediction.found_in and text:
         parts.append(_quoted("window with", text, prediction.found_in))
     return "\n\n".join(parts)
 
@@ -76,6 +80,7 @@ def write_page(
     caveat: str | None,
     path: Path,
     ocr_script: str | None = None,
+    with_texts: bool = True,
 ) -> None:
     import jinja2
 
@@ -86,6 +91,7 @@ def write_page(
     page = template.generate(
         labelled=labelled,
         caveat=caveat,
+        with_texts=with_texts,
         hues=hues,
         segments=segments,
         pictured=partial(_pictured, ocr_script),

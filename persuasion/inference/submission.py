@@ -11,11 +11,11 @@ from persuasion.data.examples import Example
 from persuasion.data.reading.formats.delimited import Table, rows_of
 from persuasion.data.reading.names import USUAL, fold
 from persuasion.data.reading.source import open_source
+from persuasion.data.writing import Verbatim
 from persuasion.errors import UserError, did_you_mean, some
-from persuasion.inference.prediction import Prediction
+from persuasion.inference.labelling import Labelled
+from persuasion.markup import from_csv_text
 from persuasion.taxonomy import Taxonomy
-
-Labelled = tuple[Example, Prediction]
 
 
 @dataclass
@@ -25,7 +25,8 @@ class Columns:
     id: str | None
     text: str | None = None
     delimiter: str = ","
-    ids: list[str] | None = None  # the sample's
+    ids: list[str] | None = None  # the sample's, as it writes them
+    fixed: bool = False  # whether a sample gave the columns
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, with_ancestors: bool) -> "Columns":
@@ -39,7 +40,7 @@ class Columns:
             if source.binary_format:
                 raise source.error("a sample submission must be CSV or TSV. Save it as one.")
             delimiter = Table(source, FileLayout(header=True)).delimiter
-            grid = [row.cells for row in rows_of(source, delimiter=delimiter)]
+            grid = [row.cells for row in rows_of(source, True, delimiter=delimiter)]
         known = {fold(label): label for label in taxonomy.labels}
         header, *rows = _without_margins(grid, known) or [[]]
         labels = {name: known[fold(name)] for name in header if fold(name) in known}
@@ -59,30 +60,34 @@ class Columns:
         if lacking := [leaf for leaf in taxonomy.leaves if leaf not in labels.values()]:
             source.note(f"it has no column for {some(lacking)}, which so is not written.")
         at = None if name is None else header.index(name)
-        ids = None if at is None else ["".join(row[at : at + 1]).strip() for row in rows]
-        return cls(header, labels, name, text, delimiter, ids)
+        ids = None if at is None else ["".join(row[at : at + 1]) for row in rows]
+        return cls(list(map(Verbatim, header)), labels, name, text, delimiter, ids, fixed=True)
 
     def records(
-        self, labelled: Iterable[Labelled], probabilities: bool
+        self, labelled: Iterable[Labelled], probabilities: bool, with_texts: bool
     ) -> Iterator[dict[str, Any]]:
+        written = {_as_read(one): Verbatim(one) for one in self.ids or ()}
         for example, found in labelled:
-            cells: dict[str | None, Any] = {self.id: example.id, self.text: example.text}
+            cells: dict[str | None, Any] = {self.id: written.get(example.id, example.id)}
+            cells[self.text] = example.text if with_texts else ""
             for column, label in self.labels.items():
                 score = round(found.probabilities[label], 6)
                 cells[column] = score if probabilities else int(label in found.labels)
-            yield {column: cells[column] for column in self.header}
+            remarks = {} if self.fixed else found.omissions
+            more = {f"({key})" if key in cells else key: one for key, one in remarks.items()}
+            yield {column: cells[column] for column in self.header} | more
 
     def in_order(self, examples: Iterator[Example], sample: Path) -> Iterator[Example]:
         """That of the sample's ids. A sample with far fewer rows may only show the layout."""
         if not self.ids:
             return examples
-        found = list(examples)
+        found, ids = list(examples), list(map(_as_read, self.ids))
         by_id = {one.id: one for one in found}
-        if len(by_id) == len(found) and by_id.keys() == set(self.ids):
-            return map(by_id.__getitem__, self.ids)
+        if len(by_id) == len(found) and by_id.keys() == set(ids):
+            return map(by_id.__getitem__, ids)
         if 2 * len(self.ids) > len(by_id):
-            lacking = [one for one in self.ids if one not in by_id]
-            more = list(by_id.keys() - set(self.ids))
+            lacking = [one for one in ids if one not in by_id]
+            more = list(by_id.keys() - set(ids))
             fault = f"has further ids {some(sorted(more))}" if more else "repeats ids"
             fault = f"lacks its ids {some(lacking)}" if lacking else fault
             raise UserError(f"{sample}: the input {fault}. Check --id-column, and both files.")
@@ -91,6 +96,10 @@ class Columns:
             *(sample, len(self.ids), len(found)),
         )
         return iter(found)
+
+
+def _as_read(cell: str) -> str:
+    return from_csv_text(cell).strip()
 
 
 def _without_margins(grid: list[list[str]], labels: Container[str]) -> list[list[str]]:

@@ -2,14 +2,12 @@
 
 import copy
 import importlib.util
-from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
 
 from persuasion.config import LoraConfig, ModelConfig
-from persuasion.console import log
 from persuasion.errors import UserError
 from persuasion.hub import Pretrained, load_weights, loading
 
@@ -58,15 +56,8 @@ def first_position(config: Any) -> int:
     return config.pad_token_id + 1 if config.model_type in POSITIONS_AFTER_PADDING else 0
 
 
-@cache
 def can_quantize() -> bool:
-    if importlib.util.find_spec("bitsandbytes") is None:
-        log.warning(
-            "The base model is not loaded in 4 bits, since bitsandbytes is missing. "
-            "In the project's folder, run: pip install '.[quantize]'"
-        )
-        return False
-    return True
+    return importlib.util.find_spec("bitsandbytes") is not None
 
 
 def in_4_bits(model: ModelConfig) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from persuasion.errors import ModelUnavailable
 from persuasion.hub import Pretrained, stock_tokenizer
 from persuasion.models.pretrained import first_position, load_config
-from persuasion.models.tokenizing import Tokenizing
+from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing
 
 
 class Tokenizer(Tokenizing):
@@ -22,6 +22,9 @@ class Tokenizer(Tokenizing):
             )
         positions = getattr(config, "max_position_embeddings", None)
         room = positions - first_position(config) if positions else max_length
+        # LLaMA spells other languages out in bytes, and is used on them in the paper.
+        wide = len(self._tokenizer) >= MULTILINGUAL_VOCABULARY
+        self.multilingual = wide or config.model_type in ("xlm-roberta", "llama")
         candidates = (self._tokenizer.pad_token_id, self._tokenizer.eos_token_id, 0)
         super().__init__(min(max_length, room), next(one for one in candidates if one is not None))
 

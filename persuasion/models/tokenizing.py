@@ -11,6 +11,8 @@ from persuasion.data.offsets import Offsets
 
 Tokens = Sequence[int]
 TEXTS_AT_ONCE = 4096  # the library keeps offsets and strings for each text that it is given
+LONGEST_TOKEN = 30  # characters, on average over a text that is not freakish
+MULTILINGUAL_VOCABULARY = 100_000  # tokens. That of one language has about half as many
 
 
 class Tokenizing(ABC):
@@ -22,10 +24,9 @@ class Tokenizing(ABC):
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
         return self._remembered(tuple(texts), self.max_length)
 
-    def count_cut(self, texts: Sequence[str]) -> int:
+    def is_cut(self, texts: Sequence[str]) -> list[bool]:
         pairs = zip(texts, self(texts), strict=True)
-        full = [text for text, tokens in pairs if len(tokens) == self.max_length]
-        return sum(len(row) > self.max_length for row in self._encode(full, self.max_length + 1))
+        return [len(tokens) == self.max_length and not self.fits(text) for text, tokens in pairs]
 
     def fits(self, text: str) -> bool:
         return len(self._encode([text], self.max_length + 1)[0]) <= self.max_length
@@ -40,8 +41,14 @@ class Tokenizing(ABC):
         return [row or [self.pad] for row in rows]  # some give no token for an empty text
 
     def _rows(self, texts: Sequence[str], max_length: int, offsets: bool) -> Iterator[Any]:
+        """The library tokenises all of a text before it cuts, so it first gets only the start."""
+        most = LONGEST_TOKEN * max_length
         for start in range(0, len(texts), TEXTS_AT_ONCE):
-            yield from self._cut(list(texts[start : start + TEXTS_AT_ONCE]), max_length, offsets)
+            chunk = texts[start : start + TEXTS_AT_ONCE]
+            rows = self._cut([text[:most] for text in chunk], max_length, offsets)
+            for text, row in zip(chunk, rows, strict=True):
+                enough = len(text) <= most or len(row) == max_length
+                yield row if enough else self._cut([text], max_length, offsets)[0]
 
     @abstractmethod
     def _cut(self, texts: list[str], max_length: int, offsets: bool) -> list[Any]:

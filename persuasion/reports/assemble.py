@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from persuasion.data.corpora import BUILT_IN
 from persuasion.files import digest
+from persuasion.inference.overview import data_remarks
 from persuasion.reports import details, figures, published
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import effects, effects_table
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, gaps, results_table, split_lines
 from persuasion.runs.groups import (
-    CROSS_FITTED,
     Group,
     best_first,
-    contests,
     grouped,
     telling_choices,
+    whole_contests,
 )
 from persuasion.scoring.objective import title_of
 from persuasion.scoring.spans import SPAN_F1
@@ -46,6 +46,8 @@ def assemble(selection: Selection) -> Document:
     elif selection.missing:
         blocks.append(_missing_table(selection.missing, selection.cells))
     warnings += dict.fromkeys(filter(None, (group.result["data"]["caveat"] for group in groups)))
+    asked = (run for run in selection.runs if run not in selection.added)
+    warnings += dict.fromkeys(one for run in asked for one in data_remarks(run.result))
 
     # Scores on different examples, or by different metrics, never share a table.
     sections: dict[str, list[Group]] = {}
@@ -55,7 +57,9 @@ def assemble(selection: Selection) -> Document:
     for number, section in enumerate(sections.values(), 1):
         suffix = f"-{number}" if len(sections) > 1 else ""
         blocks += _section(section, selection, suffix, with_results=paper_tables is None)
-    return Document(f"Report: {selection.name}", warnings, blocks)
+    if filters := " ".join(selection.conditions):
+        warnings.insert(0, f"Only the runs with {filters}. The best is the best of these.")
+    return Document(f"Report: {selection.name} {filters}".strip(), warnings, blocks)
 
 
 def _section(
@@ -70,7 +74,8 @@ def _section(
     ]
     varied = [key for key in keys if len({g.choices.get(key) for g in compared}) > 1] or keys
     names = {group: _name(group, varied) for group in compared}
-    named = [(names[group], group) for group in best_first(compared)]
+    ranked = len(whole_contests(compared)) == 1
+    named = [(names[group], group) for group in (best_first(compared) if ranked else compared)]
     best_name, best = named[0]
 
     blocks: list[Block] = []
@@ -81,7 +86,7 @@ def _section(
         blocks.append(results_table(f"results{suffix}", title, lines, _remarks(groups)))
     distinct = {group.experiments: group for _, group in reversed(named)}
     shown = [(name, group) for name, group in named if distinct[group.experiments] is group]
-    blocks.append(figures.scores_figure(f"scores{suffix}", shown, baselines))
+    blocks.append(figures.scores_figure(f"scores{suffix}", shown, baselines, ranked))
     if found := effects(compared):
         blocks.append(effects_table(found, best.metric, suffix))
 
@@ -96,7 +101,9 @@ def _section(
     blocks += details.groups_tables(suffix, named + beside)
     # An ensemble is what its members were trained for, even if one of them did better.
     name, focus = next((one for one in named if one[1].runs[0].is_ensemble), named[0])
-    which = f"{name}, the best on validation" if focus is best and len(named) > 1 else name
+    which = (
+        f"{name}, the best on validation" if focus is best and ranked and len(named) > 1 else name
+    )
     blocks += _labels(focus, which, suffix)
     blocks.append(details.calibration_table(suffix, named[: figures.MOST_SETTINGS] + beside))
     title, calibration = f"Calibration of {best_name}", details.calibration_of(best)
@@ -122,10 +129,8 @@ def _remarks(groups: Sequence[Group]) -> list[str]:
     found = []
     if not any(group.is_baseline for group in groups) and groups[0].metric != SPAN_F1:
         found.append("The baselines are missing: they need the corpus.")
-    if len({group.runs[0].is_ensemble for group in groups}) > 1:
-        found.append(CROSS_FITTED)
-    if len(contests(groups)) > 1:
-        found.append("The rows differ in their validation examples, so no row is marked the best.")
+    if len(whole_contests(groups)) > 1:
+        found.append("The rows differ in their validation examples, so they are not ranked.")
     return found
 
 

@@ -14,6 +14,10 @@ def choose(table: Table, rows: str | None, top: int | None, columns: str | None)
     if not (rows or top or columns):
         return
     chosen = _rows(table, rows) if rows else list(range(len(table.rows)))
+    if top and not table.ranking:
+        raise UserError(
+            f"--top: the rows of {table.name} differ in their validation examples. Use --rows."
+        )
     if top:
         chosen = [row for row in table.ranking or () if row in chosen][:top]
     usual = [n for n, name in enumerate(table.header) if name not in BOOKKEEPING]

@@ -16,11 +16,12 @@ MOST_SETTINGS = 25
 
 
 def scores_figure(
-    name: str, named: Sequence[tuple[str, Group]], baselines: Sequence[Group]
+    name: str, named: Sequence[tuple[str, Group]], baselines: Sequence[Group], ranked: bool
 ) -> Figure:
-    """`named` has the best first."""
+    """If it is `ranked`, `named` has the best first."""
     metric, split = named[0][1].metric, named[0][1].headline
-    which = f"the {MOST_SETTINGS} best on validation" if len(named) > MOST_SETTINGS else None
+    chosen = f"the {MOST_SETTINGS} best on validation" if ranked else f"the first {MOST_SETTINGS}"
+    which = chosen if len(named) > MOST_SETTINGS else None
     figure = Figure(name, f"{title_of(metric)} of {which or 'each setting'}")
     with canvas_for(figure.images, rows=len(named := named[:MOST_SETTINGS])) as canvas:
         axes = canvas.subplots()

@@ -9,6 +9,7 @@ from typing import Any
 from persuasion import parts
 from persuasion.config import ADDITIONS, ARRANGEMENT, Settings
 from persuasion.console import explain, log
+from persuasion.data.corpora import Corpora
 from persuasion.errors import UserError, damaged_run
 from persuasion.files import digest
 from persuasion.hashing import cell_identity
@@ -32,13 +33,24 @@ class Selection:
     cells: int = 0
     added: list[Run] = field(default_factory=list)  # the baselines that nobody asked for
     warnings: list[str] = field(default_factory=list)
+    conditions: Sequence[str] = ()
+
+    @property
+    def folder_name(self) -> str:
+        """A filtered report stands beside the whole one."""
+        filters = sorted(one.replace("!=", "-not-") for one in self.conditions)
+        plain = [re.sub(r"[^\w.=,+-]+", "_", one)[:60] for one in filters]
+        return "-".join([self.name, *plain, *([digest(filters)[:4]] if plain != filters else [])])
 
 
 def select(target: str | None, output_dir: Path, conditions: Sequence[str] = ()) -> Selection:
     """A sweep or search by its name, a run or ensemble by any of its names, or else every run."""
     found = _named(target, output_dir)
     sound = [run for run in found.runs if _is_sound(run, found)]
-    found.runs = lookup.matching(sound, conditions)
+    found.runs, found.conditions = lookup.matching(sound, conditions), conditions
+    had_runs = found.study.best() if found.study else "done" in [one.state for one in found.missing]
+    if had_runs and not sound:
+        raise UserError(f"The runs of {found.name} were removed or damaged. Repeat its command.")
     if conditions and not found.runs:
         raise UserError(f"No finished run has {' '.join(conditions)}. See `persuasion ls`.")
     return found
@@ -127,7 +139,11 @@ def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
     from persuasion.runs.plan import Plan
     from persuasion.runs.tracking import Tracker
 
-    like = Settings.from_dict(beside.result["settings"])
+    try:
+        like = beside.settings_for(corpora := Corpora())
+    except (UserError, OSError) as error:
+        log.warning("No %s baseline: %s", system, explain(error))
+        return []
     no_additions: dict[str, Any] = dict.fromkeys(ADDITIONS)
     settings = replace(
         Settings(
@@ -142,10 +158,9 @@ def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
         output_dir=str(output_dir),
     )
     try:
-        plan = Plan(settings)
-        if plan.identity["data"] != beside.result["data"]["hash"]:
-            raise UserError(f"the data has changed since {beside.name} was trained.")
-        return [finish(plan, Caller(Tracker(like.tracking), False, FOR_A_REPORT))]
+        return [
+            finish(Plan(settings, corpora), Caller(Tracker(like.tracking), False, FOR_A_REPORT))
+        ]
     except (UserError, OSError) as error:
         log.warning("No %s baseline: %s", system, error)
         return []
@@ -171,4 +186,5 @@ def _of_search(name: str, study: Study) -> Selection:
 
 
 def _meant(cell: Cell) -> dict[str, str]:
-    return {key: str(value) for key, value in cell_identity(cell.settings).items()}
+    found = {key: str(value) for key, value in cell_identity(cell.settings).items()}
+    return found | {"windows": str(cell.overrides.get("model.windows") == "null")}

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from persuasion.console import counted
+from persuasion.inference.overview import NO_BETTER, beats_the_constant
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import interval_of
-from persuasion.runs.groups import Group, best_first, contests
+from persuasion.runs.groups import Group, best_first, whole_contests
 from persuasion.scoring.objective import HF1, score_names, title_of
 
 METHOD = (
     "Scores are means over a setting's seeds and folds, and sd is the standard deviation of {}. "
     "The interval is that of the mean when the examples are resampled. Micro- and macro-F1 are "
     "over the leaves. A row's run is its best seed or fold, "
-    "and the best row is that on validation, baselines aside."
+    "and the best row is that on validation, baselines aside. There, each fifth of the examples is "
+    "labelled by the thresholds that the rest choose."
 )
 REPEAT_NOTE = (
     "= n: the same training as row n, since the tokenizer gives both the same tokens. "
@@ -36,24 +38,37 @@ class Line:
 
 
 def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[str] = ()) -> Table:
-    keys = list(dict.fromkeys(key for line in lines for key in line.choices))
     cited = list(dict.fromkeys(key for line in lines for key in line.published))
     reasons = list(dict.fromkeys(line.reason for line in lines if line.reason))
     ranked = best_first(dict.fromkeys(line.group for line in lines if line.group))
     metric = ranked[0].metric if ranked else HF1.name
     competing = {line.group for line in lines if line.competes}
     rivals = [group for group in ranked if group in competing]
-    winner = rivals[0] if len(rivals) > 1 and len(contests(rivals)) == 1 else None
+    # Only scores of the same texts stand in one column, or are ranked.
+    judged = found[0][0].folds if len(found := whole_contests(rivals or ranked)) == 1 else None
+    winner = rivals[0] if len(rivals) > 1 and judged else None
     columns = _score_columns(metric, with_all=bool(cited))
+    if not judged:
+        del columns[f"validation_{metric}"]
+    lines = _with_sizes(lines)
+    keys = list(dict.fromkeys(key for line in lines for key in line.choices))
     first_of: dict[object, int] = {}
     rows, records, best = [], [], []
     for number, line in enumerate(lines, 1):
         figures, group = _figures(line, metric), line.group
+        if group and group.folds != judged:
+            figures.pop(f"validation_{metric}", None)
         same = first_of.setdefault((group.experiments, line.split), number) if group else number
         same = same if figures else number
         is_best = bool(figures) and group is winner
         best += [number - 1] if is_best else []
         marks = ["best"] if is_best else []
+        if (
+            group
+            and figures
+            and not any(beats_the_constant(run.ranked_result) for run in group.runs)
+        ):
+            marks.append(NO_BETTER)
         marks += [f"= {same}"] if same != number else []
         marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
         runs = sorted(group.runs, key=lambda run: -run.merit) if group else []
@@ -77,13 +92,31 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         name, title, header, rows, notes, records, missing, best[0] if len(best) == 1 else None
     )
     table.scores = [title for title in columns.values() if title != "sd"]
-    table.ranking = [n for group in ranked for n, line in enumerate(lines) if line.group is group]
+    order = [n for group in ranked for n, line in enumerate(lines) if line.group is group]
+    table.ranking = order if judged else []
 
     def tells(column: int) -> bool:
         idle = {"runs": {"1"}, "sd": {""}, "remark": {""}}.get(header[column], set())
         return not {row[column] for row in rows} <= idle
 
     return table.cut(range(len(rows)), list(filter(tells, range(len(header)))))
+
+
+def _with_sizes(lines: Sequence[Line]) -> list[Line]:
+    """A paper's table may hold runs on different examples. Then a column tells them apart."""
+    scored = {
+        at: (split, line.group.examples(split))
+        for at, line in enumerate(lines)
+        if line.group
+        and (split := line.split or line.group.headline) in line.group.result["splits"]
+    }
+    if len(set(map(str, scored.values()))) == len({split for split, _ in scored.values()}):
+        return list(lines)
+    words = {at: f"{sum(one.values()):,} ({min(one)[:4]})" for at, (_, one) in scored.items()}
+    return [
+        replace(one, choices=one.choices | {"examples": words.get(at, "")})
+        for at, one in enumerate(lines)
+    ]
 
 
 def gaps(title: str, reasons: Sequence[str], rows: int) -> list[str]:

@@ -1,7 +1,6 @@
 """An ensemble of finished runs, made from their stored scores. It has a run's files."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +11,17 @@ from persuasion.config import Part
 from persuasion.console import log
 from persuasion.errors import UserError, some
 from persuasion.files import atomic, digest, link_tree, remove, write_json
-from persuasion.hashing import part_identity
+from persuasion.hashing import ensemble_hash
 from persuasion.inference.card import model_card
-from persuasion.runs.folder import Run
+from persuasion.runs.folder import Run, ranked
 from persuasion.runs.members import Members
 from persuasion.runs.result import Header, HeldOut, Marked, Outcome, Result, build_result
 from persuasion.saved_model import describe_model, gather_frozen, member_folder
-from persuasion.scoring import mixing, thresholds
+from persuasion.scoring import cross_fitting, mixing
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.mixing import Evidence, Mixer
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.spans import Marker
-
-FIRST_RULES = ("global", "per_class", "fine", "gated")  # these enter a hash by their names
-JUDGING_FOLDS = 5  # on which an ensemble is judged, if its members share one validation split
 
 
 def ensemble_in(
@@ -33,7 +29,7 @@ def ensemble_in(
 ) -> Run:
     """The ensemble in a folder of its own name, whoever else is building it."""
     rule = rule or _usual_rule(runs, votes)
-    own_hash = _hash(runs, method, votes, rule)
+    own_hash = ensemble_hash([run.result for run in runs], method, votes, rule)
     with sharing.lock(output_dir, own_hash):
         return build_ensemble(runs, output_dir / f"{method}-{own_hash}", method, votes, rule)
 
@@ -49,7 +45,7 @@ def build_ensemble(
     members, rule = Members(runs), rule or _usual_rule(runs, votes)
     method = method or ("mean" if len(members.folds) > 1 and votes is None else "vote")
     check_method(method, votes, len(runs), len(members.folds) > 1)
-    own_hash = _hash(runs, method, votes, rule)
+    own_hash = ensemble_hash([run.result for run in runs], method, votes, rule)
     if Run(folder).finished and Run(folder).result["hash"] == own_hash:
         if not Run(folder).has_weights and all(run.has_weights for run in runs):
             _mend_model(Run(folder), runs)
@@ -62,16 +58,13 @@ def build_ensemble(
     _, scores, gold, folds, _ = pooled["validation"]
     assert gold is not None
     if len(members.folds) == 1:
-        folds = np.arange(len(gold)) % JUDGING_FOLDS
-    possible = [votes] if votes else range(1, len(runs) + 1)
-    shares = {mixing.vote_threshold(n, len(runs)): n for n in possible}
-    by_votes: mixing.Rule = partial(thresholds.shared, grid=list(shares))
+        folds = cross_fitting.parts_of(len(gold))
     counts_votes = method == "vote" and not is_single(rule)
-    chooser = by_votes if counts_votes else parts.bound(rule)
+    chooser = mixing.by_votes(len(runs), votes) if counts_votes else parts.bound(rule)
     chooser = parts.offered(chooser, objective=objective_of(runs[0].metric_config))
     evidence = Evidence(taxonomy, scores, gold)
     mixer, decision = mixing.choose(Mixer(method, members.teams(runs)), chooser, evidence)
-    votes = shares[decision.thresholds[0]] if counts_votes else None
+    asked, votes = votes, round(decision.thresholds[0] * len(runs) + 0.5) if counts_votes else None
 
     outcomes = {}
     for split, (ids, scores, gold, _, groups) in pooled.items():
@@ -92,6 +85,7 @@ def build_ensemble(
 
     with atomic(folder) as scratch:
         result = build_result(scratch, header, decision, outcomes, details)
+        result = ranked(scratch, result, runs, asked)
         _add_model(scratch / "model", runs, result)
         write_json(scratch / "result.json", result)
         remove(folder)
@@ -147,12 +141,6 @@ def _usual_rule(runs: Sequence[Run], votes: int | None) -> Part:
     rules = {run.result["axes"].get("threshold") for run in runs}
     inherited = votes is None and rules in ({"single"}, {"per_class_shrunk"})
     return parts.shipped("threshold", str(rules.pop()) if inherited else "global")
-
-
-def _hash(runs: Sequence[Run], method: str, votes: int | None, rule: Part) -> str:
-    made_of = [[run.result["hash"], run.result["finished_at"]] for run in runs]
-    first = rule["name"] in FIRST_RULES and rule == parts.shipped("threshold", rule["name"])
-    return digest([sorted(made_of), method, votes, rule["name"] if first else part_identity(rule)])
 
 
 def _header(members: Members, splits: list[str], own_hash: str) -> Header:

@@ -3,23 +3,25 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import yaml
 
 from persuasion import sharing
 from persuasion.config import REPEATS, USUAL_METRIC, Part, Settings
 from persuasion.console import log
+from persuasion.data.corpora import Corpora
 from persuasion.data.examples import Span, Spans
 from persuasion.errors import UserError, damaged_run, some
 from persuasion.files import remove, remove_abandoned, write_json, write_text
 from persuasion.inference.card import model_card
+from persuasion.runs import ranking, upgrades
 from persuasion.runs.result import Result, read_result
 from persuasion.saved_model import describe_model, is_whole
 from persuasion.scoring import word_scores
@@ -69,7 +71,29 @@ class Run:
 
     @cached_property
     def result(self) -> Result:
-        return read_result(self.path / "result.json")
+        return upgrades.corrected(_with_result(self.path, read_result(self.path / "result.json")))
+
+    @property
+    def is_early(self) -> bool:
+        """Whether 0.1.0 made it."""
+        return upgrades.is_early(self.result)
+
+    @cached_property
+    def ranked_result(self) -> Result:
+        """With `cross_fitted` and `constant`, which an early run has to work out."""
+        return cast(Result, self.result | upgrades.standing(self)) if self.is_early else self.result
+
+    def settings_for(self, corpora: Corpora) -> Settings:
+        """Those that give the corpus as it had it."""
+        settings = Settings.from_dict(self.result["settings"])
+        with_copies = replace(settings, data=replace(settings.data, keep_copies=True))
+        stored = self.result["data"]["hash"], self.result["identity"].get("added")
+        corpora.as_on_disk(settings.data)  # a file's own fault says more than ours
+        for one in (settings, with_copies) if self.is_early else (settings,):
+            with suppress(UserError):
+                if ((corpus := corpora.get(one)).content_hash, corpus.additions_hash) == stored:
+                    return one
+        raise UserError(f"The data has changed since {self.name} was trained. Train again.")
 
     @property
     def is_ensemble(self) -> bool:
@@ -90,8 +114,8 @@ class Run:
 
     @property
     def merit(self) -> float:
-        """Its metric on validation, by which it is compared with other runs."""
-        return self.metrics["validation"][self.metric]
+        """Its cross-fitted metric on validation, by which it is compared with other runs."""
+        return self.ranked_result.get("cross_fitted", self.metrics["validation"][self.metric])
 
     @property
     def is_a_run(self) -> bool:
@@ -211,7 +235,9 @@ class Run:
 
     def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
         """Ids, and their predicted labels closed under ancestors."""
-        return self._labels("predictions", split)
+        ids, labels = self._labels("predictions", split)
+        retuned = split == "validation" and upgrades.was_tuned_on_itself(self.result)
+        return ids, upgrades.validation_labels(self) if retuned else labels
 
     def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
         """Ids, in the order of `predicted`, and their gold labels closed under ancestors."""
@@ -307,6 +333,18 @@ class Run:
             what = "gold labels" if kind == "gold" else kind
             raise UserError(f"{self.name} has {what} of {some(there)}, not of {split!r}.{folds}")
         return self.path / kind / f"{split}.{suffix}"
+
+
+def ranked(
+    folder: Path, result: Result, rests_on: Sequence[Run], votes: int | None = None
+) -> Result:
+    """The result of the files in that folder, with the score by which it is ranked."""
+    return cast(Result, result | ranking.standing(_with_result(folder, result), rests_on, votes))
+
+
+def _with_result(folder: Path, result: Result) -> Run:
+    vars(run := Run(folder))["result"] = result
+    return run
 
 
 def all_runs(output_dir: Path) -> list[Run]:

@@ -11,6 +11,7 @@ from persuasion.files import digest
 from persuasion.runs.folder import Run
 from persuasion.runs.identity import data_versions, setting_names
 from persuasion.runs.result import Result
+from persuasion.runs.upgrades import is_early
 
 BASELINES = ("constant", "tfidf")
 FOR_A_REPORT = "baselines"  # in the place of a sweep's hash
@@ -22,10 +23,6 @@ AXES = (
 FINE_TUNING = ("model", "head", "loss", "recipe", "precision")
 SCHEDULE = ("lr", "epochs", "batch_size")
 UNTOLD = ("name", "_target_", "alias", "hub_id")  # a choice's own name says these
-CROSS_FITTED = (
-    "On validation, an ensemble is scored with thresholds from other examples and a run with its "
-    "own, which flatters the run."
-)
 LAST_RESORTS = ("model used", "data hash", "folder")
 
 
@@ -86,8 +83,7 @@ class Group:
 
     @cached_property
     def merit(self) -> float:
-        """A refit has that of its folds, which is how its rivals are judged."""
-        return mean(run.result.get("refit", {}).get("merit", run.merit) for run in self.runs)
+        return mean(run.merit for run in self.runs)
 
     def spread(self, split: str | None = None) -> float | None:
         """The standard deviation of its metric over the repeats."""
@@ -107,11 +103,22 @@ def contests(groups: Iterable[Group]) -> list[list[Group]]:
     """Settings with one metric, taxonomy and validation data, each list with its best first."""
     found: list[list[Group]] = []
     for group in sorted(groups, key=lambda group: -len(group.folds)):
-        rivals = next((one for one in found if _can_compete(one[0], group)), None)
+        same = (one for one in found if one[0].folds == group.folds and _covers(one[0], group))
+        rivals = next(same, None)
         if rivals is None:
             found.append(rivals := [])
         rivals.append(group)
     return list(map(best_first, found))
+
+
+def whole_contests(groups: Iterable[Group]) -> list[list[Group]]:
+    """Without those that have only some folds of another. Only these have a best setting."""
+    found = contests(groups)
+    return [
+        own
+        for at, own in enumerate(found)
+        if not any(_covers(one[0], own[0]) for one in found[:at])
+    ]
 
 
 def best_first(groups: Iterable[Group]) -> list[Group]:
@@ -185,6 +192,8 @@ def choices_of(result: Mapping[str, Any]) -> dict[str, str]:
     found |= {"metric": result.get("objective", "hF1"), "vision": "none"} | result["axes"]
     found |= {"precision": training["precision"]} if "precision" in training else {}
     found |= {"model used": str(training["model"])} if "model" in training else {}
+    if found.get("model.windows") == "False" and "versions" in result and is_early(result):
+        found["model.windows"] = "None"  # in 0.1.0 that was the default, and no choice
     ignored = (*REPEATS, *(f"recipe.{key}" for key in SCHEDULE))  # the values in use stand above
     return {
         key: value
@@ -193,9 +202,9 @@ def choices_of(result: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _can_compete(first: Group, second: Group) -> bool:
+def _covers(first: Group, second: Group) -> bool:
     return (
-        not first.folds.isdisjoint(second.folds)
+        first.folds >= second.folds
         and first.runs[0].metric_config == second.runs[0].metric_config
         and first.result["taxonomy"] == second.result["taxonomy"]
     )

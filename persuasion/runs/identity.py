@@ -1,5 +1,6 @@
 """When two runs are the same: in their result, in their trained weights, or but for the seed."""
 
+import json
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -8,11 +9,15 @@ from persuasion import hardware, parts
 from persuasion.config import PART_GROUPS, USUAL_METRIC, Settings
 from persuasion.data.corpora import Corpora
 from persuasion.data.examples import Corpus, Split
+from persuasion.data.styles import takes_written_breaks
 from persuasion.files import digest
 from persuasion.hashing import cell_identity, part_identity
-from persuasion.hub import locate
+from persuasion.hub import fetch_small, locate
 from persuasion.runs.folder import Run, whole_runs
+from persuasion.runs.long_texts import InWindows
 from persuasion.systems.base import System
+
+SPECIAL_TOKENS = 5  # at most. Any other token stands for a byte or more
 
 
 def run_identity(
@@ -20,7 +25,8 @@ def run_identity(
     system: System,
     corpus: Corpus,
     translator: dict[str, Any] | None,
-    teacher: Run | None = None,
+    teacher: Run | None,
+    windows: InWindows,
 ) -> dict[str, Any]:
     """All that changes the result. Paths, devices and launchers do not."""
     options = part_identity(settings.system).items()
@@ -35,7 +41,9 @@ def run_identity(
     if teacher:
         unlabelled = corpus.unlabelled and corpus.unlabelled.hash
         training["teacher"] = [teacher.hash, settings.model.teacher_share, unlabelled]
-    identity = {
+    if windows.training:
+        training["windows"] = "in training"
+    identity: dict[str, Any] = {
         "training": training,
         "data": corpus.content_hash,
         "style": part_identity(settings.style),
@@ -45,6 +53,10 @@ def run_identity(
     if settings.metric != USUAL_METRIC:
         metric = {"name": settings.objective, **part_identity(settings.metric)}
         (training if system.uses_metric else identity)["metric"] = metric  # it may pick the epoch
+    if windows.scoring:
+        identity["windows"] = True
+    if _keeps_backslashes(settings, corpus):
+        identity["written_breaks"] = False
     if corpus.additions_hash:
         identity["added"] = corpus.additions_hash
     if settings.sees:
@@ -62,6 +74,8 @@ def training_key(identity: dict[str, Any], system: System, train: Split, validat
         [inputs_hash(system, split), [sorted(labels) for labels in split.gold]]
         for split in (train, validation)
     ]
+    if identity["training"].get("windows") == "in training":
+        seen.append([train.texts, validation.texts])  # their tokens end at the length limit
     if system.learns_spans:
         seen.append([train.spans, validation.spans])
     return digest([identity["training"], seen])
@@ -90,6 +104,8 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
             same_data = stored == (corpus.content_hash, corpus.groups_hash, corpus.taxonomy)
             same_data &= identity.get("added") == corpus.additions_hash
             same_spans = identity.get("spans", corpus.spans_hash) == corpus.spans_hash
+            same_data &= ("written_breaks" in identity) == _keeps_backslashes(settings, corpus)
+            same_data &= _read_alike(run, settings, corpus)
             if same_data and same_spans and _would_train_alike(settings, identity["training"]):
                 return run
     return None
@@ -126,6 +142,24 @@ def data_versions(runs: Sequence[Run]) -> dict[str, str]:
             seen[-1].add(fold)
             versions[data] = digest([cut, len(seen)])
     return {run.result["data"]["hash"]: run.result["data"]["hash"] for run in runs} | versions
+
+
+def _keeps_backslashes(settings: Settings, corpus: Corpus) -> bool:
+    return takes_written_breaks(settings.style) and corpus.keeps_backslashes
+
+
+def _read_alike(run: Run, settings: Settings, corpus: Corpus) -> bool:
+    """0.1.0 cut long texts by default, so an early run is sure to stand only if it had none."""
+    training, model = run.result["identity"]["training"], settings.model
+    if not run.is_early or model.windows is not None:
+        return bool(run.result["settings"]["model"].get("windows", False) == model.windows)
+    if "model" not in training:
+        return "embedder" not in training
+    folder = fetch_small(locate(model.name, model.revision), ())
+    positions = json.loads((folder / "config.json").read_bytes()).get("max_position_embeddings")
+    most = min(model.max_length, positions or model.max_length) - SPECIAL_TOKENS
+    splits = (corpus.all_train, *corpus.held_out.values())
+    return all(len(text.encode()) <= most for split in splits for text in split.texts)
 
 
 def _would_train_alike(settings: Settings, training: dict[str, Any]) -> bool:

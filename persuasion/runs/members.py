@@ -38,6 +38,12 @@ def members_of(ensemble: Run, output_dir: Path) -> list[Run]:
     return [run for run in members if run]
 
 
+def singles_of(run: Run, output_dir: Path) -> list[Run]:
+    """Itself, or the runs that it is an ensemble of."""
+    members = members_of(run, output_dir) if run.is_ensemble else ()
+    return [one for member in members for one in singles_of(member, output_dir)] or [run]
+
+
 class Members:
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs, self.taxonomy = runs, runs[0].taxonomy

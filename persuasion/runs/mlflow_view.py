@@ -15,6 +15,7 @@ from persuasion.scoring.objective import OBJECTIVES, score_names
 COSTS = ("seconds", "peak_memory_mb", "peak_gpu_memory_mb")
 SPAN_SCORES = ("span_precision", "span_recall", "span_f1")
 CHOICES = "persuasion.choices"  # a tag: which parameters are settings
+RANKED = "cross_fitted"
 MOST_COLUMNS = 12
 
 
@@ -24,7 +25,7 @@ def table(entries: Sequence[Any]) -> dict[str, Any]:
     choices = [{key: params[key] for key in keys if key in params} for params, keys in own]
     keys = varying_choices(choices)[:MOST_COLUMNS] or ["system", "model"]
     metrics = list(dict.fromkeys(params.get("metric", "hF1") for params, _ in own)) or ["hF1"]
-    scores = [f"metrics.`{split}{name}`" for name in metrics for split in ("validation/", "")]
+    scores = [f"metrics.`{split}{name}`" for name in metrics for split in (f"{RANKED}/", "")]
     columns = [*scores, *(f"params.`{name}`" for name in keys)]
     return {"selectedColumns": columns, "orderByKey": scores[0], "orderByAsc": False}
 
@@ -33,7 +34,7 @@ def files(run: Run) -> dict[str, bytes]:
     from persuasion.plots import draw_labels
 
     draw_labels(plot := {"png": b""}, [run.headline], run.result["data"]["headline"])
-    found = {"model_card.md": model_card(run.result).encode(), "labels.png": plot["png"]}
+    found = {"model_card.md": model_card(run.ranked_result).encode(), "labels.png": plot["png"]}
     config = run.path / "config.yaml"
     return found | ({config.name: config.read_bytes()} if config.exists() else {})
 
@@ -60,6 +61,8 @@ def metrics(result: Mapping[str, Any]) -> dict[str, float]:
     found = {key: headline[key] for key in scored if key in headline}
     for split, scores in result["metrics"].items():
         found |= {f"{split}/{key}": scores[key] for key in scored if key in scores}
+    if RANKED in result:
+        found[f"{RANKED}/{result.get('objective', 'hF1')}"] = result[RANKED]
     names = metric_names(list(headline["labels"]))
     found |= {f"label_f1/{names[label]}": one["f1"] for label, one in headline["labels"].items()}
     thresholds = result["thresholds"]

@@ -1,20 +1,18 @@
 """Each training example with the scores of a model that never saw it."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from persuasion.config import Settings
-from persuasion.data.corpora import Corpora
+from persuasion.data.corpora import Corpora, before_folds
 from persuasion.data.examples import Example
 from persuasion.errors import UserError
 from persuasion.hashing import cell_identity
 from persuasion.runs.folder import Run, whole_runs
 from persuasion.runs.groups import grouped
-from persuasion.runs.members import members_of
+from persuasion.runs.members import singles_of
 from persuasion.scoring.scores import Probabilities
 
 REPEATED = ("seed", "fold", "folds", "evaluate", "refit")
@@ -28,19 +26,25 @@ class OutOfFold(NamedTuple):
 
 def out_of_fold(run: Run, output_dir: Path) -> OutOfFold:
     """From an ensemble's members, or from the folds that have this run's settings."""
-    runs = _members(run, output_dir) if run.is_ensemble else _folds_like(run, output_dir)
+    members = singles_of(run, output_dir)
+    on_folds = run.is_ensemble and all("fold" in one.result["axes"] for one in members)
+    each = [members] if on_folds else [_folds_like(one, output_dir) for one in members]
+    if (
+        len({frozenset(one.result["splits"]["validation"]["hash"] for one in own) for own in each})
+        > 1
+    ):
+        raise UserError(f"The members of {run.name} have different folds. Review one of them.")
+    runs = [one for own in each for one in own]
     by_fold: dict[str, list[Run]] = {}
     for one in runs:
         by_fold.setdefault(one.result["splits"]["validation"]["hash"], []).append(one)
 
     corpora, labels = Corpora(), run.taxonomy.labels
     origins, examples, scores = [], [], []
-    for content, fold in by_fold.items():
-        settings = Settings.from_dict(fold[0].result["settings"])
+    for fold in by_fold.values():
+        settings = fold[0].settings_for(corpora)
         split = corpora.get(settings).validation
-        if split.content_hash != content:
-            raise UserError(f"The data has changed since {fold[0].name} was trained. Train again.")
-        uncut = corpora.get(replace(settings, fold=None, limit=None))
+        uncut = before_folds(corpora.as_on_disk(settings.data), settings)
         # Where ids repeat between the two splits, the folds know an example by its position.
         known = {
             key: (name, one)
@@ -50,14 +54,9 @@ def out_of_fold(run: Run, output_dir: Path) -> OutOfFold:
         }
         origins += [known[one][0] for one in split.ids]
         examples += [known[one][1] for one in split.ids]
-        each = [one.scores("validation").aligned(split.ids, labels, one.path) for one in fold]
-        scores.append(np.mean(each, axis=0))
+        said = [one.scores("validation").aligned(split.ids, labels, one.path) for one in fold]
+        scores.append(np.mean(said, axis=0))
     return OutOfFold(origins, examples, np.concatenate(scores))
-
-
-def _members(ensemble: Run, output_dir: Path) -> list[Run]:
-    found = members_of(ensemble, output_dir)
-    return found if "fold" in found[0].result["axes"] else _folds_like(found[0], output_dir)
 
 
 def _folds_like(run: Run, output_dir: Path) -> list[Run]:

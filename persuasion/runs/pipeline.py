@@ -3,11 +3,13 @@
 import gc
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from persuasion import parts, sharing
+import numpy as np
+
+from persuasion import sharing
 from persuasion.config import Settings
 from persuasion.console import explain, log
 from persuasion.data.corpora import Corpora
@@ -15,22 +17,24 @@ from persuasion.data.examples import Split
 from persuasion.errors import UserError
 from persuasion.files import link_tree, remove
 from persuasion.hardware import rank_and_size
-from persuasion.runs import ranks, refitting
-from persuasion.runs.folder import Run, tidy
+from persuasion.runs import leaks, ranks, refitting
+from persuasion.runs.folder import Run, ranked, tidy
 from persuasion.runs.identity import find_finished
 from persuasion.runs.lessons import lesson_of
-from persuasion.runs.plan import Plan, Untranslated
+from persuasion.runs.plan import Plan, Untranslated, refuse_idle_settings
+from persuasion.runs.recipes import with_recipe
 from persuasion.runs.result import Header, Marked, Outcome, build_result
 from persuasion.runs.tracking import Tracker
 from persuasion.runs.usage import Usage
 from persuasion.saved_model import WEIGHTS
+from persuasion.scoring.cross_fitting import rule_of
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.objective import epoch_key
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.spans import Marker
 from persuasion.scoring.word_scores import WordScores
 from persuasion.signals import HeldSignals, exit_as_error
-from persuasion.systems.base import Record, System, score_checked, score_with_words
+from persuasion.systems.base import Record, System
 
 Watch = Callable[[list[Record]], None]  # sees the epochs so far, and may raise `Pruned`
 Said = tuple[Probabilities, list[WordScores] | None]  # of a split's texts, and of their words
@@ -55,6 +59,8 @@ def run(settings: Settings) -> Run | None:
     """Do one run, or find it done. Under `accelerate launch`, ranks above 0 get None."""
     corpora, (rank, size) = Corpora(), rank_and_size()
     caller = Caller(Tracker(settings.tracking), needs_weights=settings.keep != "none")
+    refuse_idle_settings([settings])
+    settings = with_recipe(settings, corpora)
     found = find_finished(settings, corpora) if size == 1 else None
     if found and found.is_done(caller.needs_weights):
         log.info("This run is already finished.")
@@ -106,7 +112,7 @@ def make(plan: Plan, caller: Caller) -> None:
     header = plan.header(held_out, untranslated, caller.sweep)
     if plan.folds:
         del held_out["validation"]
-    details = {"settings": plan.stored_settings, "identity": plan.identity}
+    details: dict[str, Any] = {"settings": plan.stored_settings, "identity": plan.identity}
     if not (twin := _twin_to_reuse(plan, header, caller.needs_weights)):
         plan.system.check_machine()
     shown = caller.tracker.running(run, {**header, **details})
@@ -123,9 +129,12 @@ def make(plan: Plan, caller: Caller) -> None:
         decision, outcomes = _decide(plan, scores, untranslated)
         if plan.marks_spans:
             facts |= _mark(plan, scores, outcomes).to_dict()
-        run.commit(
-            build_result(run.staging, header, decision, outcomes, details | facts | cost.so_far())
-        )
+        if plan.settings.fine_tunes and (model := run.staging / "model").exists():
+            with suppress(leaks.Unknown):  # then it is unknown of this model too
+                leaks.write_sketch(leaks.seen_in(plan.settings, plan.teachers, plan.corpora), model)
+        details |= facts | cost.so_far()
+        result = build_result(run.staging, header, decision, outcomes, details)
+        run.commit(ranked(run.staging, result, folds))
 
 
 def free_memory() -> None:
@@ -207,11 +216,10 @@ def _fit_and_score(
     return scores, {"history": history, "training": training, "reused_from": None}
 
 
-def _score(plan: Plan, system: System, name: str, styled: Split) -> Said:
-    original = plan.corpus.held_out[name]
-    if not plan.marks_spans or plan.is_translated(original):
-        return score_checked(system, styled), None
-    return score_with_words(system, styled, original.texts, parts.bound(plan.settings.style))
+def _score(plan: Plan, system: System, name: str, split: Split) -> Said:
+    words = plan.marks_spans and not plan.is_translated(plan.corpus.held_out[name])
+    found = plan.predictor(system, split).infer(split, words)
+    return found.scores, None if found.words is None else list(found.words)
 
 
 def _save_weights(system: System, run: Run) -> None:
@@ -236,12 +244,14 @@ def _decide(
 ) -> tuple[Decision, dict[str, Outcome]]:
     """Choose the thresholds on validation, and label every split by them."""
     taxonomy, scores = plan.corpus.taxonomy, {name: one[0] for name, one in said.items()}
-    rule = parts.offered(parts.bound(plan.settings.threshold), objective=plan.objective)
+    for name, split in plan.corpus.held_out.items():  # no text, so no label
+        failed = [row for row, one in enumerate(split.ids) if one in untranslated.get(name, ())]
+        scores[name] = np.array(scores[name])
+        scores[name][failed + plan.wordless(split)] = 0
+    rule = rule_of(plan.settings.threshold, plan.settings.metric)
     chosen = rule(taxonomy, scores["validation"], taxonomy.encode(plan.corpus.validation.gold))
     decision, outcomes = Decision.of(taxonomy, chosen), {}
     for name, split in plan.corpus.held_out.items():
-        if failed := untranslated.get(name):
-            scores[name][[one in failed for one in split.ids]] = 0  # no text, so no label
         gold = None if split.labels is None else taxonomy.encode(split.labels)
         outcomes[name] = Outcome(
             split.ids, scores[name], decision(scores[name]), gold, split.groups

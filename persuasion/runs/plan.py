@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from persuasion import hub, parts
@@ -12,13 +11,17 @@ from persuasion.config import PART_GROUPS, ModelConfig, Settings
 from persuasion.console import log
 from persuasion.data.corpora import Corpora
 from persuasion.data.examples import Split
+from persuasion.data.languages import Languages
 from persuasion.data.offsets import Alignment
+from persuasion.data.splits import count_copies
 from persuasion.data.summary import data_report
 from persuasion.data.translation import Translator, report_failures, translate
 from persuasion.data.windows import usual_size
 from persuasion.errors import UserError, some
 from persuasion.files import digest
-from persuasion.runs import identity, refitting, teachers
+from persuasion.predictors import Predictor
+from persuasion.predictors.windowed import Windowed
+from persuasion.runs import identity, leaks, long_texts, recipes, refitting
 from persuasion.runs.folder import Run, whole_runs
 from persuasion.runs.result import Data, Header, HeldOut
 from persuasion.saved_model import model_folder
@@ -39,14 +42,21 @@ def check_settings(settings: Settings) -> Settings:
     return Settings.from_dict(asdict(settings) | typed)
 
 
+def refuse_idle_settings(cells: Sequence[Settings]) -> None:
+    """In a sweep, it is enough that one cell has a use for them."""
+    shares = {one.model.teacher_share for one in cells} - {ModelConfig.teacher_share}
+    if shares and not any(one.model.teacher for one in cells):
+        raise UserError("model.teacher_share needs a teacher. Add model.teacher=RUN.")
+
+
 class Plan:
     """`remarks` are words for the folder's name, beyond the usual choices."""
 
     def __init__(
         self, settings: Settings, corpora: Corpora | None = None, remarks: Sequence[str] = ()
     ) -> None:
-        self.settings = settings = check_settings(settings)
         self.remarks, self.corpora = remarks, corpora or Corpora()
+        self.settings = settings = recipes.with_recipe(check_settings(settings), self.corpora)
         self.output_dir, self.objective = settings.output_folder, objective_of(settings.metric)
         self.corpus = self.corpora.get(settings)
         if not self.objective.tally:  # a slip in a user's metric must not cost a training
@@ -58,21 +68,27 @@ class Plan:
         self._check_abilities()
 
         translation = translator.identity() if (translator := self.translator) else None
-        teacher = teachers.teacher_of(settings)
+        windows = long_texts.in_windows(settings, self.system, self.corpora)
         self.identity = identity.run_identity(
-            settings, self.system, self.corpus, translation, teacher
+            settings, self.system, self.corpus, translation, leaks.teacher_of(settings), windows
         )
-        self.hash = digest(self.identity)
+        if windows.training and not windows.scoring and not self.run.finished:
+            self._keep_early_cut()
         if translator and not self.run.finished:
             self._keep_former_translator()
-        if teacher and not self.run.finished:
+        leaks.check_start(settings, self.corpora, self.run.finished)
+        if not self.run.finished:
+            self._check_texts()
             for member in self.teachers:
                 model_folder(member.path)  # it must still have its weights
 
+    @property
+    def hash(self) -> str:
+        return digest(self.identity)
+
     @cached_property
     def teachers(self) -> list[Run]:
-        taught = self.settings.model.teacher
-        return teachers.fit_to_teach(self.settings, self.corpora) if taught else []
+        return leaks.fit_to_teach(self.settings, self.corpora)
 
     @cached_property
     def folds(self) -> list["Plan"]:
@@ -101,7 +117,7 @@ class Plan:
         return self.translator is not None and split.language != self.corpus.train.language
 
     def prepare(self) -> tuple[dict[str, Split], Untranslated]:
-        """The held-out splits, translated if asked and then styled."""
+        """The held-out splits, translated if asked."""
         splits, translator, untranslated = self.corpus.held_out, self.translator, {}
         for name, split in splits.items():
             if translator and self.is_translated(split):
@@ -109,7 +125,7 @@ class Plan:
                 untranslated[name] = report_failures(name, split.ids, results)
                 texts = [result.text or "" for result in results]
                 splits[name] = replace(split, texts=texts, spans=None)
-        return {name: self.styled(split) for name, split in splits.items()}, untranslated
+        return splits, untranslated
 
     def download(self) -> list[str] | None:
         """Fetch what a node without internet would miss.
@@ -164,10 +180,31 @@ class Plan:
         return name.lstrip(".")[:LONGEST_NAME]
 
     def styled(self, split: Split) -> Split:
-        spans, style = None, parts.bound(self.settings.style)
+        spans, style = None, long_texts.styled(self.settings, self.system, self.corpus, split).style
         if split.spans and self.system.learns_spans:
             spans = [one.spans and Alignment(style, one.text).styled(one.spans) for one in split]
-        return replace(split, texts=self._styled(split.texts), spans=spans)
+        return replace(split, texts=list(map(style, split.texts)), spans=spans)
+
+    def predictor(self, fitted: System, split: Split) -> Predictor:
+        """As the saved model will read that split."""
+        styled = long_texts.styled(self.settings, fitted, self.corpus, split)
+        return (
+            styled if self.settings.model.windows is False else Windowed(styled, self.window_size)
+        )
+
+    @cached_property
+    def window_size(self) -> int:
+        return usual_size(self.corpus.train.texts)
+
+    @cached_property
+    def languages(self) -> Languages:
+        train = self.corpus.all_train
+        return Languages.of(train.texts, train.language)
+
+    def wordless(self, split: Split) -> list[int]:
+        """The rows that get no labels, as in `predict`."""
+        texts = split.texts if self._reads_only_text else ()
+        return [row for row, text in enumerate(texts) if self.languages.finds_no_words(text)]
 
     @cached_property
     def training_key(self) -> str:
@@ -184,7 +221,7 @@ class Plan:
         settings = self.settings.to_dict()
         return settings | {"data": settings["data"] | {"name": self.corpus.name}}
 
-    def header(self, styled: dict[str, Split], failed: Untranslated, sweep: str | None) -> Header:
+    def header(self, held_out: dict[str, Split], failed: Untranslated, sweep: str | None) -> Header:
         corpus, settings = self.corpus, self.settings
         data: Data = {
             "name": corpus.name,
@@ -193,8 +230,15 @@ class Plan:
             "headline": corpus.headline,
             "train_examples": len(corpus.train),
             "trained_on": list(corpus.trained_on),
-            "window_size": usual_size(corpus.train.texts),
+            "window_size": self.window_size,
+            "dropped_copies": corpus.dropped_copies,
+            "cut": 0 if self._trains_whole else len(self._long(corpus.all_train)),
+            "languages": list(self.languages.codes),
+            "scripts": list(self.languages.scripts),
+            "written_breaks": corpus.train.written_breaks,
         }
+        if settings.model.start_from and settings.model.start_unchecked:
+            data["start_unchecked"] = True
         if corpus.added:
             data["added_examples"] = len(corpus.added.split)
             data["added_by_a_model"] = corpus.added.model_written
@@ -210,34 +254,63 @@ class Plan:
             "metric": settings.metric,
             "axes": self.axes,
             "data": data,
-            "splits": {n: self._held_out(n, one, failed.get(n, {})) for n, one in styled.items()},
+            "splits": {n: self._held_out(n, one, failed.get(n, {})) for n, one in held_out.items()},
         }
 
     def data_report(self) -> list[str]:
-        lines = data_report(self.corpus, lambda texts: self.system.count_cut(self._styled(texts)))
-        return (
-            lines
-            + self._teacher_note()
-            + self._span_notes()
-            + self._single_warning()
-            + self._leak_warning()
-        )
+        corpus, long = self.corpus, {}
+        for name, split in {"train": corpus.all_train, **corpus.held_out}.items():
+            whole = (
+                self._trains_whole if name == "train" else self.settings.model.windows is not False
+            )
+            if count := len(self._long(split)):
+                how = "read in windows" if whole else "cut at the length limit"
+                long[name] = f"{how}: {count:,} ({count / len(split):.1%})"
+        notes = (self._recipe_note, self._teacher_note, self._span_notes, self._single_warning)
+        return data_report(corpus, long) + [line for note in notes for line in note()]
 
-    def _held_out(self, name: str, styled: Split, failed: dict[str, str]) -> HeldOut:
-        split = self.corpus.held_out[name]
+    @property
+    def _reads_only_text(self) -> bool:
+        return not self.settings.sees and self.settings.system["name"] != "constant"
+
+    @property
+    def _trains_whole(self) -> bool:
+        return self.settings.fine_tunes and self.settings.model.windows is not False
+
+    def _long(self, split: Split) -> list[str]:
+        return long_texts.long_texts(self.settings, self.system, self.corpus, split)
+
+    def _held_out(self, name: str, translated: Split, failed: dict[str, str]) -> HeldOut:
+        split, long = self.corpus.held_out[name], self._long(translated)
         blanked = [row for row, one in enumerate(split.ids) if one in failed]
         translation = self.settings.translate["name"] if self.translator else "zero-shot"
+        cuts, refitted = (
+            self.settings.model.windows is False,
+            name == "validation" and self.corpus.folds,
+        )
+        inputs = [identity.inputs_hash(self.system, self.styled(translated)), blanked]
         facts: HeldOut = {
             "examples": len(split),
             "language": split.language,
             "hash": split.content_hash,
-            "inputs": digest([identity.inputs_hash(self.system, styled), blanked]),
+            "inputs": digest(inputs if cuts or not long else [*inputs, long, self.window_size]),
             "translation": "none" if split.language == self.corpus.train.language else translation,
             "untranslated": failed,
+            "also_in_train": 0 if refitted else count_copies(split, self.corpus.train),
+            "in_windows": 0 if cuts else len(long),
+            "cut": len(long) if cuts else 0,
+            "skipped": len(self.wordless(split)),
         }
-        if name == "validation" and self.corpus.folds:
+        if refitted:
             facts["folds"] = list(self.corpus.folds)
         return facts
+
+    def _recipe_note(self) -> list[str]:
+        settings = self.settings
+        if "recipe" in settings.given or settings.recipe.name != "small":
+            return []
+        updates = recipes.paper_updates(settings, self.corpora)
+        return [f"  It takes recipe=small, since recipe=paper would make only {updates} updates."]
 
     def _check_abilities(self) -> None:
         settings, name = self.settings, self.settings.system["name"]
@@ -263,27 +336,51 @@ class Plan:
 
     def _teacher_note(self) -> list[str]:
         model = self.settings.model
-        if not model.teacher and model.teacher_share != ModelConfig.teacher_share:
-            return ["  Warning: model.teacher_share does nothing without model.teacher."]
         if not model.teacher or self.run.finished:
             return []
-        fit, every = len(self.teachers), len(teachers.all_members(self.settings))
+        fit, every = len(self.teachers), len(leaks.all_teachers(self.settings))
         note = (
             f"  {fit} of the teacher's {every} members teach. The others have seen held-out texts."
         )
         return [note] if fit < every else []
+
+    def _keep_early_cut(self) -> None:
+        """0.1.0 cut long training texts by default. If it scored no long one, its run stands."""
+        training = {key: one for key, one in self.identity["training"].items() if key != "windows"}
+        former = self.identity | {"training": training}
+        if any(
+            Run(path).readable and Run(path).is_early
+            for path in self.output_dir.glob(f"*-{digest(former)}")
+        ):
+            self.settings = replace(
+                self.settings, model=replace(self.settings.model, windows=False)
+            )
+            self.identity, self.system = former, self.new_system()
+
+    def _check_texts(self) -> None:
+        """A model that does not see the pictures would learn from nothing, or be scored on it."""
+        if not self._reads_only_text:
+            return
+        for name, split in {"train": self.corpus.train, **self.corpus.held_out}.items():
+            empty = sum(not text.strip() for text in split.texts)
+            if empty == len(split) or (split.images and 2 * empty > len(split)):
+                fix = "Check data.text_column."
+                if split.images:
+                    fix = "Check data.ocr and data.ocr_script, or add vision=siglip."
+                raise UserError(f"{empty:,} of the {len(split):,} texts of {name} are empty. {fix}")
 
     def _keep_former_translator(self) -> None:
         """A run that was finished when the paper's translator was the default stays finished."""
         from persuasion.data.chat import PAPER_MODEL
 
         asked = self.settings.translate
-        if asked.get("model") != parts.shipped("translate", "openai")["model"]:
+        usual = asked.get("model") == parts.shipped("translate", "openai")["model"]
+        if not usual or "translate.model" in self.settings.given:
             return
         former = self.identity | {"translate": self.identity["translate"] | {"model": PAPER_MODEL}}
         if any(self.output_dir.glob(f"*-{digest(former)}/result.json")):
             self.settings = replace(self.settings, translate=asked | {"model": PAPER_MODEL})
-            self.identity, self.hash = former, digest(former)
+            self.identity = former
             log.info("%s was translated by %s, and stands.", self.run.name, PAPER_MODEL)
 
     def _check_spans(self) -> None:
@@ -322,19 +419,3 @@ class Plan:
         others = sum(len(leaves.intersection(row)) != 1 for row in self.corpus.train.gold)
         warning = f"Warning: threshold=single gives one label, and {others:,} training examples"
         return [f"{warning} have none or several."] if others else []
-
-    def _leak_warning(self) -> list[str]:
-        path = self.settings.model.start_from
-        if not path or not (earlier := Run(Path(path).expanduser())).finished:
-            return []
-        held_out = {split["hash"] for split in earlier.result["splits"].values()}
-        same_corpus = earlier.result["data"]["name"] == self.corpus.name
-        if not same_corpus or self.corpus.validation.content_hash in held_out:
-            return []
-        return [
-            f"Warning: {earlier.name} was trained on {self.corpus.name} with another validation "
-            "split. If it saw the texts that are held out here, their scores are too high."
-        ]
-
-    def _styled(self, texts: Sequence[str]) -> list[str]:
-        return list(map(parts.bound(self.settings.style), texts))

@@ -27,6 +27,7 @@ from persuasion.scoring.word_scores import WordScores
 from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 RUN_FORMAT = 1
+FIRST_VERSION = "0.1.0"
 LIBRARIES = ("torch", "transformers", "peft", "accelerate", "numpy", "scikit-learn")
 
 
@@ -52,6 +53,12 @@ class Data(TypedDict):
     folds: NotRequired[list[str]]  # the `hash` of every fold of the same cut
     added_examples: NotRequired[int]  # by `data.augment`
     added_by_a_model: NotRequired[bool]
+    dropped_copies: NotRequired[int]  # examples of train or validation that copied held-out texts
+    cut: NotRequired[int]  # training texts that were cut at the length limit
+    languages: NotRequired[list[str]]  # of the training texts
+    scripts: NotRequired[list[str]]
+    written_breaks: NotRequired[bool]
+    start_unchecked: NotRequired[bool]
 
 
 class HeldOut(TypedDict):
@@ -61,6 +68,10 @@ class HeldOut(TypedDict):
     inputs: str  # equal for splits that one training scores alike
     translation: str
     untranslated: dict[str, str]
+    also_in_train: NotRequired[int]
+    in_windows: NotRequired[int]  # long texts that were read so
+    cut: NotRequired[int]  # or cut
+    skipped: NotRequired[int]  # texts without words
     folds: NotRequired[list[str]]  # for an ensemble over folds or a refit, the `hash` of each
 
 
@@ -99,6 +110,8 @@ class Common(Header):
     span_threshold: NotRequired[float]
     span_labels: NotRequired[list[str]]
     metrics: Annotated[dict[str, dict[str, Any]], having("validation")]
+    cross_fitted: NotRequired[float]  # the metric on validation, by which runs are ranked
+    constant: NotRequired[float]  # the best that one label set for all texts has there
     versions: dict[str, str]
     finished_at: str
 
@@ -204,6 +217,9 @@ def read_result(path: Path) -> Result:
         raise damaged_run(path, str(error).rstrip(".")) from None
     if not {stored["data"]["headline"]} <= splits.keys() <= stored["splits"].keys():
         raise damaged_run(path, "its metrics and its splits do not match")
+    early = stored["versions"].get("persuasion") == FIRST_VERSION
+    if not early and (lacking := {"cross_fitted", "constant"} - stored.keys()):
+        raise damaged_run(path, f"it has no {min(lacking)}")
     name = stored.get("objective", HF1.name)
     for found in (stored["metrics"][split] for split in ("validation", stored["data"]["headline"])):
         if not isinstance(found.get(name), int | float) or f"{name}_interval" not in found:

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",  # read on import
     "MLFLOW_DISABLE_AGENT_HINT": "1",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default a dead server stalls a run for minutes
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
@@ -100,8 +99,9 @@ class Tracker:
         with sharing.lock(run.path.parent, f"mlflow-{result['hash']}"):
             entry = self._entry(run, result)
             run_id, shown = entry.info.run_id, (entry.data.tags.get(FINISHED), entry.info.status)
-            if shown != (result["finished_at"], "FINISHED") or FILES not in entry.data.tags:
-                figures = mlflow_view.metrics(result).items()
+            figures = mlflow_view.metrics(run.ranked_result).items()
+            whole = FILES in entry.data.tags and dict(figures).keys() <= entry.data.metrics.keys()
+            if shown != (result["finished_at"], "FINISHED") or not whole:
                 self._log_files(run_id, run)
                 self._log_epochs(run_id, result.get("history", []))
                 self._log(run_id, [(key, value, 0) for key, value in figures])

@@ -9,7 +9,7 @@ from persuasion.data.examples import Example, Split
 from persuasion.data.reading import Reading
 from persuasion.data.reading.labels.naming import Inferred
 from persuasion.data.reading.taxonomies import taxonomy_for
-from persuasion.data.styles import all_lower
+from persuasion.data.text_keys import text_key
 from persuasion.errors import UserError, some
 from persuasion.taxonomy import Taxonomy, semeval
 
@@ -75,7 +75,7 @@ def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:
 
     # Without ids, rows are paired by their place, which only their texts can confirm.
     pairs = ((one, found[one.id].text) for one in gold.values() if one.text)
-    if differ := [one.id for one, text in pairs if text and all_lower(text) != all_lower(one.text)]:
+    if differ := [one.id for one, text in pairs if text and text_key(text) != text_key(one.text)]:
         fault = f"its texts differ from those of {file} at {some(differ)}."
         if any(one.reader and one.reader.columns.id is None for one in (gold_reading, reading)):
             raise reading.source.error(

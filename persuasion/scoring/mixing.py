@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,6 +104,12 @@ class Mixer:
 def vote_threshold(votes: int, members: int) -> float:
     """The threshold that a share of at least `votes` in `members` passes."""
     return (votes - 0.5) / members
+
+
+def by_votes(members: int, votes: int | None) -> "Rule":
+    """The rule that chooses the number of votes, unless that is given."""
+    possible = [votes] if votes else range(1, members + 1)
+    return partial(thresholds.shared, grid=[vote_threshold(n, members) for n in possible])
 
 
 Rule = Callable[[Taxonomy, Probabilities, LabelMatrix], Decision | thresholds.Thresholds]

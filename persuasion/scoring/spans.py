@@ -21,10 +21,11 @@ Gold = Sequence[Spans | None]  # None where nobody marked the text
 
 
 def tally(gold: Gold, predicted: Gold) -> SpanTally:
+    """Spans of one label that overlap are merged on both sides, so no character counts twice."""
     found = np.zeros((len(gold), 4))
     for row, (true, given) in enumerate(zip(gold, predicted, strict=True)):
         if true is not None:
-            given = merged(given or ())
+            true, given = merged(true), merged(given or ())
             found[row, 1], found[row, 3] = len(given), len(true)
             for s, t in ((s, t) for s in given for t in true if s.label == t.label):
                 if (shared := min(s.end, t.end) - max(s.start, t.start)) > 0:

@@ -40,6 +40,36 @@ class WordScores(NamedTuple):
         means = np.array([scores[tokens].mean(axis=0) for tokens in members], np.float32)
         return cls(np.array(words, np.int64).reshape(-1, 2), means.reshape(-1, scores.shape[1]))
 
+    def moved(self, characters: int) -> "WordScores":
+        return self._replace(offsets=self.offsets + characters)
+
+    def parted_at(self, character: int) -> tuple["WordScores", "WordScores"]:
+        """The words that end by there, and the others."""
+        at = int(np.searchsorted(self.offsets[:, 1], character, "right"))
+        offsets, scores = self
+        return WordScores(offsets[:at], scores[:at]), WordScores(offsets[at:], scores[at:])
+
+    def coarse(self, floor: float) -> "WordScores":
+        """Each run of words that have no score above the floor becomes one."""
+        above = (self.scores > floor).any(axis=1)
+        return self._joined(np.flatnonzero(above | np.r_[True, above][:-1]))
+
+    def _joined(self, firsts: np.ndarray) -> "WordScores":
+        if not len(firsts):
+            return self
+        ends = np.maximum.reduceat(self.offsets[:, 1], firsts)
+        offsets = np.stack([self.offsets[firsts, 0], ends], axis=1)
+        return WordScores(offsets, np.maximum.reduceat(self.scores, firsts))
+
+    @classmethod
+    def highest(cls, windows: Sequence["WordScores"]) -> "WordScores":
+        """Words that overlap become one, with each label's highest score."""
+        offsets, scores = map(np.concatenate, zip(*windows, strict=True))
+        order = offsets[:, 0].argsort(kind="stable")
+        reached = np.r_[0, np.maximum.accumulate(offsets[order, 1])][:-1]
+        firsts = np.flatnonzero(offsets[order, 0] >= reached)
+        return cls(offsets[order], scores[order])._joined(firsts)
+
     @classmethod
     def mean(cls, members: Sequence["WordScores"]) -> "WordScores":
         """Their words may differ. Each stretch gets the mean of the members that read it."""

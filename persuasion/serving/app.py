@@ -14,15 +14,17 @@ from starlette.requests import ClientDisconnect
 import persuasion
 from persuasion.console import log, one_line
 from persuasion.data.examples import Example, numbered
+from persuasion.data.reading.source import TEXT_CHARACTERS
 from persuasion.errors import UserError
 from persuasion.files import RESOURCES
 from persuasion.inference.card import title_of_saved
-from persuasion.inference.loading import needs_images
+from persuasion.inference.inputs import with_meant_texts
+from persuasion.inference.labelling import Omissions
+from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
-from persuasion.inference.predictor import Predictor
 from persuasion.serving import images, schema, uploads
 from persuasion.serving.guards import Guards, Rules
-from persuasion.serving.queue import Full, Options, Queue
+from persuasion.serving.queue import Full, Queue
 
 PAGE = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
@@ -41,7 +43,7 @@ PATIENCE_SECONDS = 1  # between looks at whether the client is still there
 
 
 def make_app(
-    model: Predictor, descriptions: Mapping[str, str], rules: Rules, ocr_script: str | None = None
+    model: Model, descriptions: Mapping[str, str], rules: Rules, ocr_script: str | None = None
 ) -> FastAPI:
     # FastAPI's own pages load scripts from the internet.
     app = FastAPI(title="persuasion", version=persuasion.__version__, docs_url=None, redoc_url=None)
@@ -53,12 +55,16 @@ def make_app(
         _add_file(app, route, name)
     queue, read_images = Queue(model, rules.max_texts), images.ImageReader(ocr_script)
 
-    async def label(request: Request, texts: Sequence[Example], how: Options) -> list[Prediction]:
+    async def label(
+        request: Request, texts: Sequence[Example], threshold: float | None, how: Options
+    ) -> list[Prediction]:
         if len(texts) > rules.max_texts:
             raise HTTPException(413, f"The limit is {rules.max_texts:,} texts. Send fewer at once.")
-        if needs_images(model) and not all(one.image for one in texts):
+        if any(len(one.text) > TEXT_CHARACTERS for one in texts):
+            raise HTTPException(413, f"A text may have {TEXT_CHARACTERS:,} characters. Part it.")
+        if model.needs_images and not all(one.image for one in texts):
             raise UserError("This model needs an image with each text. Send `images`.")
-        answer = asyncio.wrap_future(queue.submit(texts, how))
+        answer = asyncio.wrap_future(queue.submit(texts, threshold, how))
         while not (await asyncio.wait([answer], timeout=PATIENCE_SECONDS))[0]:
             if await request.is_disconnected():
                 answer.cancel()
@@ -91,7 +97,8 @@ def make_app(
             labels=labels,
             single=model.decision.single,
             caveat=model.caveat,
-            needs_images=needs_images(model),
+            needs_images=model.needs_images,
+            reads=model.reads,
             **limits,
         )
 
@@ -100,15 +107,15 @@ def make_app(
         """One prediction for each text, in their order."""
         if request.query_params:
             raise UserError("This route reads no query. Put its options in the JSON body.")
-        options = Options(body.threshold, body.spans, body.windows)
+        options = Options(body.spans, body.windows, body.any_language)
         if not body.images:
-            found = await label(request, numbered(body.texts or ()), options)
+            found = await label(request, numbered(body.texts or ()), body.threshold, options)
             return JSONResponse({"predictions": [one.to_dict() for one in found]})
         if len(body.images) > images.MOST_IMAGES:
             raise HTTPException(413, f"The limit is {images.MOST_IMAGES} images. Send fewer.")
         with_spans = model.marker is not None if body.spans is None else body.spans
         read = await read_images(body.images, body.texts, with_spans)
-        found = await label(request, [example for example, _ in read], options)
+        found = await label(request, [example for example, _ in read], body.threshold, options)
         boxed = [images.with_boxes(*pair, one) for pair, one in zip(read, found, strict=True)]
         return JSONResponse({"predictions": boxed})
 
@@ -117,17 +124,16 @@ def make_app(
         """The body is a data file. The reply is a CSV, with the reader's notes in `X-Notes`."""
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise UserError("Send the file itself, not a form: curl --data-binary @FILE.")
-        content, how = await request.body(), Options(query.threshold, spans=False)
+        content, how = await request.body(), Options(False, None, query.any_language)
         upload = await run_in_threadpool(
             uploads.read, content, query.name, query.text_column, rules.max_texts
         )
-        found = await label(request, examples := upload.examples, how)
-        if long := [row for row, one in enumerate(found) if one.cut]:
-            whole = await label(request, [examples[at] for at in long], how._replace(windows=True))
-            for row, one in zip(long, whole, strict=True):
-                found[row] = one
-        table = await run_in_threadpool(uploads.as_csv, upload, found)
-        headers = {"X-Notes": json.dumps([one_line(note, 200) for note in upload.notes[:5]])}
+        meant = [one.with_text(text) for one, text in with_meant_texts(iter(upload.examples))]
+        found, omissions = await label(request, meant, query.threshold, how), Omissions()
+        labelled = list(omissions.counting(zip(upload.examples, found, strict=True)))
+        table = await run_in_threadpool(uploads.as_csv, labelled, upload.other_cells)
+        notes = [*omissions.lines(), *upload.notes][:5]
+        headers = {"X-Notes": json.dumps([one_line(note, 200) for note in notes])}
         return Response(table, headers=headers, media_type="text/csv")
 
     return app

@@ -1,83 +1,152 @@
-"""One thread runs the model, on the texts of all the requests that are waiting."""
+"""One thread runs the model at a time, and long work takes turns with short work."""
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
 
-from persuasion.data.examples import Example
+from persuasion import turns
+from persuasion.data.examples import Example, in_chunks
 from persuasion.inference.explaining import MOST_PARTS
+from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
-from persuasion.inference.predictor import Predictor
 
 TEXTS_A_BATCH = 128
 TEXTS_A_TURN = 32  # of one request, so that a long one keeps no short one waiting
+A_TEXT = 250  # characters that count as one text
+LONGEST_TURN = 64
+MOST_LONG_JOBS = 16  # each holds the words of one long text in memory
 
 
 class Full(Exception):
     """The request was not taken."""
 
 
-class Options(NamedTuple):
-    threshold: float | None = None
-    spans: bool | None = None
-    windows: bool = False
+class Left(BaseException):
+    """The client has gone. It is no fault of the model's, so no handler of those may take it."""
 
 
 @dataclass(eq=False)
 class Job:
     examples: Sequence[Example]
-    options: Options
-    work: int  # in plain texts' worth
+    options: tuple[float | None, Options]  # with the threshold
+    sizes: Sequence[int]  # of each example, in plain texts' worth
     found: list[Prediction] = field(default_factory=list)
     answer: Future[list[Prediction]] = field(default_factory=Future)
 
-    def next_turn(self) -> Sequence[Example]:
-        size = max(1, TEXTS_A_TURN * len(self.examples) // self.work)
-        return self.examples[len(self.found) : len(self.found) + size]
+    @cached_property
+    def is_long(self) -> bool:
+        """Whether one of its texts is more than a turn."""
+        return max(self.sizes, default=0) > LONGEST_TURN
+
+    @property
+    def load(self) -> int:
+        """A long text must not fill the queue for everyone else."""
+        return len(self.examples) if self.is_long else sum(self.sizes)
+
+    def next_turn(self) -> list[int]:
+        rest = range(len(self.found), len(self.examples))
+        return next(in_chunks(rest, TEXTS_A_TURN, self.sizes.__getitem__), [])
+
+
+class Turns:
+    """A lock that goes to whoever has waited longest."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[int] = deque()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        self._wait()
+        try:
+            yield
+        finally:
+            self._leave()
+
+    def pass_on(self) -> None:
+        self._leave()
+        self._wait()
+
+    def _wait(self) -> None:
+        with self._changed:
+            self._waiting.append(own := threading.get_ident())
+            self._changed.wait_for(lambda: self._waiting[0] == own)
+
+    def _leave(self) -> None:
+        with self._changed:
+            self._waiting.popleft()
+            self._changed.notify_all()
 
 
 class Queue:
-    """It never waits for a batch to fill: requests gather while the one before is computed."""
+    """It never waits for a batch to fill: requests gather while the one before is computed.
 
-    def __init__(self, model: Predictor, room: int) -> None:
-        self.model, self.room, self.load = model, room, 0
+    A request with a long text has a thread of its own, which gives way wherever the model pauses.
+    """
+
+    def __init__(self, model: Model, room: int) -> None:
+        self.model, self.room, self.load, self.long_jobs = model, room, 0, 0
         self._jobs: deque[Job] = deque()
-        self._changed = threading.Condition()
+        self._changed, self._turns = threading.Condition(), Turns()
         threading.Thread(target=self._work, daemon=True).start()
 
-    def submit(self, examples: Sequence[Example], options: Options) -> Future[list[Prediction]]:
+    def submit(
+        self, examples: Sequence[Example], threshold: float | None, options: Options
+    ) -> Future[list[Prediction]]:
         """An idle queue takes any request. Cancelling the answer drops what is left of it."""
-        sizes = (len(one.text) // self.model.window_size for one in examples)
-        work = len(examples) + (2 * sum(sizes) if options.windows else 0)
-        work *= MOST_PARTS // 2 if options.spans and not self.model.marker else 1
-        job = Job(examples, options, max(work, 1))
+        passes = MOST_PARTS // 2 if options.spans and not self.model.marker else 1
+        sizes = [passes * (1 + len(one.text) // A_TEXT) for one in examples]
+        job = Job(examples, (threshold, options), sizes)
         with self._changed:
-            if self.load and self.load + job.work > self.room:
+            too_many = job.is_long and self.long_jobs >= MOST_LONG_JOBS
+            if too_many or (self.load and self.load + job.load > self.room):
                 raise Full
-            self.load += job.work
-            self._jobs.append(job)
-            self._changed.notify()
+            self.load, self.long_jobs = self.load + job.load, self.long_jobs + job.is_long
+            if job.is_long:
+                threading.Thread(target=self._work_alone, args=(job,), daemon=True).start()
+            else:
+                self._jobs.append(job)
+                self._changed.notify()
         return job.answer
+
+    def _work_alone(self, job: Job) -> None:
+        def pause() -> None:
+            self._turns.pass_on()
+            if job.answer.cancelled():
+                raise Left
+
+        turns.on_pause.set(pause)
+        failure = None
+        with suppress(Left), self._turns.taken():
+            try:
+                while len(job.found) < len(job.examples):
+                    pause()
+                    self._label([job])
+            except Exception as error:
+                failure = error
+        self._end(job, failure)
 
     def _work(self) -> None:
         while True:
             batch = self._next_batch()
-            try:
-                self._label(batch)
-            except Exception:  # so that it fails only the request that caused it
-                for job in batch:
-                    try:
-                        self._label([job])
-                    except Exception as error:
-                        self._end(job, error)
-                    else:
-                        self._go_on(job)
-            else:
-                for job in batch:
-                    self._go_on(job)
+            with self._turns.taken():
+                self._label_or_fail(batch)
+
+    def _label_or_fail(self, batch: Sequence[Job]) -> None:
+        try:
+            self._label(batch)
+        except Exception as error:
+            if len(batch) == 1:
+                return self._end(batch[0], error)
+            for job in batch:  # so that it fails only the request that caused it
+                self._label_or_fail([job])
+        else:
+            for job in batch:
+                self._go_on(job)
 
     def _next_batch(self) -> list[Job]:
         with self._changed:
@@ -86,17 +155,17 @@ class Queue:
             for job in list(self._jobs):
                 if room > 0 and job.options == self._jobs[0].options:
                     batch.append(job)
-                    room -= min(job.work, TEXTS_A_TURN)
+                    room -= sum(job.sizes[row] for row in job.next_turn())
             self._jobs = deque(job for job in self._jobs if job not in batch)
         return batch
 
     def _label(self, batch: Sequence[Job]) -> None:
-        threshold, spans, windows = batch[0].options
-        turns = [() if job.answer.cancelled() else job.next_turn() for job in batch]
-        examples = [one for turn in turns for one in turn]
-        found = iter(self.model.with_threshold(threshold).label(examples, spans, windows))
-        for job, turn in zip(batch, turns, strict=True):
-            job.found += (next(found) for _ in turn)
+        threshold, options = batch[0].options
+        rows = {job: [] if job.answer.cancelled() else job.next_turn() for job in batch}
+        examples = [job.examples[row] for job in batch for row in rows[job]]
+        found = iter(self.model.with_threshold(threshold).label(examples, options))
+        for job in batch:
+            job.found += (next(found) for _ in rows[job])
 
     def _go_on(self, job: Job) -> None:
         if len(job.found) == len(job.examples) or job.answer.cancelled():
@@ -106,6 +175,6 @@ class Queue:
 
     def _end(self, job: Job, error: Exception | None) -> None:
         with self._changed:
-            self.load -= job.work
+            self.load, self.long_jobs = self.load - job.load, self.long_jobs - job.is_long
         if job.answer.set_running_or_notify_cancel():
             job.answer.set_exception(error) if error else job.answer.set_result(job.found)

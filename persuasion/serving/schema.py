@@ -2,10 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-Text = Annotated[str, Field(min_length=0)]  # a constraint makes it check the Unicode
+from persuasion.data.examples import well_formed
+
+Text = Annotated[str, AfterValidator(well_formed)]
 Threshold = Annotated[float, Field(ge=0, le=1, description="in place of the model's own")]
+AnyLanguage = Annotated[bool, Field(description="also label a language that it has not learnt")]
 
 
 class Texts(BaseModel):
@@ -17,7 +20,10 @@ class Texts(BaseModel):
     )
     threshold: Threshold | None = None
     spans: bool | None = Field(None, description="true also explains a model that learnt none")
-    windows: bool = Field(False, description="read all of a long text")
+    windows: bool | None = Field(
+        None, description="by default only a long text is read in windows; false cuts it"
+    )
+    any_language: AnyLanguage = False
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
@@ -32,6 +38,7 @@ class Upload(BaseModel):
 
     name: str = Field("upload", description="its ending tells the format")
     text_column: str | None = None
+    any_language: AnyLanguage = False
     threshold: Threshold | None = None
 
 
@@ -56,7 +63,9 @@ class Prediction(BaseModel):
     probabilities: dict[str, float]
     spans: list[Span]
     evidence: Literal["trained", "explanation"] | None
+    found_in: list[Span] = Field(description="of a text read in windows, those that gave a label")
     cut: bool = Field(description="whether the text's end went unread")
+    skipped: str | None = Field(description="why the text was not read, and so has no labels")
     text: str | None = Field(None, description="with an image: the given text, or else OCR's")
     boxes: list[Box] | None = Field(None, description="with an image: the spans' words in it")
 
@@ -78,6 +87,7 @@ class About(BaseModel):
     single: bool = Field(description="whether it gives only the likeliest leaf")
     caveat: str | None
     needs_images: bool
+    reads: str | None = Field(description="the only languages that it labels")
     max_bytes: int
     max_texts: int
 

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from persuasion.config import FileLayout
-from persuasion.data.examples import Example
+from persuasion.data.examples import Example, well_formed
 from persuasion.data.reading import Reading
-from persuasion.data.reading.formats.json_stream import BROKEN_CHARACTER
 from persuasion.data.reading.source import is_image
 from persuasion.data.writing import write_records
 from persuasion.errors import UserError, some
-from persuasion.inference.prediction import Prediction
+from persuasion.inference.labelling import Labelled
 
 NAME_IT = "Name the column with the texts (`text_column`)."
 MOST_COLUMNS = 200
@@ -51,14 +50,15 @@ def read(content: bytes, name: str, column: str | None, most: int) -> Upload:
     return Upload(examples, [{key: one.get(key) for key in kept} for one in records], notes)
 
 
-def as_csv(upload: Upload, found: Sequence[Prediction]) -> bytes:
+def as_csv(labelled: Sequence[Labelled], other_cells: Sequence[dict[str, Any]]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        rows = map(_row, upload.examples, found, upload.other_cells)
+        rows = map(_row, labelled, other_cells)
         write_records(rows, path := Path(folder, "labelled.csv"), "csv")
         return path.read_bytes()
 
 
-def _row(example: Example, found: Prediction, other_cells: dict[str, Any]) -> dict[str, Any]:
+def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
+    example, found = labelled
     highest = max(map(found.probabilities.__getitem__, found.most_specific), default=0.0)
     row = {
         "id": example.id,
@@ -69,10 +69,10 @@ def _row(example: Example, found: Prediction, other_cells: dict[str, Any]) -> di
     }
     for column, cell in other_cells.items():
         name = _plain(column)
-        while name in row:
+        while name in row or name == "skipped":
             name += " (yours)"
         row[name] = _plain(cell)
-    return row
+    return row | found.omissions
 
 
 def _plain(cell: Any) -> Any:
@@ -80,4 +80,4 @@ def _plain(cell: Any) -> Any:
         return cell
     if isinstance(cell, list | dict):
         cell = json.dumps(cell, ensure_ascii=False, default=str)
-    return str(cell).replace(BROKEN_CHARACTER, "\ufffd")
+    return well_formed(str(cell))

@@ -56,7 +56,7 @@ def _grid(composer: Composer, request: Request, options: SweepOptions) -> None:
         runs, folder = grid.manifest.runs(), grid.manifest.output_dir
         made = ensemble_in(folder, runs, str(ensemble.method), ensemble.votes, rule)
         grid.tracker.mirror(made)
-        print(overview(made.result, made.path))
+        print(overview(made.ranked_result, made.path))
 
     if ensemble.method and composed[0].settings.keep == "best":  # it needs every member's weights
         composed = [cell._replace(settings=replace(cell.settings, keep="all")) for cell in composed]

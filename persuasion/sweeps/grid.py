@@ -12,7 +12,8 @@ from persuasion.files import digest
 from persuasion.hashing import cell_identity
 from persuasion.runs.folder import Run, tidy
 from persuasion.runs.pipeline import Busy, Caller, finish, free_memory
-from persuasion.runs.plan import Plan
+from persuasion.runs.plan import Plan, refuse_idle_settings
+from persuasion.runs.recipes import with_recipe
 from persuasion.runs.tracking import Tracker
 from persuasion.sweeps import axes, keep
 from persuasion.sweeps.manifest import Cell, Manifest
@@ -29,6 +30,9 @@ class Grid:
         arguments: Sequence[str] = (),
         here: bool = True,
     ) -> None:
+        self._corpora = Corpora()
+        refuse_idle_settings(settings)
+        settings = [with_recipe(one, self._corpora) for one in settings]
         self.overrides, self.all_settings, self.here = overrides, settings, here
         self.settings, self.varying = settings[0], axes.varying(overrides)
         for key in {"output_dir", "keep", "dry_run", "tracking"}.intersection(self.varying):
@@ -40,7 +44,6 @@ class Grid:
         )
         self.tracker = Tracker(self.settings.tracking)
         self.in_work = ExitStack()  # holds the sweep's sign, from when it has passed its check
-        self._corpora = Corpora()
         self._plans: dict[int, list[Plan]] = {}
 
     def run(self, send: Callable[[list[int]], None] | None = None) -> None:

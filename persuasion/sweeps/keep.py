@@ -8,8 +8,6 @@ from persuasion.files import digest
 from persuasion.runs.folder import Run
 from persuasion.sweeps.manifest import Cell, Manifest
 
-SAME_VALIDATION = ("limit", "train_on", "folds", "metric")
-
 
 def wanted(manifest: Manifest, policy: str) -> set[int]:
     """The cells whose weights are to stay: under `best`, all that may yet turn out the best.
@@ -19,17 +17,17 @@ def wanted(manifest: Manifest, policy: str) -> set[int]:
     """
     if policy != "best":
         return set(range(len(manifest.cells))) if policy == "all" else set()
-    contests: dict[str, dict[str, list[int]]] = {}
+    by_setting: dict[str, list[int]] = {}
     for number, cell in enumerate(manifest.cells):
-        settings = cell.settings
-        data = {key: value for key, value in settings["data"].items() if key not in ADDITIONS}
-        contest = digest([settings["system"]["name"], data, *map(settings.get, SAME_VALIDATION)])
-        setting = {k: v for k, v in settings.items() if k not in (*REPEATS, *EXECUTION_KEYS)}
-        contests.setdefault(contest, {}).setdefault(digest(setting), []).append(number)
+        setting = {k: v for k, v in cell.settings.items() if k not in (*REPEATS, *EXECUTION_KEYS)}
+        by_setting.setdefault(digest([setting, cell.settings["fold"] is None]), []).append(number)
+    contests: dict[str, list[list[int]]] = {}
+    for cells in by_setting.values():
+        contests.setdefault(_contest(manifest, cells), []).append(cells)
 
     kept: set[int] = set()
     for contest_settings in contests.values():
-        judged = [(_merit(manifest, cells), cells) for cells in contest_settings.values()]
+        judged = [(_merit(manifest, cells), cells) for cells in contest_settings]
         best = max((merit for merit, _ in judged if merit is not None), default=None)
         kept.update(cell for merit, cells in judged if merit in (None, best) for cell in cells)
     return kept
@@ -48,7 +46,8 @@ def free_unwanted(manifest: Manifest, policy: str) -> None:
 
 def release(run: Run, sweep: str) -> None:
     """Delete the run's weights, if that sweep trained them and nobody has asked for them."""
-    if run.has_weights and run.result["sweep"] == sweep and not run.pins:
+    # 0.1.0 ranked by another score, so what it kept may be all the weights that its sweep has.
+    if run.has_weights and run.result["sweep"] == sweep and not (run.pins or run.is_early):
         with sharing.if_free(run.path.parent, run.result["training_key"]) as free:
             if free and run.has_weights:  # another worker may have been first
                 run.drop_weights()
@@ -57,7 +56,16 @@ def release(run: Run, sweep: str) -> None:
 def lacking_weights(manifest: Manifest, policy: str) -> list[int]:
     """Finished cells whose weights are wanted, and gone."""
     runs = {number: manifest.run_of(manifest.cells[number]) for number in wanted(manifest, policy)}
-    return sorted(number for number, run in runs.items() if run and not run.has_weights)
+    lacking = {number: run for number, run in runs.items() if run and not run.has_weights}
+    kept = [run for run in manifest.runs() if run.has_weights] if lacking else []
+    trainings = {run.result["training_key"] for run in kept}
+
+    def lost_in_0_1_0(run: Run) -> bool:
+        """An upgrade trains nothing, but may take the weights of the same training."""
+        outranked = policy == "best" and run.is_early and any(one.is_early for one in kept)
+        return outranked and run.result["training_key"] not in trainings
+
+    return sorted(number for number, run in lacking.items() if not lost_in_0_1_0(run))
 
 
 def pin_borrowed(manifest: Manifest, policy: str) -> None:
@@ -66,6 +74,17 @@ def pin_borrowed(manifest: Manifest, policy: str) -> None:
         run = manifest.run_of(manifest.cells[number])
         if run and run.has_weights and run.result["sweep"] not in (None, manifest.hash):
             run.pin(f"sweep {manifest.path.stem}")
+
+
+def _contest(manifest: Manifest, cells: list[int]) -> str:
+    """Equal for settings of one system that were judged alike, on the same texts."""
+    settings = manifest.cells[cells[0]].settings
+    data = {key: value for key, value in settings["data"].items() if key not in ADDITIONS}
+    runs = (manifest.run_of(manifest.cells[number]) for number in cells)
+    texts = sorted({run.result["splits"]["validation"]["hash"] for run in runs if run})
+    return digest(
+        [settings["system"]["name"], data, settings.get("metric"), settings["limit"], texts]
+    )
 
 
 def _merit(manifest: Manifest, cells: list[int]) -> float | None:

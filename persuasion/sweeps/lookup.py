@@ -12,13 +12,13 @@ from persuasion.console import counted, log
 from persuasion.errors import UserError, did_you_mean, some
 from persuasion.hub import fetch_saved_model
 from persuasion.runs.folder import Run, all_runs, whole_runs
-from persuasion.runs.groups import Group, choices_of, contests, grouped
+from persuasion.runs.groups import Group, choices_of, grouped, whole_contests
 from persuasion.saved_model import DESCRIPTION
 from persuasion.scoring.objective import title_of
 from persuasion.sweeps.manifest import Manifest
 
 if TYPE_CHECKING:
-    from persuasion.inference.predictor import Predictor
+    from persuasion.inference.model import Model
     from persuasion.sweeps.study import Study
 
 BEST = "best"
@@ -37,7 +37,7 @@ def load(
     trust_code: bool = False,
     precision: str | None = None,
     runs: Path | str = "runs",
-) -> "Predictor":
+) -> "Model":
     """Open a saved model, an ONNX export or a hub id, or a run or an ensemble by any of its names.
 
     A model that would import code from outside persuasion, or read files outside its folder,
@@ -213,7 +213,7 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     runs = runs_of_sweep(sweep, output_dir) if sweep else whole_runs(output_dir)
     if runs is None:
         raise no_such_sweep(sweep, output_dir)
-    if not (found := contests(grouped(run for run in runs if run.readable))):
+    if not (found := whole_contests(grouped(run for run in runs if run.readable))):
         raise UserError(f"{name}: no run in {output_dir} is finished. Train, or give --runs DIR.")
     if len(found) > 1:
         winners = (f"  {_top(one[0])[0].hash}  {described(one)}" for one in found)
@@ -222,7 +222,12 @@ def _best(name: str, output_dir: Path) -> list[Run]:
             f"{'Name' if sweep else 'Write best:SWEEP, or name'} one of these winners:\n"
             + "\n".join(winners)
         )
-    runs = _top(found[0][0])
+    # 0.1.0 ranked by another score, and may have freed the weights of what is now its best.
+    first, *others = map(_top, found[0])
+    lost = first[0].is_early and not first[0].model.is_dir()
+    runs = next((one for one in others if lost and one[0].model.is_dir()), first)
+    if runs is not first:
+        log.info("%s ranks first, but 0.1.0 kept no weights of it.", first[0].name)
     rivals = counted(len(found[0]), "setting")
     log.info("%s is %s, of %s on %s.", name, runs[0].name, rivals, described(found[0]))
     return runs

@@ -22,7 +22,7 @@ from persuasion.files import digest, remove
 from persuasion.hashing import significant
 from persuasion.runs.folder import Run, tidy
 from persuasion.runs.pipeline import Caller, finish, free_memory
-from persuasion.runs.plan import Plan
+from persuasion.runs.plan import Plan, refuse_idle_settings
 from persuasion.runs.tracking import Tracker
 from persuasion.sweeps import axes, keep
 from persuasion.sweeps.axes import Space, Span
@@ -71,6 +71,7 @@ class Design(NamedTuple):
         space, fixed, repeats, probes = self
         corpora = Corpora()
         plans = [Plan(composer.cell(overrides)[0], corpora) for overrides in probes]
+        refuse_idle_settings([plan.settings for plan in plans])
         if borrowed := set(plans[0].corpus.trained_on) - {"train", "validation"}:
             raise UserError(
                 f"train_on names {min(borrowed)}, and a search may choose nothing on an evaluation "
@@ -106,8 +107,6 @@ def _divide(wanted: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
             raise UserError(f"{key} cannot be searched: it is no choice of model. Give it {fix}.")
         else:
             space[key] = values
-            if group == "threshold":
-                log.warning("Validation also sets the thresholds, which favours the freer rule.")
     if not space:
         raise UserError(
             "There is nothing to search. Give several values, as in head=flat,dag or "
@@ -198,7 +197,7 @@ class Search:
         def watch(history: list[Record]) -> None:
             if len(history) == 1:
                 self.study.mirror(self.tracker, attempt.number)
-            if len(history) < settings.effective_epochs:  # a whole training is stored first
+            if len(history) < plan.settings.effective_epochs:  # a whole training is stored first
                 attempt.follow(history)
 
         try:

@@ -85,6 +85,7 @@ class Attempt:
         self._earlier_epochs += sum(self._merit in record for record in run.result["history"])
         self._scores.append(run.merit)
         if last:
+            self._trial.set_user_attr("cross_fitted", True)
             self.end(TrialState.COMPLETE)
 
     def give_up(self, reason: str | None, failed: bool) -> None:
@@ -229,12 +230,20 @@ class Study(SweepRecord):
             trial.number,
             state,
             {key: str(trial.params[key]) for key in self.space},
-            trial.value,
+            self._score(trial),
             trial.last_step or 0,
             notes.get("seconds", 0.0),
             notes.get("runs", []),
             notes.get("reason"),
         )
+
+    def _score(self, trial: FrozenTrial) -> float | None:
+        """0.1.0 stored one that was tuned on itself, and the runs know better."""
+        if trial.state != TrialState.COMPLETE or trial.user_attrs.get("cross_fitted"):
+            return trial.value
+        runs = [Run(self.output_dir / name) for name in trial.user_attrs.get("runs", [])]
+        whole = runs and all(run.readable for run in runs)
+        return mean(run.merit for run in runs) if whole else trial.value
 
     def _take(self, number: int) -> BaseFileLock | None:
         """A worker holds its trial's lock for as long as it lives."""

@@ -3,9 +3,12 @@
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from persuasion.console import plain_table
+from persuasion.inference.overview import NO_BETTER, beats_the_constant, data_remarks
 from persuasion.runs.folder import Run
+from persuasion.runs.identity import data_versions
 from persuasion.runs.mlflow_store import where_to_look
 from persuasion.scoring.objective import score_names, title_of
 from persuasion.sweeps.grid import Grid
@@ -14,11 +17,17 @@ from persuasion.sweeps.search import Search
 FAILED, ONLY_MODELS_MISSING = 3, 4  # exit codes; 1 is a mistake that stopped the whole command
 
 
+class Table(NamedTuple):
+    title: str
+    rows: list[list[str]]
+
+
 def of_grid(grid: Grid) -> None:
     """Print the table of cells and every failure. Exits with an error if there is one."""
     manifest = grid.manifest
     first_of: dict[str, int] = {}
-    rows, metrics = [], list(dict.fromkeys(one.objective for one in grid.all_settings))
+    versions, tables = data_versions(manifest.runs()), dict[str, Table]()
+    metrics = list(dict.fromkeys(one.objective for one in grid.all_settings))
     shown = score_names(*metrics)
     for number, cell in enumerate(manifest.cells, 1):
         scores, notes = ["-"] * (2 + len(shown)), [cell.state.upper()]
@@ -29,14 +38,37 @@ def of_grid(grid: Grid) -> None:
             first = first_of.setdefault(run.result["training_key"], number)
             notes = [f"same training as {first}"] if first != number else []
             notes += ["weights"] if run.has_weights else []
-        rows.append([str(number), *grid.choices(cell), *scores, ", ".join(notes)])
+            notes += [] if beats_the_constant(run.ranked_result) else [NO_BETTER]
+        key, title = _scored_on(run, versions) if run else ("", "Without a result")
+        row = [str(number), *grid.choices(cell), *scores, ", ".join(notes)]
+        tables.setdefault(key, Table(title, [])).rows.append(row)
     merit = f"validation {' or '.join(map(title_of, metrics))}"
-    print(plain_table(["#", *grid.varying, merit, "split", *map(title_of, shown), ""], rows))
+    header = ["#", *grid.varying, merit, "split", *map(title_of, shown), ""]
+    if len(tables.keys() - {""}) > 1:  # scores of different texts never share a table
+        print(
+            *(f"{one.title}:\n{plain_table(header, one.rows)}\n" for one in tables.values()),
+            sep="\n",
+        )
+    else:
+        rows = [row for one in tables.values() for row in one.rows]
+        print(plain_table(header, sorted(rows, key=lambda row: int(row[0]))))
     for number, cell in enumerate(manifest.cells, 1):
         if (run := manifest.run_of(cell)) and "threshold_note" in run.result:
             print(f"Cell {number}: {run.result['threshold_note']}")
     _point_onwards(manifest.runs(), manifest.path, grid.settings.tracking)
     exit_on_failures(grid)
+
+
+def _scored_on(run: Run, versions: dict[str, str]) -> tuple[str, str]:
+    """A key that the folds of one corpus share, and a title."""
+    data, splits = run.result["data"], run.result["splits"]
+    names = dict.fromkeys(["validation", data["headline"]])
+    hashes = {name: splits[name]["hash"] for name in names}
+    sizes = {name: f"{splits[name]['examples']:,} {name} examples" for name in names}
+    if "fold" in run.result["axes"]:
+        hashes["validation"] = versions[data["hash"]]
+        sizes["validation"] = f"{run.result['settings']['folds']} folds"
+    return str(hashes), f"{data['name']}, on {' and '.join(sizes.values())}"
 
 
 def of_search(search: Search) -> None:
@@ -48,6 +80,8 @@ def of_search(search: Search) -> None:
     for trial in failed:
         print(f"Trial {trial.number} failed: {trial.reason}")
     if best := study.best():
+        if not any(beats_the_constant(run.ranked_result) for run in study.finished_runs(best)):
+            print(f"The winner {NO_BETTER} on validation.")
         print(f"Train the winner: {study.command(best)}")
     _point_onwards(study.finished_runs(best) if best else [], study.path, search.settings.tracking)
     if failed or not best or any(trial.state == "interrupted" for trial in trials):
@@ -67,8 +101,9 @@ def exit_on_failures(grid: Grid) -> None:
 
 
 def _point_onwards(runs: Iterable[Run], sweep_file: Path, tracking: bool) -> None:
-    for caveat in {run.result["data"]["caveat"] for run in runs} - {None}:
-        print(caveat)
+    each = ([run.result["data"]["caveat"], *data_remarks(run.result)] for run in runs)
+    for remark in dict.fromkeys(one for own in each for one in own if one):
+        print(remark)
     output_dir = sweep_file.parent.parent
     where = [] if output_dir == Path("runs") else ["--runs", str(output_dir)]
     print("Report:", shlex.join(["persuasion", "report", sweep_file.stem, *where]))

@@ -1,6 +1,6 @@
 """What every system offers: fit, score, save and load."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +9,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from persuasion.config import Settings
-from persuasion.console import log
 from persuasion.data.examples import Split, numbered
-from persuasion.data.offsets import Alignment, Style
 from persuasion.errors import UserError
 from persuasion.hub import Pretrained
+from persuasion.predictors import Output, Predictor
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
 from persuasion.taxonomy import Taxonomy
+
+ROUNDING = 1e-5
 
 Record = dict[str, float]  # one epoch: "epoch", and figures such as "loss" and "validation_hF1"
 
@@ -42,7 +43,7 @@ class DiskUse(NamedTuple):
     shared: int = 0  # stored once for all runs of the model
 
 
-class System(ABC):
+class System(Predictor):
     """Turns styled examples into one probability per label. Thresholds and metrics are not its job.
 
     The constructor takes the options of the system's YAML as keywords, and loads nothing.
@@ -100,10 +101,6 @@ class System(ABC):
             return self.encode(examples.texts)
         return [[*example, examples.language] for example in examples.without_labels()]
 
-    def count_cut(self, texts: Sequence[str]) -> int:
-        """How many of the texts are longer than the system reads."""
-        return 0
-
     @abstractmethod
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         """Train, and return facts about the training for result.json."""
@@ -115,6 +112,11 @@ class System(ABC):
     def score_examples(self, examples: Split) -> Probabilities:
         """As `score`, for a system that needs more than the texts. The labels are withheld."""
         return self.score(examples.texts)
+
+    def infer(self, examples: Split, words: bool = False) -> Output:
+        blind = examples.without_labels()
+        scores, of_words = self.score_words(blind) if words else (self.score_examples(blind), None)
+        return Output(_checked(self, examples, scores), of_words)
 
     @property
     def learns_spans(self) -> bool:
@@ -137,22 +139,6 @@ class System(ABC):
         return False
 
 
-def score_checked(system: System, examples: Split) -> Probabilities:
-    """The system's scores of these examples, which it gets without their labels."""
-    return _checked(system, examples, system.score_examples(examples.without_labels()))
-
-
-def score_with_words(
-    system: System, examples: Split, texts: Sequence[str], style: Style
-) -> tuple[Probabilities, list[WordScores]]:
-    """`examples` are the `texts` in that `style`. The words' offsets are those of the texts."""
-    scores, found = system.score_words(examples.without_labels())
-    return _checked(system, examples, scores), [
-        words._replace(offsets=Alignment(style, text).original(words.offsets))
-        for text, words in zip(texts, found, strict=True)
-    ]
-
-
 def _checked(system: System, examples: Split, given: Any) -> Probabilities:
     scores, name = np.asarray(given), type(system).__name__
     if scores.shape != (shape := (len(examples), len(system.taxonomy))):
@@ -161,6 +147,6 @@ def _checked(system: System, examples: Split, given: Any) -> Probabilities:
         )
     if np.isnan(scores).any():
         raise UserError(f"{name} gave scores that are NaN. They must be probabilities.")
-    if scores.min() < 0 or scores.max() > 1:
-        log.warning("%s gave scores outside 0 to 1, and thresholds expect probabilities.", name)
+    if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
+        raise UserError(f"{name} gave scores outside 0 to 1. Make them probabilities.")
     return scores

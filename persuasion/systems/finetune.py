@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from persuasion import hardware, parts
 from persuasion.console import counted, log
 from persuasion.data.examples import Split, numbered
-from persuasion.errors import UserError, some
+from persuasion.errors import ModelUnavailable, UserError, some
 from persuasion.files import digest, read_versioned, write_json
 from persuasion.hashing import part_identity, significant
 from persuasion.hub import Pretrained, is_on_disk, locate, locate_again
@@ -144,6 +144,11 @@ class FineTune(System):
     def check_machine(self) -> None:
         model = self.settings.model
         hardware.require_usable_gpu()
+        if self.decoder and model.quantize and not pretrained.can_quantize():
+            raise ModelUnavailable(
+                f"{model.name} is to load in 4 bits, which needs bitsandbytes. In the project's "
+                "folder, run: pip install '.[quantize]'. Or set model.quantize=false."
+            )
         if self.settings.gradient_checkpointing and not self.size.can_checkpoint:
             raise UserError(f"{model.name} has no gradient checkpointing. Leave that setting out.")
         if self.learns_spans and not self.tokenizer.has_offsets:
@@ -174,6 +179,7 @@ class FineTune(System):
         return (
             f"{settings.model.name} on {accelerator().num_processes} x "
             f"{hardware.device_kind()} in {self.precision}, "
+            f"recipe={settings.recipe.name}, "
             f"{math.ceil(len(train) / size) * epochs} updates of {size} at lr "
             f"{settings.effective_lr:g}"
             + (f", above {counted(frozen, 'frozen layer')}" if frozen else "")
@@ -191,8 +197,12 @@ class FineTune(System):
             return tokens
         return list(zip(tokens, [one and one.digest for one in examples.images or ()], strict=True))
 
-    def count_cut(self, texts: Sequence[str]) -> int:
-        return 0 if self.settings.model.windows else self.tokenizer.count_cut(texts)
+    def is_cut(self, texts: Sequence[str]) -> list[bool]:
+        return [False] * len(texts) if self.settings.model.windows else self.tokenizer.is_cut(texts)
+
+    @property
+    def multilingual(self) -> bool:
+        return self.tokenizer.multilingual
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         hardware.require_working_kernels()
@@ -201,12 +211,15 @@ class FineTune(System):
         if self.start_from:
             with opening(self.start_from.parent):
                 self._complete_from(self.start_from, to_train=True)
-        examples = self._encoded(train, self.learns_spans)
+        whole = self.settings.model.windows is not False
+        examples = self._encoded(train, self.learns_spans, whole)
         if session.targets is not None:
             examples = replace(examples, targets=session.targets)
         held_out = None
         if not session.last_epoch:
-            held_out = self._encoded(validation, bool(self.learns_spans and validation.spans))
+            held_out = self._encoded(
+                validation, bool(self.learns_spans and validation.spans), whole
+            )
         if self.eyes:
             self.eyes.start_at(examples)
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)
@@ -349,8 +362,8 @@ class FineTune(System):
         if wrong:
             raise ValueError(f"weights are missing or left over: {some(sorted(wrong), 3)}")
 
-    def _encoded(self, split: Split, located: bool = False) -> Encoded:
-        in_windows = self.settings.model.windows
+    def _encoded(self, split: Split, located: bool = False, whole: bool = False) -> Encoded:
+        in_windows = whole or bool(self.settings.model.windows)
         data = Encoded.of(split, self.taxonomy, self.tokenizer, in_windows, located)
         return self.eyes.added_to(data, split, self.remember) if self.eyes else data
 

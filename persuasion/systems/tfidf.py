@@ -43,6 +43,10 @@ class Tfidf(System):
             max_features=max_features,
         )
 
+    @property
+    def multilingual(self) -> bool:
+        return False
+
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         if not any(text.strip() for text in train.texts):
             raise UserError("Every training text is empty. Check data.text_column.")

@@ -44,7 +44,12 @@ class Encoded:
         located: bool,
     ) -> "Encoded":
         targets = taxonomy.encode(examples.labels or [()] * len(examples))
-        cuts = [_cuts(text, tokenizer, in_windows) for text in examples.texts]
+        size = CHARACTERS_A_TOKEN * tokenizer.max_length
+        long = tokenizer.is_cut(examples.texts) if in_windows else [False] * len(examples)
+        cuts = [
+            list(windows(text, size, tokenizer.fits)) if is_long else [(0, len(text))]
+            for text, is_long in zip(examples.texts, long, strict=True)
+        ]
         pieces = [
             t[start:end] for t, own in zip(examples.texts, cuts, strict=True) for start, end in own
         ]
@@ -125,10 +130,3 @@ class Encoded:
         ]
         joined = (np.concatenate(list(map(getitem, each, kept))) for each in (offsets, of_pieces))
         return WordScores.of_tokens(self.examples.texts[row], *joined)
-
-
-def _cuts(text: str, tokenizer: Tokenizing, in_windows: bool) -> list[tuple[int, int]]:
-    size = CHARACTERS_A_TOKEN * tokenizer.max_length
-    if not in_windows or (len(text) < 4 * size and tokenizer.fits(text)):
-        return [(0, len(text))]
-    return list(windows(text, size, tokenizer.fits))

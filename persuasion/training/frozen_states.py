@@ -30,6 +30,7 @@ from persuasion.models.freezing import Compute
 from persuasion.models.tokenizing import Tokens
 from persuasion.training.batching import micro_batches
 from persuasion.training.memory import TokenBudget
+from persuasion.turns import pause
 
 SHARD_FORMAT = 1
 SHARD_TOKENS = 16_384  # what a kill can lose, and what is in memory at once
@@ -44,6 +45,7 @@ def frozen_states(model: Classifier, budget: TokenBudget, texts: Sequence[Tokens
 
     def compute(tokens: int) -> None:
         for rows in micro_batches(range(len(texts)), lengths, tokens, model.backbone.packs):
+            pause()
             batch = Batch.of(rows, texts, model.pad, model.device)
             with model.autocast():
                 states = part.alone(batch)
@@ -54,16 +56,20 @@ def frozen_states(model: Classifier, budget: TokenBudget, texts: Sequence[Tokens
 
 
 class InMemory:
-    """The texts that were last asked for."""
+    """The texts that were last asked for, and earlier ones as far as there is room."""
 
     def __init__(self) -> None:
         self._states: dict[tuple[int, ...], Tensor] = {}
 
     def fill(self, texts: Sequence[Tokens], compute: Compute) -> None:
-        wanted = dict.fromkeys(map(tuple, texts))
-        self._states = {text: one for text, one in self._states.items() if text in wanted}
-        missing = [text for text in wanted if text not in self._states]
-        self._states.update(zip(missing, compute(missing), strict=True))
+        found = {text: self._states.get(text) for text in map(tuple, texts)}
+        missing = [text for text, states in found.items() if states is None]
+        found.update(zip(missing, compute(missing), strict=True))
+        earlier = [text for text in reversed(self._states) if text not in found]
+        totals = zip(earlier, accumulate(map(len, earlier)), strict=True)
+        kept = [text for text, total in totals if total <= SHARD_TOKENS]
+        self._states = {text: self._states[text] for text in reversed(kept)}
+        self._states |= {text: states for text, states in found.items() if states is not None}
 
     def get(self, text: Tokens) -> Tensor | None:
         return self._states.get(tuple(text))

@@ -14,6 +14,7 @@ from persuasion.scoring.word_scores import WordScores
 from persuasion.training.batching import micro_batches
 from persuasion.training.encoding import Encoded, OfTokens
 from persuasion.training.memory import TokenBudget
+from persuasion.turns import pause
 
 TEXTS_AT_ONCE = 1024
 
@@ -33,6 +34,7 @@ def score(
 
     def score_chunk(tokens: int) -> None:
         for rows in micro_batches(chunk, lengths, tokens, model.backbone.packs):
+            pause()
             batch = Batch.of(rows, texts, model.pad, model.device)
             logits, token_logits = model.with_tokens(batch)
             scores[batch.examples.cpu().numpy()] = logits.sigmoid().cpu().numpy()

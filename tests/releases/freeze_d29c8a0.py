@@ -1,4 +1,4 @@
-"""Store what the release at d29c8a0 writes. Run it as freeze_176b831.py, all of which it repeats."""
+"""Store what the release at d29c8a0 writes. Run it as freeze_176b831.py, which it extends."""
 
 import json
 import shutil

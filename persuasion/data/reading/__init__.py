@@ -54,7 +54,7 @@ def read_examples(
     """
     reading = Reading(path, taxonomy, layout, need_text, need_labels, skip_labels)
     reading.as_written = as_written
-    yield from reading.examples() if need_labels else reading.stream()
+    yield from reading.stream()
 
 
 class Reading:
@@ -96,10 +96,9 @@ class Reading:
 
     def examples(self) -> list[Example]:
         with _without_garbage_collection():
-            return list(self.stream(whole=True))
+            return list(self.stream())
 
-    def stream(self, whole: bool = False) -> Iterator[Example]:
-        """Unless it may hold the `whole` file, it joins rows only if the first ones call for it."""
+    def stream(self) -> Iterator[Example]:
         with open_source(self.path, self.layout.encoding, self.quiet, True) as self.source:
             if not (sample := list(islice(rows := self._rows(), SAMPLE_ROWS))):
                 return
@@ -109,7 +108,7 @@ class Reading:
             tally = Tally(threshold) if threshold and reader.has_labels else None
             with self._explained():
                 if reader.may_join or (reader.has_labels and self.export.by_text):
-                    entries = self._joined(entries, whole or bool(tally), reader)
+                    entries = self._joined(list(entries), reader)
                 for name, text, votes in entries:
                     labels = votes if votes is None else tally(votes) if tally else tuple(votes)
                     image = self.pictures.found.get((name, text)) if self.pictures else None
@@ -138,7 +137,7 @@ class Reading:
         elif self.layout.image_column and not self.may_lack_images:
             raise BadCell(reader.lack_of("image", self.layout.image_column))
         elif self.layout.image_folder and not self.layout.image_column:
-            self.source.note("`image_folder` does nothing without `image_column`.")
+            raise BadCell("`image_folder` needs `image_column`, the column that names the images.")
 
     def _spans(self, name: str, text: str, votes: Marked) -> Spans | None:
         """A fault in them stops only those who use spans."""
@@ -191,13 +190,9 @@ class Reading:
         for why, count in reasons.items():
             self.source.note(f"leaving out {counted(count, 'row')} with {why}.")
 
-    def _joined(self, rows: Iterator[Entry], whole: bool, reader: RecordReader) -> Iterator[Entry]:
+    def _joined(self, entries: list[Entry], reader: RecordReader) -> Iterator[Entry]:
         export, votes = self.export, self.layout.label_threshold is not None
         by_text = export.by_text and reader.columns.text is not None
-        entries = list(islice(rows, SAMPLE_ROWS))
-        if not (whole or by_text) and len({name for name, _, _ in entries}) == len(entries):
-            return chain(entries, rows)
-        entries += rows
         if len({text if by_text else name for name, text, _ in entries}) == len(entries):
             return iter(entries)
         groups = joining.grouped(entries, by_text)

@@ -8,17 +8,17 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.config import FileLayout
+from persuasion.data.examples import well_formed
 from persuasion.data.reading import columns as finding
 from persuasion.data.reading.columns import Columns, Record, cell_at
 from persuasion.data.reading.exports import LeftOut
-from persuasion.data.reading.formats.json_stream import BROKEN_CHARACTER
 from persuasion.data.reading.joining import Entry
 from persuasion.data.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
 from persuasion.data.reading.labels.marks import Marked, marks_of, tagged
 from persuasion.data.reading.labels.naming import NO_LABEL, Naming
 from persuasion.data.reading.labels.numbers import UNSCORED, amount, are_vectors, may_be_indexes
 from persuasion.data.reading.names import USUAL, fold, shown_columns
-from persuasion.data.reading.source import TEXT_CHARACTERS, BadCell, Broken, Evened
+from persuasion.data.reading.source import HALF_AN_EMOJI, TEXT_CHARACTERS, BadCell, Broken, Evened
 
 
 class RecordReader:
@@ -247,9 +247,7 @@ def _string(record: Record, name: str, tokens: bool = False) -> str:
         value = _as_text(cell_at(record, name), name, tokens)
     if len(value) > TEXT_CHARACTERS:
         raise BadCell(f"{name!r} has over {TEXT_CHARACTERS:,} characters. Shorten it.")
-    if BROKEN_CHARACTER in value:
-        raise BadCell(f"{name!r} holds a broken character, such as half an emoji. Remove it.")
-    return value
+    return value if value.isascii() else well_formed(value)
 
 
 def _as_text(value: Any, name: str, tokens: bool) -> str:
@@ -264,7 +262,10 @@ def _as_text(value: Any, name: str, tokens: bool) -> str:
         fields = shown_columns(finding.with_nested({name: value}))
         raise BadCell(f"{name!r} is neither text nor a list of words. It has {fields}.")
     if isinstance(value, bytes):
-        return value.decode(errors="replace").replace("\ufffd", BROKEN_CHARACTER)
+        try:
+            return value.decode(errors=HALF_AN_EMOJI)
+        except UnicodeError:
+            raise BadCell(f"{name!r} holds bytes that are not UTF-8. Save it as text.") from None
     if isinstance(value, Evened):
         return value
     return "" if value is None or value != value else str(value)  # null and NaN

@@ -35,8 +35,10 @@ UNREADABLE = {
     rb"ARROW1|\xff{4}..\0\0|SQLite format": "an Arrow or SQLite file. Save it as Parquet or CSV",
 }
 LINE = re.compile(rb"[^\n]{0,2000}[\0-\x7f]|[^\n]+")  # a long one in pieces of whole characters
+SURROGATE_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 ENCODING_SAMPLE_BYTES = 100_000
 CHUNK = 1 << 16
+HALF_AN_EMOJI = "persuasion.half_an_emoji"  # an error handler for decoding
 
 # Bounds on input, far above real use, past which a file is refused at once.
 TEXT_CHARACTERS = 1_000_000
@@ -48,6 +50,14 @@ GZIP_BYTES, GZIP_FACTOR = 200_000_000, 100  # it may unpack to the larger of the
 SMALL_FILE_BYTES = 5_000_000  # a taxonomy, a label map or a names file
 TAXONOMY_LABELS = 10_000
 TAXONOMY_LINKS = 100_000
+
+
+def _replace_half_an_emoji(error: Any) -> tuple[str, int]:
+    """Tools that count in UTF-16 cut texts inside an emoji. Any other fault stays one."""
+    return "\ufffd", codecs.lookup_error("surrogatepass")(error)[1]
+
+
+codecs.register_error(HALF_AN_EMOJI, _replace_half_an_emoji)
 
 
 class Row(NamedTuple):
@@ -130,7 +140,7 @@ class Source:
     def open(self, newline: str | None = None) -> Iterator[TextIO]:
         """By default, every kind of line end is read as \\n."""
         try:
-            stream = self.path.open(encoding=self.encoding, newline=newline)
+            stream = self.path.open(encoding=self.encoding, errors=HALF_AN_EMOJI, newline=newline)
         except LookupError:
             raise self.error(
                 f"{self.encoding!r} is no encoding. Use a name such as cp1251."
@@ -165,9 +175,14 @@ class Source:
         marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         if self.chosen_encoding and not self.first_bytes().startswith(marks):
             return self.chosen_encoding
+        if self.first_bytes().startswith(marks[1:]) and self.first_bytes()[2:4] != bytes(2):
+            return "utf-16"
         import chardet
 
-        sample, era = self._telling_lines(), chardet.EncodingEra.MODERN_WEB
+        sample, era = (
+            SURROGATE_IN_UTF8.sub(b"", self._telling_lines()),
+            chardet.EncodingEra.MODERN_WEB,
+        )
         found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
         encoding = (found["encoding"] or "utf-8").lower()
         if sample.isascii() and not encoding.startswith("utf"):  # nothing but a stray NUL

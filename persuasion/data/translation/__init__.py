@@ -52,9 +52,11 @@ class Translator(ABC):
 
 def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
     """Failures are not cached, so the next call tries them again."""
+    from persuasion.data.chat import without_thoughts  # 0.1.0 cached them in some replies
+
     cache = TextCache("translations", translator.identity())
-    known = {text: cache.get(text) if text.strip() else text for text in set(texts)}
-    done = {text: Translation(cached) for text, cached in known.items() if cached is not None}
+    known = {text: without_thoughts(cache.get(text) or "", text) for text in set(texts)}
+    done = {text: Translation(one) for text, one in known.items() if one or not text.strip()}
 
     def deliver(text: str, result: Translation) -> None:
         if result.text is not None:

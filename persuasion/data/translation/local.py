@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-from persuasion.data.styles import cleaned
+from persuasion.data.styles import cleaned, writes_breaks
 from persuasion.data.translation import Deliver, Translation, Translator
 from persuasion.errors import UserError
 from persuasion.hardware import device_kind
@@ -39,7 +39,9 @@ class LocalTranslator(Translator):
     def run(self, texts: Sequence[str], deliver: Deliver) -> None:
         tokenizer, model = self._loaded
         inputs = {
-            text: tokenizer(self.prompt.replace("{text}", cleaned(text)))["input_ids"]
+            text: tokenizer(self.prompt.replace("{text}", cleaned(text, writes_breaks([text]))))[
+                "input_ids"
+            ]
             for text in texts
         }
         fitting = []

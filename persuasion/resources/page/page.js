@@ -92,14 +92,16 @@ function show(text, found) {
   $("result").classList.remove("stale");
   for (const { name, summary, bar, figure } of rows) {
     bar.value = found?.probabilities[name] ?? 0;
-    figure.textContent = found ? percent(bar.value) : "";
+    figure.textContent = found && !found.skipped ? percent(bar.value) : "";
     summary.classList.toggle("given", Boolean(found?.labels.includes(name)));
   }
   if (!found) return;
   const letters = Array.from(text);
   const names = [...new Set([...found.most_specific, ...found.spans.map((span) => span.label)])];
   names.sort((a, b) => found.probabilities[b] - found.probabilities[a]);
-  $("count").textContent = names.length ? `${names.length} found` : "Nothing found";
+  const count = names.length ? `${names.length} found` : "Nothing found";
+  $("count").textContent = found.skipped ? "Not labelled" : count;
+  say("skipped", found.skipped && `Skipped: ${found.skipped}.`);
   $("found").replaceChildren(...names.map((name) => finding(name, found, letters)));
   $("marked").replaceChildren(...marked(letters, found.spans));
   $("picture").hidden = !found.boxes;
@@ -114,17 +116,14 @@ async function ask() {
   say("problem", "");
   if (!text.trim() && !picture) return show(text, null);
   $("result").ariaBusy = "true";
-  const predict = async (windows) => {
-    const json = JSON.stringify({ texts: [text], images: picture && [picture], threshold, spans: true, windows });
-    const body = new Blob([json], { type: "application/json" });
-    const reply = await call("predict", { method: "POST", body, signal });
-    return (await reply.json()).predictions[0];
-  };
+  const json = JSON.stringify({ texts: [text], images: picture && [picture], threshold, spans: true });
+  const body = new Blob([json], { type: "application/json" });
   try {
-    const found = await predict(false);
+    const reply = await call("predict", { method: "POST", body, signal });
+    const [found] = (await reply.json()).predictions;
     if (!text.trim()) $("text").value = found.text; // what was read, which can be corrected
     if (found.text?.trim() === "") say("problem", "No words were read in this picture.");
-    show(found.text ?? text, found.cut ? await predict(true) : found);
+    show(found.text ?? text, found);
   } catch (error) {
     if (signal.aborted) return;
     show(text, null);

@@ -4,7 +4,7 @@ import copy
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +71,7 @@ def launch_app(arguments: list[str], single_run: Callable[[Settings], None]) -> 
     def task(config: DictConfig) -> None:
         try:
             if (own := HydraConfig.get()).launcher._target_ == BASIC_LAUNCHER:
-                single_run(to_settings(config))
+                single_run(to_settings(config, own.overrides.task))
             else:  # Hydra would ignore the launcher
                 start_sweep(own, own.overrides.task)
         except Exception as error:  # Hydra would put a line of its own before ours
@@ -130,11 +130,14 @@ def compose(*overrides: str) -> Settings:
     """Settings from overrides as on the command line, such as `compose("model=minilm")`."""
     register()
     with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return to_settings(hydra.compose("config", list(as_passed(overrides, sweeping=False))))
+        return to_settings(
+            hydra.compose("config", list(as_passed(overrides, sweeping=False))), overrides
+        )
 
 
-def to_settings(config: DictConfig) -> Settings:
+def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
     values = _plain(OmegaConf.masked_copy(config, [key.name for key in fields(Settings)]))
+    values["given"] = sorted({one.partition("=")[0].lstrip("+") for one in overrides})
     if values["data"]["extra"]:
         typed = OmegaConf.merge(OmegaConf.structured(DataConfig), values["data"])
         values["data"] = OmegaConf.to_container(typed)
@@ -231,7 +234,7 @@ class Composer:
 
     def cell(self, overrides: Overrides) -> tuple[Settings, Launcher]:
         config = self.compose(overrides)
-        return to_settings(config), Launcher(config, self.loader)
+        return to_settings(config, overrides), Launcher(config, self.loader)
 
     def request(self, arguments: Sequence[str]) -> Request:
         chosen = {"sweeps": self.sweep_name} if self.sweep_name else {}

@@ -79,8 +79,12 @@ class Fralak(System):
     def encode(self, texts: Sequence[str]) -> Sequence[str]:
         return [preprocessing.normalize(text) for text in texts] if self.normalize else texts
 
-    def count_cut(self, texts: Sequence[str]) -> int:
-        return self.embedder.tokenizer.count_cut(self.encode(texts))
+    def is_cut(self, texts: Sequence[str]) -> list[bool]:
+        return self.embedder.tokenizer.is_cut(self.encode(texts))
+
+    @property
+    def multilingual(self) -> bool:
+        return self.embedder.tokenizer.multilingual
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         if "ner" in self.sources:

@@ -78,7 +78,7 @@ class Table:
         return grids.records(source, rows_of(source, **dialect), self.layout, ragged=False)
 
 
-def rows_of(source: Source, **dialect: Any) -> Iterator[Row]:
+def rows_of(source: Source, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
     lines = source.lines(newline="")
     first = next(lines, "")
     skipped = 1 if _excel_hint(first) else 0
@@ -86,7 +86,8 @@ def rows_of(source: Source, **dialect: Any) -> Iterator[Row]:
     line = skipped + 1
     try:
         for cells in reader:
-            cells = [from_csv_text(cell) if cell[:1] == "'" else cell for cell in cells]
+            if not verbatim:
+                cells = [from_csv_text(cell) if cell[:1] == "'" else cell for cell in cells]
             end = skipped + reader.line_num
             yield Row(f"line {line}", cells if end == line else list(map(evened, cells)))
             line = end + 1

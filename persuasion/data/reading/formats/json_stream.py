@@ -14,7 +14,6 @@ from persuasion.data.reading.source import CHUNK, JSON_VALUE_CHARACTERS, NESTING
 
 TOO_DEEP = f"nested more than {NESTING} deep. Flatten it."
 TOO_LARGE = f"one value of over {JSON_VALUE_CHARACTERS:,} characters. Use JSON Lines."
-BROKEN_CHARACTER = "\ufdd0"  # stands for half a surrogate pair; Unicode never assigns it
 NUMBER = re.compile(rb"([-\dI][\d.eE+\-Infity]*)")
 LAST_COMMA = re.compile(rb",(?=\s*\])")
 CONTROL = bytes(range(1, 32))
@@ -133,4 +132,4 @@ def _mended_syntax(syntax: bytes) -> bytes:
 def _mended_strings(strings: bytes) -> bytes:
     for code in (code for code in CONTROL if code in strings):
         strings = strings.replace(bytes([code]), b"\\u%04x" % code)
-    return SURROGATE.sub(lambda one: one[0] if one[1] else BROKEN_CHARACTER.encode(), strings)
+    return SURROGATE.sub(lambda one: one[0] if one[1] else rb"\ufffd", strings)

@@ -1,0 +1,88 @@
+"""Labelling a file of any size."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from persuasion.console import counted, log, progress
+from persuasion.data.examples import Example, in_chunks
+from persuasion.data.translation import Translator, report_failures, translate
+from persuasion.errors import some
+from persuasion.inference.inputs import with_meant_texts
+from persuasion.inference.model import Model, Options
+from persuasion.inference.prediction import Prediction
+
+Labelled = tuple[Example, Prediction]
+UNTRANSLATED = "not translated"
+A_TEXT = 500  # characters that a short text counts as, in the size of a chunk
+
+
+def label_stream(
+    model: Model,
+    examples: Iterator[Example],
+    options: Options,
+    translator: Translator | None = None,
+) -> Iterator[Labelled]:
+    slow = options.windows or (options.spans and not model.marker)
+    size, pairs = A_TEXT * (32 if slow else 1024), with_meant_texts(examples)
+    with progress("labelling", None, "text") as bar:
+        for chunk in in_chunks(pairs, size, lambda pair: max(A_TEXT, len(pair[1]))):
+            originals = [one for one, _ in chunk]
+            if translator:
+                found = _in_translation(model, originals, options, translator)
+            else:
+                found = model.label([one.with_text(text) for one, text in chunk], options)
+            yield from zip(originals, found, strict=True)
+            bar.update(len(chunk))
+
+
+def _in_translation(
+    model: Model, examples: list[Example], options: Options, translator: Translator
+) -> list[Prediction]:
+    results = translate(translator, [one.text for one in examples])
+    report_failures("input", [one.id for one in examples], results)
+    pairs = zip(examples, results, strict=True)
+    found = model.label([one.with_text(result.text or "") for one, result in pairs], options)
+    return [
+        model.skipping(f"{UNTRANSLATED}: {result.failure}", options)
+        if result.failure
+        else replace(one, found_in=None)  # they would lie in the translation
+        for one, result in zip(found, results, strict=True)
+    ]
+
+
+class Omissions:
+    """The ids of the texts that were skipped or cut, by the reason."""
+
+    def __init__(self) -> None:
+        self.skipped: dict[str, list[str]] = defaultdict(list)
+        self.cut: list[str] = []
+
+    def counting(self, labelled: Iterable[Labelled]) -> Iterator[Labelled]:
+        for example, found in labelled:
+            if found.skipped:
+                self.skipped[found.skipped].append(example.id)
+            self.cut += [example.id] if found.cut else []
+            yield example, found
+
+    @property
+    def untranslated(self) -> int:
+        return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(UNTRANSLATED))
+
+    def lines(self) -> list[str]:
+        found = [
+            f"Skipped {counted(len(ids), 'text')} (ids {some(ids)}): {why}."
+            for why, ids in self.skipped.items()
+        ]
+        if self.cut:
+            cut = counted(len(self.cut), "text")
+            found.append(f"As asked, only the start of {cut} was read (ids {some(self.cut)}).")
+        return found
+
+    def log(self) -> None:
+        for line in self.lines():
+            log.info(line)
+        if any("translate it" in why for why in self.skipped):
+            log.info(
+                "Add --translate to translate them, or --any-language to label them as they are."
+            )

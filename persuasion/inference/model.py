@@ -1,0 +1,239 @@
+"""A saved model in use: its predictor, and the decision that turns scores into labels."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple, Self, overload
+
+import numpy as np
+
+from persuasion.data.examples import Example, Span, Split, merged, numbered
+from persuasion.data.languages import NO_WORDS, Languages
+from persuasion.errors import UserError
+from persuasion.inference.explaining import explain
+from persuasion.inference.inputs import as_examples
+from persuasion.inference.prediction import EXPLANATION, TRAINED, Prediction, TextCut
+from persuasion.predictors import Output, Predictor, Windows
+from persuasion.predictors.ensemble import Ensemble, Member
+from persuasion.predictors.windowed import Windowed
+from persuasion.saved_model import opening
+from persuasion.scoring.decisions import Decision
+from persuasion.scoring.mixing import Mixer
+from persuasion.scoring.scores import Probabilities
+from persuasion.scoring.spans import Marker
+from persuasion.systems.base import System
+from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.turns import pause
+
+Texts = Sequence[str | Example]
+WINDOW_SIZE = 400  # for a model that does not know how long its training texts were
+FOREIGN = "{}, and the model reads {}: translate it, or use a multilingual model"
+
+
+class Options(NamedTuple):
+    spans: bool | None = None  # None gives them if the model learnt them
+    windows: bool | int | None = None  # None only for a long text; False cuts it; or their size
+    any_language: bool = False
+
+
+class Model:
+    """It has a `predictor`, or as an ensemble `members`. An ONNX export has no `system`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        description: dict[str, Any],
+        predictor: Predictor | None = None,
+        system: System | None = None,
+        members: Sequence["Model"] = (),
+    ) -> None:
+        self.folder, self.description = folder, description
+        self.predictor, self.system, self.members = predictor, system, members
+        self.taxonomy = Taxonomy(description["taxonomy"])
+        self.decision = Decision.from_dict(self.taxonomy, description)
+        self.marker = Marker.from_dict(self.taxonomy, description)  # if it learnt spans
+        self.mixer = Mixer.from_dict(description) if members else None
+        self.caveat: str | None = description["caveat"]
+        self.language: str = description.get("language", "en")  # to translate into
+        self.languages = Languages.from_dict(description)
+        self.window_size = int(description.get("window_size", WINDOW_SIZE))
+        if any(member.taxonomy != self.taxonomy for member in members):
+            raise ValueError("its members differ in taxonomy")
+
+    @overload
+    def predict(
+        self,
+        texts: str | Example,
+        spans: bool | None = None,
+        windows: bool | int | None = None,
+        any_language: bool = False,
+    ) -> Prediction: ...
+
+    @overload
+    def predict(
+        self,
+        texts: Iterable[Any],
+        spans: bool | None = None,
+        windows: bool | int | None = None,
+        any_language: bool = False,
+    ) -> list[Prediction]: ...
+
+    def predict(
+        self,
+        texts: Any,
+        spans: bool | None = None,
+        windows: bool | int | None = None,
+        any_language: bool = False,
+    ) -> Prediction | list[Prediction]:
+        """Label one text or example, each of several, or the text column of a table.
+
+        A model that learnt `spans` gives them by default, and any other explains if it is asked.
+        A long text is read in windows. `windows=False` cuts it, True reads every text in windows,
+        and a number is their size in characters. `any_language` labels a foreign text too.
+        """
+        examples, single = as_examples(texts)
+        found = self.label(examples, Options(spans, windows, any_language))
+        if cut := sum(one.cut for one in found):
+            message = f"With windows=False, only the start of {cut} of {len(found)} texts was read."
+            warnings.warn(message, TextCut, stacklevel=2)
+        return found[0] if single else found
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        """The same model, with one threshold for every label. None keeps its own."""
+        if threshold is None:
+            return self
+        if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+            raise UserError(f"The threshold is {threshold!r}. Give one number from 0 to 1.")
+        moved, thresholds = copy.copy(self), np.full(len(self.taxonomy), threshold, float)
+        moved.decision = replace(self.decision, thresholds=thresholds, floor=0.0)
+        return moved
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        return self.decision.thresholds
+
+    @property
+    def singles(self) -> list["Model"]:
+        """Itself, or the models that it is an ensemble of."""
+        return [one for member in self.members for one in member.singles] or [self]
+
+    @property
+    def needs_images(self) -> bool:
+        return any(one.system and one.system.settings.sees for one in self.singles)
+
+    @property
+    def reads(self) -> str | None:
+        """The only languages that it labels, in words."""
+        limited = (one for one in self.singles if one.predictor and not one.predictor.multilingual)
+        return next((one.languages.names for one in limited if one.languages.names), None)
+
+    def label(self, examples: Sequence[Example], options: Options) -> list[Prediction]:
+        reasons = [self.why_skipped(one.text, options.any_language) for one in examples]
+        readable = [one for one, reason in zip(examples, reasons, strict=True) if not reason]
+        found = iter(self._labelled(readable, options) if readable else ())
+        return [self.skipping(reason, options) if reason else next(found) for reason in reasons]
+
+    def why_skipped(self, text: str, any_language: bool = False) -> str | None:
+        pause()
+        if self.languages.finds_no_words(text):
+            return None if self.needs_images else NO_WORDS
+        if any_language or not self.reads:
+            return None
+        foreign = self.languages.foreign(text)
+        return foreign and FOREIGN.format(foreign, self.reads)
+
+    def skipping(self, reason: str, options: Options) -> Prediction:
+        nothing, kind = dict.fromkeys(self.taxonomy.labels, 0.0), self._evidence(options)
+        places: Any = [] if options.windows else None
+        return Prediction([], [], nothing, [] if kind else None, kind, places, skipped=reason)
+
+    def score(self, texts: Texts) -> Probabilities:
+        """Of every text, whole, and whatever its language."""
+        return self.infer(numbered(texts)).scores
+
+    def judge(self, texts: Texts) -> tuple[Probabilities, LabelMatrix]:
+        scores = self.score(texts)
+        return scores, self.decision(scores)
+
+    def infer(
+        self,
+        examples: Sequence[Example],
+        words: bool = False,
+        windows: bool | int | None = None,
+        graded: bool = False,
+    ) -> Output:
+        """`graded` scores move with every word, as a share of votes does not."""
+        # Such as a token without an embedding.
+        with opening(self.folder, damage=(IndexError, NotImplementedError)):
+            return self._reader(windows, graded).infer(Split.of(examples, self.language), words)
+
+    def _reader(
+        self, windows: bool | int | None, graded: bool = False, alone: bool = True
+    ) -> Predictor:
+        if self.mixer:
+            members = [
+                Member(one._reader(windows, graded, False), one.decision, one.marker is not None)
+                for one in self.members
+            ]
+            by_mean = graded and self.mixer.method == "vote"
+            return Ensemble(members, replace(self.mixer, method="mean") if by_mean else self.mixer)
+        assert self.predictor
+        if windows is not None and not windows:
+            return self.predictor
+        if (size := self.window_size if windows is None or windows is True else windows) < 10:
+            raise UserError(f"A window of {size} characters is too small. Give 10 or more.")
+        floor = self.marker.threshold if self.marker and alone else None  # a mean needs every word
+        return Windowed(self.predictor, size, windows is not None, floor)
+
+    def _evidence(self, options: Options) -> str | None:
+        if self.marker:
+            return None if options.spans is False else TRAINED
+        return EXPLANATION if options.spans else None
+
+    def _labelled(self, examples: Sequence[Example], options: Options) -> list[Prediction]:
+        kind, taxonomy = self._evidence(options), self.taxonomy
+        output = self.infer(examples, kind == TRAINED, options.windows)
+        cut = self._reader(options.windows).is_cut([one.text for one in examples])
+        given, found = self.decision(output.scores), []
+        for row, (example, labels) in enumerate(zip(examples, taxonomy.decode(given), strict=True)):
+            specific, spans = taxonomy.most_specific(labels), None
+            windows = output.windows[row] if output.windows else None
+            places = self._places(windows, specific) if windows else None
+            if self.marker and output.words:
+                spans = list(self.marker([output.words[row]], given[row, None])[0])
+            elif kind:
+                whole = [Span(0, len(example.text), label) for label in specific]
+                spans = self._explained(example, whole if places is None else places)
+            scores = dict(zip(taxonomy.labels, output.scores[row].tolist(), strict=True))
+            found_in = None if places is None else list(merged(places))
+            found.append(Prediction(labels, specific, scores, spans, kind, found_in, cut[row]))
+        return found
+
+    def _places(self, windows: Windows, labels: Sequence[str]) -> list[Span]:
+        """For each label the windows that give it, and always its best."""
+        passing, found = self.decision(windows.scores), []
+        for label in labels:
+            scores = windows.scores[:, column := self.taxonomy.index[label]]
+            for at in sorted({*np.flatnonzero(passing[:, column]), scores.argmax()}):
+                start, end = windows.offsets[at].tolist()
+                found.append(Span(start, end, label, float(scores[at])))
+        return found
+
+    def _explained(self, example: Example, places: Sequence[Span]) -> list[Span]:
+        def score(variants: Sequence[Example]) -> Probabilities:
+            return self.infer(variants, windows=False, graded=True).scores
+
+        labels: dict[tuple[int, int], list[str]] = {}
+        for start, end, label, _ in places:
+            labels.setdefault((start, end), []).append(label)
+        found = (
+            one._replace(start=one.start + start, end=one.end + start)
+            for (start, end), own in labels.items()
+            for one in explain(
+                score, self.taxonomy, example.with_text(example.text[start:end]), own
+            )
+        )
+        return list(merged(found))

@@ -1,0 +1,33 @@
+"""A predictor that takes texts as they were written, for one that learnt them in a style."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from persuasion.data.examples import Split
+from persuasion.data.offsets import Alignment
+from persuasion.data.styles import Style
+from persuasion.predictors import Output, Predictor
+
+
+@dataclass
+class Styled(Predictor):
+    inner: Predictor
+    style: Style
+
+    def infer(self, examples: Split, words: bool = False) -> Output:
+        styled = replace(examples, texts=list(map(self.style, examples.texts)), spans=None)
+        found = self.inner.infer(styled, words)
+        if found.words is None:
+            return found
+        moved = [
+            one._replace(offsets=Alignment(self.style, text).original(one.offsets))
+            for text, one in zip(examples.texts, found.words, strict=True)
+        ]
+        return replace(found, words=moved)
+
+    def is_cut(self, texts: Sequence[str]) -> list[bool]:
+        return self.inner.is_cut(list(map(self.style, texts)))
+
+    @property
+    def multilingual(self) -> bool:
+        return self.inner.multilingual

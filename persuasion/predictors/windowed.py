@@ -1,0 +1,86 @@
+"""A predictor that reads all of a text, for one that reads only so much at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from persuasion.data.examples import Split, in_chunks
+from persuasion.data.windows import windows
+from persuasion.predictors import Output, Predictor, Windows
+from persuasion.scoring.scores import Probabilities
+from persuasion.scoring.word_scores import WordScores
+
+WINDOWS_AT_ONCE = 64
+
+
+class _Window(NamedTuple):
+    row: int
+    start: int
+    end: int
+    scores: Probabilities
+    words: WordScores | None
+
+
+@dataclass
+class Windowed(Predictor):
+    """A label's score, and a word's, is its highest in any window."""
+
+    inner: Predictor
+    size: int  # in characters
+    always: bool = False  # else only for a text that would be cut
+    floor: float | None = None  # words that score no more than this need not be told apart
+
+    def infer(self, examples: Split, words: bool = False) -> Output:
+        long = [True] * len(examples) if self.always else self.inner.is_cut(examples.texts)
+        if not any(long):
+            return self.inner.infer(examples, words)
+        scores, of_words, of_windows = {}, {}, {}
+        if short := [row for row, is_long in enumerate(long) if not is_long]:
+            found = self.inner.infer(examples.take(short), words)
+            scores = dict(zip(short, found.scores, strict=True))
+            of_words = dict(zip(short, found.words or (), strict=False))
+        for row, own in groupby(self._windows(examples, long, words), lambda one: one.row):
+            of_windows[row], joined = _joined(own, self.floor)
+            scores[row] = of_windows[row].scores.max(axis=0)
+            of_words |= {row: joined} if joined else {}
+        rows = range(len(examples))
+        return Output(
+            np.array([scores[row] for row in rows]),
+            [of_words[row] for row in rows] if of_words else None,
+            list(map(of_windows.get, rows)),
+        )
+
+    def _windows(self, examples: Split, long: list[bool], words: bool) -> Iterator[_Window]:
+        """Only a few are in the model at a time."""
+        places = (
+            (row, *ends)
+            for row in np.flatnonzero(long).tolist()
+            for ends in windows(examples.texts[row], self.size, self._fits)
+        )
+        for chunk in in_chunks(places, WINDOWS_AT_ONCE):
+            texts = [examples.texts[row][start:end] for row, start, end in chunk]
+            parts = replace(examples.take([row for row, _, _ in chunk]), texts=texts, spans=None)
+            found = self.inner.infer(parts, words)
+            for at, place in enumerate(chunk):
+                yield _Window(*place, found.scores[at], found.words[at] if found.words else None)
+
+    def _fits(self, text: str) -> bool:
+        return not self.inner.is_cut([text])[0]
+
+
+def _joined(of_a_text: Iterator[_Window], floor: float | None) -> tuple[Windows, WordScores | None]:
+    offsets, scores, settled, recent = [], [], [], list[WordScores]()
+    for chunk in in_chunks(of_a_text, WINDOWS_AT_ONCE):
+        offsets.append(np.array([(one.start, one.end) for one in chunk], np.int64))
+        scores.append(np.array([one.scores for one in chunk]))
+        if moved := [one.words.moved(one.start) for one in chunk if one.words]:
+            # No later window starts before the last of these.
+            done, still_open = WordScores.highest(recent + moved).parted_at(chunk[-1].start)
+            settled.append(done if floor is None else done.coarse(floor))
+            recent = [still_open]
+    whole = Windows(np.concatenate(offsets), np.concatenate(scores))
+    parts = zip(*settled, *recent, strict=True)
+    return whole, WordScores(*map(np.concatenate, parts)) if settled else None

@@ -1,0 +1,39 @@
+"""The best score that one label set for every text can have."""
+
+import numpy as np
+
+from persuasion.scoring.metrics import ratio
+from persuasion.scoring.objective import HF1, Objective
+from persuasion.taxonomy import LabelMatrix, Taxonomy
+
+CANDIDATES = 100
+
+
+def best_constant(
+    objective: Objective, taxonomy: Taxonomy, gold: LabelMatrix
+) -> tuple[LabelMatrix, float]:
+    def score(labels: LabelMatrix) -> float:
+        return objective.measure(taxonomy, gold, np.broadcast_to(labels, gold.shape))
+
+    best = _best_by_hf1(gold) if objective is HF1 else max(_candidates(taxonomy, gold), key=score)
+    return best, score(best)
+
+
+def _candidates(taxonomy: Taxonomy, gold: LabelMatrix) -> LabelMatrix:
+    """The commonest sets, and the k commonest leaves."""
+    sets, times = np.unique(gold, axis=0, return_counts=True)
+    shares = dict(zip(taxonomy.labels, gold.mean(axis=0), strict=True))
+    ranked = sorted(taxonomy.leaves, key=lambda leaf: -shares[leaf])
+    sizes = np.unique(np.geomspace(1, len(ranked), CANDIDATES).round().astype(int))
+    commonest = taxonomy.encode([ranked[:size] for size in sizes])
+    return np.vstack([sets[np.argsort(-times, kind="stable")[:CANDIDATES]], commonest])
+
+
+def _best_by_hf1(gold: LabelMatrix) -> LabelMatrix:
+    # The best set of k labels is the k most frequent. No label is more frequent than its
+    # parent, and parents come first on ties, so that set is closed under ancestors.
+    positives = gold.sum(axis=0)
+    ranked = np.argsort(-positives, kind="stable")
+    sizes = np.arange(1, len(ranked) + 1)
+    f1 = ratio(2 * positives[ranked].cumsum(), sizes * len(gold) + positives.sum())
+    return np.isin(np.arange(len(ranked)), ranked[: f1.argmax() + 1])
