@@ -3,4 +3,4 @@ set: {folds: 3, fold: all, evaluate: false, keep: all}
 grids:
   - {model: [modernbert, roberta-base, mpnet], recipe: small, epochs: 4}
   - system: tfidf
-  - {system: fralak-small, system.loss: bce, system.names: false}
+  - {system: fralak-small, system.loss: bce, system.names: false, model.windows: false}

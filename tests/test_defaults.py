@@ -109,6 +109,16 @@ def test_pictures_that_nothing_reads_and_options_that_do_nothing_stop_the_run():
     assert "span_column" in refusal("train", *TFIDF, table(30), "data.span_column=marks")
 
 
+def test_files_that_would_give_a_meaningless_score_are_refused():
+    write_rows("blank.json", [{"text": "to be labelled", "labels": []}])
+    assert "blank.json" in refusal("train", *TFIDF, table(30), "data.test=blank.json")
+
+    rows = [{"id": n, "text": text, "labels": ["Doubt"]} for n, text in enumerate(["a", "b"])]
+    write_rows("gold.json", rows)
+    write_rows("shuffled.json", [row | {"id": 1 - row["id"]} for row in rows])
+    assert "same id" in refusal("evaluate", "-g", "gold.json", "-p", "shuffled.json")
+
+
 def test_telemetry_is_off_before_any_library_loads_unless_the_user_has_set_it():
     def switches(code, **own):
         environment = {k: v for k, v in os.environ.items() if "TELEMETRY" not in k} | own

@@ -77,6 +77,12 @@ def load_corpus(data: DataConfig) -> Corpus:
     for split, file in data.extra.items():
         readings[split] = Reading(file.path, taxonomy, file)
         read[split] = _read(readings[split], file.language)
+    for split in (one for one in ("train", "validation", "test") if one in read):
+        if (labels := read[split].labels) is not None and not any(labels):
+            raise UserError(
+                f"{files[split]}: no row has a label, so every score would be 0. Check its label "
+                "column. A test file whose labels are unknown needs no such column."
+            )
     read = {split: _with_breaks(one, name, data) for split, one in read.items()}
     if "validation" not in read:
         extra = {split: read.pop(split) for split in data.extra}

@@ -62,8 +62,7 @@ def _system(
     settings = Settings.from_dict(
         description["settings"] | ({"precision": precision} if precision else {})
     )
-    in_4_bits = settings.model.quantize and (folder / WEIGHTS / "base.json").exists()
-    if in_4_bits and "files" in description:  # earlier descriptions hold only the wish
+    if settings.model.quantize and (folder / WEIGHTS / "base.json").exists():
         import_extra("bitsandbytes", "quantize")
     if not trust_code:
         _refuse_foreign_code(settings)

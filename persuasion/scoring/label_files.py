@@ -81,6 +81,10 @@ def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:
             raise reading.source.error(
                 f"{fault} Put the rows in one order, or give both files ids."
             )
+        # A translation or OCR changes a text, but does not make it another row's.
+        known = {text_key(one.text) for one in gold.values()}
+        if any(text_key(found[one].text) in known for one in differ):
+            raise reading.source.error(f"{fault} Give each text the same id in both files.")
         reading.source.note(fault)
     return Split.of(found[one] for one in gold)
 
