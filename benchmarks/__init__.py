@@ -1,1 +1,1 @@
-"""Speed and scale. docs/speed.md has the method and the figures."""
+"""Speed and scale. docs/reference/speed.md has the method and the figures."""

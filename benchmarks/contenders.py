@@ -12,11 +12,11 @@ import torch
 import transformers
 
 import persuasion
-from persuasion import hardware
 from persuasion.data.examples import Split
+from persuasion.execution import hardware
+from persuasion.execution.usage import Usage
 from persuasion.models.pretrained import is_decoder
-from persuasion.runs.plan import Plan
-from persuasion.runs.usage import Usage
+from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.systems.base import Session
 
 MICRO_BATCH = 32
@@ -37,7 +37,7 @@ def timed(work: Callable[[], object], repeats: int) -> list[float]:
     return seconds
 
 
-def ours(plan: Plan, train: Split) -> dict[str, Any]:
+def ours(plan: TrainingPlan, train: Split) -> dict[str, Any]:
     system: Any = plan.new_system()
     assemble, marks = system.assemble, []
 
@@ -53,7 +53,7 @@ def ours(plan: Plan, train: Split) -> dict[str, Any]:
     layers = [m for m in system.model.backbone.modules() if isinstance(m, torch.nn.Linear)]
     # Forward and backward are 2 + 2 operations a weight and token, and 2 more if it trains.
     per_token = sum(m.weight.numel() * (6 if m.weight.requires_grad else 4) for m in layers)
-    operations = per_token * sum(map(len, system.encode(train.texts)))
+    operations = per_token * sum(map(len, system.inputs(train)))
 
     def predict() -> None:
         system.tokenizer._remembered.cache_clear()  # the pipeline tokenises each time too
@@ -66,7 +66,7 @@ def ours(plan: Plan, train: Split) -> dict[str, Any]:
     }
 
 
-def stock_trainer(plan: Plan, train: Split, folder: str, **options: Any) -> Any:
+def stock_trainer(plan: TrainingPlan, train: Split, folder: str, **options: Any) -> Any:
     settings, taxonomy = plan.settings, plan.corpus.taxonomy
     transformers.set_seed(settings.seed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(settings.model.name)
@@ -120,7 +120,7 @@ def stock_trainer(plan: Plan, train: Split, folder: str, **options: Any) -> Any:
     return trainer, held_out
 
 
-def trainer_speed(plan: Plan, train: Split, tuned: bool, predicts: bool) -> dict[str, Any]:
+def trainer_speed(plan: TrainingPlan, train: Split, tuned: bool, predicts: bool) -> dict[str, Any]:
     marks = []
 
     class Marks(transformers.TrainerCallback):
@@ -147,7 +147,7 @@ def trainer_speed(plan: Plan, train: Split, tuned: bool, predicts: bool) -> dict
     return found
 
 
-def trainer_cell(plan: Plan, train: Split) -> dict[str, Any]:
+def trainer_cell(plan: TrainingPlan, train: Split) -> dict[str, Any]:
     """What one cell of a grid takes: validate and save each epoch, then score with the best."""
     each_epoch = {"eval_strategy": "epoch", "save_strategy": "epoch", "save_total_limit": 1}
     with tempfile.TemporaryDirectory() as folder:
@@ -159,7 +159,7 @@ def trainer_cell(plan: Plan, train: Split) -> dict[str, Any]:
 
 
 def main(contender: str, *overrides: str) -> None:
-    plan = Plan(persuasion.compose(*overrides))
+    plan = TrainingPlan(persuasion.compose(*overrides))
     train = plan.styled(plan.corpus.train)
     if contender == "ours":
         found = ours(plan, train)

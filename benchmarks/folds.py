@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 import persuasion
-from persuasion import Run, Taxonomy, parts
-from persuasion.markup import markdown_table
-from persuasion.runs.ensembles import ensemble_in
+from persuasion import Run, Taxonomy
+from persuasion.base.markup import markdown_table
+from persuasion.config import parts
+from persuasion.data.taxonomy import LabelMatrix
+from persuasion.pipeline.ensembles import EnsemblePlan
+from persuasion.pipeline.scheduler import finish
 from persuasion.scoring import intervals
 from persuasion.scoring.objective import OBJECTIVES
-from persuasion.taxonomy import LabelMatrix
 
 FOLDS, RUNS = 3, Path("runs")
 COMMON = f"recipe=small folds={FOLDS} evaluate=false threshold=fine tracking=false keep=all"
@@ -49,7 +51,7 @@ class Trainer:
 
 
 def mean_of(runs: list[Run]) -> Run:
-    return ensemble_in(RUNS, runs, "mean", None, parts.shipped("threshold", "fine"))
+    return finish(EnsemblePlan(runs, "mean", None, parts.shipped("threshold", "fine")))
 
 
 def labelled(runs: Sequence[Run], split: str) -> Labelled:

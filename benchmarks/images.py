@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import persuasion
 from benchmarks.folds import Comparison, Labelled, Trainer, table
-from persuasion import console
+from persuasion.base import console
 from persuasion.data.images.ocr import Ocr
 from persuasion.inference.model import Model
 

@@ -9,7 +9,7 @@ import time
 from statistics import median
 
 from persuasion import hub
-from persuasion.console import plain_table
+from persuasion.base.console import plain_table
 
 GRID = ["data=demo", "model=minilm", "recipe=small", "loss=bce,weighted", "head=hierarchical,flat"]
 WAYS = {"one job": (1, []), "jobs=2": (1, ["jobs=2"]), "two copies": (2, [])}

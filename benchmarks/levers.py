@@ -9,8 +9,8 @@ from functools import partial
 
 import persuasion
 from benchmarks.folds import FOLDS, RUNS, Comparison, Labelled, Trainer, labelled, mean_of, table
-from persuasion import console
-from persuasion.data.corpora import Corpora
+from persuasion.base import console
+from persuasion.corpora.loading import Corpora
 from persuasion.data.writing import write_records
 
 LARGE, SMALL = "model=roberta-large-top epochs=3", "model=minilm lr=2e-4 epochs=4"
@@ -31,7 +31,7 @@ def nested(trainer: Trainer, refit: bool) -> Labelled:
         setting = f"{SMALL} data=custom evaluate=true"
         for name, split in (("train", corpus.train), ("test", corpus.validation)):
             path = RUNS / "nested" / f"{name}{fold}.jsonl"
-            rows = (one._asdict() | {"spans": [s[:3] for s in one.spans or ()]} for one in split)
+            rows = (one.to_row() | {"spans": [s[:3] for s in one.spans or ()]} for one in split)
             write_records(rows, path, "jsonl")
             setting += f" data.{name}={path}"
         members = [trainer.run(f"{setting} fold={inner}") for inner in range(FOLDS)]

@@ -24,8 +24,8 @@ def main() -> None:
         assert run
         result = json.loads((run.path / "result.json").read_bytes())
         for number in range(1, RUNS):  # copies, each of which passes for another setting
-            result["hash"] = f"{number:012x}"
-            result["settings"]["system"]["c"] = result["identity"]["training"]["system"] = number
+            result.hash = f"{number:012x}"
+            result.settings["system"]["c"] = result.identity["training"]["system"] = number
             copy = shutil.copytree(run.path, Path(name, f"copy-{result['hash']}"))
             (copy / "result.json").write_text(json.dumps(result, indent=2), encoding="utf-8")
         command = [sys.executable, "-m", "persuasion", "ls", "--runs", name]

@@ -13,13 +13,13 @@ import transformers
 
 import persuasion
 from benchmarks.shapes import SHAPES
-from persuasion import console
-from persuasion.config import Settings
+from persuasion.base import console
+from persuasion.config.settings import Settings
 from persuasion.hub import Pretrained
 from persuasion.models.batch import Batch
 from persuasion.models.classifier import Classifier
 from persuasion.models.random import make_random_model
-from persuasion.runs.plan import Plan
+from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.training.memory import GPU_TOKENS, TokenCost, choose, size_of, token_cost
 
 NARROWER = 16
@@ -56,7 +56,7 @@ def measure(name: str, folder: Path) -> tuple[TokenCost, TokenCost]:
     narrow = shape | {key: shape[key] // NARROWER for key in WIDTHS}
     make_random_model(family, folder, narrow | {key: shape[key] // 8 for key in HEADS})
     own = [f"model.name={folder}", f"model.lora.rank={64 // NARROWER}", "precision=bf16"]
-    system: Any = Plan(persuasion.compose(f"model={name}", "data=demo", *own)).new_system()
+    system: Any = TrainingPlan(persuasion.compose(f"model={name}", "data=demo", *own)).new_system()
     system.assemble(system.source)
     expected, plain = token_cost(system.model, TEXT), per_token(system.model)
     system.model.backbone.checkpoint_gradients()

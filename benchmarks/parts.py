@@ -13,15 +13,18 @@ from pathlib import Path
 
 import numpy as np
 
-from persuasion import console, parts
-from persuasion.markup import markdown_table
+from persuasion.base import console
+from persuasion.base.markup import markdown_table
+from persuasion.config import parts
+from persuasion.config.settings import USUAL_METRIC
+from persuasion.pipeline.members import Members
 from persuasion.reports.selection import select
 from persuasion.runs.folder import runs_to_show
 from persuasion.runs.groups import Group, grouped
-from persuasion.runs.members import Members
 from persuasion.scoring.intervals import estimate, resampled_f1
 from persuasion.scoring.metrics import Tally, counts, f1_of, leaf_counts
-from persuasion.scoring.mixing import Evidence, Mixer, cross_fitted
+from persuasion.scoring.mixing import Mixer
+from persuasion.scoring.outcomes import cross_fit, rule_of
 
 VARIED = ("lr", "head", "loss")
 REFERENCES = {"head": "hierarchical", "loss": "bce"}
@@ -33,13 +36,11 @@ Tallies = tuple[Tally, Tally]  # over all labels for hF1, and over the leaves fo
 
 def judged(groups: Sequence[Group], method: str = "mean", rule: str = RULE) -> Tallies:
     members = Members([run for group in groups for run in group.runs])
-    ids, scores, gold, folds, _ = members.pooled("validation", method)
-    assert gold is not None
-    evidence = Evidence(members.taxonomy, scores, gold)
-    _, labels = cross_fitted(
-        Mixer(method, ()), parts.bound(parts.shipped("threshold", rule)), evidence, folds
-    )
-    order = np.argsort(ids)
+    examples, scores, _, folds = members.pooled("validation", method)
+    gold = members.taxonomy.encode(examples.gold)
+    chooser = rule_of(parts.shipped("threshold", rule), USUAL_METRIC)
+    _, labels = cross_fit(Mixer(method, ()), chooser, members.taxonomy, scores, gold, folds)
+    order = np.argsort(examples.ids)
     gold, labels = gold[order], labels[order]
     return counts(gold, labels, axis=1), leaf_counts(members.taxonomy, gold, labels)
 
@@ -115,7 +116,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=Path("runs"))
     folder = parser.parse_args().runs
-    screen = grouped(run for run in select("screen", folder).runs if run.result["kind"] == "run")
+    screen = grouped(run for run in select("screen", folder).runs if run.record.kind == "run")
     best = max(screen, key=lambda group: f1(judged([group])[0]))
     print("The screen's best:", *(f"{key}={best.choices[key]}" for key in VARIED))
     print("Its hF1 and micro-F1: {:.3f}, {:.3f}".format(*map(f1, judged([best]))))

@@ -17,8 +17,8 @@ from pathlib import Path
 import pandas as pd
 
 from persuasion import read_examples, semeval
-from persuasion.console import plain_table
-from persuasion.files import RESOURCES
+from persuasion.base.console import plain_table
+from persuasion.base.files import RESOURCES
 
 TIMED = """
 import sys, time

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import persuasion
-from persuasion import review, train
+from persuasion.cli import review, train
 from persuasion.data.writing import write_records
 
 SAMPLE, CHANGED, TOP = 12_000, 0.1, 100
@@ -21,7 +21,7 @@ SAMPLE, CHANGED, TOP = 12_000, 0.1, 100
 def main() -> None:
     data = persuasion.compose("data=goemotions").data
     corpus, draw = persuasion.load_corpus(data), random.Random(0)
-    rows = [one._asdict() for one in draw.sample(list(corpus.train), SAMPLE)]
+    rows = [one.to_row() for one in draw.sample(list(corpus.train), SAMPLE)]
     changed = draw.sample(rows, round(CHANGED * SAMPLE))
     for row in changed:
         labels = list(row["labels"])

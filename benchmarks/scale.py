@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from persuasion import read_examples, semeval
-from persuasion.console import plain_table
+from persuasion.base.console import plain_table
+from persuasion.base.files import RESOURCES
 from persuasion.data.examples import Split
 from persuasion.data.writing import write_records
-from persuasion.files import RESOURCES
-from persuasion.runs.usage import Usage
+from persuasion.execution.usage import Usage
 from persuasion.scoring import intervals, metrics, thresholds
 from persuasion.scoring.objective import HF1
 

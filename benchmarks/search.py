@@ -14,10 +14,10 @@ from itertools import accumulate
 from pathlib import Path
 from statistics import mean, median
 
-from persuasion import console
-from persuasion.config import REPEATS, SearchOptions
-from persuasion.errors import Pruned, UserError
-from persuasion.markup import markdown_table
+from persuasion.base import console
+from persuasion.base.errors import Pruned, UserError
+from persuasion.base.markup import markdown_table
+from persuasion.config.settings import REPEATS, SearchOptions
 from persuasion.runs.folder import Run
 from persuasion.sweeps.axes import Space, varying
 from persuasion.sweeps.manifest import Manifest
@@ -68,8 +68,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=50)
     options = parser.parse_args()
     space, grid = read_grid(options.sweep, options.runs)
-    best = max(mean(run.metrics["validation"]["hF1"] for run in runs) for runs in grid.values())
-    epochs = sum(len(run.result["history"]) for runs in grid.values() for run in runs)
+    best = max(mean(run.validation_score for run in runs) for runs in grid.values())
+    epochs = sum(len(run.record.history) for runs in grid.values() for run in runs)
     print(f"The grid: {len(grid)} settings, {epochs} epochs, best validation hF1 {best:.4f}.")
 
     columns = {}

@@ -20,7 +20,7 @@ import persuasion
 from benchmarks.contenders import MICRO_BATCH, timed
 from benchmarks.load import CLIENTS, served
 from benchmarks.speed import python, ratio
-from persuasion.console import plain_table
+from persuasion.base.console import plain_table
 from persuasion.scoring.metrics import hierarchical_f1
 
 # Its own pooling, which the stock pipeline can express.

@@ -1,6 +1,6 @@
 """On the 2021 folds: what the evidence head does to hF1, and how good each kind of evidence is.
 
-python -m benchmarks.spans [key=value ...]     the overrides join those of docs/evidence.md
+python -m benchmarks.spans [key=value ...]     the overrides join those of docs/guides/evidence.md
 
 It trains what is missing. Each fold is labelled by the thresholds that the other two choose.
 """
@@ -13,13 +13,15 @@ from functools import partial
 import numpy as np
 
 import persuasion
-from benchmarks.folds import FOLDS, RUNS, Trainer, labelled, table
-from persuasion import Run, Span, console
+from benchmarks.folds import FOLDS, Trainer, labelled, table
+from persuasion import Run, Span
+from persuasion.base import console
+from persuasion.base.markup import markdown_table
 from persuasion.data.examples import Example
 from persuasion.inference.explaining import explain
 from persuasion.inference.model import Model
-from persuasion.markup import markdown_table
-from persuasion.runs.ensembles import ensemble_in
+from persuasion.pipeline.ensembles import EnsemblePlan
+from persuasion.pipeline.scheduler import finish
 from persuasion.scoring import intervals, spans
 
 SETTINGS = "data=semeval2021-spans model=minilm threshold=global"
@@ -36,7 +38,7 @@ LOADED = "These disgusting traitors are destroying our country with their filthy
 def folds_of(head: str) -> tuple[list[Run], Run]:
     trainer = Trainer(*SETTINGS.split(), *sys.argv[1:])
     runs = [trainer.run(f"head={head} fold={n}") for n in range(FOLDS)]
-    return runs, ensemble_in(RUNS, runs, "mean", None)
+    return runs, finish(EnsemblePlan(runs, "mean", None))
 
 
 def kinds_of_evidence(marking: Run, plain: Run, plain_folds: list[Run]) -> str:

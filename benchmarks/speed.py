@@ -18,8 +18,8 @@ import torch
 
 from benchmarks.contenders import timed
 from benchmarks.shapes import SHAPES
-from persuasion import hardware
-from persuasion.console import plain_table
+from persuasion.base.console import plain_table
+from persuasion.execution import hardware
 from persuasion.models.pretrained import DTYPES
 from persuasion.models.random import make_random_model
 

@@ -1,5 +1,5 @@
 defaults:
-  - schema  # persuasion/config.py, with the default of every top-level key
+  - schema  # persuasion/config/settings.py, with the default of every top-level key
   - data: auto
   - model: bert-base
   - style: all_lower

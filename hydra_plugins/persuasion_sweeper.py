@@ -17,7 +17,7 @@ class PersuasionSweeper(Sweeper):
         self.sweep_config = config
 
     def sweep(self, arguments: list[str]) -> Any:
-        from persuasion.sweeps.hydra_adapter import start_sweep
+        from persuasion.sweeps.command import sweep
 
         configured = [f"{key}={value}" for key, value in self.params.items()]
-        start_sweep(self.sweep_config.hydra, [*configured, *arguments])
+        sweep(self.sweep_config.hydra, [*configured, *arguments])

@@ -1,13 +1,15 @@
 """Train, compare and ship hierarchical classifiers of persuasion techniques."""
 
 import pkgutil
+from pathlib import Path
 from typing import Any
 
-from persuasion import telemetry
+from persuasion.base import telemetry
 
 __version__ = "0.2.0"
 
 telemetry.turn_off()
+__path__.append(str(Path(__file__).with_name("cli")))  # for `python -m persuasion.train`
 
 # The public Python names. They load on first use, so that importing the package costs nothing.
 _PUBLIC = {
@@ -17,20 +19,22 @@ _PUBLIC = {
     "TextCut": "persuasion.inference.prediction:TextCut",
     "Span": "persuasion.data.examples:Span",
     "compose": "persuasion.sweeps.hydra_adapter:compose",
-    "run": "persuasion.runs.pipeline:run",
+    "run": "persuasion.pipeline.scheduler:run",
     "Run": "persuasion.runs.folder:Run",
     "finished_runs": "persuasion.runs.folder:finished_runs",
-    "mlflow_table": "persuasion.runs.tracking:mlflow_table",
-    "load_corpus": "persuasion.data.corpora:load_corpus",
-    "read_examples": "persuasion.data.reading:read_examples",
+    "mlflow_table": "persuasion.tracking.tracker:mlflow_table",
+    "load_corpus": "persuasion.corpora.loading:load_corpus",
+    "read_examples": "persuasion.reading:read_examples",
     "Example": "persuasion.data.examples:Example",
-    "Settings": "persuasion.config:Settings",
-    "FileLayout": "persuasion.config:FileLayout",
-    "Taxonomy": "persuasion.taxonomy:Taxonomy",
-    "semeval": "persuasion.taxonomy:semeval",
+    "Settings": "persuasion.config.settings:Settings",
+    "FileLayout": "persuasion.config.settings:FileLayout",
+    "Taxonomy": "persuasion.data.taxonomy:Taxonomy",
+    "semeval": "persuasion.data.taxonomy:semeval",
     "System": "persuasion.systems.base:System",
+    "Output": "persuasion.scoring.output:Output",
+    "WordScores": "persuasion.scoring.word_scores:WordScores",
     "Head": "persuasion.models.heads:Head",
-    "UserError": "persuasion.errors:UserError",
+    "UserError": "persuasion.base.errors:UserError",
 }
 __all__ = list(_PUBLIC)
 

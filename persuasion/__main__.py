@@ -4,8 +4,8 @@ import importlib
 import sys
 
 import persuasion
-from persuasion.console import plain_table
-from persuasion.errors import did_you_mean
+from persuasion.base.console import plain_table
+from persuasion.base.errors import did_you_mean
 
 COMMANDS = {
     "preview": "show what is understood of a data file",
@@ -31,7 +31,7 @@ COMMANDS = {
 def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
     if command in COMMANDS:
-        importlib.import_module(f"persuasion.{command}").main(arguments)
+        importlib.import_module(f"persuasion.cli.{command}").main(arguments)
     elif command == "--version":
         print(persuasion.__version__)
     elif command in ("-h", "--help"):

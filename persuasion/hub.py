@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from persuasion.errors import ModelUnavailable, UserError, some
-from persuasion.files import sha256_of
-from persuasion.sharing import balance_cores
+from persuasion.base.errors import ModelUnavailable, UserError, some
+from persuasion.base.files import sha256_of
+from persuasion.execution.sharing import balance_cores
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 MODEL_SUFFIXES = {".safetensors", ".json", ".txt", ".model"}

@@ -9,6 +9,7 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 import pytest
 from chat_api import mock_api
+from drawing import make_tiny_siglip
 from helpers import OWN_CONFIGS, ROOT, SHARED, TESTS, mlflow_runs
 from hypothesis import settings
 
@@ -89,3 +90,27 @@ def store(empty_store):
 def api(monkeypatch):
     with mock_api(monkeypatch) as mock:
         yield mock
+
+
+@pytest.fixture(scope="session")
+def tiny_ner(tiny, tmp_path_factory):
+    """It finds people at random, and is sure of many."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("ner")
+    torch.manual_seed(0)
+    tags = {0: "O", 1: "B-PER"}
+    model = transformers.AutoModelForTokenClassification.from_pretrained(
+        tiny(), id2label=tags, label2id={"O": 0, "B-PER": 1}
+    )
+    model.classifier.weight.data *= 5
+    model.save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(tiny()).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def siglip(tmp_path_factory):
+    make_tiny_siglip(folder := tmp_path_factory.mktemp("siglip"))
+    return folder

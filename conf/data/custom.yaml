@@ -1,1 +1,2 @@
+# Your own files, named by `data.train` and the other keys of `data`.
 name: custom

@@ -1,2 +1,3 @@
+# A label's probability never exceeds its parents'.
 name: dag
 _target_: persuasion.models.heads.dag.DagHead

@@ -1,3 +1,4 @@
+# Counts easy negatives for less.
 name: asymmetric
 _target_: persuasion.models.losses.asymmetric
 gamma_positive: 0.0

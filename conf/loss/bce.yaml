@@ -1,2 +1,3 @@
+# Binary cross-entropy.
 name: bce
 _target_: persuasion.models.losses.bce

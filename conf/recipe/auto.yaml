@@ -1,3 +1,3 @@
-# `paper` where that makes enough updates, and else `small`: see persuasion/runs/recipes.py.
+# `paper` where that makes enough updates, and else `small`: see persuasion/pipeline/recipes.py.
 defaults: [paper, _self_]
 name: auto

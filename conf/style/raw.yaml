@@ -1,2 +1,3 @@
+# The text as it is.
 name: raw
 _target_: persuasion.data.styles.raw

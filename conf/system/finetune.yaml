@@ -1,2 +1,3 @@
+# Fine-tunes a pretrained transformer under a head.
 name: finetune
 _target_: persuasion.systems.finetune.FineTune

@@ -1,3 +1,4 @@
+# A baseline: logistic regression on TF-IDF features.
 name: tfidf
 _target_: persuasion.systems.tfidf.Tfidf
 c: 10.0  # inverse strength of the L2 penalty

@@ -1,3 +1,4 @@
+# The same given threshold for all labels.
 name: fixed
 _target_: persuasion.scoring.thresholds.fixed
 value: 0.5

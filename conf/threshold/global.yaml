@@ -1,3 +1,4 @@
+# One threshold for all labels, from the paper's grid.
 name: global
 _target_: persuasion.scoring.thresholds.shared
 metric: f1

@@ -1,3 +1,4 @@
+# A threshold for each label.
 name: per_class
 _target_: persuasion.scoring.thresholds.per_class
 metric: f1

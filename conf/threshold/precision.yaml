@@ -1,3 +1,4 @@
+# Thresholds that reach a given precision on validation.
 name: precision
 _target_: persuasion.scoring.operating_points.precision
 wanted: 0.8

@@ -1,3 +1,4 @@
+# Thresholds that reach a given recall on validation.
 name: recall
 _target_: persuasion.scoring.operating_points.recall
 wanted: 0.8

@@ -1,1 +1,2 @@
+# Texts in another language are read as they are.
 name: none

@@ -1,1 +1,2 @@
+# The model reads only the text.
 name: none

@@ -1,1 +1,1 @@
-"""From files to examples: readers, corpora, styles and translation."""
+"""Examples and taxonomies, and what is done to a text: styles, windows, OCR and translation."""

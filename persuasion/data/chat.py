@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from persuasion.errors import UserError, import_extra
+from persuasion.base.errors import UserError, import_extra
 
 # Narrow on purpose: a meme may well begin with "I'm sorry" or "I can't".
 REFUSAL = re.compile(
@@ -21,7 +21,7 @@ REFUSAL = re.compile(
 TEXT_FAULTS = {"content_filter", "content_policy_violation", "invalid_prompt"}
 # Only OpenAI has a code for this. vLLM, llama.cpp and others say it in words.
 TOO_LONG = re.compile(r"context[ _](length|size|window)|max_model_len|too long", re.IGNORECASE)
-PAPER_MODEL = "gpt-4"  # the default of earlier releases. OpenAI shut it down on 2026-10-23
+PAPER_MODEL = "gpt-4"  # OpenAI shut it down on 2026-10-23
 REASONING_MODEL = re.compile(r"o\d|gpt-(?:[5-9]|\d\d)")  # others show it in their first reply
 REASONING_TOKENS = 8192
 END_OF_THOUGHTS = "</think>"  # some servers leave them in, with or without the opening tag

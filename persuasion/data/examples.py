@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from persuasion.base.errors import UserError
+from persuasion.base.files import digest
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.text_keys import text_key
-from persuasion.errors import UserError
-from persuasion.files import digest
-from persuasion.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     from persuasion.data.images.picture import Picture
@@ -22,7 +22,7 @@ WRITTEN_BY = "written_by"  # the field by which `persuasion augment` marks each 
 
 
 class Span(NamedTuple):
-    """`text[start:end]`."""
+    """The words `text[start:end]`, with their `label` and its `score`."""
 
     start: int
     end: int
@@ -33,40 +33,28 @@ class Span(NamedTuple):
 Spans = tuple[Span, ...]
 
 
-class _Fields(NamedTuple):
-    id: str
-    text: str
-    labels: Labels | None  # None where the file has no gold labels; () for "no technique"
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One text, with what is known of it."""
 
-
-class Example(_Fields):
-    """It unpacks to its id, text and labels. `spans` is None where nobody marked the text."""
-
-    spans: Spans | None = None
-    image: "Picture | None" = None
-
-    def __new__(
-        cls,
-        id: str,
-        text: str,
-        labels: Labels | None,
-        spans: Spans | None = None,
-        image: "Picture | None" = None,
-    ) -> Self:
-        example = tuple.__new__(cls, (id, text, labels))
-        if spans is not None:
-            example.spans = spans
-        if image is not None:
-            example.image = image
-        return example
+    id: str  # from the file, or its position from 1
+    text: str  # as it was written
+    labels: Labels | None = None  # None where the file has no gold labels; () for "no technique"
+    spans: Spans | None = None  # None where nobody marked the text
+    image: "Picture | None" = None  # its picture, if it has one
 
     def with_text(self, text: str) -> "Example":
         """With its image, and without labels or spans."""
-        return Example(self.id, text, None, None, self.image)
+        return Example(self.id, text, image=self.image)
+
+    def to_row(self) -> dict[str, Any]:
+        return {"id": self.id, "text": self.text, "labels": self.labels}
 
 
 @dataclass(frozen=True)
 class Split:
+    """Examples, by columns."""
+
     ids: Sequence[str]
     texts: Sequence[str]
     labels: Sequence[Labels] | None
@@ -89,6 +77,13 @@ class Split:
             return split
         # A text without labels needs nobody to mark it.
         return replace(split, spans=[() if row.labels == () else row.spans for row in rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Split"]) -> "Split":
+        """The examples of one part after another."""
+        groups = [one for part in parts for one in part.groups or ()]
+        whole = cls.of((one for part in parts for one in part), parts[0].language)
+        return replace(whole, groups=groups if len(groups) == len(whole) else None)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -177,6 +172,12 @@ class Corpus:
             for row, one in enumerate(self.added.split)
         )
         return Split.of([*self.train, *added], self.train.language)
+
+    @property
+    def learnt(self) -> dict[str, Split]:
+        """All that a model is trained on, with labels or from a teacher."""
+        unlabelled = {"data.unlabelled": self.unlabelled.split} if self.unlabelled else {}
+        return {"train": self.all_train, **unlabelled}
 
     @property
     def additions_hash(self) -> str | None:

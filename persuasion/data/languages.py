@@ -113,7 +113,7 @@ def _code(cld2_code: str) -> str:
 
 
 def _scripts_in(text: str) -> Counter[str]:
-    letters = _letters(unicodedata.normalize("NFKC", text))
+    letters = _letters(text)  # as written: few tokenizers know bold or full-width letters
     if letters.isascii():
         return Counter(Latin=len(letters))
     found: Counter[str] = Counter()

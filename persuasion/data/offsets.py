@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -62,7 +63,7 @@ def _compared(text: str, styled: str) -> Iterator[tuple[int, int]]:
     """Word by word, and within what differs, letter by letter."""
     pieces = [re.findall(r"\s+|\S+", one) for one in (text, styled)]
     at = [np.cumsum([0, *map(len, one)]).tolist() for one in pieces]
-    for _, *ends in _changes(*([piece.casefold() for piece in one] for one in pieces)):
+    for ends in _between_anchors(*([piece.casefold() for piece in one] for one in pieces)):
         start, old = at[0][ends[0]], text[at[0][ends[0]] : at[0][ends[1]]]
         new = styled[at[1][ends[2]] : at[1][ends[3]]]
         letters = ([one.casefold() for one in part] for part in (old, new))
@@ -72,6 +73,19 @@ def _compared(text: str, styled: str) -> Iterator[tuple[int, int]]:
             else:  # what the style adds stands for the character before it
                 end = min(len(text), max(1, start + last))
                 yield from [(max(0, min(start + first, end - 1)), end)] * (new_last - new_first)
+
+
+def _between_anchors(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """Words that both texts have once are matched first, so a repeated phrase cannot mislead."""
+    counts = Counter(old), Counter(new)
+    once = {word: at for at, word in enumerate(new) if counts[0][word] == counts[1][word] == 1}
+    cuts = [(0, 0)]
+    for at, word in enumerate(old):
+        if once.get(word, -1) >= cuts[-1][1]:
+            cuts += [(at, once[word]), (at + 1, once[word] + 1)]
+    for (a, b), (end_a, end_b) in pairwise([*cuts, (len(old), len(new))]):
+        for _, first, last, new_first, new_last in _changes(old[a:end_a], new[b:end_b]):
+            yield a + first, a + last, b + new_first, b + new_last
 
 
 def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from persuasion import parts
-from persuasion.config import Part
+from persuasion.config import parts
+from persuasion.config.settings import Part
 
 Style = Callable[[str], str]
 

@@ -1,5 +1,6 @@
 """The one rule for when two texts are the same text."""
 
+import html
 import re
 import string
 import unicodedata
@@ -7,7 +8,12 @@ import unicodedata
 from persuasion.data.styles import cleaned
 
 RETWEET = re.compile(r"\A(?:\W{0,3}rt ?@\w+)+")
-LINK = re.compile(r"(?:https?://|www\.|pic\.twitter\.com/)\S+", re.IGNORECASE)
+SHORTENERS = r"pic\.twitter\.com|t\.co|bit\.ly|buff\.ly|ow\.ly|youtu\.be|goo\.gl|tinyurl\.com"
+# Chinese and Japanese words may follow a link without a space.
+LINK = re.compile(rf"(?:https?://|www\.|\b(?:{SHORTENERS})/)[^\s\u3000-\u9fff]+", re.IGNORECASE)
+IN_A_NUMBER = re.compile(r"(?<=\d)\.(?=\d)|(?<!\S)-(?=\d)")
+NUMBER_MARKS = {".": "\ue000", "-": "\ue001"}  # of private use, and so kept
+ENTITY = re.compile(r"&#?\w{2,7};")
 VARIATION_SELECTORS = "\ufe0e\ufe0f"
 
 
@@ -27,7 +33,15 @@ _TELLING = _Telling()
 def text_key(text: str) -> str:
     """Equal for texts that differ only in case, spacing, punctuation, links or "RT @name:".
 
-    A text that is nothing but those is compared as it is.
+    A number keeps its sign and its point. A text of nothing but those is compared as it is.
     """
-    even = cleaned(unicodedata.normalize("NFKC", text)).casefold()
-    return LINK.sub("", RETWEET.sub("", even)).translate(_TELLING) or text.strip()
+    even = cleaned(unicodedata.normalize("NFKC", ENTITY.sub(_unescaped, text))).casefold()
+    words = LINK.sub("", RETWEET.sub("", even))
+    return (
+        IN_A_NUMBER.sub(lambda mark: NUMBER_MARKS[mark[0]], words).translate(_TELLING)
+        or text.strip()
+    )
+
+
+def _unescaped(entity: re.Match[str]) -> str:
+    return html.unescape(entity[0])

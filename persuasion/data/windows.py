@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from persuasion.turns import pause
+from persuasion.execution.turns import pause
 
 BOUNDARIES = (re.compile(r"[.!?؟…]['\"”’»)]*\s+|[。！？\n]\s*"), re.compile(r"\s+"))
 SMALLEST_USUAL, LARGEST_USUAL = 200, 2000  # characters

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from persuasion.base.errors import UserError
+from persuasion.base.files import atomic
+from persuasion.base.markup import csv_text
 from persuasion.data.examples import Span
-from persuasion.errors import UserError
-from persuasion.files import atomic
-from persuasion.markup import csv_text
 
 FORMATS = ("json", "jsonl", "csv")
 

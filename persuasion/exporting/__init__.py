@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from persuasion.base.errors import CannotExport, UserError, import_extra
+from persuasion.base.files import RESOURCES, atomic, write_text
 from persuasion.data.examples import numbered
-from persuasion.errors import CannotExport, UserError, import_extra
-from persuasion.files import RESOURCES, atomic, write_text
 from persuasion.inference import loading
 from persuasion.inference.model import Model
 from persuasion.scoring.scores import Probabilities
@@ -98,7 +98,7 @@ def _as_onnx(model: Model, int8: bool, folder: Path) -> Written:
 
     to_onnx.write(model, folder, sample_texts() if int8 else None)
     exported, samples = loading.load(folder), numbered(sample_texts(8))
-    if model.marker and not int8:
+    if model.decision.has_spans and not int8:
         both = (one.infer(samples, words=True).words or () for one in (model, exported))
         for ours, theirs in zip(*both, strict=True):
             same_words = np.array_equal(ours.offsets, theirs.offsets)

@@ -1,6 +1,6 @@
 """What an exporter needs of the model that it is given."""
 
-from persuasion.errors import CannotExport
+from persuasion.base.errors import CannotExport
 from persuasion.inference.model import Model
 from persuasion.systems.finetune import FineTune
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from persuasion.errors import CannotExport
+from persuasion.base.errors import CannotExport
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.flat import FlatHead

@@ -8,11 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from persuasion import parts
-from persuasion.errors import CannotExport
-from persuasion.files import CONF, PACKAGE
+from persuasion.base.errors import CannotExport
+from persuasion.base.files import CONF, PACKAGE
+from persuasion.config import parts
 from persuasion.inference.model import Model
-from persuasion.runs.tracking import import_mlflow
+from persuasion.tracking.tracker import import_mlflow
 
 ALWAYS = "mlflow numpy pandas pyyaml safetensors annotated-types filelock psutil tqdm pycld2"
 FOR_ONNX = "onnxruntime tokenizers"

@@ -13,17 +13,17 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from persuasion.base.errors import CannotExport
+from persuasion.base.files import write_json
 from persuasion.data.styles import style_of
-from persuasion.errors import CannotExport
 from persuasion.exporting import int8, tokenizer
 from persuasion.exporting.source import fine_tuned
-from persuasion.files import write_json
+from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, member_folder
 from persuasion.inference.model import Model
 from persuasion.inference.onnx_model import GRAPH, INPUTS, OUTPUTS, TOKENIZER
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.shortcuts import only_at
-from persuasion.saved_model import DESCRIPTION, MODEL_FORMAT, member_folder
 
 OPSET = 21
 

@@ -14,16 +14,17 @@ import torch
 import transformers
 from torch import nn
 
-from persuasion.console import log
+from persuasion.base.console import log
+from persuasion.base.errors import CannotExport, import_extra
+from persuasion.base.files import write_json
 from persuasion.data.examples import Split, numbered
-from persuasion.errors import CannotExport, import_extra
 from persuasion.exporting import stock_heads, tokenizer
 from persuasion.exporting.source import fine_tuned
-from persuasion.files import write_json
 from persuasion.inference.model import Model
 from persuasion.models.pretrained import in_4_bits
-from persuasion.predictors import Output, Predictor
+from persuasion.predictors import Predictor
 from persuasion.predictors.windowed import Windowed
+from persuasion.scoring.output import Output
 from persuasion.systems.finetune import FineTune
 
 POOLINGS = {"first": "cls", "last": "lasttoken", "mean": "mean"}

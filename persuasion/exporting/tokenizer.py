@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from persuasion import parts
-from persuasion.config import Part
-from persuasion.errors import CannotExport
+from persuasion.base.errors import CannotExport
+from persuasion.config import parts
+from persuasion.config.settings import Part
 from persuasion.exporting.source import fine_tuned
 from persuasion.inference.model import Model
 

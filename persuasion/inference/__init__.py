@@ -1,1 +1,1 @@
-"""Saved models and ensembles, and labelling texts with them."""
+"""A saved model in use: opening it, and labelling texts with it."""

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from persuasion.data.examples import Example, Span, Spans, in_chunks
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.execution.turns import pause
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.spans import stretches
-from persuasion.taxonomy import Taxonomy
-from persuasion.turns import pause
 
 MOST_PARTS = 64  # each costs one more text to score
 CHARACTERS_AT_ONCE = 100_000

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
+from persuasion.base.errors import UserError, some
 from persuasion.data.examples import Example, numbered
-from persuasion.data.reading.names import USUAL, fold
 from persuasion.data.styles import with_real_breaks, writes_breaks
-from persuasion.errors import UserError, some
+from persuasion.reading.names import USUAL, fold
 
 SAMPLE = 1024  # rows, by which a file's way of writing line breaks is told
 
 
 def as_examples(given: Any) -> tuple[list[Example], bool]:
     """And whether it is a single one. A table or a record gives its text column."""
-    if hasattr(given, "keys") and getattr(given, "ndim", 2) == 2:  # a Series has keys too
+    if hasattr(given, "keys") and not _is_a_column(given):
         given = _text_in(given)
-    if isinstance(given, str | Example) or not isinstance(given, Iterable):
-        return numbered([given]), True
+        given = given.values() if isinstance(given, Mapping) else given  # as `to_dict()` has it
+    if hasattr(given, "fillna"):  # an empty cell
+        given = given.astype(object).fillna("")
+    if isinstance(given, str | bytes | Example) or not isinstance(given, Iterable):
+        return numbered([cast(str, given)]), True  # which refuses what is no text
     return numbered(_text_in(one) if isinstance(one, Mapping) else one for one in given), False
 
 
@@ -27,6 +30,12 @@ def with_meant_texts(examples: Iterator[Example]) -> Iterator[tuple[Example, str
     written = writes_breaks([one.text for one in first])
     for one in chain(first, examples):
         yield one, with_real_breaks(one.text) if written else one.text
+
+
+def _is_a_column(given: Any) -> bool:
+    """A Series is a table's column, or one of its rows."""
+    names = (fold(name) for name in getattr(given, "index", ()) if isinstance(name, str))
+    return getattr(given, "ndim", 2) == 1 and set(USUAL["text"]).isdisjoint(names)
 
 
 def _text_in(table: Any) -> Any:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from persuasion.console import counted, log, progress
+from persuasion.base.console import counted, log, progress
+from persuasion.base.errors import some
 from persuasion.data.examples import Example, in_chunks
 from persuasion.data.translation import Translator, report_failures, translate
-from persuasion.errors import some
 from persuasion.inference.inputs import with_meant_texts
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
@@ -23,7 +23,7 @@ def label_stream(
     options: Options,
     translator: Translator | None = None,
 ) -> Iterator[Labelled]:
-    slow = options.windows or (options.spans and not model.marker)
+    slow = options.windows or (options.spans and not model.decision.has_spans)
     size, pairs = A_TEXT * (32 if slow else 1024), with_meant_texts(examples)
     with progress("labelling", None, "text") as bar:
         for chunk in in_chunks(pairs, size, lambda pair: max(A_TEXT, len(pair[1]))):
@@ -84,5 +84,6 @@ class Omissions:
             log.info(line)
         if any("translate it" in why for why in self.skipped):
             log.info(
-                "Add --translate to translate them, or --any-language to label them as they are."
+                "Translate them with --translate local or --translate openai, or label them as "
+                "they are with --any-language."
             )

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from persuasion import parts
-from persuasion.config import Settings
+from persuasion.base.errors import import_extra
+from persuasion.config import parts
+from persuasion.config.settings import Settings
 from persuasion.data.styles import style_of
-from persuasion.errors import import_extra
-from persuasion.inference.model import Model
-from persuasion.predictors.styled import Styled
-from persuasion.saved_model import (
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.formats.saved_model import (
     SHARED,
     WEIGHTS,
     member_folders,
@@ -17,9 +16,10 @@ from persuasion.saved_model import (
     opening,
     read_description,
 )
+from persuasion.formats.trust import Untrusted, check_configs, check_files
+from persuasion.inference.model import Model
+from persuasion.predictors.styled import Styled
 from persuasion.systems.base import System
-from persuasion.taxonomy import Taxonomy
-from persuasion.vetting import Unvetted, vet_tree, vet_weights
 
 TRUST = "--trust-code (in Python, trust_code=True)"
 
@@ -34,7 +34,7 @@ def load(
     folder = model_folder(Path(path).expanduser())
     with opening(folder, TRUST):
         if not trust_code:
-            vet_tree(folder)
+            check_files(folder)
         description = read_description(folder)
         if description["kind"] == "onnx":
             from persuasion.inference.onnx_model import open_onnx
@@ -66,7 +66,7 @@ def _system(
         import_extra("bitsandbytes", "quantize")
     if not trust_code:
         _refuse_foreign_code(settings)
-        vet_weights(folder / WEIGHTS)
+        check_configs(folder / WEIGHTS)
     system: System = parts.build(settings.system, settings, Taxonomy(description["taxonomy"]))
     system.remember = False  # predicting leaves no trace of the texts
     system.shared = shared
@@ -81,4 +81,4 @@ def _refuse_foreign_code(settings: Settings) -> None:
         if "_target_" in part and part["_target_"] not in parts.shipped_targets(group):
             foreign.append(part["_target_"])
     if foreign:
-        raise Unvetted(f"would run {' and '.join(foreign)}")
+        raise Untrusted(f"would run {' and '.join(foreign)}")

@@ -10,26 +10,24 @@ from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 
+from persuasion.base.errors import UserError
 from persuasion.data.examples import Example, Span, Split, merged, numbered
 from persuasion.data.languages import NO_WORDS, Languages
-from persuasion.errors import UserError
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.execution.turns import pause
+from persuasion.formats.saved_model import opening
 from persuasion.inference.explaining import explain
 from persuasion.inference.inputs import as_examples
 from persuasion.inference.prediction import EXPLANATION, TRAINED, Prediction, TextCut
-from persuasion.predictors import Output, Predictor, Windows
+from persuasion.predictors import Predictor
 from persuasion.predictors.ensemble import Ensemble, Member
 from persuasion.predictors.windowed import Windowed
-from persuasion.saved_model import opening
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.mixing import Mixer
+from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.spans import Marker
 from persuasion.systems.base import System
-from persuasion.taxonomy import LabelMatrix, Taxonomy
-from persuasion.turns import pause
 
-Texts = Sequence[str | Example]
-WINDOW_SIZE = 400  # for a model that does not know how long its training texts were
 FOREIGN = "{}, and the model reads {}: translate it, or use a multilingual model"
 
 
@@ -40,7 +38,7 @@ class Options(NamedTuple):
 
 
 class Model:
-    """It has a `predictor`, or as an ensemble `members`. An ONNX export has no `system`."""
+    """A saved model, an ensemble or an ONNX export, ready to predict. It has a `taxonomy`."""
 
     def __init__(
         self,
@@ -54,12 +52,11 @@ class Model:
         self.predictor, self.system, self.members = predictor, system, members
         self.taxonomy = Taxonomy(description["taxonomy"])
         self.decision = Decision.from_dict(self.taxonomy, description)
-        self.marker = Marker.from_dict(self.taxonomy, description)  # if it learnt spans
         self.mixer = Mixer.from_dict(description) if members else None
         self.caveat: str | None = description["caveat"]
-        self.language: str = description.get("language", "en")  # to translate into
+        self.language: str = description["language"]  # to translate into
         self.languages = Languages.from_dict(description)
-        self.window_size = int(description.get("window_size", WINDOW_SIZE))
+        self.window_size = int(description["window_size"])
         if any(member.taxonomy != self.taxonomy for member in members):
             raise ValueError("its members differ in taxonomy")
 
@@ -122,7 +119,7 @@ class Model:
 
     @property
     def needs_images(self) -> bool:
-        return any(one.system and one.system.settings.sees for one in self.singles)
+        return any(one.system and one.system.settings.uses_images for one in self.singles)
 
     @property
     def reads(self) -> str | None:
@@ -150,11 +147,11 @@ class Model:
         places: Any = [] if options.windows else None
         return Prediction([], [], nothing, [] if kind else None, kind, places, skipped=reason)
 
-    def score(self, texts: Texts) -> Probabilities:
+    def score(self, texts: Iterable[str | Example]) -> Probabilities:
         """Of every text, whole, and whatever its language."""
         return self.infer(numbered(texts)).scores
 
-    def judge(self, texts: Texts) -> tuple[Probabilities, LabelMatrix]:
+    def judge(self, texts: Iterable[str | Example]) -> tuple[Probabilities, LabelMatrix]:
         scores = self.score(texts)
         return scores, self.decision(scores)
 
@@ -175,8 +172,7 @@ class Model:
     ) -> Predictor:
         if self.mixer:
             members = [
-                Member(one._reader(windows, graded, False), one.decision, one.marker is not None)
-                for one in self.members
+                Member(one._reader(windows, graded, False), one.decision) for one in self.members
             ]
             by_mean = graded and self.mixer.method == "vote"
             return Ensemble(members, replace(self.mixer, method="mean") if by_mean else self.mixer)
@@ -185,11 +181,13 @@ class Model:
             return self.predictor
         if (size := self.window_size if windows is None or windows is True else windows) < 10:
             raise UserError(f"A window of {size} characters is too small. Give 10 or more.")
-        floor = self.marker.threshold if self.marker and alone else None  # a mean needs every word
+        floor = (
+            self.decision.span_threshold if self.decision.has_spans and alone else None
+        )  # a mean needs every word
         return Windowed(self.predictor, size, windows is not None, floor)
 
     def _evidence(self, options: Options) -> str | None:
-        if self.marker:
+        if self.decision.has_spans:
             return None if options.spans is False else TRAINED
         return EXPLANATION if options.spans else None
 
@@ -202,8 +200,8 @@ class Model:
             specific, spans = taxonomy.most_specific(labels), None
             windows = output.windows[row] if output.windows else None
             places = self._places(windows, specific) if windows else None
-            if self.marker and output.words:
-                spans = list(self.marker([output.words[row]], given[row, None])[0])
+            if output.words:
+                spans = list(self.decision.spans([output.words[row]], given[row, None])[0])
             elif kind:
                 whole = [Span(0, len(example.text), label) for label in specific]
                 spans = self._explained(example, whole if places is None else places)

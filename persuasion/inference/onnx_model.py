@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 import tokenizers
 
+from persuasion.base.errors import import_extra
 from persuasion.data import styles
 from persuasion.data.examples import Split, in_chunks
-from persuasion.errors import import_extra
-from persuasion.hardware import cores
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.execution.hardware import cores
+from persuasion.execution.turns import pause
+from persuasion.formats.saved_model import opening
 from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing, Tokens
-from persuasion.predictors import Output, Predictor
+from persuasion.predictors import Predictor
 from persuasion.predictors.styled import Styled
-from persuasion.saved_model import opening
+from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
-from persuasion.taxonomy import Taxonomy
 from persuasion.training.encoding import Encoded, OfTokens
-from persuasion.turns import pause
 
 GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"
 INPUTS, OUTPUTS = ["input_ids", "attention_mask"], ["probabilities", "token_probabilities"]
@@ -77,8 +78,7 @@ class Graph(Predictor):
         blind, in_windows = examples.without_labels(), self.description["windows"]
         data = Encoded.of(blind, self.taxonomy, self.tokenizer, in_windows, words)
         with opening(self.folder, damage=(Exception,)):
-            scores, of_words = data.scored(range(len(data)), self._run)
-        return Output(scores, of_words or None)
+            return data.scored(range(len(data)), self._run)
 
     def is_cut(self, texts: Sequence[str]) -> list[bool]:
         return [False] * len(texts) if self.description["windows"] else self.tokenizer.is_cut(texts)

@@ -14,11 +14,13 @@ class TextCut(UserWarning):
 
 @dataclass(frozen=True)
 class Prediction:
+    """What a model says of one text."""
+
     labels: list[str]  # with all their ancestors
     most_specific: list[str]  # without the ancestors that they imply
     probabilities: dict[str, float]  # of every label; for a vote, the share of members
-    spans: list[Span] | None = None
-    evidence: str | None = None  # whether the spans are TRAINED or an EXPLANATION
+    spans: list[Span] | None = None  # the words that carry each label
+    evidence: str | None = None  # whether the spans are `trained` or an `explanation`
     found_in: list[Span] | None = None  # if it was read in windows, those that gave each label
     cut: bool = False  # whether the text's end went unread
     skipped: str | None = None  # why the model did not read it. Then it has no labels

@@ -8,12 +8,12 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
-from persuasion.console import one_line, plain_table
+from persuasion.base.console import one_line, plain_table
+from persuasion.base.files import RESOURCES, atomic
 from persuasion.data.examples import Example, Span
-from persuasion.files import RESOURCES, atomic
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.inference.prediction import EXPLANATION, Prediction
 from persuasion.scoring.decisions import Decision
-from persuasion.taxonomy import Taxonomy
 
 HIGHLIGHT = "\x1b[7m{}\x1b[0m"
 MISSES = 3

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from persuasion.config import FileLayout
-from persuasion.console import log
+from persuasion.base.console import log
+from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.markup import from_csv_text
+from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
-from persuasion.data.reading.formats.delimited import Table, rows_of
-from persuasion.data.reading.names import USUAL, fold
-from persuasion.data.reading.source import open_source
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.writing import Verbatim
-from persuasion.errors import UserError, did_you_mean, some
 from persuasion.inference.labelling import Labelled
-from persuasion.markup import from_csv_text
-from persuasion.taxonomy import Taxonomy
+from persuasion.reading.formats.delimited import Delimited, rows_of
+from persuasion.reading.names import USUAL, fold
+from persuasion.reading.source import open_source
 
 
 @dataclass
-class Columns:
+class Submission:
     header: list[str]
     labels: dict[str, str]  # by their columns
     id: str | None
@@ -29,17 +29,17 @@ class Columns:
     fixed: bool = False  # whether a sample gave the columns
 
     @classmethod
-    def of(cls, taxonomy: Taxonomy, with_ancestors: bool) -> "Columns":
+    def of(cls, taxonomy: Taxonomy, with_ancestors: bool) -> "Submission":
         labels = taxonomy.labels if with_ancestors else taxonomy.leaves
         name = "example id" if "id" in labels else "id"
         return cls([name, *labels], {label: label for label in labels}, name)
 
     @classmethod
-    def of_sample(cls, path: Path, taxonomy: Taxonomy) -> "Columns":
+    def of_sample(cls, path: Path, taxonomy: Taxonomy) -> "Submission":
         with open_source(path, None) as source:
             if source.binary_format:
                 raise source.error("a sample submission must be CSV or TSV. Save it as one.")
-            delimiter = Table(source, FileLayout(header=True)).delimiter
+            delimiter = Delimited(source, FileLayout(header=True)).delimiter
             grid = [row.cells for row in rows_of(source, True, delimiter=delimiter)]
         known = {fold(label): label for label in taxonomy.labels}
         header, *rows = _without_margins(grid, known) or [[]]

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from persuasion.errors import UserError
+from persuasion.base.errors import UserError
 from persuasion.models.batch import Batch
 from persuasion.models.tokenizing import Tokens
 
-Run = Callable[[Batch], Tensor]  # the whole transformer: to its states, [R, L, D]
+Forward = Callable[[Batch], Tensor]  # the whole transformer: to its states, [R, L, D]
 Compute = Callable[[Sequence[Tokens]], list[Tensor]]  # each text's frozen states, [length, D]
 PROBE = [5, 6, 7, 8]
 
@@ -51,7 +51,7 @@ class FrozenPart:
     are passed over.
     """
 
-    def __init__(self, transformer: Any, count: int, run: Run, pad: int) -> None:
+    def __init__(self, transformer: Any, count: int, run: Forward, pad: int) -> None:
         self.transformer, self.run, self.pad = transformer, run, pad
         self.layers = layers_of(transformer)[:count]
         self.known: States | None = None

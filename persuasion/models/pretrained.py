@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from persuasion.config import LoraConfig, ModelConfig
-from persuasion.errors import UserError
+from persuasion.base.errors import UserError
+from persuasion.config.settings import LoraConfig, ModelConfig
 from persuasion.hub import Pretrained, load_weights, loading
 
 POSITIONS_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet"}

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from persuasion.files import RESOURCES
+from persuasion.base.files import RESOURCES
 
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 TINY = {

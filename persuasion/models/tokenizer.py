@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from persuasion.errors import ModelUnavailable
+from persuasion.base.errors import ModelUnavailable
 from persuasion.hub import Pretrained, stock_tokenizer
 from persuasion.models.pretrained import first_position, load_config
 from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing

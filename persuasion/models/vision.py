@@ -9,7 +9,7 @@ import torch
 from annotated_types import Gt
 from torch import Tensor, nn
 
-from persuasion.errors import UserError
+from persuasion.base.errors import UserError
 from persuasion.hub import Pretrained, load_weights, locate
 from persuasion.models.batch import Batch
 from persuasion.models.pretrained import load_config

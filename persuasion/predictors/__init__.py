@@ -2,27 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from persuasion.data.examples import Split
-from persuasion.data.offsets import Offsets
-from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.word_scores import WordScores
-
-
-class Windows(NamedTuple):
-    """Of one text."""
-
-    offsets: Offsets
-    scores: Probabilities  # [windows, labels]
-
-
-@dataclass(frozen=True)
-class Output:
-    scores: Probabilities  # [examples, labels]
-    words: Sequence[WordScores] | None = None
-    windows: Sequence[Windows | None] | None = None  # None for a text that was read at once
+from persuasion.scoring.output import Output
 
 
 class Predictor(ABC):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from persuasion.data.examples import Split, in_chunks
-from persuasion.predictors import Output, Predictor, Windows
+from persuasion.predictors import Predictor
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.mixing import Mixer
+from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
 
@@ -19,7 +20,6 @@ CHARACTERS_AT_ONCE = 24_000  # members that share frozen layers hold their outpu
 class Member(NamedTuple):
     predictor: Predictor
     decision: Decision
-    has_words: bool
 
 
 @dataclass
@@ -29,18 +29,17 @@ class Ensemble(Predictor):
 
     def infer(self, examples: Split, words: bool = False) -> Output:
         """The words' scores are the mean of the members that learnt spans."""
-        scores, means, windows = [], list[WordScores](), list[Windows | None]()
-        sizes = [len(text) + 20 for text in examples.texts]
+        sizes, parts = [len(text) + 20 for text in examples.texts], []
         for rows in in_chunks(range(len(examples)), CHARACTERS_AT_ONCE, sizes.__getitem__):
             part = examples.take(rows)
-            said = [one.predictor.infer(part, words and one.has_words) for one in self.members]
-            scores.append(self._mixed([one.scores for one in said]))
-            means += map(
-                WordScores.mean, zip(*(one.words for one in said if one.words), strict=True)
-            )
-            each = (one.windows or [None] * len(rows) for one in said)
-            windows += map(self._windows, zip(*each, strict=True))
-        return Output(np.concatenate(scores), means or None, windows)
+            each = [
+                one.predictor.infer(part, words and one.decision.has_spans) for one in self.members
+            ]
+            windows = zip(*(one.windows or [None] * len(rows) for one in each), strict=True)
+            scores = self._mixed([one.scores for one in each])
+            means = WordScores.means([one.words for one in each])
+            parts.append(Output(scores, means, list(map(self._windows, windows))))
+        return Output.joined(parts)
 
     def is_cut(self, texts: Sequence[str]) -> list[bool]:
         each = (member.predictor.is_cut(texts) for member in self.members)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from persuasion.data.examples import Split
 from persuasion.data.offsets import Alignment
 from persuasion.data.styles import Style
-from persuasion.predictors import Output, Predictor
+from persuasion.predictors import Predictor
+from persuasion.scoring.output import Output
 
 
 @dataclass

@@ -9,7 +9,8 @@ import numpy as np
 
 from persuasion.data.examples import Split, in_chunks
 from persuasion.data.windows import windows
-from persuasion.predictors import Output, Predictor, Windows
+from persuasion.predictors import Predictor
+from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
 

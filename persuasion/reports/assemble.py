@@ -4,21 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from persuasion.data.corpora import BUILT_IN
-from persuasion.files import digest
-from persuasion.inference.overview import data_remarks
+from persuasion.base.files import digest
+from persuasion.corpora.loading import BUILT_IN
 from persuasion.reports import details, figures, published
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import effects, effects_table
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, gaps, results_table, split_lines
-from persuasion.runs.groups import (
-    Group,
-    best_first,
-    grouped,
-    telling_choices,
-    whole_contests,
-)
+from persuasion.runs.groups import Group, grouped, telling_choices
+from persuasion.runs.overview import data_remarks
+from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
 from persuasion.scoring.spans import SPAN_F1
 from persuasion.sweeps.axes import spelled
@@ -45,14 +40,18 @@ def assemble(selection: Selection) -> Document:
         warnings += published.warnings_for(selection)
     elif selection.missing:
         blocks.append(_missing_table(selection.missing, selection.cells))
-    warnings += dict.fromkeys(filter(None, (group.result["data"]["caveat"] for group in groups)))
+    warnings += dict.fromkeys(filter(None, (group.record.data.caveat for group in groups)))
     asked = (run for run in selection.runs if run not in selection.added)
-    warnings += dict.fromkeys(one for run in asked for one in data_remarks(run.result))
+    warnings += dict.fromkeys(one for run in asked for one in data_remarks(run.record))
+    flawed = (group for group in groups if group.flaw and group.runs[0] not in selection.added)
+    warnings += [
+        f"{one.runs[0].name} was {one.flaw}, and ranks below the others." for one in flawed
+    ]
 
     # Scores on different examples, or by different metrics, never share a table.
     sections: dict[str, list[Group]] = {}
     for group in groups:
-        alike = [sorted(group.examples()), group.result["taxonomy"], group.runs[0].metric_config]
+        alike = [sorted(group.examples()), group.record.taxonomy, group.runs[0].record.metric]
         sections.setdefault(digest(alike), []).append(group)
     for number, section in enumerate(sections.values(), 1):
         suffix = f"-{number}" if len(sections) > 1 else ""
@@ -74,13 +73,13 @@ def _section(
     ]
     varied = [key for key in keys if len({g.choices.get(key) for g in compared}) > 1] or keys
     names = {group: _name(group, varied) for group in compared}
-    ranked = len(whole_contests(compared)) == 1
+    ranked = len(complete_rankings(compared)) == 1
     named = [(names[group], group) for group in (best_first(compared) if ranked else compared)]
     best_name, best = named[0]
 
     blocks: list[Block] = []
     if with_results:
-        data, examples = best.result["data"]["name"], sum(best.examples().values())
+        data, examples = best.record.data.name, sum(best.examples().values())
         title = f"Results on {data} {best.headline} ({examples:,} examples)"
         title += f", by {title_of(best.metric)}" if suffix else ""
         blocks.append(results_table(f"results{suffix}", title, lines, _remarks(groups)))
@@ -129,20 +128,20 @@ def _remarks(groups: Sequence[Group]) -> list[str]:
     found = []
     if not any(group.is_baseline for group in groups) and groups[0].metric != SPAN_F1:
         found.append("The baselines are missing: they need the corpus.")
-    if len(whole_contests(groups)) > 1:
+    if len(complete_rankings(groups)) > 1:
         found.append("The rows differ in their validation examples, so they are not ranked.")
     return found
 
 
 def _labels(group: Group, name: str, suffix: str) -> list[Block]:
     blocks: list[Block] = [details.labels_table(suffix, name, group)]
-    scored = [split for split in group.result["metrics"] if split != "validation"]
+    scored = [split for split in group.record.metrics if split != "validation"]
     for split in scored or ["validation"]:
-        facts = group.result["splits"][split]
+        facts = group.record.splits[split]
         # English is the default, which says nothing of a user's own data.
-        given = facts["language"] != "en" or group.result["data"]["name"] in BUILT_IN
-        told = [facts["language"]] if given else []
-        told += [facts["translation"]] if facts["translation"] != "none" else []
+        given = facts.language != "en" or group.record.data.name in BUILT_IN
+        told = [facts.language] if given else []
+        told += [facts.translation] if facts.translation != "none" else []
         how = f" ({', '.join(told)})" if told else ""
         title = f"Labels in {split}{how}: {name}"
         blocks.append(figures.labels_figure(f"labels-{split}{suffix}", title, group, split))

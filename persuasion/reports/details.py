@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from persuasion.console import gigabytes
+from persuasion.base.console import gigabytes
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import OUR_METRICS, draws_of, interval_of, labels_of
-from persuasion.runs.groups import Group, varying_choices
+from persuasion.runs.choices import varying_choices
+from persuasion.runs.groups import Group
 from persuasion.scoring.calibration import BINS, Calibration
 from persuasion.scoring.intervals import estimate
 from persuasion.scoring.metrics import leaves_of
@@ -32,11 +33,11 @@ def labels_table(suffix: str, name: str, group: Group) -> Table:
     def average(label: str, key: str) -> float:
         return mean(run.headline["labels"][label][key] for run in group.runs)
 
-    single = group.runs[0].decision.single
+    single = group.runs[0].record.decision.single
     records: list[dict[str, Any]] = [
         {"label": label}
         | {key: average(label, key) for key in ("gold", "predicted", "precision", "recall", "f1")}
-        | ({} if single else {"threshold": mean(r.result["thresholds"][label] for r in group.runs)})
+        | ({} if single else {"threshold": mean(r.record.thresholds[label] for r in group.runs)})
         for label in group.runs[0].taxonomy.labels
     ]
     rows = [
@@ -59,7 +60,7 @@ def groups_tables(suffix: str, named: Named) -> list[Table]:
     records: list[dict[str, Any]] = []
     for part, value in _by_part(best).items():
         runs = [run for run in best.runs if part in run.headline["groups"]]
-        folds = {run.result["splits"][split]["hash"]: run.headline["groups"][part] for run in runs}
+        folds = {run.record.splits[split].hash: run.headline["groups"][part] for run in runs}
         size, low, high = sum(one["examples"] for one in folds.values()), None, None
         if best.metric in OUR_METRICS:
             _, low, high = estimate(value, draws_of(runs, split, part).mean(axis=1))
@@ -154,7 +155,7 @@ def hyperparameters_table(suffix: str, groups: Sequence[Group]) -> Table:
         if _is_listed(key, best) or key in varied
     ]
     rows.append(
-        ["seeds", ", ".join(sorted({r.result["axes"].get("seed", "") for r in best.runs})), ""]
+        ["seeds", ", ".join(sorted({r.record.axes.get("seed", "") for r in best.runs})), ""]
     )
     rows += _compute(best, groups)
     header = ["setting", "chosen", "tried"]
@@ -166,24 +167,24 @@ def hyperparameters_table(suffix: str, groups: Sequence[Group]) -> Table:
 def _is_listed(key: str, best: Group) -> bool:
     value, parent = best.choices[key], key.partition(".")[0]
     if key.startswith("model.lora"):
-        return "lora" in best.result["identity"]["training"]
+        return "lora" in best.record.identity["training"]
     if key == "folds":
-        return "fold" in best.result["axes"]
+        return "fold" in best.record.axes
     unset = value in ("None", "False", "", "['train']") or key.endswith(".grid")
     named = key.endswith(("_target_", ".alias", ".hub_id", ".name")) and key != "model.name"
     return not (unset or named or parent in UNLISTED)
 
 
 def _compute(best: Group, groups: Sequence[Group]) -> list[list[str]]:
-    results = (run.result for group in groups for run in group.runs if not run.is_ensemble)
-    trainings: dict[str, Any] = {
-        result["training_key"]: result
-        for result in sorted(results, key=lambda result: result["reused_from"] is None)
+    results = (run.record for group in groups for run in group.runs if not run.is_ensemble)
+    trainings = {
+        result.training_key: result
+        for result in sorted(results, key=lambda result: result.reused_from is None)
     }
-    keys = dict.fromkeys(run.result["training_key"] for run in best.runs)
+    keys = dict.fromkeys(run.record.training_key for run in best.runs)
     if not (own := [trainings[key] for key in keys if key in trainings]):
         return []
-    facts = [one["training"] for one in own if isinstance(one["training"], dict)]
+    facts = [one.training for one in own if isinstance(one.training, dict)]
     rows = []
     if epochs := [str(one["best_epoch"]) for one in facts if "best_epoch" in one]:
         rows.append(["epoch kept", ", ".join(epochs), ""])
@@ -192,13 +193,13 @@ def _compute(best: Group, groups: Sequence[Group]) -> list[list[str]]:
     }:
         rows.append(["hardware", ", ".join(sorted(devices)), ""])
     for key, name in (("peak_memory_mb", "peak memory"), ("peak_gpu_memory_mb", "peak GPU memory")):
-        if peak := max(one.get(key, 0) for one in own):
+        if peak := max(getattr(one, key) or 0 for one in own):
             rows.append([name, gigabytes(peak * 1e6), ""])
-    if any(one["reused_from"] for one in own):  # its time is in a run that is not here
+    if any(one.reused_from for one in own):  # its time is in a run that is not here
         return rows
-    seconds = [one["seconds"] for one in trainings.values() if not one["reused_from"]]
+    seconds = [one.seconds for one in trainings.values() if not one.reused_from]
     total = f"{_time(sum(seconds))} for {len(seconds)} trainings" if len(seconds) > 1 else ""
-    return [*rows, ["time", f"{_time(mean(one['seconds'] for one in own))} a run", total]]
+    return [*rows, ["time", f"{_time(mean(one.seconds for one in own))} a run", total]]
 
 
 def _by_part(group: Group) -> dict[str, float]:

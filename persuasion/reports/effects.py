@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.config import REPEATS
+from persuasion.config.settings import REPEATS
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import draws_of
 from persuasion.runs.folder import Run
@@ -33,7 +33,7 @@ class Effect(NamedTuple):
 
 
 def effects(groups: Sequence[Group]) -> list[Effect]:
-    groups = [group for group in groups if group.result["kind"] == "run"]
+    groups = [group for group in groups if group.record.kind == "run"]
     keys = telling_choices(groups)
     found = []
     for axis, usual in REFERENCES.items():
@@ -43,7 +43,7 @@ def effects(groups: Sequence[Group]) -> list[Effect]:
             if pairs := _pairs(groups, [k for k in keys if k != axis], axis, choice, reference):
                 distinct = {(experiment(a), experiment(b)): (a, b) for a, b in pairs}
                 real = [pair for (a, b), pair in distinct.items() if a != b]
-                seeds = {run.result["axes"]["seed"] for run, _ in real}
+                seeds = {run.record.axes["seed"] for run, _ in real}
                 measured = _difference(real) if real else None
                 found.append(Effect(axis, choice, reference, len(real), len(seeds), measured))
     return found
@@ -71,7 +71,7 @@ def _pairs(
     groups: Sequence[Group], others: Sequence[str], axis: str, choice: str, reference: str
 ) -> list[tuple[Run, Run]]:
     def repeat(run: Run) -> list[str | None]:
-        return [run.result["axes"].get(key) for key in REPEATS]
+        return [run.record.axes.get(key) for key in REPEATS]
 
     return [
         (run, partner)
@@ -86,13 +86,11 @@ def _pairs(
 
 
 def _difference(pairs: Sequence[tuple[Run, Run]]) -> Estimate:
-    split, metric = pairs[0][0].result["data"]["headline"], pairs[0][0].metric
+    split, metric = pairs[0][0].record.data.headline, pairs[0][0].metric
     draws = draws_of([run for pair in pairs for run in pair], split)
     differences = draws[:, 0::2] - draws[:, 1::2]
 
-    seeds, seed_of = np.unique(
-        [run.result["axes"]["seed"] for run, _ in pairs], return_inverse=True
-    )
+    seeds, seed_of = np.unique([run.record.axes["seed"] for run, _ in pairs], return_inverse=True)
     even = np.full(len(seeds), 1 / len(seeds))
     weights = np.random.default_rng(1).multinomial(len(seeds), even, len(differences))[:, seed_of]
     observed = np.mean(

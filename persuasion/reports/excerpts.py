@@ -2,8 +2,8 @@
 
 import re
 
-from persuasion.console import one_line, plain_table
-from persuasion.errors import UserError
+from persuasion.base.console import one_line, plain_table
+from persuasion.base.errors import UserError
 from persuasion.reports.document import BOOKKEEPING, Table
 
 ROWS_PRINTED = 20

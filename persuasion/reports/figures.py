@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from persuasion.console import one_line
-from persuasion.plots import BLUE, GREY, ORANGE, canvas_for, draw_labels
+from persuasion.base.console import one_line
+from persuasion.base.plots import BLUE, GREY, ORANGE, canvas_for, draw_labels
 from persuasion.reports.document import Figure
 from persuasion.reports.resampling import interval_of
 from persuasion.runs.groups import Group

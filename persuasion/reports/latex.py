@@ -2,7 +2,7 @@
 
 import re
 
-from persuasion.markup import latex_text
+from persuasion.base.markup import latex_text
 from persuasion.reports.document import Document, Figure, Table
 
 PACKAGES = "% Needs \\usepackage{booktabs,graphicx}"

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from persuasion import parts
-from persuasion.config import LoraConfig, RecipeConfig, Settings, flattened
-from persuasion.files import RESOURCES
+from persuasion.base.files import RESOURCES
+from persuasion.config import parts
+from persuasion.config.settings import LoraConfig, RecipeConfig, Settings, flattened
+from persuasion.formats.result import Result
 from persuasion.reports.document import Table
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, results_table, split_remark
 from persuasion.runs.groups import BASELINES, Group, grouped, telling_choices
-from persuasion.runs.result import Result
 from persuasion.sweeps.manifest import Cell
 
 WUNDERLE = "Published: Wunderle et al. (2024), on the SemEval-2024 data."
@@ -77,7 +77,7 @@ def grid_table(number: str) -> Builder:
         for row in grid_rows(number):
             cell = {key: row[key] for key in GRID_AXES}
             ours = [
-                g for g in groups if g.result["kind"] == "run" and cell.items() <= g.choices.items()
+                g for g in groups if g.record.kind == "run" and cell.items() <= g.choices.items()
             ]
             reason = _reason([entry for its_cell, entry in absent if its_cell == cell])
             lines += [line(group, published=_scores(row), reason=reason) for group in ours]
@@ -101,10 +101,10 @@ def ensemble_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Ta
     members = [
         run
         for group in groups
-        if group.result["kind"] == "run" and not group.is_baseline
+        if group.record.kind == "run" and not group.is_baseline
         for run in group.runs
     ]
-    votes = [group for group in groups if group.result["kind"] == "ensemble"]
+    votes = [group for group in groups if group.record.kind == "ensemble"]
     baselines = [group for group in groups if group.is_baseline]
     reason = _reason(missing) or NOT_RUN
 
@@ -112,7 +112,7 @@ def ensemble_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Ta
     for number in range(max(len(members), len(singles))):
         cited = _scores(singles[number]) if number < len(singles) else {}
         if number < len(members):
-            axes = members[number].result["axes"]
+            axes = members[number].record.axes
             name = f"{axes.get('model', axes['system'])}, seed {axes['seed']}"
             second.append(Line({"system": name}, grouped([members[number]])[0], published=cited))
         else:
@@ -164,11 +164,11 @@ def laken_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Table
     def find(variant: str, with_dev: bool) -> Group | None:
         wanted = {key: VARIANTS[variant].get(key, plain[key]) for key in varied}
         for group in groups:
-            system = group.result.get("settings", {}).get("system", {})
+            system = group.record.settings.system
             fits = (
-                "dev" not in group.result["splits"]
+                "dev" not in group.record.splits
                 if with_dev
-                else "dev" not in group.result["data"]["trained_on"]
+                else "dev" not in group.record.data.trained_on
             )
             if fits and wanted.items() <= system.items():
                 return group
@@ -193,7 +193,7 @@ def laken_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Table
     second += [
         _language_line({"variant": f"({group.choices['system']})"}, group, language, reason, {})
         for group in groups
-        if group.is_baseline and "dev" not in group.result["splits"]
+        if group.is_baseline and "dev" not in group.record.splits
         for language in LANGUAGES
     ]
     return [
@@ -223,9 +223,9 @@ def _language_line(
     choices = choices | {"language": language}
     if group is None:
         return Line(choices, None, None, reason, cited)
-    for split, facts in group.result["splits"].items():
-        if split in (kind, f"{kind}_{language}") and facts["language"] == language:
-            shown = choices | {"translation": facts["translation"]}
+    for split, facts in group.record.splits.items():
+        if split in (kind, f"{kind}_{language}") and facts.language == language:
+            shown = choices | {"translation": facts.translation}
             return Line(shown, group, split, split_remark(group, split), cited, competes=False)
     return Line(choices, None, None, "The corpus has no such split.", cited)
 
@@ -244,15 +244,15 @@ def _scores(row: dict[str, str]) -> dict[str, str]:
 
 
 def _on(groups: Sequence[Group]) -> str:
-    return f", on {groups[0].result['data']['name']} {groups[0].headline}" if groups else ""
+    return f", on {groups[0].record.data.name} {groups[0].headline}" if groups else ""
 
 
 def warnings_for(selection: Selection) -> list[str]:
-    results = [run.result for run in selection.runs]
-    settings = [result["settings"] for result in results if result["kind"] == "run"]
+    results = [run.record for run in selection.runs]
+    settings = [result.settings.to_dict() for result in results if result.kind == "run"]
     settings += [entry.settings for entry in selection.missing]
     settings = [one for one in settings if one["system"]["name"] not in BASELINES] or settings
-    found = [f"data={r['data']['name']}" for r in results if r["data"]["name"] != "semeval2024"]
+    found = [f"data={r.data.name}" for r in results if r.data.name != "semeval2024"]
     found += [one.replace("data.name=", "data=") for each in settings for one in departures(each)]
     found += ["LLaMA without 4 bits" for result in results if _lacks_quantisation(result)]
     found = [one for one in dict.fromkeys(found) if one != "data=auto"]
@@ -275,8 +275,8 @@ def departures(settings: dict[str, Any]) -> list[str]:
 
 def _lacks_quantisation(result: Result) -> bool:
     """The settings ask for 4 bits, but what counts is whether bitsandbytes was there."""
-    quantized = result.get("identity", {}).get("training", {}).get("quantized")
-    return quantized is False and result["settings"]["model"]["alias"].startswith("llama")
+    quantized = result.identity["training"].get("quantized")
+    return quantized is False and result.settings.model.alias.startswith("llama")
 
 
 def _wunderle(model: dict[str, Any]) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from persuasion.data.taxonomy import LabelMatrix
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
 from persuasion.scoring import spans
 from persuasion.scoring.intervals import Draws, Estimate, estimate, resampled, resampled_spans
 from persuasion.scoring.metrics import by_group
 from persuasion.scoring.objective import OBJECTIVES
-from persuasion.taxonomy import LabelMatrix
 
 OUR_METRICS = (*OBJECTIVES, spans.SPAN_F1)
 
@@ -27,10 +27,10 @@ def draws_of(
         return np.array([run.resamples(split) for run in runs]).T
     folds: dict[str, list[Run]] = {}
     for run in runs:
-        folds.setdefault(run.result["splits"][split]["hash"], []).append(run)
+        folds.setdefault(run.record.splits[split].hash, []).append(run)
     columns: dict[Run, Draws] = {}
     for seed, fold in enumerate(folds.values()):
-        rows = slice(None) if part is None else by_group(fold[0].groups(split) or ())[part]
+        rows = slice(None) if part is None else by_group(fold[0].examples(split).groups or ())[part]
         if metric == spans.SPAN_F1:
             tallies = [spans.tally(run.gold_spans(split), run.spans(split))[rows] for run in fold]
             draws = resampled_spans(tallies, seed)
@@ -51,7 +51,7 @@ def interval_of(group: Group, split: str, metric: str | None = None) -> Estimate
 
 def labels_of(run: Run, split: str) -> tuple[LabelMatrix, LabelMatrix]:
     """Gold and predicted."""
-    return _labels(run, split, run.result["finished_at"])
+    return _labels(run, split, run.record.finished_at)
 
 
 @lru_cache(maxsize=1024)

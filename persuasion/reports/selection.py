@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from persuasion import parts
-from persuasion.config import ADDITIONS, ARRANGEMENT, Settings
-from persuasion.console import explain, log
-from persuasion.data.corpora import Corpora
-from persuasion.errors import UserError, damaged_run
-from persuasion.files import digest
-from persuasion.hashing import cell_identity
+from persuasion.base.console import explain, log
+from persuasion.base.errors import UserError, damaged_run
+from persuasion.base.files import digest
+from persuasion.config import parts
+from persuasion.config.settings import ADDITIONS, ARRANGEMENT, Settings
+from persuasion.corpora.loading import Corpora
+from persuasion.formats.hashes import cell_identity
 from persuasion.reports.resampling import OUR_METRICS, labels_of
 from persuasion.runs.folder import Run, finished_runs, runs_to_show, whole_runs
 from persuasion.runs.groups import BASELINES, FOR_A_REPORT
@@ -67,7 +67,7 @@ def _named(target: str | None, output_dir: Path) -> Selection:
     first = runs[0]
     near = [
         Run(folder / member)
-        for member in first.result.get("members", ())
+        for member in first.record.members
         for folder in dict.fromkeys([output_dir, first.path.parent])
     ]
     members = [run for run in near if run.finished]
@@ -85,11 +85,9 @@ def _is_sound(run: Run, selection: Selection) -> bool:
     try:
         for split, found in run.metrics.items():
             sizes = {len(one) for one in (*labels_of(run, split), run.scores(split).values)}
-            if sizes != {found["examples"]} or set(found["labels"]) != set(
-                run.decision.taxonomy.labels
-            ):
+            if sizes != {found["examples"]} or set(found["labels"]) != set(run.taxonomy.labels):
                 raise damaged_run(run.path, f"its files for {split} do not match its result")
-            run.groups(split)
+            run.examples(split)
             if SPAN_F1 in found:
                 tally(run.gold_spans(split), run.spans(split))
             if run.metric not in OUR_METRICS:
@@ -104,17 +102,15 @@ def add_baselines(selection: Selection, train_missing: bool) -> None:
     """Add both baselines for each corpus among the runs, which takes seconds where they are new."""
 
     def task(run: Run) -> str:
-        groups = run.result["identity"].get("groups")
-        return digest(
-            [run.result["data"]["hash"], run.result["taxonomy"], run.metric_config, groups]
-        )
+        groups = run.record.identity.get("groups")
+        return digest([run.record.data.hash, run.record.taxonomy, run.record.metric, groups])
 
     # The baselines mark no spans.
     own = [run for run in selection.runs if not run.is_ensemble and run.metric != SPAN_F1]
     stored = list(filter(_is_plain_baseline, whole_runs(selection.output_dir)))
     for wanted, run in {task(run): run for run in own}.items():
         for system in BASELINES:
-            alike = (one for one in (*own, *stored) if one.result["axes"]["system"] == system)
+            alike = (one for one in (*own, *stored) if one.record.axes["system"] == system)
             found = [one for one in alike if task(one) == wanted]
             if found and found[0] in own:
                 continue
@@ -125,41 +121,48 @@ def add_baselines(selection: Selection, train_missing: bool) -> None:
 
 
 def _is_plain_baseline(run: Run) -> bool:
-    axes = run.result["axes"]
+    axes = run.record.axes
     if axes["system"] not in BASELINES or axes["threshold"] not in ("global", "single"):
         return False
-    if "added" in run.result["identity"]:
+    if "added" in run.record.identity:
         return False
     usual = parts.shipped("system", axes["system"])
-    return run.result["settings"]["system"] == usual and axes["style"] == "all_lower"
+    return run.record.settings.system == usual and axes["style"] == "all_lower"
 
 
 def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
-    from persuasion.runs.pipeline import Caller, finish
-    from persuasion.runs.plan import Plan
-    from persuasion.runs.tracking import Tracker
+    from persuasion.pipeline.leaks import settings_of
+    from persuasion.pipeline.plan import Request
+    from persuasion.pipeline.scheduler import finish
+    from persuasion.pipeline.training_plan import TrainingPlan
+    from persuasion.tracking.tracker import Tracker
 
     try:
-        like = beside.settings_for(corpora := Corpora())
+        like = settings_of(beside, corpora := Corpora())
     except (UserError, OSError) as error:
         log.warning("No %s baseline: %s", system, explain(error))
         return []
     no_additions: dict[str, Any] = dict.fromkeys(ADDITIONS)
     settings = replace(
         Settings(
-            replace(like.data, **no_additions),
+            data=replace(like.data, **no_additions),
             **{key: getattr(like, key) for key in ARRANGEMENT},
         ),
         system=parts.shipped("system", system),
         style=parts.shipped("style", "all_lower"),
-        threshold=parts.shipped("threshold", "single" if beside.decision.single else "global"),
+        threshold=parts.shipped(
+            "threshold", "single" if beside.record.decision.single else "global"
+        ),
         metric=like.metric,
         translate=parts.shipped("translate", "none"),
         output_dir=str(output_dir),
     )
     try:
         return [
-            finish(Plan(settings, corpora), Caller(Tracker(like.tracking), False, FOR_A_REPORT))
+            finish(
+                TrainingPlan(settings, corpora),
+                Request(Tracker(like.tracking), False, FOR_A_REPORT),
+            )
         ]
     except (UserError, OSError) as error:
         log.warning("No %s baseline: %s", system, error)

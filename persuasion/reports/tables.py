@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from persuasion.console import counted
-from persuasion.inference.overview import NO_BETTER, beats_the_constant
+from persuasion.base.console import counted
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import interval_of
-from persuasion.runs.groups import Group, best_first, whole_contests
+from persuasion.runs.groups import Group
+from persuasion.runs.overview import NO_BETTER, beats_the_constant
+from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import HF1, score_names, title_of
 
 METHOD = (
@@ -45,7 +46,7 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
     competing = {line.group for line in lines if line.competes}
     rivals = [group for group in ranked if group in competing]
     # Only scores of the same texts stand in one column, or are ranked.
-    judged = found[0][0].folds if len(found := whole_contests(rivals or ranked)) == 1 else None
+    judged = found[0][0].folds if len(found := complete_rankings(rivals or ranked)) == 1 else None
     winner = rivals[0] if len(rivals) > 1 and judged else None
     columns = _score_columns(metric, with_all=bool(cited))
     if not judged:
@@ -62,16 +63,17 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         same = same if figures else number
         is_best = bool(figures) and group is winner
         best += [number - 1] if is_best else []
-        marks = ["best"] if is_best else []
+        marks = []
         if (
             group
             and figures
-            and not any(beats_the_constant(run.ranked_result) for run in group.runs)
+            and not any(beats_the_constant(run.ranked_record) for run in group.runs)
         ):
             marks.append(NO_BETTER)
+        marks += ["best"] if is_best else []
         marks += [f"= {same}"] if same != number else []
         marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
-        runs = sorted(group.runs, key=lambda run: -run.merit) if group else []
+        runs = sorted(group.runs, key=lambda run: -run.validation_score) if group else []
         choices = {key: line.choices.get(key, "") for key in keys}
         published = {f"published {key}": line.published.get(key, "") for key in cited}
         shown = [_shown(figures, key, metric) for key in columns]
@@ -107,8 +109,7 @@ def _with_sizes(lines: Sequence[Line]) -> list[Line]:
     scored = {
         at: (split, line.group.examples(split))
         for at, line in enumerate(lines)
-        if line.group
-        and (split := line.split or line.group.headline) in line.group.result["splits"]
+        if line.group and (split := line.split or line.group.headline) in line.group.record.splits
     }
     if len(set(map(str, scored.values()))) == len({split for split, _ in scored.values()}):
         return list(lines)
@@ -134,9 +135,9 @@ def split_lines(whole: Line) -> list[Line]:
     """One line for each evaluation split, saying whether it was translated."""
     lines, group, choices = [], whole.group, whole.choices
     assert group is not None
-    for split, facts in group.result["splits"].items():
+    for split, facts in group.record.splits.items():
         if split != "validation":
-            shown = choices | {"split": split, "translation": facts["translation"]}
+            shown = choices | {"split": split, "translation": facts.translation}
             lines.append(
                 replace(whole, choices=shown, split=split, reason=split_remark(group, split))
             )
@@ -144,9 +145,9 @@ def split_lines(whole: Line) -> list[Line]:
 
 
 def split_remark(group: Group, split: str) -> str | None:
-    if split not in group.result["metrics"]:
+    if split not in group.record.metrics:
         return f"{split} has no gold labels. Submit predictions/{split}.json from the run's folder."
-    failed = {one for run in group.runs for one in run.result["splits"][split]["untranslated"]}
+    failed = {one for run in group.runs for one in run.record.splits[split].untranslated}
     if failed:
         return (
             f"Not translated, and so given no labels, in {split}: ids {', '.join(sorted(failed))}."
@@ -170,7 +171,7 @@ def _score_columns(metric: str, with_all: bool) -> dict[str, str]:
 
 def _figures(line: Line, metric: str) -> dict[str, Any]:
     group = line.group
-    if group is None or (split := line.split or group.headline) not in group.result["metrics"]:
+    if group is None or (split := line.split or group.headline) not in group.record.metrics:
         return {}
     found = {
         key: group.mean(key, split)
@@ -181,7 +182,7 @@ def _figures(line: Line, metric: str) -> dict[str, Any]:
         return found
     _, low, high = interval_of(group, split)
     ends = {f"{metric}_sd": group.spread(split), f"{metric}_low": low, f"{metric}_high": high}
-    return found | ends | {f"validation_{metric}": group.merit}
+    return found | ends | {f"validation_{metric}": group.validation_score}
 
 
 def _shown(figures: dict[str, Any], key: str, metric: str) -> str:

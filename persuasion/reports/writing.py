@@ -5,9 +5,9 @@ from pathlib import Path
 
 import jinja2
 
+from persuasion.base.files import RESOURCES, atomic, write_text
+from persuasion.base.markup import markdown_table, markdown_text
 from persuasion.data.writing import write_records
-from persuasion.files import RESOURCES, atomic, write_text
-from persuasion.markup import markdown_table, markdown_text
 from persuasion.reports import latex
 from persuasion.reports.document import Command, Document, Figure, Table
 

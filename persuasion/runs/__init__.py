@@ -1,1 +1,1 @@
-"""One experiment from start to end: its identity, its folder and its mirror in MLflow."""
+"""Finished runs: their folders, how they are ranked, and whose weights stay."""

@@ -1,38 +1,36 @@
-"""A run on disk. The folder is the truth; docs/runs.md describes each file."""
+"""A run on disk. The folder is the truth; formats/ describes its files."""
 
-import json
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import starmap
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import yaml
 
-from persuasion import sharing
-from persuasion.config import REPEATS, USUAL_METRIC, Part, Settings
-from persuasion.console import log
-from persuasion.data.corpora import Corpora
-from persuasion.data.examples import Span, Spans
-from persuasion.errors import UserError, damaged_run, some
-from persuasion.files import remove, remove_abandoned, write_json, write_text
-from persuasion.inference.card import model_card
-from persuasion.runs import ranking, upgrades
-from persuasion.runs.result import Result, read_result
-from persuasion.saved_model import describe_model, is_whole
-from persuasion.scoring import word_scores
-from persuasion.scoring.decisions import Decision
-from persuasion.scoring.scores import Scores
-from persuasion.signals import HeldSignals
-from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.base.console import log
+from persuasion.base.errors import UserError
+from persuasion.base.files import read_versioned, remove, remove_abandoned, write_json, write_text
+from persuasion.config.settings import Settings
+from persuasion.data.taxonomy import LabelMatrix
+from persuasion.execution import locks
+from persuasion.execution.signals import HeldSignals
+from persuasion.formats import early_runs
+from persuasion.formats.result import RUN_FORMAT, Result
+from persuasion.formats.run_files import BY_SPLIT, RunFiles
+from persuasion.formats.saved_model import describe_model, is_whole
+from persuasion.runs import cross_fitting
+from persuasion.runs.card import model_card
 
-T = TypeVar("T")
-BY_SPLIT = ("scores", "predictions", "gold", "resamples", "words", "spans")
-OUR_PINS = ("ensemble ", "sweep ", "a single run")  # any other line in keep.txt is a user's
+NEEDED_BY = "needed by the run "
+OUR_PINS = (
+    NEEDED_BY,
+    "ensemble ",
+    "sweep ",
+    "a single run",
+)  # other lines of keep.txt are a user's
 
 
 class _Dumper(yaml.SafeDumper):
@@ -45,14 +43,12 @@ _Dumper.add_implicit_resolver(
 
 
 @dataclass(frozen=True)
-class Run:
-    """A view of a run's folder, or of an ensemble's, which has the same files."""
-
-    path: Path
+class Run(RunFiles):
+    """The folder of a run or of an ensemble."""
 
     @classmethod
     def open(cls, path: Path | str) -> "Run":
-        """A finished run."""
+        """The finished run in that folder."""
         run = cls(Path(path))
         if not run.finished:
             raise UserError(
@@ -61,61 +57,75 @@ class Run:
             )
         return run
 
+    @cached_property
+    def record(self) -> Result:
+        return early_runs.upgraded(RunFiles(self.path))
+
+    @cached_property
+    def ranked_record(self) -> Result:
+        """With `cross_fitted` and `constant`, which are worked out if they were not stored."""
+        if self.record.cross_fitted is not None:
+            return self.record
+        near = [Run(self.path.parent / name) for name in cross_fitting.rests_on(self.record)]
+        return cross_fitting.afterwards(self, near if all(one.readable for one in near) else [])
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """Its result.json, as a dict."""
+        metrics = {"metrics": self.record.metrics}
+        return read_versioned(self.path / "result.json", RUN_FORMAT) | metrics
+
+    @property
+    def metrics(self) -> dict[str, dict[str, Any]]:
+        """The scores of each split that has gold labels."""
+        return self.record.metrics
+
+    @property
+    def headline(self) -> dict[str, Any]:
+        """The scores of the split that tables show."""
+        return self.record.headline
+
+    def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
+        return early_runs.predicted(self, split)
+
+    @property
+    def validation_score(self) -> float:
+        """Cross-fitted. Runs are compared by it."""
+        found = self.ranked_record.cross_fitted
+        return self.metrics["validation"][self.metric] if found is None else found
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Among the seeds of a setting."""
+        return self.model.is_dir(), self.validation_score
+
     @property
     def name(self) -> str:
         return self.path.name
 
     @property
-    def finished(self) -> bool:
-        return (self.path / "result.json").is_file()
-
-    @cached_property
-    def result(self) -> Result:
-        return upgrades.corrected(_with_result(self.path, read_result(self.path / "result.json")))
-
-    @property
-    def is_early(self) -> bool:
-        """Whether 0.1.0 made it."""
-        return upgrades.is_early(self.result)
-
-    @cached_property
-    def ranked_result(self) -> Result:
-        """With `cross_fitted` and `constant`, which an early run has to work out."""
-        return cast(Result, self.result | upgrades.standing(self)) if self.is_early else self.result
-
-    def settings_for(self, corpora: Corpora) -> Settings:
-        """Those that give the corpus as it had it."""
-        settings = Settings.from_dict(self.result["settings"])
-        with_copies = replace(settings, data=replace(settings.data, keep_copies=True))
-        stored = self.result["data"]["hash"], self.result["identity"].get("added")
-        corpora.as_on_disk(settings.data)  # a file's own fault says more than ours
-        for one in (settings, with_copies) if self.is_early else (settings,):
-            with suppress(UserError):
-                if ((corpus := corpora.get(one)).content_hash, corpus.additions_hash) == stored:
-                    return one
-        raise UserError(f"The data has changed since {self.name} was trained. Train again.")
-
-    @property
-    def is_ensemble(self) -> bool:
-        return self.result["kind"] == "ensemble"
-
-    @property
     def hash(self) -> str:
-        return self.result["hash"] if self.readable else self.name.rpartition("-")[2]
+        return self.record.hash if self.readable else self.name.rpartition("-")[2]
 
     @property
     def metric(self) -> str:
         """The name of the metric by which everything in it was chosen."""
-        return str(self.metric_config["name"])
+        return self.record.objective
 
     @property
-    def metric_config(self) -> Part:
-        return self.result.get("metric", USUAL_METRIC)
+    def is_ensemble(self) -> bool:
+        return self.record.kind == "ensemble"
 
     @property
-    def merit(self) -> float:
-        """Its cross-fitted metric on validation, by which it is compared with other runs."""
-        return self.ranked_result.get("cross_fitted", self.metrics["validation"][self.metric])
+    def finished(self) -> bool:
+        return (self.path / "result.json").is_file()
+
+    @property
+    def readable(self) -> bool:
+        try:
+            return bool(self.record)
+        except (UserError, OSError):
+            return False
 
     @property
     def is_a_run(self) -> bool:
@@ -126,56 +136,26 @@ class Run:
     @property
     def state(self) -> str:
         if self.finished:
-            return "finished" if self.readable and self._has_its_files() else "damaged"
+            return "finished" if self.readable and self.has_its_files() else "damaged"
         return "running" if self.is_running else "unfinished"
 
     @cached_property
-    def planned(self) -> Any:
-        """For a run without a result, what its config.yaml tells of `settings` and `axes`."""
+    def settings(self) -> Settings | None:
+        """Of a run without a result, as its config.yaml has them. An ensemble has none."""
+        if self.readable:
+            return None if self.is_ensemble else self.record.settings
         with suppress(OSError, yaml.YAMLError, UserError, TypeError, KeyError):
-            stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
-            settings = Settings.from_dict(stored)
-            axes = {key: stored[key]["name"] for key in ("system", "style", "threshold", "data")}
-            if axes["system"] == "finetune":
-                axes |= {key: stored[key]["name"] for key in ("head", "loss", "recipe")}
-                axes["model"] = settings.model.label
-            axes |= {key: str(stored[key]) for key in REPEATS if stored[key] is not None}
-            return {"settings": stored, "axes": axes, "objective": settings.objective}
-        return {"axes": {}}
-
-    @cached_property
-    def decision(self) -> Decision:
-        return Decision.from_dict(self.taxonomy, dict(self.result))
+            return Settings.from_dict(yaml.safe_load((self.path / "config.yaml").read_bytes()))
+        return None
 
     @property
     def is_running(self) -> bool:
-        return sharing.is_held(self.path.parent, self.sign)
+        return locks.is_held(self.path.parent, self.lock_name)
 
     @property
-    def sign(self) -> str:
-        """The lock that a command holds while it works in this folder."""
+    def lock_name(self) -> str:
+        """Of the lock that a command holds while it works in this folder."""
         return f"run-{self.name.rpartition('-')[2]}"
-
-    @property
-    def readable(self) -> bool:
-        try:
-            return bool(self.result)
-        except (UserError, OSError):
-            return False
-
-    @property
-    def headline(self) -> dict[str, Any]:
-        """The metrics of the split that tables show."""
-        return self.metrics[self.result["data"]["headline"]]
-
-    @property
-    def metrics(self) -> dict[str, dict[str, Any]]:
-        """By split, for the splits that have gold labels."""
-        return self.result["metrics"]
-
-    @cached_property
-    def taxonomy(self) -> Taxonomy:
-        return Taxonomy(self.result["taxonomy"])
 
     @property
     def model(self) -> Path:
@@ -195,57 +175,9 @@ class Run:
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.safetensors"
 
-    def scores(self, split: str) -> Scores:
-        return Scores.load(self._file("scores", split, "parquet"))
-
-    def groups(self, split: str) -> list[str] | None:
-        """Each example's value in `data.group_column`, in the order of `gold`."""
-        if "groups" not in self.metrics.get(split, ()):
-            return None
-        return self._read("gold", split, lambda rows: [row["group"] for row in rows])
-
-    def has_spans(self, split: str) -> bool:
-        """Whether it marked spans there. A translated split has none."""
-        return "span_threshold" in self.result and self._file("spans", split, "json").exists()
-
-    def spans(self, split: str) -> list[Spans]:
-        """The predicted ones, in the order of `predicted`."""
-
-        def parsed(row: Any) -> Spans:
-            return tuple(Span(one["start"], one["end"], one["technique"]) for one in row["labels"])
-
-        if "span_threshold" not in self.result:
-            raise UserError(f"{self.name} learnt no spans. Train on some with head=evidence.")
-        return self._read("spans", split, lambda rows: list(map(parsed, rows)))
-
-    def gold_spans(self, split: str) -> list[Spans | None]:
-        """None where nobody marked the text, or the run learnt no spans."""
-
-        def parsed(row: Any) -> Spans | None:
-            return None if row.get("spans") is None else tuple(starmap(Span, row["spans"]))
-
-        return self._read("gold", split, lambda rows: list(map(parsed, rows)))
-
-    def words(self, split: str) -> list[word_scores.WordScores]:
-        return word_scores.load(self._file("words", split, "safetensors"))
-
-    def resamples(self, split: str) -> list[float]:
-        """Of a user's own metric: its value on each bootstrap sample."""
-        return self._read("resamples", split, lambda values: list(map(float, values)))
-
-    def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
-        """Ids, and their predicted labels closed under ancestors."""
-        ids, labels = self._labels("predictions", split)
-        retuned = split == "validation" and upgrades.was_tuned_on_itself(self.result)
-        return ids, upgrades.validation_labels(self) if retuned else labels
-
-    def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
-        """Ids, in the order of `predicted`, and their gold labels closed under ancestors."""
-        return self._labels("gold", split)
-
     def is_done(self, needs_weights: bool) -> bool:
         """Raises if it is damaged."""
-        return self.finished and bool(self.result) and (not needs_weights or self.has_weights)
+        return self.finished and bool(self.record) and (not needs_weights or self.has_weights)
 
     def clear_scratch(self) -> None:
         """Only for whoever holds the lock of its training."""
@@ -255,7 +187,7 @@ class Run:
     @contextmanager
     def in_work(self, settings: dict[str, Any]) -> Iterator[None]:
         """Make the folder ready, and show other commands that it is in use."""
-        with sharing.lock(self.path.parent, self.sign):
+        with locks.lock(self.path.parent, self.lock_name):
             self._begin(settings)
             yield
 
@@ -273,7 +205,7 @@ class Run:
         """Move the staged files in. All is written first, so a full disk harms nothing."""
         if (model := self.staging / "model").exists():
             describe_model(model, result, model_card(result))
-        write_json(self.staging / "result.json", result)
+        write_json(self.staging / "result.json", result.to_dict())
         with HeldSignals():
             remove(self.path / "result.json")
             for name in (*BY_SPLIT, "model", "result.json"):
@@ -305,53 +237,13 @@ class Run:
         ours = (*BY_SPLIT, "model", "result.json", "config.yaml", "keep.txt", self.checkpoint.name)
         return sorted(path.name for path in self.path.glob("[!.]*") if path.name not in ours)
 
-    def _has_its_files(self) -> bool:
-        names = ("scores/{}.parquet", "predictions/{}.json", "gold/{}.json")
-        files = (f"{self.path}/{name.format(split)}" for split in self.metrics for name in names)
-        try:
-            return all(map(os.path.getsize, files))
-        except OSError:
-            return False
-
-    def _labels(self, kind: str, split: str) -> tuple[list[str], LabelMatrix]:
-        def parsed(rows: Any) -> tuple[list[str], LabelMatrix]:
-            return [row["id"] for row in rows], self.taxonomy.encode([r["labels"] for r in rows])
-
-        return self._read(kind, split, parsed)
-
-    def _read(self, kind: str, split: str, parse: Callable[[Any], T]) -> T:
-        path = self._file(kind, split, "json")
-        try:
-            return parse(json.loads(path.read_text(encoding="utf-8")))
-        except (OSError, ValueError, KeyError, TypeError, UserError) as error:
-            raise damaged_run(path) from error
-
-    def _file(self, kind: str, split: str, suffix: str) -> Path:
-        there = list(self.metrics if kind == "gold" else self.result["splits"])
-        if split not in there:
-            folds = " For the training texts, train with fold=all." if split == "train" else ""
-            what = "gold labels" if kind == "gold" else kind
-            raise UserError(f"{self.name} has {what} of {some(there)}, not of {split!r}.{folds}")
-        return self.path / kind / f"{split}.{suffix}"
-
-
-def ranked(
-    folder: Path, result: Result, rests_on: Sequence[Run], votes: int | None = None
-) -> Result:
-    """The result of the files in that folder, with the score by which it is ranked."""
-    return cast(Result, result | ranking.standing(_with_result(folder, result), rests_on, votes))
-
-
-def _with_result(folder: Path, result: Result) -> Run:
-    vars(run := Run(folder))["result"] = result
-    return run
-
 
 def all_runs(output_dir: Path) -> list[Run]:
     return [run for run in map(Run, sorted(output_dir.glob("[!.]*"))) if run.is_a_run]
 
 
 def finished_runs(output_dir: Path | str) -> list[Run]:
+    """Every finished run and ensemble in that folder."""
     return [Run(path.parent) for path in sorted(Path(output_dir).glob("[!.]*/result.json"))]
 
 
@@ -379,7 +271,7 @@ def tidy(output_dir: Path) -> None:
 
 
 def _tidy_finished(run: Run) -> None:
-    with sharing.if_free(run.path.parent, run.result["training_key"]) as free:
+    with locks.if_free(run.path.parent, run.record.training_key) as free:
         if free:
             run.clear_scratch()
             # A checkpoint that is newer than the result is a training for weights that were gone.
@@ -388,3 +280,20 @@ def _tidy_finished(run: Run) -> None:
                 run.has_weights or run.checkpoint.stat().st_mtime <= ended
             ):
                 remove(run.checkpoint)
+
+
+def members_of(ensemble: Run, output_dir: Path) -> list[Run]:
+    folders = (output_dir, ensemble.path.parent)
+    near = [[Run(one / name) for one in folders] for name in ensemble.record.members]
+    members = [next((run for run in places if run.readable), None) for places in near]
+    if None in members:
+        raise UserError(
+            f"{output_dir} lacks members of {ensemble.path}. Give --runs DIR, or output_dir=DIR."
+        )
+    return [run for run in members if run]
+
+
+def singles_of(run: Run, output_dir: Path) -> list[Run]:
+    """Itself, or the runs that it is an ensemble of."""
+    members = members_of(run, output_dir) if run.is_ensemble else ()
+    return [one for member in members for one in singles_of(member, output_dir)] or [run]

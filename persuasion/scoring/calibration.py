@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from persuasion.data.taxonomy import LabelMatrix
 from persuasion.scoring.scores import Probabilities
-from persuasion.taxonomy import LabelMatrix
 
 BINS = 10
 

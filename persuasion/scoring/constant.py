@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.scoring.metrics import ratio
 from persuasion.scoring.objective import HF1, Objective
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 CANDIDATES = 100
 

@@ -1,42 +1,54 @@
-"""From scores to labels: by thresholds and a floor for a label's ancestors, or the likeliest."""
+"""From a predictor's output to labels and spans."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from persuasion.config import Part
+from persuasion.config.settings import Part
+from persuasion.data.examples import Span, Spans, merged
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.objective import HF1, Objective
 from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.thresholds import PAPER_GRID, Grid, Thresholds, passes
-from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.scoring.spans import Gold, SpanTally, f1_of, stretches, tally
+from persuasion.scoring.thresholds import PAPER_GRID, Candidates, Thresholds, passes
+from persuasion.scoring.word_scores import WordScores
+
+SPAN_GRID = tuple(step / 20 for step in range(1, 20))
 
 
 @dataclass(frozen=True)
 class Decision:
+    """A label is given by its threshold and a floor for its ancestors, or as the likeliest leaf."""
+
     taxonomy: Taxonomy
     thresholds: Thresholds
     floor: float = 0.0
     single: bool = False  # only the likeliest leaf
     note: str | None = None  # what the rule has to say of its choice
+    span_labels: Collection[str] = ()  # those that the training spans had
+    span_threshold: float = 0.5
 
     @classmethod
-    def of(cls, taxonomy: Taxonomy, chosen: "Decision | Thresholds") -> "Decision":
-        """A threshold rule may give either."""
-        return chosen if isinstance(chosen, Decision) else cls(taxonomy, chosen)
-
-    @classmethod
-    def from_dict(cls, taxonomy: Taxonomy, stored: dict[str, Any]) -> "Decision":
+    def from_dict(cls, taxonomy: Taxonomy, stored: Mapping[str, Any]) -> "Decision":
         thresholds = np.array([stored["thresholds"][label] for label in taxonomy.labels], float)
         floor, single = float(stored.get("ancestor_floor", 0.0)), stored.get("single", False)
-        return cls(taxonomy, thresholds, floor, single)
+        spans = stored.get("span_labels") or (), float(stored.get("span_threshold") or 0.5)
+        return cls(taxonomy, thresholds, floor, single, None, *spans)
 
     def to_dict(self) -> dict[str, Any]:
         by_label = dict(zip(self.taxonomy.labels, self.thresholds.tolist(), strict=True))
         found = {"thresholds": by_label, "ancestor_floor": self.floor}
-        later = {"single": self.single, "threshold_note": self.note}
-        return found | {key: value for key, value in later.items() if value}
+        more: dict[str, Any] = {"single": self.single, "threshold_note": self.note}
+        if self.has_spans:
+            more |= {"span_threshold": self.span_threshold, "span_labels": sorted(self.span_labels)}
+        return found | {key: value for key, value in more.items() if value}
+
+    @property
+    def has_spans(self) -> bool:
+        return bool(self.span_labels)
 
     def __call__(self, scores: Probabilities) -> LabelMatrix:
         given = passes(scores, self.thresholds)
@@ -49,6 +61,30 @@ class Decision:
         if self.floor:
             given &= ~self.taxonomy.below(~passes(scores, self.floor))
         return self.taxonomy.close(given)
+
+    def spans(self, texts: Sequence[WordScores], given: LabelMatrix) -> list[Spans]:
+        """The words that pass the span threshold, for the labels that each text was given."""
+
+        def of_a_text(words: WordScores, labels: Sequence[str]) -> Iterator[Span]:
+            for label in (one for one in labels if one in self.span_labels):
+                scores = words.scores[:, self.taxonomy.index[label]]
+                yield from stretches(words.offsets, scores > self.span_threshold, scores, label)
+
+        pairs = zip(texts, self.taxonomy.decode(given), strict=True)
+        return [merged(of_a_text(*pair)) for pair in pairs]
+
+    def span_tallies(
+        self, texts: Sequence[WordScores], given: LabelMatrix, gold: Gold
+    ) -> SpanTally:
+        """[thresholds, examples, 4]."""
+        each = (replace(self, span_threshold=one).spans(texts, given) for one in SPAN_GRID)
+        return np.array([tally(gold, one) for one in each])
+
+    def with_best_span_threshold(self, tallies: SpanTally) -> "Decision":
+        """Without any gold span, it stays as it is."""
+        totals = tallies.sum(axis=1)
+        best = SPAN_GRID[f1_of(totals).argmax()]
+        return replace(self, span_threshold=best) if totals[0, 3] else self
 
 
 def single(taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix) -> Decision:
@@ -64,8 +100,8 @@ def gated(
     taxonomy: Taxonomy,
     scores: Probabilities,
     gold: LabelMatrix,
-    floors: Grid = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
-    grid: Grid = PAPER_GRID,
+    floors: Candidates = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
+    grid: Candidates = PAPER_GRID,
     objective: Objective = HF1,
 ) -> Decision:
     """The best pair of a shared threshold and a floor. Ties go to the lowest floor."""

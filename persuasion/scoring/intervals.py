@@ -1,4 +1,4 @@
-"""Bootstrap intervals over examples."""
+"""Scores with their bootstrap intervals over the examples."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.scoring import spans
-from persuasion.scoring.metrics import Tally, f1_of, ratio
-from persuasion.scoring.objective import Objective
-from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.scoring.metrics import Tally, all_metrics, by_group, f1_of, ratio
+from persuasion.scoring.objective import HF1, Objective
+from persuasion.scoring.outcomes import Outcome
 
 RESAMPLES = 2000
 OWN_METRIC_RESAMPLES = 400  # each is a call of the user's function
@@ -57,6 +58,25 @@ def span_metrics(tally: spans.SpanTally) -> dict[str, Any]:
     precision, recall = ratio(totals[::2], totals[1::2]).tolist()
     found = {"span_precision": precision, "span_recall": recall}
     return found | {spans.SPAN_F1: value, f"{spans.SPAN_F1}_interval": ends}
+
+
+def measure(
+    objective: Objective, taxonomy: Taxonomy, outcome: Outcome
+) -> tuple[dict[str, Any], NDArray[np.float64]]:
+    """Every score of a labelled split, and the objective on each resample."""
+    examples, predicted = outcome.examples, outcome.labels
+    found = all_metrics(taxonomy, gold := taxonomy.encode(examples.gold), predicted)
+    for one in dict.fromkeys([HF1, objective]):
+        draws = resampled(one, taxonomy, gold, [predicted])[:, 0]
+        value, *ends = estimate(one.measure(taxonomy, gold, predicted), draws)
+        found |= {one.name: value, f"{one.name}_interval": ends}
+    tally = spans.tally(examples.spans, outcome.spans) if examples.spans and outcome.spans else None
+    found |= {} if tally is None else span_metrics(tally)
+    for name, rows in by_group(examples.groups or ()).items():
+        own = {objective.name: objective.measure(taxonomy, gold[rows], predicted[rows])}
+        own |= {} if tally is None else {spans.SPAN_F1: float(spans.f1_of(tally[rows].sum(axis=0)))}
+        found.setdefault("groups", {})[name] = {"examples": len(rows), **own}
+    return found, draws
 
 
 def estimate(value: float, draws: NDArray[np.float64]) -> Estimate:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 
 Tally = NDArray[np.integer[Any]]  # [examples, counts], to be added up over the examples
 

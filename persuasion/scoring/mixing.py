@@ -1,23 +1,17 @@
-"""Combining several systems' scores by vote, mean or stack, and judging that fairly."""
+"""Combining several systems' scores by vote, mean or stack."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from persuasion.scoring import thresholds
-from persuasion.scoring.decisions import Decision
-from persuasion.scoring.scores import Probabilities
-from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix
+from persuasion.scoring.scores import Floats, Probabilities
 
 # L2 penalties on the summed loss. They hold a label with few examples at the shared weights.
 SHARED_PENALTY, WEIGHT_PENALTY, BIAS_PENALTY = 1.0, 100.0, 10.0
 SUREST = 1e-4
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -99,51 +93,3 @@ class Mixer:
 
     def finish(self, pooled: Probabilities) -> Probabilities:
         return self.stack(pooled) if self.stack else pooled[0]
-
-
-def vote_threshold(votes: int, members: int) -> float:
-    """The threshold that a share of at least `votes` in `members` passes."""
-    return (votes - 0.5) / members
-
-
-def by_votes(members: int, votes: int | None) -> "Rule":
-    """The rule that chooses the number of votes, unless that is given."""
-    possible = [votes] if votes else range(1, members + 1)
-    return partial(thresholds.shared, grid=[vote_threshold(n, members) for n in possible])
-
-
-Rule = Callable[[Taxonomy, Probabilities, LabelMatrix], Decision | thresholds.Thresholds]
-
-
-class Evidence(NamedTuple):
-    """What the members said of the validation examples."""
-
-    taxonomy: Taxonomy
-    pooled: Probabilities  # [inputs, examples, labels], from `Mixer.pool`
-    gold: LabelMatrix
-
-    def take(self, rows: NDArray[np.bool_]) -> "Evidence":
-        return Evidence(self.taxonomy, self.pooled[:, rows], self.gold[rows])
-
-
-def choose(mixer: Mixer, rule: Rule, evidence: Evidence) -> tuple[Mixer, Decision]:
-    taxonomy, pooled, gold = evidence
-    if mixer.method == "stack":
-        mixer = replace(mixer, stack=Stack.fit(pooled, gold))
-    return mixer, Decision.of(taxonomy, rule(taxonomy, mixer.finish(pooled), gold))
-
-
-def cross_fitted(
-    mixer: Mixer, rule: Rule, evidence: Evidence, folds: NDArray[np.int64]
-) -> tuple[Probabilities, LabelMatrix]:
-    """Each fold's scores and labels under the choice that the other folds make.
-
-    `folds` has each example's fold. A single fold has no others, and chooses for itself.
-    """
-    scores, labels = np.zeros_like(evidence.pooled[0]), np.zeros_like(evidence.gold)
-    for fold in np.unique(folds):
-        own = folds == fold
-        fitted, decision = choose(mixer, rule, evidence if own.all() else evidence.take(~own))
-        scores[own] = fitted.finish(evidence.pooled[:, own])
-        labels[own] = decision(scores[own])
-    return scores, labels

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from persuasion import parts
-from persuasion.config import Part
-from persuasion.errors import UserError
+from persuasion.base.errors import UserError
+from persuasion.config import parts
+from persuasion.config.settings import Part
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.scoring import metrics
 from persuasion.scoring.metrics import Tally
 from persuasion.scoring.spans import SPAN_F1, span_f1
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 TITLES = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", SPAN_F1: "span F1"}
 TAKEN_NAMES = ("hP", "hR", "examples", "levels", "labels", "groups", "loss", "lr", "threshold")

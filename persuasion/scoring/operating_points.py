@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import PRF, leaves_of, micro
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.thresholds import decide
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 GRID = (0.0, 1e-4, 1e-3, *(step / 200 for step in range(1, 200)), 0.999, 0.9999)
 FEWEST_LABELS = 10  # a precision over fewer says nothing
@@ -57,12 +57,12 @@ def _meeting(
         if given.sum() >= FEWEST_LABELS or not threshold:
             points[threshold] = micro(counted(gold), given)
 
-    def merit(threshold: float) -> tuple[float, float]:
+    def score_of(threshold: float) -> tuple[float, float]:
         return min(getattr(points[threshold], fixed), wanted), getattr(points[threshold], free)
 
-    best = max(points, key=merit)
+    best = max(points, key=score_of)
     aim = f"a {fixed} of {wanted:g} over {'the leaves' if leaves else 'all labels'} on validation"
-    verdict = "The threshold meets {}: it" if merit(best)[0] == wanted else UNMET
+    verdict = "The threshold meets {}: it" if score_of(best)[0] == wanted else UNMET
     reached = "has precision {:.3f} and recall {:.3f}".format(*points[best])
     note = f"{verdict.format(aim)} is {best:g}, and {reached}."
     return Decision(taxonomy, np.full(len(taxonomy), best), note=note)

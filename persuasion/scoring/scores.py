@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from persuasion.errors import UserError, damaged_run, some
-from persuasion.files import atomic
+from persuasion.base.errors import UserError, damaged_run, some
+from persuasion.base.files import atomic
 
 Probabilities = NDArray[np.float32]  # [examples, labels]
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

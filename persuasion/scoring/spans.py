@@ -1,7 +1,6 @@
-"""From the words' scores to spans, and the span F1 of Da San Martino et al. (2019)."""
+"""Runs of words as spans, and the span F1 of Da San Martino et al. (2019)."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,8 @@ from numpy.typing import NDArray
 
 from persuasion.data.examples import Span, Spans, merged
 from persuasion.scoring.metrics import ratio
-from persuasion.scoring.word_scores import WordScores
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 SPAN_F1 = "span_f1"
-GRID = tuple(step / 20 for step in range(1, 20))
 
 # [examples, 4]: the summed precisions, predicted spans, summed recalls, and gold spans.
 SpanTally = NDArray[np.float64]
@@ -54,40 +50,3 @@ def stretches(
         )
         for first, end in edges
     ]
-
-
-@dataclass(frozen=True)
-class Marker:
-    """Marks the words that pass the threshold, for the labels that a text was given."""
-
-    taxonomy: Taxonomy
-    labels: Collection[str]  # those that the training spans had
-    threshold: float = 0.5
-
-    @classmethod
-    def from_dict(cls, taxonomy: Taxonomy, stored: Any) -> "Marker | None":
-        if "span_threshold" not in stored:
-            return None
-        return cls(taxonomy, stored["span_labels"], float(stored["span_threshold"]))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"span_threshold": self.threshold, "span_labels": sorted(self.labels)}
-
-    def __call__(self, texts: Sequence[WordScores], given: LabelMatrix) -> list[Spans]:
-        return [self._spans(*pair) for pair in zip(texts, self.taxonomy.decode(given), strict=True)]
-
-    def tallies(self, texts: Sequence[WordScores], given: LabelMatrix, gold: Gold) -> SpanTally:
-        """[thresholds, examples, 4]."""
-        return np.array([tally(gold, replace(self, threshold=one)(texts, given)) for one in GRID])
-
-    def tuned(self, tallies: SpanTally) -> "Marker":
-        """With the best threshold. Without any gold span, it stays as it is."""
-        totals = tallies.sum(axis=1)
-        return replace(self, threshold=GRID[f1_of(totals).argmax()]) if totals[0, 3] else self
-
-    def _spans(self, words: WordScores, labels: Sequence[str]) -> Spans:
-        found = []
-        for label in (one for one in labels if one in self.labels):
-            scores = words.scores[:, self.taxonomy.index[label]]
-            found += stretches(words.offsets, scores > self.threshold, scores, label)
-        return merged(found)

@@ -7,17 +7,17 @@ import numpy as np
 from annotated_types import Gt, Interval, MinLen
 from numpy.typing import NDArray
 
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.scoring.metrics import counts, f1_of
 from persuasion.scoring.objective import HF1, Objective
 from persuasion.scoring.scores import Probabilities
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 PAPER_GRID = (0.001, 0.01, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7)
 
 Thresholds = NDArray[np.float64]  # [labels]
 Metric = Literal["f1", "accuracy"]
 Threshold = Annotated[float, Interval(ge=0, le=1)]
-Grid = Annotated[Sequence[Threshold], MinLen(1)]
+Candidates = Annotated[Sequence[Threshold], MinLen(1)]
 
 
 def passes(scores: Probabilities, thresholds: Thresholds | float) -> LabelMatrix:
@@ -37,18 +37,18 @@ def shared(
     scores: Probabilities,
     gold: LabelMatrix,
     metric: Metric = "f1",
-    grid: Grid = PAPER_GRID,
+    grid: Candidates = PAPER_GRID,
     objective: Objective = HF1,
 ) -> Thresholds:
     """One threshold for all labels, by the objective or by the share of right label decisions."""
 
-    def merit(threshold: float) -> float:
+    def score_of(threshold: float) -> float:
         predicted = decide(taxonomy, scores, threshold)
         if metric == "f1":
             return objective.measure(taxonomy, gold, predicted)
         return float(np.mean(gold == predicted))
 
-    return np.full(len(taxonomy), max(_cautious_first(grid), key=merit))
+    return np.full(len(taxonomy), max(_cautious_first(grid), key=score_of))
 
 
 def fine(
@@ -69,18 +69,18 @@ def per_class(
     scores: Probabilities,
     gold: LabelMatrix,
     metric: Metric = "f1",
-    grid: Grid = PAPER_GRID,
+    grid: Candidates = PAPER_GRID,
 ) -> Thresholds:
     """Each label's own best threshold."""
 
-    def merits(threshold: float) -> NDArray[np.float64]:
+    def scores_of(threshold: float) -> NDArray[np.float64]:
         predicted = passes(scores, threshold)
         if metric == "f1":
             return f1_of(counts(gold, predicted, axis=0))
         return np.mean(gold == predicted, axis=0)
 
     candidates = _cautious_first(grid)
-    return np.array(candidates)[np.argmax([merits(value) for value in candidates], axis=0)]
+    return np.array(candidates)[np.argmax([scores_of(value) for value in candidates], axis=0)]
 
 
 def shrunk(
@@ -104,10 +104,10 @@ def shrunk(
         passing = passes(scores[:, label, None], grid)  # [examples, thresholds]
         sizes, firsts, outcome = np.unique(passing.sum(axis=0), True, True)
         predictions = (others | (passing[:, at, None] & lineage) for at in firsts)
-        merits = np.array([objective.measure(taxonomy, gold, one) for one in predictions])
-        if np.ptp(merits):
-            an_example = np.sqrt(np.mean(np.diff(merits) ** 2 / np.diff(sizes)))
-            weights = bell + merits[outcome] / (2 * an_example)
+        values = np.array([objective.measure(taxonomy, gold, one) for one in predictions])
+        if np.ptp(values):
+            an_example = np.sqrt(np.mean(np.diff(values) ** 2 / np.diff(sizes)))
+            weights = bell + values[outcome] / (2 * an_example)
             chosen[label] = np.average(grid, weights=np.exp(weights - weights.max()))
     return chosen
 
@@ -118,6 +118,6 @@ def fixed(
     return np.full(len(taxonomy), value)
 
 
-def _cautious_first(grid: Grid) -> list[float]:
+def _cautious_first(grid: Candidates) -> list[float]:
     # Ties go to the highest: a label that validation lacks must not be on for every text.
     return sorted(grid, reverse=True)

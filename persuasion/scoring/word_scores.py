@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from persuasion.base.errors import damaged_run
+from persuasion.base.files import atomic
 from persuasion.data.offsets import Offsets
-from persuasion.errors import damaged_run
-from persuasion.files import atomic
 from persuasion.scoring.scores import Probabilities
 
 LONGEST_WORD = 30
 
 
 class WordScores(NamedTuple):
+    """The start and end of each word of a text, and the word's probability of each label."""
+
     offsets: Offsets  # in order, and apart
     scores: Probabilities  # [words, labels]
 
@@ -69,6 +71,11 @@ class WordScores(NamedTuple):
         reached = np.r_[0, np.maximum.accumulate(offsets[order, 1])][:-1]
         firsts = np.flatnonzero(offsets[order, 0] >= reached)
         return cls(offsets[order], scores[order])._joined(firsts)
+
+    @classmethod
+    def means(cls, members: Sequence[Sequence["WordScores"] | None]) -> "list[WordScores] | None":
+        """For each text, of the members that have any."""
+        return list(map(cls.mean, zip(*filter(None, members), strict=True))) or None
 
     @classmethod
     def mean(cls, members: Sequence["WordScores"]) -> "WordScores":

@@ -12,16 +12,16 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 import persuasion
-from persuasion.console import log, one_line
+from persuasion.base.console import log, one_line
+from persuasion.base.errors import UserError
+from persuasion.base.files import RESOURCES
 from persuasion.data.examples import Example, numbered
-from persuasion.data.reading.source import TEXT_CHARACTERS
-from persuasion.errors import UserError
-from persuasion.files import RESOURCES
-from persuasion.inference.card import title_of_saved
 from persuasion.inference.inputs import with_meant_texts
 from persuasion.inference.labelling import Omissions
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
+from persuasion.reading.source import TEXT_CHARACTERS
+from persuasion.runs.card import title_of_saved
 from persuasion.serving import images, schema, uploads
 from persuasion.serving.guards import Guards, Rules
 from persuasion.serving.queue import Full, Queue
@@ -113,7 +113,7 @@ def make_app(
             return JSONResponse({"predictions": [one.to_dict() for one in found]})
         if len(body.images) > images.MOST_IMAGES:
             raise HTTPException(413, f"The limit is {images.MOST_IMAGES} images. Send fewer.")
-        with_spans = model.marker is not None if body.spans is None else body.spans
+        with_spans = model.decision.has_spans if body.spans is None else body.spans
         read = await read_images(body.images, body.texts, with_spans)
         found = await label(request, [example for example, _ in read], body.threshold, options)
         boxed = [images.with_boxes(*pair, one) for pair, one in zip(read, found, strict=True)]

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import Any
 
+from persuasion.base.errors import UserError
 from persuasion.data.examples import Example
-from persuasion.errors import UserError
 from persuasion.inference.prediction import Prediction
 from persuasion.serving.queue import Full
 

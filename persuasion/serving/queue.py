@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from persuasion import turns
 from persuasion.data.examples import Example, in_chunks
+from persuasion.execution import turns
 from persuasion.inference.explaining import MOST_PARTS
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
@@ -30,7 +30,7 @@ class Left(BaseException):
 
 
 @dataclass(eq=False)
-class Job:
+class Waiting:
     examples: Sequence[Example]
     options: tuple[float | None, Options]  # with the threshold
     sizes: Sequence[int]  # of each example, in plain texts' worth
@@ -90,7 +90,7 @@ class Queue:
 
     def __init__(self, model: Model, room: int) -> None:
         self.model, self.room, self.load, self.long_jobs = model, room, 0, 0
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[Waiting] = deque()
         self._changed, self._turns = threading.Condition(), Turns()
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -98,9 +98,9 @@ class Queue:
         self, examples: Sequence[Example], threshold: float | None, options: Options
     ) -> Future[list[Prediction]]:
         """An idle queue takes any request. Cancelling the answer drops what is left of it."""
-        passes = MOST_PARTS // 2 if options.spans and not self.model.marker else 1
+        passes = MOST_PARTS // 2 if options.spans and not self.model.decision.has_spans else 1
         sizes = [passes * (1 + len(one.text) // A_TEXT) for one in examples]
-        job = Job(examples, (threshold, options), sizes)
+        job = Waiting(examples, (threshold, options), sizes)
         with self._changed:
             too_many = job.is_long and self.long_jobs >= MOST_LONG_JOBS
             if too_many or (self.load and self.load + job.load > self.room):
@@ -113,7 +113,7 @@ class Queue:
                 self._changed.notify()
         return job.answer
 
-    def _work_alone(self, job: Job) -> None:
+    def _work_alone(self, job: Waiting) -> None:
         def pause() -> None:
             self._turns.pass_on()
             if job.answer.cancelled():
@@ -136,7 +136,7 @@ class Queue:
             with self._turns.taken():
                 self._label_or_fail(batch)
 
-    def _label_or_fail(self, batch: Sequence[Job]) -> None:
+    def _label_or_fail(self, batch: Sequence[Waiting]) -> None:
         try:
             self._label(batch)
         except Exception as error:
@@ -148,7 +148,7 @@ class Queue:
             for job in batch:
                 self._go_on(job)
 
-    def _next_batch(self) -> list[Job]:
+    def _next_batch(self) -> list[Waiting]:
         with self._changed:
             self._changed.wait_for(lambda: self._jobs)
             batch, room = [], TEXTS_A_BATCH
@@ -159,7 +159,7 @@ class Queue:
             self._jobs = deque(job for job in self._jobs if job not in batch)
         return batch
 
-    def _label(self, batch: Sequence[Job]) -> None:
+    def _label(self, batch: Sequence[Waiting]) -> None:
         threshold, options = batch[0].options
         rows = {job: [] if job.answer.cancelled() else job.next_turn() for job in batch}
         examples = [job.examples[row] for job in batch for row in rows[job]]
@@ -167,13 +167,13 @@ class Queue:
         for job in batch:
             job.found += (next(found) for _ in rows[job])
 
-    def _go_on(self, job: Job) -> None:
+    def _go_on(self, job: Waiting) -> None:
         if len(job.found) == len(job.examples) or job.answer.cancelled():
             return self._end(job, None)
         with self._changed:
             self._jobs.append(job)
 
-    def _end(self, job: Job, error: Exception | None) -> None:
+    def _end(self, job: Waiting, error: Exception | None) -> None:
         with self._changed:
             self.load, self.long_jobs = self.load - job.load, self.long_jobs - job.is_long
         if job.answer.set_running_or_notify_cancel():

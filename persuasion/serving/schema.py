@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from persuasion.data.examples import well_formed
 
 Text = Annotated[str, AfterValidator(well_formed)]
-Threshold = Annotated[float, Field(ge=0, le=1, description="in place of the model's own")]
+OwnThreshold = Annotated[float, Field(ge=0, le=1, description="in place of the model's own")]
 AnyLanguage = Annotated[bool, Field(description="also label a language that it has not learnt")]
 
 
@@ -18,7 +18,7 @@ class Texts(BaseModel):
     images: list[Text] | None = Field(
         None, description="files in base64; one for each text, if any"
     )
-    threshold: Threshold | None = None
+    threshold: OwnThreshold | None = None
     spans: bool | None = Field(None, description="true also explains a model that learnt none")
     windows: bool | None = Field(
         None, description="by default only a long text is read in windows; false cuts it"
@@ -39,7 +39,7 @@ class Upload(BaseModel):
     name: str = Field("upload", description="its ending tells the format")
     text_column: str | None = None
     any_language: AnyLanguage = False
-    threshold: Threshold | None = None
+    threshold: OwnThreshold | None = None
 
 
 class Span(BaseModel):

@@ -8,25 +8,25 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from persuasion.config import FileLayout
+from persuasion.base.errors import UserError, some
+from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, well_formed
-from persuasion.data.reading import Reading
-from persuasion.data.reading.source import is_image
 from persuasion.data.writing import write_records
-from persuasion.errors import UserError, some
 from persuasion.inference.labelling import Labelled
+from persuasion.reading import Reading
+from persuasion.reading.source import is_image
 
 NAME_IT = "Name the column with the texts (`text_column`)."
 MOST_COLUMNS = 200
 
 
-class Upload(NamedTuple):
+class UploadedFile(NamedTuple):
     examples: list[Example]
     other_cells: list[dict[str, Any]]  # of each example's row
     notes: list[str]
 
 
-def read(content: bytes, name: str, column: str | None, most: int) -> Upload:
+def read(content: bytes, name: str, column: str | None, most: int) -> UploadedFile:
     """Of the name only the ending is used, to tell the format."""
     ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
     with tempfile.TemporaryDirectory() as folder:
@@ -47,7 +47,7 @@ def read(content: bytes, name: str, column: str | None, most: int) -> Upload:
     kept, notes = reading.unused[:MOST_COLUMNS], reading.source.notes
     if more := reading.unused[MOST_COLUMNS:]:
         notes.append(f"leaving out the columns {some(more)}.")
-    return Upload(examples, [{key: one.get(key) for key in kept} for one in records], notes)
+    return UploadedFile(examples, [{key: one.get(key) for key in kept} for one in records], notes)
 
 
 def as_csv(labelled: Sequence[Labelled], other_cells: Sequence[dict[str, Any]]) -> bytes:

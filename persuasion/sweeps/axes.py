@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
-from persuasion.config import EXECUTION_KEYS, REPEATS, is_sweep_option
-from persuasion.errors import UserError
+from persuasion.base.errors import UserError
+from persuasion.config.settings import EXECUTION_KEYS, REPEATS, is_sweep_option
 
 
 @dataclass(frozen=True)
-class Span:
+class Range:
     """Every number from `low` to `high`; whole ones only, if both are written as such."""
 
     low: int | float
@@ -25,7 +25,7 @@ class Span:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
 
-Space = dict[str, list[str] | Span]  # key: its values as on the command line, or their span
+Space = dict[str, list[str] | Range]  # key: its values as on the command line, or their span
 Axes = dict[str, list[str]]  # key: its values, written as on the command line
 Overrides = dict[str, str]
 Parser = Callable[[Sequence[str]], Space]
@@ -120,14 +120,14 @@ def _plain(value: str) -> str | float:
         return value
 
 
-class Request(NamedTuple):
+class SweepRequest(NamedTuple):
     grids: list[Space]  # of the sweep's file; there is always one
     command_line: Space
     options: Overrides  # the keys that hold for the whole sweep
     arguments: list[str]
 
     @classmethod
-    def of(cls, file: Mapping[str, Any], arguments: list[str], parse: Parser) -> "Request":
+    def of(cls, file: Mapping[str, Any], arguments: list[str], parse: Parser) -> "SweepRequest":
         command_line = parse(arguments)
         if len(cast(list[str], command_line.pop("sweeps", []))) > 1:
             raise UserError("Give one sweep at a time.")
@@ -141,7 +141,7 @@ class Request(NamedTuple):
         for given in (shared, command_line):
             for key in list(filter(is_sweep_option, given)):
                 values = given.pop(key)
-                if isinstance(values, Span) or len(values) != 1:
+                if isinstance(values, Range) or len(values) != 1:
                     raise UserError(f"{key} holds for a whole sweep. Give it one value.")
                 options[key.lstrip("+")] = values[0]
         if key := next((key for one in file["grids"] for key in one if is_sweep_option(key)), None):
@@ -163,7 +163,7 @@ class Request(NamedTuple):
 
 def _lists(space: Space, unless: Sequence[str] = ()) -> Axes:
     for key, values in space.items():
-        if isinstance(values, Span) and key not in unless:
+        if isinstance(values, Range) and key not in unless:
             raise UserError(
                 f"{key} is an interval, and a grid needs a list of values, as in lr=1e-5,1e-4. "
                 "To search it, add a budget: trials=20 or search.minutes=60."

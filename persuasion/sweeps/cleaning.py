@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from persuasion import sharing
-from persuasion.errors import some
-from persuasion.files import remove
-from persuasion.runs.folder import OUR_PINS, Run, all_runs
+from persuasion.base.errors import some
+from persuasion.base.files import remove
+from persuasion.config.settings import Settings
+from persuasion.execution import locks
+from persuasion.pipeline.plan import Stored, named_in
+from persuasion.runs.folder import NEEDED_BY, OUR_PINS, Run, all_runs
 from persuasion.sweeps import lookup
 
-RESTS_ON = {"start_from": "starts from", "teacher": "learns from"}
+WHY = {
+    "start": "{.name} starts from it",
+    "teacher": "{.name} learns from it",
+    "member": "it is a member of the ensemble {.path}",
+}
 
 
 def reasons_to_stay(runs: Sequence[Run], output_dir: Path, removing: bool) -> dict[Run, str]:
@@ -23,7 +29,9 @@ def reasons_to_stay(runs: Sequence[Run], output_dir: Path, removing: bool) -> di
             if path.resolve() in by_path:
                 reasons.setdefault(by_path[path.resolve()], why)
 
-    pinning = (pin.removeprefix("ensemble ") for run in runs for pin in run.pins)
+    pinning = (
+        pin.removeprefix(NEEDED_BY).removeprefix("ensemble ") for run in runs for pin in run.pins
+    )
     others = [*(run for one in folders for run in all_runs(one)), *map(Run, map(Path, pinning))]
     needs = [(other, need) for other in dict.fromkeys(others) for need in _needs(other, runs)]
     while True:  # a run that stays keeps what it needs, and so on
@@ -42,9 +50,9 @@ def reasons_to_stay(runs: Sequence[Run], output_dir: Path, removing: bool) -> di
 
 def clean(run: Run, removing: bool) -> bool:
     """False if a job has taken it up in the meantime."""
-    names = [run.sign, *([run.result["training_key"]] if run.readable else [])]
+    names = [run.lock_name, *([run.record.training_key] if run.readable else [])]
     with ExitStack() as held:
-        if not all(held.enter_context(sharing.if_free(run.path.parent, name)) for name in names):
+        if not all(held.enter_context(locks.if_free(run.path.parent, name)) for name in names):
             return False
         if removing:
             # Renamed first, so that half a run never passes for a whole one.
@@ -58,7 +66,7 @@ def clean(run: Run, removing: bool) -> bool:
 def _own_reason(run: Run, removing: bool) -> str | None:
     if run.is_running:
         return "it is running"
-    if run.readable and sharing.is_held(run.path.parent, run.result["training_key"]):
+    if run.readable and locks.is_held(run.path.parent, run.record.training_key):
         return "a job is using its training"
     if (run.path / "keep.txt").exists() and not (
         run.pins and all(pin.startswith(OUR_PINS) for pin in run.pins)
@@ -75,33 +83,23 @@ def _used_by_sweeps(output_dir: Path) -> list[tuple[Path, str]]:
     found: list[tuple[Path, str]] = []
     queued = has_queued_jobs(output_dir)
     for record in (*output_dir.glob("sweeps/*.json"), *output_dir.glob("searches/*.json")):
-        live = sharing.is_held(output_dir, f"command-{record.stem}-*")
+        live = locks.is_held(output_dir, f"command-{record.stem}-*")
         if (live or queued) and (sweep := lookup.find_sweep(record.stem, output_dir)):
             cells = (
                 [cell for one in sweep for cell in one.cells] if isinstance(sweep, list) else None
             )
             if live or cells is None or any(cell.state == "pending" for cell in cells):
                 paths = [run.path for run in lookup.runs_of_sweep(record.stem, output_dir) or ()]
-                starts = (cell.settings["model"].get(k) for cell in cells or () for k in RESTS_ON)
-                paths += map(_run_folder, filter(None, starts))
+                planned = (Settings.from_dict(cell.settings) for cell in cells or ())
+                paths += [need.plan.run.path for one in planned for need in named_in(one)]
                 found += [(path, f"the sweep {record.stem} is running") for path in paths]
     return found
 
 
 def _needs(run: Run, candidates: Sequence[Run]) -> list[tuple[Path, str]]:
-    """The folders that this run rests on."""
-    if run.readable and run.is_ensemble:
-        members = set(run.result["members"])
-        why = f"it is a member of the ensemble {run.path}"
-        return [(one.path.resolve(), why) for one in candidates if one.name in members]
-    model = (run.result if run.readable else run.planned).get("settings", {}).get("model", {})
-    return [
-        (_run_folder(model[key]), f"{run.name} {how} it")
-        for key, how in RESTS_ON.items()
-        if model.get(key)
-    ]
-
-
-def _run_folder(start_from: str) -> Path:
-    path = Path(start_from).expanduser().resolve()
-    return path.parent if path.name == "model" else path
+    """The folders that this run rests on. An ensemble may lie far from its members."""
+    found = []
+    for role, plan in Stored(run.path).needs:
+        named = [one for one in candidates if role == "member" and one.name == plan.run.name]
+        found += [(one.path.resolve(), WHY[role].format(run)) for one in named or [plan.run]]
+    return found

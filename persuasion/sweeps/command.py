@@ -3,44 +3,56 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from persuasion import hardware, parts, sharing
-from persuasion.config import EnsembleOptions, Part, Settings, SweepOptions
-from persuasion.console import log
-from persuasion.errors import UserError
-from persuasion.files import digest
-from persuasion.inference.overview import overview
-from persuasion.runs.ensembles import check_method, ensemble_in
-from persuasion.runs.plan import Plan
-from persuasion.runs.refitting import fold_settings
+from persuasion.base.console import log
+from persuasion.base.errors import UserError
+from persuasion.base.files import digest
+from persuasion.config import parts
+from persuasion.config.settings import EnsembleOptions, Part, Settings, SweepOptions
+from persuasion.execution import hardware, sharing
+from persuasion.pipeline.ensembles import EnsemblePlan, check_method
+from persuasion.pipeline.plan import Request
+from persuasion.pipeline.refitting import fold_settings
+from persuasion.pipeline.scheduler import finish
+from persuasion.pipeline.training_plan import TrainingPlan
+from persuasion.runs.groups import grouped
+from persuasion.runs.overview import overview
+from persuasion.runs.ranking import best_first
 from persuasion.sweeps import dry_run, keep, launcher, summary
-from persuasion.sweeps.axes import Overrides, Request
+from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
 from persuasion.sweeps.jobs import Job, cell_jobs, offline, worker_jobs
-from persuasion.sweeps.search import Design, Search
+from persuasion.sweeps.search import USUAL_TOP, Design, Search
 from persuasion.sweeps.workers import Workers
 
 
-def sweep(composer: Composer, arguments: Sequence[str]) -> None:
+def sweep(hydra_node: Any, arguments: Sequence[str]) -> None:
     if (ranks := hardware.rank_and_size()[1]) > 1:
         raise UserError(
             "A sweep starts its own processes. Run it with plain `python`, and add "
             f"devices={ranks}. `accelerate launch` is for a single run."
         )
+    composer = Composer.of(hydra_node)
     request = composer.request(arguments)
-    options = composer.options(request.options)
-    (_search if options.has_budget else _grid)(composer, request, options)
-
-
-def _grid(composer: Composer, request: Request, options: SweepOptions) -> None:
-    # All cells are composed now: a typo fails at once, and a later edit changes nothing.
-    cells = [overrides for cell in request.cells() for overrides in composer.each_fold(cell)]
-    if not cells:
+    if (options := composer.options(request.options)).has_budget:
+        return _search(composer, request, options)
+    if not (cells := [one for cell in request.cells() for one in composer.each_fold(cell)]):
         raise UserError("No cell of the sweep has all these values. Narrow it less.")
+    _grid(composer.sweep_name or "grid", cells, composer, request, options)
+
+
+def _grid(
+    name: str,
+    cells: Sequence[Overrides],
+    composer: Composer,
+    request: SweepRequest,
+    options: SweepOptions,
+) -> None:
+    # All cells are composed now: a typo fails at once, and a later edit changes nothing.
     composed = [_Cell(overrides, *composer.cell(overrides)) for overrides in cells]
-    name, ensemble = composer.sweep_name or "grid", options.ensemble
+    ensemble = options.ensemble
     rule = _ensemble_rule(composer, ensemble, [cell.settings for cell in composed])
 
     if refits := [cell for cell in composed if cell.settings.refit]:
@@ -53,10 +65,18 @@ def _grid(composer: Composer, request: Request, options: SweepOptions) -> None:
             composed = [cell for cell in composed if cell in best or cell not in refits]
 
     def join(grid: Grid) -> None:
-        runs, folder = grid.manifest.runs(), grid.manifest.output_dir
-        made = ensemble_in(folder, runs, str(ensemble.method), ensemble.votes, rule)
-        grid.tracker.mirror(made)
-        print(overview(made.ranked_result, made.path))
+        best = {
+            run
+            for one in best_first(grouped(grid.manifest.runs()))[: ensemble.top]
+            for run in one.runs
+        }
+        runs = [run for run in grid.manifest.runs() if run in best or not ensemble.top]
+        made = finish(
+            EnsemblePlan(runs, ensemble.method, ensemble.votes, rule), Request(grid.tracker)
+        )
+        with grid.manifest.editing():
+            grid.manifest.ensemble = made.name
+        print(overview(made.ranked_record, made.path))
 
     if ensemble.method and composed[0].settings.keep == "best":  # it needs every member's weights
         composed = [cell._replace(settings=replace(cell.settings, keep="all")) for cell in composed]
@@ -98,7 +118,7 @@ def _ensemble_rule(
 def _run_grid(
     name: str,
     composed: Sequence[_Cell],
-    request: Request,
+    request: SweepRequest,
     options: SweepOptions,
     then: Callable[[Grid], None] | None = None,
 ) -> Grid:
@@ -128,8 +148,14 @@ def _run_grid(
     return grid
 
 
-def _search(composer: Composer, request: Request, options: SweepOptions) -> None:
-    design = Design.of(request.space(), options, composer)
+def _search(composer: Composer, request: SweepRequest, options: SweepOptions) -> None:
+    design = Design.of(request.space(), composer)
+    ensemble = options.ensemble
+    if ensemble.method:  # checked now, as if all its trials were the first
+        like = [composer.cell(one)[0] for one in design.cells(design.probes[:1])]
+        _ensemble_rule(composer, ensemble, like * (ensemble.top or USUAL_TOP))
+    if asks_for_a_refit(design.afterwards):
+        TrainingPlan(composer.cell(design.cells(design.probes[:1])[0])[0])
     settings, its_launcher = composer.cell(design.probes[0])
     here = _trains_here([its_launcher], options)
     machine = _machine(here and not settings.dry_run, options.jobs, [settings])
@@ -140,7 +166,7 @@ def _search(composer: Composer, request: Request, options: SweepOptions) -> None
         frozen = composer.frozen(study.output_dir / ".launcher")
         in_work.enter_context(study.sign())
         study.write()
-        search = Search(study, settings, options.trials, frozen)
+        search = Search(study, settings, options, frozen)
 
         def ended(job: Job, reason: str) -> None:
             if any(trial.state == "interrupted" for trial in study.trials()):
@@ -152,11 +178,14 @@ def _search(composer: Composer, request: Request, options: SweepOptions) -> None
             search.work(wait=True)
         elif study.has_work(options.trials):
             jobs = worker_jobs(search, study.options.workers, wait=False)  # or they hold a GPU idle
-            jobs = offline(jobs, dict(enumerate(map(Plan.download, plans))))
+            jobs = offline(jobs, dict(enumerate(map(TrainingPlan.download, plans))))
             launcher.send(jobs, [its_launcher] * len(jobs), ended)
     search.free_weights()
     study.mirror(search.tracker)
     summary.of_search(search)
+    if ensemble.method or asks_for_a_refit(design.afterwards):
+        cells = design.cells([trial.overrides for trial in search.best_trials()])
+        _grid(f"{study.name}-best", cells, frozen, request, options)
 
 
 def _trains_here(launchers: Sequence[Launcher], options: SweepOptions) -> bool:

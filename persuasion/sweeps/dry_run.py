@@ -4,21 +4,21 @@ import itertools
 from collections.abc import Sequence
 from statistics import median
 
-from persuasion import hardware
-from persuasion.config import SweepOptions
-from persuasion.console import counted, gigabytes, plain_table
-from persuasion.files import free_space
+from persuasion.base.console import counted, gigabytes, plain_table
+from persuasion.base.files import free_space
+from persuasion.config.settings import SweepOptions
+from persuasion.execution import hardware
+from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, whole_runs
-from persuasion.runs.plan import Plan
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.sampling import size_of_space
 from persuasion.sweeps.study import Study
 from persuasion.sweeps.summary import exit_on_failures
 
-Trainings = Sequence[Plan]
+Trainings = Sequence[TrainingPlan]
 
 
-def of_search(study: Study, probes: list[Plan], options: SweepOptions) -> None:
+def of_search(study: Study, probes: list[TrainingPlan], options: SweepOptions) -> None:
     rows = [
         [key, ", ".join(one) if isinstance(one, list) else f"{one.low} to {one.high}"]
         for key, one in study.space.items()
@@ -41,7 +41,7 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
         status = cell.state
         if status == "pending":
             status = "to resume" if grid.plan(number - 1).run.checkpoint.exists() else "to train"
-            if cell.training_key in trained or grid.plan(number - 1).twins():
+            if cell.training_key in trained or grid.plan(number - 1).same_training():
                 status = "to reuse"
             else:
                 trainings.append(grid.plan(number - 1))
@@ -112,23 +112,23 @@ def _time(trainings: Trainings, at_once: int, device: str | None) -> str:
 
 
 def _timed_whole(run: Run, device: str | None) -> bool:
-    if run.is_ensemble or run.result["reused_from"]:
+    if run.is_ensemble or run.record.reused_from:
         return False
-    facts = run.result["training"] or {}
+    facts = run.record.training or {}
     return not facts.get("resumed_after") and device in (None, facts.get("device", device))
 
 
-def _seconds(plan: Plan, earlier: Sequence[Run]) -> float | None:
+def _seconds(plan: TrainingPlan, earlier: Sequence[Run]) -> float | None:
     """Scaled from the runs that are nearest in size, since loading takes the same time in all."""
     has_epochs = "epochs" in plan.identity["training"]
     size = len(plan.corpus.all_train) * (plan.settings.effective_epochs if has_epochs else 1)
     scaled: dict[float, list[float]] = {}
-    for result in (run.result for run in earlier):
-        alike = [result["axes"].get(key) == plan.axes.get(key) for key in ("system", "model")]
-        trained = result["identity"]["training"], plan.identity["training"]
+    for result in (run.record for run in earlier):
+        alike = [result.axes.get(key) == plan.axes.get(key) for key in ("system", "model")]
+        trained = result.identity["training"], plan.identity["training"]
         if all(alike) and all(trained[0].get(k) == trained[1].get(k) for k in ("freeze", "layers")):
-            epochs = result["settings"]["epochs"] if has_epochs else 1
-            examples = result["data"]["train_examples"] + result["data"].get("added_examples", 0)
+            epochs = result.settings.effective_epochs if has_epochs else 1
+            examples = result.data.train_examples + result.data.added_examples
             ratio = size / (examples * epochs)
-            scaled.setdefault(max(ratio, 1 / ratio), []).append(result["seconds"] * ratio)
+            scaled.setdefault(max(ratio, 1 / ratio), []).append(result.seconds * ratio)
     return median(scaled[min(scaled)]) if scaled else None

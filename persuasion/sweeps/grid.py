@@ -4,19 +4,23 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from persuasion.config import Settings
-from persuasion.console import counted, explain_and_log, log
-from persuasion.data.corpora import Corpora
-from persuasion.errors import ModelUnavailable, UserError
-from persuasion.files import digest
-from persuasion.hashing import cell_identity
+from persuasion.base.console import counted, explain_and_log, log
+from persuasion.base.errors import ModelUnavailable, UserError
+from persuasion.base.files import digest
+from persuasion.config.settings import Settings
+from persuasion.corpora.loading import Corpora
+from persuasion.formats.hashes import cell_identity
+from persuasion.pipeline.checks import refuse_idle_settings
+from persuasion.pipeline.notes import data_report
+from persuasion.pipeline.plan import Request
+from persuasion.pipeline.recipes import with_recipe
+from persuasion.pipeline.scheduler import Busy, finish
+from persuasion.pipeline.training import free_memory
+from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, tidy
-from persuasion.runs.pipeline import Busy, Caller, finish, free_memory
-from persuasion.runs.plan import Plan, refuse_idle_settings
-from persuasion.runs.recipes import with_recipe
-from persuasion.runs.tracking import Tracker
 from persuasion.sweeps import axes, keep
 from persuasion.sweeps.manifest import Cell, Manifest
+from persuasion.tracking.tracker import Tracker
 
 
 class Grid:
@@ -44,7 +48,7 @@ class Grid:
         )
         self.tracker = Tracker(self.settings.tracking)
         self.in_work = ExitStack()  # holds the sweep's sign, from when it has passed its check
-        self._plans: dict[int, list[Plan]] = {}
+        self._plans: dict[int, list[TrainingPlan]] = {}
 
     def run(self, send: Callable[[list[int]], None] | None = None) -> None:
         """Check, train what is missing, and settle whose weights stay. `send` trains elsewhere."""
@@ -84,8 +88,8 @@ class Grid:
                     raise ModelUnavailable(unavailable[models])
                 plan = self.plan(number)
                 run = plan.run
-                key = run.result["training_key"] if run.readable else plan.training_key
-                if self.here and not run.finished and not plan.twins():
+                key = run.record.training_key if run.readable else plan.training_key
+                if self.here and not run.finished and not plan.same_training():
                     plan.system.check_machine()
             except ModelUnavailable as error:
                 cell.state, cell.reason = "unavailable", str(error)
@@ -96,14 +100,14 @@ class Grid:
             cell.state = "done" if run.readable else "pending"
             if not run.finished and plan.identity["data"] not in reported:
                 reported.add(plan.identity["data"])
-                log.info("\n".join(plan.data_report()))
+                log.info("\n".join(data_report(plan)))
 
-    def plan(self, number: int) -> Plan:
+    def plan(self, number: int) -> TrainingPlan:
         """Of the cell's plans, the one that has come furthest."""
         plans = self.plans(number)
         return max(plans, key=lambda plan: (plan.run.finished, plan.run.checkpoint.exists()))
 
-    def plans(self, number: int) -> list[Plan]:
+    def plans(self, number: int) -> list[TrainingPlan]:
         """There are two if another machine is to say what `precision=auto` means."""
         if number not in self._plans:
             settings, remarks = self.all_settings[number], axes.remarks(self.varied(number))
@@ -111,7 +115,8 @@ class Grid:
             if not self.here and precisions == ["auto"]:
                 precisions = ["bf16", "fp32"]
             self._plans[number] = [
-                Plan(replace(settings, precision=one), self._corpora, remarks) for one in precisions
+                TrainingPlan(replace(settings, precision=one), self._corpora, remarks)
+                for one in precisions
             ]
         return self._plans[number]
 
@@ -123,7 +128,7 @@ class Grid:
             with self.manifest.editing():
                 wanted = number in keep.lacking_weights(self.manifest, self.settings.keep)
             need_weights = wanted or self.settings.keep == "all"
-            run = finish(plan, Caller(self.tracker, need_weights, self.manifest.hash, waits=wait))
+            run = finish(plan, Request(self.tracker, need_weights, self.manifest.hash, waits=wait))
         except Busy:
             raise
         except Exception as error:
@@ -140,7 +145,7 @@ class Grid:
             keep.free_unwanted(self.manifest, self.settings.keep)
 
     def download(self, cells: Sequence[int]) -> dict[int, list[str] | None]:
-        """What `Plan.download` gives for each cell. One whose model cannot be had is left out."""
+        """What each cell's plan has fetched. One whose model cannot be had is left out."""
         fetched = {}
         for number in cells:
             try:
@@ -192,7 +197,7 @@ class Grid:
     def _note(self, number: int, state: str, reason: str | None, run: Run | None) -> None:
         news = {"state": state, "reason": reason}
         if run:
-            news |= {"run": run.name, "training_key": run.result["training_key"]}
+            news |= {"run": run.name, "training_key": run.record.training_key}
         vars(self.manifest.cells[number]).update(news)  # for the summary, even if the disk is full
         with suppress(OSError), self.manifest.editing():
             vars(self.manifest.cells[number]).update(news)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from persuasion.config import Settings
+from persuasion.config.settings import Settings, SweepOptions
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer
 from persuasion.sweeps.search import Search
@@ -51,11 +51,11 @@ def worker_jobs(search: Search, count: int, wait: bool) -> list[Job]:
     work = {
         "study": str(search.study.path),
         "settings": asdict(search.settings),
-        "budget": search.budget,
+        "options": asdict(search.options),
         "composer": asdict(search.composer),
         "wait": wait,
     }
-    numbers = range(1, min(count, search.budget or count) + 1)
+    numbers = range(1, min(count, search.options.trials or count) + 1)
     return [Job(f"worker {n}", f"{search.study.hash}-{n}", (), work) for n in numbers]
 
 
@@ -78,7 +78,9 @@ def perform(work: Work, tracking: bool = True) -> None:
         os.environ.update(HF_HUB_CACHE=fetched["cache"], HF_HUB_OFFLINE="1")
     if "study" in work:
         study, settings = Study.read(Path(work["study"])), Settings.from_dict(work["settings"])
-        search = Search(study, settings, work["budget"], Composer(**work["composer"]))
+        search = Search(
+            study, settings, SweepOptions.of(work["options"]), Composer(**work["composer"])
+        )
         search.tracker.enabled &= tracking
         search.work(work["wait"])
         return

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from persuasion import console, sharing
-from persuasion.cache import cache_dir
-from persuasion.console import counted, log, progress
-from persuasion.errors import UserError
-from persuasion.files import digest, read_versioned, write_json
-from persuasion.runs.mlflow_store import has_server
-from persuasion.signals import HeldSignals
-from persuasion.sweeps import slurm
+from persuasion.base import console
+from persuasion.base.cache import cache_dir
+from persuasion.base.console import counted, log, progress
+from persuasion.base.errors import UserError
+from persuasion.base.files import digest, read_versioned, write_json
+from persuasion.execution import locks, slurm
+from persuasion.execution.signals import HeldSignals
 from persuasion.sweeps.hydra_adapter import Launcher
 from persuasion.sweeps.jobs import Ended, Job, Work, perform
+from persuasion.tracking.store import has_server
 
 JOBS_FORMAT = 1
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # seconds between two looks at the queue
@@ -53,7 +53,7 @@ def send(jobs: Sequence[Job], launchers: Sequence[Launcher], ended: Ended) -> No
     ledger = output_dir / ".launcher" / f"jobs-{cluster}.json"
     pending: dict[Sent, list[Job]] = {}
     try:
-        with sharing.lock(output_dir, "launcher"):
+        with locks.lock(output_dir, "launcher"):
             queued = _still_queued(cluster, ledger)
             new: dict[str, list[Job]] = {}
             requests = {}

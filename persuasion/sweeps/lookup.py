@@ -7,13 +7,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from persuasion.config import EXECUTION_KEYS, REPEATS
-from persuasion.console import counted, log
-from persuasion.errors import UserError, did_you_mean, some
+from persuasion.base.console import counted, log
+from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.config.settings import EXECUTION_KEYS, REPEATS
+from persuasion.formats.early_runs import was_outranked
+from persuasion.formats.saved_model import DESCRIPTION
 from persuasion.hub import fetch_saved_model
+from persuasion.runs.choices import choices_with_repeats
 from persuasion.runs.folder import Run, all_runs, whole_runs
-from persuasion.runs.groups import Group, choices_of, grouped, whole_contests
-from persuasion.saved_model import DESCRIPTION
+from persuasion.runs.groups import Group, grouped
+from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
 from persuasion.sweeps.manifest import Manifest
 
@@ -69,7 +72,7 @@ def find_earlier(key: str, name: str, output_dir: Path) -> Path:
     """For `model.KEY`. A repeated command must not take its own run for the best."""
     run = Run(find_folder(name, output_dir))
     is_best = name.partition(":")[0] == BEST and run.finished and not run.is_ensemble
-    if is_best and (earlier := run.result["settings"]["model"].get(key)):
+    if is_best and (earlier := getattr(run.record.settings.model, key)):
         raise UserError(
             f"{name} is now {run.hash}, which has model.{key} itself. To repeat its command, "
             f"write model.{key}={earlier}. To build on it, write its hash."
@@ -123,6 +126,9 @@ def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:
         names = [cell.run for grid in sweep for cell in grid.cells if cell.run]
     else:
         names = [run for trial in sweep.trials() for run in trial.runs]
+        after = Manifest.called(f"{sweep.name}-best", output_dir)[-1:]
+        after = [grid for grid in after if grid.updated_at > sweep.updated_at]
+        names += [cell.run for grid in after for cell in grid.cells if cell.run]
     runs = [Run(output_dir / one) for one in dict.fromkeys(names) if (output_dir / one).is_dir()]
     return runs + ensembles_of(runs, output_dir)
 
@@ -140,7 +146,7 @@ def runs_called(name: str, output_dir: Path) -> list[Run]:
 def ensembles_of(members: Sequence[Run], output_dir: Path) -> list[Run]:
     names = {run.name for run in members}
     others = (run for run in all_runs(output_dir) if run.name not in names and run.readable)
-    return [run for run in others if run.is_ensemble and set(run.result["members"]) <= names]
+    return [run for run in others if run.is_ensemble and set(run.record.members) <= names]
 
 
 def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
@@ -174,11 +180,6 @@ def facts_of(run: Run) -> dict[str, str]:
     return choices_with_repeats(run) | {"state": run.state, "weights": weights}
 
 
-def choices_with_repeats(run: Run) -> dict[str, str]:
-    told = run.result if run.readable else run.planned
-    return choices_of(told) | told["axes"]
-
-
 def names_and_conditions(words: Sequence[str], output_dir: Path) -> tuple[list[str], list[str]]:
     """A run's folder may have `=` in its name."""
     names = [w for w in words if "=" not in w or _is_ours(Path(w)) or _is_ours(output_dir / w)]
@@ -198,12 +199,12 @@ def no_such_sweep(name: str, output_dir: Path) -> UserError:
     )
 
 
-def described(contest: Sequence[Group]) -> str:
-    """What its runs have in common, and those of other contests lack."""
-    best = contest[0]
+def described(ranking: Sequence[Group]) -> str:
+    """What its runs have in common, and those of other rankings lack."""
+    best = ranking[0]
     folds = f" in {len(best.folds)} folds" if len(best.folds) > 1 else ""
     examples = sum(best.examples("validation").values())
-    name = best.result["data"]["name"]
+    name = best.record.data.name
     return f"{name}, by {title_of(best.metric)} on {examples:,} validation examples{folds}"
 
 
@@ -213,7 +214,7 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     runs = runs_of_sweep(sweep, output_dir) if sweep else whole_runs(output_dir)
     if runs is None:
         raise no_such_sweep(sweep, output_dir)
-    if not (found := whole_contests(grouped(run for run in runs if run.readable))):
+    if not (found := complete_rankings(grouped(run for run in runs if run.readable))):
         raise UserError(f"{name}: no run in {output_dir} is finished. Train, or give --runs DIR.")
     if len(found) > 1:
         winners = (f"  {_top(one[0])[0].hash}  {described(one)}" for one in found)
@@ -222,12 +223,14 @@ def _best(name: str, output_dir: Path) -> list[Run]:
             f"{'Name' if sweep else 'Write best:SWEEP, or name'} one of these winners:\n"
             + "\n".join(winners)
         )
-    # 0.1.0 ranked by another score, and may have freed the weights of what is now its best.
     first, *others = map(_top, found[0])
-    lost = first[0].is_early and not first[0].model.is_dir()
-    runs = next((one for one in others if lost and one[0].model.is_dir()), first)
-    if runs is not first:
-        log.info("%s ranks first, but 0.1.0 kept no weights of it.", first[0].name)
+    kept = [one for one in others if one[0].model.is_dir()]
+    runs = first
+    if not first[0].model.is_dir() and was_outranked(
+        first[0].record, [one[0].record for one in kept]
+    ):
+        log.info("%s ranks first, but an earlier release freed its weights.", first[0].name)
+        runs = kept[0]
     rivals = counted(len(found[0]), "setting")
     log.info("%s is %s, of %s on %s.", name, runs[0].name, rivals, described(found[0]))
     return runs
@@ -235,11 +238,15 @@ def _best(name: str, output_dir: Path) -> list[Run]:
 
 def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
     """The one that its latest command ended with."""
-    cells = {cell.run for grid in Manifest.called(name, output_dir)[-1:] for cell in grid.cells}
+    grids = Manifest.called(name, output_dir) + Manifest.called(f"{name}-best", output_dir)
+    grids = sorted(grids, key=lambda one: one.updated_at)[-1:]
+    if grids and (made := grids[0].ensemble) and Run(output_dir / made).finished:
+        return output_dir / made
+    cells = {cell.run for grid in grids for cell in grid.cells}
     found = [
         run.path
         for run in ensembles_of([Run(output_dir / one) for one in cells if one], output_dir)
-        if set(run.result["members"]) == cells and run.name.endswith(run.hash)
+        if set(run.record.members) == cells and run.name.endswith(run.hash)
     ]
     if len(found) > 1:
         raise UserError(f"The sweep {name} made {some([p.name for p in found])}. Name one.")
@@ -253,8 +260,7 @@ def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
 
 def _top(group: Group) -> list[Run]:
     by_fold = {
-        run.result["splits"]["validation"]["hash"]: run
-        for run in sorted(group.runs, key=lambda run: (run.model.is_dir(), run.merit))
+        run.record.splits["validation"].hash: run for run in reversed(best_first(group.runs))
     }
     return sorted(by_fold.values(), key=lambda run: run.name)
 

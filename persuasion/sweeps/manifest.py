@@ -11,9 +11,9 @@ from typing import Any, ClassVar, Self
 from filelock import BaseFileLock
 from pydantic import TypeAdapter
 
-from persuasion import sharing
-from persuasion.errors import UserError
-from persuasion.files import read_versioned, write_json
+from persuasion.base.errors import UserError
+from persuasion.base.files import read_versioned, write_json
+from persuasion.execution import locks
 from persuasion.runs.folder import Run
 
 SWEEP_FORMAT = 1
@@ -62,7 +62,7 @@ class SweepRecord:
 
     def sign(self) -> BaseFileLock:
         """A command holds this while it works on the sweep, so that `clean` keeps away."""
-        return sharing.lock(self.output_dir, f"command-{self.path.stem}-{os.getpid()}")
+        return locks.lock(self.output_dir, f"command-{self.path.stem}-{os.getpid()}")
 
     @property
     def path(self) -> Path:
@@ -81,6 +81,7 @@ class Manifest(SweepRecord):
     FOLDER = "sweeps"
     arguments: list[str]
     cells: list[Cell]
+    ensemble: str | None = None  # the folder that its latest command ended with
 
     def run_of(self, cell: Cell) -> Run | None:
         """The cell's run, if it is finished and whole."""
@@ -93,7 +94,7 @@ class Manifest(SweepRecord):
     @contextmanager
     def editing(self, refresh: bool = True) -> Iterator[None]:
         """Take in what other workers wrote, let the block change `cells`, and write them back."""
-        with sharing.lock(self.output_dir, f"sweep-{self.hash}"):
+        with locks.lock(self.output_dir, f"sweep-{self.hash}"):
             if refresh and self.path.exists():
                 self.cells = Manifest.read(self.path).cells
             yield

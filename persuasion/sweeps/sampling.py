@@ -10,8 +10,8 @@ import optuna
 from optuna import distributions
 from optuna.trial import FrozenTrial, TrialState
 
-from persuasion.config import SearchOptions
-from persuasion.sweeps.axes import Space, Span
+from persuasion.config.settings import SearchOptions
+from persuasion.sweeps.axes import Range, Space
 
 TPE_DRAWS = 5  # after so many settings that were all tried already, a random new one is taken
 MOST_DRAWS = 5000
@@ -22,7 +22,7 @@ Point = dict[str, Any]
 
 
 def to_distributions(space: Space) -> dict[str, distributions.BaseDistribution]:
-    def convert(values: list[str] | Span) -> distributions.BaseDistribution:
+    def convert(values: list[str] | Range) -> distributions.BaseDistribution:
         if isinstance(values, list):
             return distributions.CategoricalDistribution(values)
         if values.whole:
@@ -86,7 +86,7 @@ def size_of_space(space: Space) -> float:
     )
 
 
-def _shortened(value: Any, values: list[str] | Span) -> Any:
+def _shortened(value: Any, values: list[str] | Range) -> Any:
     """A number short enough to type, on a scale that leaves the span hundreds of them."""
     if isinstance(values, list) or values.whole:
         return value

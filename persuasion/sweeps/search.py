@@ -1,13 +1,15 @@
 """A search: its design, and a worker that runs trials until none is left."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from typing import NamedTuple
 
-from persuasion import sharing
-from persuasion.config import (
+from persuasion.base.console import explain_and_log, log
+from persuasion.base.errors import Diverged, Pruned, UserError, disk_fault
+from persuasion.base.files import digest, remove
+from persuasion.config.settings import (
     ADDITIONS,
     ARRANGEMENT,
     EXECUTION_KEYS,
@@ -15,25 +17,28 @@ from persuasion.config import (
     Settings,
     SweepOptions,
 )
-from persuasion.console import explain_and_log, log
-from persuasion.data.corpora import Corpora
-from persuasion.errors import Diverged, Pruned, UserError, disk_fault
-from persuasion.files import digest, remove
-from persuasion.hashing import significant
+from persuasion.corpora.loading import Corpora
+from persuasion.execution import locks
+from persuasion.formats.hashes import significant
+from persuasion.pipeline.checks import refuse_idle_settings
+from persuasion.pipeline.notes import data_report
+from persuasion.pipeline.plan import Request
+from persuasion.pipeline.scheduler import finish
+from persuasion.pipeline.training import free_memory
+from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, tidy
-from persuasion.runs.pipeline import Caller, finish, free_memory
-from persuasion.runs.plan import Plan, refuse_idle_settings
-from persuasion.runs.tracking import Tracker
 from persuasion.sweeps import axes, keep
-from persuasion.sweeps.axes import Space, Span
+from persuasion.sweeps.axes import Range, Space
 from persuasion.sweeps.hydra_adapter import ALL_FOLDS, Composer
-from persuasion.sweeps.study import UNENDED, Attempt, Study
-from persuasion.systems.base import Record
+from persuasion.sweeps.study import UNENDED, Attempt, Study, Trial
+from persuasion.systems.base import Epoch
+from persuasion.tracking.tracker import Tracker
 
 NOT_IN_THE_HASH = ("minutes", "workers")  # more of either goes on with the same study
 NOT_SEARCHED = ("data", "metric", *ARRANGEMENT, *REPEATS, *EXECUTION_KEYS)
 MOST_FAILURES_IN_A_ROW = 3
 POLL_SECONDS = 1.0
+USUAL_TOP = 3
 
 
 class Design(NamedTuple):
@@ -41,19 +46,16 @@ class Design(NamedTuple):
     fixed: axes.Overrides
     repeats: list[axes.Overrides]  # the folds and seeds of a trial
     probes: list[axes.Overrides]  # runs that among them have every value
+    afterwards: (
+        axes.Overrides
+    )  # what holds for the runs of its best trials, in the place of `fixed`
 
     @classmethod
-    def of(cls, wanted: Space, options: SweepOptions, composer: Composer) -> "Design":
-        if options.ensemble.method:
-            raise UserError(
-                "A search builds no ensemble. Add ensemble.method to its winner's command."
-            )
-        space, fixed, repeated = _divide(wanted)
+    def of(cls, wanted: Space, composer: Composer) -> "Design":
+        space, afterwards, repeated = _divide(wanted)
+        fixed = {"evaluate": "false"} | afterwards
         if axes.asks_for_a_refit(fixed):
-            raise UserError(
-                "A search refits nothing. In its winner's command, put refit=true in the place of "
-                "fold= and ensemble.method=."
-            )
+            del fixed["refit"]
         points = list(_each_value(space))
         whole = [
             one
@@ -62,22 +64,29 @@ class Design(NamedTuple):
         ]
         repeats = [{key: one[key] for key in repeated} for one in whole]
         others = [fixed | point | repeats[0] for point in points[1:]]
-        return cls(space, fixed, repeats, whole + others)
+        return cls(space, fixed, repeats, whole + others, afterwards)
+
+    def cells(self, trials: Sequence[axes.Overrides]) -> list[axes.Overrides]:
+        """The runs of those trials, now with the evaluation splits. A refit has all the folds."""
+        cells = (self.afterwards | one | repeat for one in trials for repeat in self.repeats)
+        if axes.asks_for_a_refit(self.afterwards):
+            cells = ({key: one[key] for key in one if key != "fold"} for one in cells)
+        return list({axes.spelled(one): one for one in cells}.values())
 
     def study(
         self, options: SweepOptions, composer: Composer, here: bool
-    ) -> tuple[Study, list[Plan]]:
+    ) -> tuple[Study, list[TrainingPlan]]:
         """The study, and the probes' plans. Every value is checked now, and nothing is written."""
-        space, fixed, repeats, probes = self
+        space, fixed, repeats, probes, _ = self
         corpora = Corpora()
-        plans = [Plan(composer.cell(overrides)[0], corpora) for overrides in probes]
+        plans = [TrainingPlan(composer.cell(overrides)[0], corpora) for overrides in probes]
         refuse_idle_settings([plan.settings for plan in plans])
         if borrowed := set(plans[0].corpus.trained_on) - {"train", "validation"}:
             raise UserError(
                 f"train_on names {min(borrowed)}, and a search may choose nothing on an evaluation "
                 "split. Search without it, and add it to the winner's command."
             )
-        log.info("\n".join(plans[0].data_report()))
+        log.info("\n".join(data_report(plans[0])))
 
         sampler = {k: v for k, v in significant(options.search).items() if k not in NOT_IN_THE_HASH}
         shape = {key: one if isinstance(one, list) else asdict(one) for key, one in space.items()}
@@ -94,7 +103,7 @@ class Design(NamedTuple):
 def _divide(wanted: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
     """The keys that are searched, those with one value, and the folds and seeds to average."""
     space: Space = {}
-    fixed = {"evaluate": "false"}
+    fixed: axes.Overrides = {}
     repeated: axes.Axes = {"fold": [ALL_FOLDS]} if "folds" in wanted else {}
     for key, values in wanted.items():
         group, _, option = key.lstrip("+").partition(".")
@@ -118,7 +127,7 @@ def _divide(wanted: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
 def _each_value(space: Space) -> Iterator[axes.Overrides]:
     """A first point, then that point with each other value, or the other end of a span."""
     listed = {
-        key: [str(values.low), str(values.high)] if isinstance(values, Span) else values
+        key: [str(values.low), str(values.high)] if isinstance(values, Range) else values
         for key, values in space.items()
     }
     first = {key: values[0] for key, values in listed.items()}
@@ -130,9 +139,9 @@ class Search:
     """`settings` are any trial's. They say how all are run: `devices`, `keep` and so on."""
 
     def __init__(
-        self, study: Study, settings: Settings, budget: int | None, composer: Composer
+        self, study: Study, settings: Settings, options: SweepOptions, composer: Composer
     ) -> None:
-        self.study, self.settings, self.budget, self.composer = study, settings, budget, composer
+        self.study, self.settings, self.options, self.composer = study, settings, options, composer
         self.tracker = Tracker(self.settings.tracking)
         self.earlier_trials = len(study.trials())
         self._corpora = Corpora()
@@ -143,7 +152,7 @@ class Search:
         self.tracker.close_dead_runs()
         failures = 0
         while failures < MOST_FAILURES_IN_A_ROW:
-            if attempt := self.study.claim(self.budget, self.earlier_trials):
+            if attempt := self.study.claim(self.options.trials, self.earlier_trials):
                 with closing(attempt):
                     self._try(attempt)
                 free_memory()
@@ -157,10 +166,15 @@ class Search:
                 return
         log.error("Stopping, since %d trials in a row failed.", failures)
 
+    def best_trials(self) -> list[Trial]:
+        """The winner, or as many as its ensemble takes."""
+        ensemble = self.options.ensemble
+        return self.study.ranking()[: ensemble.top or USUAL_TOP if ensemble.method else 1]
+
     def free_weights(self) -> None:
-        """Under `keep=best`, only the best trial's weights stay."""
-        trials, best = self.study.trials(), self.study.best()
-        needed = [one for one in trials if one.state in UNENDED] + ([best] if best else [])
+        """Under `keep=best`, only the weights of the best trials stay."""
+        trials = self.study.trials()
+        needed = [one for one in trials if one.state in UNENDED] + self.best_trials()
         kept = {name for trial in needed for name in trial.runs}
         for run in (run for trial in trials for run in self.study.finished_runs(trial)):
             if self.settings.keep == "best" and run.name not in kept:
@@ -190,11 +204,11 @@ class Search:
     def _run(self, attempt: Attempt, repeat: axes.Overrides) -> Run:
         settings, _ = self.composer.cell(self.study.fixed | attempt.overrides | repeat)
         settings.output_dir = str(self.study.output_dir)  # even if it holds `${now:…}`
-        plan = Plan(settings, self._corpora, axes.remarks(attempt.overrides))
+        plan = TrainingPlan(settings, self._corpora, axes.remarks(attempt.overrides))
         attempt.begin(plan.run.name)
         anothers_work = plan.run.checkpoint.exists() and not attempt.resumed
 
-        def watch(history: list[Record]) -> None:
+        def watch(history: list[Epoch]) -> None:
             if len(history) == 1:
                 self.study.mirror(self.tracker, attempt.number)
             if len(history) < plan.settings.effective_epochs:  # a whole training is stored first
@@ -202,10 +216,10 @@ class Search:
 
         try:
             return finish(
-                plan, Caller(self.tracker, settings.keep == "all", self.study.hash, watch)
+                plan, Request(self.tracker, settings.keep == "all", self.study.hash, watch)
             )
         except (Pruned, Diverged):
-            with sharing.if_free(plan.output_dir, plan.training_key) as free:
+            with locks.if_free(plan.output_dir, plan.training_key) as free:
                 if free and not anothers_work and not plan.run.finished:
                     remove(plan.run.path)
             raise

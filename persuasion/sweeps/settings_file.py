@@ -7,10 +7,10 @@ from typing import Any
 import yaml
 from omegaconf import OmegaConf
 
-from persuasion.data.reading.source import Source
-from persuasion.data.reading.taxonomies.plain_data import refuse_runaway_aliases
-from persuasion.errors import UserError
-from persuasion.files import CONF
+from persuasion.base.errors import UserError
+from persuasion.base.files import CONF
+from persuasion.reading.source import Source
+from persuasion.reading.taxonomies.plain_data import refuse_runaway_aliases
 from persuasion.sweeps.axes import written
 
 

@@ -15,15 +15,16 @@ from filelock import BaseFileLock
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from persuasion import sharing
-from persuasion.config import SearchOptions
-from persuasion.errors import Pruned, UserError
+from persuasion.base.errors import Pruned, UserError
+from persuasion.config.settings import SearchOptions
+from persuasion.execution import locks
 from persuasion.runs.folder import Run
-from persuasion.runs.tracking import Tracker
+from persuasion.runs.ranking import best_first
 from persuasion.scoring.objective import HF1, epoch_key, title_of
 from persuasion.sweeps import sampling
 from persuasion.sweeps.axes import Space
 from persuasion.sweeps.manifest import SweepRecord
+from persuasion.tracking.tracker import Tracker
 
 UNENDED = ("running", "interrupted")
 ENDINGS = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
@@ -39,9 +40,15 @@ class Trial(NamedTuple):
     runs: list[str]  # folder names, of the unfinished run too
     reason: str | None
 
+    @property
+    def rank(self) -> tuple[bool, int, float]:
+        """After the complete ones come the pruned ones that got furthest."""
+        complete = self.state == "complete"
+        return complete, 0 if complete else self.epochs, self.score or 0.0
+
 
 class Attempt:
-    """A trial is one run for each fold and seed. Its score is their mean merit.
+    """A trial is one run for each fold and seed. Its score is their mean validation score.
 
     Epochs are counted on through the runs. Those of a run that was already on disk are judged
     like any others, so what is on disk changes a search's cost and never its course.
@@ -50,7 +57,7 @@ class Attempt:
     def __init__(self, of: "Study", number: int, held: BaseFileLock, resumed: bool) -> None:
         self.number, self.resumed, self._held = number, resumed, held
         self._study = study = of._optuna
-        self._merit = epoch_key(of.objective)
+        self._score_key = epoch_key(of.objective)
         self._trial = optuna.Trial(study, number)  # with one study in a journal, ids are numbers
         self.overrides = {key: str(value) for key, value in self._trial.params.items()}
         self._reported = study.trials[number].last_step or 0
@@ -68,7 +75,7 @@ class Attempt:
 
     def follow(self, history: Sequence[dict[str, Any]], spare_last: bool = False) -> None:
         """Take in the current run's epochs so far. Raises `Pruned` if the trial is to stop."""
-        scores = [record[self._merit] for record in history if self._merit in record]
+        scores = [record[self._score_key] for record in history if self._score_key in record]
         for epoch in range(1, len(scores) + 1):
             step = self._earlier_epochs + epoch
             if step > self._reported:
@@ -81,9 +88,9 @@ class Attempt:
 
     def add(self, run: Run, last: bool) -> None:
         """Take in a finished run. The last one completes the trial."""
-        self.follow(run.result["history"], spare_last=last)
-        self._earlier_epochs += sum(self._merit in record for record in run.result["history"])
-        self._scores.append(run.merit)
+        self.follow(run.record.history, spare_last=last)
+        self._earlier_epochs += sum(self._score_key in record for record in run.record.history)
+        self._scores.append(run.validation_score)
         if last:
             self._trial.set_user_attr("cross_fitted", True)
             self.end(TrialState.COMPLETE)
@@ -121,8 +128,12 @@ class Study(SweepRecord):
             return [self._plain(trial) for trial in self._optuna.trials]
 
     def best(self) -> Trial | None:
-        complete = [trial for trial in self.trials() if trial.state == "complete"]
-        return max(complete, key=lambda trial: trial.score or 0.0, default=None)
+        return next((one for one in self.ranking() if one.state == "complete"), None)
+
+    def ranking(self) -> list[Trial]:
+        """Without those that failed, diverged or have not ended."""
+        ended = (one for one in self.trials() if one.state in ("complete", "pruned"))
+        return best_first(one for one in ended if not one.reason)
 
     def finished_runs(self, trial: Trial) -> list[Run]:
         return [run for name in trial.runs if (run := Run(self.output_dir / name)).readable]
@@ -154,8 +165,8 @@ class Study(SweepRecord):
             rows.append(
                 [str(trial.number), *trial.overrides.values(), score, str(trial.epochs), state]
             )
-        merit = f"validation {title_of(self.objective)}"
-        return ["trial", *self.space, merit, "epochs", "state"], rows
+        score = f"validation {title_of(self.objective)}"
+        return ["trial", *self.space, score, "epochs", "state"], rows
 
     def mirror(self, tracker: Tracker, only: int | None = None) -> None:
         """In MLflow it is one parent run, with the runs of its trials nested under it."""
@@ -238,20 +249,20 @@ class Study(SweepRecord):
         )
 
     def _score(self, trial: FrozenTrial) -> float | None:
-        """0.1.0 stored one that was tuned on itself, and the runs know better."""
+        """That of its runs, which is in the journal unless it is from before cross-fitting."""
         if trial.state != TrialState.COMPLETE or trial.user_attrs.get("cross_fitted"):
             return trial.value
         runs = [Run(self.output_dir / name) for name in trial.user_attrs.get("runs", [])]
         whole = runs and all(run.readable for run in runs)
-        return mean(run.merit for run in runs) if whole else trial.value
+        return mean(run.validation_score for run in runs) if whole else trial.value
 
     def _take(self, number: int) -> BaseFileLock | None:
         """A worker holds its trial's lock for as long as it lives."""
         held = self._lock(str(number))
-        return held if sharing.try_to_take(held) else None
+        return held if locks.try_to_take(held) else None
 
     def _lock(self, what: str) -> BaseFileLock:
-        return sharing.lock(self.output_dir, f"search-{self.path.stem}-{what}")
+        return locks.lock(self.output_dir, f"search-{self.path.stem}-{what}")
 
 
 class WritersLock:

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from persuasion.console import plain_table
-from persuasion.inference.overview import NO_BETTER, beats_the_constant, data_remarks
+from persuasion.base.console import plain_table
 from persuasion.runs.folder import Run
-from persuasion.runs.identity import data_versions
-from persuasion.runs.mlflow_store import where_to_look
+from persuasion.runs.groups import data_versions
+from persuasion.runs.overview import NO_BETTER, beats_the_constant, data_remarks
 from persuasion.scoring.objective import score_names, title_of
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.search import Search
+from persuasion.tracking.store import where_to_look
 
 FAILED, ONLY_MODELS_MISSING = 3, 4  # exit codes; 1 is a mistake that stopped the whole command
 
 
-class Table(NamedTuple):
+class Section(NamedTuple):
     title: str
     rows: list[list[str]]
 
@@ -26,24 +26,24 @@ def of_grid(grid: Grid) -> None:
     """Print the table of cells and every failure. Exits with an error if there is one."""
     manifest = grid.manifest
     first_of: dict[str, int] = {}
-    versions, tables = data_versions(manifest.runs()), dict[str, Table]()
+    versions, tables = data_versions(manifest.runs()), dict[str, Section]()
     metrics = list(dict.fromkeys(one.objective for one in grid.all_settings))
     shown = score_names(*metrics)
     for number, cell in enumerate(manifest.cells, 1):
         scores, notes = ["-"] * (2 + len(shown)), [cell.state.upper()]
         if run := manifest.run_of(cell):
-            scores = [f"{run.merit:.3f}", run.result["data"]["headline"]]
+            scores = [f"{run.validation_score:.3f}", run.record.data.headline]
             scores += [f"{run.headline[key]:.3f}" if key in run.headline else "-" for key in shown]
         if run and cell.state == "done":
-            first = first_of.setdefault(run.result["training_key"], number)
+            first = first_of.setdefault(run.record.training_key, number)
             notes = [f"same training as {first}"] if first != number else []
             notes += ["weights"] if run.has_weights else []
-            notes += [] if beats_the_constant(run.ranked_result) else [NO_BETTER]
+            notes += [] if beats_the_constant(run.ranked_record) else [NO_BETTER]
         key, title = _scored_on(run, versions) if run else ("", "Without a result")
         row = [str(number), *grid.choices(cell), *scores, ", ".join(notes)]
-        tables.setdefault(key, Table(title, [])).rows.append(row)
-    merit = f"validation {' or '.join(map(title_of, metrics))}"
-    header = ["#", *grid.varying, merit, "split", *map(title_of, shown), ""]
+        tables.setdefault(key, Section(title, [])).rows.append(row)
+    score = f"validation {' or '.join(map(title_of, metrics))}"
+    header = ["#", *grid.varying, score, "split", *map(title_of, shown), ""]
     if len(tables.keys() - {""}) > 1:  # scores of different texts never share a table
         print(
             *(f"{one.title}:\n{plain_table(header, one.rows)}\n" for one in tables.values()),
@@ -53,22 +53,22 @@ def of_grid(grid: Grid) -> None:
         rows = [row for one in tables.values() for row in one.rows]
         print(plain_table(header, sorted(rows, key=lambda row: int(row[0]))))
     for number, cell in enumerate(manifest.cells, 1):
-        if (run := manifest.run_of(cell)) and "threshold_note" in run.result:
-            print(f"Cell {number}: {run.result['threshold_note']}")
+        if (run := manifest.run_of(cell)) and run.record.threshold_note:
+            print(f"Cell {number}: {run.record.threshold_note}")
     _point_onwards(manifest.runs(), manifest.path, grid.settings.tracking)
     exit_on_failures(grid)
 
 
 def _scored_on(run: Run, versions: dict[str, str]) -> tuple[str, str]:
     """A key that the folds of one corpus share, and a title."""
-    data, splits = run.result["data"], run.result["splits"]
-    names = dict.fromkeys(["validation", data["headline"]])
-    hashes = {name: splits[name]["hash"] for name in names}
-    sizes = {name: f"{splits[name]['examples']:,} {name} examples" for name in names}
-    if "fold" in run.result["axes"]:
-        hashes["validation"] = versions[data["hash"]]
-        sizes["validation"] = f"{run.result['settings']['folds']} folds"
-    return str(hashes), f"{data['name']}, on {' and '.join(sizes.values())}"
+    data, splits = run.record.data, run.record.splits
+    names = dict.fromkeys(["validation", data.headline])
+    hashes = {name: splits[name].hash for name in names}
+    sizes = {name: f"{splits[name].examples:,} {name} examples" for name in names}
+    if "fold" in run.record.axes:
+        hashes["validation"] = versions[data.hash]
+        sizes["validation"] = f"{run.record.settings.folds} folds"
+    return str(hashes), f"{data.name}, on {' and '.join(sizes.values())}"
 
 
 def of_search(search: Search) -> None:
@@ -80,7 +80,7 @@ def of_search(search: Search) -> None:
     for trial in failed:
         print(f"Trial {trial.number} failed: {trial.reason}")
     if best := study.best():
-        if not any(beats_the_constant(run.ranked_result) for run in study.finished_runs(best)):
+        if not any(beats_the_constant(run.ranked_record) for run in study.finished_runs(best)):
             print(f"The winner {NO_BETTER} on validation.")
         print(f"Train the winner: {study.command(best)}")
     _point_onwards(study.finished_runs(best) if best else [], study.path, search.settings.tracking)
@@ -101,7 +101,7 @@ def exit_on_failures(grid: Grid) -> None:
 
 
 def _point_onwards(runs: Iterable[Run], sweep_file: Path, tracking: bool) -> None:
-    each = ([run.result["data"]["caveat"], *data_remarks(run.result)] for run in runs)
+    each = ([run.record.data.caveat, *data_remarks(run.record)] for run in runs)
     for remark in dict.fromkeys(one for own in each for one in own if one):
         print(remark)
     output_dir = sweep_file.parent.parent

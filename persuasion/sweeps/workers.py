@@ -9,13 +9,12 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from persuasion import console, hardware, sharing, signals
-from persuasion.console import log, progress
-
-if TYPE_CHECKING:
-    from persuasion.sweeps.jobs import Ended, Job
+from persuasion.base import console
+from persuasion.base.console import log, progress
+from persuasion.execution import hardware, sharing, signals
+from persuasion.sweeps.jobs import Ended, Job, perform
 
 DONE = "\x1e"  # a worker's line when its job has ended
 POLL_SECONDS = 0.2
@@ -40,7 +39,7 @@ class Workers:
         for worker in self._started:
             _end(worker)
 
-    def run(self, jobs: Sequence["Job"], ended: "Ended") -> None:
+    def run(self, jobs: Sequence[Job], ended: Ended) -> None:
         """A worker that dies costs only its job. A stop signal lets all reach a checkpoint."""
         waiting, at_once = list(jobs), min(self.count, len(jobs))
         busy: dict[Worker, Job] = {}
@@ -77,7 +76,7 @@ class Workers:
                     ended(job, _why(worker))
                     bar.update()
 
-    def _show(self, job: "Job", line: str, positions: dict[str, str], bar: Any) -> None:
+    def _show(self, job: Job, line: str, positions: dict[str, str], bar: Any) -> None:
         if line.startswith(console.POSITION):
             positions[job.label] = f"{job.label} {line[1:]}"
             bar.set_postfix_str(" | ".join(positions.values()), refresh=False)
@@ -86,7 +85,7 @@ class Workers:
             bar.clear()
             log.info("[%s] %s", job.label, line)
 
-    def _assign(self, job: "Job", at_once: int) -> Worker:
+    def _assign(self, job: Job, at_once: int) -> Worker:
         worker = self._idle.pop() if self._idle else self._start()
         threads = None if "OMP_NUM_THREADS" in os.environ else self._threads(at_once)
         assert worker.stdin
@@ -147,8 +146,6 @@ def _serve(devices: int) -> None:
         sharing.claim_gpus(devices)
         import torch
         import transformers.modeling_utils  # noqa: F401 (the slowest import of all)
-
-        from persuasion.sweeps.jobs import perform
 
         while True:
             threads, work = json.loads(lines.get())

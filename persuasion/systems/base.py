@@ -8,18 +8,20 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from persuasion.config import Settings
+from persuasion.base.errors import UserError
+from persuasion.config.settings import Settings
 from persuasion.data.examples import Split, numbered
-from persuasion.errors import UserError
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.hub import Pretrained
-from persuasion.predictors import Output, Predictor
+from persuasion.predictors import Predictor
+from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
-from persuasion.taxonomy import Taxonomy
 
 ROUNDING = 1e-5
+WAYS_TO_SCORE = ("score", "score_examples", "infer")
 
-Record = dict[str, float]  # one epoch: "epoch", and figures such as "loss" and "validation_hF1"
+Epoch = dict[str, float]  # one epoch: "epoch", and figures such as "loss" and "validation_hF1"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Session:
     """What a run lends to a system while it trains."""
 
     checkpoint: Path | None = None  # one file that outlives an interruption
-    record: Callable[[Record], None] = lambda record: None
+    record: Callable[[Epoch], None] = lambda record: None
     # Only for a system that `refits`: stop after this epoch, and look at no validation.
     last_epoch: int | None = None
     # Only for one that `distils`: what to learn in place of the labels, [texts, labels].
@@ -53,11 +55,11 @@ class System(Predictor):
     uses_metric: ClassVar[bool] = True  # if not, one training serves every `metric`
     refits: ClassVar[bool] = False  # whether `fit` can do without validation: see `Session`
     distils: ClassVar[bool] = False  # whether `fit` takes `Session.targets`
-    sees: ClassVar[bool] = False  # whether it uses `vision`
+    uses_images: ClassVar[bool] = False  # whether it uses `vision`
     located: ClassVar[tuple[str, ...]] = ()  # options that are paths; `identity` has their content
 
     def __init__(self, settings: Settings, taxonomy: Taxonomy) -> None:
-        if type(self).score is System.score and type(self).score_examples is System.score_examples:
+        if all(getattr(type(self), name) is getattr(System, name) for name in WAYS_TO_SCORE):
             raise UserError(f"{type(self).__name__} must define `score` or `score_examples`.")
         self.settings = settings
         self.taxonomy = taxonomy
@@ -91,56 +93,48 @@ class System(Predictor):
         """One line on the training to come."""
         return self.settings.system["name"]
 
-    def encode(self, texts: Sequence[str]) -> Sequence[Any]:
-        """The texts as the system sees them. Texts that encode alike train and score alike."""
-        return texts
-
-    def encode_examples(self, examples: Split) -> Sequence[Any]:
-        """As `encode`. A system that scores whole examples may see any part of them."""
+    def inputs(self, examples: Split) -> Sequence[Any]:
+        """The examples as it takes them. Those that are equal here train and score alike."""
         if type(self).score_examples is System.score_examples:
-            return self.encode(examples.texts)
-        return [[*example, examples.language] for example in examples.without_labels()]
+            return examples.texts
+        return [[one.id, one.text, None, examples.language] for one in examples]
 
     @abstractmethod
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         """Train, and return facts about the training for result.json."""
 
-    def score(self, texts: Sequence[str]) -> Probabilities:
-        """[texts, labels], in the taxonomy's order. A text's row depends on that text alone."""
-        return self.score_examples(Split.of(numbered(texts)))
+    def score(self, texts: Sequence[str]) -> Probabilities | Output:
+        """[texts, labels], in the taxonomy's order; with `learns_spans`, an `Output` with words."""
+        return self.infer(Split.of(numbered(texts))).scores
 
-    def score_examples(self, examples: Split) -> Probabilities:
+    def score_examples(self, examples: Split) -> Probabilities | Output:
         """As `score`, for a system that needs more than the texts. The labels are withheld."""
         return self.score(examples.texts)
 
     def infer(self, examples: Split, words: bool = False) -> Output:
-        blind = examples.without_labels()
-        scores, of_words = self.score_words(blind) if words else (self.score_examples(blind), None)
-        return Output(_checked(self, examples, scores), of_words)
+        return checked(self, examples, self.score_examples(examples.without_labels()), words)
 
     @property
     def learns_spans(self) -> bool:
-        """Whether `fit` uses the examples' spans. Such a system defines `score_words`."""
+        """Whether `fit` uses the examples' spans, and `score` gives each word's scores."""
         return False
-
-    def score_words(self, examples: Split) -> tuple[Probabilities, list[WordScores]]:
-        """As `score_examples`, and each text's words with their scores."""
-        raise NotImplementedError
 
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write what `load` needs into an empty folder, with no pickle."""
 
     @abstractmethod
-    def load(self, folder: Path) -> None: ...
+    def load(self, folder: Path) -> None:
+        """Become the system that `save` wrote there."""
 
     def share_with(self, other: "System") -> bool:
         """Take over what the other, an earlier member of its ensemble, holds or computes too."""
         return False
 
 
-def _checked(system: System, examples: Split, given: Any) -> Probabilities:
-    scores, name = np.asarray(given), type(system).__name__
+def checked(system: System, examples: Split, given: Any, words: bool) -> Output:
+    output = given if isinstance(given, Output) else Output(given)
+    scores, name = np.asarray(output.scores), type(system).__name__
     if scores.shape != (shape := (len(examples), len(system.taxonomy))):
         raise UserError(
             f"{name} gave scores of shape {scores.shape}, not [texts, labels], {shape}."
@@ -149,4 +143,25 @@ def _checked(system: System, examples: Split, given: Any) -> Probabilities:
         raise UserError(f"{name} gave scores that are NaN. They must be probabilities.")
     if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
         raise UserError(f"{name} gave scores outside 0 to 1. Make them probabilities.")
-    return scores
+    if not words:
+        return Output(scores)
+    if len(output.words or ()) != len(examples):
+        raise UserError(
+            f"{name} learns spans, so it must give Output(scores, words), with each text's words."
+        )
+    each = zip(output.words or (), examples.texts, strict=True)
+    return Output(scores, [_checked_words(name, one, text, shape[1]) for one, text in each])
+
+
+def _checked_words(name: str, words: WordScores, text: str, labels: int) -> WordScores:
+    offsets, scores = np.asarray(words.offsets, np.int64), np.asarray(words.scores, np.float32)
+    ends = offsets.ravel()
+    in_order = (np.diff(ends, prepend=0, append=len(text)) >= 0).all() and (
+        ends[::2] < ends[1::2]
+    ).all()
+    if 2 * scores.size != labels * ends.size or not in_order:
+        raise UserError(
+            f"{name} must give offsets [words, 2] that lie in the text, in order and apart, and "
+            "scores [words, labels]."
+        )
+    return WordScores(offsets.reshape(-1, 2), scores.reshape(-1, labels))

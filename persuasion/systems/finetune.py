@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 import torch
 from safetensors.torch import load_file, save_file
 
-from persuasion import hardware, parts
-from persuasion.console import counted, log
-from persuasion.data.examples import Split, numbered
-from persuasion.errors import ModelUnavailable, UserError, some
-from persuasion.files import digest, read_versioned, write_json
-from persuasion.hashing import part_identity, significant
+from persuasion.base.console import counted, log
+from persuasion.base.errors import ModelUnavailable, UserError, some
+from persuasion.base.files import digest, read_versioned, write_json
+from persuasion.config import parts
+from persuasion.data.examples import Split
+from persuasion.execution import hardware
+from persuasion.execution.distributed import accelerator
+from persuasion.formats.hashes import part_identity, significant
+from persuasion.formats.saved_model import opening, start_weights
 from persuasion.hub import Pretrained, is_on_disk, locate, locate_again
 from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
@@ -23,14 +26,11 @@ from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.models.tokenizing import Tokens
-from persuasion.saved_model import opening, start_weights
 from persuasion.scoring.decisions import is_single
-from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.word_scores import WordScores
-from persuasion.systems.base import DiskUse, Session, System
+from persuasion.scoring.output import Output
+from persuasion.systems.base import DiskUse, Session, System, checked
 from persuasion.systems.shards import save_shards, with_both_shards
 from persuasion.training import memory
-from persuasion.training.distributed import accelerator
 from persuasion.training.encoding import Encoded
 from persuasion.training.frozen_states import InMemory, OnDisk, frozen_states
 from persuasion.training.loop import Trainer
@@ -38,13 +38,13 @@ from persuasion.training.memory import Size, TokenBudget, require_room, size_of
 from persuasion.training.scoring import score_examples
 
 if TYPE_CHECKING:
-    from persuasion.systems.eyes import Eyes
+    from persuasion.systems.image_features import ImageFeatures
 
 BASE_FORMAT = FROZEN_FORMAT = 1
 
 
 class FineTune(System):
-    distributed = refits = distils = sees = True
+    distributed = refits = distils = uses_images = True
     model: Classifier
     was_loaded = False
 
@@ -86,12 +86,12 @@ class FineTune(System):
         return digest([self.source.fingerprint, start, count])
 
     @cached_property
-    def eyes(self) -> "Eyes | None":
-        if not self.settings.sees:
+    def image_features(self) -> "ImageFeatures | None":
+        if not self.settings.uses_images:
             return None
-        from persuasion.systems.eyes import Eyes
+        from persuasion.systems.image_features import ImageFeatures
 
-        return Eyes(self.settings)
+        return ImageFeatures(self.settings)
 
     @property
     def size(self) -> Size:
@@ -131,15 +131,19 @@ class FineTune(System):
             identity["epoch_threshold"] = "single"
         if self.start_from:
             identity["start_from"] = locate(str(self.start_from / "backbone")).fingerprint
-        if self.eyes:
-            identity["vision"] = self.eyes.identity()
+        if self.image_features:
+            identity["vision"] = self.image_features.identity()
         if self.decoder:
             identity["lora"] = significant(model.lora)
             identity["quantized"] = pretrained.in_4_bits(model)
         return identity
 
     def pretrained_models(self) -> list[Pretrained]:
-        return [self.source, self.eyes.encoder.source] if self.eyes else [self.source]
+        return (
+            [self.source, self.image_features.encoder.source]
+            if self.image_features
+            else [self.source]
+        )
 
     def check_machine(self) -> None:
         model = self.settings.model
@@ -168,7 +172,7 @@ class FineTune(System):
             "model": settings.model.label,
             "loss": settings.loss["name"],
             "head": settings.head["name"],
-            **({"vision": settings.vision["name"]} if settings.sees else {}),
+            **({"vision": settings.vision["name"]} if settings.uses_images else {}),
             "recipe": settings.recipe.name,
             "lr": f"{settings.effective_lr:g}",
         }
@@ -185,15 +189,12 @@ class FineTune(System):
             + (f", above {counted(frozen, 'frozen layer')}" if frozen else "")
         )
 
-    def encode(self, texts: Sequence[str]) -> Sequence[Any]:
-        if not self.settings.model.windows:
-            return self.tokenizer(texts)
-        data = Encoded.of(Split.of(numbered(texts)), self.taxonomy, self.tokenizer, True, False)
-        return [[data.texts[piece] for piece in data.pieces(row)] for row in range(len(data))]
-
-    def encode_examples(self, examples: Split) -> Sequence[Any]:
-        tokens = self.encode(examples.texts)
-        if not self.eyes:
+    def inputs(self, examples: Split) -> Sequence[Any]:
+        tokens: Sequence[Any] = self.tokenizer(examples.texts)
+        if self.settings.model.windows:
+            data = Encoded.of(examples.without_labels(), self.taxonomy, self.tokenizer, True, False)
+            tokens = [[data.texts[piece] for piece in data.pieces(row)] for row in range(len(data))]
+        if not self.image_features:
             return tokens
         return list(zip(tokens, [one and one.digest for one in examples.images or ()], strict=True))
 
@@ -220,8 +221,8 @@ class FineTune(System):
             held_out = self._encoded(
                 validation, bool(self.learns_spans and validation.spans), whole
             )
-        if self.eyes:
-            self.eyes.start_at(examples)
+        if self.image_features:
+            self.image_features.start_at(examples)
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)
         if self.settings.recipe.prior_bias:
             self.model.head.start_at((targets.sum(dim=0) + 0.5) / (len(targets) + 1))
@@ -239,7 +240,7 @@ class FineTune(System):
             )
             state = trainer.fit(held_out, self.taxonomy, session.checkpoint, session.record)
         return {
-            "best_epoch": session.last_epoch or state.best(trainer.merit)["epoch"],
+            "best_epoch": session.last_epoch or state.best(trainer.score_key)["epoch"],
             "updates": state.step,
             "processes": trainer.ranks,
             "device": hardware.device_kind(),
@@ -248,11 +249,11 @@ class FineTune(System):
             "resumed_after": trainer.first_step,
         }
 
-    def score_examples(self, examples: Split) -> Probabilities:
-        return self._scored(self._encoded(examples))[0]
-
-    def score_words(self, examples: Split) -> tuple[Probabilities, list[WordScores]]:
-        return self._scored(self._encoded(examples, located=True))
+    def infer(self, examples: Split, words: bool = False) -> Output:
+        data = self._encoded(examples.without_labels(), located=words)
+        self._run_frozen(data.texts)
+        found = score_examples(self.model, data, range(len(data)), self.budget)
+        return replace(checked(self, examples, found, words=False), words=found.words)
 
     def save(self, folder: Path) -> None:
         """`backbone/` is a transformers model, or for LoRA a peft adapter and its base's config."""
@@ -267,8 +268,8 @@ class FineTune(System):
             transformer.save_pretrained(target)
         if self.frozen_key:
             write_json(folder / "frozen.json", {"format": FROZEN_FORMAT, "key": self.frozen_key})
-        if self.eyes:
-            self.eyes.save(folder)
+        if self.image_features:
+            self.image_features.save(folder)
         self.tokenizer.save(target)
         save_file(self.model.head.state_dict(), folder / "head.safetensors")
 
@@ -281,21 +282,25 @@ class FineTune(System):
         if base := _base_of(folder):
             model = self.settings.model
             require_room(model, size_of(base, model, self.precision).loaded, decoder=True)
-        if self.eyes:
-            self.eyes.find_encoder(folder)
+        if self.image_features:
+            self.image_features.find_encoder(folder)
         self.was_loaded, self.frozen_key = True, _frozen_key_of(folder)
         with with_both_shards(backbone, self.frozen_key, self.shared) as whole:
             self.assemble(base or replace(self.source, name=str(whole)), share=base is not None)
         self._complete_from(folder)
         self.model.head.load_state_dict(load_file(folder / "head.safetensors"))
-        if self.eyes:
-            self.eyes.load(folder)
+        if self.image_features:
+            self.image_features.load(folder)
 
     def share_with(self, other: System) -> bool:
         if not isinstance(other, FineTune):
             return False
-        if self.eyes and other.eyes and self.eyes.encoder.source == other.eyes.encoder.source:
-            self.eyes.in_memory = other.eyes.in_memory
+        if (
+            self.image_features
+            and other.image_features
+            and self.image_features.encoder.source == other.image_features.encoder.source
+        ):
+            self.image_features.in_memory = other.image_features.in_memory
         mine, theirs = self.model.backbone, other.model.backbone
         if not (mine.frozen and theirs.frozen) or self._frozen_maker != other._frozen_maker:
             return False
@@ -315,8 +320,8 @@ class FineTune(System):
         if pretrained.is_decoder(transformer.config):
             transformer = pretrained.with_lora(transformer, settings.model.lora)
         backbone = Backbone(transformer, settings.recipe.pooling, settings.fast)
-        if self.eyes:
-            self.eyes.attach(backbone)
+        if self.image_features:
+            self.image_features.attach(backbone)
         head = parts.build(settings.head, backbone, self.taxonomy)
         self.model = Classifier(backbone, head, self.tokenizer.pad, compute).to(device)
         if settings.model.freeze is not None:
@@ -337,10 +342,6 @@ class FineTune(System):
                 part.known = OnDisk(self._frozen_maker, room, token_bytes, not self.was_loaded)
             if part.known:
                 part.known.fill(texts, partial(frozen_states, self.model, self.budget))
-
-    def _scored(self, data: Encoded) -> tuple[Probabilities, list[WordScores]]:
-        self._run_frozen(data.texts)
-        return score_examples(self.model, data, range(len(data)), self.budget)
 
     def _complete_from(self, folder: Path, to_train: bool = False) -> None:
         """Add the adapter, if there is one, and make sure that no weight is left at random."""
@@ -365,7 +366,11 @@ class FineTune(System):
     def _encoded(self, split: Split, located: bool = False, whole: bool = False) -> Encoded:
         in_windows = whole or bool(self.settings.model.windows)
         data = Encoded.of(split, self.taxonomy, self.tokenizer, in_windows, located)
-        return self.eyes.added_to(data, split, self.remember) if self.eyes else data
+        return (
+            self.image_features.added_to(data, split, self.remember)
+            if self.image_features
+            else data
+        )
 
 
 def _base_of(folder: Path) -> Pretrained | None:

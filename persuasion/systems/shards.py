@@ -10,9 +10,9 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from persuasion.files import write_json
+from persuasion.base.files import write_json
+from persuasion.formats.saved_model import WEIGHTS
 from persuasion.hub import WEIGHT_FILES
-from persuasion.saved_model import WEIGHTS
 
 TRAINED = "trained.safetensors"
 

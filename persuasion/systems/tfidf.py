@@ -12,13 +12,13 @@ from scipy.special import expit, logit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from persuasion.config import Settings
+from persuasion.base.errors import UserError
+from persuasion.base.files import write_json
+from persuasion.config.settings import Settings
 from persuasion.data.examples import Split
-from persuasion.errors import UserError
-from persuasion.files import write_json
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
-from persuasion.taxonomy import Taxonomy
 
 
 class Tfidf(System):

@@ -13,9 +13,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from persuasion.console import log
-from persuasion.errors import UserError
-from persuasion.files import atomic, check_format
+from persuasion.base.console import log
+from persuasion.base.errors import UserError
+from persuasion.base.files import atomic, check_format
 
 CHECKPOINT_FORMAT = 1
 
@@ -27,9 +27,9 @@ class State:
     history: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
-    def best(self, merit: str) -> dict[str, float]:
+    def best(self, score_key: str) -> dict[str, float]:
         """The first epoch with the highest value of that key."""
-        return max(self.history, key=lambda record: record[merit])
+        return max(self.history, key=lambda record: record[score_key])
 
 
 def save(

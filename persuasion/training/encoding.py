@@ -11,11 +11,12 @@ import numpy as np
 
 from persuasion.data.examples import Spans, Split
 from persuasion.data.offsets import Offsets
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.data.windows import windows
 from persuasion.models.tokenizing import Tokenizing, Tokens
+from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 
 CHARACTERS_A_TOKEN = 5  # a first guess at how much fits a window
 
@@ -105,7 +106,7 @@ class Encoded:
 
     def scored(
         self, rows: Sequence[int], score: Callable[[Sequence[Tokens], OfTokens], Probabilities]
-    ) -> tuple[Probabilities, list[WordScores]]:
+    ) -> Output:
         """A label's score is its highest in any piece. Words are scored if the data has offsets."""
         pieces = [piece for row in rows for piece in self.pieces(row)]
         bounds = np.cumsum([0, *(len(self.pieces(row)) for row in rows)])
@@ -114,9 +115,9 @@ class Encoded:
         scores = score(texts, of_tokens)
         scores = np.maximum.reduceat(scores, bounds[:-1]) if len(pieces) > len(rows) else scores
         if of_tokens is None:
-            return scores, []
+            return Output(scores)
         own = ([of_tokens[at] for at in range(*ends)] for ends in pairwise(bounds))
-        return scores, [self._words(row, tokens) for row, tokens in zip(rows, own, strict=True)]
+        return Output(scores, list(map(self._words, rows, own)))
 
     def _words(self, row: int, of_pieces: Sequence[Probabilities]) -> WordScores:
         """Where two windows overlap, each speaks for the half that is nearer to its middle."""

@@ -20,17 +20,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from persuasion import sharing
-from persuasion.cache import frozen_dir, frozen_shards
-from persuasion.console import log, progress
-from persuasion.files import atomic, digest, free_space, remove, remove_abandoned
+from persuasion.base.cache import frozen_dir, frozen_shards
+from persuasion.base.console import log, progress
+from persuasion.base.files import atomic, digest, free_space, remove, remove_abandoned
+from persuasion.execution import locks
+from persuasion.execution.turns import pause
 from persuasion.models.batch import Batch
 from persuasion.models.classifier import Classifier
 from persuasion.models.freezing import Compute
 from persuasion.models.tokenizing import Tokens
 from persuasion.training.batching import micro_batches
 from persuasion.training.memory import TokenBudget
-from persuasion.turns import pause
 
 SHARD_FORMAT = 1
 SHARD_TOKENS = 16_384  # what a kill can lose, and what is in memory at once
@@ -116,10 +116,10 @@ class OnDisk:
         lots, looked_at = sorted({name[0] % LOTS for name in wanted}), set[Path]()
         with progress("frozen layers", total := len(wanted), "text") as bar:
             while lots:
-                locks = {lot: FileLock(self.folder / f".{lot}.lock") for lot in lots}
-                lot = next((one for one in lots if sharing.try_to_take(locks[one])), None)
+                of_lots = {lot: FileLock(self.folder / f".{lot}.lock") for lot in lots}
+                lot = next((one for one in lots if locks.try_to_take(of_lots[one])), None)
                 if lot is None:  # others have all the rest
-                    locks[lot := lots[0]].acquire()
+                    of_lots[lot := lots[0]].acquire()
                 try:
                     self._find(wanted, looked_at)
                     own = {name: text for name, text in wanted.items() if name[0] % LOTS == lot}
@@ -128,7 +128,7 @@ class OnDisk:
                         self._find(wanted, looked_at)
                         bar.update(total - len(wanted) - bar.n)
                 finally:
-                    locks[lot].release()
+                    of_lots[lot].release()
                 lots.remove(lot)
 
     def _find(self, wanted: dict[bytes, Tokens], looked_at: set[Path]) -> None:

@@ -10,20 +10,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from persuasion.config import Settings
-from persuasion.console import log, progress
-from persuasion.errors import Diverged, UserError
+from persuasion.base.console import log, progress
+from persuasion.base.errors import Diverged, UserError
+from persuasion.config.settings import Settings
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.execution.distributed import accelerator, sum_gradients, sum_over_ranks
+from persuasion.execution.signals import HeldSignals
 from persuasion.models.batch import Batch
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.losses import Loss
 from persuasion.scoring import decisions, spans, thresholds
+from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import micro
 from persuasion.scoring.objective import epoch_key, objective_of
-from persuasion.signals import HeldSignals
-from persuasion.taxonomy import LabelMatrix, Taxonomy
 from persuasion.training import batching, checkpoint
-from persuasion.training.distributed import accelerator, sum_gradients, sum_over_ranks
 from persuasion.training.encoding import Encoded
 from persuasion.training.memory import TokenBudget
 from persuasion.training.scoring import score, score_examples
@@ -56,7 +57,7 @@ class Trainer:
         self.scheduled = self.steps_per_epoch * settings.effective_epochs
         self.steps = self.steps_per_epoch * (last_epoch or settings.effective_epochs)
         self.objective, self.first_step = objective_of(settings.metric), 0
-        self.merit = epoch_key(settings.objective)
+        self.score_key = epoch_key(settings.objective)
         self.rank, self.ranks = accelerator().process_index, accelerator().num_processes
 
     def fit(
@@ -190,7 +191,8 @@ class Trainer:
         # Ranks fill separate rows, which are summed: `gather` would repeat examples.
         mine = list(range(self.rank, len(validation), self.ranks))
         scores = np.zeros(validation.targets.shape, dtype=np.float32)
-        scores[mine], words = score_examples(self.model, validation, mine, self.budget)
+        output = score_examples(self.model, validation, mine, self.budget)
+        scores[mine] = output.scores
         scores = self._summed(scores)
 
         fixed = self.settings.recipe.epoch_threshold
@@ -205,8 +207,9 @@ class Trainer:
         found = dict(zip(names, micro(gold, predicted), strict=True))
         found[objective.epoch_key] = objective.measure(taxonomy, gold, predicted)
         if self.train.examples and any(self.train.spans) and any(validation.spans):
-            marker = spans.Marker(taxonomy, self.train.examples.span_labels)
-            tallies = marker.tallies(words, predicted[mine], [validation.spans[n] for n in mine])
+            decision = Decision(taxonomy, np.zeros(0), span_labels=self.train.examples.span_labels)
+            gold_spans = [validation.spans[row] for row in mine]
+            tallies = decision.span_tallies(output.words or (), predicted[mine], gold_spans)
             totals = self._summed(tallies.sum(axis=1).astype(np.float32))
             found[epoch_key(spans.SPAN_F1)] = float(spans.f1_of(totals).max())
         return found
@@ -218,7 +221,7 @@ class Trainer:
         loss, state.epoch_loss = state.epoch_loss / len(self.train), 0.0
         lr = self.optimizer.param_groups[0]["lr"]
         state.history.append({"epoch": len(state.history) + 1, "loss": loss, "lr": lr, **scores})
-        if scores and state.best(self.merit) is state.history[-1]:
+        if scores and state.best(self.score_key) is state.history[-1]:
             state.best_weights.clear()  # first, so that two copies never stand together
             if state.step < self.steps:
                 for name, weight in self.weights.items():

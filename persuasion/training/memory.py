@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar, cast
 import torch
 from torch import Tensor
 
-from persuasion import hardware
-from persuasion.config import ModelConfig, Settings
-from persuasion.console import gigabytes, log
-from persuasion.errors import ModelUnavailable, UserError
+from persuasion.base.console import gigabytes, log
+from persuasion.base.errors import ModelUnavailable, UserError
+from persuasion.config.settings import ModelConfig, Settings
+from persuasion.execution import hardware
 from persuasion.hub import Pretrained, loading
 from persuasion.models.batch import Batch
 from persuasion.models.classifier import Classifier

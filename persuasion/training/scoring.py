@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from persuasion.console import progress
+from persuasion.base.console import progress
+from persuasion.execution.turns import pause
 from persuasion.models.batch import Batch
 from persuasion.models.classifier import Classifier
 from persuasion.models.tokenizing import Tokens
+from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
-from persuasion.scoring.word_scores import WordScores
 from persuasion.training.batching import micro_batches
 from persuasion.training.encoding import Encoded, OfTokens
 from persuasion.training.memory import TokenBudget
-from persuasion.turns import pause
 
 TEXTS_AT_ONCE = 1024
 
@@ -53,7 +53,7 @@ def score(
 
 def score_examples(
     model: Classifier, data: Encoded, rows: Sequence[int], budget: TokenBudget
-) -> tuple[Probabilities, list[WordScores]]:
+) -> Output:
     def of_pieces(texts: Sequence[Tokens], of_tokens: OfTokens) -> Probabilities:
         return score(model, texts, data.targets.shape[1], budget, of_tokens)
 

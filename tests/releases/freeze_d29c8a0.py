@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from freeze_176b831 import BERT, COMMIT, DATA, SMALL, TFIDF, main, make_model
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[1] / "support"))
 
 DEEP = [*SMALL, "model.name=tiny/deep"]
 SPANS = [*BERT, *(one.replace("data/", "data/spans_") for one in DATA[1:]), "head=evidence"]

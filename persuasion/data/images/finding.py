@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from persuasion.base.errors import UserError, did_you_mean
+from persuasion.base.files import sha256_of
 from persuasion.data.images.picture import Picture
-from persuasion.errors import UserError, did_you_mean
-from persuasion.files import sha256_of
 
 
 def files_under(folder: Path) -> Iterator[Path]:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from persuasion.cache import TextCache
-from persuasion.console import explain
+from persuasion.base.cache import TextCache
+from persuasion.base.console import explain
+from persuasion.base.errors import UserError, import_extra
 from persuasion.data.images.picture import Picture
-from persuasion.errors import UserError, import_extra
 
 READING = 3  # raise it when a change here changes what is read
 # The recogniser in RapidOCR's package reads Latin, Greek, Chinese and Japanese.
@@ -37,7 +37,7 @@ LONGEST_SHAPE = 2  # the detector enlarges the shorter side, and breaks up lines
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     text: str
     box: Box
     words: Sequence[tuple[str, Box]]
@@ -63,14 +63,14 @@ class Ocr:
     def words(self, picture: Picture) -> list[tuple[str, Box]]:
         return [word for line in self._recent(picture) for word in line.words]
 
-    def _lines(self, picture: Picture) -> list[Line]:
+    def _lines(self, picture: Picture) -> list[TextLine]:
         known = TextCache("ocr", [READING, _version(), self._recogniser], self._remember)
         if (stored := known.get(picture.digest)) is None:
             known.put(picture.digest, stored := _read(picture.open(), self.script))
-        return [Line(*line) for line in stored]
+        return [TextLine(*line) for line in stored]
 
 
-def without_watermarks(lines: Sequence[Line]) -> list[Line]:
+def without_watermarks(lines: Sequence[TextLine]) -> list[TextLine]:
     """A watermark is a line in small print that is only a web address or a handle."""
     heights = [line.box[3] - line.box[1] for line in lines]
     return [
@@ -80,7 +80,7 @@ def without_watermarks(lines: Sequence[Line]) -> list[Line]:
     ]
 
 
-def in_reading_order(lines: Sequence[Line]) -> list[Line]:
+def in_reading_order(lines: Sequence[TextLine]) -> list[TextLine]:
     """Bands from the top, and in each its columns, so that two speech bubbles are not mixed."""
     if len(lines) < 2:
         return list(lines)
@@ -94,8 +94,8 @@ def in_reading_order(lines: Sequence[Line]) -> list[Line]:
     return sorted(lines, key=lambda line: line.box[1] / height + across * line.box[0])
 
 
-def _parted(lines: Sequence[Line], axis: int, gap: float) -> list[list[Line]]:
-    parts: list[list[Line]] = []
+def _parted(lines: Sequence[TextLine], axis: int, gap: float) -> list[list[TextLine]]:
+    parts: list[list[TextLine]] = []
     end = -np.inf
     for line in sorted(lines, key=lambda line: line.box[axis]):
         if line.box[axis] - end > gap:
@@ -105,7 +105,7 @@ def _parted(lines: Sequence[Line], axis: int, gap: float) -> list[list[Line]]:
     return parts
 
 
-def _read(image: Image.Image, script: str | None) -> list[Line]:
+def _read(image: Image.Image, script: str | None) -> list[TextLine]:
     def box(corners: Any) -> Any:
         shares = np.clip(np.array(corners, float) / image.size, 0, 1).round(4)
         return (*shares.min(axis=0).tolist(), *shares.max(axis=0).tolist())
@@ -116,7 +116,7 @@ def _read(image: Image.Image, script: str | None) -> list[Line]:
     if not getattr(found, "txts", None):
         return []
     lines = [
-        Line(text, box(corners), [(word, box(place)) for word, _, place in words if place])
+        TextLine(text, box(corners), [(word, box(place)) for word, _, place in words if place])
         for text, corners, words in zip(found.txts, found.boxes, found.word_results, strict=False)
     ]
     return in_reading_order(without_watermarks([one for one in lines if one.box[3] > one.box[1]]))

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from persuasion.errors import UserError, some
-from persuasion.files import sha256_of
+from persuasion.base.errors import UserError, some
+from persuasion.base.files import sha256_of
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # by content, whatever the name
 MOST_PIXELS = 64_000_000

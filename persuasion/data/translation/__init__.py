@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from persuasion.cache import TextCache
-from persuasion.console import log, progress
-from persuasion.errors import UserError
+from persuasion.base.cache import TextCache
+from persuasion.base.console import log, progress
+from persuasion.base.errors import UserError
 from persuasion.hub import Pretrained
 
 LANGUAGES = {"en": "English", "bg": "Bulgarian", "mk": "Macedonian", "ar": "Arabic"}
@@ -52,7 +52,7 @@ class Translator(ABC):
 
 def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
     """Failures are not cached, so the next call tries them again."""
-    from persuasion.data.chat import without_thoughts  # 0.1.0 cached them in some replies
+    from persuasion.data.chat import without_thoughts
 
     cache = TextCache("translations", translator.identity())
     known = {text: without_thoughts(cache.get(text) or "", text) for text in set(texts)}

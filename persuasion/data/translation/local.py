@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import PositiveInt
 
+from persuasion.base.errors import UserError
 from persuasion.data.styles import cleaned, writes_breaks
 from persuasion.data.translation import Deliver, Translation, Translator
-from persuasion.errors import UserError
-from persuasion.hardware import device_kind
+from persuasion.execution.hardware import device_kind
 from persuasion.hub import Pretrained, load_weights, locate, stock_tokenizer
 
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.models.backbone import Backbone
 from persuasion.models.heads import Head, linear
-from persuasion.taxonomy import Taxonomy
 
 MARGIN = 1e-6  # keeps a probability under 1, and under its parent's after rounding
 SUREST_START = 0.99

@@ -6,11 +6,11 @@ import torch
 from annotated_types import Ge
 from torch import Tensor, nn
 
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.models.backbone import Backbone
 from persuasion.models.batch import Batch
 from persuasion.models.heads import linear
 from persuasion.models.heads.hierarchical import HierarchicalHead
-from persuasion.taxonomy import Taxonomy
 
 
 class EvidenceHead(HierarchicalHead):

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.models.backbone import Backbone
 from persuasion.models.heads import Head, linear
-from persuasion.taxonomy import Taxonomy
 
 
 class HierarchicalHead(Head):

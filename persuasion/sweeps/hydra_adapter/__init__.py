@@ -24,7 +24,10 @@ from hydra.core.utils import setup_globals
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from persuasion.config import (
+from persuasion.base.errors import UserError
+from persuasion.base.errors import did_you_mean as did_you_mean
+from persuasion.base.files import CONF, SWEEPS, digest, write_text
+from persuasion.config.settings import (
     PART_GROUPS,
     DataConfig,
     Settings,
@@ -32,10 +35,14 @@ from persuasion.config import (
     flattened,
     is_sweep_option,
 )
-from persuasion.errors import UserError
-from persuasion.errors import did_you_mean as did_you_mean
-from persuasion.files import CONF, SWEEPS, digest, write_text
-from persuasion.sweeps.axes import Overrides, Request, Span, asks_for_a_refit, is_hydras, written
+from persuasion.sweeps.axes import (
+    Overrides,
+    Range,
+    SweepRequest,
+    asks_for_a_refit,
+    is_hydras,
+    written,
+)
 from persuasion.sweeps.hydra_adapter.messages import explained, no_such_key
 from persuasion.sweeps.hydra_adapter.schema import Schema
 from persuasion.sweeps.hydra_adapter.values import as_passed
@@ -55,7 +62,11 @@ LAUNCHER_KINDS = {
 }
 
 
-def launch_app(arguments: list[str], single_run: Callable[[Settings], None]) -> None:
+def launch_app(
+    arguments: list[str],
+    single_run: Callable[[Settings], None],
+    start_sweep: Callable[[Any, Sequence[str]], None],
+) -> None:
     """Hand the command line to Hydra. It calls `single_run`, or for a sweep our sweeper plugin."""
     sweep = next((a.partition("=")[2] for a in arguments if a.startswith("sweeps=")), None)
     sweeping = any(map(_asks_for_a_sweep, arguments))
@@ -82,12 +93,6 @@ def launch_app(arguments: list[str], single_run: Callable[[Settings], None]) -> 
         hydra.main(str(CONF), "config", version_base="1.3")(task)()
         if failures:
             raise failures[0]
-
-
-def start_sweep(hydra_node: Any, arguments: Sequence[str]) -> None:
-    from persuasion.sweeps.command import sweep
-
-    sweep(Composer.of(hydra_node), arguments)
 
 
 def register(wanted_sweep: str | None = None) -> None:
@@ -236,11 +241,11 @@ class Composer:
         config = self.compose(overrides)
         return to_settings(config, overrides), Launcher(config, self.loader)
 
-    def request(self, arguments: Sequence[str]) -> Request:
+    def request(self, arguments: Sequence[str]) -> SweepRequest:
         chosen = {"sweeps": self.sweep_name} if self.sweep_name else {}
         config = self.compose(chosen, launcher_options=False)  # the file may name their launcher
         parse = OverridesParser.create(self.loader).parse_overrides
-        return Request.of(
+        return SweepRequest.of(
             _plain(config.sweeps),
             list(map(_undeferred, arguments)),
             lambda texts: {one.get_key_element(): _values(one) for one in parse(list(texts))},
@@ -285,13 +290,13 @@ def _plain(config: DictConfig) -> dict[str, Any]:
     return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
 
-def _values(override: Override) -> list[str] | Span:
+def _values(override: Override) -> list[str] | Range:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     if override.is_discrete_sweep():
         return list(dict.fromkeys(map(str, override.sweep_string_iterator())))
     interval = cast(IntervalSweep, override.value())
-    span = Span(cast(float, interval.start), cast(float, interval.end), "log" in interval.tags)
+    span = Range(cast(float, interval.start), cast(float, interval.end), "log" in interval.tags)
     if interval.tags - {"log"} or not (0 if span.log else -1e300) < span.low < span.high < 1e300:
         raise UserError(
             f"{override.input_line}: write interval(LOW, HIGH) with the lower number first, "

@@ -10,8 +10,8 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from persuasion.errors import UserError, did_you_mean
-from persuasion.files import CONF
+from persuasion.base.errors import UserError, did_you_mean
+from persuasion.base.files import CONF
 from persuasion.sweeps.hydra_adapter.schema import Schema
 
 

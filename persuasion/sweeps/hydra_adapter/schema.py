@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from persuasion.config import DataConfig, Settings, SweepOptions
+from persuasion.config.settings import DataConfig, Settings, SweepOptions
 
 
 @dataclass
@@ -19,7 +19,7 @@ class DataSchema(DataConfig):
     extra: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Schema(SweepOptions, Settings):
     data: DataSchema = field(default_factory=DataSchema)
     sweeps: SweepFile = field(default_factory=SweepFile)

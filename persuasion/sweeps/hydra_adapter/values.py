@@ -8,8 +8,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Override
 from hydra.errors import HydraException
 
-from persuasion.config import DataConfig, EvaluationFile, ModelConfig
-from persuasion.files import CONF
+from persuasion.base.files import CONF
+from persuasion.config.settings import DataConfig, EvaluationFile, ModelConfig
 from persuasion.sweeps.axes import names_a_file, quoted
 
 TEXT_FIELDS = {

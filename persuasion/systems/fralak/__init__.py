@@ -10,25 +10,25 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 
-from persuasion.config import Settings
+from persuasion.base.errors import ModelUnavailable
+from persuasion.base.files import read_versioned, write_json
+from persuasion.config.settings import Settings
 from persuasion.data.examples import Split
-from persuasion.errors import ModelUnavailable
-from persuasion.files import read_versioned, write_json
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.hub import Pretrained, locate, locate_again
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
 from persuasion.systems.fralak import preprocessing
 from persuasion.systems.fralak.frozen import Embedder, PersonFinder
-from persuasion.systems.fralak.networks import Modules, Options
+from persuasion.systems.fralak.networks import Hyperparameters, Modules
 from persuasion.systems.fralak.paths import Paths
 from persuasion.systems.fralak.preprocessing import learn_people, replace_people
-from persuasion.taxonomy import Taxonomy
 
 FRALAK_FORMAT = 1
 
 
 class Fralak(System):
-    more_options = Options
+    more_options = Hyperparameters
     uses_metric = False
     located = ("embedder", "ner")
     modules: Modules
@@ -45,7 +45,7 @@ class Fralak(System):
     ) -> None:
         super().__init__(settings, taxonomy)
         self.model_names = {"embedder": embedder, **({"ner": ner} if names else {})}
-        self.normalize, self.options = normalize, Options(**options)
+        self.normalize, self.options = normalize, Hyperparameters(**options)
         self.people: dict[str, str] = {}
 
     @cached_property
@@ -76,11 +76,14 @@ class Fralak(System):
         models = " and ".join(self.model_names.values())
         return f"Laken's modules ({self.options.modules}) on the CPU, over {models}"
 
-    def encode(self, texts: Sequence[str]) -> Sequence[str]:
+    def inputs(self, examples: Split) -> Sequence[str]:
+        return self._normalized(examples.texts)
+
+    def _normalized(self, texts: Sequence[str]) -> Sequence[str]:
         return [preprocessing.normalize(text) for text in texts] if self.normalize else texts
 
     def is_cut(self, texts: Sequence[str]) -> list[bool]:
-        return self.embedder.tokenizer.is_cut(self.encode(texts))
+        return self.embedder.tokenizer.is_cut(self._normalized(texts))
 
     @property
     def multilingual(self) -> bool:
@@ -88,7 +91,7 @@ class Fralak(System):
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         if "ner" in self.sources:
-            texts = self.encode(train.texts)
+            texts = self._normalized(train.texts)
             self.people = learn_people(texts, self.person_finder(texts))
         embeddings, targets = self._embed(train.texts), self.taxonomy.encode(train.gold)
         torch.manual_seed(self.settings.seed)  # after the models, whose loading a cache may skip
@@ -127,7 +130,7 @@ class Fralak(System):
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
         """The same steps in training and in prediction."""
-        texts = self.encode(texts)
+        texts = self._normalized(texts)
         if "ner" in self.sources:
             found = zip(texts, self.person_finder(texts), strict=True)
             texts = [replace_people(text, mentions, self.people) for text, mentions in found]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from persuasion.cache import TextCache
-from persuasion.config import ModelConfig
-from persuasion.console import progress
-from persuasion.errors import UserError
-from persuasion.hardware import device_kind
+from persuasion.base.cache import TextCache
+from persuasion.base.console import progress
+from persuasion.base.errors import UserError
+from persuasion.config.settings import ModelConfig
+from persuasion.execution.hardware import device_kind
 from persuasion.hub import Pretrained, load_weights, stock_tokenizer
 from persuasion.models.backbone import Backbone
 from persuasion.models.batch import Batch

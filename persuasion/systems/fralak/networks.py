@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from persuasion.config import Settings
-from persuasion.errors import Diverged
-from persuasion.sharing import balance_cores
+from persuasion.base.errors import Diverged
+from persuasion.config.settings import Settings
+from persuasion.data.taxonomy import LabelMatrix
+from persuasion.execution.sharing import balance_cores
 from persuasion.systems.fralak.paths import Paths
-from persuasion.taxonomy import LabelMatrix
 
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 END_ID, PADDING = 0, -1
@@ -105,7 +105,7 @@ class PathWriter(nn.Module):
 
 
 @dataclass(frozen=True)
-class Options:
+class Hyperparameters:
     """conf/system/fralak.yaml explains each."""
 
     modules: Literal["all", "first", "second"] = "all"
@@ -122,7 +122,7 @@ class Options:
 
 
 class Modules(nn.Module):
-    def __init__(self, options: Options, paths: Paths, width: int) -> None:
+    def __init__(self, options: Hyperparameters, paths: Paths, width: int) -> None:
         super().__init__()
         self.options, self.paths, self.width = options, paths, width
         labels, words = len(paths.taxonomy), len(paths.vocabulary)

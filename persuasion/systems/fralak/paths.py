@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from persuasion.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 
 END, AND, NAMELY, NOTHING = "EOS", "and", "namely", "nothing"
 SMALL_WORDS = {"a", "an", "the", "to", "of", "by", "in", "or"}

@@ -1,0 +1,1 @@
+"""Errors, files, the terminal and other plumbing that every part uses."""

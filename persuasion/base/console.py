@@ -1,0 +1,116 @@
+"""What commands show: the log, progress, plain tables, and errors without tracebacks."""
+
+import gc
+import io
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from persuasion.base.errors import UserError
+from persuasion.base.files import write_text
+
+log = logging.getLogger("persuasion")
+
+QUIET_PROGRESS_SECONDS = 60
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a sixth of our imports is the collector
+IN_A_JOB = "PERSUASION_JOB"  # set for a process whose command shows the progress of several
+POSITION = "\x1f"  # starts a line in which such a job says how far it is
+QUIET_LIBRARIES = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+
+
+@contextmanager
+def command() -> Iterator[None]:
+    """Wrap a command's body: log to standard error, and end on a user's mistake in one message."""
+    for name, value in QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
+    except (UserError, OSError) as error:
+        log.error("error: %s", explain(error))
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        log.error("Stopped. Run the same command to go on.")
+        raise SystemExit(130) from None
+
+
+def explain(error: BaseException) -> str:
+    """One message for an error, of any kind."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror}. Check the path, its permissions and the free space."
+    return f"{type(error).__name__}: {error}"
+
+
+def explain_and_log(error: Exception, log_file: Path) -> str:
+    """The error as text, since its traceback holds the model. An unforeseen one is logged whole."""
+    if not isinstance(error, UserError | OSError):
+        with suppress(OSError):
+            write_text(log_file, "".join(traceback.format_exception(error)))
+            return f"{explain(error)} (traceback in {log_file})"
+    return explain(error)
+
+
+def progress(title: str, total: int | None, unit: str, done: int = 0, show: bool = True) -> Any:
+    """A tqdm bar on a terminal. Elsewhere it is a line a minute, or in a job, one a second."""
+    from tqdm import tqdm
+
+    looks: dict[str, Any] = {"delay": 1, "dynamic_ncols": True}
+    if not sys.stderr.isatty():
+        pause = 1 if IN_A_JOB in os.environ else QUIET_PROGRESS_SECONDS
+        line = "{n}/{total} {unit}s, {remaining} left" if total else "{n} {unit}s"
+        looks = {"delay": pause, "mininterval": pause, "file": _LogLines()}
+        looks["bar_format"] = f"{{desc}}: {line}{{postfix}}"
+    looks |= {"miniters": 0, "smoothing": 0, "leave": False}  # the time left is by the mean pace
+    return tqdm(desc=title, total=total, unit=unit, initial=done, disable=not show, **looks)
+
+
+class _LogLines(io.StringIO):
+    def write(self, text: str) -> int:
+        if line := text.replace("\x1b[A", "").strip():
+            log.info("%s%s", POSITION if IN_A_JOB in os.environ else "", line)
+        return len(text)
+
+
+def plain_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in (header, *rows)
+    )
+
+
+def one_line(text: str, most: int, end: bool = False) -> str:
+    """Its start or its `end`, with nothing that a terminal would act on."""
+    kept = text[-most:] if end else text[:most]
+    plain = "".join(one if one.isprintable() else repr(one)[1:-1] for one in kept)
+    return plain if len(text) <= most else f"…{plain}" if end else f"{plain}…"
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 99e6 else f"{size / 1e6:.2g} MB"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

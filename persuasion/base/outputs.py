@@ -1,0 +1,51 @@
+"""A command replaces only what it wrote and nobody has changed since, unless it is told to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from persuasion.base.cache import TextCache
+from persuasion.base.errors import UserError
+from persuasion.base.files import sha256_of
+
+
+@contextmanager
+def output_file(
+    path: Path | None, command: str, overwrite: bool, *inputs: object
+) -> Iterator[None]:
+    """Check before the block that `path` may be written, and remember what the block writes."""
+    if path is None:
+        yield
+        return
+    written, name = TextCache("outputs", command), ascii(str(path.resolve()))
+    if before := _stamp(path):
+        if not path.is_file():
+            kind = "a folder" if path.is_dir() else "no plain file"
+            raise UserError(f"{path} is {kind}. Give -o a file's name.")
+        refuse_inputs(path, *inputs)
+        if not overwrite and path.stat().st_size and written.get(name) != sha256_of(path):
+            raise would_be_lost(path, command)
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # without the record, the next command only asks first
+            if _stamp(path) != before:
+                written.put(name, sha256_of(path))
+
+
+def refuse_inputs(path: Path, *inputs: object) -> None:
+    files = (Path(str(one)).expanduser() for one in inputs if one)
+    if path.exists() and any(one.exists() and path.samefile(one) for one in files):
+        raise UserError(f"{path} is the input, and would be lost. Give -o another name.")
+
+
+def would_be_lost(path: Path, command: str) -> UserError:
+    return UserError(
+        f"{path} exists, and is not as `persuasion {command}` wrote it. Give -o another name, or "
+        "add --overwrite to replace it."
+    )
+
+
+def _stamp(path: Path) -> int | None:
+    """We write a new file and rename it, so an edit by someone else is not taken for ours."""
+    return path.stat().st_ino if path.exists() else None

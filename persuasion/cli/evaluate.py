@@ -1,0 +1,148 @@
+"""Score a prediction file. The flags and the last line are those of the organisers' scorer.
+
+persuasion evaluate -g gold.json -p predictions.json
+persuasion evaluate -g gold.json -p predictions.json --compare other.json
+"""
+
+import argparse
+import json
+from typing import Any
+
+from persuasion.base import console
+from persuasion.base.errors import UserError
+from persuasion.cli import arguments
+from persuasion.config import parts
+from persuasion.reading.label_files import Matched, read_matched
+from persuasion.scoring import spans
+from persuasion.scoring.intervals import (
+    Draws,
+    difference,
+    estimate,
+    interval,
+    resampled,
+    resampled_spans,
+    span_metrics,
+)
+from persuasion.scoring.metrics import all_metrics, by_group
+from persuasion.scoring.objective import HF1, OBJECTIVES, objective_of, title_of
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("evaluate", __doc__)
+    parser.add_argument("-g", "--gold_file_path", "--gold", required=True, metavar="GOLD")
+    parser.add_argument("-p", "--pred_file_path", "--pred", required=True, metavar="PRED")
+    parser.add_argument(
+        "--compare", metavar="OTHER", help="a second prediction file, for a paired test"
+    )
+    parser.add_argument("--taxonomy", help="a file, a run, or `infer`; default: the task's")
+    parser.add_argument("--metric", default="hF1", help="for the interval, --compare and groups")
+    arguments.add_config_dir(parser)
+    arguments.add_runs(parser)
+    parser.add_argument("--json", action="store_true", help="print all figures as JSON instead")
+    arguments.add_layout(parser, "reading GOLD")
+    options = parser.parse_args(argv)
+    with console.command():
+        found = _evaluate(options)
+        print(json.dumps(found, indent=2) if options.json else _as_text(found))
+
+
+def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
+    metric = parts.configured("metric", options.metric, options.config_dir)
+    objective, by_spans = objective_of(metric), metric["name"] == spans.SPAN_F1
+    files = [options.pred_file_path, *filter(None, [options.compare])]
+    layout = arguments.layout_of(options)
+    matched = read_matched(options.gold_file_path, files, arguments.taxonomy_of(options), layout)
+    taxonomy = matched.taxonomy
+    gold, *predictions = (taxonomy.encode(one.gold) for one in (matched.gold, *matched.predictions))
+    found = all_metrics(taxonomy, gold, predictions[0])
+    found |= {"metric": metric["name"], "leaves": len(taxonomy.leaves)}
+    for one in dict.fromkeys([HF1, OBJECTIVES["micro_f1"], objective]):
+        value, *ends = interval(one, taxonomy, gold, predictions[0])
+        found |= {one.name: value, f"{one.name}_interval": ends}
+    if tallies := _span_tallies(matched, files, by_spans):
+        found |= span_metrics(tallies[0])
+
+    def scored(rows: Any, count: int) -> tuple[list[float], Draws]:
+        if by_spans:
+            own = [tally[rows] for tally in tallies[:count]]
+            return [float(spans.f1_of(one.sum(axis=0))) for one in own], resampled_spans(own)
+        given = [one[rows] for one in predictions[:count]]
+        values = [objective.measure(taxonomy, gold[rows], one) for one in given]
+        return values, resampled(objective, taxonomy, gold[rows], given)
+
+    for name, rows in by_group(matched.groups).items():
+        (value,), draws = scored(rows, 1)
+        found.setdefault("groups", {})[name] = {
+            "examples": len(rows),
+            **estimate(value, draws)._asdict(),
+        }
+    if options.compare:
+        change, p_value = difference(*scored(slice(None), 2))
+        found["comparison"] = {**change._asdict(), "p": p_value}
+    return found
+
+
+def _span_tallies(matched: Matched, files: list[str], needed: bool) -> list[spans.SpanTally]:
+    """One for each prediction file, as far as they have spans."""
+    gold, tallies = matched.gold.spans, []
+    for file, split in zip(files, matched.predictions, strict=True):
+        if gold and (split.spans or not any(split.gold)):
+            tallies.append(spans.tally(gold, split.spans or [()] * len(split)))
+        elif needed:
+            fault = f"{file if gold else 'The gold file'} has no spans, which span F1 needs."
+            raise UserError(matched.span_fault or fault)
+        else:
+            break
+    if tallies and matched.span_fault:
+        raise UserError(matched.span_fault)
+    return tallies
+
+
+def _as_text(found: dict[str, Any]) -> str:
+    def figures(scores: dict[str, float]) -> list[str]:
+        return [f"{scores[key]:.3f}" for key in ("precision", "recall", "f1")]
+
+    labels = [
+        [name, str(scores["gold"]), str(scores["predicted"]), *figures(scores)]
+        for name, scores in found["labels"].items()
+    ]
+    names = [*map(str, range(1, len(found["levels"]))), "leaves"]
+    levels = [[name, *figures(scores)] for name, scores in zip(names, found["levels"], strict=True)]
+    lines = [
+        console.plain_table(["label", "gold", "predicted", "P", "R", "F1"], labels) + "\n",
+        console.plain_table(["level", "P", "R", "F1"], levels) + "\n",
+        f"Leaves: micro-F1 {found['micro_f1']:.5f}, macro-F1 {found['macro_f1']:.5f} "
+        f"(over {found['leaves']})",
+        "Micro-F1: 95% bootstrap interval {:.3f} to {:.3f}".format(*found["micro_f1_interval"]),
+        "hF1 on {} examples: 95% bootstrap interval {:.3f} to {:.3f}".format(
+            found["examples"], *found["hF1_interval"]
+        ),
+    ]
+    title = title_of(metric := found["metric"])
+    if spans.SPAN_F1 in found:
+        lines.append(
+            "Spans: P {span_precision:.5f}, R {span_recall:.5f}, F1 {span_f1:.5f}; ".format(**found)
+            + "95% bootstrap interval {:.3f} to {:.3f}".format(*found["span_f1_interval"])
+        )
+    if metric not in ("hF1", "micro_f1", spans.SPAN_F1):
+        low, high = found[f"{metric}_interval"]
+        lines.append(f"{title} {found[metric]:.5f}: 95% bootstrap interval {low:.3f} to {high:.3f}")
+    if groups := found.get("groups"):
+        rows = [
+            [repr(name), *"{examples};{value:.3f};{low:.3f} to {high:.3f}".format(**one).split(";")]
+            for name, one in groups.items()
+        ]
+        lines.insert(
+            2, console.plain_table(["group", "examples", title, "95% interval"], rows) + "\n"
+        )
+    if "comparison" in found:
+        lines.append(
+            "{title} less that of the other file: {value:+.3f} ({low:+.3f} to {high:+.3f}), "
+            "paired bootstrap p = {p:.3f}".format(title=title, **found["comparison"])
+        )
+    lines.append(f"f1_h={found['hF1']:.5f}\tprec_h={found['hP']:.5f}\trec_h={found['hR']:.5f}")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,202 @@
+"""Label texts with a run, a saved model or an ensemble.
+
+persuasion predict MODEL --text "Everyone is doing it"      draw the predicted hierarchy
+persuasion predict MODEL memes.csv -o submission.json       the task's submission format
+persuasion predict best test.csv --sample-submission sample.csv -o submission.csv
+persuasion predict MODEL article.txt --read-as whole -o page.html
+persuasion predict MODEL pictures/ -o page.html             images, with boxes on the evidence
+cat texts.txt | persuasion predict MODEL --probabilities    JSON Lines on standard output
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from persuasion.base import console
+from persuasion.base.errors import UserError
+from persuasion.base.outputs import output_file
+from persuasion.cli import arguments
+from persuasion.data.examples import Example, Span, numbered
+from persuasion.data.writing import (
+    FORMATS,
+    format_of,
+    span_submission,
+    write_plain_csv,
+    write_records,
+)
+from persuasion.inference import showing
+from persuasion.inference.labelling import Labelled, Omissions, label_stream
+from persuasion.inference.model import Model, Options
+from persuasion.inference.prediction import Prediction
+from persuasion.inference.submission import Submission
+from persuasion.reading import read_examples
+from persuasion.sweeps.lookup import load
+
+WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("predict", __doc__)
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument(
+        "file", metavar="FILE", nargs="?", help="or images; default: standard input"
+    )
+    parser.add_argument("--text", action="append", help="a text to label; may be repeated")
+    parser.add_argument("-o", "--output", type=Path, help="a .json, .jsonl, .csv or .html file")
+    parser.add_argument("--format", choices=FORMATS + WITH_SPANS, help="default: by -o's name")
+    parser.add_argument("--spans", action="store_true", help="add the words behind each label")
+    parser.add_argument(
+        "--windows",
+        action=argparse.BooleanOptionalAction,
+        help="read every text in windows, or cut a long one; default: windows for a long one",
+    )
+    parser.add_argument(
+        "--window-size",
+        type=arguments.count,
+        metavar="N",
+        help="in characters; default: the model's",
+    )
+    arguments.add_any_language(parser)
+    parser.add_argument("--probabilities", action="store_true", help="add every label's")
+    arguments.add_threshold(parser)
+    parser.add_argument("--no-ancestors", action="store_true", help="leave out implied labels")
+    parser.add_argument("--no-text", action="store_true", help="leave out the texts")
+    parser.add_argument("--one-hot", action="store_true", help="a 0/1 column for each label")
+    parser.add_argument(
+        "--sample-submission", type=Path, metavar="FILE", help="with its columns, in its order"
+    )
+    arguments.add_overwrite(parser)
+    arguments.add_runs(parser)
+    arguments.add_trust(parser)
+    parser.add_argument("--precision", choices=("fp32", "bf16"), help="default: as it was trained")
+    arguments.add_layout(parser, "reading FILE")
+    arguments.add_translator(parser)
+    options = parser.parse_intermixed_args(argv)
+    inputs = (options.file, options.sample_submission)
+    with console.command(), output_file(options.output, "predict", options.overwrite, *inputs):
+        _predict(options)
+
+
+def _predict(options: argparse.Namespace) -> None:
+    form, sample, with_texts = _format(options), options.sample_submission, not options.no_text
+    spans, windows = options.spans or form in WITH_SPANS, options.window_size or options.windows
+    examples = _examples(options, as_written=bool(spans or windows))  # offsets count a CR too
+    if (translator := arguments.translator_of(options)) and (spans or windows):
+        raise UserError(
+            "Spans and windows would lie in the translation. Run `persuasion translate` first, and "
+            "then predict on its output."
+        )
+    model = load(options.model, options.trust_code, options.precision, options.runs)
+    model = model.with_threshold(options.threshold)
+    if model.caveat:
+        console.log.info(model.caveat)
+    columns = Submission.of_sample(sample, model.taxonomy) if sample else None
+    if columns:
+        examples = columns.in_order(examples, sample)
+    spans |= form == "terminal" and model.decision.has_spans and not translator
+
+    translator = translator and translator.into(model.language)
+    how, omissions = Options(spans, windows, options.any_language), Omissions()
+    labelled = omissions.counting(label_stream(model, examples, how, translator))
+    if form == "terminal":
+        _print(labelled, model, options)
+    elif form == "html":
+        showing.write_page(
+            labelled, model.decision, model.caveat, options.output, options.ocr_script, with_texts
+        )
+    elif form == "semeval2021":
+        records = (
+            span_submission(one.id, found.spans or (), one.text if with_texts else None)
+            | found.omissions
+            for one, found in labelled
+        )
+        write_records(records, options.output, "json")
+    elif form == "columns":
+        if not columns:
+            columns = Submission.of(model.taxonomy, not options.no_ancestors)
+            columns.delimiter = "\t" if options.output and options.output.suffix == ".tsv" else ","
+        rows = columns.records(labelled, options.probabilities, with_texts)
+        write_plain_csv(rows, options.output, columns.delimiter)
+    else:
+        write_records((_record(*pair, form, options) for pair in labelled), options.output, form)
+    if spans and not model.decision.has_spans and form != "terminal":
+        console.log.info(
+            "This model learnt no spans, so these are explanations by leaving out words."
+        )
+    omissions.log()
+    if failed := omissions.untranslated:
+        raise UserError(f"{failed} texts have no translation, and so no labels. See above.")
+
+
+def _format(options: argparse.Namespace) -> str:
+    output = options.output
+    named = options.format or (output and output.suffix.lower()[1:])
+    if options.one_hot or options.sample_submission:
+        if options.spans or named in ("json", "jsonl", *WITH_SPANS):
+            raise UserError("A column for each label makes a .csv or .tsv, with no room for spans.")
+        return "columns"
+    if named == "html" and not output:
+        raise UserError("A page needs a file. Add -o OUT.html.")
+    if named in WITH_SPANS:
+        return str(named)
+    return (
+        "terminal" if options.text and not (output or named) else format_of(output, options.format)
+    )
+
+
+def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespace) -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for number, (example, found) in enumerate(labelled):
+        text = None if options.no_text else example.text
+        if len(options.text) > 1:
+            print(("\n" if number else "") + console.one_line(text or example.id, 200))
+        print(showing.for_the_terminal(model.decision, text, found, colour))
+
+
+def _examples(options: argparse.Namespace, as_written: bool) -> Iterator[Example]:
+    if options.text and options.file:
+        raise UserError("Give FILE or --text, not both.")
+    if options.text:
+        return iter(numbered(options.text))
+    if options.file is None and sys.stdin.isatty():
+        raise UserError("Nothing to label. Give FILE or --text, or pipe texts in.")
+    examples = read_examples(
+        options.file or "-",
+        layout=arguments.layout_of(options),
+        skip_labels=True,
+        as_written=as_written,
+    )
+    # Read before the model loads, so that a bad file fails at once.
+    if (first := next(examples, None)) is None:
+        raise UserError(f"{options.file or 'Standard input'} has no texts. Give at least one.")
+    return chain([first], examples)
+
+
+def _record(
+    example: Example, prediction: Prediction, form: str, options: argparse.Namespace
+) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": example.id}
+    if form != "json" and not options.no_text:
+        record["text"] = example.text
+    record["labels"] = prediction.most_specific if options.no_ancestors else prediction.labels
+    if options.probabilities:
+        record["probabilities"] = {k: round(v, 6) for k, v in prediction.probabilities.items()}
+    if prediction.spans is not None:
+        record |= {"spans": _listed(prediction.spans), "evidence": prediction.evidence}
+    if prediction.found_in is not None and (
+        form == "jsonl" or options.windows or options.window_size
+    ):
+        record["found_in"] = _listed(prediction.found_in)
+    return record | prediction.omissions
+
+
+def _listed(spans: list[Span]) -> list[dict[str, Any]]:
+    return [span._asdict() | {"score": round(span.score, 6)} for span in spans]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Rebuild one of the papers' tables: check, sweep, report. Run it again to resume.
+
+  persuasion reproduce table5                                    needs the SemEval-2024 data
+  persuasion reproduce table2 data=semeval2021 model=minilm recipe=small
+
+table1, table2, table4 and table5 are those of Wunderle et al.; fralak is both tables of Laken.
+"""
+
+from pathlib import Path
+
+from persuasion.base import console
+from persuasion.base.errors import UserError
+from persuasion.cli import arguments, report, train
+
+SWEEPS = {"table1": "table2", **{name: name for name in ("table2", "table4", "table5", "fralak")}}
+VOTES = 2  # of four members, as in the paper
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("reproduce", __doc__)
+    parser.add_argument("table", choices=SWEEPS)
+    parser.add_argument("overrides", nargs="...", metavar="key=value", help="as for `train`")
+    options = parser.parse_args(argv)
+    overrides = options.overrides
+    given = dict(one.split("=", 1) for one in overrides if "=" in one)
+    with console.command():
+        if "data" not in given:
+            overrides = [*overrides, "data=semeval2024"]
+        if given.get("data", "semeval2024") == "semeval2024":
+            _require_2024_data(options.table)
+        failed = _sweep([*overrides, f"sweeps={SWEEPS[options.table]}"])
+        if given.get("dry_run", "").lower() != "true":
+            output_dir = Path(given.get("output_dir", "runs")).expanduser()
+            failed |= not _conclude(options.table, output_dir)
+    if failed:
+        raise SystemExit(1)
+
+
+def _require_2024_data(table: str) -> None:
+    from persuasion.corpora import semeval2024
+    from persuasion.corpora.loading import data_root
+
+    try:
+        semeval2024.files(data_root() / "semeval2024")
+    except UserError as error:
+        commands = (f"  make reproduce-{table} DATA={name}" for name in ("semeval2021", "demo"))
+        raise UserError("\n".join([str(error), *commands])) from None
+
+
+def _sweep(overrides: list[str]) -> bool:
+    """Whether a cell failed. One whose model cannot be had is only a missing row."""
+    from persuasion.sweeps.summary import FAILED, ONLY_MODELS_MISSING
+
+    try:
+        train.main(overrides)
+    except SystemExit as stop:
+        if stop.code not in (FAILED, ONLY_MODELS_MISSING):
+            raise
+        return stop.code == FAILED
+    return False
+
+
+def _conclude(table: str, output_dir: Path) -> bool:
+    """Write the report. Returns whether it has any result."""
+    from persuasion.pipeline.ensembles import EnsemblePlan
+    from persuasion.pipeline.scheduler import finish
+    from persuasion.reports.selection import select
+
+    selection = select(table, output_dir)
+    members = [run for run in selection.runs if not run.is_ensemble]
+    if SWEEPS[table] == "table2" and len(members) >= VOTES and not selection.missing:
+        console.log.info("Ensemble: %s", finish(EnsemblePlan(members, "vote", VOTES)).path)
+    report.main([table, "--runs", str(output_dir)])
+    return bool(members)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Fill MLflow from the run folders: after cluster jobs, an outage, or the loss of its database."""
+
+from persuasion.base import console
+from persuasion.base.errors import UserError
+from persuasion.cli import arguments
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("sync", __doc__)
+    arguments.add_runs(parser)
+    options = parser.parse_args(argv)
+    with console.command():
+        from persuasion.runs.folder import finished_runs, runs_to_show
+        from persuasion.sweeps.study import Study
+        from persuasion.tracking.tracker import Tracker
+
+        tracker = Tracker()
+        runs = runs_to_show(options.runs) if finished_runs(options.runs) else []
+        for run in runs:
+            tracker.mirror(run, thorough=True)
+        for study in Study.all_in(options.runs):
+            study.mirror(tracker)
+        tracker.close_dead_runs()
+        tracker.drop_gone(options.runs)
+        if tracker.failure:
+            raise UserError(
+                "MLflow is not up to date. Check MLFLOW_TRACKING_URI and the free space."
+            )
+        if tracker.dropped:
+            gone = console.counted(tracker.dropped, "run")
+            print(f"Moved {gone} to MLflow's deleted runs, since the folder is gone.")
+        elif not runs:
+            runs_to_show(options.runs)
+        print(f"MLflow has all {len(runs)} finished runs of {options.runs}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Translate a data file, by default into English. Ids and labels are kept.
+
+  persuasion translate bg.json -o en.json                      with a model on this machine
+  persuasion translate bg.json -o en.json --translate openai   with OpenAI, or --base-url
+
+Translations are cached, so an interrupted job goes on where it stopped.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from persuasion.base import console
+from persuasion.base.errors import UserError
+from persuasion.base.outputs import output_file
+from persuasion.cli import arguments
+from persuasion.data.translation import Translator, report_failures, translate
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.parser_for("translate", __doc__)
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="a .json, .jsonl or .csv file"
+    )
+    parser.add_argument("--to", default="en", metavar="CODE", help="the language; default: en")
+    arguments.add_overwrite(parser)
+    arguments.add_format(parser)
+    parser.add_argument("--taxonomy", help="a file, or `infer` for any labels; default: the task's")
+    arguments.add_layout(parser, "reading FILE")
+    arguments.add_translator(parser, default="local")
+    options = parser.parse_args(argv)
+    with console.command():
+        translator = arguments.translator_of(options)
+        assert translator is not None
+        translator = translator.into(options.to)
+        with output_file(options.output, "translate", options.overwrite, options.file):
+            _translate(options, translator)
+
+
+def _translate(options: argparse.Namespace, translator: Translator) -> None:
+    from persuasion.data.writing import format_of, write_records
+    from persuasion.reading import read_examples
+    from persuasion.reading.taxonomies import taxonomy_for
+
+    form = format_of(options.output, options.format)
+    # The whole file is read first, so that a fault in its last row costs no request.
+    taxonomy = taxonomy_for(options.taxonomy, options.path_separator)
+    examples = list(read_examples(options.file, taxonomy, arguments.layout_of(options)))
+    results = translate(translator, [example.text for example in examples])
+    failures = report_failures(options.file, [example.id for example in examples], results)
+
+    def records() -> Iterator[dict[str, Any]]:
+        for example, result in zip(examples, results, strict=True):
+            if result.text is not None:
+                labels = {} if example.labels is None else {"labels": example.labels}
+                yield {"id": example.id, "text": result.text, **labels, "original": example.text}
+
+    write_records(records(), options.output, form)
+    if failures:
+        raise UserError(
+            f"{len(failures)} of {len(examples)} texts have no translation, and are not in "
+            f"{options.output}. Run the same command to try them again."
+        )
+    console.log.info("Wrote %d translations to %s.", len(examples), options.output)
+
+
+if __name__ == "__main__":
+    main()

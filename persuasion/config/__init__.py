@@ -1,0 +1,1 @@
+"""Settings, and the swappable parts that they name."""

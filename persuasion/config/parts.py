@@ -1,0 +1,103 @@
+"""Building a swappable piece (a system, head, loss, style, threshold rule or translator)."""
+
+import inspect
+import pkgutil
+import typing
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from persuasion.base.errors import UserError, did_you_mean
+from persuasion.base.files import CONF
+from persuasion.config.settings import Part
+
+
+def shipped(group: str, name: str) -> Part:
+    """One of our own config files, for code that runs without Hydra."""
+    return yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
+
+
+def configured(group: str, name: str, config_dir: Path | None) -> Part:
+    """A choice from the user's folder of configs or from ours, checked. It needs no Hydra."""
+    folders = [folder / group for folder in (CONF, config_dir) if folder]
+    files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+    if name not in files:
+        raise UserError(
+            f"There is no {group} called {name!r}.{did_you_mean(name, files)} Choose from "
+            f"{', '.join(files)}, or add --config-dir DIR for your own."
+        )
+    try:
+        part = {"name": name, **yaml.safe_load(files[name].read_bytes())}
+    except (yaml.YAMLError, TypeError):
+        raise UserError(f"{files[name]} is no config. Give it `name` and `_target_`.") from None
+    return typed(group, part)
+
+
+@cache
+def shipped_targets(group: str) -> set[str]:
+    configs = (shipped(group, path.stem) for path in (CONF / group).glob("*.yaml"))
+    return {config.get(group, config).get("_target_") for config in configs} - {None}
+
+
+def options(part: Part) -> dict[str, Any]:
+    return {key: value for key, value in part.items() if key not in ("name", "_target_")}
+
+
+def resolve(part: Part) -> Callable[..., Any]:
+    """The class or function that the part names."""
+    try:
+        return pkgutil.resolve_name(part["_target_"])
+    except (ImportError, AttributeError, KeyError, ValueError) as error:
+        raise UserError(
+            f"Cannot import {part.get('_target_')!r} for {part.get('name')!r}: {error}. "
+            "Check `_target_` in its YAML, and that its package is installed or on PYTHONPATH."
+        ) from error
+
+
+def bound(part: Part) -> Callable[..., Any]:
+    """The part's target, with its options set."""
+    return partial(resolve(part), **options(part))
+
+
+def offered(function: Callable[..., Any], **keywords: Any) -> Callable[..., Any]:
+    """The function, with those of the keywords that it takes. A user's need not know them."""
+    known = inspect.signature(function).parameters
+    return partial(function, **{key: value for key, value in keywords.items() if key in known})
+
+
+def build(part: Part, *arguments: Any) -> Any:
+    """Call the part's target with the arguments, and its options as keywords."""
+    return bound(part)(*arguments)
+
+
+def typed(group: str, part: Part) -> Part:
+    """The part, with its options held against the target's signature and given their types."""
+    import pydantic
+
+    accepted, found = parameters(resolve(part)), dict(part)
+    for key, value in options(part).items():
+        if key not in accepted:
+            hint = did_you_mean(key, options(part).keys() - {key})
+            raise UserError(f"{group}={part['name']} has no option {key!r}.{hint}")
+        try:
+            found[key] = pydantic.TypeAdapter(accepted[key].annotation).validate_python(value)
+        except pydantic.ValidationError as error:
+            raise UserError(f"{group}.{key}={value}: {error.errors()[0]['msg']}.") from None
+    return found
+
+
+def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """With their types resolved."""
+    function = target.__init__ if inspect.isclass(target) else target
+    hints = typing.get_type_hints(function, include_extras=True)
+    own = inspect.signature(target).parameters.items()
+    found = {name: one.replace(annotation=hints.get(name, Any)) for name, one in own}
+    more = getattr(target, "more_options", None)  # a dataclass that takes its **keywords
+    return found | (parameters(more) if more else {})
+
+
+def is_ours(part: Part) -> bool:
+    return str(part.get("_target_", "persuasion.")).startswith("persuasion.")

@@ -1,0 +1,82 @@
+"""Texts that join training only: `data.augment`, and `data.unlabelled` for a teacher to label."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from persuasion.base.errors import UserError
+from persuasion.base.files import RESOURCES, digest
+from persuasion.config.settings import DataConfig
+from persuasion.corpora import splits
+from persuasion.data.examples import WRITTEN_BY, Addition, Split
+from persuasion.data.taxonomy import Taxonomy, semeval
+from persuasion.reading import Reading
+
+OUR_MEMES = "memes"
+MEME_FILES = ("demo/train", "demo/validation", "demo/test", "memes/political")
+
+
+def read_additions(
+    data: DataConfig, taxonomy: Taxonomy, evaluation: Iterable[Split]
+) -> tuple[Addition | None, Addition | None]:
+    """The labelled and the unlabelled texts, without those of the evaluation splits."""
+    scored, labelled, unlabelled = list(evaluation), None, None
+    if data.augment_limit is not None and not data.augment:
+        raise UserError("data.augment_limit takes the first rows of data.augment. Set that too.")
+    if data.augment == OUR_MEMES and taxonomy not in (semeval(), semeval(True)):
+        raise UserError(
+            f"data.augment={OUR_MEMES} has the SemEval techniques, and this data has other "
+            "labels. `persuasion augment` writes examples for yours."
+        )
+    if data.augment and data.augment_limit != 0:
+        ours = [RESOURCES / f"{name}.jsonl" for name in MEME_FILES]
+        paths = ours if data.augment == OUR_MEMES else [Path(data.augment).expanduser()]
+        labelled = _read(paths, data, taxonomy, data.augment_limit, scored)
+    if data.unlabelled:
+        unlabelled = _read([Path(data.unlabelled).expanduser()], data, None, None, scored)
+    return labelled, unlabelled
+
+
+def without(addition: Addition, held_out: Iterable[Split]) -> Addition:
+    kept = splits.without_copies(addition.split, held_out)
+    left_out = addition.left_out + len(addition.split) - len(kept)
+    return replace(addition, split=kept, left_out=left_out)
+
+
+def is_model_written(file: Path | str) -> bool:
+    path = Path(file).expanduser()
+    if path.suffix.lower() != ".jsonl" or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return f'"{WRITTEN_BY}":'.encode() in stream.readline(10**6)
+
+
+def _read(
+    paths: list[Path],
+    data: DataConfig,
+    taxonomy: Taxonomy | None,
+    limit: int | None,
+    scored: list[Split],
+) -> Addition:
+    """Without a taxonomy, labels are not read."""
+    written = len(paths) > 1 or is_model_written(paths[0])
+    like_train = data.train and Path(data.train).suffixes[-1:] == paths[0].suffixes[-1:]
+    layout = replace(data, group_column=None) if like_train and not written else None
+    labelled = taxonomy is not None
+    readings = [Reading(path, taxonomy, layout, True, labelled, not labelled) for path in paths]
+    for reading in readings:
+        reading.quiet, reading.may_lack_images = written, True
+    try:
+        examples = list(chain.from_iterable(reading.examples() for reading in readings))[:limit]
+    except UserError as error:
+        if layout and (layout.text_column or layout.label_column):
+            raise UserError(
+                f"{error} It is read as data.train is: give it those columns."
+            ) from None
+        raise
+    if not examples:
+        raise UserError(f"{paths[0]} has no examples. Give a file with at least one.")
+    fault = next(filter(None, (reading.span_fault for reading in readings)), None)
+    addition = without(Addition(Split.of(examples), "", written, fault), scored)
+    return replace(addition, hash=digest([addition.split.content_hash, addition.split.spans]))

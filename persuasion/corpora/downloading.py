@@ -1,0 +1,44 @@
+"""A corpus's files: downloaded if they are missing, and checked by their hashes either way."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from persuasion.base.console import counted, log, progress
+from persuasion.base.errors import UserError
+from persuasion.base.files import sha256_of
+
+AT_ONCE = 8
+
+
+def have(hashes: Mapping[str, str], folder: Path, url: str, mirror_variable: str) -> None:
+    """`hashes` has the SHA-256 of each path under both `folder` and `url`."""
+    missing = [name for name in hashes if not (folder / name).exists()]
+    for name in sorted(hashes.keys() - missing):
+        if sha256_of(folder / name) != hashes[name]:
+            raise UserError(
+                f"{folder / name} differs from the organisers' file. Move it away to download "
+                "that one, or train on your version with data=custom."
+            )
+    if not missing:
+        return
+    import pooch
+
+    def fetch(name: str) -> None:
+        path, mirror = folder / name, os.environ.get(mirror_variable, url)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pooch.retrieve(f"{mirror}/{name}", hashes[name], path.name, path.parent)
+        except (OSError, ValueError) as error:
+            fault = error if isinstance(error, OSError) else "what came has the wrong hash"
+            raise UserError(
+                f"Cannot download {path.name} ({fault}). Try again, or save {url}/{name} in "
+                f"{path.parent} yourself."
+            ) from error
+
+    log.info("Downloading %s to %s", counted(len(missing), "file"), folder)
+    pooch.get_logger().setLevel("WARNING")
+    with ThreadPoolExecutor(AT_ONCE) as pool, progress("downloading", len(missing), "file") as bar:
+        for _ in pool.map(fetch, missing):  # after a failure, it drops those that are waiting
+            bar.update()

@@ -1,0 +1,21 @@
+"""The 2021 memes with their pictures and 22 techniques (Dimitrov et al., 2021, at ACL)."""
+
+from pathlib import Path
+
+from persuasion.base.files import RESOURCES
+from persuasion.corpora.downloading import have
+
+COMMIT = "9190894ecc2553ff10eea2baf91c36af9ed7579b"
+URL = (
+    "https://raw.githubusercontent.com/di-dimitrov/propaganda-techniques-in-memes/"
+    f"{COMMIT}/data/datasets/propaganda/defaults"
+)
+HASHES = RESOURCES / "semeval2021-images.sha256"
+FILES = {"train": "train", "validation": "val", "test": "test"}
+
+
+def files(folder: Path) -> dict[str, Path]:
+    lines = (line.split() for line in HASHES.read_text(encoding="utf-8").splitlines())
+    hashes = {name: sha256 for sha256, name in lines}
+    have(hashes, folder, URL, "PERSUASION_SEMEVAL2021_IMAGES_URL")
+    return {split: folder / "annotations" / f"{name}.jsonl" for split, name in FILES.items()}

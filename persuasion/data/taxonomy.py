@@ -1,0 +1,150 @@
+"""A set of labels and the directed acyclic graph over them."""
+
+import graphlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+
+from persuasion.base.errors import UserError, did_you_mean
+from persuasion.base.files import RESOURCES
+
+LabelMatrix = NDArray[np.bool_]  # [examples, labels], columns in `Taxonomy.labels` order
+
+MOST_LEVELS = 200
+IMAGE_TECHNIQUES = {"Ethos": ["Transfer"], "Pathos": ["Transfer", "Appeal to (Strong) Emotions"]}
+
+
+class Taxonomy:
+    """Built from a map of each parent to its children. A flat label maps to no children.
+
+    `labels` has one fixed order, whatever the order of the map: inner nodes by their longest
+    path from the top, then all leaves, and alphabetical within each of those `levels`. The `leaves`
+    are the labels without children.
+    """
+
+    def __init__(self, children: Mapping[str, Sequence[str]]) -> None:
+        parents: dict[str, set[str]] = {name: set() for name in children}
+        for parent, names in children.items():
+            for name in names:
+                parents.setdefault(name, set()).add(parent)
+        self.parents = {name: tuple(sorted(above)) for name, above in parents.items()}
+        self.children = {name: tuple(sorted(set(children.get(name, ())))) for name in parents}
+
+        self.depth: dict[str, int] = {}
+        self.ancestors: dict[str, frozenset[str]] = {}
+        for name in _parents_first(parents):
+            above = parents[name]
+            self.depth[name] = max((self.depth[parent] + 1 for parent in above), default=0)
+            if self.depth[name] >= MOST_LEVELS:
+                raise UserError(
+                    f"{name!r} is over {MOST_LEVELS} levels deep. Flatten the taxonomy."
+                )
+            self.ancestors[name] = frozenset(above).union(*(self.ancestors[p] for p in above))
+
+        self.leaves = tuple(sorted(name for name in parents if not self.children[name]))
+        inner: dict[int, list[str]] = {}
+        for name in sorted(name for name in parents if self.children[name]):
+            inner.setdefault(self.depth[name], []).append(name)
+        self.levels = (*(tuple(inner[depth]) for depth in sorted(inner)), self.leaves)
+        self.labels = tuple(name for level in self.levels for name in level)
+        self.index = {name: column for column, name in enumerate(self.labels)}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Taxonomy) and self.children == other.children
+
+    def __hash__(self) -> int:
+        return hash(self.labels)
+
+    def to_dict(self) -> dict[str, list[str]]:
+        """The map that builds this taxonomy again."""
+        return {
+            name: list(self.children[name])
+            for name in self.labels
+            if self.children[name] or not self.parents[name]
+        }
+
+    def closure(self, labels: Iterable[str]) -> set[str]:
+        """The labels and all their ancestors."""
+        return {name for label in labels for name in (label, *self.ancestors[label])}
+
+    def most_specific(self, labels: Sequence[str]) -> list[str]:
+        """The labels that no other one among them implies."""
+        implied = {name for label in labels for name in self.ancestors[label]}
+        return [label for label in labels if label not in implied]
+
+    def drawn(self, choose: Callable[[Sequence[str]], Sequence[str]]) -> list[tuple[str, str]]:
+        """Each line of a tree, with its label. `choose` picks and orders the labels of a branch.
+
+        A label with two parents stands under both. Its own children are drawn once.
+        """
+        expanded: set[str] = set()
+
+        def lines(names: Sequence[str], indent: str | None) -> Iterator[tuple[str, str]]:
+            for name in (shown := choose(names)):
+                twig, stem = ("└─ ", "   ") if name == shown[-1] else ("├─ ", "│  ")
+                yield (name if indent is None else indent + twig + name), name
+                if name not in expanded:
+                    expanded.add(name)
+                    yield from lines(self.children[name], "" if indent is None else indent + stem)
+
+        return list(lines([name for name in self.labels if not self.parents[name]], None))
+
+    def encode(self, label_sets: Sequence[Iterable[str]]) -> LabelMatrix:
+        """Label sets as a matrix, closed under ancestors."""
+        matrix = np.zeros((len(label_sets), len(self)), dtype=bool)
+        for row, labels in enumerate(label_sets):
+            for label in labels:
+                if label not in self.index:
+                    raise UserError(f"Unknown label {label!r}.{did_you_mean(label, self.labels)}")
+                matrix[row, self.index[label]] = True
+        return self.close(matrix)
+
+    def decode(self, matrix: LabelMatrix) -> list[list[str]]:
+        """Each row's labels, in the taxonomy's order."""
+        return [[self.labels[column] for column in np.flatnonzero(row)] for row in matrix]
+
+    def close(self, matrix: LabelMatrix) -> LabelMatrix:
+        """A copy in which every ancestor of a label that is on is on."""
+        columns = np.array(matrix.T, dtype=bool, order="C")
+        for child, parent in self._edges_upward:
+            columns[parent] |= columns[child]
+        return np.ascontiguousarray(columns.T)
+
+    def below(self, matrix: LabelMatrix) -> LabelMatrix:
+        """The labels that have an ancestor which is on."""
+        found = np.zeros_like(matrix.T, order="C")
+        for child, parent in reversed(self._edges_upward):
+            found[child] |= found[parent] | matrix[:, parent]
+        return found.T
+
+    @cached_property
+    def _edges_upward(self) -> list[tuple[int, int]]:
+        return [
+            (self.index[name], self.index[parent])
+            for name in reversed(self.labels)
+            for parent in self.parents[name]
+        ]
+
+
+def _parents_first(parents: Mapping[str, set[str]]) -> list[str]:
+    try:
+        return list(graphlib.TopologicalSorter(parents).static_order())
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise UserError(f"The taxonomy has a cycle: {cycle}. Remove one of its links.") from None
+
+
+@cache
+def semeval(with_image_techniques: bool = False) -> Taxonomy:
+    """The task's 28 nodes. The organisers' scorer also knows two techniques of images."""
+    children = yaml.safe_load((RESOURCES / "semeval.yaml").read_text(encoding="utf-8"))
+    if with_image_techniques:
+        for parent, names in IMAGE_TECHNIQUES.items():
+            children[parent] += names
+    return Taxonomy(children)

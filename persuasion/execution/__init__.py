@@ -1,0 +1,1 @@
+"""Where work runs: devices, locks, signals, ranks, worker processes and Slurm."""

@@ -1,0 +1,112 @@
+"""The device that this process computes on: its kind, its precision and its memory."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from persuasion.base.errors import UserError
+
+GPU_DRIVERS = ("nvidiactl", "kfd", "dxg", "nvmap")  # NVIDIA, AMD, WSL and Jetson
+ON_THE_CPU = "To train on the CPU instead, put CUDA_VISIBLE_DEVICES= before the command."
+
+
+def rank_and_size() -> tuple[int, int]:
+    """As set by `accelerate launch`, torchrun or `devices=`."""
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def cores() -> int:
+    """Those that this process may use, without their second threads."""
+    allowed = len(allowed_cores())
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+
+
+def allowed_cores() -> list[int]:
+    pinned = hasattr(os, "sched_getaffinity")
+    return sorted(os.sched_getaffinity(0) if pinned else range(os.cpu_count() or 1))
+
+
+def may_have_a_gpu() -> bool:
+    """Where there is no driver, we need not spend seconds on importing torch to ask."""
+    return "torch" in sys.modules or any(Path("/dev", name).exists() for name in GPU_DRIVERS)
+
+
+def device_kind() -> str:
+    """This starts CUDA, after which the process can no longer choose its GPUs."""
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    alone = rank_and_size()[1] == 1  # ranks cannot talk to each other on Apple's GPU
+    return "mps" if alone and torch.backends.mps.is_available() else "cpu"
+
+
+def real_precision(requested: str) -> str:
+    if requested != "auto":
+        return requested
+    if not may_have_a_gpu():
+        return "fp32"
+    import torch
+
+    native = device_kind() == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bf16" if native else "fp32"
+
+
+def require_usable_gpu() -> None:
+    """A GPU that torch cannot use must not turn hours of training into weeks on the CPU."""
+    import torch
+
+    if device_kind() == "cuda":
+        return
+    if torch.cuda.device_count():
+        fault = f"its driver does not work with torch {torch.__version__}. Update the driver, or"
+    elif os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and _driver_lists_a_gpu():
+        fault = f"torch {torch.__version__} does not see it. Check CUDA_VISIBLE_DEVICES, or"
+    else:
+        return
+    raise UserError(
+        f"This machine has a GPU, but {fault} install a torch built for the CUDA version that "
+        f"`nvidia-smi` shows. {ON_THE_CPU}"
+    )
+
+
+def require_working_kernels() -> None:
+    """CUDA also starts on a card that is too old or too new for torch's build."""
+    import torch
+
+    try:
+        torch.ones(1, device=device_kind()).add(1).item()
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        raise UserError(
+            f"torch {torch.__version__} cannot compute on this GPU ({reason}). Free it, or "
+            f"install a torch that is built for it. {ON_THE_CPU}"
+        ) from error
+
+
+def total_memory() -> int:
+    """Bytes that the device could give to one process, were it alone."""
+    import torch
+
+    if device_kind() == "cuda":
+        return torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory
+    return psutil.virtual_memory().total + psutil.swap_memory().total
+
+
+def free_memory() -> int:
+    import torch
+
+    if device_kind() == "cuda":
+        set_aside = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        return torch.cuda.mem_get_info()[0] + set_aside
+    return psutil.virtual_memory().available
+
+
+def _driver_lists_a_gpu() -> bool:
+    if not shutil.which("nvidia-smi"):
+        return False
+    return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU ")

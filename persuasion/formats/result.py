@@ -1,0 +1,195 @@
+"""result.json, of a run or an ensemble."""
+
+import platform
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+import persuasion
+from persuasion.base.errors import UserError, damaged_run
+from persuasion.base.files import read_versioned
+from persuasion.config.settings import USUAL_METRIC, Part, Settings
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.scoring.decisions import Decision
+
+RUN_FORMAT = 1
+FIRST_VERSION = "0.1.0"
+LIBRARIES = ("torch", "transformers", "peft", "accelerate", "numpy", "scikit-learn")
+FIELDS_OF = {
+    "run": "settings identity history training reused_from seconds",
+    "ensemble": "members method votes",
+}
+
+
+def having(names: str) -> pydantic.AfterValidator:
+    """For a dict that may have other keys too."""
+    return pydantic.AfterValidator(lambda values: _require(values, names))
+
+
+def _require(values: Any, names: str) -> Any:
+    if missing := [name for name in names.split() if name not in values]:
+        raise ValueError(f"it has no {missing[0]}")
+    return values
+
+
+def _as_settings(given: Any) -> Settings:
+    if isinstance(given, Settings):
+        return given
+    return Settings.from_dict(_require(given, "data system model limit train_on folds epochs"))
+
+
+class Data(BaseModel):
+    name: str
+    hash: str
+    caveat: str | None
+    headline: str  # the split that tables show
+    train_examples: int
+    trained_on: list[str]
+    window_size: int | None = None  # in characters, for long texts
+    folds: list[str] = []  # the `hash` of every fold of the same cut
+    added_examples: int = 0  # by `data.augment`
+    added_by_a_model: bool = False
+    dropped_copies: int = 0  # examples of train or validation that copied held-out texts
+    cut: int = 0  # training texts that were cut at the length limit
+    languages: list[str] = []  # of the training texts
+    scripts: list[str] = []
+    written_breaks: bool = True
+    start_unchecked: bool = False
+
+
+class HeldOut(BaseModel):
+    examples: int
+    language: str
+    hash: str
+    inputs: str  # equal for splits that one training scores alike
+    translation: str
+    untranslated: dict[str, str]
+    also_in_train: int = 0
+    in_windows: int = 0  # long texts that were read so
+    cut: int = 0  # or cut
+    skipped: int = 0  # texts without words
+    folds: list[str] = []  # for an ensemble over folds or a refit, the `hash` of each
+
+
+class Refit(BaseModel):
+    folds: list[str]  # their folders' names
+
+
+class Header(BaseModel):
+    """What is known before any training. An ensemble has default settings and no identity."""
+
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    kind: Literal["run", "ensemble"]
+    hash: str
+    training_key: str
+    sweep: str | None
+    metric: Part = Field(default_factory=USUAL_METRIC.copy)
+    objective: str = USUAL_METRIC["name"]
+    axes: Annotated[dict[str, str], having("system")]
+    data: Data
+    splits: Annotated[dict[str, HeldOut], having("validation")]
+    settings: Annotated[
+        pydantic.InstanceOf[Settings],
+        pydantic.BeforeValidator(_as_settings),
+        pydantic.PlainSerializer(Settings.to_dict),
+    ] = Field(default_factory=Settings)
+    identity: Annotated[dict[str, Any], having("training data")] = {"training": {}}
+
+
+class _Metrics(TypedDict):
+    """Those that every split has."""
+
+    hP: float
+    hR: float
+    hF1: float
+    hF1_interval: tuple[float, float]
+    micro_f1: float
+    macro_f1: float
+    examples: int
+    labels: dict[str, Annotated[dict[str, float], having("precision recall f1 predicted gold")]]
+
+
+class Result(Header):
+    format: int
+    taxonomy: dict[str, list[str]]
+    thresholds: dict[str, float]
+    ancestor_floor: float = 0.0
+    single: bool = False
+    threshold_note: str | None = None
+    span_threshold: float | None = None
+    span_labels: list[str] = []
+    metrics: Annotated[dict[str, dict[str, Any]], having("validation")]
+    cross_fitted: float | None = None  # the metric on validation, by which runs are ranked
+    constant: float | None = None  # the best that one label set for all texts has there
+    versions: dict[str, str]
+    finished_at: str
+
+    history: list[dict[str, Any]] = []
+    training: Any = None  # what the system's `fit` returned
+    reused_from: str | None = None
+    refit: Refit | None = None
+    seconds: float = 0.0
+    peak_memory_mb: float | None = None
+    peak_gpu_memory_mb: float | None = None
+
+    members: list[str] = []
+    method: str = ""
+    votes: int | None = None
+    teams: list[int] = []
+    stack: dict[str, Any] | None = None
+
+    @cached_property
+    def decision(self) -> Decision:
+        return Decision.from_dict(Taxonomy(self.taxonomy), vars(self))
+
+    @property
+    def headline(self) -> dict[str, Any]:
+        return self.metrics[self.data.headline]
+
+    @property
+    def is_early(self) -> bool:
+        """Whether 0.1.0 made it."""
+        return self.versions.get("persuasion") == FIRST_VERSION
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+    def with_fields(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+def read_result(path: Path) -> Result:
+    stored = read_versioned(path, RUN_FORMAT)
+    try:
+        result = Result.model_validate(stored)
+        _METRICS.validate_python(result.metrics)
+        _require(
+            stored, FIELDS_OF[result.kind] + ("" if result.is_early else " cross_fitted constant")
+        )
+        if not {result.data.headline} <= result.metrics.keys() <= result.splits.keys():
+            raise ValueError("its metrics and its splits do not match")
+        for found in (result.metrics["validation"], result.headline):
+            _require(found, f"{result.objective} {result.objective}_interval")
+            float(found[result.objective])
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        raise damaged_run(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+    except (UserError, ValueError, TypeError) as error:
+        raise damaged_run(path, str(error).rstrip(".")) from None
+    return result
+
+
+def versions(*more: str) -> dict[str, str]:
+    found = {"persuasion": persuasion.__version__, "python": platform.python_version()}
+    for name in (*LIBRARIES, *more):
+        found[name] = next((one.version for one in metadata.distributions(name=name)), "absent")
+    return found
+
+
+_METRICS = pydantic.TypeAdapter(dict[str, _Metrics])

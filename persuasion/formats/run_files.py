@@ -1,0 +1,182 @@
+"""The files of a run or an ensemble, beside its result: scores, labels and spans by split."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import repeat, starmap
+from pathlib import Path
+from typing import Any, TypeVar
+
+from persuasion.base.errors import UserError, damaged_run, some
+from persuasion.base.files import write_json
+from persuasion.data.examples import Span, Spans, Split
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.writing import span_submission, write_records
+from persuasion.formats.result import RUN_FORMAT, Header, Result, read_result, versions
+from persuasion.scoring import word_scores
+from persuasion.scoring.decisions import Decision
+from persuasion.scoring.intervals import measure
+from persuasion.scoring.objective import objective_of
+from persuasion.scoring.outcomes import Outcome
+from persuasion.scoring.output import Output
+from persuasion.scoring.scores import Scores
+
+T = TypeVar("T")
+SUFFIXES = {"scores": "parquet", "words": "safetensors"}
+BY_SPLIT = ("scores", "predictions", "gold", "resamples", "words", "spans")
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """As they are stored."""
+
+    path: Path
+
+    @classmethod
+    def write(
+        cls,
+        folder: Path,
+        header: Header,
+        decision: Decision,
+        outcomes: Mapping[str, Outcome],
+        details: Mapping[str, Any],
+    ) -> "RunFiles":
+        """Measure each split, and write all but result.json, which marks the folder as finished."""
+        taxonomy, objective, metrics = decision.taxonomy, objective_of(header.metric), {}
+        for split, outcome in outcomes.items():
+            _write_outcome(folder, split, taxonomy, outcome)
+            if outcome.examples.labels is not None:
+                metrics[split], draws = measure(objective, taxonomy, outcome)
+                if not objective.tally:  # so that a report needs no user's code
+                    write_json(_file(folder, "resamples", split), draws, indent=None)
+        fields = {name: getattr(header, name) for name in header.model_fields_set}
+        fields |= {"format": RUN_FORMAT, **details, **decision.to_dict(), "metrics": metrics}
+        fields |= {"taxonomy": taxonomy.to_dict(), "versions": versions()}
+        vars(files := cls(folder))["record"] = Result(
+            **fields, finished_at=datetime.now(UTC).isoformat()
+        )
+        return files
+
+    @cached_property
+    def record(self) -> Result:
+        return read_result(self.path / "result.json")
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        """Its labels and their hierarchy."""
+        return self.record.decision.taxonomy
+
+    def scores(self, split: str) -> Scores:
+        """The split's `ids`, the `labels`, and the probabilities as `values`."""
+        return Scores.load(self._file("scores", split))
+
+    def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
+        """Ids, and their predicted labels as a matrix, closed under ancestors."""
+        return self._labels("predictions", split)
+
+    def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
+        """Ids, in the order of `predicted`, and their gold labels."""
+        return self._labels("gold", split)
+
+    def spans(self, split: str) -> list[Spans]:
+        """The predicted spans, in the order of `predicted`."""
+
+        def parsed(row: Any) -> Spans:
+            return tuple(Span(one["start"], one["end"], one["technique"]) for one in row["labels"])
+
+        if not self.record.span_labels:
+            raise UserError(f"{self.path.name} learnt no spans. Train on some with head=evidence.")
+        return self._read("spans", split, lambda rows: list(map(parsed, rows)))
+
+    def gold_spans(self, split: str) -> list[Spans | None]:
+        """The gold spans. None where nobody marked the text, or the run learnt no spans."""
+        return list(self.examples(split).spans or repeat(None, self.record.splits[split].examples))
+
+    def examples(self, split: str) -> Split:
+        """Without their texts, which a run does not store."""
+
+        def parsed(rows: Any) -> Split:
+            spans = [row.get("spans") and tuple(starmap(Span, row["spans"])) for row in rows]
+            return Split(
+                [row["id"] for row in rows],
+                [""] * len(rows),
+                [tuple(row["labels"]) for row in rows],
+                groups=[row["group"] for row in rows]
+                if "groups" in self.record.metrics[split]
+                else None,
+                spans=[() if one == [] else one for one in spans] if "spans" in rows[0] else None,
+            )
+
+        if split in self.record.metrics or split not in self.record.splits:
+            return self._read("gold", split, parsed)
+        return Split(ids := self.predicted(split)[0], [""] * len(ids), None)
+
+    def output(self, split: str) -> Output:
+        """A translated split has no words."""
+        has_words = self.record.span_labels and self._file("spans", split).exists()
+        words = word_scores.load(self._file("words", split)) if has_words else None
+        return Output(self.scores(split).values, words)
+
+    def resamples(self, split: str) -> list[float]:
+        """Of a user's own metric: its value on each bootstrap sample."""
+        return self._read("resamples", split, lambda values: list(map(float, values)))
+
+    def has_its_files(self) -> bool:
+        files = (
+            _file(self.path, kind, split) for split in self.record.metrics for kind in BY_SPLIT[:3]
+        )
+        try:
+            return all(path.stat().st_size for path in files)
+        except OSError:
+            return False
+
+    def _labels(self, kind: str, split: str) -> tuple[list[str], LabelMatrix]:
+        def parsed(rows: Any) -> tuple[list[str], LabelMatrix]:
+            return [row["id"] for row in rows], self.taxonomy.encode([r["labels"] for r in rows])
+
+        return self._read(kind, split, parsed)
+
+    def _read(self, kind: str, split: str, parse: Callable[[Any], T]) -> T:
+        path = self._file(kind, split)
+        try:
+            return parse(json.loads(path.read_text(encoding="utf-8")))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, UserError) as error:
+            raise damaged_run(path) from error
+
+    def _file(self, kind: str, split: str) -> Path:
+        there = list(self.record.metrics if kind == "gold" else self.record.splits)
+        if split not in there:
+            folds = " For the training texts, train with fold=all." if split == "train" else ""
+            what = "gold labels" if kind == "gold" else kind
+            raise UserError(
+                f"{self.path.name} has {what} of {some(there)}, not of {split!r}.{folds}"
+            )
+        return _file(self.path, kind, split)
+
+
+def _file(folder: Path, kind: str, split: str) -> Path:
+    return folder / kind / f"{split}.{SUFFIXES.get(kind, 'json')}"
+
+
+def _write_outcome(folder: Path, split: str, taxonomy: Taxonomy, outcome: Outcome) -> None:
+    examples, output = outcome.examples, outcome.output
+
+    def rows(labels: LabelMatrix) -> list[dict[str, Any]]:
+        pairs = zip(examples.ids, taxonomy.decode(labels), strict=True)
+        return [{"id": one, "labels": row} for one, row in pairs]
+
+    Scores(examples.ids, taxonomy.labels, output.scores).save(_file(folder, "scores", split))
+    write_records(rows(outcome.labels), _file(folder, "predictions", split), "json")
+    if output.words and outcome.spans:
+        word_scores.save(output.words, _file(folder, "words", split))
+        records = map(span_submission, examples.ids, outcome.spans)
+        write_records(records, _file(folder, "spans", split), "json")
+    if examples.labels is not None:
+        gold = rows(taxonomy.encode(examples.labels))
+        for row, group in zip(gold, examples.groups or (), strict=False):
+            row["group"] = group
+        for row, own in zip(gold, (outcome.spans and examples.spans) or (), strict=False):
+            row["spans"] = own and [span[:3] for span in own]
+        write_records(gold, _file(folder, "gold", split), "json")

@@ -1,0 +1,36 @@
+"""A saved model's record of the texts that it has seen, each as 64 bits of a hash."""
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from persuasion.base.files import check_format
+from persuasion.formats.saved_model import SKETCH, opening
+
+SKETCH_FORMAT = 1
+
+
+class Seen(NamedTuple):
+    trained: set[int]  # also at second hand
+    validated: set[int]  # those that chose an epoch
+
+
+def hash_of(key: str) -> int:
+    return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), signed=True)
+
+
+def read(model: Path) -> Seen | None:
+    if not (model / SKETCH).is_file():
+        return None
+    with opening(model):
+        stored = load_file(model / SKETCH)
+        check_format(model / SKETCH, int(stored["format"][0]), SKETCH_FORMAT)
+        return Seen(*(set(stored[name].tolist()) for name in Seen._fields))
+
+
+def write(seen: Seen, model: Path) -> None:
+    arrays = {name: np.array(sorted(one), np.int64) for name, one in seen._asdict().items()}
+    (model / SKETCH).write_bytes(save(arrays | {"format": np.array([SKETCH_FORMAT])}))

@@ -1,0 +1,89 @@
+"""What is refused before any training, since its parts do not go together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from persuasion.base.errors import UserError, some
+from persuasion.config import parts
+from persuasion.config.settings import PART_GROUPS, ModelConfig, Settings
+from persuasion.data.examples import Corpus, Split
+from persuasion.scoring.objective import objective_of
+from persuasion.scoring.spans import SPAN_F1
+from persuasion.systems.base import System
+
+
+def check_settings(settings: Settings) -> Settings:
+    """Every value, and every part's options against its code."""
+    groups = [group for group in PART_GROUPS if "_target_" in getattr(settings, group)]
+    typed = {group: parts.typed(group, getattr(settings, group)) for group in groups}
+    return Settings.from_dict(asdict(settings) | typed)
+
+
+def refuse_idle_settings(cells: Sequence[Settings]) -> None:
+    """In a sweep, it is enough that one cell has a use for them."""
+    shares = {one.model.teacher_share for one in cells} - {ModelConfig.teacher_share}
+    if shares and not any(one.model.teacher for one in cells):
+        raise UserError("model.teacher_share needs a teacher. Add model.teacher=RUN.")
+
+
+def check_metric(settings: Settings, corpus: Corpus) -> None:
+    """A slip in a user's metric must not cost a training."""
+    if not (objective := objective_of(settings.metric)).tally:
+        gold = corpus.taxonomy.encode(corpus.validation.gold)
+        objective.measure(corpus.taxonomy, gold, gold & False)
+
+
+def check_abilities(settings: Settings, system: System, corpus: Corpus) -> None:
+    name = settings.system["name"]
+    if settings.refit and not system.refits:
+        raise UserError(
+            f"system={name} needs validation while it trains, so it cannot be refitted. "
+            "Use fold=all ensemble.method=mean."
+        )
+    if settings.uses_images and not system.uses_images:
+        raise UserError(f"system={name} reads only text. Use system=finetune, or vision=none.")
+    if settings.uses_images:
+        check_images(f"vision={settings.vision['name']}", corpus.learnt | corpus.held_out)
+    if settings.model.teacher and not system.distils:
+        raise UserError(f"system={name} cannot learn from model.teacher. Use system=finetune.")
+    if settings.data.unlabelled and not settings.model.teacher:
+        raise UserError("data.unlabelled needs a run to label it. Add model.teacher=RUN.")
+
+
+def check_images(model: str, splits: dict[str, Split]) -> None:
+    for name, split in splits.items():
+        if bare := [one.id for one in split if not one.image]:
+            raise UserError(
+                f"{model} needs an image with each text, and {name} has texts without: "
+                f"{some(bare)}. Name their images in data.image_column, and add no texts that "
+                "have none."
+            )
+
+
+def check_spans(
+    settings: Settings, system: System, corpus: Corpus, is_translated: Callable[[Split], bool]
+) -> None:
+    if system.learns_spans and corpus.span_fault:
+        raise UserError(corpus.span_fault)
+    if settings.objective != SPAN_F1:
+        return
+    if not system.learns_spans:
+        raise UserError("metric=span_f1 needs spans. Add head=evidence, with system=finetune.")
+    splits = {"train": corpus.all_train, "validation": corpus.validation}
+    for name, split in (splits | {corpus.headline: corpus.held_out[corpus.headline]}).items():
+        if not split.span_labels or is_translated(split):
+            raise UserError(
+                f"metric=span_f1: {name} has no spans to score. Give it some, as "
+                "data=semeval2021-spans has, or choose another metric."
+            )
+
+
+def check_texts(corpus: Corpus) -> None:
+    """A model that does not see the pictures would learn from nothing, or be scored on it."""
+    for name, split in {"train": corpus.train, **corpus.held_out}.items():
+        empty = sum(not text.strip() for text in split.texts)
+        if empty == len(split) or (split.images and 2 * empty > len(split)):
+            fix = "Check data.text_column."
+            if split.images:
+                fix = "Check data.ocr and data.ocr_script, or add vision=siglip."
+            raise UserError(f"{empty:,} of the {len(split):,} texts of {name} are empty. {fix}")

@@ -1,0 +1,207 @@
+"""The plan of an ensemble, which is made from its members' stored scores and has a run's files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import BaseFileLock
+
+from persuasion.base.cache import cache_dir
+from persuasion.base.console import log
+from persuasion.base.errors import UserError, some
+from persuasion.base.files import atomic, digest, link_tree, remove, write_json
+from persuasion.config import parts
+from persuasion.config.settings import Part
+from persuasion.execution import locks
+from persuasion.formats.hashes import ensemble_hash
+from persuasion.formats.result import Header, HeldOut, Result
+from persuasion.formats.run_files import RunFiles
+from persuasion.formats.saved_model import describe_model, gather_frozen, member_folder
+from persuasion.pipeline.members import Members
+from persuasion.pipeline.plan import Need, Plan, Stored
+from persuasion.runs import cross_fitting
+from persuasion.runs.card import model_card
+from persuasion.runs.folder import Run
+from persuasion.scoring import outcomes
+from persuasion.scoring.decisions import Decision, is_single
+from persuasion.scoring.mixing import Mixer
+from persuasion.scoring.outcomes import VALIDATION, Outcome
+from persuasion.scoring.output import Output
+
+
+class EnsemblePlan(Plan):
+    """By default a vote, or over folds a mean. `votes`, or else `rule`, sets the thresholds.
+
+    Without a `folder`, it lies beside its first member, under a name of its own.
+    """
+
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        method: str | None = None,
+        votes: int | None = None,
+        rule: Part | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        self.members, self.runs, self.votes = Members(runs), runs, votes
+        over_folds = len(self.members.folds) > 1
+        self.method = method or ("mean" if over_folds and votes is None else "vote")
+        check_method(self.method, votes, len(runs), over_folds)
+        self.rule = rule or _usual_rule(runs, votes)
+        self.counts_votes = self.method == "vote" and not is_single(self.rule)
+        self.hash = ensemble_hash([run.record for run in runs], self.method, votes, self.rule)
+        self.folder = folder or runs[0].path.parent / f"{self.method}-{self.hash}"
+        self._locks = cache_dir() if folder else self.folder.parent
+
+    @property
+    def run(self) -> Run:
+        return Run(self.folder)
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need("member", Stored(run.path)) for run in self.runs]
+
+    def lock(self) -> BaseFileLock:
+        return locks.lock(self._locks, self.hash)
+
+    def is_done(self, needs_weights: bool) -> bool:
+        """It has weights whenever all its members do."""
+        return self._has_result and (self.run.has_weights or not self._members_have_weights)
+
+    def make(self) -> None:
+        if self._has_result:
+            return _mend_model(self.run, self.runs)
+        if self.folder.exists() and not self._may_replace(self.run):
+            raise UserError(
+                f"{self.folder} already holds something else. Choose a new folder with -o."
+            )
+        mixer, decision, found = self._decide()
+        votes = round(decision.thresholds[0] * len(self.runs) + 0.5) if self.counts_votes else None
+        details = {"members": [run.name for run in self.runs], "votes": votes, **mixer.to_dict()}
+        header = self._header(list(found), votes)
+        with atomic(self.folder) as scratch:
+            files = RunFiles.write(scratch, header, decision, found, details)
+            result = cross_fitting.ranked(files, self.runs, self.votes)
+            _add_model(scratch / "model", self.runs, result)
+            write_json(scratch / "result.json", result.to_dict())
+            remove(self.folder)
+
+    @property
+    def _has_result(self) -> bool:
+        return self.run.readable and self.run.record.hash == self.hash
+
+    @property
+    def _members_have_weights(self) -> bool:
+        return all(run.has_weights for run in self.runs)
+
+    def _may_replace(self, old: Run) -> bool:
+        """An empty folder, or this ensemble from before its members were trained for weights."""
+        if not (old.readable and old.is_ensemble):
+            return old.path.is_dir() and not any(old.path.iterdir())
+        names = sorted(run.name for run in self.runs)
+        same = (sorted(old.record.members), old.record.method) == (names, self.method)
+        return same and self._members_have_weights and not (old.has_weights or old.foreign_files)
+
+    def _decide(self) -> tuple[Mixer, Decision, dict[str, Outcome]]:
+        """On validation, each fold is labelled by what the others choose."""
+        members, taxonomy, metric = self.members, self.members.taxonomy, self.runs[0].record.metric
+        pooled = {split: members.pooled(split, self.method) for split in members.shared_splits()}
+        examples, scores, _, folds = pooled[VALIDATION]
+        gold = taxonomy.encode(examples.gold)
+        folds = folds if len(members.folds) > 1 else outcomes.parts_of(len(gold))
+        if self.counts_votes:
+            rule = outcomes.vote_rule(len(self.runs), self.votes, metric)
+        else:
+            rule = outcomes.rule_of(self.rule, metric)
+        unfitted = Mixer(self.method, members.teams(self.runs))
+        mixer, decision = outcomes.fit(unfitted, rule, taxonomy, scores, gold)
+
+        found = {}
+        for split, one in pooled.items():
+            if split == VALIDATION:
+                mixed, labels = outcomes.cross_fit(unfitted, rule, taxonomy, scores, gold, folds)
+            else:
+                labels = decision(mixed := mixer.finish(one.scores))
+            found[split] = Outcome(one.examples, Output(mixed, one.words), labels)
+        span_labels = {label for run in self.runs for label in run.record.span_labels}
+        decision, found = outcomes.with_spans(replace(decision, span_labels=span_labels), found)
+        found[VALIDATION] = outcomes.cross_fitted_spans(decision, found[VALIDATION], folds)
+        return mixer, decision, found
+
+    def _header(self, splits: list[str], votes: int | None) -> Header:
+        results = [run.record for run in self.runs]
+        first = results[0]
+        axes = {k: v for k, v in first.axes.items() if all(r.axes.get(k) == v for r in results)}
+        axes["system"] = "ensemble"
+        if vision := {one.axes["vision"] for one in results if "vision" in one.axes}:
+            axes["vision"] = "+".join(sorted(vision))  # one member that sees is enough
+        axes["method"] = f"{votes or self.method} of {len(results)}"
+        if not self.counts_votes:
+            axes["threshold"] = self.rule["name"]
+        scored = (split for split in splits if split in first.metrics and split != VALIDATION)
+        return Header(
+            kind="ensemble",
+            hash=self.hash,
+            training_key=self.hash,
+            sweep=None,
+            axes=axes,
+            objective=first.objective,
+            metric=first.metric,
+            data=first.data.model_copy(update={"headline": next(scored, VALIDATION)}),
+            splits={split: _held_out(self.members, split) for split in splits},
+        )
+
+
+def check_method(method: str, votes: int | None, members: int, over_folds: bool) -> None:
+    if members < 2:
+        raise UserError("An ensemble needs two runs or more.")
+    if method == "vote" and over_folds:
+        raise UserError("Folds share no example to choose a vote on. Use the method mean or stack.")
+    if votes is not None and (method != "vote" or not 1 <= votes <= members):
+        raise UserError(f"A number of votes goes with the method vote, and takes 1 to {members}.")
+
+
+def _usual_rule(runs: Sequence[Run], votes: int | None) -> Part:
+    """One of these two if all members have it, and else one threshold for all labels."""
+    rules = {run.record.axes.get("threshold") for run in runs}
+    inherited = votes is None and rules in ({"single"}, {"per_class_shrunk"})
+    return parts.shipped("threshold", str(rules.pop()) if inherited else "global")
+
+
+def _held_out(members: Members, split: str) -> HeldOut:
+    own = [run.record.splits[split] for run in members.runs]
+    if split == VALIDATION and len(members.folds) > 1:
+        folds = [fold[0].record.splits[split] for fold in members.folds]
+        facts = {
+            "hash": digest(sorted(one.hash for one in folds)),
+            "inputs": digest(sorted(one.inputs for one in folds)),
+            "folds": [one.hash for one in folds],
+            "examples": sum(one.examples for one in folds),
+        }
+    else:
+        facts = {
+            "translation": " + ".join(sorted({one.translation for one in own})),
+            "untranslated": {k: v for one in own for k, v in one.untranslated.items()},
+        }
+    return own[0].model_copy(update=facts)
+
+
+def _mend_model(ensemble: Run, members: Sequence[Run]) -> None:
+    by_name = {run.name: run for run in members}
+    with atomic(ensemble.model) as scratch:
+        _add_model(scratch, [by_name[name] for name in ensemble.record.members], ensemble.record)
+        remove(ensemble.model)
+
+
+def _add_model(folder: Path, members: Sequence[Run], result: Result) -> None:
+    if bare := [run.name for run in members if not run.has_weights]:
+        log.warning(
+            "The ensemble has scores but cannot predict, since %s kept no weights. "
+            "Train with keep=all to have them.",
+            some(bare),
+        )
+        return
+    for number, run in enumerate(members):
+        link_tree(run.model, member_folder(folder, number))
+    gather_frozen(folder)
+    describe_model(folder, result, model_card(result, [run.record for run in members]))

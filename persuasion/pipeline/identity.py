@@ -1,0 +1,126 @@
+"""When two runs are the same: in their result, or in their trained weights."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from persuasion.base.files import digest
+from persuasion.config import parts
+from persuasion.config.settings import PART_GROUPS, USUAL_METRIC, Settings
+from persuasion.corpora.loading import Corpora
+from persuasion.data.examples import Corpus, Split
+from persuasion.data.styles import takes_written_breaks
+from persuasion.execution import hardware
+from persuasion.formats.early_runs import reads_long_texts_alike
+from persuasion.formats.hashes import cell_identity, part_identity
+from persuasion.hub import locate
+from persuasion.pipeline.long_texts import InWindows
+from persuasion.runs.folder import Run, whole_runs
+from persuasion.systems.base import System
+
+
+def run_identity(
+    settings: Settings,
+    system: System,
+    corpus: Corpus,
+    translator: dict[str, Any] | None,
+    teacher: Run | None,
+    windows: InWindows,
+) -> dict[str, Any]:
+    """All that changes the result. Paths, devices and launchers do not."""
+    options = part_identity(settings.system).items()
+    training = {
+        "system": {key: value for key, value in options if key not in system.located},
+        **system.identity(),
+        "seed": settings.seed,
+        "taxonomy": digest(corpus.taxonomy.to_dict()),
+    }
+    if settings.refit:
+        training["refit"] = [settings.folds, settings.data.split_seed]  # they choose its epoch
+    if teacher:
+        unlabelled = corpus.unlabelled and corpus.unlabelled.hash
+        images = [corpus.images_hash] if "vision" in teacher.record.axes else []
+        training["teacher"] = [teacher.hash, settings.model.teacher_share, unlabelled, *images]
+    if windows.training:
+        training["windows"] = "in training"
+    identity: dict[str, Any] = {
+        "training": training,
+        "data": corpus.content_hash,
+        "style": part_identity(settings.style),
+        "threshold": part_identity(settings.threshold),
+        "translate": translator,
+    }
+    if settings.metric != USUAL_METRIC:
+        metric = {"name": settings.objective, **part_identity(settings.metric)}
+        (training if system.uses_metric else identity)["metric"] = metric  # it may pick the epoch
+    if windows.scoring:
+        identity["windows"] = True
+    if _keeps_backslashes(settings, corpus):
+        identity["written_breaks"] = False
+    if corpus.additions_hash:
+        identity["added"] = corpus.additions_hash
+    if settings.uses_images:
+        identity["images"] = corpus.images_hash
+    if corpus.groups_hash:
+        identity["groups"] = corpus.groups_hash
+    if system.learns_spans:
+        identity["spans"] = corpus.spans_hash
+    return identity
+
+
+def training_key(identity: dict[str, Any], system: System, train: Split, validation: Split) -> str:
+    """Of styled splits. Validation counts, since it picks the epoch."""
+    seen: list[Any] = [
+        [inputs_hash(system, split), [sorted(labels) for labels in split.gold]]
+        for split in (train, validation)
+    ]
+    if identity["training"].get("windows") == "in training":
+        seen.append([train.texts, validation.texts])  # their tokens end at the length limit
+    if system.learns_spans:
+        seen.append([train.spans, validation.spans])
+    return digest([identity["training"], seen])
+
+
+def inputs_hash(system: System, split: Split) -> str:
+    return digest(list(system.inputs(split)))
+
+
+def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
+    """A quick answer, without torch: a run with these very settings, whose inputs are unchanged.
+
+    None proves nothing. Only a plan's hash knows all the settings that give the same run.
+    """
+    ours = all(parts.is_ours(getattr(settings, group)) for group in PART_GROUPS)
+    rests_on_more = settings.model.start_from or settings.model.teacher or settings.uses_images
+    if not ours or rests_on_more or parts.options(settings.translate):
+        return None
+    wanted = cell_identity(settings) | {"data": None}
+    for run in whole_runs(settings.output_folder):
+        if run.is_ensemble:
+            continue
+        if cell_identity(run.record.settings) | {"data": None} == wanted:
+            corpus, identity = corpora.get(settings), run.record.identity
+            stored = (identity["data"], identity.get("groups"), run.taxonomy)
+            same_data = stored == (corpus.content_hash, corpus.groups_hash, corpus.taxonomy)
+            same_data &= identity.get("added") == corpus.additions_hash
+            same_spans = identity.get("spans", corpus.spans_hash) == corpus.spans_hash
+            same_data &= ("written_breaks" in identity) == _keeps_backslashes(settings, corpus)
+            same_data &= reads_long_texts_alike(run.record, settings, corpus)
+            if same_data and same_spans and _would_train_alike(settings, identity["training"]):
+                return run
+    return None
+
+
+def _keeps_backslashes(settings: Settings, corpus: Corpus) -> bool:
+    return takes_written_breaks(settings.style) and corpus.keeps_backslashes
+
+
+def _would_train_alike(settings: Settings, training: dict[str, Any]) -> bool:
+    """Whether what the settings leave to this machine and to the hub is as it was."""
+    now: dict[str, Any] = {}
+    if "model" in training:
+        now["model"] = locate(settings.model.name, settings.model.revision).fingerprint
+        now["precision"] = hardware.real_precision(settings.precision)
+        now["quantized"] = settings.model.quantize and find_spec("bitsandbytes") is not None
+    for role in training.keys() & {"embedder", "ner"}:
+        now[role] = locate(settings.system[role]).fingerprint
+    return all(training.get(key, value) == value for key, value in now.items())

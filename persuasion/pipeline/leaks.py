@@ -1,0 +1,142 @@
+"""No run is scored on texts that a model it learns from has seen, at first or at second hand."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from persuasion.base.console import counted, explain
+from persuasion.base.errors import UserError
+from persuasion.config.settings import Settings
+from persuasion.corpora.loading import Corpora
+from persuasion.data.examples import Split
+from persuasion.formats import early_runs, sketch
+from persuasion.formats.saved_model import DESCRIPTION, model_folder
+from persuasion.formats.sketch import Seen, hash_of
+from persuasion.pipeline.checks import check_images
+from persuasion.pipeline.plan import Need, Stored, named_in
+from persuasion.runs.folder import Run, singles_of
+
+WAY_ON = "To go on all the same, add model.start_unchecked=true, which the result records."
+
+
+class Unknown(UserError):
+    """Nothing says what a model has seen."""
+
+
+def teacher_of(settings: Settings) -> Run | None:
+    if not settings.model.teacher:
+        return None
+    if ((path := Path(settings.model.teacher).expanduser()) / DESCRIPTION).exists():
+        raise UserError(f"model.teacher: give a run, not {path}.")
+    return Run.open(path)
+
+
+def all_teachers(settings: Settings) -> list[Run]:
+    return singles_of(teacher, settings.output_folder) if (teacher := teacher_of(settings)) else []
+
+
+def safe_sources(settings: Settings, corpora: Corpora) -> list[Need]:
+    """Its start and its teachers. Raises if it would be scored on what they have seen."""
+    starts = _starts(settings)
+    for start in starts if not settings.model.start_unchecked else ():
+        _check_start(start, settings, corpora)
+    return starts + _safe_teachers(settings, corpora)
+
+
+def check_finished(settings: Settings, corpora: Corpora) -> None:
+    """A finished run stands unless its start is known to have seen its held-out texts."""
+    for start in _starts(settings) if not settings.model.start_unchecked else ():
+        with suppress(Unknown):
+            _check_start(start, settings, corpora)
+
+
+def seen_in(settings: Settings, needs: Sequence[Need], corpora: Corpora) -> Seen:
+    """What a run with these settings and needs sees."""
+    corpus = corpora.get(settings)
+    found = Seen(_hashes(*corpus.learnt.values()), _hashes(corpus.validation))
+    for earlier in (_seen_by(need.plan.run, corpora) for need in needs if need.is_learnt_from):
+        found = Seen(found.trained | earlier.trained, found.validated | earlier.validated)
+    return found
+
+
+def settings_of(run: Run, corpora: Corpora) -> Settings:
+    """Those that give the corpus as the run had it."""
+    stored = run.record.data.hash, run.record.identity.get("added")
+    corpora.as_on_disk(run.record.settings.data)  # a file's own fault says more than ours
+    for settings in early_runs.readings_of(run.record):
+        with suppress(UserError):
+            if ((corpus := corpora.get(settings)).content_hash, corpus.additions_hash) == stored:
+                return settings
+    raise UserError(f"The data has changed since {run.name} was trained. Train again.")
+
+
+def _starts(settings: Settings) -> list[Need]:
+    return [need for need in named_in(settings) if need.role == "start"]
+
+
+def _check_start(start: Need, settings: Settings, corpora: Corpora) -> None:
+    try:
+        leaked = _leaked(start, settings, corpora)
+    except Unknown as why:
+        raise Unknown(f"model.start_from may have seen held-out texts: {why} {WAY_ON}") from None
+    if leaked:
+        raise UserError(
+            f"model.start_from: {settings.model.start_from or settings.model.name} has seen "
+            f"{counted(len(leaked), 'text')} that this run would be scored on, such as "
+            f"{min(leaked)[:60]!r}. Hold out other texts, or start from another model. {WAY_ON}"
+        )
+
+
+def _safe_teachers(settings: Settings, corpora: Corpora) -> list[Need]:
+    """Those members that never saw what the student is scored on: of folds, the student's own."""
+    corpus, leaks = corpora.get(settings), {}
+    for run in all_teachers(settings):
+        if run.taxonomy != corpus.taxonomy:
+            raise UserError(f"model.teacher: {run.path} has other labels than {corpus.name}.")
+        if run.record.settings.uses_images:
+            check_images(f"model.teacher: {run.name}", corpus.learnt)
+        need = Need("teacher", Stored(run.path))
+        try:
+            leaks[need] = len(_leaked(need, settings, corpora))
+        except Unknown as why:
+            raise UserError(f"model.teacher may have seen held-out texts: {why}") from None
+    if leaks and all(leaks.values()):
+        raise UserError(
+            f"model.teacher: {settings.model.teacher} has seen {min(leaks.values()):,} of the "
+            "texts that its student would be scored on. Train both on one split: for a student "
+            "with fold= or refit=true, give the run of `fold=all ensemble.method=mean`."
+        )
+    return [need for need, count in leaks.items() if not count]
+
+
+def _leaked(need: Need, settings: Settings, corpora: Corpora) -> list[str]:
+    """It may share this run's validation. A text that this run trains on too is no leak of its."""
+    seen = _seen_by(need.plan.run, corpora)
+    corpus = corpora.get(replace(settings, evaluate=True, limit=None))
+    validation, evaluation = _hashes(corpus.validation), _hashes(*corpus.evaluation.values())
+    leaked = seen.trained & (validation | evaluation) | (seen.validated - validation) & evaluation
+    leaked -= _hashes(corpus.train)
+    pairs = (
+        pair for one in corpus.held_out.values() for pair in zip(one.keys, one.texts, strict=True)
+    )
+    return list({key: text for key, text in pairs if hash_of(key) in leaked}.values())
+
+
+def _seen_by(run: Run, corpora: Corpora) -> Seen:
+    """By a run or a saved model. Without a sketch, its run's data must be as and where it was."""
+    if seen := sketch.read(run.path) or sketch.read(run.model):
+        return seen
+    if not run.finished:
+        model_folder(run.path)
+        raise Unknown(f"{run.path} has no record of its training texts. Give the run that made it.")
+    try:
+        settings = settings_of(run, corpora)
+    except (UserError, OSError) as error:
+        why = f"the data of {run.name} must be as and where it was, but: {explain(error)}"
+        raise Unknown(why) from None
+    return seen_in(settings, _starts(settings) + _safe_teachers(settings, corpora), corpora)
+
+
+def _hashes(*splits: Split) -> set[int]:
+    return {hash_of(key) for split in splits for key in split.keys if key}

@@ -1,0 +1,212 @@
+"""The plan of a training: its data, its hashes and its folder. No weights are loaded."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from filelock import BaseFileLock
+
+from persuasion import hub
+from persuasion.base.files import digest
+from persuasion.config import parts
+from persuasion.config.settings import PART_GROUPS, Settings
+from persuasion.corpora.loading import Corpora
+from persuasion.data.examples import Split
+from persuasion.data.languages import Languages
+from persuasion.data.offsets import Alignment
+from persuasion.data.translation import Translator, report_failures, translate
+from persuasion.data.windows import usual_size
+from persuasion.execution import locks
+from persuasion.formats import early_runs
+from persuasion.pipeline import checks, identity, leaks, long_texts, recipes, refitting
+from persuasion.pipeline.plan import Need, Plan
+from persuasion.predictors import Predictor
+from persuasion.predictors.windowed import Windowed
+from persuasion.runs.folder import Run, whole_runs
+from persuasion.scoring.objective import HF1
+from persuasion.scoring.output import Output
+from persuasion.systems.base import System
+
+LONGEST_NAME = 150
+
+Untranslated = dict[str, dict[str, str]]  # by split and id, the reason
+
+
+class TrainingPlan(Plan):
+    """`remarks` are words for the folder's name, beyond the usual choices."""
+
+    def __init__(
+        self, settings: Settings, corpora: Corpora | None = None, remarks: Sequence[str] = ()
+    ) -> None:
+        self.remarks, self.corpora = remarks, corpora or Corpora()
+        settings = recipes.with_recipe(checks.check_settings(settings), self.corpora)
+        self.settings, self.output_dir = settings, settings.output_folder
+        self.corpus = corpus = self.corpora.get(settings)
+        checks.check_metric(settings, corpus)
+        self.system = system = self.new_system()  # never fitted, so a plan holds no model
+        checks.check_spans(settings, system, corpus, self.is_translated)
+        checks.check_abilities(settings, system, corpus)
+
+        translation = translator.identity() if (translator := self.translator) else None
+        windows = long_texts.in_windows(settings, system, self.corpora)
+        self.identity = identity.run_identity(
+            settings, system, corpus, translation, leaks.teacher_of(settings), windows
+        )
+        if not self.run.finished and (
+            standing := early_runs.standing_run(settings, self.identity, self.output_dir)
+        ):
+            self.settings, self.identity = standing
+            self.system = self.new_system()
+
+        if self.run.finished:
+            return leaks.check_finished(settings, self.corpora)
+        if self._reads_only_text:
+            checks.check_texts(corpus)
+        for need in self._sources:
+            need.plan.is_done(needs_weights=True)
+
+    @property
+    def hash(self) -> str:
+        return digest(self.identity)
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        each = refitting.fold_settings(self.settings)
+        folds = (TrainingPlan(settings, self.corpora, self.remarks) for settings in each)
+        return [*self._sources, *(Need("fold", plan) for plan in folds)]
+
+    @cached_property
+    def _sources(self) -> list[Need]:
+        return leaks.safe_sources(self.settings, self.corpora)
+
+    def lock(self) -> BaseFileLock:
+        return locks.lock(self.output_dir, self.training_key)
+
+    @property
+    def translator(self) -> Translator | None:
+        """Into the training data's language, if it is asked for and a split is in another."""
+        language = self.corpus.train.language
+        foreign = any(split.language != language for split in self.corpus.evaluation.values())
+        if not foreign or "_target_" not in self.settings.translate:
+            return None
+        return parts.build(self.settings.translate).into(language)
+
+    @property
+    def predicts_spans(self) -> bool:
+        return self.system.learns_spans and bool(self.corpus.all_train.span_labels)
+
+    def is_translated(self, split: Split) -> bool:
+        return self.translator is not None and split.language != self.corpus.train.language
+
+    def prepare(self) -> tuple[dict[str, Split], Untranslated]:
+        """The held-out splits, translated if asked."""
+        splits, translator, untranslated = self.corpus.held_out, self.translator, {}
+        for name, split in splits.items():
+            if translator and self.is_translated(split):
+                results = translate(translator, split.texts)
+                untranslated[name] = report_failures(name, split.ids, results)
+                texts = [result.text or "" for result in results]
+                splits[name] = replace(split, texts=texts, spans=None)
+        return splits, untranslated
+
+    def download(self) -> list[str] | None:
+        """Fetch what a node without internet would miss.
+
+        Returns the weights' files, or None if there is other code, which may fetch more.
+        """
+        sources, translator = self.system.pretrained_models(), self.translator
+        if translator and translator.pretrained_models():
+            sources += translator.pretrained_models()
+        elif translator:
+            self.prepare()  # its translations are cached
+        trusted = self.settings.model.trust_remote_code
+        files = [str(path) for source in sources for path in hub.download(source, trusted)]
+        ours = all(parts.is_ours(getattr(self.settings, group)) for group in PART_GROUPS)
+        return files if ours and not trusted else None
+
+    def new_system(self) -> System:
+        return parts.build(self.settings.system, self.settings, self.corpus.taxonomy)
+
+    @property
+    def run(self) -> Run:
+        """The folder with this hash, whatever its name, as it is now."""
+        existing = sorted(self.output_dir.glob(f"*-{self.hash}"))
+        return Run(existing[0] if existing else self.output_dir / f"{self.name}-{self.hash}")
+
+    @cached_property
+    def axes(self) -> dict[str, str]:
+        settings = self.settings
+        return {
+            "system": settings.system["name"],
+            **self.system.axes(),
+            "style": settings.style["name"],
+            "threshold": settings.threshold["name"],
+            **({} if settings.objective == HF1.name else {"metric": settings.objective}),
+            "translate": settings.translate["name"] if self.translator else "none",
+            "data": self.corpus.name,
+            "seed": str(settings.seed),
+            **({} if settings.fold is None else {"fold": str(settings.fold)}),
+        }
+
+    @property
+    def name(self) -> str:
+        usual = {"system": "finetune", "threshold": "global", "translate": "none"}
+        words = [
+            f"{key}{value}" if key in ("seed", "fold", "lr") else value
+            for key, value in self.axes.items()
+            if usual.get(key) != value and (key != "lr" or self.settings.lr is not None)
+        ]
+        words += ["refit"] if self.settings.refit else []
+        name = "-".join([*words, *self.remarks]).replace(",", "+")
+        name = re.sub(r"[^\w.=+-]+", "_", re.sub(r"[\[\]]", "", name), flags=re.ASCII)
+        return name.lstrip(".")[:LONGEST_NAME]
+
+    def styled(self, split: Split) -> Split:
+        spans, style = None, long_texts.styled(self.settings, self.system, self.corpus, split).style
+        if split.spans and self.system.learns_spans:
+            spans = [one.spans and Alignment(style, one.text).styled(one.spans) for one in split]
+        return replace(split, texts=list(map(style, split.texts)), spans=spans)
+
+    def infer(self, fitted: System, name: str, split: Split) -> Output:
+        """On the held-out split of that name, as the saved model will read it."""
+        predictor: Predictor = long_texts.styled(self.settings, fitted, self.corpus, split)
+        if self.settings.model.windows is not False:
+            predictor = Windowed(predictor, self.window_size)
+        words = self.predicts_spans and not self.is_translated(self.corpus.held_out[name])
+        return predictor.infer(split, words)
+
+    def long_texts(self, split: Split) -> list[str]:
+        return long_texts.long_texts(self.settings, self.system, self.corpus, split)
+
+    @property
+    def trains_in_windows(self) -> bool:
+        return self.settings.fine_tunes and self.settings.model.windows is not False
+
+    @cached_property
+    def window_size(self) -> int:
+        return usual_size(self.corpus.train.texts)
+
+    @cached_property
+    def languages(self) -> Languages:
+        train = self.corpus.all_train
+        return Languages.of(train.texts, train.language)
+
+    def wordless(self, split: Split) -> list[int]:
+        """The rows that get no labels, as in `predict`."""
+        texts = split.texts if self._reads_only_text else ()
+        return [row for row, text in enumerate(texts) if self.languages.finds_no_words(text)]
+
+    @cached_property
+    def training_key(self) -> str:
+        train, validation = self.styled(self.corpus.all_train), self.styled(self.corpus.validation)
+        return identity.training_key(self.identity, self.system, train, validation)
+
+    def same_training(self) -> list[Run]:
+        """The finished runs that have its weights, or had them."""
+        runs = whole_runs(self.output_dir)
+        return [run for run in runs if run.record.training_key == self.training_key]
+
+    @property
+    def _reads_only_text(self) -> bool:
+        return not self.settings.uses_images and self.settings.system["name"] != "constant"

@@ -1,0 +1,58 @@
+"""From a file of any format to records: dicts of cells, each with its place."""
+
+import re
+from collections.abc import Iterator
+
+from persuasion.config.settings import FileLayout
+from persuasion.reading.formats import lines
+from persuasion.reading.formats.delimited import Delimited
+from persuasion.reading.source import Row, Source
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+JSON_START = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]\s*$|\[\s*(\[\s*)?"(?!.*\][,;\t][^\[\n])')
+
+
+def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Iterator[Row]:
+    """With `lines_will_do`, a file that is not plainly something else is one text a line."""
+    # The libraries are imported late, since `evaluate` and `preview` must start at once.
+    if source.binary_format == "parquet":
+        from persuasion.reading.formats.parquet import read_parquet
+
+        return read_parquet(source)
+    if source.binary_format == "xlsx":
+        from persuasion.reading.formats.xlsx import read_xlsx
+
+        return read_xlsx(source, layout)
+    if layout.read_as == "json" or (layout.read_as is None and looks_like_json(source)):
+        from persuasion.reading.formats.json_records import read_json
+
+        return read_json(source, layout)
+    if layout.read_as == "lines":
+        return lines.read_lines(source)
+    if layout.read_as == "whole":
+        return lines.read_whole(source)
+    if layout.read_as == "fasttext":
+        return lines.read_fasttext(source)
+
+    table = Delimited(source, layout)
+    if layout.read_as == "table" or table.is_asked_for or table.is_plain_to_see:
+        return table.records()
+    if lines.looks_like_fasttext(source):
+        return lines.read_fasttext(source)
+    if not lines_will_do or source.suffix in (".csv", ".tsv"):
+        return table.records()
+    if table.has_even_columns:
+        raise source.error(
+            f"this looks like a table, beginning {table.first_row}. Set `text_column` to a name, "
+            "or a position from 0. For one text a line, set `read_as` to lines."
+        )
+    source.note("each line is one text.")
+    return lines.read_lines(source)
+
+
+def looks_like_json(source: Source) -> bool:
+    with source.open() as stream:
+        start = stream.read(4096).lstrip()
+    return bool(JSON_START.match(start)) or (
+        source.suffix in JSON_SUFFIXES and start[:1] in '[{/`"'
+    )

@@ -1,0 +1,151 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+from persuasion.base.errors import UserError
+from persuasion.base.markup import from_csv_text
+from persuasion.config.settings import FileLayout
+from persuasion.reading.formats import grids
+from persuasion.reading.names import chosen_columns, header_score, spelt_out
+from persuasion.reading.source import TEXT_CHARACTERS, Row, Source, evened
+
+DELIMITERS = {"\t": "TSV", ",": "CSV", ";": "CSV with ;", "|": "CSV with |"}
+
+
+class Delimited:
+    """A text file under its most plausible delimiter, and whether it is a table at all."""
+
+    def __init__(self, source: Source, layout: FileLayout) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), TEXT_CHARACTERS + 1))
+        self.source, self.layout = source, layout
+        samples = {one: _sample(source, one) for one in _candidates(source, layout)}
+        self.delimiter = max(samples, key=lambda one: _plausibility(samples[one], layout))
+        self.sample = samples[self.delimiter]
+        self.header = grids.find_header(self.sample, layout)
+
+    @property
+    def is_asked_for(self) -> bool:
+        layout = self.layout
+        return bool(layout.header or layout.delimiter or any(chosen_columns(layout).values()))
+
+    @property
+    def is_plain_to_see(self) -> bool:
+        """A sentence may well hold commas and the word `text`."""
+        if self.header is None:
+            return False
+        names, *rows = (row.cells for row in self.sample[self.header :])
+        even = all(len(row) == len(names) for row in rows)
+        several = header_score(names, self.layout) > 1
+        if self.header:
+            return several and even and bool(rows) and not grids.is_prose(names)
+        return (several and not any(map(_is_phrase, names))) or (even and not grids.is_prose(names))
+
+    @property
+    def has_even_columns(self) -> bool:
+        """As a table without a header has, or one whose names are unusual."""
+        tabs = {
+            line.strip().count("\t") for line in islice(self.source.lines(), 50) if line.strip()
+        }
+        if len(self.sample) > 1 and len(tabs) == 1 and tabs != {0}:
+            return True
+        widths = {len(row.cells) for row in self.sample}
+        if len(self.sample) < 3 or len(widths) > 1 or widths == {1}:
+            return False
+        return not any(grids.is_prose(row.cells) for row in self.sample[:3])
+
+    @property
+    def first_row(self) -> str:
+        return grids.shown_row(self.sample)
+
+    def records(self) -> Iterator[Row]:
+        source, delimiter = self.source, self.delimiter
+        dialect: dict[str, Any] = {"delimiter": delimiter, "strict": True}
+        if self.header is not None and (later := self.sample[self.header].cells[1:]):
+            dialect["skipinitialspace"] = all(cell.startswith(" ") for cell in later)
+        if delimiter == "\t" and _quotes_are_text(source):
+            dialect["quoting"] = csv.QUOTE_NONE
+        if all(len(row.cells) == 1 for row in self.sample):
+            source.formats.append("one column")
+            if self.header == 0 and source.suffix not in (".csv", ".tsv"):
+                source.note("line 1 is the header. If it is a text, set `read_as` to lines.")
+        else:
+            source.formats.append(DELIMITERS.get(delimiter, f"CSV with {delimiter!r}"))
+        return grids.records(source, rows_of(source, **dialect), self.layout, ragged=False)
+
+
+def rows_of(source: Source, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
+    lines = source.lines(newline="")
+    first = next(lines, "")
+    skipped = 1 if _excel_hint(first) else 0
+    reader = csv.reader(lines if skipped else chain([first], lines), **dialect)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            if not verbatim:
+                cells = [from_csv_text(cell) if cell[:1] == "'" else cell for cell in cells]
+            end = skipped + reader.line_num
+            yield Row(f"line {line}", cells if end == line else list(map(evened, cells)))
+            line = end + 1
+    except csv.Error as error:
+        problem = 'a quote is not closed, or text follows it. Inside quotes, write " as "".'
+        if "field limit" in str(error):
+            size = f"{TEXT_CHARACTERS:,} characters"
+            problem = f"a cell of over {size}. Shorten it, or close its quote."
+        raise source.error(problem, f"line {line}") from None
+
+
+def _is_phrase(cell: str) -> bool:
+    return cell.startswith(" ") and " " in cell.strip()
+
+
+def _candidates(source: Source, layout: FileLayout) -> str:
+    if layout.delimiter is None:
+        return _excel_hint(next(source.lines(), "")) or "".join(DELIMITERS)
+    if len(delimiter := spelt_out(layout.delimiter)) != 1 or delimiter in '"\r\n':
+        raise source.error(f"the delimiter {delimiter!r} must be one character, or `tab`.")
+    return delimiter
+
+
+def _excel_hint(line: str) -> str | None:
+    found = re.fullmatch(r'"?sep=([^"\n])"?\s*', line, re.IGNORECASE)
+    return found[1] if found else None
+
+
+def _sample(source: Source, delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(UserError):  # the real reading will report it
+        filled = filter(grids.is_filled, rows_of(source, delimiter=delimiter))
+        rows.extend(islice(filled, grids.ROWS_SEARCHED))
+    return rows
+
+
+def _plausibility(rows: list[Row], layout: FileLayout) -> tuple[int, float, bool]:
+    """Columns named, then rows as wide as the first. One column is read as Excel writes it."""
+    at = grids.find_header(rows, layout)
+    widths = [len(row.cells) for row in rows[at or 0 :]]
+    even = widths.count(widths[0]) / len(widths) if widths else 0
+    named = 0 if at is None else header_score(rows[at].cells, layout)
+    several = bool(widths) and widths[0] > 1
+    return named, even if several or named else 0, several
+
+
+def _quotes_are_text(source: Source) -> bool:
+    """Whether a TSV was written without quoting: its lines are even, and quotes would join them."""
+    tabs, quoted = [], False
+    for line in source.lines():
+        if not line.isspace():
+            tabs.append(line.count("\t"))
+            quoted = quoted or line[0] == '"' or '\t"' in line
+    if not quoted or len(set(tabs)) != 1 or tabs[0] == 0:
+        return False
+    try:
+        rows = rows_of(source, delimiter="\t", strict=True)
+        widths = [len(row.cells) - 1 for row in rows if grids.is_filled(row)]
+    except UserError:
+        return True
+    return widths != tabs

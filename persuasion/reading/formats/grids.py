@@ -1,0 +1,139 @@
+"""From rows of cells, as in CSV and xlsx, to records: finding the header among title rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from persuasion.base.console import counted
+from persuasion.config.settings import FileLayout
+from persuasion.reading.names import chosen_columns, header_score, shown_columns
+from persuasion.reading.source import Row, Source
+
+ROWS_SEARCHED = 50
+NUMBERS = re.compile(r"[-\d][\d.,; ]*")
+
+
+def find_header(rows: Sequence[Row], layout: FileLayout) -> int | None:
+    if layout.header is False or not rows:
+        return None
+    scores = [header_score(row.cells, layout) for row in rows]
+    best = scores.index(max(scores))
+    # One usual word far down may be a text. It is a header only under narrower title rows.
+    titled = all(_width(row) < _width(rows[best]) for row in rows[:best])
+    if scores[best] > 1 or (scores[best] and titled and not (best and is_prose(rows[best].cells))):
+        return best
+    return 0 if layout.header else None
+
+
+def is_filled(row: Row) -> bool:
+    return any(map(str.strip, row.cells))
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    """People put a space after a comma, and programs do not."""
+    return any(cell.startswith(" ") for cell in cells[1:])
+
+
+def shown_row(rows: Sequence[Row]) -> str:
+    below = rows[1].cells if len(rows) > 1 else []
+    return shown_columns(dict(zip(rows[0].cells, chain(below, rows[0].cells), strict=False)))
+
+
+def records(source: Source, rows: Iterator[Row], layout: FileLayout, ragged: bool) -> Iterator[Row]:
+    """Keyed by the header, or without one by position. `ragged` rows may leave out empty cells."""
+    read: list[Row] = []
+    first: list[Row] = []
+    for row in rows:
+        if row.cells or first:
+            read.append(row)
+        if is_filled(row):
+            first.append(row)
+        if len(first) == ROWS_SEARCHED or len(read) > 100_000:
+            break
+    if not first:
+        return
+    if (at := find_header(first, layout)) is None:
+        header, start = None, read.index(first[0])
+        keys = _positions(source, first, layout, ragged)
+    else:
+        header, start = first[at].cells, read.index(first[at]) + 1
+        keys = _names(source, first[at])
+        if at:
+            source.note(f"the header is at {first[at].place}; what stands above it is not data.")
+
+    width, blank, passed_over = len(keys), 0, 0
+    for place, cells in chain(read[start:], rows):
+        # In a single column, `""` is how an empty text is written.
+        if not any(map(str.strip, cells)) and not (len(cells) == width == 1 and not ragged):
+            blank += 1
+            continue
+        passed_over = blank  # those at the end shift no row
+        if cells == header and width > 1:
+            raise source.error("the header stands here again. Remove this row.", place)
+        if len(cells) != width:
+            cells = _fitted(source, Row(place, cells), width, ragged)
+        yield Row(place, dict(zip(keys, cells, strict=False)))
+    if passed_over:
+        source.note(f"passing over {counted(passed_over, 'empty row')}.")
+
+
+def _fitted(source: Source, row: Row, width: int, ragged: bool) -> list[str]:
+    too_few = len(row.cells) < width and not ragged
+    if too_few or any(map(str.strip, row.cells[width:])):
+        fix = "Give each column a name" if ragged else "Quote cells that hold the delimiter"
+        fix = "Complete or remove the row" if too_few else fix
+        raise source.error(f"{len(row.cells)} cells where {width} are expected. {fix}.", row.place)
+    return row.cells + [""] * width
+
+
+def _positions(source: Source, first: list[Row], layout: FileLayout, ragged: bool) -> list[str]:
+    width = max(len(row.cells) for row in first) if ragged else len(first[0].cells)
+    if width == 1 and layout.header is False and layout.text_column is None:
+        return ["text"]
+    if not any(name.isdecimal() for name in chain(*chosen_columns(layout).values())):
+        raise source.error(
+            f"no known column name among {shown_row(first)}. Set `text_column` and "
+            "`label_column` to names, or to positions from 0.",
+            first[0].place,
+        )
+    if layout.header is None and _stands_out(first):
+        raise source.error(
+            f"{shown_row(first)} may be a header or data. Set `header` to true or false.",
+            first[0].place,
+        )
+    return [str(position) for position in range(width)]
+
+
+def _stands_out(rows: list[Row]) -> bool:
+    """Whether the first row has a word above numbers, or only words that never come again."""
+
+    def words(row: Row) -> bool:
+        return all(re.fullmatch(r"([^\W\d][\w.-]{0,30})?", cell) for cell in row.cells)
+
+    top, *below = rows
+    for first, *rest in zip(*(row.cells for row in rows), strict=False):
+        if len(rest) > 1 and all(map(NUMBERS.fullmatch, rest)) and re.match(r"[^\W\d]", first):
+            return True
+    pairs = (pair for row in below for pair in zip(top.cells, row.cells, strict=False))
+    return len(below) > 2 and words(top) and not words(below[0]) and all(a != b for a, b in pairs)
+
+
+def _names(source: Source, header: Row) -> list[str]:
+    names = [cell.strip() for cell in header.cells]
+    while not names[-1]:
+        names.pop()
+    times = Counter(names)
+    if repeated := [name for name in times if name and times[name] > 1]:
+        raise source.error(f"two columns are called {repeated[0]!r}. Rename one.", header.place)
+    for position, name in enumerate(names):
+        if not name:  # named as pandas does, which may have done so before
+            name = f"Unnamed: {position}"
+            while name in times:
+                name += ".1"
+            names[position] = name
+    return names
+
+
+def _width(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)

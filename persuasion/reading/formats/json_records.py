@@ -1,0 +1,90 @@
+"""Records from a JSON list, JSON Lines, or one object in any layout that pandas writes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from persuasion.config.settings import FileLayout
+from persuasion.reading.formats.json_stream import JsonValues
+from persuasion.reading.names import USUAL, fold, header_score, names_role
+from persuasion.reading.source import Row, Source
+
+
+@dataclass(slots=True)
+class Place:
+    number: int
+    values: JsonValues | None
+
+    def __str__(self) -> str:
+        line = f" (line {self.values.line_of(self.number)})" if self.values else ""
+        return f"record {self.number}{line}"
+
+
+def read_json(source: Source, layout: FileLayout) -> Iterator[Row]:
+    values = JsonValues(source)
+    first = list(islice(rest := iter(values), 2))
+    source.formats.append("JSON Lines" if len(first) > 1 and not values.in_list else "JSON")
+    records = _unwrapped(first[0], layout) if len(first) == 1 and not values.in_list else None
+
+    for number, value in enumerate(chain(first, rest) if records is None else records, 1):
+        place = Place(number, values if records is None else None)
+        if isinstance(value, dict):
+            yield Row(place, value)
+        elif isinstance(value, str):
+            yield Row(place, {"text": value})
+        elif isinstance(value, list):
+            yield Row(place, {str(position): cell for position, cell in enumerate(value)})
+        else:
+            raise source.error('expected an object, such as {"id": …, "text": …}.', place)
+
+
+def _unwrapped(whole: Any, layout: FileLayout) -> list[Any] | None:
+    """The records in a file that is one object. None if that object is itself a record."""
+    if not isinstance(whole, dict) or not whole:
+        return None
+    values, data = list(whole.values()), whole.get("data")
+    if isinstance(whole.get("columns"), list) and isinstance(data, list):  # pandas' "split"
+        columns = list(map(str, whole["columns"]))
+        if all(isinstance(row, list) and len(row) == len(columns) for row in data):
+            records = [dict(zip(columns, row, strict=True)) for row in data]
+            return _indexed(records, whole.get("index"))
+    if isinstance(schema := whole.get("schema"), dict) and isinstance(data, list):  # "table"
+        keys = schema.get("primaryKey")
+        if isinstance(keys, list) and len(keys) == 1 and all(isinstance(r, dict) for r in data):
+            records = _indexed(data, [record.get(str(keys[0])) for record in data])
+            return [
+                {key: one[key] for key in one if [key] != keys or key != "index"} for one in records
+            ]
+    if all(isinstance(value, dict) for value in values):
+        return _of_objects(whole, layout)
+    lists = [value for value in values if isinstance(value, list) and value]
+    are_columns = len(lists) == len(values) and len(set(map(len, lists))) == 1
+    if are_columns and (len(lists) > 1 or not isinstance(lists[0][0], dict)):
+        return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
+    lists = [value for value in lists if isinstance(value[0], dict)]
+    is_record = names_role(list(whole), layout, "text") or isinstance(data, dict)
+    return lists[0] if len(lists) == 1 and not is_record else None
+
+
+def _of_objects(whole: dict[str, dict[str, Any]], layout: FileLayout) -> list[Any] | None:
+    """By column and then by row, or the other way round."""
+    outer, inner = list(whole), list(next(iter(whole.values())))
+    by_column = header_score(outer, layout) > header_score(inner, layout)
+    if by_column or all(key.isdecimal() for key in inner):
+        if any(list(column) != inner for column in whole.values()):
+            return None
+        return _indexed([{key: whole[key][row] for key in outer} for row in inner], inner)
+    if "id" not in inner and not all(key.isdecimal() for key in outer):
+        return [{"id": key, **record} for key, record in whole.items()]
+    return _indexed(list(whole.values()), outer)
+
+
+def _indexed(records: list[dict[str, Any]], index: Sequence[Any] | None) -> list[dict[str, Any]]:
+    """The index gives the ids, unless a column does, or it only counts the rows."""
+    ids = list(map(str, index)) if isinstance(index, list) else []
+    if not records or len(set(ids)) != len(records) or ids == list(map(str, range(len(ids)))):
+        return records
+    if any(fold(key) in USUAL["id"] for key in records[0]):
+        return records
+    return [record | {"id": name} for record, name in zip(records, ids, strict=False)]

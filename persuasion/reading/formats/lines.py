@@ -1,0 +1,52 @@
+"""Plain text with one text a line, and fastText's lines, which hold their labels."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from persuasion.base.console import counted
+from persuasion.reading.source import TEXT_CHARACTERS, Row, Source, evened
+
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
+
+
+def read_lines(source: Source) -> Iterator[Row]:
+    source.formats.append("one text a line")
+    for number, line in _filled_lines(source):
+        yield Row(f"line {number}", {"id": str(number), "text": line})
+
+
+def read_whole(source: Source) -> Iterator[Row]:
+    source.formats.append("one text")
+    with source.open(newline="") as stream:
+        yield Row("its text", {"text": evened(stream.read(TEXT_CHARACTERS + 1))})
+
+
+def looks_like_fasttext(source: Source) -> bool:
+    first = [line for line in islice(source.lines(), 50) if line.strip()]
+    labelled = [found for found in map(FASTTEXT_LABEL.search, first) if found]
+    return any(found.start() == 0 for found in labelled) or len(labelled) > len(first) / 2
+
+
+def read_fasttext(source: Source) -> Iterator[Row]:
+    source.formats.append("fastText")
+    for number, line in _filled_lines(source):
+        pieces = FASTTEXT_LABEL.split(line)
+        text, labels = "".join(pieces[::2]).strip(), pieces[1::2]
+        if any(label.endswith(",") or '"' in label for label in labels) or (labels and not text):
+            raise source.error(
+                "a label runs into the text, or the text is missing. Put a space between them; "
+                "for a table, set `text_column` and `label_column`.",
+                f"line {number}",
+            )
+        yield Row(f"line {number}", {"id": str(number), "text": text, "labels": labels})
+
+
+def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
+    filled = last = 0
+    for number, line in enumerate(source.lines(), 1):
+        if not line.isspace():
+            filled, last = filled + 1, number
+            yield number, line.removesuffix("\n")
+    if last > filled:
+        source.note(f"passing over {counted(last - filled, 'empty line')}. Ids are line numbers.")

@@ -1,0 +1,108 @@
+"""Records from an Excel workbook, with each cell as the text that its author sees."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import openpyxl
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
+
+from persuasion.config.settings import FileLayout
+from persuasion.reading.formats import grids
+from persuasion.reading.source import CHUNK, XLSX_UNPACKED_BYTES, Broken, Row, Source, evened
+
+MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError)
+
+
+def read_xlsx(source: Source, layout: FileLayout) -> Iterator[Row]:
+    try:
+        with source.path.open("rb") as first, source.path.open("rb") as second:
+            if (
+                sum(part.file_size for part in zipfile.ZipFile(first).filelist)
+                > XLSX_UNPACKED_BYTES
+            ):
+                raise source.error(f"it unpacks to over {XLSX_UNPACKED_BYTES:,} bytes. Use CSV.")
+            with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
+                values = openpyxl.load_workbook(first, read_only=True, data_only=True)
+                formulas = openpyxl.load_workbook(second, read_only=True)
+            name = _sheet(source, values, layout)
+            source.formats.append(f"xlsx, sheet {name!r}")
+            rows = _unmerged(_rows(values[name], formulas[name]), values[name])
+            yield from grids.records(source, rows, layout, ragged=True)
+    except DAMAGE as error:
+        raise source.error(
+            "this is no readable .xlsx workbook. Save it as one or as CSV; unpack a zip."
+        ) from error
+
+
+def _sheet(source: Source, book: Any, layout: FileLayout) -> str:
+    names = [sheet.title for sheet in book.worksheets]
+    if layout.sheet is not None:
+        if layout.sheet not in names:
+            raise source.error(
+                f"no sheet is called {layout.sheet!r}. Set `sheet` to one of {names}."
+            )
+        return layout.sheet
+    tops = {name: _top(book[name]) for name in names}
+    filled = [name for name in names if tops[name]] or names[:1]
+    headed = [name for name in filled if grids.find_header(tops[name], layout) is not None]
+    if len(candidates := headed or filled) > 1:
+        raise source.error(f"the sheets {candidates} all hold data. Set `sheet` to one.")
+    if len(filled) > 1:
+        source.note(f"reading only the sheet {candidates[0]!r}.")
+    return candidates[0]
+
+
+def _top(sheet: Any) -> list[Row]:
+    return list(islice(filter(grids.is_filled, _rows(sheet, sheet)), grids.ROWS_SEARCHED))
+
+
+def _rows(values: Any, formulas: Any) -> Iterator[Row]:
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # some programs state a size that leaves rows out
+    for number, (cells, written) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
+        yield Row(f"row {number}", [_text(*pair) for pair in zip(cells, written, strict=True)])
+
+
+def _unmerged(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
+    """A cell that is merged over several rows stands in each of them."""
+    below: dict[int, list[tuple[int, int]]] = {}  # by a range's first row: its column and last row
+    with sheet._get_source() as stream:  # in its quick mode, openpyxl does not tell
+        while chunk := stream.read(CHUNK):
+            while chunk.rfind(b"<") > chunk.rfind(b">") and (more := stream.read(100)):
+                chunk += more
+            for merged in MERGED.findall(chunk):
+                column, first, _, last = range_boundaries(merged.decode())
+                below.setdefault(first, []).append((column - 1, last))
+    carried: dict[int, tuple[str, int]] = {}
+    for number, row in enumerate(rows, 1):
+        for column, (value, last) in carried.items():
+            if number <= last and grids.is_filled(row):
+                row.cells.extend([""] * (column + 1 - len(row.cells)))
+                row.cells[column] = value
+        for column, last in below.get(number, ()):
+            carried[column] = (row.cells[column] if column < len(row.cells) else "", last)
+        yield row
+
+
+def _text(cell: Any, written: Any) -> str:
+    value = cell.value
+    if cell.data_type == "e":
+        return Broken(value)
+    if value is None:
+        # A formula that gave "" is stored as a string cell; one never computed, as a number.
+        uncomputed = written.data_type == "f" and cell.data_type == "n"
+        return Broken(written.value) if uncomputed else ""
+    if isinstance(value, str):
+        text = unescape(value)
+        return evened(text) if "\r\n" in text else text
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is int and re.fullmatch("0+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return str(value)

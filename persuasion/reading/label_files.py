@@ -1,0 +1,104 @@
+"""A gold file and prediction files, matched by id."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from persuasion.base.errors import UserError, some
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import Example, Split
+from persuasion.data.taxonomy import Taxonomy, semeval
+from persuasion.data.text_keys import text_key
+from persuasion.reading import Reading
+from persuasion.reading.labels.naming import Inferred
+from persuasion.reading.taxonomies import taxonomy_for
+
+ById = dict[str, Example]
+
+
+class Matched(NamedTuple):
+    """All rows are in the gold file's order."""
+
+    taxonomy: Taxonomy
+    gold: Split
+    predictions: list[Split]
+    groups: list[str]
+    span_fault: str | None
+
+
+def read_matched(
+    gold_file: str, prediction_files: Sequence[str], taxonomy_choice: str | None, layout: FileLayout
+) -> Matched:
+    """`layout` is the gold file's."""
+    given, inferred = taxonomy_for(taxonomy_choice, layout.path_separator), Inferred()
+    first, *others = readings = [
+        Reading(file, given or inferred, its, need_text=False, need_labels=True)
+        for file, its in [(gold_file, layout), *((file, None) for file in prediction_files)]
+    ]
+    for reading in readings:
+        reading.as_written = True  # offsets count a CR in a cell, as they do in JSON
+    gold = _by_id(first)
+    splits = [Split.of(gold.values()), *(_like(gold, first, reading) for reading in others)]
+
+    used = {label for split in splits for row in split.gold for label in row}
+    # A column of zeros names a label too.
+    flags = (
+        reader.cells.naming(flag)
+        for one in readings
+        if (reader := one.reader)
+        for flag in reader.flags
+    )
+    taxonomy = given or inferred.taxonomy(used.union(*flags), gold_file)
+    # Image techniques that no file uses must not dilute the macro average of the 20.
+    if taxonomy_choice is None and used <= set(semeval().labels):
+        taxonomy = semeval()
+    if layout.group_column and not first.groups:
+        raise first.source.error(f"no column {layout.group_column!r}. Check --group-column.")
+    by_id = {name: group for (name, _), group in first.groups.items()}
+    groups = [by_id[one.id] for one in gold.values()] if first.groups else []
+    fault = next(filter(None, (reading.span_fault for reading in readings)), None)
+    return Matched(taxonomy, splits[0], splits[1:], groups, fault)
+
+
+def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:
+    # `predict` labels every row, also those that the gold file's reading left out or joined.
+    spare, file = gold_reading.spare_ids, gold_reading.path
+    try:
+        found = _by_id(reading, may_repeat=spare)
+    except UserError as error:
+        aside = " Those options are for the gold file: give this one `id` and `labels`."
+        raise UserError(f"{error}{aside if '_column`' in str(error) else ''}") from None
+    wrong = {"missing": [one for one in gold if one not in found]}
+    wrong["extra"] = [one for one in found if one not in gold and one not in spare]
+    if faults := [f"{kind} ids {some(names)}" for kind, names in wrong.items() if names]:
+        raise reading.source.error(f"{'; '.join(faults)}. It needs just the ids of {file}.")
+
+    # Without ids, rows are paired by their place, which only their texts can confirm.
+    pairs = ((one, found[one.id].text) for one in gold.values() if one.text)
+    if differ := [one.id for one, text in pairs if text and text_key(text) != text_key(one.text)]:
+        fault = f"its texts differ from those of {file} at {some(differ)}."
+        if any(one.reader and one.reader.columns.id is None for one in (gold_reading, reading)):
+            raise reading.source.error(
+                f"{fault} Put the rows in one order, or give both files ids."
+            )
+        # A translation or OCR changes a text, but does not make it another row's.
+        known = {text_key(one.text) for one in gold.values()}
+        if any(text_key(found[one].text) in known for one in differ):
+            raise reading.source.error(f"{fault} Give each text the same id in both files.")
+        reading.source.note(fault)
+    return Split.of(found[one] for one in gold)
+
+
+def _by_id(reading: Reading, may_repeat: Collection[str] = ()) -> ById:
+    if not (examples := reading.examples()):
+        raise UserError(f"{reading.path} has no examples. Give a file with at least one.")
+    if len(rows := {one.id: one for one in examples}) < len(examples):
+        others = (
+            one for one in examples if one.id not in may_repeat or one.labels != rows[one.id].labels
+        )
+        times = Counter(one.id for one in others)
+        if repeated := [one for one in times if times[one] > 1 or one in may_repeat]:
+            raise UserError(
+                f"{reading.path}: repeated ids {some(repeated)}. Give each example one row."
+            )
+    return rows

@@ -1,0 +1,191 @@
+"""What a cell says of its labels: as a string, a list, a vector, spans or an object."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from persuasion.base.errors import some
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import Labels
+from persuasion.reading.labels.marks import Mark, WithSpans, marked_by, spans_of
+from persuasion.reading.labels.naming import Naming
+from persuasion.reading.labels.numbers import amount, numbers_in
+from persuasion.reading.labels.splitting import Splitter
+from persuasion.reading.names import fold
+from persuasion.reading.source import BadCell
+
+Votes = dict[str, float]  # for each label, how often it is named, or the number beside it
+
+ONLY_NAMES = frozenset([str])
+QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+PRINTED_LIST = re.compile(r"(?:array\()?[\[({](.*?)[\])}](?:,\s*dtype=[^)]*)?\)?", re.DOTALL)
+BETWEEN_ITEMS = re.compile(r"(?:[\s,()]|np\.str_)*")
+NAME_KEYS = (
+    *("label", "labels", "technique", "tag", "class", "category", "type"),
+    *("entity group", "entity", "name"),
+)
+SCORE_KEYS = ("score", "probability", "confidence", "votes", "count")
+OFFSET_KEY = re.compile(r"(.* )?(start|begin|end|offsets?|span)( ?(offset|char|idx|index|pos))?")
+
+
+class CellReader:
+    def __init__(self, naming: Naming, layout: FileLayout) -> None:
+        self.naming, self.split = naming, Splitter(naming, layout)
+        self.counts_votes = layout.label_threshold is not None
+        self.vectors = False  # whether a list has one number for each of the `label_names`
+        self.met_repeats = False
+        self.of_text = lru_cache(maxsize=65536)(self._text)
+        self._of_names = lru_cache(maxsize=65536)(self._items)
+
+    def __call__(self, cell: Any) -> Votes:
+        """The result may be shared, and must not be changed."""
+        if isinstance(cell, str):
+            return self.of_text(cell)
+        if type(cell) is list and ONLY_NAMES.issuperset(map(type, cell)):
+            return self._of_names(tuple(cell))
+        if cell is None or cell != cell:  # NaN
+            return {}
+        if isinstance(cell, dict):
+            return self._object(cell)
+        return self._items(list(cell) if isinstance(cell, list | tuple | set) else [cell])
+
+    def weighed(self, name: str, cell: Any) -> Votes:
+        """A label with a flag or a number beside it."""
+        number = amount(cell)
+        if number == 0:
+            return {}
+        if number is None or number < 0:
+            raise BadCell(
+                f"{str(cell)[:40]!r} under {name!r} is neither 0 nor 1. Use one of those."
+            )
+        if number != 1 and not self.counts_votes:
+            raise BadCell(
+                f"{str(cell)[:40]!r} under {name!r} is neither 0 nor 1. For votes or fractions, "
+                "set `label_threshold` to the least that gives a label; or set `label_column`."
+            )
+        return dict.fromkeys(self.naming(name), number)
+
+    def is_cut(self, cell: Any) -> bool:
+        """Whether we must find where its labels part."""
+        return isinstance(cell, str) and not self.vectors and not PRINTED_LIST.fullmatch(cell)
+
+    def _text(self, cell: str) -> Votes:
+        cell = cell.strip()
+        if self.vectors:
+            if (numbers := numbers_in(cell)) is None:
+                raise BadCell(f"{cell[:60]!r} is no list of numbers, as the first rows have.")
+            return self._items(numbers)
+        if fold(cell) in self.naming.known or not PRINTED_LIST.fullmatch(cell):
+            return self._items(self.split(cell))
+        value = unprinted(cell)
+        return self._items(self.split(value)) if isinstance(value, str) else self(value)
+
+    def _items(self, items: Sequence[Any]) -> Votes:
+        if self.vectors and items:
+            return self._vector(items)
+        spans, named = [], []
+        for item in items:
+            if isinstance(item, dict):
+                spans.append(self._object(item))
+            elif isinstance(item, list | tuple):
+                spans.append(self._tuple(item))
+            else:
+                named.append(dict.fromkeys(self.naming(item), 1.0))
+        votes = added(named)
+        self.met_repeats |= len(votes) < len(named) and len(set(map(str, items))) < len(items)
+        return united([*spans, votes]) if spans else votes
+
+    def _vector(self, numbers: Sequence[Any]) -> Votes:
+        if (names := self.naming.indexed) is None:
+            raise BadCell(
+                f"the labels are vectors of {len(numbers)} numbers. Set `label_names` to a file "
+                "that names each place, one a line."
+            )
+        if len(numbers) != len(names):
+            raise BadCell(f"{len(numbers)} numbers for {len(names)} `label_names`. Give one each.")
+        return added(map(self.weighed, names, numbers))
+
+    def _tuple(self, item: Sequence[Any]) -> Votes:
+        """[start, end, label], [label, start, end] or [label, number]."""
+        whole = [str(part).isdecimal() for part in item]
+        if len(item) == 3 and whole[1] and (whole[0] or whole[2]):
+            start, end, name = item if whole[0] else (*item[1:], item[0])
+            return marked_by({"start": start, "end": end}, self([name]))
+        if len(item) == 2 and isinstance(item[0], str) and not whole[0] and numbers_in([item[1]]):
+            return self.weighed(*item)
+        raise BadCell(f"{str(item)[:60]} is not a label. Give names, or [start, end, label].")
+
+    def _object(self, cell: dict[Any, Any]) -> Votes:
+        if "choices" in cell:  # this and the next are Label Studio's
+            return self(cell["choices"])
+        if isinstance(paths := cell.get("taxonomy"), list):
+            steps = (path if isinstance(path, list) else [path] for path in paths)
+            return self._once(self.naming.path(list(map(str, path))) for path in steps)
+        fields = {fold(str(key)): value for key, value in cell.items()}
+        key = next((key for key in NAME_KEYS if key in fields), None)
+        if key and any(map(OFFSET_KEY.fullmatch, fields)):
+            return (
+                {}
+                if cell.get("answer") == "reject"
+                else marked_by(fields, self._named(fields[key]))
+            )
+        if all(amount(value) is not None for value in cell.values()):
+            return added(self.weighed(str(name), value) for name, value in cell.items())
+        if key and fields.keys() <= {key, "id", *SCORE_KEYS}:
+            scores = [fields[name] for name in SCORE_KEYS if name in fields]
+            return self.weighed(str(fields[key]), scores[0]) if scores else self._named(fields[key])
+        raise BadCell(
+            f"the labels are objects with the fields {some(list(cell), 12)}. Set `label_column` "
+            f"to the one that you mean, as in COLUMN.{key or next(iter(cell))}."
+        )
+
+    def _named(self, names: Any) -> Votes:
+        return self._once(map(self.naming, names if isinstance(names, list) else [names]))
+
+    @staticmethod
+    def _once(found: Iterable[Labels]) -> Votes:
+        return {label: 1.0 for labels in found for label in labels}
+
+
+def added(all_votes: Iterable[Votes]) -> Votes:
+    total: Votes = {}
+    marks: list[Mark] = []
+    for votes in all_votes:
+        marks += spans_of(votes)
+        for label, number in votes.items():
+            total[label] = total.get(label, 0) + number
+    return WithSpans(total, marks) if marks else total
+
+
+def united(all_votes: Sequence[Votes]) -> Votes:
+    """A label that is marked in two places still has one vote."""
+    total = {label: number for votes in all_votes for label, number in votes.items()}
+    marks = [mark for votes in all_votes for mark in spans_of(votes)]
+    return WithSpans(total, marks) if marks else total
+
+
+def unprinted(cell: str) -> Any:
+    """A list or an object as JSON, Python or NumPy prints it. If nothing is quoted, its inside."""
+    inside = PRINTED_LIST.fullmatch(cell)[1].strip()  # type: ignore[index]
+    if re.fullmatch(r"(?:\d+\b|[\s,)]|np\.int\d+\()+", inside):
+        return re.findall(r"\b\d+", inside)
+    if inside[:1] not in "'\"[({" and not inside.startswith("np.str_"):
+        return inside
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # Item by item: NumPy prints no commas, and Python would join its strings into one.
+            if BETWEEN_ITEMS.fullmatch(QUOTED.sub("", inside)):
+                return [ast.literal_eval(item) for item in QUOTED.findall(inside)]
+            if "..." not in QUOTED.sub("", inside):
+                return ast.literal_eval(cell)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise BadCell(f"cannot read the list {cell[:80]!r}. Is it cut short, or a quote missing?")

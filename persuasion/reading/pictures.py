@@ -1,0 +1,94 @@
+"""Rows with images: those of a table's `image_column`, of a folder, or of one image file."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from persuasion.base.console import counted, progress
+from persuasion.base.errors import UserError, some
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import Example
+from persuasion.data.images.finding import Finder, files_under
+from persuasion.data.images.ocr import Ocr
+from persuasion.data.images.picture import Picture, check_all
+from persuasion.reading.columns import Record, cell_at
+from persuasion.reading.joining import Entry
+from persuasion.reading.source import BadCell, Row, Source, is_image
+
+COLUMN = "image"
+
+
+def as_rows(source: Source, labelled: bool, needs_labels: bool) -> Iterator[Row]:
+    """If each image lies right inside a subfolder, that is its label."""
+    root = source.path
+    files = list(files_under(root)) if root.is_dir() else [root]
+    if not (images := [path for path in files if is_image(path)]):
+        raise source.error("this is a folder without images. Give a file.")
+    if others := sorted(set(files) - set(images)):
+        source.note(f"leaving out what is no image: {some([path.name for path in others])}.")
+    source.formats.append("images")
+    names = [path.relative_to(root) if root.is_dir() else Path(path.name) for path in images]
+    depths = {len(name.parts) for name in names}
+    if needs_labels and depths != {1} and depths != {2}:
+        stray = next(name for name in names if len(name.parts) != 2)
+        raise source.error(
+            "for labels, put each image right inside a folder with its label's name. Or give a "
+            "table, with `image_column`.",
+            stray,
+        )
+    check_all(map(Picture.at, images))  # before the slow reading
+    for path, name in zip(images, names, strict=True):
+        labels = {"labels": [name.parts[0]]} if labelled and depths == {2} else {}
+        yield Row(name, {"id": name.as_posix(), COLUMN: str(path.absolute()), **labels})
+
+
+class Pictures:
+    def __init__(self, table: Path, column: str, layout: FileLayout, has_ids: bool) -> None:
+        self.column, self.when, self.has_ids = column, layout.ocr, has_ids
+        self.find, self.ocr = Finder(table, layout.image_folder), Ocr(layout.ocr_script)
+        self.found: dict[tuple[str, str], Picture] = {}  # by id and text
+        self.wordless: list[str] = []
+        self.bar = progress("reading images", None, "image")
+
+    def __call__(self, record: Record, entry: Entry) -> Entry:
+        """The row, with the words in its picture if it has none."""
+        name, text, votes = entry
+        cell = cell_at(record, self.column) if self.column.partition(".")[0] in record else None
+        if not isinstance(cell := record.get(self.column, cell), str | None):
+            raise BadCell(f"{self.column!r} must hold the name of an image file.")
+        if not (cell := (cell or "").strip()):
+            if not text.strip() or self.when == "always":
+                raise BadCell(f"{self.column!r} is empty, so there is nothing to read. Fill it.")
+            return entry
+        try:
+            picture = self.find(cell)
+        except UserError as error:
+            raise BadCell(str(error)) from None
+        name = name if self.has_ids else cell
+        if _is_read(text, self.when):
+            text, votes = self.ocr.text(picture), votes and dict(votes)  # spans fit another text
+            self.bar.update()
+        if not any(map(str.isalnum, text)):
+            self.wordless.append(name)
+        if self.found.setdefault((name, text), picture) != picture:
+            raise BadCell(f"the id {name!r} has two images. Give each its own.")
+        return name, text, votes
+
+    def review(self, note: Callable[[str], None]) -> None:
+        self.bar.close()
+        if cells := list(map(str, self.find.elsewhere.values())):
+            note(f"these images are taken by name from other folders: {some(cells)}.")
+        if self.wordless and self.when != "never":
+            note(
+                f"no words were read in {counted(len(self.wordless), 'image')}: "
+                f"{some(self.wordless)}. For another script, set `ocr_script`."
+            )
+
+    def read(self, example: Example, when: str) -> Example:
+        """Later, for one of a file that was read without OCR."""
+        if not (example.image and _is_read(example.text, when)):
+            return example
+        return Example(example.id, self.ocr.text(example.image), example.labels)
+
+
+def _is_read(text: str, when: str) -> bool:
+    return when == "always" or (when == "auto" and not text.strip())

@@ -1,0 +1,271 @@
+"""From a record to its id, its text and the votes for its labels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import well_formed
+from persuasion.reading import columns as finding
+from persuasion.reading.columns import Columns, Record, cell_at
+from persuasion.reading.exports import LeftOut
+from persuasion.reading.joining import Entry
+from persuasion.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
+from persuasion.reading.labels.marks import WithSpans, spans_of, tagged
+from persuasion.reading.labels.naming import NO_LABEL, Naming
+from persuasion.reading.labels.numbers import UNSCORED, amount, are_vectors, may_be_indexes
+from persuasion.reading.names import USUAL, fold, shown_columns
+from persuasion.reading.source import HALF_AN_EMOJI, TEXT_CHARACTERS, BadCell, Broken, Evened
+
+
+class RecordReader:
+    """The first records decide how all are read. Whatever they have, all must have.
+
+    Without `naming`, labels are not read.
+    """
+
+    def __init__(self, sample: Sequence[Record], naming: Naming | None, layout: FileLayout) -> None:
+        self.first_record, self.naming, self.layout = sample[0], naming, layout
+        self.columns = Columns.among(sample[0], layout, naming is not None)
+        self.group = finding.named_column(sample[0], layout.group_column)
+        self.image = finding.named_column(sample[0], layout.image_column)
+        self.by_keys: dict[tuple[str, ...], Columns] = {}
+        self.keys: dict[str, None] = {}
+        self.flags: list[str] = []  # a column for each label
+        self.unfilled: list[str] = []  # and those that may yet turn out to be such
+        self.strings: Counter[str] | None = None  # the cells that were cut into inferred labels
+        if naming is not None:
+            self.cells = CellReader(naming, layout)
+            self._find_labels(sample, naming)
+        self.has_labels = bool(self.columns.labels or self.flags)
+        self.spans = self._find_spans(sample) if self.has_labels else None  # beside the labels
+
+    @property
+    def may_join(self) -> bool:
+        """An id and a list of names, as in a submission, is a whole answer and not a part."""
+        first = self.first_record.get(self.columns.labels[0]) if self.columns.labels else None
+        is_answer = self.columns.text is None and not self.image and isinstance(first, list)
+        votes = self.layout.label_threshold is not None
+        named = self.columns.id is not None or self.image is not None
+        return self.has_labels and named and (votes or not is_answer)
+
+    @property
+    def unused(self) -> list[str]:
+        used = {*self.flags, *(name for one in self.by_keys.values() for name in one.names)}
+        used.update(filter(None, [self.group, self.spans, self.image]))
+        used |= {name.partition(".")[0] for name in used if name not in self.keys}
+        return [key for key in self.keys if key not in used]
+
+    def lack_of(self, role: str, given: str | None = None) -> str:
+        found = shown_columns(finding.with_nested(self.first_record))
+        more = " to one or several, or `level_columns` for a tree" if role == "label" else ""
+        more = ", or for pictures `image_column`" if role == "text" else more
+        wanted = repr(given) if given else role
+        return f"no {wanted} column among {found}. Set `{role}_column`{more}."
+
+    def __call__(self, record: Record, number: int) -> Entry:
+        columns = self.by_keys.get(tuple(record)) or self._columns_of(record)
+        name = str(number) if columns.id is None else _string(record, columns.id).strip()
+        if not name:
+            raise BadCell(f"{columns.id!r} is empty. Give every row an id, or none.")
+        text = "" if columns.text is None else _string(record, columns.text, tokens=True)
+        votes = self._votes(record, columns) if self.has_labels else None
+        if self.spans and votes is not None and self._has(record, [self.spans]):
+            votes = self._with_spans(votes, cell_at(record, self.spans))
+        return name, text, votes
+
+    def group_of(self, record: Record) -> str:
+        there = self.group and self._has(record, [self.group])
+        return _string(record, self.group).strip() if self.group and there else ""
+
+    def left_out(self, record: Record) -> LeftOut | None:
+        if self.flags and all(amount(record.get(key)) == UNSCORED for key in self.flags):
+            return LeftOut("-1 for every label")
+        cell = record.get(self.columns.labels[0]) if self.columns.labels else None
+        return cell if isinstance(cell, LeftOut) else None
+
+    def _find_labels(self, sample: Sequence[Record], naming: Naming) -> None:
+        layout, names = self.layout, self.columns.labels
+        if not names:
+            self.flags = finding.flag_columns(sample, self.columns, naming)
+            if naming.infers and self.group in self.flags:
+                self.flags.remove(self.group)
+            if {str(one.get(key)) for one in sample for key in self.flags} == {"NONE"}:
+                naming.note("every label is NONE, so it is read as a file without labels.")
+                self.flags = []
+            if self.flags and naming.infers:
+                empty = (k for k in sample[0] if all(one.get(k) in (None, "") for one in sample))
+                self.unfilled = [key for key in empty if key not in self.columns.names]
+            if not self.flags and (spans := finding.span_column(sample)):
+                self.layout = replace(layout, label_column=spans)
+                self.columns = replace(self.columns, labels=(spans,))
+            return
+        if layout.level_columns:
+            return
+        if layout.label_column is None:
+            finding.refuse_more_label_columns(sample, names[0])
+        sample = [one for one in sample if not self.left_out(one) and self._has(one, names)]
+        sample = [one for one in sample if not any(isinstance(v, Broken) for v in one.values())]
+        cells = [cell_at(record, name) for record in sample for name in names]
+        if self._are_flags(names, cells, naming):
+            self.flags = list(names)
+            return
+        if len(names) > 1 and naming.infers and naming.indexed is None:
+            finding.refuse_values_as_labels(names, cells)
+        votes = self.cells.counts_votes
+        self.cells.vectors = are_vectors(cells, naming.indexed, votes)
+        if self.cells.vectors and votes and may_be_indexes(cells, naming.indexed):
+            # Under a nested name, such as annotators.label, each number is one annotator's class.
+            self.cells.vectors = "." not in names[0]
+            each = "the votes for one label" if self.cells.vectors else "one annotator's class"
+            naming.note(f"each number in a list is read as {each}.")
+        if naming.infers and not layout.label_separator:
+            self.strings = Counter()
+            self.cells.split.learn_from(Counter(filter(self.cells.is_cut, cells)))
+
+    def _find_spans(self, sample: Sequence[Record]) -> str | None:
+        """`spans` may as well hold names of people. It is taken if it has only the rows' labels."""
+        keys = {key: None for record in sample for key in record}
+        if wish := self.layout.span_column:
+            if (found := finding.named_column(keys, wish)) is None:
+                self.cells.naming.note(f"it has no column {wish!r}, and so no spans from it.")
+            return found
+        if "spans" not in keys or "spans" in self.columns.labels:
+            return None
+        with suppress(BadCell):
+            rows = [one for one in sample if one.get("spans") and not self.left_out(one)]
+            pairs = [(self.cells(one["spans"]), self._votes(one, self.columns)) for one in rows]
+            if all(not own or (spans_of(own) and own.keys() <= row.keys()) for own, row in pairs):
+                return "spans"
+        self.cells.naming.note(
+            "'spans' has labels that its rows lack. To read it, set `span_column`."
+        )
+        return None
+
+    def _with_spans(self, votes: Votes, cell: Any) -> Votes:
+        if cell is None or cell == "" or isinstance(cell, LeftOut):
+            return votes
+        spans = self.cells(cell)
+        if spans and not spans_of(spans):
+            raise BadCell(f"{self.spans!r} holds no spans. Give each a start, an end and a label.")
+        return WithSpans(spans | votes, [*spans_of(votes), *spans_of(spans)])
+
+    @staticmethod
+    def _has(record: Record, names: Sequence[str]) -> bool:
+        return all(name in record or name.partition(".")[0] in record for name in names)
+
+    def _are_flags(self, names: Sequence[str], cells: Sequence[Any], naming: Naming) -> bool:
+        """Whether the columns' names are the labels, and their cells say how far each applies."""
+        numbers = [amount(cell) for cell in cells]
+        if naming.indexed is not None or not any(numbers) or None in numbers:
+            return False
+        if any(n and 0 < n < 1 for n in numbers) and all(n is None or n <= 1 for n in numbers):
+            return not any("," in str(cell) for cell in cells) or self.cells.counts_votes
+        if len(names) > 1:
+            return self.cells.counts_votes or set(numbers) <= {0, 1, UNSCORED}
+        return self.cells.counts_votes and fold(names[0]) not in USUAL["label"]
+
+    def _columns_of(self, record: Record) -> Columns:
+        columns = Columns.among(record, self.layout, self.naming is not None)
+        for role in ("text", "labels", "id"):
+            here, there = getattr(columns, role), getattr(self.columns, role)
+            if bool(here) != bool(there):
+                name = (here or there)[0] if role == "labels" else here or there
+                raise BadCell(
+                    f"{name!r} is in {'this' if here else 'the first'} record but not in "
+                    f"{'the first' if here else 'this one'}. Give it in all; [] means no labels."
+                )
+        self.keys |= dict.fromkeys(record)
+        if len(self.by_keys) < 1000:
+            self.by_keys[tuple(record)] = columns
+        return columns
+
+    def _votes(self, record: Record, columns: Columns) -> Votes:
+        if self.flags:
+            return {} if self.left_out(record) else self._flagged(record, columns)
+        if self.layout.level_columns:
+            return {} if self.left_out(record) else self._levels(record, columns.labels)
+        if len(columns.labels) == 1:
+            return self._cell(record, columns.labels[0], columns)
+        return added(self._cell(record, name, columns) for name in columns.labels)
+
+    def _cell(self, record: Record, name: str, columns: Columns) -> Votes:
+        if type(cell := record.get(name)) not in (str, list):
+            cell = cell_at(record, name)
+        if type(cell) is str or type(cell) is Evened:
+            if self.strings is not None:
+                self.strings[cell] += 1
+            return self.cells.of_text(cell)
+        if type(cell) is LeftOut:
+            return {}
+        if columns.text and type(record.get(columns.text)) is list and type(cell) is list:
+            words = [_as_text([word], columns.text, tokens=True) for word in record[columns.text]]
+            if cell and (spans := tagged(words, cell)) is not None:
+                cell = spans
+        return self.cells(cell)
+
+    def _flagged(self, record: Record, columns: Columns) -> Votes:
+        for key in [key for key in self.unfilled if record.get(key) not in (None, "")]:
+            self.unfilled.remove(key)
+            if amount(record[key]) == 1:
+                self.flags.append(key)
+        cells = (
+            (key, cell_at(record, key) if columns.labels else record.get(key)) for key in self.flags
+        )
+        return added(self.cells.weighed(key, cell) for key, cell in cells if cell != "0")
+
+    def _levels(self, record: Record, names: Sequence[str]) -> Votes:
+        naming = self.cells.naming
+        cells = (cell_at(record, name) for name in names)
+        steps = [_only(cell, name).strip() for cell, name in zip(cells, names, strict=True)]
+        while steps and fold(steps[-1]) in NO_LABEL - {"none"}:
+            steps.pop()
+        if "" in steps:
+            raise BadCell(
+                f"{names[steps.index('')]!r} is empty, but a lower level is not. Fill it."
+            )
+        return dict.fromkeys(naming.path(steps), 1.0)
+
+
+def _only(cell: Any, name: str) -> str:
+    if isinstance(cell, list) and len(cell) < 2:
+        cell = cell[0] if cell else None
+    if isinstance(cell, list | dict) or re.search(r"[;|]|^\[.*\]$", str(cell)):
+        raise BadCell(
+            f"{name!r} holds several labels, and a level has one. Give each path its own row "
+            "with the same id, or list the columns in `label_column`."
+        )
+    return "" if cell is None else str(cell)
+
+
+def _string(record: Record, name: str, tokens: bool = False) -> str:
+    value = record.get(name)
+    if type(value) is not str or (tokens and value[:1] == "["):
+        value = _as_text(cell_at(record, name), name, tokens)
+    if len(value) > TEXT_CHARACTERS:
+        raise BadCell(f"{name!r} has over {TEXT_CHARACTERS:,} characters. Shorten it.")
+    return value if value.isascii() else well_formed(value)
+
+
+def _as_text(value: Any, name: str, tokens: bool) -> str:
+    if tokens and fold(name) in finding.TOKEN_COLUMNS and PRINTED_LIST.fullmatch(str(value)):
+        value = unprinted(value) if isinstance(value, str) else value
+    if tokens and isinstance(value, list):
+        words = [word.get("text") if isinstance(word, dict) else word for word in value]
+        are_ids = len(words) > 3 and all(str(word).isdecimal() for word in words)
+        if all(isinstance(word, str) for word in words) and not are_ids:
+            return " ".join(map(str, words))
+    if isinstance(value, list | dict):
+        fields = shown_columns(finding.with_nested({name: value}))
+        raise BadCell(f"{name!r} is neither text nor a list of words. It has {fields}.")
+    if isinstance(value, bytes):
+        try:
+            return value.decode(errors=HALF_AN_EMOJI)
+        except UnicodeError:
+            raise BadCell(f"{name!r} holds bytes that are not UTF-8. Save it as text.") from None
+    if isinstance(value, Evened):
+        return value
+    return "" if value is None or value != value else str(value)  # null and NaN

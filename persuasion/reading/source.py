@@ -1,0 +1,274 @@
+"""A file as its reader sees it: unpacked, as text, and with places in it for messages."""
+
+import codecs
+import gzip
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from persuasion.base.console import log
+from persuasion.base.errors import UserError, did_you_mean
+
+GZIP = b"\x1f\x8b"
+BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
+IMAGE = (
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0{4}"
+    rb"|....ftyp(hei|avi|mif)|(<\?xml[^>]*>\s*)?<svg"
+)
+IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|gif|webp|bmp|tiff?|avif|heic)", re.IGNORECASE)
+UNREADABLE = {
+    IMAGE: "an image. Give it as a plain file of its own, or name it in a table",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as a plain .xlsx",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]": (
+        "an archive. Unpack it first"
+    ),
+    rb"%PDF-": "a PDF. Give the data as a table",
+    rb"\x80[\x02-\x05][\x95\]}c]": "a pickle, which is never loaded. Save it as Parquet or CSV",
+    rb"ARROW1|\xff{4}..\0\0|SQLite format": "an Arrow or SQLite file. Save it as Parquet or CSV",
+}
+LINE = re.compile(rb"[^\n]{0,2000}[\0-\x7f]|[^\n]+")  # a long one in pieces of whole characters
+SURROGATE_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
+ENCODING_SAMPLE_BYTES = 100_000
+CHUNK = 1 << 16
+HALF_AN_EMOJI = "persuasion.half_an_emoji"  # an error handler for decoding
+
+# Bounds on input, far above real use, past which a file is refused at once.
+TEXT_CHARACTERS = 1_000_000
+LINE_CHARACTERS = 50_000_000
+JSON_VALUE_CHARACTERS = 200_000_000  # one record, or a file that is a single object
+NESTING = 50
+XLSX_UNPACKED_BYTES = 2_000_000_000
+GZIP_BYTES, GZIP_FACTOR = 200_000_000, 100  # it may unpack to the larger of these
+SMALL_FILE_BYTES = 5_000_000  # a taxonomy, a label map or a names file
+TAXONOMY_LABELS = 10_000
+TAXONOMY_LINKS = 100_000
+
+
+def _replace_half_an_emoji(error: Any) -> tuple[str, int]:
+    """Tools that count in UTF-16 cut texts inside an emoji. Any other fault stays one."""
+    return "\ufffd", codecs.lookup_error("surrogatepass")(error)[1]
+
+
+codecs.register_error(HALF_AN_EMOJI, _replace_half_an_emoji)
+
+
+class Row(NamedTuple):
+    place: object  # prints as "line 7", or the like
+    cells: Any  # a dict for a record, a list for a row of a grid
+
+
+class Broken(str):
+    """A spreadsheet cell with no value: an error, or a formula that was never computed."""
+
+
+class Evened(str):
+    """A cell whose line breaks were made \\n. Offsets may count in what it was."""
+
+    written: str
+
+
+def evened(cell: str) -> str:
+    if "\r" not in cell:
+        return cell
+    found = Evened(re.sub(r"\r\n?", "\n", cell))
+    found.written = cell
+    return found
+
+
+class BadCell(Exception):
+    """What is wrong with a value. The reader adds the file and the place."""
+
+
+@dataclass
+class Source:
+    path: Path
+    chosen_encoding: str | None = None
+    shown_as: str | None = None
+    quiet: bool = False
+    notes: list[str] = field(default_factory=list)
+    formats: list[str] = field(default_factory=list)  # as they are recognised, from the outside in
+    of_images: bool = False  # it is one, or a folder
+
+    def __post_init__(self) -> None:
+        if self.path.is_dir() and not self.of_images:
+            raise self.error("this is a folder. Give a file.")
+        if not self.path.exists():
+            siblings = [path.name for path in self.path.parent.glob("*")]
+            hint = did_you_mean(self.path.name, siblings) or " Check the path."
+            raise self.error(f"there is no such file.{hint}")
+
+    def __str__(self) -> str:
+        return self.shown_as or str(self.path)
+
+    @property
+    def suffix(self) -> str:
+        return Path(str(self).lower().removesuffix(".gz")).suffix
+
+    def error(self, problem: str, place: object = None) -> UserError:
+        return UserError(f"{self}, {place}: {problem}" if place else f"{self}: {problem}")
+
+    def note(self, remark: str) -> None:
+        if remark not in self.notes:
+            self.notes.append(remark)
+            if not self.quiet:
+                log.warning("%s: %s", self, remark)
+
+    def first_bytes(self) -> bytes:
+        with self.path.open("rb") as stream:
+            return stream.read(4096)
+
+    @cached_property
+    def binary_format(self) -> str | None:
+        """`parquet` or `xlsx`, by content. None for text and images."""
+        if self.of_images:
+            return None
+        start = self.first_bytes()
+        for signature, what in UNREADABLE.items():
+            if re.match(signature, start, re.DOTALL):
+                raise self.error(f"this is {what}.")
+        return BINARY_FORMATS.get(start[:4])
+
+    @contextmanager
+    def open(self, newline: str | None = None) -> Iterator[TextIO]:
+        """By default, every kind of line end is read as \\n."""
+        try:
+            stream = self.path.open(encoding=self.encoding, errors=HALF_AN_EMOJI, newline=newline)
+        except LookupError:
+            raise self.error(
+                f"{self.encoding!r} is no encoding. Use a name such as cp1251."
+            ) from None
+        try:
+            with stream:
+                yield stream
+        except UnicodeError:
+            raise self._not_valid(self.encoding) from None
+
+    def lines(self, newline: str | None = None) -> Iterator[str]:
+        with self.open(newline) as stream:
+            for number, line in enumerate(iter(partial(stream.readline, LINE_CHARACTERS), ""), 1):
+                if len(line) == LINE_CHARACTERS:
+                    raise self.error(
+                        f"this line has over {LINE_CHARACTERS:,} characters, and a text may have "
+                        f"{TEXT_CHARACTERS:,}. Shorten it.",
+                        f"line {number}",
+                    )
+                yield line
+
+    def small_text(self) -> str:
+        if self.path.stat().st_size > SMALL_FILE_BYTES:
+            raise self.error(f"over {SMALL_FILE_BYTES:,} bytes. Is it the right file?")
+        if self.binary_format:
+            raise self.error(f"this is {self.binary_format}, not text. Save it as CSV or YAML.")
+        with self.open() as stream:
+            return stream.read()
+
+    @cached_property
+    def encoding(self) -> str:
+        marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        if self.chosen_encoding and not self.first_bytes().startswith(marks):
+            return self.chosen_encoding
+        if self.first_bytes().startswith(marks[1:]) and self.first_bytes()[2:4] != bytes(2):
+            return "utf-16"
+        import chardet
+
+        sample, era = (
+            SURROGATE_IN_UTF8.sub(b"", self._telling_lines()),
+            chardet.EncodingEra.MODERN_WEB,
+        )
+        found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
+        encoding = (found["encoding"] or "utf-8").lower()
+        if sample.isascii() and not encoding.startswith("utf"):  # nothing but a stray NUL
+            return "utf-8"
+        if not encoding.startswith("utf"):
+            self._announce(encoding, sample)
+        return encoding
+
+    def _telling_lines(self) -> bytes:
+        """Those that are not plain ASCII. Among many others, the detector would overlook them."""
+
+        def telling(data: bytes) -> bool:
+            return not data.isascii() or b"\0" in data
+
+        sample = b""
+        with self.path.open("rb") as stream:
+            while len(sample) < ENCODING_SAMPLE_BYTES and (chunk := stream.read(CHUNK)):
+                if telling(chunk := chunk + stream.readline(CHUNK)):
+                    sample += b"".join(line for line in LINE.findall(chunk) if telling(line))
+        return sample
+
+    def _announce(self, code_page: str, sample: bytes) -> None:
+        as_utf8 = sample.decode("utf-8", "replace")
+        if sum(not character.isascii() for character in as_utf8) >= 2 * as_utf8.count("\ufffd"):
+            raise self._not_valid("utf-8")  # as a code page, all its sound letters would be wrong
+        words = re.findall(r"\w*[^\0-\x7f]\S*", sample[:5000].decode(code_page, "replace"))
+        self.note(
+            f"not UTF-8, so read as {code_page}, giving {' '.join(words[:5])[:60]!r}. "
+            "If that is wrong, set `encoding`."
+        )
+
+    def _not_valid(self, encoding: str) -> UserError:
+        with (
+            self.path.open(encoding=encoding, errors="replace") as marked,
+            self.path.open(encoding=encoding, errors="ignore") as bare,
+        ):
+            faults = (n for n, line in enumerate(marked, 1) if line != bare.readline())
+            try:
+                place = f"line {next(faults, 1)}"
+            except UnicodeError:  # UTF-16 without its mark
+                place = "line 1"
+        problem = f"this is not valid {encoding.upper().removesuffix('-SIG')}."
+        return self.error(f"{problem} Save the file as UTF-8, or set `encoding`.", place)
+
+
+def is_image(path: Path) -> bool:
+    """By its content, or by its name, so that a damaged one is not taken for text."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return bool(IMAGE_SUFFIX.fullmatch(path.suffix) or re.match(IMAGE, stream.read(99), re.S))
+
+
+@contextmanager
+def open_source(
+    path: Path | str, encoding: str | None, quiet: bool = False, or_images: bool = False
+) -> Iterator[Source]:
+    """A pipe or a gzip is copied to a plain file, since a reader takes more than one look."""
+    piped, file = str(path) == "-", Path(path).expanduser()
+    name = "standard input" if piped else str(file)
+    if or_images and not piped and (file.is_dir() or is_image(file)):
+        yield Source(file, quiet=quiet, of_images=True)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        if piped or file.is_fifo() or file.is_char_device():
+            with sys.stdin.buffer if piped else file.open("rb") as pipe:
+                file = Path(folder, "piped")
+                with file.open("wb") as target:
+                    shutil.copyfileobj(pipe, target)
+        source = Source(file, encoding, name, quiet)
+        if source.first_bytes().startswith(GZIP):
+            _unpack(source, Path(folder, "unpacked"))
+        yield source
+
+
+def _unpack(source: Source, path: Path) -> None:
+    most = max(GZIP_BYTES, GZIP_FACTOR * source.path.stat().st_size)
+    try:
+        with gzip.open(source.path) as packed, path.open("wb") as target:
+            while chunk := packed.read(CHUNK):
+                if target.tell() + target.write(chunk) > most:
+                    raise source.error(
+                        f"it unpacks to over {most:,} bytes, far more than text does. "
+                        "If that is right, unpack it yourself."
+                    )
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise source.error("this gzip file is damaged or cut off. Copy it again.") from None
+    source.path = path
+    source.formats.append("gzip")

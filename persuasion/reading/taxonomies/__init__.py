@@ -1,0 +1,171 @@
+"""The small files that define labels: a taxonomy, a label map, names, descriptions."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.files import RESOURCES
+from persuasion.data.taxonomy import Taxonomy, semeval
+from persuasion.reading.formats import looks_like_json
+from persuasion.reading.names import fold
+from persuasion.reading.source import TAXONOMY_LABELS, TAXONOMY_LINKS, BadCell, Source
+from persuasion.reading.taxonomies import nested, outlines
+from persuasion.reading.taxonomies.nested import Link
+from persuasion.reading.taxonomies.plain_data import NotYaml, plain_data
+
+EXPECTED = "Write each parent with its children, as in `Pathos: [Loaded Language, Flag-waving]`."
+YAML_SYNTAX = re.compile(r"^[^#\t\n]*(: +\S|[\[{]\s*$)|^\s*[\[{]", re.MULTILINE)
+
+
+def load_taxonomy(path: Path, path_separator: str | None = None) -> Taxonomy:
+    """docs/reference/file-formats.md lists the forms that it may have."""
+    path = path.expanduser()
+    inside = (path / name for name in ("result.json", "persuasion.json") if path.is_dir())
+    source = Source(next(filter(Path.exists, inside), path))
+    try:
+        return _built(source, _links(source, path_separator))
+    except BadCell as error:
+        raise source.error(str(error)) from None
+
+
+def taxonomy_for(choice: str | None, path_separator: str | None = None) -> Taxonomy | None:
+    """What `--taxonomy` names: a file, by default the task's, and None for `infer`."""
+    if choice == "infer":
+        return None
+    if choice:
+        return load_taxonomy(Path(choice), path_separator)
+    return semeval(with_image_techniques=True)
+
+
+def load_label_map(path: Path) -> dict[str, list[str]]:
+    """`old: new` renames, `old: [a, b]` gives both, and `old: null` drops. `armpro` is ours."""
+    ours = RESOURCES / "label_maps" / f"{path.name}.yaml"
+    source = Source(ours if str(path) == ours.stem and ours.exists() else path.expanduser())
+    entries = plain_data(source)
+    if not isinstance(entries, dict):
+        raise source.error(
+            "this is no label map. Write `their name: our name`, or null to drop one."
+        )
+    if len({fold(old) for old in entries}) < len(entries):
+        twice = next(old for old in entries if sum(fold(o) == fold(old) for o in entries) > 1)
+        raise source.error(f"{twice!r} stands twice, in two spellings. Keep one.")
+    return {old: new if isinstance(new, list) else [new] for old, new in entries.items()}
+
+
+def load_descriptions(path: Path | None, taxonomy: Taxonomy | None = None) -> dict[str, str]:
+    """A sentence for each label. Without a file, ours for the techniques that the taxonomy has."""
+    source = Source(path.expanduser() if path else RESOURCES / "techniques.yaml")
+    advice = "Write a line for each label, as in `Billing: about an invoice or a payment`."
+    if not isinstance(entries := plain_data(source, prose=True), dict) or not entries:
+        raise source.error(f"these are no descriptions. {advice}")
+    known = {fold(name): name for name in (taxonomy.labels if taxonomy else entries)}
+    found = {}
+    for name, text in entries.items():
+        if not isinstance(text, str) or not text.strip():
+            raise source.error(f"{name!r} has no sentence. {advice}")
+        if (label := known.get(fold(name))) in found:
+            raise source.error(f"{name!r} stands twice, in two spellings. Keep one.")
+        if label:
+            found[label] = " ".join(text.split())
+        elif path:
+            hint = did_you_mean(name, known.values())
+            raise source.error(f"the taxonomy has no label {name!r}.{hint} Mend it or remove it.")
+    return found
+
+
+def load_label_names(path: Path) -> list[str]:
+    """One name a line, a JSON list, or a JSON map between indexes and names."""
+    source = Source(path.expanduser())
+    lines = source.small_text().rstrip().split("\n")
+    if looks_like_json(source) or source.suffix in (".yaml", ".yml"):
+        listed = plain_data(source)
+        if isinstance(listed, dict):
+            listed = listed.get("id2label", listed)  # a model's config
+        if names := listed if isinstance(listed, list) else _numbered(listed):
+            return list(map(str, names))
+        raise source.error("give a list of names, or a map with each index from 0.")
+    names = [line.strip() for line in lines]
+    if "" in names:
+        raise source.error(
+            "an empty line would shift the indexes. Remove it.", f"line {names.index('') + 1}"
+        )
+    return names
+
+
+def _numbered(data: object) -> list[str] | None:
+    """The names in an `id2label` or a `label2id`."""
+    if not isinstance(data, dict) or not all(isinstance(value, str) for value in data.values()):
+        return None
+    indexes = list(map(str, range(len(data))))
+    maps = (data, {index: name for name, index in data.items()})
+    return next(([one[n] for n in indexes] for one in maps if one.keys() == set(indexes)), None)
+
+
+def _links(source: Source, separator: str | None) -> Iterable[Link]:
+    text = source.small_text()
+    if not looks_like_json(source) and (links := outlines.links_of_table(source)):
+        return _as_tree(source, links)
+    try:
+        data = None if source.suffix in (".md", ".csv", ".tsv") else plain_data(source)
+    except NotYaml:
+        if YAML_SYNTAX.search(text):
+            raise
+        data = None
+    if not isinstance(data, dict | list):
+        return _as_tree(source, outlines.links_of_text(source, separator))
+    if isinstance(data, dict) and {"format", "taxonomy", "thresholds"} <= data.keys():
+        return nested.links_of_map(data["taxonomy"])  # of a run or a saved model
+    if nodes := nested.as_nodes(data):
+        return _as_tree(source, nested.links_of_nodes(nodes))
+    names = _numbered(data) if isinstance(data, dict) else data
+    if names and all(isinstance(name, str) and name.strip() for name in names):
+        return outlines.links_of_names(names, separator)
+    if isinstance(data, dict) and all(isinstance(one, str | None) for one in data.values()):
+        parents = list(filter(None, data.values()))
+        if len(set(parents)) < len(parents):
+            raise BadCell(f"it seems to give each child its parent. {EXPECTED}")
+        if parents:
+            source.note(
+                f"{parents[0][:60]!r} is read as a child. For descriptions, give only names."
+            )
+    return nested.links_of_map(data)
+
+
+def _as_tree(source: Source, links: list[Link]) -> list[Link]:
+    """These forms often start at a root, and cannot show that a name is meant twice."""
+    above: dict[str, set[str]] = {}
+    for parent, child in links:
+        above.setdefault(child, set()).update(filter(None, [parent]))
+    if shared := [name for name, parents in above.items() if len(parents) > 1]:
+        source.note(
+            f"{some(shared)}: one label under several parents, each of which it implies. "
+            "For separate labels, write paths, as in `parent > child`."
+        )
+    tops = [name for name, parents in above.items() if not parents]
+    if len(tops) != 1 or fold(root := tops[0]) != "root":
+        return links
+    source.note(f"{root!r} is read as the top of the tree, and is no label.")
+    return [(None if parent == root else parent, child) for parent, child in links if child != root]
+
+
+def _built(source: Source, links: Iterable[Link]) -> Taxonomy:
+    children: dict[str, list[str]] = {}
+    spellings: dict[str, str] = {}
+    for count, (parent, written) in enumerate(links, 1):
+        name = written.strip()
+        if not fold(name):
+            raise BadCell(f"a label under {parent or 'the top'!r} is empty. Name it or remove it.")
+        if (other := spellings.setdefault(fold(name), name)) != name:
+            raise BadCell(f"{other!r} and {name!r} would be read as one label. Rename one.")
+        if len(spellings) > TAXONOMY_LABELS or count > TAXONOMY_LINKS:
+            raise BadCell(f"over {TAXONOMY_LABELS:,} labels or {TAXONOMY_LINKS:,} links. Prune it.")
+        children.setdefault(name, [])
+        if parent is not None:
+            children.setdefault(parent.strip(), []).append(name)
+    if not children:
+        raise BadCell(f"it has no labels. {EXPECTED}")
+    try:
+        return Taxonomy(children)
+    except UserError as error:
+        raise source.error(str(error)) from None

@@ -1,0 +1,163 @@
+"""A taxonomy's links from plain text: an indented outline, paths, or a table."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from persuasion.reading.names import BETWEEN_LEVELS, fold, path_steps
+from persuasion.reading.source import Source
+from persuasion.reading.taxonomies import nested
+from persuasion.reading.taxonomies.nested import Link
+
+LEVEL = re.compile(
+    r"((sub|main|top|super)[ -]?)*(category|class|topic|group|label|level|tier|lvl|cat|l) ?\d*"
+)
+INDENT = re.compile(r"(?:[\s│├└─]|\|(?=[\s-])|[`+]?--+(?=\s)|[-*+•](?=\s))*")
+HEADER = re.compile(rf"{LEVEL.pattern}|labels|name|id|description|definition")
+FRAME = re.compile(r"```\w*|\.|\d+ director(y|ies)(, \d+ files?)?")  # of a chat's answer, or `tree`
+NUMBERED = re.compile(r"^\d+ - ")  # as in Google's product taxonomy
+HEADER_ROWS = 5
+
+
+def links_of_table(source: Source) -> list[Link] | None:
+    """None unless a header names a parent's column, or a column for each level."""
+    lines = [line for line in source.small_text().split("\n") if not FRAME.fullmatch(line)]
+    for delimiter in "\t,;":
+        for at, line in enumerate(lines[:HEADER_ROWS]):
+            header = [name.strip(' "') for name in line.split(delimiter)]
+            levels = [n for n, name in enumerate(header) if LEVEL.fullmatch(fold(name))]
+            has_name = any(nested.key_for(kind, header) for kind in (nested.NAME, nested.ID))
+            if has_name and nested.key_for(nested.PARENT, header):
+                rows = _rows(source, lines[at + 1 :], delimiter)
+                if long := next((row for row in rows if any(row[len(header) :])), None):
+                    raise source.error(f"the row {long} has too many cells. Quote the name.")
+                return nested.links_of_nodes([dict(zip(header, row, strict=False)) for row in rows])
+            if len(levels) > 1:
+                rows = [
+                    row + [""] * len(header) for row in _rows(source, lines[at + 1 :], delimiter)
+                ]
+                return links_of_paths(_filled_down([[row[n] for n in levels] for row in rows]))
+    return None
+
+
+def links_of_text(source: Source, separator: str | None) -> list[Link]:
+    lines = source.small_text().split("\n")
+    filled = {n: line.rstrip() for n, line in enumerate(lines, 1) if line.strip()}
+    if source.suffix != ".md":
+        filled = {n: line for n, line in filled.items() if not line.startswith("# ")}
+    filled = {n: line for n, line in filled.items() if not FRAME.fullmatch(line)}
+    if all(map(NUMBERED.match, filled.values())):
+        filled = {n: NUMBERED.sub("", line) for n, line in filled.items()}
+    if filled and _is_header(filled[top := min(filled)], source):
+        source.note(f"{filled.pop(top)!r} is read as a header.")
+    names = [line.strip() for line in filled.values()]
+    delimiters = "\t;," if source.suffix == ".csv" else "\t"
+    if delimiter := next((one for one in delimiters if any(one in name for name in names)), None):
+        return _links_of_rows(source, _rows(source, list(filled.values()), delimiter))
+    if source.suffix == ".csv":
+        names = [row[0] for row in _rows(source, names, ",")]
+    elif outline := _links_of_outline(source, filled):
+        return outline
+    return links_of_names(names, separator)
+
+
+def links_of_names(names: Sequence[str], separator: str | None) -> list[Link]:
+    """Names, or paths. A slash is common in names: it parts levels only if parents are listed."""
+    listed = set(names)
+    for usual in ("/", "::"):
+        rooted = all(name.startswith(usual) for name in names)
+        if rooted or sum(name.rpartition(usual)[0].strip() in listed - {""} for name in names) > 1:
+            separator = separator or usual
+    return links_of_paths([path_steps(name.strip(), separator) for name in names])
+
+
+def links_of_paths(paths: Sequence[Sequence[str]]) -> list[Link]:
+    """A label goes by its last step, or by its whole path if that step ends another one too."""
+    nodes = dict.fromkeys(tuple(path[: n + 1]) for path in paths for n in range(len(path[:500])))
+    times = Counter(fold(node[-1]) for node in nodes)
+    names = {n: n[-1] if times[fold(n[-1])] == 1 else BETWEEN_LEVELS.join(n) for n in nodes}
+    return [(names.get(node[:-1]), names[node]) for node in nodes]
+
+
+def _is_header(line: str, source: Source) -> bool:
+    """Of a list of names. With more columns, their meaning must be clear."""
+    names = [fold(name.strip('"')) for name in re.split(r"[\t,;]", line)]
+    if not all(HEADER.fullmatch(name) for name in names):
+        return False
+    if len(names) > 1:
+        raise source.error(
+            f"the columns {line!r} are not understood. Keep only the names, or call them "
+            "`parent, child`, or `level 1, level 2`."
+        )
+    return source.suffix in (".csv", ".tsv")
+
+
+def _links_of_outline(source: Source, lines: dict[int, str]) -> list[Link] | None:
+    entries = {number: _indented(source, line) for number, line in lines.items()}
+    depths = Counter(depth for depth, _ in entries.values())
+    if depths.keys() <= {0, 1} and depths[1] < 2:  # one stray space makes no tree
+        return None
+    links: list[Link] = []
+    above: list[tuple[int, str]] = []
+    for number, (depth, name) in entries.items():
+        left = None
+        while above and above[-1][0] >= depth:
+            left = above.pop()[0]
+        if left not in (None, depth) and (left or 0) > 0:
+            raise source.error("its indent matches no line above it. Align it.", f"line {number}")
+        links.append((above[-1][1] if above else None, name))
+        above.append((depth, name))
+    return links
+
+
+def _indented(source: Source, line: str) -> tuple[int, str]:
+    line = line.expandtabs(4).removesuffix(":")
+    if source.suffix == ".md" and (heading := re.match(r"(#+) (.*)", line)):
+        return len(heading[1]) - 10, heading[2]
+    depth = INDENT.match(line).end()  # type: ignore[union-attr]
+    return depth, line[depth:]
+
+
+def _links_of_rows(source: Source, rows: list[list[str]]) -> list[Link]:
+    """Without a header: a parent and its children on each line, or the steps of a path."""
+    if any(not row[0] for row in rows):
+        return links_of_paths(_filled_down(rows))
+    rows = [list(filter(None, row)) for row in rows]
+    firsts = Counter(row[0] for row in rows)
+    pairs = Counter(tuple(row[:2]) for row in rows if len(row) > 1)
+    seconds = Counter(second for _, second in pairs)
+    widest = max(map(len, rows))
+    if widest > 2 and max(pairs.values()) > 1:
+        return links_of_paths(rows)
+    numbered = all(first.isdecimal() for first in firsts) and not "".join(seconds).isdecimal()
+    upside_down = widest == 2 and len(seconds) < len({first for first, _ in pairs})
+    if numbered or upside_down or (widest > 2 and len(firsts) < len(rows)):
+        raise source.error(
+            "its columns could mean several things. Give it a header: `child, parent`, or "
+            "`id, parent, name`, or `level 1, level 2`."
+        )
+    source.note("each line is read as a parent and its children.")
+    tops: list[Link] = [(None, row[0]) for row in rows]
+    return tops + [(row[0], child) for row in rows for child in row[1:]]
+
+
+def _filled_down(rows: list[list[str]]) -> list[list[str]]:
+    """A spreadsheet names a parent once, and leaves the cells under it empty."""
+
+    def paths() -> Iterator[list[str]]:
+        path: list[str] = []
+        for row in filter(any, rows):
+            filled = [n for n, cell in enumerate(row) if cell]
+            path = [*path[: filled[0]], *(row[n] for n in filled)]
+            yield path
+
+    return list(paths())
+
+
+def _rows(source: Source, lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    try:
+        rows = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, strict=True)
+        return [[cell.strip() for cell in row] for row in rows if any(map(str.strip, row))]
+    except csv.Error:
+        raise source.error('a quote is not closed. Inside quotes, write " as "".') from None

@@ -1,0 +1,116 @@
+"""A small JSON or YAML file, in which every name stays a string and no key may repeat."""
+
+import json
+import re
+from collections import Counter
+from functools import cache
+from typing import Any
+
+import yaml
+
+from persuasion.base.errors import UserError
+from persuasion.reading.formats.json_stream import TOO_DEEP, RepeatedKey
+from persuasion.reading.source import TAXONOMY_LINKS, Source
+
+HASHTAG = re.compile(r" +#\w")
+FOLDING_WIDTH = 80  # past which YAML's writers go on in the next line
+
+
+class NotYaml(UserError):
+    """It may still be a taxonomy in plain text."""
+
+
+class Bare(str):
+    """A map's value that stood without quotes or brackets."""
+
+    line: int
+
+
+def plain_data(source: Source, prose: bool = False) -> Any:
+    """Only in `prose` may a value without quotes go on in the next line."""
+    text = source.small_text()
+    try:
+        try:
+            return json.loads(text, object_pairs_hook=_once, parse_int=str, parse_float=str)
+        except json.JSONDecodeError as error:
+            if source.suffix == ".json":
+                problem = f"not valid JSON ({error.msg})."
+                raise source.error(problem, f"line {error.lineno}") from None
+        refuse_runaway_aliases(source, text)
+        return yaml.load(text, _ProseLoader if prose else _Loader)
+    except RepeatedKey as key:
+        place = f"line {key.args[1]}" if len(key.args) > 1 else None
+        problem = f"{key.args[0]!r} stands twice. Join the two entries."
+        raise source.error(problem, place) from None
+    except RecursionError:
+        raise source.error(TOO_DEEP) from None
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "")
+        advice = (
+            "Indent with spaces, begin a list's lines with `- `, and put quotes around : and #."
+        )
+        whole = source.error(
+            f"not valid YAML ({problem}). {advice}", mark and f"line {mark.line + 1}"
+        )
+        raise NotYaml(str(whole)) from None
+
+
+def refuse_runaway_aliases(source: Source, text: str) -> None:
+    """A few lines of aliases can stand for billions of entries."""
+
+    @cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.ScalarNode):
+            return 1
+        inner = (part[1] if isinstance(part, tuple) else part for part in node.value)
+        return 1 + sum(map(size, inner))
+
+    try:
+        runs_away = "*" in text and size(yaml.compose(text, yaml.BaseLoader)) > 2 * TAXONOMY_LINKS
+    except RecursionError:
+        raise source.error(f"it holds itself, or is {TOO_DEEP}") from None
+    except AttributeError:  # only comments
+        return
+    if runs_away:
+        raise source.error(f"its aliases stand for over {TAXONOMY_LINKS:,} links. Write it out.")
+
+
+def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return record
+
+
+class _Loader(yaml.BaseLoader):
+    """Builds only strings, lists and maps, so `no` and `1` stay names."""
+
+    def construct_scalar(self, node: Any) -> str:
+        start = node.start_mark
+        if not node.style and node.end_mark.line > start.line:
+            first_line = start.buffer[start.pointer : start.buffer.find("\n", start.pointer)]
+            if start.column + len(first_line) <= FOLDING_WIDTH:
+                problem = f"{first_line!r} would be joined to the next line"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=start)
+        return str(super().construct_scalar(node))
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, value in node.value:
+            if key.value in seen:
+                raise RepeatedKey(key.value, key.start_mark.line + 1)
+            seen.add(key.value)
+            if isinstance(value, yaml.ScalarNode) and not value.style:
+                bare = Bare(value.value)
+                bare.line = value.start_mark.line + 1
+                mapping[key.value] = None if bare.lower() in ("", "~", "null") else bare
+        return mapping
+
+
+class _ProseLoader(_Loader):
+    def construct_scalar(self, node: Any) -> str:
+        start, end = node.start_mark, node.end_mark
+        if start.buffer[start.pointer] in "!&" or HASHTAG.match(end.buffer, end.pointer):
+            problem = "a word that begins with #, ! or & would be lost outside quotes"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=start)
+        return str(yaml.BaseLoader.construct_scalar(self, node))

@@ -1,0 +1,174 @@
+"""The card of a saved model or an export."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from persuasion.base.files import RESOURCES
+from persuasion.base.markup import markdown_table, markdown_text
+from persuasion.data.languages import Languages
+from persuasion.formats.result import Result
+from persuasion.runs.overview import REFITTED, never_predicted, remarks, score_table
+from persuasion.scoring.objective import title_of
+
+LIMITS = """\
+## Limits
+
+- It knows only the kind of example that it was trained on.
+- Validation chose the epoch and the thresholds, so its scores are optimistic.
+- Rare labels have few examples behind them, so their scores are unsure.
+- A label describes a text's wording. It says nothing of its truth or its author's intent.
+- The terms of the base model and of the training data apply to it.
+"""
+SEMEVAL_2021 = (
+    "The memes are those of SemEval-2021 Task 6, labelled by Dimitrov et al. (2021), and free for "
+    "general research use."
+)
+TERMS = {
+    "semeval2021": SEMEVAL_2021,
+    "semeval2021-spans": SEMEVAL_2021,
+    "semeval2024": "The memes are those of SemEval-2024 Task 4 (Dimitrov et al., 2024). Check your "
+    "agreement with its organisers before you pass this model on.",
+    "semeval2021-images": "The memes were labelled by Dimitrov et al. (2021, at ACL), whose "
+    "repository states no licence for the pictures.",
+    "goemotions": "The comments are those of GoEmotions (Demszky et al., 2020), under CC BY 4.0.",
+    "demo": "The demo corpus is under persuasion's MIT licence.",
+}
+OWN_TERMS = "The terms of this data are not known to persuasion: state them before you share it."
+GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
+IN_8_BITS = "This export computes in 8 bits. The scores above are the original's."
+
+
+def model_card(result: Result, members: Sequence[Result] = ()) -> str:
+    data, axes, bases = result.data, result.axes, _base_models([result, *members])
+    name = f"{axes.get('model', axes['system'])} on {data.name}"
+    trained = [
+        f"Trained on {data.train_examples:,} examples of {data.name} "
+        f"({' + '.join(data.trained_on)}; data hash {data.hash}).",
+        data.caveat,
+        f"Its training texts are in {spoken}."
+        if (spoken := Languages(data.languages).names)
+        else None,
+        *_training_notes(result),
+        TERMS.get(data.name.replace("2024-images", "2024"), OWN_TERMS),
+    ]
+    chosen = [
+        f"Everything was chosen by {title_of(result.objective)}.",
+        "It gives the likeliest leaf, whatever its score." if result.single else None,
+        *remarks(result),
+        never_predicted(result, 200),
+    ]
+    rests = f" It rests on {markdown_text(', '.join(bases))}." if bases else ""
+    sections = [
+        f"---\n{yaml.safe_dump(_metadata(result, name, bases), sort_keys=False)}---\n",
+        f"# {markdown_text(name)} ({result.hash})\n",
+        f"A hierarchical multi-label text classifier, made with persuasion.{rests}\n",
+        markdown_table(["choice", "value"], list(axes.items())),
+        f"## Data\n\n{_paragraph(trained)}",
+        f"## Scores\n\n{markdown_table(*score_table(result))}",
+        _paragraph(chosen),
+        f"Each label, on {data.headline}:\n\n{_label_table(result)}",
+        _use("persuasion"),
+        LIMITS,
+    ]
+    return "\n".join(sections)
+
+
+def of_saved(folder: Path, result: Result | None) -> str:
+    """The model's own card. If that is of an earlier release, a new one from its run."""
+    path = folder / "README.md"
+    stored = path.read_text(encoding="utf-8") if path.exists() else _use("persuasion")
+    return model_card(result) if result and not stored.startswith("---") else stored
+
+
+def title_of_saved(folder: Path) -> str:
+    title = re.search(r"(?m)^# (.*)", of_saved(folder, None))
+    return title[1].replace("\\", "") if title else folder.name
+
+
+def for_library(card: str, library: str, in_8_bits: bool, measured: Sequence[str]) -> str:
+    """`measured` is how the export differs from the original."""
+    card = re.sub(r"(?m)^library_name: .*", f"library_name: {library}", card, count=1)
+    if library == "sentence-transformers":
+        card = card.replace("pipeline_tag: text-classification", "pipeline_tag: feature-extraction")
+    said = [IN_8_BITS, *measured] if in_8_bits else []
+    use = _use(library, "".join(f"{line}\n\n" for line in said))
+    return re.sub(r"(?ms)^## Use\n.*?(?=^## |\Z)", lambda _: f"{use}\n", card)
+
+
+def _use(library: str, remark: str = "") -> str:
+    names = [library] if library in GIVE_LABELS else ["windows", library, "deciding"]
+    texts = ((RESOURCES / "usage" / f"{name}.md").read_text("utf-8") for name in names)
+    return f"## Use\n\n{remark}{''.join(texts)}"
+
+
+def _paragraph(sentences: Sequence[str | None]) -> str:
+    return markdown_text(" ".join(filter(None, sentences))) + "\n"
+
+
+def _base_models(results: Sequence[Result]) -> list[str]:
+    """Their hub ids. A local folder has none."""
+    trainings = (one.identity["training"] for one in results)
+    used = (str(one.get(role)) for one in trainings for role in ("model", "embedder"))
+    return list(dict.fromkeys(one.partition("@")[0] for one in used if "@" in one))
+
+
+def _metadata(result: Result, name: str, bases: list[str]) -> dict[str, Any]:
+    """As the Hugging Face hub reads it."""
+    corpus = result.data.name
+    scored = [
+        {
+            "task": {"type": "text-classification"},
+            "dataset": {"type": corpus, "name": corpus, "split": split},
+            "metrics": [
+                {"type": key, "name": title_of(key), "value": round(float(found[key]), 4)}
+                for key in ("hF1", "micro_f1", "macro_f1", "span_f1")
+                if key in found
+            ],
+        }
+        for split, found in result.metrics.items()
+    ]
+    return {
+        "library_name": "persuasion",
+        "pipeline_tag": "text-classification",
+        "language": result.splits["validation"].language,
+        **({"base_model": bases} if bases else {}),
+        "tags": ["multi-label", "hierarchical"],
+        "model-index": [{"name": name, "results": scored}],
+    }
+
+
+def _label_table(result: Result) -> str:
+    rows = [
+        [
+            label,
+            f"{result.thresholds[label]:.3g}",
+            *(str(found[key]) for key in ("gold", "predicted")),
+            *(f"{found[key]:.3f}" for key in ("precision", "recall", "f1")),
+        ]
+        for label, found in result.metrics[result.data.headline]["labels"].items()
+    ]
+    return markdown_table(["label", "threshold", "gold", "predicted", "P", "R", "F1"], rows)
+
+
+def _training_notes(result: Result) -> list[str]:
+    data, model, notes = result.data, result.settings.model, []
+    training = result.identity["training"]
+    if added := data.added_examples:
+        kind = " model-written and model-labelled" if data.added_by_a_model else ""
+        notes.append(f"Training also had {added:,}{kind} examples, on which nothing was scored.")
+    if "teacher" in training:
+        more = ", also on unlabelled texts" if result.settings.data.unlabelled else ""
+        notes.append(f"It learnt the probabilities of the run {training['teacher'][0]}{more}.")
+    if "freeze" in training:
+        notes.append(f"The embeddings and the lowest {model.freeze} layers did not train.")
+    if "layers" in training:
+        notes.append(f"The layers above the lowest {model.layers} were dropped.")
+    if "vision" in training:
+        notes.append(f"It needs an image with each text, for {training['vision']['model']}.")
+    if result.refit:
+        notes.append(f"{REFITTED}.")
+    return notes

@@ -1,0 +1,116 @@
+"""A result in a few lines, for the terminal and the model card."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from persuasion.base.console import counted, plain_table
+from persuasion.base.errors import some
+from persuasion.formats.result import Result
+from persuasion.scoring.objective import HF1, score_names, title_of
+from persuasion.scoring.spans import SPAN_F1
+
+ROUNDING = 1e-9
+NO_BETTER = "does not beat the constant"
+REFITTED = "It was refitted on all folds. Its validation scores are those of the folds' own models"
+
+
+def score_table(result: Result) -> tuple[list[str], list[list[str]]]:
+    metric = result.objective
+    names, splits = score_names(metric), result.splits
+    scored = any(SPAN_F1 in found for found in result.metrics.values())
+    spans = [SPAN_F1, f"{SPAN_F1}_interval"] if scored and metric != SPAN_F1 else []
+    translated = any(split.translation != "none" for split in splits.values())
+    rows = [
+        [
+            split,
+            str(found["examples"]),
+            *([splits[split].translation] if translated else []),
+            *(_figure(found, key) for key in names),
+            _figure(found, f"{metric}_interval"),
+            *(_figure(found, key) for key in spans),
+        ]
+        for split, found in result.metrics.items()
+    ]
+    start = ["split", "examples", *(["translation"] if translated else [])]
+    end = [title_of(SPAN_F1), "its interval"] if spans else []
+    return [*start, *map(title_of, names), "95% interval", *end], rows
+
+
+def _figure(found: Mapping[str, Any], key: str) -> str:
+    if key not in found:
+        return "-"
+    return (
+        "{:.3f} to {:.3f}".format(*found[key]) if key.endswith("_interval") else f"{found[key]:.3f}"
+    )
+
+
+def never_predicted(result: Result, most: int) -> str | None:
+    labels = result.metrics["validation"]["labels"]
+    silent = [name for name, found in labels.items() if not found["predicted"]]
+    silent.sort(key=lambda name: -labels[name]["gold"])
+    if not silent:
+        return None
+    return f"Never predicted on validation ({len(silent)} of {len(labels)}): {some(silent, most)}."
+
+
+def beats_the_constant(result: Result) -> bool:
+    if result.constant is None or result.axes["system"] == "constant":
+        return True
+    return bool(_against_the_constant(result) > result.constant + ROUNDING)
+
+
+def _against_the_constant(result: Result) -> float:
+    """A constant marks no spans, so there it is hF1."""
+    by_spans = result.objective == SPAN_F1
+    return float(result.metrics["validation"][HF1.name] if by_spans else result.cross_fitted or 0)
+
+
+def remarks(result: Result) -> list[str]:
+    """What a reader of its scores must know."""
+    found = [result.threshold_note] if result.threshold_note else []
+    if not beats_the_constant(result):
+        found.append(
+            f"It {NO_BETTER} on validation: it scores "
+            f"{_against_the_constant(result):.3f}, and giving every text the same labels scores "
+            f"{result.constant:.3f}."
+        )
+    return found + data_remarks(result)
+
+
+def data_remarks(result: Result) -> list[str]:
+    data, found = result.data, []
+    if dropped := data.dropped_copies:
+        found.append(
+            f"Training left out {counted(dropped, 'example')}, as copies of held-out texts."
+        )
+    for key, what in {
+        "also_in_train": "Texts that are also in train",
+        "in_windows": "Long texts that were read in windows",
+        "cut": "Texts that were cut at the length limit",
+        "skipped": "Texts without words, which got no labels",
+    }.items():
+        splits = {"train": data, **result.splits}.items()
+        if counts := [f"{n:,} of {name}" for name, one in splits if (n := getattr(one, key, 0))]:
+            found.append(f"{what}: {', '.join(counts)}.")
+    if data.start_unchecked:
+        found.append("The model that it started from may have seen its held-out texts.")
+    return found
+
+
+def overview(result: Result, path: Path) -> str:
+    submissions = [
+        f"{split} has no gold labels. Its submission file: {path / 'predictions' / split}.json"
+        for split in result.splits
+        if split not in result.metrics
+    ]
+    lines = [plain_table(*score_table(result)), never_predicted(result, 8), *submissions]
+    if result.cross_fitted is not None:
+        title, score = title_of(result.objective), result.cross_fitted
+        lines.insert(1, f"Runs are ranked by the cross-fitted {title} on validation: {score:.3f}.")
+    lines += [f"{REFITTED}." if result.refit else None, result.data.caveat]
+    lines += remarks(result)
+    if result.kind == "ensemble":
+        rule = "" if result.votes else f", threshold={result.axes['threshold']}"
+        lines.insert(0, f"Ensemble: {result.axes['method']}{rule}")
+    return "\n".join(filter(None, [*lines, f"Saved in {path}"]))

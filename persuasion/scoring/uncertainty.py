@@ -1,0 +1,35 @@
+"""Which labels are likely wrong, and which texts a model is least sure of."""
+
+import numpy as np
+
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.scoring.decisions import Decision
+from persuasion.scoring.metrics import leaves_of
+from persuasion.scoring.scores import Floats, Probabilities
+
+SUREST = 1e-6
+
+
+def surprises(
+    taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix
+) -> tuple[Floats, Floats]:
+    """[examples, labels], twice: −log p of each given label, and −log(1 − p) of each other leaf."""
+    bounded = np.clip(scores.astype(np.float64), SUREST, 1 - SUREST)
+    absent = np.zeros_like(gold)
+    leaves_of(taxonomy, absent)[:] = ~leaves_of(taxonomy, gold)
+    return -np.log(bounded) * gold, -np.log1p(-bounded) * absent
+
+
+def uncertainty(decision: Decision, scores: Probabilities) -> Floats:
+    """The entropy of the leaves in bits, with each score moved so that its threshold is at 0.5.
+
+    Where a text has one label, it is the entropy of their shares.
+    """
+    bounded = np.clip(scores.astype(np.float64), SUREST, 1 - SUREST)
+    if decision.single:
+        leaves = leaves_of(decision.taxonomy, bounded)
+        shares = leaves / leaves.sum(axis=1, keepdims=True)
+        return -(shares * np.log2(shares)).sum(axis=1)
+    thresholds = np.clip(decision.thresholds, 0.01, 0.99)
+    odds = leaves_of(decision.taxonomy, bounded / (1 - bounded) * (1 - thresholds) / thresholds)
+    return (np.log2(1 + odds) - odds / (1 + odds) * np.log2(odds)).sum(axis=1)

@@ -1,0 +1,290 @@
+"""The mirror of the run folders in MLflow. If it fails, runs go on and `sync` fills it later."""
+
+import json
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from persuasion.base.console import log
+from persuasion.base.errors import Pruned, UserError
+from persuasion.base.files import digest
+from persuasion.execution import locks
+from persuasion.formats.result import Header
+from persuasion.runs.folder import Run
+from persuasion.systems.base import Epoch
+from persuasion.tracking import store, view
+from persuasion.tracking.store import without_secrets
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+DEFAULTS = {
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default a dead server stalls a run for minutes
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+VIEW_TAG = "mlflow.sharedViewState.scores"
+FAILURE = (
+    "MLflow at %s failed (%s). The run folders are whole: `persuasion sync` fills it from them."
+)
+SHARED_NAMES = ("loss", "lr", "threshold")
+HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
+SEARCH = "persuasion.search"
+FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
+FILES = "persuasion.files"  # set once the config, the card and the plot are there
+
+
+def import_mlflow() -> Any:
+    for name, value in DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    import mlflow
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    return mlflow
+
+
+def _forgiving(method: Callable[..., None]) -> Callable[..., None]:
+    """Whatever the store raises, training must go on. After one failure, we stop asking."""
+
+    @wraps(method)
+    def attempt(self: "Tracker", *arguments: Any, **options: Any) -> None:
+        try:
+            if self.enabled and not self.failure:
+                method(self, *arguments, **options)
+        except Exception as error:
+            self.failure = without_secrets(str(error)).partition("\n")[0][:200]
+            log.warning(FAILURE, without_secrets(self.uri), self.failure)
+
+    return attempt
+
+
+class Tracker:
+    def __init__(self, enabled: bool = True) -> None:
+        self.enabled = enabled
+        self.uri = store.tracking_uri()
+        self.failure: str | None = None
+        self.dropped = 0
+        self._training = ""  # the MLflow id of the run that is training
+        self._logged_epochs: set[int] = set()
+
+    @contextmanager
+    def running(self, run: Run, header: Header) -> Iterator[None]:
+        """Show the run as running. An interrupted run goes on under the same MLflow id."""
+        self._start(run, header)
+        try:
+            yield
+        except BaseException as error:
+            stopped = isinstance(error, Pruned) or not isinstance(error, Exception)
+            self._end("KILLED" if stopped else "FAILED")
+            raise
+
+    @_forgiving
+    def epoch(self, record: Epoch) -> None:
+        self._log_epochs(self._training, [record])
+
+    @_forgiving
+    def mirror(self, run: Run, thorough: bool = False) -> None:
+        """Make MLflow show this finished run. If it does, only a `thorough` look adds to that."""
+        result = run.record
+        if not thorough and store.has_run(self.uri, FINISHED, result.finished_at):
+            return
+        with locks.lock(run.path.parent, f"mlflow-{result.hash}"):
+            entry = self._entry(run, result)
+            run_id, shown = entry.info.run_id, (entry.data.tags.get(FINISHED), entry.info.status)
+            figures = view.metrics(run.ranked_record).items()
+            whole = FILES in entry.data.tags and dict(figures).keys() <= entry.data.metrics.keys()
+            if shown != (result.finished_at, "FINISHED") or not whole:
+                self._log_files(run_id, run)
+                self._log_epochs(run_id, result.history)
+                self._log(run_id, [(key, value, 0) for key, value in figures])
+                self._log(run_id, tags={FINISHED: result.finished_at, **view.tags(result)})
+                self.client.set_terminated(run_id, "FINISHED")
+
+    @_forgiving
+    def nest(self, search: Path, tags: dict[str, dict[str, str]], best: dict[str, float]) -> None:
+        """Tag the runs with these hashes, and put them under the parent for the search's file."""
+        own_hash = search.stem.rpartition("-")[2]
+        with locks.lock(search.parent.parent, f"mlflow-{own_hash}"):
+            parent = self._find_or_make(search.stem, {SEARCH: own_hash})
+            news = [(key, v, 0) for key, v in best.items() if parent.data.metrics.get(key) != v]
+            self._log(parent.info.run_id, news)
+            self.client.set_terminated(parent.info.run_id, "FINISHED")  # it only holds the others
+        for run_hash, own in tags.items():
+            wanted = own | {"mlflow.parentRunId": parent.info.run_id, "search": search.stem}
+            for entry in self._search(f"tags.`{HASH}` = '{run_hash}'"):
+                if not wanted.items() <= entry.data.tags.items():
+                    self._log(entry.info.run_id, tags=wanted)
+                if own["trial_state"] == "pruned" and entry.info.status in ("RUNNING", "FAILED"):
+                    self.client.set_terminated(entry.info.run_id, "KILLED")
+
+    @_forgiving
+    def close_dead_runs(self) -> None:
+        """After `kill -9` a run would stay RUNNING for ever. Its free lock gives it away."""
+        for entry in self._search("attributes.status = 'RUNNING'"):
+            tags, run_id = entry.data.tags, entry.info.run_id
+            if FOLDER in tags and (folder := Path(tags[FOLDER])).parent.is_dir():
+                with locks.if_free(folder.parent, tags[TRAINING_KEY]) as free:
+                    if free and self.client.get_run(run_id).info.status == "RUNNING":
+                        self.client.set_terminated(run_id, "KILLED")
+
+    @_forgiving
+    def drop_gone(self, output_dir: Path) -> None:
+        """Move to MLflow's bin the runs that this folder no longer has."""
+        for entry in list(self.entries()):
+            folder, status = Path(entry.data.tags.get(FOLDER, "")), entry.info.status
+            if folder.parent == output_dir.resolve() and not folder.exists():
+                if status == "RUNNING":
+                    self.client.set_terminated(entry.info.run_id, "KILLED")
+                if entry.data.tags.get("trial_state") != "pruned":  # its curve is only here
+                    self.client.delete_run(entry.info.run_id)
+                    self.dropped += 1
+
+    def attach_model(self, run: Run, folder: Path, name: str | None) -> str:
+        """Add an export to its run's files, and register it if it has a name. Returns its URI."""
+        self.mirror(run)
+        try:
+            run_id = self._entry(run, run.record).info.run_id
+            place = f"exports/{digest([(folder / 'MLmodel').read_text('utf-8')])}"
+            self.client.log_artifacts(run_id, str(folder), place)
+            if not name:
+                return f"runs:/{run_id}/{place}"
+            with suppress(import_mlflow().MlflowException):  # it may be there already
+                self.client.create_registered_model(name)
+            source = f"{self.client.get_run(run_id).info.artifact_uri}/{place}"
+            version = self.client.create_model_version(name, source, run_id).version
+        except Exception as error:
+            reason = without_secrets(str(error)).partition("\n")[0][:200]
+            raise UserError(f"{folder} is written, but MLflow did not take it: {reason}") from None
+        return f"models:/{name}/{version}"
+
+    def entries(self, condition: str = "") -> Iterator[Any]:
+        """MLflow's runs that stand for one of ours."""
+        page = None
+        while True:
+            found = self._search(condition, page)
+            yield from (entry for entry in found if HASH in entry.data.tags)
+            if not (page := found.token):
+                return
+
+    def runs_page(self) -> str:
+        """The UI's path to the table of runs, in a saved view that shows their scores."""
+        with suppress(Exception):  # a server that lets us only read
+            table = json.dumps(view.table(list(self.entries())))
+            self.client.set_experiment_tag(self.experiment_id, VIEW_TAG, table)
+        query = "workflowType=machine_learning&viewStateShareKey=scores"
+        return f"/#/experiments/{self.experiment_id}/runs?{query}"
+
+    @cached_property
+    def client(self) -> Any:
+        mlflow = import_mlflow()
+        with self._alone():  # processes that make a new database together break it
+            if database := store.database_of(self.uri):
+                store.create_if_new(database, mlflow.MlflowClient)
+            return mlflow.MlflowClient(self.uri)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        name, client = store.experiment_name(), self.client
+        with self._alone():
+            if client.get_experiment_by_name(name) is None:
+                # Without this tag the UI opens on its GenAI view, which shows no runs.
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                try:
+                    client.create_experiment(name, store.files_uri(self.uri, name), tags)
+                except Exception:  # another machine may have been first
+                    if client.get_experiment_by_name(name) is None:
+                        raise
+            experiment = client.get_experiment_by_name(name)
+            if experiment.lifecycle_stage == "deleted":  # its name stays taken
+                log.info("Restoring the MLflow experiment %r, which was deleted.", name)
+                client.restore_experiment(experiment.experiment_id)
+            return experiment.experiment_id
+
+    @_forgiving
+    def _start(self, run: Run, header: Header) -> None:
+        self._training = self._entry(run, header).info.run_id
+        self.client.update_run(self._training, status="RUNNING")
+
+    @_forgiving
+    def _end(self, status: str) -> None:
+        self.client.set_terminated(self._training, status)
+
+    def _find_or_make(self, name: str, tags: dict[str, str]) -> Any:
+        """The one MLflow run with the first of these tags."""
+        found = self._search("tags.`{}` = '{}'".format(*next(iter(tags.items()))))
+        return found[0] if found else self.client.create_run(self.experiment_id, None, tags, name)
+
+    def _entry(self, run: Run, result: Header) -> Any:
+        tags = {HASH: result.hash, TRAINING_KEY: result.training_key}
+        name = f"{result.hash[:6]} {run.name}"  # the table shows only a name's start
+        entry = self._find_or_make(name, tags | {FOLDER: str(run.path.resolve())})
+        run_id = entry.info.run_id
+        if not Path(entry.data.tags.get(FOLDER, "")).exists():  # it was moved
+            self._log(run_id, tags={FOLDER: str(run.path.resolve())})
+        # MLflow refuses to change a parameter, and names such as the recipe's may differ.
+        parameters = view.parameters(result).items()
+        self._log(run_id, params={k: v for k, v in parameters if k not in entry.data.params})
+        self._logged_epochs = {row.step for row in self.client.get_metric_history(run_id, "epoch")}
+        return entry
+
+    def _log_files(self, run_id: str, run: Run) -> None:
+        """A server may take figures and no files."""
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in view.files(run).items():
+                    Path(folder, name).write_bytes(content)
+                self.client.log_artifacts(run_id, folder)
+            self._log(run_id, tags={FILES: "1"})
+        except Exception as error:
+            log.warning("MLflow took no files: %s", without_secrets(str(error))[:200])
+
+    def _log_epochs(self, run_id: str, records: list[Epoch]) -> None:
+        new = [record for record in records if record["epoch"] not in self._logged_epochs]
+        self._log(run_id, [(key, v, int(row["epoch"])) for row in new for key, v in row.items()])
+
+    def _log(
+        self,
+        run_id: str,
+        metrics: list[tuple[str, float, int]] | None = None,
+        params: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        now = int(time.time() * 1000)
+        if metrics or params or tags:
+            self.client.log_batch(
+                run_id,
+                [Metric(key, value, now, step) for key, value, step in metrics or ()],
+                [Param(*item) for item in (params or {}).items()],
+                [RunTag(*item) for item in (tags or {}).items()],
+            )
+
+    def _search(self, condition: str, page: str | None = None) -> Any:
+        return self.client.search_runs([self.experiment_id], condition, page_token=page)
+
+    def _alone(self) -> AbstractContextManager[Any]:
+        database = store.database_of(self.uri)
+        return FileLock(f"{database}.lock") if database else nullcontext()
+
+
+def mlflow_table() -> "DataFrame":
+    """MLflow's finished runs, one row each, with their parameters and final metrics."""
+    import pandas as pd
+
+    rows = []
+    for entry in Tracker().entries("attributes.status = 'FINISHED'"):
+        # `loss`, `lr` and `threshold` are each the name of a choice and of a figure.
+        chosen, figures = entry.data.params, entry.data.metrics.items()
+        named = {f"{key}_value" if key in SHARED_NAMES else key: v for key, v in figures}
+        rows.append({"run": Path(entry.data.tags[FOLDER]).name, **chosen, **named})
+    return pd.DataFrame(rows)

@@ -1,0 +1,104 @@
+"""What MLflow shows of a run: its parameters, figures, tags and files, and the table's columns."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from persuasion.base.files import digest
+from persuasion.config.settings import REPEATS, flattened
+from persuasion.formats.result import Header, Result
+from persuasion.runs.card import model_card
+from persuasion.runs.choices import choices_of, varying_choices
+from persuasion.runs.folder import Run
+from persuasion.scoring.objective import OBJECTIVES, score_names
+
+COSTS = ("seconds", "peak_memory_mb", "peak_gpu_memory_mb")
+SPAN_SCORES = ("span_precision", "span_recall", "span_f1")
+CHOICES = "persuasion.choices"  # a tag: which parameters are settings
+RANKED = "cross_fitted"
+MOST_COLUMNS = 12
+
+
+def table(entries: Sequence[Any]) -> dict[str, Any]:
+    """The view of these MLflow runs: the best first, with the settings that vary."""
+    own = [(one.data.params, one.data.tags.get(CHOICES, "").split()) for one in entries]
+    choices = [{key: params[key] for key in keys if key in params} for params, keys in own]
+    keys = varying_choices(choices)[:MOST_COLUMNS] or ["system", "model"]
+    metrics = list(dict.fromkeys(params.get("metric", "hF1") for params, _ in own)) or ["hF1"]
+    scores = [f"metrics.`{split}{name}`" for name in metrics for split in (f"{RANKED}/", "")]
+    columns = [*scores, *(f"params.`{name}`" for name in keys)]
+    return {"selectedColumns": columns, "orderByKey": scores[0], "orderByAsc": False}
+
+
+def files(run: Run) -> dict[str, bytes]:
+    from persuasion.base.plots import draw_labels
+
+    draw_labels(plot := {"png": b""}, [run.headline], run.record.data.headline)
+    found = {"model_card.md": model_card(run.ranked_record).encode(), "labels.png": plot["png"]}
+    config = run.path / "config.yaml"
+    return found | ({config.name: config.read_bytes()} if config.exists() else {})
+
+
+def _choices(result: Header) -> dict[str, str]:
+    found = choices_of(result) | {key: result.axes[key] for key in REPEATS if key in result.axes}
+    return {key: value[:500] for key, value in found.items() if re.fullmatch(r"[\w.-]+", key)}
+
+
+def parameters(result: Header) -> dict[str, str]:
+    found = flattened(result.identity["training"])
+    if "model" in found:
+        found["model_revision"] = found.pop("model")
+    hashes = {"hash": result.hash, "data_hash": result.data.hash}
+    return _choices(result) | found | result.axes | hashes
+
+
+def metrics(result: Result) -> dict[str, float]:
+    """A score without a split's name is that of the headline split."""
+    scored = score_names(*OBJECTIVES, *SPAN_SCORES, result.objective)
+    headline = result.metrics[result.data.headline]
+    found = {key: headline[key] for key in scored if key in headline}
+    for split, scores in result.metrics.items():
+        found |= {f"{split}/{key}": scores[key] for key in scored if key in scores}
+    if result.cross_fitted is not None:
+        found[f"{RANKED}/{result.objective}"] = result.cross_fitted
+    names = metric_names(list(headline["labels"]))
+    found |= {f"label_f1/{names[label]}": one["f1"] for label, one in headline["labels"].items()}
+    thresholds = result.thresholds
+    if len(set(thresholds.values())) == 1:
+        found["threshold"] = next(iter(thresholds.values()))
+    else:
+        found |= {f"label_threshold/{names[label]}": value for label, value in thresholds.items()}
+    if floor := result.ancestor_floor:
+        found["ancestor_floor"] = floor
+    for split, scores in result.metrics.items():
+        ends = zip(("low", "high"), scores.get("span_f1_interval", ()), strict=False)
+        found |= {f"{split}/span_f1_{end}": value for end, value in ends}
+    return found | result.model_dump(
+        include={"span_threshold", *COSTS}, exclude_unset=True, exclude_none=True
+    )
+
+
+def tags(result: Result) -> dict[str, str]:
+    found = {f"version.{name}": version for name, version in result.versions.items()}
+    own = {
+        CHOICES: " ".join(_choices(result)),
+        "headline_split": result.data.headline,
+        "reused_from": result.reused_from,
+        "mlflow.note.content": result.data.caveat,
+    }
+    return found | {key: value for key, value in own.items() if value}
+
+
+def metric_names(labels: list[str]) -> dict[str, str]:
+    """A distinct name of letters, digits, `_` and `-` for each label."""
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    for label in labels:
+        plain = "".join(
+            c for c in unicodedata.normalize("NFKD", label) if not unicodedata.combining(c)
+        )
+        name = re.sub(r"[^\w-]+", "_", plain).strip("_")[:200]
+        names[label] = name if name and name.lower() not in taken else f"{name}_{digest(label)}"
+        taken.add(names[label].lower())
+    return names

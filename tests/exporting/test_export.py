@@ -1,0 +1,194 @@
+"""Exports, opened by their cards' own snippets in processes that cannot import persuasion."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from helpers import cli, read_rows, refusal, runs, train, write_rows
+from hypothesis import given
+from hypothesis import strategies as st
+from servers import mlflow_server, post
+from tokenizers import Tokenizer
+
+import persuasion
+from persuasion.base.files import RESOURCES
+from persuasion.data import styles
+from persuasion.exporting import stock_heads, tokenizer
+
+TEXTS = ["Everyone is\\nSWITCHING.  Why haven't you? <pad>", "no", "The printer, " * 200]
+OUTSIDE = """
+import json, re, sys
+from pathlib import Path
+texts, hidden, *folders = map(json.loads, sys.argv[1:])
+sys.modules.update(dict.fromkeys(hidden))
+for path in folders:
+    code = "".join(re.findall(r"```python(.*?)```", Path(path, "README.md").read_text(), re.S))
+    code = re.sub(r"(?m)^texts = .*", "", code.replace("path/to/this/folder", path))
+    exec(code)
+    given = list(map(labels, probabilities)) if "def labels" in code else list(found["labels"])
+    Path(path + ".json").write_text(json.dumps([probabilities, given]))
+"""
+
+
+def assert_outside_agrees(originals, hidden=("persuasion",)):
+    arguments = map(json.dumps, [TEXTS, hidden, *originals])
+    subprocess.run([sys.executable, "-c", OUTSIDE, *arguments], check=True)
+    for folder, run in originals.items():
+        model, (found, given) = persuasion.load(run.path), read_rows(f"{folder}.json")
+        assert list(map(set, given)) == list(map(set, model.taxonomy.decode(model.judge(TEXTS)[1])))
+        said = [[row[label] for label in model.taxonomy.labels] for row in found]
+        np.testing.assert_allclose(said, model.score(TEXTS), atol=1e-4, err_msg=folder)
+        assert not [p for p in Path(folder).rglob("*") if p.suffix in (".pkl", ".bin", ".pt")]
+
+
+def metadata_of(folder):
+    return yaml.safe_load(Path(folder, "README.md").read_text(encoding="utf-8").split("---")[1])
+
+
+@pytest.fixture
+def tiny_run(small_run, tiny):
+    def make(family, *more):
+        return train(*small_run, "epochs=1", f"model.name={tiny(family)}", *more)
+
+    return make
+
+
+@pytest.mark.slow
+def test_the_stock_pipeline_or_sentence_transformers_give_the_run_s_probabilities(tiny_run):
+    libraries = {
+        "bert head=flat": "transformers",
+        "bert head=hierarchical model.freeze=1 style=raw": "transformers",
+        "bert recipe.pooling=first threshold=single": "transformers",
+        "xlm-roberta head=flat style=cleaned": "transformers",
+        "xlm-roberta head=hierarchical": "transformers",
+        "mpnet head=flat threshold=gated threshold.floors=[0.45]": "transformers",
+        "bert recipe.pooling=mean": "sentence-transformers",
+        "xlm-roberta recipe.pooling=mean head=flat": "sentence-transformers",
+        "llama head=hierarchical": "sentence-transformers",
+    }
+    originals = {f"out{n}": tiny_run(*words.split()) for n, words in enumerate(libraries)}
+    for (folder, run), library in zip(originals.items(), libraries.values(), strict=True):
+        cli("export", run.path, "--to", "transformers", "-o", folder)
+        assert metadata_of(folder)["library_name"] == library
+    assert_outside_agrees(originals)
+
+
+@pytest.mark.slow
+def test_onnx_gives_the_run_s_probabilities_and_evidence_without_torch(tiny_run):
+    memes = ["data=custom", f"data.train={RESOURCES / 'memes' / 'political.jsonl'}", "limit=64"]
+    members = [
+        tiny_run("xlm-roberta", *memes, "head=evidence", "recipe.pooling=mean", "model.freeze=1"),
+        tiny_run("bert", *memes, "head=hierarchical", "style=cleaned"),
+    ]
+    cli("ensemble", *(run.path for run in members), "-o", "mean", "--method", "mean")
+    originals = {
+        "both": persuasion.find_run("mean"),
+        "flat": tiny_run("xlm-roberta", "head=flat", "style=raw"),
+        "dag": tiny_run("mpnet", "head=dag", "recipe.pooling=last"),
+    }
+    for folder, run in originals.items():
+        cli("export", run.path, "--to", "onnx", "-o", folder)
+    assert_outside_agrees(originals, ("persuasion", "torch", "transformers"))
+    assert b"site-packages" not in Path("flat/model.onnx").read_bytes()
+
+    code = (
+        "import sys; sys.modules.update(torch=None, transformers=None); import persuasion.serve, "
+        "persuasion.serving.app; from persuasion.predict import main; main(sys.argv[1:])"
+    )
+    Path("texts.txt").write_text("\n".join(TEXTS))
+    command = ["texts.txt", "--spans", "--windows", "--threshold", "0.1", "-o"]
+    subprocess.run([sys.executable, "-c", code, "both", *command, "onnx.json"], check=True)
+    cli("predict", "mean", *command, "run.json")
+    found = [json.loads(Path(name).read_text()) for name in ("onnx.json", "run.json")]
+    places = [[(r["labels"], [list(s.values())[:3] for s in r["spans"]]) for r in f] for f in found]
+    assert places[0] == places[1] and any(spans for _, spans in places[0])
+
+    Path("flat/model.onnx").write_bytes(b"half")
+    assert "damaged" in refusal("predict", "flat", "--text", "a")
+
+
+@pytest.mark.slow
+def test_int8_of_a_real_model_is_near_and_no_text_moves_another(tmp_path):
+    real = ["model=minilm", "recipe=small", "data=demo", "limit=48", "epochs=1", "tracking=false"]
+    run = train(*real, "model.windows=true", "model.max_length=64")
+    demo = persuasion.load_corpus(persuasion.compose("data=demo").data).validation
+    write_rows("gold.json", [one.to_row() for one in demo])
+    said = cli("export", run.path, "--to", "onnx", "--int8", "--check", "gold.json", "-o", "small")
+    change = re.search(r"On 60 texts.*\n(hF1: 0\.\d+ to 0\.\d+)", said.out)[1]
+    assert change in Path("small/README.md").read_text(encoding="utf-8")
+
+    small, texts = persuasion.load("small"), [*demo.texts, *TEXTS]
+    together = small.score(texts)
+    np.testing.assert_allclose(together, persuasion.load(run.path).score(texts), atol=0.03)
+    np.testing.assert_allclose(together, [small.score([one])[0] for one in texts], atol=1e-6)
+    assert Path("small/model.onnx").stat().st_size < 65e6
+    assert metadata_of("small")["base_model"] == ["sentence-transformers/all-MiniLM-L6-v2"]
+
+
+@pytest.mark.slow
+def test_mlflow_loads_registers_and_serves_an_export(tiny_run, store):
+    run = tiny_run("bert", "head=evidence", "data.augment=memes", "limit=64")
+    said = cli("export", run.path, "--to", "mlflow", "-o", "out", "--register", "memes").out
+    assert "models:/memes/1" in said
+    assert_outside_agrees({"out": run}, hidden=())
+    with mlflow_server("models:/memes/1") as url:
+        status, reply = post(f"{url}/invocations", {"dataframe_records": [{"text": TEXTS[0]}]})
+    ours = persuasion.load(run.path).predict(TEXTS[0])
+    assert status == 200 and reply["predictions"][0]["labels"] == ours.labels
+    assert len(reply["predictions"][0]["spans"]) == len(ours.spans)
+
+
+@pytest.mark.parametrize("style", [styles.raw, styles.spaces, styles.cleaned, styles.all_lower])
+def test_a_tokenizer_styles_as_we_do(style, tiny):
+    stored = json.loads((tiny("llama") / "tokenizer.json").read_text(encoding="utf-8"))
+    stored["normalizer"] = tokenizer._sequence(tokenizer._steps(style.__name__))
+    normalize = Tokenizer.from_str(json.dumps(stored)).normalizer.normalize_str
+
+    @given(st.text("aÉİß\\\\nN \t\n\x1c\x85\u2003\u200b.🙂Ж", max_size=20))
+    def check(text):
+        assert normalize(text) == style(text)
+
+    check()
+    assert normalize("ΟΔΟΣ ΣΑΣ.") == style("ΟΔΟΣ ΣΑΣ.")
+
+
+def test_a_model_that_cannot_be_exported_is_told_why(tiny_run):
+    def why(run, kind, *more):
+        return refusal("export", run.path, "--to", kind, "-o", "out", *more)
+
+    tfidf = train("data=demo", "system=tfidf", "tracking=false")
+    assert "Use --to mlflow" in why(tfidf, "onnx")
+    assert "goes with --to onnx" in why(tfidf, "mlflow", "--int8")
+    assert "decoder" in why(tiny_run("llama"), "onnx")
+    assert "one linear layer" in why(tiny_run("bert", "head=dag"), "transformers")
+    assert "head=evidence" in why(tiny_run("bert", "head=evidence"), "transformers")
+    assert "windows" in why(tiny_run("bert", "model.windows=true"), "transformers")
+    write_rows("empty.json", [{"text": "", "labels": []}])
+    assert "no texts to compare" in why(tfidf, "mlflow", "--check", "empty.json")
+    assert not Path("out").exists()
+    write_rows("out/mine.json", [])
+    assert "not empty" in why(tfidf, "mlflow")
+
+
+def test_an_export_that_differs_is_never_written(watched, monkeypatch):
+    cli("train", *watched, "head=scaled")
+    command = [runs()[0].path, "--to", "transformers", "--trust-code", "-o", "made/out"]
+    with monkeypatch.context() as patch:
+        patch.setattr(stock_heads, "put_into", lambda *_: None)
+        assert "differ from its own" in refusal("export", *command)
+    assert not list(Path("made").iterdir())
+    assert "for transformers" in cli("export", *command).out
+
+
+def test_the_card_has_the_hub_s_metadata_each_label_and_the_data_s_terms(tiny_run):
+    run = tiny_run("bert")
+    card, about = (run.model / "README.md").read_text(encoding="utf-8"), metadata_of(run.model)
+    scored = {one["dataset"]["split"]: one["metrics"] for one in about["model-index"][0]["results"]}
+    assert scored["test"][0]["value"] == round(run.metrics["test"]["hF1"], 4)
+    assert about["pipeline_tag"] == "text-classification" and "base_model" not in about
+    assert all(f"| {label} |" in card for label in run.taxonomy.labels) and "MIT licence" in card

@@ -1,0 +1,27 @@
+"""A fine-tuning system and its trainer, outside any run."""
+
+import torch
+from helpers import NO_DROPOUT
+
+import persuasion
+from persuasion.config import parts
+from persuasion.pipeline.training_plan import TrainingPlan
+from persuasion.training.encoding import Encoded
+from persuasion.training.loop import Trainer
+from persuasion.training.memory import TokenBudget
+
+
+def untrained(model, *overrides):
+    plan = TrainingPlan(
+        persuasion.compose(f"model.name={model}", "data=demo", *NO_DROPOUT, *overrides)
+    )
+    system = plan.new_system()
+    torch.manual_seed(plan.settings.seed)
+    system.assemble(system.source)
+    split = plan.styled(plan.corpus.train)
+    return system, split, Encoded(system.inputs(split), system.taxonomy.encode(split.gold))
+
+
+def trainer_of(system, data):
+    loss = parts.build(system.settings.loss, torch.from_numpy(data.targets).float())
+    return Trainer(system.model, loss, data, system.settings, TokenBudget(64, torch.device("cpu")))

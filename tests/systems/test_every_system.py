@@ -1,0 +1,78 @@
+"""Every shipped system, head and wrapper goes through fit, save, load and score."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import cli, train, write_rows
+from marked import rows
+from PIL import Image
+
+import persuasion
+from persuasion.base.files import CONF
+from persuasion.config.settings import ENSEMBLE_METHODS
+
+
+def shipped(group):
+    return [f"{group}={path.stem}" for path in sorted((CONF / group).glob("*.yaml"))]
+
+
+@pytest.fixture
+def fitted(tiny, tiny_ner, siglip):
+    """Each text has spans and a picture, and one of validation is long enough for windows."""
+    examples = rows(30)
+    examples[-1]["text"] += " the hat is on." * 30
+    for number, row in enumerate(examples):
+        row["image"] = f"{number}.png"
+        Image.new("RGB", (16, 16), (8 * number, 0, 0)).save(row["image"])
+    Path("t.yaml").write_text("home: [pets, drink]")
+    files = {"train": examples[:22], "validation": examples[22:], "test": examples[22:]}
+    usual = [f"data.{name}={write_rows(f'{name}.json', own)}" for name, own in files.items()]
+    usual += ["data.taxonomy=t.yaml", "data.image_column=image", "data.keep_copies=true"]
+    usual += [f"model.name={tiny()}", "model.max_length=32", "epochs=1", "tracking=false"]
+    tiny_parts = {
+        "fralak": [f"system.embedder={tiny()}", f"system.ner={tiny_ner}", "system.max_length=32"],
+        "siglip": [f"vision.model={siglip}"],
+    }
+
+    def fit(*choices):
+        own = [one for word, ones in tiny_parts.items() if word in str(choices) for one in ones]
+        return train(*usual, *choices, *own)
+
+    return fit
+
+
+def wrapped(fit, wrapper):
+    members = [fit("head=evidence"), fit("system=tfidf")]
+    if wrapper == "onnx":
+        cli("export", members[0].path, "--to", "onnx", "-o", "model")
+        return members[0]
+    cli("ensemble", *(run.path for run in members), "--method", wrapper, "-o", "ensemble")
+    return persuasion.Run.open("ensemble")
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        *(one for group in ("system", "head", "style", "vision") for one in shipped(group)),
+        *ENSEMBLE_METHODS,
+        pytest.param("onnx", marks=pytest.mark.slow),
+    ],
+)
+def test_a_loaded_model_says_what_its_run_stored(fitted, choice):
+    run = fitted(choice) if "=" in choice else wrapped(fitted, choice)
+    if not Path("model").exists():
+        shutil.copytree(run.model, "model")
+    model, layout = persuasion.load("model"), persuasion.FileLayout(image_column="image")
+    examples = list(persuasion.read_examples("test.json", run.taxonomy, layout))
+
+    found = model.predict(examples, any_language=True)
+
+    scores = [[one.probabilities[label] for label in run.taxonomy.labels] for one in found]
+    np.testing.assert_allclose(scores, run.scores("test").values, atol=1e-4)
+    assert [one.labels for one in found] == run.taxonomy.decode(run.predicted("test")[1])
+    if run.record.span_labels:
+        assert [[span[:3] for span in one.spans] for one in found] == [
+            [span[:3] for span in spans] for spans in run.spans("test")
+        ]
