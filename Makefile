@@ -9,7 +9,7 @@ READY := $(VENV)/.ready
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 TABLES := $(addprefix reproduce-,table1 table2 table4 table5 fralak)
 
-.PHONY: model demo setup test test-slow lint doctor ui bench $(TABLES)
+.PHONY: model demo setup test test-slow lint docs doctor ui bench $(TABLES)
 
 demo: $(READY)
 	$(BIN)/python -m persuasion.train sweeps=demo $(ARGS)
@@ -32,6 +32,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: $(READY)
+	$(BIN)/python -m docs.generate
+	$(BIN)/mkdocs build --strict --quiet
+	@echo The manual is in site/index.html
 
 doctor: $(READY)
 	$(BIN)/python -m persuasion.doctor $(ARGS)

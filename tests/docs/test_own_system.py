@@ -1,0 +1,31 @@
+"""The system with spans that the manual shows, taken from its page."""
+
+import re
+from pathlib import Path
+
+from helpers import ROOT, cli, runs, write_rows
+from marked import rows
+
+import persuasion
+
+
+def test_a_system_with_spans_is_one_short_file(monkeypatch):
+    page = (ROOT / "docs/guides/extending.md").read_text(encoding="utf-8")
+    for name in ("lexicon.py", "myconf/system/lexicon.yaml"):
+        (block,) = re.findall(rf"^# {name}\n.*?(?=^```)", page, re.MULTILINE | re.DOTALL)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(block, encoding="utf-8")
+    assert len(Path("lexicon.py").read_text().splitlines()) < 60
+    monkeypatch.syspath_prepend(Path.cwd())
+    data = [f"data.train={write_rows('d.json', rows())}", "data.taxonomy=infer", "tracking=false"]
+    systems = ["system=lexicon,tfidf", "ensemble.method=mean"]
+
+    cli("train", "--config-dir", "myconf", "-m", *data, *systems)
+
+    marking = [run for run in runs() if "span_f1" in run.headline]
+    assert {run.result["axes"]["system"] for run in marking} == {"lexicon", "ensemble"}
+    for run in marking:
+        assert run.headline["span_f1"] > 0.9
+        model, text = persuasion.load(run.path, trust_code=True), "We  sun\nthe CAT, a hat"
+        found = model.predict(text, any_language=True)
+        assert [(text[one.start : one.end], one.label) for one in found.spans] == [("CAT", "pets")]
