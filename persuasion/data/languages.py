@@ -10,7 +10,7 @@ from typing import Any
 
 import pycld2
 
-from persuasion.data.text_keys import LINK
+from persuasion.data.text_keys import without_links
 
 NO_WORDS = "no words"
 WORDLESS = "zxx"  # ISO 639's code for content that is no language, such as numbers or emoji
@@ -59,7 +59,7 @@ class Languages:
     def finds_no_words(self, text: str) -> bool:
         if WORDLESS in self.codes:
             return not text.strip()
-        return not any(map(str.isalpha, LINK.sub("", text)))
+        return not any(map(str.isalpha, without_links(text)))
 
     def foreign(self, text: str) -> str | None:
         """What the text is written in, if that is surely none of these."""
@@ -70,6 +70,8 @@ class Languages:
         found = [_languages_in(sample, hint) for hint in self.codes]
         if all(one and one.keys().isdisjoint(self.codes) for one in found):
             return name_of(next(iter(found[0])))
+        if sample.isascii() and "Latin" in self.scripts:
+            return None
         scripts = _scripts_in(sample)
         known = sum(scripts[name] for name in self.scripts)
         if self.scripts and known < READABLE_SHARE * scripts.total():
@@ -94,14 +96,16 @@ def _sample_of(text: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return "".join(filter(str.isalpha, LINK.sub("", text)))
+    return "".join(filter(str.isalpha, without_links(text)))
 
 
 def _languages_in(text: str, hint: str | None = None) -> dict[str, None]:
     """Those that have a fair share of the text, the largest first. Empty if CLD2 is unsure."""
     if len(_letters(text[:2000])) < FEWEST_LETTERS:
         return {}
-    plain = UNPRINTABLE.sub(" ", LINK.sub("", unicodedata.normalize("NFKC", text)))
+    plain = without_links(unicodedata.normalize("NFKC", text))
+    if not (plain.isascii() and plain.isprintable()):
+        plain = UNPRINTABLE.sub(" ", plain)
     hints = {"hintLanguage": _names()[hint]} if hint in _names() else {}
     sure, _, found = pycld2.detect(plain, isPlainText=True, **hints)
     large = (code for _, code, percent, _ in found if percent >= 100 * READABLE_SHARE)

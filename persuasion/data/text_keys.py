@@ -36,11 +36,16 @@ def text_key(text: str) -> str:
     A number keeps its sign and its point. A text of nothing but those is compared as it is.
     """
     even = cleaned(unicodedata.normalize("NFKC", ENTITY.sub(_unescaped, text))).casefold()
-    words = LINK.sub("", RETWEET.sub("", even))
+    words = without_links(RETWEET.sub("", even))
     return (
         IN_A_NUMBER.sub(lambda mark: NUMBER_MARKS[mark[0]], words).translate(_TELLING)
         or text.strip()
     )
+
+
+def without_links(text: str) -> str:
+    may_have_one = "/" in text or "w." in text or "W." in text  # far quicker than the pattern
+    return LINK.sub("", text) if may_have_one else text
 
 
 def _unescaped(entity: re.Match[str]) -> str:

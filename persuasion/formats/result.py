@@ -43,7 +43,11 @@ def _as_settings(given: Any) -> Settings:
     return Settings.from_dict(_require(given, "data system model limit train_on folds epochs"))
 
 
-class Data(BaseModel):
+class _Stored(BaseModel, defer_build=True):
+    """Its checks are built at first use, since a command that only predicts reads no result."""
+
+
+class Data(_Stored):
     name: str
     hash: str
     caveat: str | None
@@ -62,7 +66,7 @@ class Data(BaseModel):
     start_unchecked: bool = False
 
 
-class HeldOut(BaseModel):
+class HeldOut(_Stored):
     examples: int
     language: str
     hash: str
@@ -76,14 +80,12 @@ class HeldOut(BaseModel):
     folds: list[str] = []  # for an ensemble over folds or a refit, the `hash` of each
 
 
-class Refit(BaseModel):
+class Refit(_Stored):
     folds: list[str]  # their folders' names
 
 
-class Header(BaseModel):
+class Header(_Stored):
     """What is known before any training. An ensemble has default settings and no identity."""
-
-    model_config = pydantic.ConfigDict(defer_build=True)
 
     kind: Literal["run", "ensemble"]
     hash: str
@@ -192,4 +194,4 @@ def versions(*more: str) -> dict[str, str]:
     return found
 
 
-_METRICS = pydantic.TypeAdapter(dict[str, _Metrics])
+_METRICS = pydantic.TypeAdapter(dict[str, _Metrics], config={"defer_build": True})

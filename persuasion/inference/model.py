@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self, overload
@@ -121,7 +122,7 @@ class Model:
     def needs_images(self) -> bool:
         return any(one.system and one.system.settings.uses_images for one in self.singles)
 
-    @property
+    @cached_property
     def reads(self) -> str | None:
         """The only languages that it labels, in words."""
         limited = (one for one in self.singles if one.predictor and not one.predictor.multilingual)
