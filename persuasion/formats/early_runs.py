@@ -125,7 +125,7 @@ def reads_long_texts_alike(result: Result, settings: Settings, corpus: Corpus) -
 
 def flaw_of(result: Result, others: Iterable[Result]) -> str | None:
     """0.1.0 recorded no duplicates and no cut texts, but a later run on its data may show them."""
-    for later in (one for one in others if result.is_early and not one.is_early):
+    for later in (one for one in others if not one.is_early) if result.is_early else ():
         same = [name for name, one in result.splits.items() if one.hash == _hash_of(later, name)]
         files = [replace(one.settings.data, keep_copies=False) for one in (result, later)]
         kept = result.data.train_examples > later.data.train_examples

@@ -63,8 +63,8 @@ def opening(
     damage = (*damage, SafetensorError)
     try:
         yield
-    except Untrusted as reason:
-        raise UserError(f"{folder} {reason}. If you trust it, add {how_to_trust}.") from None
+    except Untrusted as error:
+        raise UserError(f"{folder} {error}. If you trust it, add {how_to_trust}.") from None
     except damage as error:
         if type(error).__name__ == "OutOfMemoryError":
             raise

@@ -126,9 +126,7 @@ def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:
         names = [cell.run for grid in sweep for cell in grid.cells if cell.run]
     else:
         names = [run for trial in sweep.trials() for run in trial.runs]
-        after = Manifest.called(f"{sweep.name}-best", output_dir)[-1:]
-        after = [grid for grid in after if grid.updated_at > sweep.updated_at]
-        names += [cell.run for grid in after for cell in grid.cells if cell.run]
+        names += [cell.run for grid in _grids_after(sweep) for cell in grid.cells if cell.run]
     runs = [Run(output_dir / one) for one in dict.fromkeys(names) if (output_dir / one).is_dir()]
     return runs + ensembles_of(runs, output_dir)
 
@@ -238,8 +236,8 @@ def _best(name: str, output_dir: Path) -> list[Run]:
 
 def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
     """The one that its latest command ended with."""
-    grids = Manifest.called(name, output_dir) + Manifest.called(f"{name}-best", output_dir)
-    grids = sorted(grids, key=lambda one: one.updated_at)[-1:]
+    sweep = find_sweep(name, output_dir) or []
+    grids = sweep[-1:] if isinstance(sweep, list) else _grids_after(sweep)
     if grids and (made := grids[0].ensemble) and Run(output_dir / made).finished:
         return output_dir / made
     cells = {cell.run for grid in grids for cell in grid.cells}
@@ -256,6 +254,12 @@ def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
             f"best:{name} for its best run."
         )
     return found[0]
+
+
+def _grids_after(search: "Study") -> list[Manifest]:
+    """The one with which its latest command went on, if it did."""
+    grids = Manifest.called(f"{search.name}-best", search.output_dir)[-1:]
+    return [grid for grid in grids if grid.updated_at > search.updated_at]
 
 
 def _top(group: Group) -> list[Run]:

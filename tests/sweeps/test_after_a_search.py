@@ -43,6 +43,9 @@ def test_a_search_ends_with_an_ensemble_of_its_best_trials(repeats):
     assert all(run.result["reused_from"] for run in members)
     assert persuasion.load("search").predict("They are all liars and crooks.").probabilities
 
+    cli("train", *TFIDF, "system.c=2,3", "trials=2")  # another search of that name
+    assert "best:search" in refusal("predict", "search", "--text", "Vote")
+
 
 def test_a_grid_joins_only_its_best_settings():
     cli("train", "-m", *SEARCH[:-1], "ensemble.method=mean", "ensemble.top=2")
