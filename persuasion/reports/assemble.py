@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from persuasion.base.files import digest
+from persuasion.config.settings import ARRANGEMENT
 from persuasion.corpora.loading import BUILT_IN
 from persuasion.reports import details, figures, published
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import effects, effects_table
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, gaps, results_table, split_lines
+from persuasion.runs.choices import varying_choices
 from persuasion.runs.groups import Group, grouped, telling_choices
 from persuasion.runs.overview import data_remarks
 from persuasion.runs.ranking import best_first, complete_rankings
@@ -28,6 +30,7 @@ IMPORTANCE = (
     "By PED-ANOVA: how far a key's values in the best quarter of the trials differ from its values "
     "in all. Pruned trials rank below the complete ones. With under some 30 trials it is rough."
 )
+OF_THE_CORPUS = ("data", *ARRANGEMENT)
 SELF_EXPLAINING = ("system", "method", "model", "recipe", "style", "loss", "head", "threshold")
 
 
@@ -53,20 +56,23 @@ def assemble(selection: Selection) -> Document:
     for group in groups:
         alike = [sorted(group.examples()), group.record.taxonomy, group.runs[0].record.metric]
         sections.setdefault(digest(alike), []).append(group)
+    firsts = [section[0].choices for section in sections.values()]
+    apart = [key for key in varying_choices(firsts) if key.partition(".")[0] in OF_THE_CORPUS]
     for number, section in enumerate(sections.values(), 1):
         suffix = f"-{number}" if len(sections) > 1 else ""
-        blocks += _section(section, selection, suffix, with_results=paper_tables is None)
+        blocks += _section(section, selection, suffix, apart, with_results=paper_tables is None)
     if filters := " ".join(selection.conditions):
         warnings.insert(0, f"Only the runs with {filters}. The best is the best of these.")
     return Document(f"Report: {selection.name} {filters}".strip(), warnings, blocks)
 
 
 def _section(
-    groups: Sequence[Group], selection: Selection, suffix: str, with_results: bool
+    groups: Sequence[Group], selection: Selection, suffix: str, apart: list[str], with_results: bool
 ) -> list[Block]:
+    """`apart` are the settings that tell it from the other sections."""
     baselines = _baselines(groups, selection)
     groups = [*(compared := [group for group in groups if group not in baselines]), *baselines]
-    keys = telling_choices(compared)
+    keys = list(dict.fromkeys([*telling_choices(compared), *apart]))
     lines = [
         Line({key: group.choices.get(key, "") for key in keys}, group, competes=group in compared)
         for group in groups

@@ -74,12 +74,14 @@ def reported():
     return contents("reports/grid")
 
 
+@pytest.mark.slow
 def test_a_filtered_report_says_so_and_stands_beside_the_whole_one(reported):
     assert "with style=raw" in cli("report", "grid", "style=raw", "--no-baselines").out
     assert contents("reports/grid") == reported
     assert "style=raw" in Path("reports/grid-style=raw/report.md").read_text().splitlines()[0]
 
 
+@pytest.mark.slow
 def test_a_new_report_leaves_no_stale_table_and_harms_no_file_of_the_user_s(reported):
     assert Path("reports/grid/effects.csv") in reported
     Path("reports/grid/notes.csv").write_text("mine")
@@ -93,6 +95,7 @@ def test_a_new_report_leaves_no_stale_table_and_harms_no_file_of_the_user_s(repo
     assert Path("reports/grid/notes.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_the_report_of_a_removed_sweep_stays(reported):
     for run in runs():
         shutil.rmtree(run.path)

@@ -267,6 +267,7 @@ def test_subtask_2a_finds_its_images_by_name():
     assert "Transfer" in read_rows(run.path / "predictions/validation.json")[0]["labels"]
 
 
+@pytest.mark.slow
 def test_the_server_reads_images_that_are_sent_and_never_a_path():
     run = train("data=demo", "system=tfidf", "tracking=false")
     drawn("Everyone is switching").save("secret.png")
@@ -287,6 +288,7 @@ def test_the_server_reads_images_that_are_sent_and_never_a_path():
     assert "switching" not in up.log and not Path("cache/ocr").exists()
 
 
+@pytest.mark.slow
 def test_who_has_no_images_imports_nothing_for_them(monkeypatch):
     code = """
 import sys

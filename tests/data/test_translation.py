@@ -49,6 +49,7 @@ def test_requests_are_concurrent_bounded_and_cached_by_text_model_and_prompt(api
     assert api.asked.total() == 36
 
 
+@pytest.mark.slow
 def test_429_waits_as_told_and_500_and_time_outs_are_tried_again(api):
     api.script = {
         "a": [{"status": 429, "headers": {"Retry-After": 1}}, {"status": 500}, {"hang": 60}]

@@ -68,6 +68,7 @@ def test_the_hash_covers_the_images_content_and_the_cache_changes_nothing(seeing
     assert train(*blind).result["training_key"] == text_only.result["training_key"]
 
 
+@pytest.mark.slow
 def test_it_is_an_axis_of_sweeps_ensembles_and_reports(blind, siglip):
     Path("conf/vision").mkdir(parents=True)
     own = f"name: tiny\n_target_: persuasion.models.vision.Siglip\nmodel: {siglip}\n"

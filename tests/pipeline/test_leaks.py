@@ -49,6 +49,7 @@ def test_copies_stay_on_one_side_of_a_cut(drawn, seed):
     assert sorted(one for part in parts for one in part.ids) == sorted(whole.ids)
 
 
+@pytest.mark.slow
 def test_a_run_that_trained_on_copies_is_never_the_best_even_from_before_they_were_counted():
     validation = noise(40, 2)
     files = {"train": noise(100) + validation, "validation": validation, "test": noise(20, 1)}

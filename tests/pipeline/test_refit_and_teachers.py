@@ -50,6 +50,7 @@ def test_a_refit_takes_the_folds_epoch_and_threshold_and_trains_on_everything(sm
     assert "refitted" in (run.model / "README.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_grid_refits_only_its_best_setting_and_trains_no_fold_again(watched):
     grid = ["-m", *watched, "lr=1e-6,1e-2", "folds=2", "fold=all", "evaluate=false"]
     grid.remove("lr=1e-2")
@@ -110,6 +111,7 @@ def test_a_student_learns_the_teachers_probabilities_also_of_unlabelled_texts(sm
     assert persuasion.load(student.path).predict("Join us").probabilities
 
 
+@pytest.mark.slow
 def test_a_teacher_never_saw_what_its_student_is_scored_on(small_run):
     cli("train", *TFIDF, "folds=3", "fold=all", "ensemble.method=mean")
     (ensemble,) = (run for run in runs() if run.is_ensemble)

@@ -93,6 +93,7 @@ def test_a_cut_is_asked_for_and_recorded(reader):
         assert "cut" in Path(name).read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_split_of_long_texts_is_scored_as_predict_reads_it(short_sighted):
     texts = [LONG, LONG.replace("Cat", "Tea"), LONG.replace("Cat", "sun")]
     labels = [[[len(LONG) - 13, len(LONG) - 10, name]] for name in ("pets", "drink")] + [[]]
@@ -136,6 +137,7 @@ def test_memory_does_not_grow_with_a_text(models):
     assert peak(1500) < 3 * peak(150)  # the answer itself is a little longer
 
 
+@pytest.mark.slow
 def test_training_in_windows_learns_from_a_text_s_end(corpus):
     own = [
         {"text": f"{'the hat is on ' * 6}{n} {'cat' * (n % 2)}", "label": ["pets"] * (n % 2)}

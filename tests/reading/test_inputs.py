@@ -177,6 +177,7 @@ def test_fasttext_s_labels_are_not_classified(model):
     assert texts == [row["text"] for row in predicted(model, "plain.csv")]
 
 
+@pytest.mark.slow
 def test_a_sweep_file_s_launcher_is_used():
     cli("train", "sweeps=launched")
     assert len(runs()) == 1 and list(Path("runs/.launcher").rglob("*_log.out"))

@@ -99,11 +99,15 @@ def test_scores_of_different_texts_never_share_a_table():
     assert len(tables) == 2 and sum(table.count("*") for table in tables) == 1
 
 
+@pytest.mark.slow
 def test_a_report_ranks_no_rows_with_different_validation_texts():
     cli("train", "-m", *TFIDF, "limit=30", "train_on=[train],[train,validation]")
     out = cli("report", "grid", "--no-baselines").out
     assert "validation hF1" not in out and "best" not in out
     assert "--rows" in refusal("report", "grid", "--no-baselines", "--top", 1)
+
+    cli("train", "-m", *TFIDF, "limit=20,30")
+    assert cli("report", "grid", "--no-baselines").out.count(" limit ") == 2  # in both tables
 
 
 def test_a_setting_with_only_some_folds_stands_apart_and_is_never_the_best():

@@ -129,6 +129,7 @@ def test_the_metric_picks_thresholds_votes_weights_and_the_search_s_winner(eager
 
 
 @pytest.mark.parametrize(("metric", "title"), [("macro_f1", "macro-F1"), ("f_beta", "f_beta")])
+@pytest.mark.slow
 def test_the_metric_is_every_headline(metric, title, store):
     options = [*OWN_CONFIGS, *TFIDF[:-1], f"metric={metric}"]
     assert f"validation {title}" in cli("train", "-m", *options, "style=raw,all_lower").out

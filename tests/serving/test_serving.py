@@ -247,6 +247,7 @@ def test_texts_that_take_turns_get_the_answers_that_they_get_alone(counting):
     assert [one.result(120)[0] for one in answers] == [model.predict(t) for t in (*texts, SECRET)]
 
 
+@pytest.mark.slow
 def test_the_server_reads_whole_texts_skips_foreign_ones_and_bounds_a_text(small_run):
     run = train(*small_run)
     long, german = (

@@ -44,6 +44,7 @@ def course(folder="runs"):
     return [(t.overrides, t.state, t.score, t.epochs) for t in study(folder).trials()]
 
 
+@pytest.mark.slow
 def test_a_search_prunes_keeps_its_winner_and_is_grouped_in_mlflow(store):
     outcome = cli("train", *CURVE, ANY_SKILL, "trials=7", "tracking=true", "search.seed=1")
 
@@ -85,6 +86,7 @@ def test_a_search_prunes_keeps_its_winner_and_is_grouped_in_mlflow(store):
         assert [row["state"] for row in csv.DictReader(file)] == [trial.state for trial in trials]
 
 
+@pytest.mark.slow
 def test_the_budget_is_a_total_and_no_setting_is_tried_twice():
     space = [*CURVE, "system.skill=0.2,0.4,0.6", "search.prune=false"]
     for budget, total in (

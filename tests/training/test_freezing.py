@@ -99,6 +99,7 @@ def test_two_parts_give_the_gradient_of_one(frozen, monkeypatch):
     assert_same_weights(in_two, train(*frozen, *NO_DROPOUT, "lr=1e-3", "output_dir=one"), 2e-5)
 
 
+@pytest.mark.slow
 def test_a_text_is_computed_once_for_all_epochs_folds_seeds_and_cells(frozen, computed):
     cli("train", "-m", *frozen, "seed=0,1", "head=flat,evidence", "folds=2", "fold=all")
     probes = 3 * len(runs())  # of the memory that a token takes
