@@ -27,6 +27,7 @@ NO_OPTIONS = ("name", "_target_", "defaults")
 MEMBERS = {
     "Model": "predict with_threshold",
     "Run": "open result metrics headline taxonomy scores predicted gold spans gold_spans",
+    "Example": "to_row",
     "Taxonomy": "closure encode decode",
     "System": "fit score score_examples learns_spans save load",
 }

@@ -48,6 +48,7 @@ class Example:
         return Example(self.id, text, image=self.image)
 
     def to_row(self) -> dict[str, Any]:
+        """Its id, text and labels, as a dict."""
         return {"id": self.id, "text": self.text, "labels": self.labels}
 
 

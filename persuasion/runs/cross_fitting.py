@@ -60,7 +60,7 @@ def _score(run: RunFiles, others: Sequence[RunFiles], votes: int | None) -> floa
     (ids, gold), by_spans = run.gold(VALIDATION), result.objective == spans.SPAN_F1
     if result.kind == "run":
         labels = _labels(run)
-    elif result.method == "vote" and others and not by_spans:
+    elif result.method == "vote" and others:
         # Its members' own labels come from thresholds that were tuned on these texts.
         rows = (positions(ids, one.predicted(VALIDATION)[0], "ids", one.path) for one in others)
         shares = np.mean([_labels(one)[own] for one, own in zip(others, rows, strict=True)], axis=0)

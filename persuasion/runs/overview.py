@@ -111,6 +111,6 @@ def overview(result: Result, path: Path) -> str:
     lines += [f"{REFITTED}." if result.refit else None, result.data.caveat]
     lines += remarks(result)
     if result.kind == "ensemble":
-        rule = "" if result.votes else f", threshold={result.axes['threshold']}"
+        rule = " votes give a label" if result.votes else f", threshold={result.axes['threshold']}"
         lines.insert(0, f"Ensemble: {result.axes['method']}{rule}")
     return "\n".join(filter(None, [*lines, f"Saved in {path}"]))

@@ -24,6 +24,7 @@ from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
 from persuasion.sweeps.jobs import Job, cell_jobs, offline, worker_jobs
+from persuasion.sweeps.manifest import AFTER
 from persuasion.sweeps.search import USUAL_TOP, Design, Search
 from persuasion.sweeps.workers import Workers
 
@@ -154,7 +155,7 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
     if ensemble.method:  # checked now, as if all its trials were the first
         like = [composer.cell(one)[0] for one in design.cells(design.probes[:1])]
         _ensemble_rule(composer, ensemble, like * (ensemble.top or USUAL_TOP))
-    if asks_for_a_refit(design.afterwards):
+    if refits := asks_for_a_refit(design.afterwards):
         TrainingPlan(composer.cell(design.cells(design.probes[:1])[0])[0])
     settings, its_launcher = composer.cell(design.probes[0])
     here = _trains_here([its_launcher], options)
@@ -162,7 +163,7 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
     with machine as workers, ExitStack() as in_work:
         study, plans = design.study(options, composer, here)
         if settings.dry_run:
-            return dry_run.of_search(study, plans, options)
+            return dry_run.of_search(study, plans, options, refits)
         frozen = composer.frozen(study.output_dir / ".launcher")
         in_work.enter_context(study.sign())
         study.write()
@@ -182,10 +183,11 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
             launcher.send(jobs, [its_launcher] * len(jobs), ended)
     search.free_weights()
     study.mirror(search.tracker)
-    summary.of_search(search)
-    if ensemble.method or asks_for_a_refit(design.afterwards):
+    summary.of_search(search, goes_on := bool(ensemble.method or refits))
+    if goes_on:
         cells = design.cells([trial.overrides for trial in search.best_trials()])
-        _grid(f"{study.name}-best", cells, frozen, request, options)
+        _grid(study.name + AFTER, cells, frozen, request, options)
+        print(f"The model is called {'' if ensemble.method else 'best:'}{study.name}.")
 
 
 def _trains_here(launchers: Sequence[Launcher], options: SweepOptions) -> bool:

@@ -12,13 +12,16 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, whole_runs
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.sampling import size_of_space
+from persuasion.sweeps.search import USUAL_TOP
 from persuasion.sweeps.study import Study
 from persuasion.sweeps.summary import exit_on_failures
 
 Trainings = Sequence[TrainingPlan]
 
 
-def of_search(study: Study, probes: list[TrainingPlan], options: SweepOptions) -> None:
+def of_search(
+    study: Study, probes: list[TrainingPlan], options: SweepOptions, refits: bool
+) -> None:
     rows = [
         [key, ", ".join(one) if isinstance(one, list) else f"{one.low} to {one.high}"]
         for key, one in study.space.items()
@@ -30,6 +33,13 @@ def of_search(study: Study, probes: list[TrainingPlan], options: SweepOptions) -
         runs = itertools.islice(itertools.cycle(probes), left * len(study.repeats))
         print(*_estimate(list(runs), options.jobs, None), sep="\n")
     print(f"Runs in a trial: {len(study.repeats)}. Trials so far: {begun}.")
+    chosen = (options.ensemble.top or USUAL_TOP) if options.ensemble.method else 1
+    if refits:
+        folds = 0 if "fold" in study.repeats[0] else probes[0].settings.folds
+        each = (1 + folds) * len({one.get("seed") for one in study.repeats})
+        print(f"Refitting then takes {counted(chosen * each, 'training')}, which are not counted.")
+    if options.ensemble.method:
+        print(f"It ends with an ensemble of the best {chosen} trials.")
 
 
 def of_grid(grid: Grid, jobs: int = 1) -> None:

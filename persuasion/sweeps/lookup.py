@@ -18,7 +18,7 @@ from persuasion.runs.folder import Run, all_runs, whole_runs
 from persuasion.runs.groups import Group, grouped
 from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
-from persuasion.sweeps.manifest import Manifest
+from persuasion.sweeps.manifest import AFTER, Manifest
 
 if TYPE_CHECKING:
     from persuasion.inference.model import Model
@@ -209,6 +209,8 @@ def described(ranking: Sequence[Group]) -> str:
 def _best(name: str, output_dir: Path) -> list[Run]:
     """The setting with the best mean over its seeds and folds, and on each fold its best seed."""
     sweep = name.partition(":")[2]
+    if sweep and (grids := _last_grids(sweep, output_dir)) and grids[0].name.endswith(AFTER):
+        sweep = grids[0].path.stem  # a search that went on has chosen already
     runs = runs_of_sweep(sweep, output_dir) if sweep else whole_runs(output_dir)
     if runs is None:
         raise no_such_sweep(sweep, output_dir)
@@ -236,8 +238,7 @@ def _best(name: str, output_dir: Path) -> list[Run]:
 
 def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
     """The one that its latest command ended with."""
-    sweep = find_sweep(name, output_dir) or []
-    grids = sweep[-1:] if isinstance(sweep, list) else _grids_after(sweep)
+    grids = _last_grids(name, output_dir)
     if grids and (made := grids[0].ensemble) and Run(output_dir / made).finished:
         return output_dir / made
     cells = {cell.run for grid in grids for cell in grid.cells}
@@ -250,15 +251,21 @@ def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
         raise UserError(f"The sweep {name} made {some([p.name for p in found])}. Name one.")
     if not found:
         raise UserError(
-            f"{name} is a sweep that has not ended with an ensemble. Finish it, or write "
+            f"{name} is a sweep without an ensemble. Finish it with ensemble.method, or write "
             f"best:{name} for its best run."
         )
     return found[0]
 
 
+def _last_grids(name: str, output_dir: Path) -> list[Manifest]:
+    """The grid with which the latest command of that sweep ended, if there is one."""
+    sweep = find_sweep(name, output_dir) or []
+    return sweep[-1:] if isinstance(sweep, list) else _grids_after(sweep)
+
+
 def _grids_after(search: "Study") -> list[Manifest]:
     """The one with which its latest command went on, if it did."""
-    grids = Manifest.called(f"{search.name}-best", search.output_dir)[-1:]
+    grids = Manifest.called(search.name + AFTER, search.output_dir)[-1:]
     return [grid for grid in grids if grid.updated_at > search.updated_at]
 
 

@@ -17,6 +17,7 @@ from persuasion.execution import locks
 from persuasion.runs.folder import Run
 
 SWEEP_FORMAT = 1
+AFTER = "-best"  # ends the name of the grid in which a search refits or joins its best trials
 
 
 @dataclass

@@ -71,7 +71,7 @@ def _scored_on(run: Run, versions: dict[str, str]) -> tuple[str, str]:
     return str(hashes), f"{data.name}, on {' and '.join(sizes.values())}"
 
 
-def of_search(search: Search) -> None:
+def of_search(search: Search, goes_on: bool) -> None:
     """Print the trials and the winner. Exits with an error if a trial of this command failed."""
     study = search.study
     trials = study.trials()
@@ -82,7 +82,8 @@ def of_search(search: Search) -> None:
     if best := study.best():
         if not any(beats_the_constant(run.ranked_record) for run in study.finished_runs(best)):
             print(f"The winner {NO_BETTER} on validation.")
-        print(f"Train the winner: {study.command(best)}")
+        if not goes_on:
+            print(f"Train the winner: {study.command(best)}")
     _point_onwards(study.finished_runs(best) if best else [], study.path, search.settings.tracking)
     if failed or not best or any(trial.state == "interrupted" for trial in trials):
         raise SystemExit(FAILED)

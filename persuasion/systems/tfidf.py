@@ -55,7 +55,9 @@ class Tfidf(System):
         self.weight = np.zeros((features.shape[1], len(self.taxonomy)), dtype=np.float32)
         self.bias = logit(targets.mean(axis=0)).astype(np.float32)  # stays for a constant label
         for label in np.flatnonzero(np.isfinite(self.bias)):
-            fitted = LogisticRegression(C=self.c, solver="liblinear", dual=True, random_state=0)
+            fitted = LogisticRegression(
+                C=self.c, solver="liblinear", dual=True, max_iter=5000, random_state=0
+            )
             fitted.fit(features, targets[:, label])
             self.weight[:, label], self.bias[label] = fitted.coef_[0], fitted.intercept_[0]
         return {"features": features.shape[1]}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from helpers import cli, refusal, runs, train, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
+from marked import rows
 
 import persuasion
 from persuasion.data.examples import Span
@@ -156,3 +158,14 @@ def test_evaluate_gives_1_for_overlapping_gold_spans_against_themselves():
     )
     found = json.loads(cli("evaluate", "-g", "g.json", "-p", "g.json", "--json").out)
     assert found["span_f1"] == 1
+
+
+def test_a_vote_of_equal_members_has_their_span_f1_and_not_that_of_their_tuned_thresholds(tiny):
+    noisy = [row | {"label": row["label"] if n % 3 else []} for n, row in enumerate(rows())]
+    own = [f"data.train={write_rows('d.json', noisy)}", "data.taxonomy=infer", "tracking=false"]
+    own += [f"model.name={tiny()}", "head=evidence", "metric=span_f1", "threshold=fine", "epochs=3"]
+    member = train(*own, "lr=5e-3")
+    assert member.validation_score != member.metrics["validation"]["span_f1"]
+
+    cli("ensemble", member.path, shutil.copytree(member.path, "copy"), "-o", "vote")
+    assert persuasion.find_run("vote").validation_score == pytest.approx(member.validation_score)

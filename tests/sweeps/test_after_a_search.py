@@ -32,6 +32,12 @@ def test_a_search_refits_its_best_trial_on_the_folds_that_it_has():
     assert [run.result for run in runs()] == before
 
 
+def test_a_search_without_folds_trains_its_winner_s_and_says_so_beforehand():
+    assert "6 trainings" in cli("train", *SEARCH, "refit=true", "dry_run=true").out
+    assert "best:search" in cli("train", *SEARCH, "refit=true").out
+    assert len(persuasion.find_run("best:search").result["refit"]["folds"]) == 5
+
+
 @pytest.mark.parametrize("repeats", [[], ["folds=2"]])
 def test_a_search_ends_with_an_ensemble_of_its_best_trials(repeats):
     cli("train", *SEARCH, *repeats, "ensemble.method=mean", "ensemble.top=2")
