@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pycld2
@@ -31,7 +31,8 @@ class Languages:
     scripts: Sequence[str] = ()
 
     @classmethod
-    def of(cls, texts: Sequence[str], declared: str) -> "Languages":
+    @lru_cache(maxsize=8)  # the cells of a sweep have the same few corpora
+    def of(cls, texts: tuple[str, ...], declared: str) -> "Languages":
         """English is the default of `data.language`, so it counts only if the texts bear it out."""
         sample = [_sample_of(text) for text in texts[:: len(texts) // SAMPLE + 1] if text.strip()]
         least, whole = LEAST_SHARE * len(sample), "\n".join(sample)

@@ -111,6 +111,9 @@ def _reuse(plan: TrainingPlan, donor: Run, held_out: Mapping[str, Split], header
             system = plan.new_system()
             system.load(donor.model / WEIGHTS)
         outputs[name] = plan.infer(system, name, split)
+    if system is not None:
+        del system
+        free_memory()
     if donor.has_weights and plan.settings.keep != "none":
         link_tree(donor.model / WEIGHTS, plan.run.staging / "model" / WEIGHTS)
     facts = {"history": theirs.history, "training": theirs.training}

@@ -190,7 +190,7 @@ class TrainingPlan(Plan):
     @cached_property
     def languages(self) -> Languages:
         train = self.corpus.all_train
-        return Languages.of(train.texts, train.language)
+        return Languages.of(tuple(train.texts), train.language)
 
     def wordless(self, split: Split) -> list[int]:
         """The rows that get no labels, as in `predict`."""

@@ -137,7 +137,8 @@ class Grid:
                 error, self.manifest.path.with_suffix(f".cell{number + 1}.log")
             )
             log.error("Cell %d failed: %s", number + 1, reason)
-        free_memory()
+        if not run:  # a training that ends frees its own
+            free_memory()
         self._note(number, state, reason, run)
 
     def free_weights(self) -> None:

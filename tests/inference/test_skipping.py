@@ -105,7 +105,7 @@ def test_an_earlier_model_is_english_only_if_its_card_names_a_built_in_corpus(ru
 
 def test_under_1_percent_of_the_2021_memes_are_skipped_and_most_foreign_questions(shared):
     corpus = persuasion.load_corpus(persuasion.compose("data=semeval2021").data)
-    english = Languages.of(corpus.train.texts, "en")
+    english = Languages.of(tuple(corpus.train.texts), "en")
     assert english == Languages(["en"], ["Latin"])
     memes = [text for split in (corpus.train, *corpus.held_out.values()) for text in split.texts]
     assert (
@@ -120,7 +120,7 @@ def test_under_1_percent_of_the_2021_memes_are_skipped_and_most_foreign_question
 
 @given(st.text() | st.text().map(lambda text: f"{GERMAN}{text}"))
 def test_no_character_upsets_the_detector(text):
-    assert Languages.of([text], "en").foreign(text) is None
+    assert Languages.of((text,), "en").foreign(text) is None
 
 
 def test_predict_takes_tables_records_and_single_examples(run):
