@@ -89,9 +89,9 @@ def _chosen(options: argparse.Namespace) -> tuple[list[Run], set[Run]]:
     for name, lot in zip(names or [""], lots, strict=True):
         runs += lot
         if not options.all and (not name or lookup.is_sweep(name, options.runs)):
-            whole = [run for run in lot if run.readable]
-            with_weights = [g for g in grouped(whole) if any(run.model.is_dir() for run in g.runs)]
-            best.update(run for one in complete_rankings(grouped(whole)) for run in one[0].runs)
+            groups = grouped(run for run in lot if run.readable)
+            with_weights = [g for g in groups if any(run.model.is_dir() for run in g.runs)]
+            best.update(run for one in complete_rankings(groups) for run in one[0].runs)
             best.update(run for group in winners(with_weights) for run in group.runs)
             if not options.remove:
                 best.update(run for run in lot if run.readable and run.is_ensemble)

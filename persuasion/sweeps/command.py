@@ -25,7 +25,7 @@ from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
 from persuasion.sweeps.jobs import Job, cell_jobs, offline, worker_jobs
 from persuasion.sweeps.manifest import AFTER
-from persuasion.sweeps.search import USUAL_TOP, Design, Search
+from persuasion.sweeps.search import Design, Search, trials_to_keep
 from persuasion.sweeps.workers import Workers
 
 
@@ -66,12 +66,10 @@ def _grid(
             composed = [cell for cell in composed if cell in best or cell not in refits]
 
     def join(grid: Grid) -> None:
-        best = {
-            run
-            for one in best_first(grouped(grid.manifest.runs()))[: ensemble.top]
-            for run in one.runs
-        }
-        runs = [run for run in grid.manifest.runs() if run in best or not ensemble.top]
+        runs = grid.manifest.runs()
+        if ensemble.top:
+            best = {run for one in best_first(grouped(runs))[: ensemble.top] for run in one.runs}
+            runs = [run for run in runs if run in best]
         made = finish(
             EnsemblePlan(runs, ensemble.method, ensemble.votes, rule), Request(grid.tracker)
         )
@@ -151,12 +149,12 @@ def _run_grid(
 
 def _search(composer: Composer, request: SweepRequest, options: SweepOptions) -> None:
     design = Design.of(request.space(), composer)
-    ensemble = options.ensemble
-    if ensemble.method:  # checked now, as if all its trials were the first
+    ensemble, refits = options.ensemble, asks_for_a_refit(design.afterwards)
+    if goes_on := bool(ensemble.method or refits):  # checked now, as if every trial were the first
         like = [composer.cell(one)[0] for one in design.cells(design.probes[:1])]
-        _ensemble_rule(composer, ensemble, like * (ensemble.top or USUAL_TOP))
-    if refits := asks_for_a_refit(design.afterwards):
-        TrainingPlan(composer.cell(design.cells(design.probes[:1])[0])[0])
+        _ensemble_rule(composer, ensemble, like * trials_to_keep(options))
+        if refits:
+            TrainingPlan(like[0])
     settings, its_launcher = composer.cell(design.probes[0])
     here = _trains_here([its_launcher], options)
     machine = _machine(here and not settings.dry_run, options.jobs, [settings])
@@ -183,7 +181,7 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
             launcher.send(jobs, [its_launcher] * len(jobs), ended)
     search.free_weights()
     study.mirror(search.tracker)
-    summary.of_search(search, goes_on := bool(ensemble.method or refits))
+    summary.of_search(search, goes_on)
     if goes_on:
         cells = design.cells([trial.overrides for trial in search.best_trials()])
         _grid(study.name + AFTER, cells, frozen, request, options)

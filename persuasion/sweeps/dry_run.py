@@ -12,7 +12,7 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, whole_runs
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.sampling import size_of_space
-from persuasion.sweeps.search import USUAL_TOP
+from persuasion.sweeps.search import trials_to_keep
 from persuasion.sweeps.study import Study
 from persuasion.sweeps.summary import exit_on_failures
 
@@ -33,7 +33,7 @@ def of_search(
         runs = itertools.islice(itertools.cycle(probes), left * len(study.repeats))
         print(*_estimate(list(runs), options.jobs, None), sep="\n")
     print(f"Runs in a trial: {len(study.repeats)}. Trials so far: {begun}.")
-    chosen = (options.ensemble.top or USUAL_TOP) if options.ensemble.method else 1
+    chosen = trials_to_keep(options)
     if refits:
         folds = 0 if "fold" in study.repeats[0] else probes[0].settings.folds
         each = (1 + folds) * len({one.get("seed") for one in study.repeats})

@@ -41,14 +41,17 @@ POLL_SECONDS = 1.0
 USUAL_TOP = 3
 
 
+def trials_to_keep(options: SweepOptions) -> int:
+    """The winner, or as many as its ensemble takes."""
+    return (options.ensemble.top or USUAL_TOP) if options.ensemble.method else 1
+
+
 class Design(NamedTuple):
     space: Space
     fixed: axes.Overrides
     repeats: list[axes.Overrides]  # the folds and seeds of a trial
     probes: list[axes.Overrides]  # runs that among them have every value
-    afterwards: (
-        axes.Overrides
-    )  # what holds for the runs of its best trials, in the place of `fixed`
+    afterwards: axes.Overrides  # in the place of `fixed`, for the runs of its best trials
 
     @classmethod
     def of(cls, wanted: Space, composer: Composer) -> "Design":
@@ -167,9 +170,7 @@ class Search:
         log.error("Stopping, since %d trials in a row failed.", failures)
 
     def best_trials(self) -> list[Trial]:
-        """The winner, or as many as its ensemble takes."""
-        ensemble = self.options.ensemble
-        return self.study.ranking()[: ensemble.top or USUAL_TOP if ensemble.method else 1]
+        return self.study.ranking()[: trials_to_keep(self.options)]
 
     def free_weights(self) -> None:
         """Under `keep=best`, only the weights of the best trials stay."""
