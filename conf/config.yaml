@@ -10,6 +10,7 @@ defaults:
   - metric: hF1
   - translate: none
   - vision: none
+  - teacher: none
   - system: finetune
   - sweeps: null
   - override hydra/sweeper: persuasion

@@ -15,6 +15,7 @@ COMMANDS = {
     "serve": "answer over HTTP, with a page to try the model on",
     "export": "write a model for ONNX, transformers or MLflow",
     "evaluate": "score a prediction file",
+    "compare": "score saved models on several corpora",
     "ensemble": "combine runs by vote, mean or stacking",
     "translate": "translate a data file",
     "augment": "have a chat model write labelled examples",

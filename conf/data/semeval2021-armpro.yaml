@@ -3,6 +3,4 @@
 name: semeval2021
 extra:
   armpro:
-    path: ${oc.env:PERSUASION_DATA,data}/armpro/ArMPro_multilabel_dev_V2.jsonl
-    language: ar
-    label_map: armpro
+    path: armpro

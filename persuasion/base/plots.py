@@ -44,9 +44,14 @@ def draw_labels(images: Images, metrics: Sequence[Mapping[str, Any]], split: str
     """As Figures 2 to 5 of Wunderle et al.: each label's gold and predicted share, and its F1."""
 
     def share(label: str, kind: str) -> float:
-        return mean(one["labels"][label][kind] / one["examples"] for one in metrics)
+        return mean(one[kind] / one["judged"] for one in by_label[label])
 
-    labels = sorted(metrics[0]["labels"], key=lambda label: -share(label, "gold"))
+    by_label: dict[str, list[dict[str, Any]]] = {}
+    for found in metrics:
+        for label, one in found["labels"].items():
+            if (own := {"judged": found["examples"], **one})["judged"]:
+                by_label.setdefault(label, []).append(own)
+    labels = sorted(by_label, key=lambda label: -share(label, "gold"))
     cut = f" (the {MOST_LABELS} most frequent labels)" if len(labels) > MOST_LABELS else ""
     rows = np.arange(len(labels := labels[:MOST_LABELS]))
     names = [label[:60] for label in labels]
@@ -59,7 +64,7 @@ def draw_labels(images: Images, metrics: Sequence[Mapping[str, Any]], split: str
         for kind, colour, shift in (("gold", BLUE, -0.2), ("predicted", ORANGE, 0.2)):
             widths = [share(label, kind) for label in labels]
             shares.hlines(rows + shift, 0, widths, color=colour, lw=6, label=kind)
-        f1 = [mean(one["labels"][label]["f1"] for one in metrics) for label in labels]
+        f1 = [mean(one["f1"] for one in by_label[label]) for label in labels]
         quality.hlines(rows, 0, f1, color=GREY, lw=9)
         beside = shares.get_yaxis_transform()
         for row, name, value in zip(rows, names, f1, strict=True):

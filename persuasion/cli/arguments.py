@@ -24,6 +24,8 @@ LAYOUT_HELP = {
     "delimiter": "what stands between cells; `tab` for a tab",
     "encoding": "such as cp1251",
     "span_column": "a column of spans beside that of the labels",
+    "judged_column": "a column that lists, for each row, the labels that were looked for",
+    "translation_column": "a column with each text's translation",
     "group_column": "a column, such as the language, for whose values scores are given",
     "image_column": "a column with the paths of images, from the table's folder",
     "image_folder": "a folder in which to find those images by their names",
@@ -91,6 +93,9 @@ def add_layout(parser: argparse.ArgumentParser, title: str) -> None:
         group.add_argument(f"--{name.replace('_', '-')}", metavar="X", help=text)
     group.add_argument(
         "--label-threshold", type=float, metavar="N", help="the votes or fraction that give a label"
+    )
+    group.add_argument(
+        "--judged", action="append", metavar="LABEL", help="one that was looked for; repeat it"
     )
     group.add_argument("--ocr", choices=OCR_WHEN, default="auto", help="auto: if there is no text")
     group.add_argument("--read-as", choices=TEXT_FORMATS, help="default: by its content")

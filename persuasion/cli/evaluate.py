@@ -23,7 +23,7 @@ from persuasion.scoring.intervals import (
     resampled_spans,
     span_metrics,
 )
-from persuasion.scoring.metrics import all_metrics, by_group
+from persuasion.scoring.metrics import all_metrics, by_group, judged_labels
 from persuasion.scoring.objective import HF1, OBJECTIVES, objective_of, title_of
 
 
@@ -53,9 +53,13 @@ def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
     layout = arguments.layout_of(options)
     matched = read_matched(options.gold_file_path, files, arguments.taxonomy_of(options), layout)
     taxonomy = matched.taxonomy
-    gold, *predictions = (taxonomy.encode(one.gold) for one in (matched.gold, *matched.predictions))
+    gold = matched.gold.gold_matrix(taxonomy)
+    predictions = [taxonomy.encode(one.gold) for one in matched.predictions]
     found = all_metrics(taxonomy, gold, predictions[0])
-    found |= {"metric": metric["name"], "leaves": len(taxonomy.leaves)}
+    found |= {
+        "metric": metric["name"],
+        "leaves": len(judged_labels(found).keys() & taxonomy.leaves),
+    }
     for one in dict.fromkeys([HF1, OBJECTIVES["micro_f1"], objective]):
         value, *ends = interval(one, taxonomy, gold, predictions[0])
         found |= {one.name: value, f"{one.name}_interval": ends}
@@ -87,7 +91,8 @@ def _span_tallies(matched: Matched, files: list[str], needed: bool) -> list[span
     gold, tallies = matched.gold.spans, []
     for file, split in zip(files, matched.predictions, strict=True):
         if gold and (split.spans or not any(split.gold)):
-            tallies.append(spans.tally(gold, split.spans or [()] * len(split)))
+            given = split.spans or [()] * len(split)
+            tallies.append(spans.tally_of(matched.gold, given, matched.taxonomy))
         elif needed:
             fault = f"{file if gold else 'The gold file'} has no spans, which span F1 needs."
             raise UserError(matched.span_fault or fault)
@@ -104,7 +109,7 @@ def _as_text(found: dict[str, Any]) -> str:
 
     labels = [
         [name, str(scores["gold"]), str(scores["predicted"]), *figures(scores)]
-        for name, scores in found["labels"].items()
+        for name, scores in judged_labels(found).items()
     ]
     names = [*map(str, range(1, len(found["levels"]))), "leaves"]
     levels = [[name, *figures(scores)] for name, scores in zip(names, found["levels"], strict=True)]

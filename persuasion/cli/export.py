@@ -99,7 +99,7 @@ def _differences(model: Model, found: exporting.Comparison, own: Split) -> list[
         f"{gaps.max():.1g} at most. Texts whose labels change: {changed}."
     ]
     for objective in (OBJECTIVES["hF1"], OBJECTIVES["micro_f1"]) if own.labels else ():
-        gold = model.taxonomy.encode(own.gold)
+        gold = own.gold_matrix(model.taxonomy)
         values = [objective.measure(model.taxonomy, gold, one) for one in labels]
         draws = intervals.resampled(objective, model.taxonomy, gold, labels)
         change = "{:+.4f} ({:+.4f} to {:+.4f})".format(*intervals.difference(values, draws)[0])

@@ -38,7 +38,7 @@ def main(argv: list[str] | None = None) -> None:
 
 def _require_2024_data(table: str) -> None:
     from persuasion.corpora import semeval2024
-    from persuasion.corpora.loading import data_root
+    from persuasion.corpora.builtin.entry import data_root
 
     try:
         semeval2024.files(data_root() / "semeval2024")

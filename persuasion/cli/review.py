@@ -14,6 +14,8 @@ from persuasion.base import console
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import output_file, refuse_inputs
 from persuasion.cli import arguments
+from persuasion.corpora.mixture import entries
+from persuasion.data.examples import Split
 from persuasion.data.text_keys import text_key
 from persuasion.data.writing import write_records
 from persuasion.inference.labelling import Omissions, label_stream
@@ -52,9 +54,16 @@ def _mislabelled(options: argparse.Namespace, output: Path) -> Ranked:
     name = f"best:{options.run}" if lookup.is_sweep(options.run, options.runs) else options.run
     run = Run.open(lookup.find_folders(name, options.runs)[0])
     data = run.record.settings.data
-    refuse_inputs(output, data.train, data.validation, data.test)
+    mixed = (path for one in entries(data) for path in (one.path, one.validation, one.test))
+    refuse_inputs(
+        output,
+        data.train if isinstance(data.train, str) else None,
+        data.validation,
+        data.test,
+        *mixed,
+    )
     taxonomy, (origins, examples, scores) = run.taxonomy, out_of_fold(run, options.runs)
-    gold = taxonomy.encode([one.labels or () for one in examples])
+    gold = Split.of(examples).gold_matrix(taxonomy)
     given, absent = uncertainty.surprises(taxonomy, scores, gold)
     doubt = given.max(axis=1) + absent.max(axis=1)
     predicted = taxonomy.decode(run.record.decision(scores))

@@ -10,15 +10,16 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from annotated_types import Ge, Interval
+from annotated_types import Ge, Gt, Interval
 
-from persuasion.base.errors import UserError
+from persuasion.base.errors import UserError, did_you_mean
 
 T = TypeVar("T")
 
 PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate", "metric", "vision")
 REPEATS = ("seed", "fold")  # runs that differ only in these are one setting, tried again
-ARRANGEMENT = ("train_on", "fold", "folds", "limit", "evaluate", "refit")  # of a run's corpus
+# Of a run's corpus
+ARRANGEMENT = ("train_on", "fold", "folds", "fold_by", "limit", "evaluate", "refit")
 ADDITIONS = ("augment", "augment_limit", "unlabelled")  # keys of `data` that touch only training
 EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
@@ -26,6 +27,7 @@ EXECUTION_KEYS = (
 )
 TEXT_FORMATS = ("lines", "whole", "table", "json", "fasttext")
 OCR_WHEN = ("auto", "always", "never")
+TRANSLATIONS = ("unused", "added", "instead")
 ENSEMBLE_METHODS = ("vote", "mean", "stack")
 USUAL_METRIC = {"name": "hF1", "_target_": "persuasion.scoring.metrics.hierarchical_f1"}
 
@@ -69,6 +71,9 @@ class FileLayout:
     image_folder: str | None = None  # in which images are also found by their names
     ocr: Annotated[str, OneOf(OCR_WHEN)] = "auto"  # `auto` reads the image of a row without text
     ocr_script: str | None = None  # latin, cyrillic, arabic and others, or an .onnx recogniser
+    judged: list[str] | None = None  # the labels that annotators looked for; the rest are unknown
+    judged_column: str | None = None  # the same for each row; by default one called `judged`
+    translation_column: str | None = None  # each text in `data.language`, for `data.translations`
 
     def checked(self) -> "FileLayout":
         if self.label_column and self.level_columns:
@@ -85,9 +90,39 @@ class EvaluationFile(FileLayout):
 
 
 @dataclass
+class MixedCorpus(FileLayout):
+    """One entry of a list in `data.train`. It takes the keys of a file's layout too."""
+
+    path: str = ""  # its training file, or the name of a built-in corpus
+    name: str | None = None  # as tables show it; by default the file's
+    validation: str | None = None  # without it, a tenth is cut from the training file
+    test: str | None = None  # if both are missing, this is cut from it too
+    language: str = "en"  # of its texts
+    genre: str | None = None  # what its texts are, for the model card
+    weight: Annotated[float, Gt(0)] = 1.0  # of each of its examples in the loss
+    limit: Count | None = None  # a seeded sample of at most so many examples of each split
+    # Whether it was collected to hold many positives; by default, if it judged only some labels
+    enriched: bool | None = None
+    train_only: bool | None = None  # nothing is scored on it; by default, if it is model-written
+
+    @staticmethod
+    def of(values: dict[str, Any], number: int) -> "MixedCorpus":
+        where, known = f"data.train, entry {number}", [key.name for key in fields(MixedCorpus)]
+        for key in values.keys() - known:
+            raise UserError(f"{where} has no option {key!r}.{did_you_mean(str(key), known)}")
+        if not values.get("path"):
+            raise UserError(f"{where} needs a `path`: a file, or the name of a built-in corpus.")
+        try:
+            return _validated(MixedCorpus, values)
+        except UserError as error:
+            raise UserError(f"{where}: {error}") from None
+
+
+@dataclass
 class DataConfig(FileLayout):
     name: str = "auto"  # of the corpus, as tables show it
-    train: str | None = None  # your own training file
+    # Your own training file, or a list of files and built-in corpora to mix
+    train: str | list[str | dict[str, Any]] | None = None
     validation: str | None = None  # without it, a tenth is cut from the training file
     test: str | None = None  # if both are missing, this is cut from it too
     taxonomy: str | None = None  # a file, or `infer` for the flat set of the training labels
@@ -100,6 +135,9 @@ class DataConfig(FileLayout):
     unlabelled: str | None = None  # a file of texts for `model.teacher` to label
     keep_copies: bool = False  # training keeps its copies of held-out texts
     written_breaks: bool | None = None  # whether `\n` is a line break; by default the texts tell
+    # `added` trains on a text's translation too. `instead` reads it in the place of a text in
+    # another language, and leaves out such texts that have none
+    translations: Annotated[str, OneOf(TRANSLATIONS)] = "unused"
 
 
 @dataclass
@@ -139,6 +177,20 @@ class ModelConfig:
 
 
 @dataclass
+class TeacherConfig:
+    """A teacher that is trained first, on its student's data and fold."""
+
+    name: str = "none"  # the config's own name
+    model: str | None = None  # any hub id or folder
+    freeze: Natural | None = None  # as `model.freeze`
+    layers: Count | None = None  # as `model.layers`
+    lr: Amount = 5e-5  # its learning rate
+    epochs: Count = 3  # its passes over the training texts
+    batch_size: Count = 16  # its examples per update
+    translations: Annotated[str, OneOf(TRANSLATIONS)] = "unused"  # as `data.translations`
+
+
+@dataclass
 class RecipeConfig:
     name: str = "paper"  # as tables show it
     lr: Amount = 5e-5  # the peak learning rate
@@ -162,6 +214,7 @@ class Settings:
     data: DataConfig = field(default_factory=DataConfig)
     system: Part = field(default_factory=dict)
     model: ModelConfig = field(default_factory=ModelConfig)
+    teacher: TeacherConfig = field(default_factory=TeacherConfig)
     vision: Part = field(default_factory={"name": "none"}.copy)
     style: Part = field(default_factory=dict)
     head: Part = field(default_factory=dict)
@@ -180,6 +233,8 @@ class Settings:
     train_on: list[str] = field(default_factory=lambda: ["train"])
     folds: Annotated[int, Ge(2)] = 5  # into which train and validation together are cut
     fold: Natural | None = None  # validate on this one, from 0; `all` makes a run for each
+    # `corpus` leaves one corpus of `data.train` out of each fold, and sets `folds`
+    fold_by: Annotated[str, OneOf(("example", "corpus"))] = "example"
     refit: bool = False  # after the folds, train on all of them together
     evaluate: bool = True  # false leaves every evaluation split out
     precision: Annotated[str, OneOf(("auto", "fp32", "bf16"))] = "auto"  # bf16 if the GPU has it
@@ -228,6 +283,10 @@ class Settings:
         return "_target_" in self.vision
 
     @property
+    def is_taught(self) -> bool:
+        return bool(self.model.teacher or self.teacher.model)
+
+    @property
     def fine_tunes(self) -> bool:
         return self.system.get("_target_") == "persuasion.systems.finetune.FineTune"
 
@@ -248,6 +307,8 @@ class Settings:
             )
         if (fold := settings.fold) is not None and fold >= (folds := settings.folds):
             raise UserError(f"fold={fold}: with folds={folds}, use 0 to {folds - 1}.")
+        if settings.model.teacher and settings.teacher.model:
+            raise UserError("Give teacher= to train a teacher, or model.teacher=RUN, not both.")
         if settings.refit and fold is not None:
             raise UserError("refit=true trains on all folds together. Leave fold out.")
         return settings
@@ -323,6 +384,7 @@ def _validated(kind: type[T], values: dict[str, Any]) -> T:
         fault = error.errors()[0]
     advice = {
         "greater_than_equal": "use a number of at least {ge}",
+        "greater_than": "use a number above {gt}",
         "less_than_equal": "use a number from 0 to {le}",
         "literal_error": "use one of {expected}",
     }.get(fault["type"], "{msg}")

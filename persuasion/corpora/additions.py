@@ -6,15 +6,16 @@ from itertools import chain
 from pathlib import Path
 
 from persuasion.base.errors import UserError
-from persuasion.base.files import RESOURCES, digest
+from persuasion.base.files import digest
 from persuasion.config.settings import DataConfig
 from persuasion.corpora import splits
+from persuasion.corpora.builtin.written import MEME_FILES
 from persuasion.data.examples import WRITTEN_BY, Addition, Split
 from persuasion.data.taxonomy import Taxonomy, semeval
+from persuasion.data.unjudged import only_judged
 from persuasion.reading import Reading
 
 OUR_MEMES = "memes"
-MEME_FILES = ("demo/train", "demo/validation", "demo/test", "memes/political")
 
 
 def read_additions(
@@ -30,12 +31,27 @@ def read_additions(
             "labels. `persuasion augment` writes examples for yours."
         )
     if data.augment and data.augment_limit != 0:
-        ours = [RESOURCES / f"{name}.jsonl" for name in MEME_FILES]
-        paths = ours if data.augment == OUR_MEMES else [Path(data.augment).expanduser()]
+        paths = MEME_FILES if data.augment == OUR_MEMES else [Path(data.augment).expanduser()]
         labelled = _read(paths, data, taxonomy, data.augment_limit, scored)
     if data.unlabelled:
         unlabelled = _read([Path(data.unlabelled).expanduser()], data, None, None, scored)
     return labelled, unlabelled
+
+
+def with_unjudged(
+    train: Split, unlabelled: Addition | None, evaluation: Iterable[Split]
+) -> tuple[Split, Addition | None]:
+    """Training texts in which nothing was judged join the unlabelled ones."""
+    if () not in (train.judged or ()):
+        return train, unlabelled
+    bare = train.where(lambda one: one.judged == ()).without_labels()
+    if len(bare) == len(train):
+        raise UserError("No training text was judged for any label. Check `judged`.")
+    split = Split.joined([unlabelled.split, bare]) if unlabelled else bare
+    joined = without(Addition(split, "", False, None), evaluation)
+    return train.where(lambda one: one.judged != ()), replace(
+        joined, hash=joined.split.content_hash
+    )
 
 
 def without(addition: Addition, held_out: Iterable[Split]) -> Addition:
@@ -61,7 +77,8 @@ def _read(
 ) -> Addition:
     """Without a taxonomy, labels are not read."""
     written = len(paths) > 1 or is_model_written(paths[0])
-    like_train = data.train and Path(data.train).suffixes[-1:] == paths[0].suffixes[-1:]
+    train = data.train if isinstance(data.train, str) else None
+    like_train = train and Path(train).suffixes[-1:] == paths[0].suffixes[-1:]
     layout = replace(data, group_column=None) if like_train and not written else None
     labelled = taxonomy is not None
     readings = [Reading(path, taxonomy, layout, True, labelled, not labelled) for path in paths]
@@ -78,5 +95,6 @@ def _read(
     if not examples:
         raise UserError(f"{paths[0]} has no examples. Give a file with at least one.")
     fault = next(filter(None, (reading.span_fault for reading in readings)), None)
-    addition = without(Addition(Split.of(examples), "", written, fault), scored)
+    split = only_judged(Split.of(examples), taxonomy, paths[0]) if taxonomy else Split.of(examples)
+    addition = without(Addition(split, "", written, fault), scored)
     return replace(addition, hash=digest([addition.split.content_hash, addition.split.spans]))

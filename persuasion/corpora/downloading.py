@@ -1,7 +1,7 @@
 """A corpus's files: downloaded if they are missing, and checked by their hashes either way."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,13 +12,19 @@ from persuasion.base.files import sha256_of
 AT_ONCE = 8
 
 
-def have(hashes: Mapping[str, str], folder: Path, url: str, mirror_variable: str) -> None:
-    """`hashes` has the SHA-256 of each path under both `folder` and `url`."""
+def have(
+    hashes: Mapping[str, str],
+    folder: Path,
+    url: str,
+    mirror_variable: str,
+    remote: Callable[[str], str] = str,
+) -> None:
+    """`hashes` has the SHA-256 of each path under `folder`, and `remote` gives it under `url`."""
     missing = [name for name in hashes if not (folder / name).exists()]
     for name in sorted(hashes.keys() - missing):
         if sha256_of(folder / name) != hashes[name]:
             raise UserError(
-                f"{folder / name} differs from the organisers' file. Move it away to download "
+                f"{folder / name} differs from its makers' file. Move it away to download "
                 "that one, or train on your version with data=custom."
             )
     if not missing:
@@ -29,12 +35,12 @@ def have(hashes: Mapping[str, str], folder: Path, url: str, mirror_variable: str
         path, mirror = folder / name, os.environ.get(mirror_variable, url)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            pooch.retrieve(f"{mirror}/{name}", hashes[name], path.name, path.parent)
+            pooch.retrieve(f"{mirror}/{remote(name)}", hashes[name], path.name, path.parent)
         except (OSError, ValueError) as error:
             fault = error if isinstance(error, OSError) else "what came has the wrong hash"
             raise UserError(
-                f"Cannot download {path.name} ({fault}). Try again, or save {url}/{name} in "
-                f"{path.parent} yourself."
+                f"Cannot download {path.name} ({fault}). Try again, or save {url}/{remote(name)} "
+                f"in {path.parent} yourself."
             ) from error
 
     log.info("Downloading %s to %s", counted(len(missing), "file"), folder)

@@ -1,26 +1,41 @@
 """From `data=` to a corpus."""
 
-import os
 import re
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import RESOURCES, digest
-from persuasion.config.settings import ARRANGEMENT, DataConfig, Settings
-from persuasion.corpora import additions, semeval2021, semeval2021_images, semeval2024, splits
-from persuasion.data.examples import Addition, Corpus, Split
+from persuasion.config.settings import (
+    ARRANGEMENT,
+    DataConfig,
+    EvaluationFile,
+    FileLayout,
+    MixedCorpus,
+    Settings,
+)
+from persuasion.corpora import (
+    additions,
+    mixture,
+    semeval2021,
+    semeval2021_images,
+    semeval2024,
+    splits,
+)
+from persuasion.corpora.arranging import arrange
+from persuasion.corpora.builtin.entry import data_root
+from persuasion.corpora.files import NEED_LABELS, Read, given_files, read_files, settled
+from persuasion.data.examples import Corpus, Split
 from persuasion.data.styles import writes_breaks
 from persuasion.data.taxonomy import Taxonomy, semeval
+from persuasion.data.unjudged import only_judged
 from persuasion.reading import Reading
 from persuasion.reading.labels.naming import Inferred
 from persuasion.reading.taxonomies import taxonomy_for
 
 IMAGE_FOLDERS = {"semeval2021-images": "semeval2021-images", "semeval2024-images": "semeval2024"}
 BUILT_IN = ("semeval2024", "semeval2021", "semeval2021-spans", "demo", *IMAGE_FOLDERS)
-PUBLISHED = (*BUILT_IN, "goemotions")  # their own splits stay as they are, to compare with papers
-NEED_LABELS = ("train", "validation")
 DEMO_SPLITS = ("train", "validation", "test", "test_bg", "test_mk", "test_ar")
 DEMO_CAVEAT = (
     "The demo corpus is model-written and model-labelled: its scores mean nothing outside the demo."
@@ -28,10 +43,6 @@ DEMO_CAVEAT = (
 WRITTEN_CAVEAT = (
     "Model-written and model-labelled: {}. Scores on such texts say little of real ones."
 )
-
-
-def data_root() -> Path:
-    return Path(os.environ.get("PERSUASION_DATA") or "data").expanduser()
 
 
 class Corpora:
@@ -59,50 +70,43 @@ def load_corpus(data: DataConfig) -> Corpus:
     `texts` and `labels`. Unlike a run, it keeps the training texts that copy held-out ones.
     """
     name = real_name(data)
-    files = _files(name, data)
-    inferred = Inferred()
     given = _given_taxonomy(name, data)
-    layout = _layout(name, data)
-    readings = {
-        split: Reading(path, given or inferred, layout, need_labels=split in NEED_LABELS)
-        for split, path in files.items()
-    }
-    read = {
-        split: _read(reading, _language(split, data), quiet=name in BUILT_IN)
-        for split, reading in readings.items()
-    }
-    used = (label for split in read.values() for row in set(split.labels or ()) for label in row)
-    taxonomy = given or inferred.taxonomy(used, files["train"])
-    for split in data.extra:
-        if split in {*read, "train", "validation", "test"} or not re.fullmatch(
-            r"[A-Za-z0-9_-]+", split
-        ):
-            raise UserError(f"data.extra.{split}: choose a new name of letters, digits, _ and -.")
-    for split, file in data.extra.items():
-        readings[split] = Reading(file.path, taxonomy, file)
-        read[split] = _read(readings[split], file.language)
-    for split in (one for one in ("train", "validation", "test") if one in read):
+    if data.name not in BUILT_IN and mixture.entries(data):
+        found, taxonomy = mixture.read_mixture(data, given or Inferred())
+    else:
+        found, taxonomy = _read_one(name, data, given or Inferred())
+    read, readings = dict(found.splits), dict(found.readings)
+    for split in filter(read.__contains__, mixture.SPLITS):
         if (labels := read[split].labels) is not None and not any(labels):
             raise UserError(
-                f"{files[split]}: no row has a label, so every score would be 0. Check its label "
-                "column. A test file whose labels are unknown needs no such column."
+                f"{readings[split].path if split in readings else f'{name} {split}'}: no row has a "
+                "label, so every score would be 0. Check its label column. A test file whose "
+                "labels are unknown needs no such column."
             )
-    read = {split: _with_breaks(one, name, data) for split, one in read.items()}
     if "validation" not in read:
-        extra = {split: read.pop(split) for split in data.extra}
-        read = splits.complete(read, data) | extra
+        read = splits.complete(read, data, with_test="test" not in read)
+    about = dict(found.about)
+    for split, file in data.extra.items():
+        if split in {*read, "test"} or not re.fullmatch(r"[A-Za-z0-9_-]+", split):
+            raise UserError(f"data.extra.{split}: choose a new name of letters, digits, _ and -.")
+        extra = _read_extra(split, file, taxonomy, name, data)
+        read, readings, about = (
+            read | extra.splits,
+            readings | {**extra.readings},
+            about | extra.about,
+        )
     groups = {name: list(split.groups) for name, split in read.items() if split.groups}
     spans = {name: split.spans for name, split in read.items() if split.spans}
     if data.group_column and not groups:
         raise UserError(f"data.group_column: no file has a column {data.group_column!r}. Check it.")
     if data.span_column and not any(one.reader and one.reader.spans for one in readings.values()):
         raise UserError(f"data.span_column: no file has a column {data.span_column!r}. Check it.")
+    if data.translations != "unused" and not (found.about or read["train"].translations):
+        raise UserError("data.translations: no text has one. Set data.translation_column.")
+    caveat = DEMO_CAVEAT if name == "demo" else _caveat(read, readings, found)
     train, validation = read.pop("train"), read.pop("validation")
-    origins = {split: readings.get(split, readings["train"]) for split in (*NEED_LABELS, *read)}
-    written = [split for split, one in origins.items() if additions.is_model_written(one.path)]
-    caveat = WRITTEN_CAVEAT.format(", ".join(written)) if written else None
-    caveat = DEMO_CAVEAT if name == "demo" else caveat
     added, unlabelled = additions.read_additions(data, taxonomy, read.values())
+    train, unlabelled = additions.with_unjudged(train, unlabelled, read.values())
     every = [train, validation, *read.values(), *(one.split for one in (added, unlabelled) if one)]
     faults = [*(one.span_fault for one in readings.values()), added.span_fault if added else None]
     corpus = Corpus(name, taxonomy, train, validation, read, caveat, inferred=given is None)
@@ -114,62 +118,45 @@ def load_corpus(data: DataConfig) -> Corpus:
         span_fault=next(filter(None, faults), None),
         added=added,
         unlabelled=unlabelled,
+        about=about,
     )
 
 
-def arrange(corpus: Corpus, settings: Settings) -> Corpus:
-    """The corpus as one run uses it: with splits joined, a fold taken and the limit applied."""
-    data, seed = settings.data, settings.data.split_seed
-    corpus = before_folds(corpus, settings)
-    if settings.fold is not None:
-        corpus = splits.fold(corpus, settings.fold, settings.folds, data)
-    elif not (settings.refit or data.keep_copies or corpus.name in PUBLISHED):
-        corpus = _without_copies(corpus, "train", {"validation": corpus.validation})
-    held_out = [] if settings.refit else [corpus.validation]
-
-    def usable(addition: Addition | None) -> Addition | None:
-        addition = addition and additions.without(addition, held_out)
-        if addition and settings.limit:
-            return replace(addition, split=splits.sample(addition.split, settings.limit, seed))
-        return addition
-
-    corpus = replace(corpus, added=usable(corpus.added), unlabelled=usable(corpus.unlabelled))
-    if settings.refit:
-        corpus = splits.all_folds(corpus, settings.folds, settings.limit, data)
-    if not settings.evaluate:
-        corpus = replace(corpus, evaluation={})
-    if (limit := settings.limit) is None:
-        return corpus
-    return replace(
-        corpus,
-        train=splits.sample(corpus.train, limit, seed),
-        validation=corpus.validation
-        if settings.refit
-        else splits.sample(corpus.validation, limit, seed),
-        evaluation={name: splits.sample(s, limit, seed) for name, s in corpus.evaluation.items()},
-    )
+def _read_one(name: str, data: DataConfig, taxonomy: Taxonomy | Inferred) -> tuple[Read, Taxonomy]:
+    files = _files(name, data)
+    read = read_files(files, taxonomy, _layout(name, data), data.language, name in BUILT_IN)
+    final = settled(taxonomy, read.splits.values(), files["train"])
+    for split, one in read.splits.items():
+        read.splits[split] = _with_breaks(only_judged(one, final, files[split]), name, data)
+    return read, final
 
 
-def before_folds(corpus: Corpus, settings: Settings) -> Corpus:
-    """With its splits joined, and no copy of an evaluation text in train or validation."""
-    corpus = splits.train_on(corpus, settings.train_on, data := settings.data)
-    scored = corpus.evaluation.items()
-    own = {name: one for name, one in scored if corpus.name not in PUBLISHED or name in data.extra}
-    for side in NEED_LABELS if own and not data.keep_copies else ():
-        corpus = _without_copies(corpus, side, own)
-    return corpus
+def _read_extra(
+    split: str, file: EvaluationFile, taxonomy: Taxonomy, name: str, data: DataConfig
+) -> Read:
+    if mixture.is_built_in(file.path):
+        layout = {key.name: getattr(file, key.name) for key in fields(FileLayout)}
+        examples, about = mixture.read_test(MixedCorpus(path=file.path, **layout), taxonomy, data)
+        return Read({split: examples}, {}, {file.path: about})
+    read = read_files({"test": Path(file.path)}, taxonomy, file, file.language)
+    examples = _with_breaks(only_judged(read.splits["test"], taxonomy, file.path), name, data)
+    return Read({split: examples}, {split: read.readings["test"]})
 
 
-def _without_copies(corpus: Corpus, side: str, held_out: dict[str, Split]) -> Corpus:
-    whole = getattr(corpus, side)
-    if not len(kept := splits.without_copies(whole, held_out.values())):
-        raise UserError(
-            f"Every text of {side} is also in {' or '.join(held_out)}, so the scores would be too "
-            "good. Give each split its own texts, or give only data.train, which is then cut. To "
-            "score such texts on purpose, add data.keep_copies=true."
-        )
-    changes: dict[str, Any] = {side: kept}
-    return replace(corpus, dropped_copies=corpus.dropped_copies + len(whole) - len(kept), **changes)
+def _caveat(read: Mapping[str, Split], readings: Mapping[str, Reading], found: Read) -> str | None:
+    """It names the splits that are model-written, or in a mixture the corpora that are scored."""
+    if found.about:
+        scored = {one.corpus for one in read["validation"]}
+        written = [
+            name for name, one in found.about.items() if one.model_written and name in scored
+        ]
+        origins = {split: readings[split] for split in read if split in readings}
+    else:
+        order = dict.fromkeys([*NEED_LABELS, *read])
+        origins = {split: readings.get(split, readings["train"]) for split in order}
+        written, origins = [], {s: one for s, one in origins.items() if not read[s].sources}
+    written += [split for split, one in origins.items() if additions.is_model_written(one.path)]
+    return WRITTEN_CAVEAT.format(", ".join(written)) if written else None
 
 
 def _with_breaks(split: Split, name: str, data: DataConfig) -> Split:
@@ -179,6 +166,9 @@ def _with_breaks(split: Split, name: str, data: DataConfig) -> Split:
 
 
 def real_name(data: DataConfig) -> str:
+    if data.name in ("auto", "custom") and (mixed := mixture.entries(data)):
+        name = "+".join(str(one.name) for one in mixed)
+        return f"{name}-alone" if name in BUILT_IN else name
     if data.name != "auto":
         return data.name
     if data.train:
@@ -189,8 +179,7 @@ def real_name(data: DataConfig) -> str:
 
 
 def _files(name: str, data: DataConfig) -> dict[str, Path]:
-    given = {"train": data.train, "validation": data.validation, "test": data.test}
-    own = {split: Path(path).expanduser() for split, path in given.items() if path}
+    own = given_files(train=str(data.train or ""), validation=data.validation, test=data.test)
     if name not in BUILT_IN:
         if "train" not in own:
             raise UserError(f"data={name} needs a file to train on: add data.train=FILE.")
@@ -223,14 +212,3 @@ def _given_taxonomy(name: str, data: DataConfig) -> Taxonomy | None:
     if data.taxonomy:
         return taxonomy_for(data.taxonomy, data.path_separator)
     return semeval(with_image_techniques=name in IMAGE_FOLDERS)
-
-
-def _language(split: str, data: DataConfig) -> str:
-    return split.partition("test_")[2] or data.language
-
-
-def _read(reading: Reading, language: str, quiet: bool = False) -> Split:
-    reading.quiet = quiet
-    if not len(split := reading.split(language)):
-        raise UserError(f"{reading.path} has no examples. Give a file with at least one.")
-    return split

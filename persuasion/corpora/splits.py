@@ -15,7 +15,26 @@ HELD_OUT_SHARE = 0.1
 
 
 def stratify(split: Split, shares: Sequence[float], data: DataConfig) -> list[Split]:
-    """Parts of about these shares, each with its share of every label."""
+    """Parts of about these shares, each with its share of every label.
+
+    In a mixture, each has its share of every corpus too, but nothing of those that only train.
+    """
+    if not split.sources:
+        return [split.take(sorted(part)) for part in _rows(split, shares, data)]
+    corpora: dict[str, list[int]] = {}
+    for row, source in enumerate(split.sources):
+        if not (source and source.train_only):
+            corpora.setdefault(source.corpus if source else "", []).append(row)
+    parts: list[list[int]] = [[] for _ in shares]
+    for rows in corpora.values():
+        for part, own in zip(parts, _rows(split.take(rows), shares, data), strict=True):
+            part += [rows[row] for row in own]
+    return [split.take(sorted(part)) for part in parts]
+
+
+def _rows(split: Split, shares: Sequence[float], data: DataConfig) -> list[list[int]]:
+    if all(documents := [one and one.document for one in split.sources or [None]]):
+        return _dealt(split, _grouped(map(str, documents)), shares, data.split_seed)
     # Runs are known by their data, so the cut by equal texts stands wherever it parts no copies.
     equal = _grouped(
         all_lower(text) or key for text, key in zip(split.texts, split.keys, strict=True)
@@ -24,7 +43,7 @@ def stratify(split: Split, shares: Sequence[float], data: DataConfig) -> list[Sp
     sides = {(split.keys[row], side) for side, part in enumerate(parts) for row in part}
     if len(sides) > len(set(split.keys)) and not data.keep_copies:
         parts = _dealt(split, _grouped(split.keys), shares, data.split_seed)
-    return [split.take(sorted(part)) for part in parts]
+    return parts
 
 
 def _grouped(keys: Iterable[str]) -> list[list[int]]:
@@ -86,9 +105,9 @@ def count_copies(split: Split, train: Split) -> int:
     return sum(key in known for key in split.keys)
 
 
-def complete(read: dict[str, Split], data: DataConfig) -> dict[str, Split]:
-    """Cut a validation split from train, and a test split too if there is none."""
-    names = ["validation"] if "test" in read else ["validation", "test"]
+def complete(read: dict[str, Split], data: DataConfig, with_test: bool) -> dict[str, Split]:
+    """Cut a validation split from train, and perhaps a test split too."""
+    names = ["validation", "test"] if with_test else ["validation"]
     shares = [1 - HELD_OUT_SHARE * len(names)] + [HELD_OUT_SHARE] * len(names)
     return read | dict(zip(["train", *names], stratify(read["train"], shares, data), strict=True))
 
@@ -113,58 +132,31 @@ def train_on(corpus: Corpus, names: Sequence[str], data: DataConfig) -> Corpus:
         raise UserError("train_on must name train, as in train_on=[train,validation].")
     if names == ["train"]:
         return corpus
-    train, validation = _joined({name: known[name] for name in names}), corpus.validation
+    train, validation = pooled({name: known[name] for name in names}), corpus.validation
     if "validation" in names:
-        train, validation = stratify(train, [1 - HELD_OUT_SHARE, HELD_OUT_SHARE], data)
+        validation = stratify(train, [1 - HELD_OUT_SHARE, HELD_OUT_SHARE], data)[1]
+        train = rest_of(train, validation)
     evaluation = {name: split for name, split in corpus.evaluation.items() if name not in names}
     return replace(
         corpus, train=train, validation=validation, evaluation=evaluation, trained_on=tuple(names)
     )
 
 
-def fold(corpus: Corpus, number: int, folds: int, data: DataConfig) -> Corpus:
-    """Pool train and validation; validate on one fold of them, and train on the others."""
-    pool = _joined({"train": corpus.train, "validation": corpus.validation})
-    validation = stratify(pool, [1 / folds] * folds, data)[number]
-    held_out = set(validation.ids)
-    train = pool.take([row for row, name in enumerate(pool.ids) if name not in held_out])
-    return replace(corpus, train=train, validation=validation)
-
-
-def all_folds(corpus: Corpus, folds: int, limit: int | None, data: DataConfig) -> Corpus:
-    """Train on the whole pool. Validation is what each fold holds out, one after another."""
-    pool = _joined({"train": corpus.train, "validation": corpus.validation})
-    cut = stratify(pool, [1 / folds] * folds, data)
-    parts = [sample(one, limit or len(one), data.split_seed) for one in cut]
-    rows = {name: row for row, name in enumerate(pool.ids)}
-    return replace(
-        corpus,
-        train=pool,
-        validation=pool.take([rows[name] for part in parts for name in part.ids]),
-        trained_on=tuple(dict.fromkeys([*corpus.trained_on, "validation"])),
-        folds=tuple(part.content_hash for part in parts),
-    )
-
-
-def sample(split: Split, limit: int, seed: int) -> Split:
-    if len(split) <= limit:
+def sample(split: Split, limit: int | None, seed: int) -> Split:
+    if limit is None or len(split) <= limit:
         return split
     return split.take(np.sort(np.random.default_rng(seed).permutation(len(split))[:limit]).tolist())
 
 
-def _joined(parts: dict[str, Split]) -> Split:
-    ids = [name for split in parts.values() for name in split.ids]
-    if len(set(ids)) < len(ids):  # such as row numbers
+def pooled(parts: dict[str, Split]) -> Split:
+    """As one split, with no id twice."""
+    whole = Split.joined(list(parts.values()))
+    if len(set(whole.ids)) < len(whole):  # such as row numbers
         ids = [f"{part}:{row}" for part, split in parts.items() for row in range(len(split))]
-    groups = [group for split in parts.values() for group in split.groups or [""] * len(split)]
-    spans = [marks for split in parts.values() for marks in split.spans or [None] * len(split)]
-    images = [one for split in parts.values() for one in split.images or [None] * len(split)]
-    return replace(
-        parts["train"],
-        images=images if any(images) else None,
-        spans=spans if any(spans) else None,
-        ids=ids,
-        texts=[text for split in parts.values() for text in split.texts],
-        labels=[labels for split in parts.values() for labels in split.gold],
-        groups=groups if any(split.groups for split in parts.values()) else None,
-    )
+        whole = replace(whole, ids=ids)
+    return replace(whole, spans=whole.spans if any(whole.spans or ()) else None)
+
+
+def rest_of(pool: Split, part: Split) -> Split:
+    taken = set(part.ids)
+    return pool.take([row for row, name in enumerate(pool.ids) if name not in taken])

@@ -26,6 +26,9 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
     lines = [f"Corpus {corpus.name}: {', '.join(sizes)}; {len(corpus.taxonomy)} labels."]
     if corpus.inferred:
         lines.append(f"  Inferred labels: {some(corpus.taxonomy.labels, LABELS_SHOWN)}.")
+    lines += _of_a_mixture(corpus)
+    if unknown := sum(one is not None for one in corpus.train.judged or ()):
+        lines.append(f"  Judged for only some labels: {unknown:,} of the training texts.")
     if corpus.folds:
         lines.append(f"  Refit: validation is the held-out scores of {len(corpus.folds)} folds.")
     for key, added in (("augment", corpus.added), ("unlabelled", corpus.unlabelled)):
@@ -39,7 +42,10 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
             }
             notes = [f" {what}: {count:,}." for what, count in counts.items() if count]
             many = counted(len(texts), f"{kind}text")
-            lines.append(f"  data.{key} adds {many} to training.{''.join(notes)}")
+            if key == "augment" or not added.split.sources:
+                lines.append(f"  data.{key} adds {many} to training.{''.join(notes)}")
+            elif texts:
+                lines.append(f"  Judged for nothing, and so of use only with a teacher: {many}.")
 
     if corpus.dropped_copies:
         copies = counted(corpus.dropped_copies, "example")
@@ -59,6 +65,23 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
         if notes:
             lines.append(f"  {name}: {'; '.join(notes)}.")
         earlier[name] = split
+    return lines
+
+
+def _of_a_mixture(corpus: Corpus) -> list[str]:
+    """A line for each corpus."""
+    if not corpus.train.sources:
+        return []
+    splits, lines = {"train": corpus.train, **corpus.held_out}, []
+    sizes = {name: Counter(one.corpus for one in split) for name, split in splits.items()}
+    sources = {one.corpus: one for one in corpus.train.sources or () if one}
+    for name, about in corpus.about.items():
+        said = [f"{split} {own[name]:,}" for split, own in sizes.items() if own[name]]
+        if source := sources.get(name):
+            said += [f"weight {source.weight:g}"] if source.weight != 1 else []
+            said += ["enriched, so its base rates are not learnt"] if source.enriched else []
+        kind = ["model-written"] if about.model_written else []
+        lines += [f"  {name}: {', '.join(said + kind)}."] if said else []
     return lines
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
-from persuasion.data.taxonomy import Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.data.text_keys import text_key
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Labels = tuple[str, ...]
 SURROGATE = re.compile("[\ud800-\udfff]")
+SEEN = "validation.seen"  # no split of a user's has a dot in its name
 WRITTEN_BY = "written_by"  # the field by which `persuasion augment` marks each row
 
 
@@ -34,6 +36,18 @@ Spans = tuple[Span, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """Where an example of a mixture comes from, and how that corpus counts."""
+
+    corpus: str
+    language: str = "en"
+    weight: float = 1.0  # of its terms in the loss
+    enriched: bool = False  # its labels are more frequent than in the wild, by design
+    train_only: bool = False
+    document: str | None = None  # the examples of one stay on one side of every cut
+
+
+@dataclass(frozen=True, slots=True)
 class Example:
     """One text, with what is known of it."""
 
@@ -42,6 +56,19 @@ class Example:
     labels: Labels | None = None  # None where the file has no gold labels; () for "no technique"
     spans: Spans | None = None  # None where nobody marked the text
     image: "Picture | None" = None  # its picture, if it has one
+    judged: Labels | None = None  # the labels that its annotators looked for; None for all
+    translation: str | None = None  # into the run's `data.language`
+    source: Source | None = None
+
+    @property
+    def corpus(self) -> str | None:
+        """Its name, in a mixture."""
+        return self.source.corpus if self.source else None
+
+    def text_in(self, language: str) -> str | None:
+        """For a model that reads only the run's language."""
+        foreign = self.source and self.source.language != language
+        return self.translation or (None if foreign else self.text)
 
     def with_text(self, text: str) -> "Example":
         """With its image, and without labels or spans."""
@@ -50,6 +77,10 @@ class Example:
     def to_row(self) -> dict[str, Any]:
         """Its id, text and labels, as a dict."""
         return {"id": self.id, "text": self.text, "labels": self.labels}
+
+
+# A split's columns after ids and texts, in the order of an example's fields
+COLUMNS = ("labels", "spans", "images", "judged", "translations", "sources")
 
 
 @dataclass(frozen=True)
@@ -64,6 +95,9 @@ class Split:
     spans: Sequence[Spans | None] | None = None
     images: Sequence["Picture | None"] | None = None
     written_breaks: bool = False  # whether its file writes a line break as backslash and n
+    judged: Sequence[Labels | None] | None = None
+    translations: Sequence[str | None] | None = None
+    sources: Sequence[Source | None] | None = None
 
     @classmethod
     def of(cls, examples: Iterable[Example], language: str = "en") -> "Split":
@@ -72,8 +106,12 @@ class Split:
         labelled = len(labels) == len(rows)
         ids, texts = [row.id for row in rows], [row.text for row in rows]
         split = cls(ids, texts, labels if labelled else None, language)
-        if any(row.image for row in rows):
-            split = replace(split, images=[row.image for row in rows])
+        more: dict[str, Any] = {
+            column: values
+            for column, name in zip(COLUMNS[2:], Example.__slots__[4:], strict=True)
+            if (values := list(map(attrgetter(name), rows))).count(None) < len(rows)
+        }
+        split = replace(split, **more)
         if not any(row.spans for row in rows):
             return split
         # A text without labels needs nobody to mark it.
@@ -82,15 +120,24 @@ class Split:
     @classmethod
     def joined(cls, parts: Sequence["Split"]) -> "Split":
         """The examples of one part after another."""
-        groups = [one for part in parts for one in part.groups or ()]
-        whole = cls.of((one for part in parts for one in part), parts[0].language)
-        return replace(whole, groups=groups if len(groups) == len(whole) else None)
+
+        def column(name: str, blank: Any = None) -> Any:
+            own = [getattr(part, name) for part in parts]
+            pairs = zip(own, parts, strict=True)
+            cells = [cell for one, part in pairs for cell in one or [blank] * len(part)]
+            return cells if any(own) else None
+
+        columns = {name: column(name) for name in COLUMNS}
+        if any(part.labels is None for part in parts):
+            columns["labels"] = None
+        ids, texts, groups = column("ids") or [], column("texts") or [], column("groups", "")
+        return replace(parts[0], ids=ids, texts=texts, groups=groups, **columns)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Example]:
-        more: Any = (one or repeat(None) for one in (self.labels, self.spans, self.images))
+        more: Any = (one or repeat(None) for one in attrgetter(*COLUMNS)(self))
         return map(Example, self.ids, self.texts, *more)
 
     @property
@@ -99,23 +146,24 @@ class Split:
         assert self.labels is not None
         return self.labels
 
+    def gold_matrix(self, taxonomy: Taxonomy) -> LabelMatrix:
+        """Closed under ancestors. If some labels were not judged, it is masked there."""
+        return taxonomy.encode_judged(self.gold, self.judged)
+
     @property
     def span_labels(self) -> set[str]:
         return {span.label for spans in self.spans or () for span in spans or ()}
 
+    def where(self, wanted: Callable[[Example], object]) -> "Split":
+        return self.take([row for row, one in enumerate(self) if wanted(one)])
+
     def without_labels(self) -> "Split":
-        return replace(self, labels=None, spans=None)
+        return replace(self, labels=None, spans=None, judged=None)
 
     def take(self, rows: Sequence[int]) -> "Split":
-        taken = replace(
-            self,
-            ids=[self.ids[row] for row in rows],
-            texts=[self.texts[row] for row in rows],
-            labels=None if self.labels is None else [self.labels[row] for row in rows],
-            groups=None if self.groups is None else [self.groups[row] for row in rows],
-            spans=None if self.spans is None else [self.spans[row] for row in rows],
-            images=None if self.images is None else [self.images[row] for row in rows],
-        )
+        columns = ((name, getattr(self, name)) for name in ("ids", "texts", "groups", *COLUMNS))
+        own: Any = {name: [one[row] for row in rows] for name, one in columns if one is not None}
+        taken = replace(self, **own)
         if "keys" in vars(self):  # they take seconds in a large corpus
             vars(taken)["keys"] = [self.keys[row] for row in rows]
         return taken
@@ -129,7 +177,14 @@ class Split:
     @cached_property
     def content_hash(self) -> str:
         labels = None if self.labels is None else [sorted(row) for row in self.labels]
-        return digest([list(self.ids), list(self.texts), labels, self.language])
+        content = [list(self.ids), list(self.texts), labels, self.language]
+        if self.judged or self.translations or self.sources:
+            sources = [one and _source_fields(one) for one in self.sources or ()]
+            content += [self.judged, self.translations, sources]  # type: ignore[list-item]
+        return digest(content)
+
+
+_source_fields = attrgetter(*Source.__slots__)
 
 
 @dataclass(frozen=True)
@@ -144,8 +199,18 @@ class Addition:
 
 
 @dataclass(frozen=True)
+class About:
+    """One corpus of a mixture, as a model card describes it."""
+
+    genre: str | None = None
+    credit: str | None = None
+    terms: str | None = None
+    model_written: bool = False
+
+
+@dataclass(frozen=True)
 class Corpus:
-    """All choices are made on `validation`. The first of `evaluation` gives the headline."""
+    """All choices are made on `tuning`. The first of `evaluation` gives the headline."""
 
     name: str
     taxonomy: Taxonomy
@@ -163,15 +228,20 @@ class Corpus:
     unlabelled: Addition | None = None
     dropped_copies: int = 0  # examples left out of train or validation, as copies of held-out ones
     folds: tuple[str, ...] = ()  # for a refit, `validation` joins the splits with these hashes
+    about: dict[str, About] = field(default_factory=dict)  # each corpus of a mixture
+    left_out: str | None = None  # the corpus that `validation` is, in a fold by corpus
+    seen: Split | None = None  # and the other corpora's validation
+
+    @property
+    def tuning(self) -> Split:
+        """It is validation, unless that is a corpus which must stay unseen."""
+        return self.seen or self.validation
 
     @cached_property
     def all_train(self) -> Split:
         if not self.added:
             return self.train
-        added = (
-            Example(f"added:{row}", one.text, one.labels, one.spans, one.image)
-            for row, one in enumerate(self.added.split)
-        )
+        added = (replace(one, id=f"added:{row}") for row, one in enumerate(self.added.split))
         return Split.of([*self.train, *added], self.train.language)
 
     @property
@@ -191,7 +261,8 @@ class Corpus:
 
     @property
     def held_out(self) -> dict[str, Split]:
-        return {"validation": self.validation, **self.evaluation}
+        seen = {SEEN: self.seen} if self.seen else {}
+        return {"validation": self.validation, **seen, **self.evaluation}
 
     @property
     def keeps_backslashes(self) -> bool:

@@ -3,6 +3,7 @@
 import graphlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import yaml
@@ -12,6 +13,7 @@ from persuasion.base.errors import UserError, did_you_mean
 from persuasion.base.files import RESOURCES
 
 LabelMatrix = NDArray[np.bool_]  # [examples, labels], columns in `Taxonomy.labels` order
+Array = TypeVar("Array", bound=NDArray[Any])
 
 MOST_LEVELS = 200
 IMAGE_TECHNIQUES = {"Ethos": ["Transfer"], "Pathos": ["Transfer", "Appeal to (Strong) Emotions"]}
@@ -105,6 +107,31 @@ class Taxonomy:
                 matrix[row, self.index[label]] = True
         return self.close(matrix)
 
+    def encode_judged(
+        self, label_sets: Sequence[Iterable[str]], judged: Sequence[Sequence[str] | None] | None
+    ) -> LabelMatrix:
+        """As `encode`, and masked where a label is unknown. None in `judged` stands for all.
+
+        A judged label that is present makes its ancestors known, and one that is absent, its
+        descendants. A label whose children were all judged counts as judged.
+        """
+        gold = self.encode(label_sets)
+        if judged is None:
+            return gold
+        kinds = {None if one is None else tuple(one) for one in judged}
+        rows = {one: self._looked_for(self.labels if one is None else one) for one in kinds}
+        looked = np.array([rows[None if one is None else tuple(one)] for one in judged])
+        looked = looked.reshape(gold.shape).astype(bool)
+        known = looked | self.close(looked & gold) | self.below(looked & ~gold)
+        return gold if known.all() else np.ma.MaskedArray(gold & known, ~known, fill_value=False)
+
+    def _looked_for(self, judged: Iterable[str]) -> list[bool]:
+        found = set(judged)
+        for name in reversed(self.labels):
+            if self.children[name] and found.issuperset(self.children[name]):
+                found.add(name)
+        return [name in found for name in self.labels]
+
     def decode(self, matrix: LabelMatrix) -> list[list[str]]:
         """Each row's labels, in the taxonomy's order."""
         return [[self.labels[column] for column in np.flatnonzero(row)] for row in matrix]
@@ -130,6 +157,17 @@ class Taxonomy:
             for name in reversed(self.labels)
             for parent in self.parents[name]
         ]
+
+
+def known_in(gold: LabelMatrix) -> LabelMatrix:
+    return ~np.ma.getmaskarray(gold)
+
+
+def where_known(gold: LabelMatrix, other: Array) -> tuple[LabelMatrix, Array]:
+    """Both as plain arrays that are 0 where gold is unknown, so that nothing counts there."""
+    if not isinstance(gold, np.ma.MaskedArray):
+        return gold, other
+    return gold.filled(False), other * known_in(gold)
 
 
 def _parents_first(parents: Mapping[str, set[str]]) -> list[str]:

@@ -18,6 +18,7 @@ from persuasion.data.taxonomy import Taxonomy
 from persuasion.scoring.decisions import Decision
 
 RUN_FORMAT = 1
+EACH_IN_TURN = "each corpus in turn"  # what is left out, for an ensemble or refit of such folds
 FIRST_VERSION = "0.1.0"
 LIBRARIES = ("torch", "transformers", "peft", "accelerate", "numpy", "scikit-learn")
 FIELDS_OF = {
@@ -47,6 +48,16 @@ class _Stored(BaseModel, defer_build=True):
     """Its checks are built at first use, since a command that only predicts reads no result."""
 
 
+class Mixed(_Stored):
+    """One corpus of a mixture."""
+
+    genre: str | None = None
+    credit: str | None = None
+    terms: str | None = None
+    model_written: bool = False
+    train_examples: int = 0
+
+
 class Data(_Stored):
     name: str
     hash: str
@@ -64,6 +75,8 @@ class Data(_Stored):
     scripts: list[str] = []
     written_breaks: bool = True
     start_unchecked: bool = False
+    corpora: dict[str, Mixed] = {}
+    left_out: str | None = None  # the corpus that validation is, in a fold by corpus
 
 
 class HeldOut(_Stored):

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import repeat, starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
 from persuasion.base.errors import UserError, damaged_run, some
 from persuasion.base.files import write_json
-from persuasion.data.examples import Span, Spans, Split
+from persuasion.data.examples import Source, Span, Spans, Split
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.data.writing import span_submission, write_records
 from persuasion.formats.result import RUN_FORMAT, Header, Result, read_result, versions
-from persuasion.scoring import word_scores
+from persuasion.scoring import by_corpus, word_scores
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.intervals import measure
 from persuasion.scoring.objective import objective_of
@@ -25,6 +26,7 @@ from persuasion.scoring.scores import Scores
 
 T = TypeVar("T")
 SUFFIXES = {"scores": "parquet", "words": "safetensors"}
+SOURCE_KEYS = ("corpus", "language", "enriched")
 BY_SPLIT = ("scores", "predictions", "gold", "resamples", "words", "spans")
 
 
@@ -49,6 +51,8 @@ class RunFiles:
             _write_outcome(folder, split, taxonomy, outcome)
             if outcome.examples.labels is not None:
                 metrics[split], draws = measure(objective, taxonomy, outcome)
+                if outcome.examples.sources:
+                    metrics[split]["corpora"] = by_corpus.as_records(taxonomy, outcome)
                 if not objective.tally:  # so that a report needs no user's code
                     write_json(_file(folder, "resamples", split), draws, indent=None)
         fields = {name: getattr(header, name) for name in header.model_fields_set}
@@ -77,8 +81,9 @@ class RunFiles:
         return self._labels("predictions", split)
 
     def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
-        """Ids, in the order of `predicted`, and their gold labels."""
-        return self._labels("gold", split)
+        """Ids, in the order of `predicted`, and their gold labels, masked where not judged."""
+        examples = self._read("gold", split, self._as_examples)
+        return list(examples.ids), examples.gold_matrix(self.taxonomy)
 
     def spans(self, split: str) -> list[Spans]:
         """The predicted spans, in the order of `predicted`."""
@@ -96,21 +101,8 @@ class RunFiles:
 
     def examples(self, split: str) -> Split:
         """Without their texts, which a run does not store."""
-
-        def parsed(rows: Any) -> Split:
-            spans = [row.get("spans") and tuple(starmap(Span, row["spans"])) for row in rows]
-            return Split(
-                [row["id"] for row in rows],
-                [""] * len(rows),
-                [tuple(row["labels"]) for row in rows],
-                groups=[row["group"] for row in rows]
-                if "groups" in self.record.metrics[split]
-                else None,
-                spans=[() if one == [] else one for one in spans] if "spans" in rows[0] else None,
-            )
-
         if split in self.record.metrics or split not in self.record.splits:
-            return self._read("gold", split, parsed)
+            return self._read("gold", split, self._as_examples)
         return Split(ids := self.predicted(split)[0], [""] * len(ids), None)
 
     def output(self, split: str) -> Output:
@@ -118,6 +110,12 @@ class RunFiles:
         has_words = self.record.span_labels and self._file("spans", split).exists()
         words = word_scores.load(self._file("words", split)) if has_words else None
         return Output(self.scores(split).values, words)
+
+    def outcome(self, split: str) -> Outcome:
+        """Without words and spans."""
+        return Outcome(
+            self.examples(split), Output(self.scores(split).values), self.predicted(split)[1]
+        )
 
     def resamples(self, split: str) -> list[float]:
         """Of a user's own metric: its value on each bootstrap sample."""
@@ -131,6 +129,27 @@ class RunFiles:
             return all(path.stat().st_size for path in files)
         except OSError:
             return False
+
+    def _as_examples(self, rows: Any) -> Split:
+        def column(key: str, read: Callable[[Any], Any]) -> Any:
+            return list(map(read, rows)) if key in rows[0] else None
+
+        def marked(row: Any) -> Spans | None:
+            return None if row["spans"] is None else tuple(starmap(Span, row["spans"]))
+
+        examples = Split(
+            [row["id"] for row in rows],
+            [""] * len(rows),
+            [tuple(row["labels"]) for row in rows],
+            groups=column("group", itemgetter("group")),
+            spans=column("spans", marked),
+            judged=column(
+                "judged", lambda row: None if row["judged"] is None else (*row["judged"],)
+            ),
+            sources=column("corpus", lambda row: Source(**{key: row[key] for key in SOURCE_KEYS})),
+        )
+        self.taxonomy.encode(list(set(examples.gold)))  # an unknown label is damage
+        return examples
 
     def _labels(self, kind: str, split: str) -> tuple[list[str], LabelMatrix]:
         def parsed(rows: Any) -> tuple[list[str], LabelMatrix]:
@@ -177,6 +196,10 @@ def _write_outcome(folder: Path, split: str, taxonomy: Taxonomy, outcome: Outcom
         gold = rows(taxonomy.encode(examples.labels))
         for row, group in zip(gold, examples.groups or (), strict=False):
             row["group"] = group
+        for row, judged in zip(gold, examples.judged or (), strict=False):
+            row["judged"] = judged
+        for row, source in zip(gold, examples.sources or (), strict=False):
+            row |= {key: getattr(source, key) for key in SOURCE_KEYS}
         for row, own in zip(gold, (outcome.spans and examples.spans) or (), strict=False):
             row["spans"] = own and [span[:3] for span in own]
         write_records(gold, _file(folder, "gold", split), "json")

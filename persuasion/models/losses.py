@@ -19,18 +19,19 @@ def bce(targets: Tensor) -> Loss:
     return partial(binary_cross_entropy_with_logits, reduction="none")
 
 
-def weighted(targets: Tensor) -> Loss:
+def weighted(targets: Tensor, weights: Tensor | None = None) -> Loss:
     """Each label's whole term is scaled by all positives / (labels × its positives)."""
-    positives = targets.sum(dim=0)
+    positives = _total(targets, weights)
     weight = positives.sum() / (len(positives) * positives)
     weight = torch.where(positives > 0, weight, 1.0)
     return partial(binary_cross_entropy_with_logits, weight=weight, reduction="none")
 
 
-def pos_weight(targets: Tensor, power: NonNegativeFloat = 0.5) -> Loss:
+def pos_weight(
+    targets: Tensor, power: NonNegativeFloat = 0.5, weights: Tensor | None = None
+) -> Loss:
     """Only a positive's term is scaled: by (its label's negatives / positives) ** power."""
-    positives = targets.sum(dim=0)
-    odds = (len(targets) - positives).clamp(min=1) / positives.clamp(min=1)
+    odds = _total(1 - targets, weights).clamp(min=1) / _total(targets, weights).clamp(min=1)
     return partial(binary_cross_entropy_with_logits, pos_weight=odds**power, reduction="none")
 
 
@@ -51,3 +52,7 @@ def asymmetric(
         return -(gold * positive + (1 - gold) * negative)
 
     return terms
+
+
+def _total(targets: Tensor, weights: Tensor | None) -> Tensor:
+    return (targets if weights is None else targets * weights).sum(dim=0)

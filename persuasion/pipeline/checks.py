@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
+import numpy as np
+
 from persuasion.base.errors import UserError, some
 from persuasion.config import parts
 from persuasion.config.settings import PART_GROUPS, ModelConfig, Settings
 from persuasion.data.examples import Corpus, Split
+from persuasion.pipeline import targets
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.spans import SPAN_F1
 from persuasion.systems.base import System
@@ -22,15 +25,17 @@ def check_settings(settings: Settings) -> Settings:
 def refuse_idle_settings(cells: Sequence[Settings]) -> None:
     """In a sweep, it is enough that one cell has a use for them."""
     shares = {one.model.teacher_share for one in cells} - {ModelConfig.teacher_share}
-    if shares and not any(one.model.teacher for one in cells):
+    if shares and not any(one.is_taught for one in cells):
         raise UserError("model.teacher_share needs a teacher. Add model.teacher=RUN.")
+    if all(one.fold_by == "corpus" and one.fold is None and not one.refit for one in cells):
+        raise UserError("fold_by=corpus needs folds. Add fold=all, or refit=true.")
 
 
 def check_metric(settings: Settings, corpus: Corpus) -> None:
     """A slip in a user's metric must not cost a training."""
     if not (objective := objective_of(settings.metric)).tally:
-        gold = corpus.taxonomy.encode(corpus.validation.gold)
-        objective.measure(corpus.taxonomy, gold, gold & False)
+        gold = corpus.validation.gold_matrix(corpus.taxonomy)
+        objective.measure(corpus.taxonomy, gold, np.zeros(gold.shape, bool))
 
 
 def check_abilities(settings: Settings, system: System, corpus: Corpus) -> None:
@@ -44,10 +49,21 @@ def check_abilities(settings: Settings, system: System, corpus: Corpus) -> None:
         raise UserError(f"system={name} reads only text. Use system=finetune, or vision=none.")
     if settings.uses_images:
         check_images(f"vision={settings.vision['name']}", corpus.learnt | corpus.held_out)
-    if settings.model.teacher and not system.distils:
-        raise UserError(f"system={name} cannot learn from model.teacher. Use system=finetune.")
-    if settings.data.unlabelled and not settings.model.teacher:
+    if settings.is_taught and not system.distils:
+        key = "model.teacher" if settings.model.teacher else f"teacher={settings.teacher.name}"
+        raise UserError(f"system={name} cannot learn from {key}. Use system=finetune.")
+    if not system.weighs and (wanted := _weighing(corpus)):
+        raise UserError(f"system={name} cannot train with {wanted}. Use system=finetune or tfidf.")
+    if settings.data.unlabelled and not settings.is_taught:
         raise UserError("data.unlabelled needs a run to label it. Add model.teacher=RUN.")
+
+
+def _weighing(corpus: Corpus) -> str | None:
+    """Why the training texts do not all count alike."""
+    session = targets.of_labels(corpus.all_train, corpus.taxonomy)
+    if session.weights is not None:
+        return "weights for corpora" if session.weights.all() else "labels that were not judged"
+    return None if session.offsets is None else "an enriched corpus"
 
 
 def check_images(model: str, splits: dict[str, Split]) -> None:

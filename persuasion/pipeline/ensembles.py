@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from filelock import BaseFileLock
 
@@ -14,7 +15,7 @@ from persuasion.config import parts
 from persuasion.config.settings import Part
 from persuasion.execution import locks
 from persuasion.formats.hashes import ensemble_hash
-from persuasion.formats.result import Header, HeldOut, Result
+from persuasion.formats.result import EACH_IN_TURN, Header, HeldOut, Result
 from persuasion.formats.run_files import RunFiles
 from persuasion.formats.saved_model import describe_model, gather_frozen, member_folder
 from persuasion.pipeline.members import Members
@@ -23,6 +24,7 @@ from persuasion.runs import cross_fitting
 from persuasion.runs.card import model_card
 from persuasion.runs.folder import Run
 from persuasion.scoring import outcomes
+from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.decisions import Decision, is_single
 from persuasion.scoring.mixing import Mixer
 from persuasion.scoring.outcomes import VALIDATION, Outcome
@@ -107,7 +109,7 @@ class EnsemblePlan(Plan):
         members, taxonomy, metric = self.members, self.members.taxonomy, self.runs[0].record.metric
         pooled = {split: members.pooled(split, self.method) for split in members.shared_splits()}
         examples, scores, _, folds = pooled[VALIDATION]
-        gold = taxonomy.encode(examples.gold)
+        gold = for_choosing(examples, taxonomy)
         folds = folds if len(members.folds) > 1 else outcomes.parts_of(len(gold))
         if self.counts_votes:
             rule = outcomes.vote_rule(len(self.runs), self.votes, metric)
@@ -139,6 +141,9 @@ class EnsemblePlan(Plan):
         if not self.counts_votes:
             axes["threshold"] = self.rule["name"]
         scored = (split for split in splits if split in first.metrics and split != VALIDATION)
+        data: dict[str, Any] = {"headline": next(scored, VALIDATION)}
+        if len({one.data.left_out for one in results}) > 1:
+            data["left_out"] = EACH_IN_TURN
         return Header(
             kind="ensemble",
             hash=self.hash,
@@ -147,7 +152,7 @@ class EnsemblePlan(Plan):
             axes=axes,
             objective=first.objective,
             metric=first.metric,
-            data=first.data.model_copy(update={"headline": next(scored, VALIDATION)}),
+            data=first.data.model_copy(update=data),
             splits={split: _held_out(self.members, split) for split in splits},
         )
 

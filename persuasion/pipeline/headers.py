@@ -1,12 +1,13 @@
 """What a result says of its data, all of which is known before any training."""
 
-from dataclasses import replace
+from collections import Counter
+from dataclasses import asdict, replace
 
 from persuasion.base.files import digest
 from persuasion.config.settings import Settings
 from persuasion.corpora.splits import count_copies
 from persuasion.data.examples import Split
-from persuasion.formats.result import Data, Header, HeldOut
+from persuasion.formats.result import EACH_IN_TURN, Data, Header, HeldOut, Mixed
 from persuasion.pipeline.identity import inputs_hash
 from persuasion.pipeline.training_plan import TrainingPlan, Untranslated
 
@@ -52,6 +53,14 @@ def _data(plan: TrainingPlan) -> Data:
     if corpus.added:
         data.added_examples = len(corpus.added.split)
         data.added_by_a_model = corpus.added.model_written
+    if corpus.about:
+        sizes = Counter(one.corpus for one in corpus.train)
+        each = corpus.about.items()
+        data.corpora = {
+            name: Mixed(**asdict(one), train_examples=sizes[name]) for name, one in each
+        }
+        by_corpus = settings.refit and settings.fold_by == "corpus"
+        data.left_out = EACH_IN_TURN if by_corpus else corpus.left_out
     if settings.fold is not None:
         folds = (replace(settings, fold=fold) for fold in range(settings.folds))
         data.folds = [plan.corpora.get(fold).content_hash for fold in folds]

@@ -7,7 +7,7 @@ from persuasion.base.files import digest
 from persuasion.config import parts
 from persuasion.config.settings import PART_GROUPS, USUAL_METRIC, Settings
 from persuasion.corpora.loading import Corpora
-from persuasion.data.examples import Corpus, Split
+from persuasion.data.examples import Corpus, Example, Split
 from persuasion.data.styles import takes_written_breaks
 from persuasion.execution import hardware
 from persuasion.formats.early_runs import reads_long_texts_alike
@@ -24,9 +24,13 @@ def run_identity(
     corpus: Corpus,
     translator: dict[str, Any] | None,
     teacher: Run | None,
+    planned_teacher: dict[str, Any] | None,
     windows: InWindows,
 ) -> dict[str, Any]:
-    """All that changes the result. Paths, devices and launchers do not."""
+    """All that changes the result. Paths, devices and launchers do not.
+
+    `planned_teacher` is the identity of one that is trained first.
+    """
     options = part_identity(settings.system).items()
     training = {
         "system": {key: value for key, value in options if key not in system.located},
@@ -36,10 +40,16 @@ def run_identity(
     }
     if settings.refit:
         training["refit"] = [settings.folds, settings.data.split_seed]  # they choose its epoch
+        training["refit"] += [settings.fold_by] if settings.fold_by != "example" else []
     if teacher:
         unlabelled = corpus.unlabelled and corpus.unlabelled.hash
         images = [corpus.images_hash] if "vision" in teacher.record.axes else []
         training["teacher"] = [teacher.hash, settings.model.teacher_share, unlabelled, *images]
+    if planned_teacher:  # its data and its seed are its student's
+        own = {**planned_teacher["training"], "seed": None, "style": planned_teacher["style"]}
+        unlabelled = corpus.unlabelled and corpus.unlabelled.hash
+        reading = settings.teacher.translations
+        training["teacher"] = [own, settings.model.teacher_share, unlabelled, reading]
     if windows.training:
         training["windows"] = "in training"
     identity: dict[str, Any] = {
@@ -77,7 +87,15 @@ def training_key(identity: dict[str, Any], system: System, train: Split, validat
         seen.append([train.texts, validation.texts])  # their tokens end at the length limit
     if system.learns_spans:
         seen.append([train.spans, validation.spans])
+    if train.judged or train.sources or validation.judged:
+        seen.append([[one.judged, list(map(_how_it_counts, one))] for one in (train, validation)])
+    if "teacher" in identity["training"] and (train.translations or train.sources):
+        seen.append([train.texts, train.translations])  # the teacher may tell more apart
     return digest([identity["training"], seen])
+
+
+def _how_it_counts(one: Example) -> Any:
+    return one.source and [one.corpus, one.source.language, one.source.weight, one.source.enriched]
 
 
 def inputs_hash(system: System, split: Split) -> str:
@@ -90,7 +108,7 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
     None proves nothing. Only a plan's hash knows all the settings that give the same run.
     """
     ours = all(parts.is_ours(getattr(settings, group)) for group in PART_GROUPS)
-    rests_on_more = settings.model.start_from or settings.model.teacher or settings.uses_images
+    rests_on_more = settings.model.start_from or settings.is_taught or settings.uses_images
     if not ours or rests_on_more or parts.options(settings.translate):
         return None
     wanted = cell_identity(settings) | {"data": None}

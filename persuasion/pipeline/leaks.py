@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from persuasion.base.console import counted, explain
@@ -10,6 +11,7 @@ from persuasion.base.errors import UserError
 from persuasion.config.settings import Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Split
+from persuasion.data.text_keys import text_key
 from persuasion.formats import early_runs, sketch
 from persuasion.formats.saved_model import DESCRIPTION, model_folder
 from persuasion.formats.sketch import Seen, hash_of
@@ -54,7 +56,7 @@ def check_finished(settings: Settings, corpora: Corpora) -> None:
 def seen_in(settings: Settings, needs: Sequence[Need], corpora: Corpora) -> Seen:
     """What a run with these settings and needs sees."""
     corpus = corpora.get(settings)
-    found = Seen(_hashes(*corpus.learnt.values()), _hashes(corpus.validation))
+    found = Seen(_hashes(*corpus.learnt.values()), _hashes(corpus.tuning))
     for earlier in (_seen_by(need.plan.run, corpora) for need in needs if need.is_learnt_from):
         found = Seen(found.trained | earlier.trained, found.validated | earlier.validated)
     return found
@@ -114,13 +116,18 @@ def _leaked(need: Need, settings: Settings, corpora: Corpora) -> list[str]:
     """It may share this run's validation. A text that this run trains on too is no leak of its."""
     seen = _seen_by(need.plan.run, corpora)
     corpus = corpora.get(replace(settings, evaluate=True, limit=None))
-    validation, evaluation = _hashes(corpus.validation), _hashes(*corpus.evaluation.values())
+    unseen = [corpus.validation] if corpus.seen else []
+    validation, evaluation = _hashes(corpus.tuning), _hashes(*unseen, *corpus.evaluation.values())
     leaked = seen.trained & (validation | evaluation) | (seen.validated - validation) & evaluation
     leaked -= _hashes(corpus.train)
-    pairs = (
-        pair for one in corpus.held_out.values() for pair in zip(one.keys, one.texts, strict=True)
-    )
-    return list({key: text for key, text in pairs if hash_of(key) in leaked}.values())
+    found = {
+        key: one.text
+        for split in corpus.held_out.values()
+        for key, one in zip(split.keys, split, strict=True)
+        if hash_of(key) in leaked
+        or (one.translation and hash_of(text_key(one.translation)) in leaked)
+    }
+    return list(found.values())
 
 
 def _seen_by(run: Run, corpora: Corpora) -> Seen:
@@ -139,4 +146,6 @@ def _seen_by(run: Run, corpora: Corpora) -> Seen:
 
 
 def _hashes(*splits: Split) -> set[int]:
-    return {hash_of(key) for split in splits for key in split.keys if key}
+    """A text is seen in its translation too."""
+    translations = (text_key(one) for split in splits for one in split.translations or () if one)
+    return {hash_of(key) for key in chain(*(split.keys for split in splits), translations) if key}

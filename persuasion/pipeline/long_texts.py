@@ -30,7 +30,7 @@ def in_windows(settings: Settings, system: System, corpora: Corpora) -> InWindow
     def any_long(*splits: Split) -> bool:
         return any(long_texts(settings, system, corpus, one) for one in splits)
 
-    learnt = [*corpus.learnt.values(), corpus.validation]
+    learnt = [*corpus.learnt.values(), corpus.tuning]
     scored = [*corpus.held_out.values(), *([corpus.train] if pooled else [])]
     return InWindows(settings.fine_tunes and any_long(*learnt), any_long(*scored))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, some
-from persuasion.data.examples import Split
+from persuasion.data.examples import SEEN, Split
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import setting_names
 from persuasion.scoring.mixing import Mixer, Opinion
@@ -44,7 +44,7 @@ class Members:
 
     def shared_splits(self) -> list[str]:
         held_out = [run.record.splits for run in self.runs]
-        names = dict.fromkeys(split for splits in held_out for split in splits)
+        names = dict.fromkeys(split for splits in held_out for split in splits if split != SEEN)
         shared = [split for split in names if all(split in splits for splits in held_out)]
         if left_out := [split for split in names if split not in shared]:
             log.warning("Leaving out %s, which not every member holds out.", some(left_out))
@@ -70,10 +70,8 @@ class Members:
         labelled = {run: run.examples(split) for run in runs if split in run.metrics}
         for run, own in labelled.items():
             own = own.take(list(positions(first.ids, own.ids, f"{split} ids", run.path)))
-            first = replace(
-                first, labels=first.labels or own.labels, spans=first.spans or own.spans
-            )
-            if (self.taxonomy.encode(own.gold) != self.taxonomy.encode(first.gold)).any():
+            first = replace(first if first.labels else own, spans=first.spans or own.spans)
+            if own.gold_matrix(self.taxonomy).tolist() != first.gold_matrix(self.taxonomy).tolist():
                 raise UserError(
                     f"{run.path} and {next(iter(labelled)).path} have different gold labels in "
                     f"{split}. Use runs on the same data."

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from persuasion.base.errors import UserError
-from persuasion.corpora.loading import Corpora, before_folds
+from persuasion.corpora.arranging import before_folds
+from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Example
 from persuasion.formats.hashes import cell_identity
 from persuasion.pipeline.leaks import settings_of

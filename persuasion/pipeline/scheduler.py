@@ -16,6 +16,7 @@ from persuasion.pipeline.plan import Plan, Request
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import NEEDED_BY, Run, tidy
+from persuasion.runs.groups import FOR_A_STUDENT
 from persuasion.tracking.tracker import Tracker
 
 
@@ -55,7 +56,10 @@ def finish(plan: Plan, request: Request | None = None) -> Run:
     if not plan.is_done(request.needs_weights):
         for need in plan.needs:
             if not need.plan.is_done(need.is_learnt_from):
-                finish(need.plan, request._replace(needs_weights=need.is_learnt_from))
+                own = request._replace(needs_weights=need.is_learnt_from)
+                if need.role == "teacher":  # it is no trial, and no rival
+                    own = own._replace(sweep=FOR_A_STUDENT, watch=None)
+                finish(need.plan, own)
         assert isinstance(plan, TrainingPlan | EnsemblePlan)  # what is stored is done
         _make_once(plan, request)
         for needed in (need.plan.run for need in plan.needs if need.role != "fold"):

@@ -1,4 +1,4 @@
-"""`model.teacher`: the targets that teachers give their student."""
+"""Teachers: the settings of one that is yet to be trained, and what they say of each text."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,35 +6,56 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
-from persuasion.config.settings import Settings
-from persuasion.data.examples import Corpus, Example, Split
+from persuasion.config import parts
+from persuasion.config.settings import ModelConfig, Settings
+from persuasion.data.examples import Example, Split
 from persuasion.runs.folder import Run
+from persuasion.scoring.decisions import is_single
 from persuasion.scoring.scores import Probabilities
 
 
-def with_targets(
-    settings: Settings, corpus: Corpus, teachers: Sequence[Run]
-) -> tuple[Split, Probabilities]:
-    """All that the student trains on, and what it is to say of each text."""
-    labelled = corpus.all_train
-    unlabelled = (
-        Example(f"unlabelled:{row}", one.text, (), image=one.image)
-        for row, one in enumerate(corpus.unlabelled.split if corpus.unlabelled else ())
+def settings_of_teacher(student: Settings) -> Settings:
+    """For `teacher=`. It has its student's data, fold, style, head and loss."""
+    own, name = student.teacher, str(student.teacher.model)
+    model = ModelConfig(f"{own.name}-teacher", name, name, freeze=own.freeze, layers=own.layers)
+    return replace(
+        student,
+        model=replace(model, trust_remote_code=student.model.trust_remote_code),
+        teacher=type(own)(),
+        data=replace(student.data, translations=own.translations, unlabelled=None),
+        threshold=parts.shipped("threshold", "single" if is_single(student.threshold) else "fine"),
+        translate=parts.shipped("translate", "none"),
+        lr=own.lr,
+        epochs=own.epochs,
+        batch_size=own.batch_size,
+        evaluate=False,
+        keep="best",
     )
-    train = Split.of([*labelled, *unlabelled], labelled.language)
-    if labelled.spans:  # nobody marked the others, though they have no labels
-        train = replace(train, spans=[*labelled.spans, *[None] * (len(train) - len(labelled))])
-    trusted, share = settings.model.trust_remote_code, settings.model.teacher_share
-    targets = np.mean([_scores(run, train, trusted) for run in teachers], axis=0)
-    gold = corpus.taxonomy.encode(labelled.gold)
-    targets[: len(gold)] = share * targets[: len(gold)] + (1 - share) * gold
-    return train, targets.astype(np.float32)
 
 
-def _scores(teacher: Run, examples: Split, trusted: bool) -> Probabilities:
+def probabilities(
+    teachers: Sequence[Run], examples: Split, student: Settings
+) -> tuple[Probabilities, NDArray[np.bool_]]:
+    """Their mean, and whether any of them can read each example."""
+    said = np.zeros((len(teachers), len(examples), len(teachers[0].taxonomy)))
+    read = np.zeros(said.shape[:2], bool)
+    for at, teacher in enumerate(teachers):
+        data = teacher.record.settings.data
+        translates = data.translations == "instead"
+        texts = [one.text_in(data.language) if translates else one.text for one in examples]
+        read[at] = [text is not None for text in texts]
+        own = [one.with_text(t) for one, t in zip(examples, texts, strict=True) if t is not None]
+        if own:
+            said[at, read[at]] = _scores(teacher, own, student.model.trust_remote_code)
+    mean: Any = said.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
+    return mean, read.any(axis=0)  # type: ignore[return-value]
+
+
+def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> Probabilities:
     """Cached, so that other cells, other ranks and a resumed run need not load the teacher."""
     from persuasion.inference import loading
 

@@ -21,15 +21,16 @@ from persuasion.formats import sketch
 from persuasion.formats.result import Header, Refit
 from persuasion.formats.run_files import RunFiles
 from persuasion.formats.saved_model import WEIGHTS
-from persuasion.pipeline import leaks, refitting, teachers
+from persuasion.pipeline import leaks, refitting, targets
 from persuasion.pipeline.headers import header_of
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs import cross_fitting
 from persuasion.runs.folder import Run
+from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.objective import epoch_key
-from persuasion.scoring.outcomes import VALIDATION, Outcome, rule_of, with_spans
+from persuasion.scoring.outcomes import VALIDATION, Outcome, rule_of, tuning_split, with_spans
 from persuasion.scoring.output import Output
 from persuasion.systems.base import Epoch, Session, System
 
@@ -66,13 +67,14 @@ def make(plan: TrainingPlan, request: Request) -> None:
 
 def arguments_of_fit(plan: TrainingPlan) -> tuple[Split, Split, Session]:
     """Every rank works them out for itself."""
-    train, targets = plan.corpus.all_train, None
     if teaching := plan.needed("teacher"):
-        train, targets = teachers.with_targets(plan.settings, plan.corpus, teaching)
+        train, session = targets.of_teachers(plan.settings, plan.corpus, teaching)
         free_memory()
+    else:
+        session = targets.of_labels(train := plan.corpus.all_train, plan.corpus.taxonomy)
     last_epoch = refitting.last_epoch(plan.needed("fold")) if plan.settings.refit else None
-    session = Session(plan.run.checkpoint, last_epoch=last_epoch, targets=targets)
-    return plan.styled(train), plan.styled(plan.corpus.validation), session
+    session = replace(session, checkpoint=plan.run.checkpoint, last_epoch=last_epoch)
+    return plan.styled(train), plan.styled(plan.corpus.tuning), session
 
 
 def free_memory() -> None:
@@ -180,8 +182,8 @@ def _decide(
         scores[[row for row, one in enumerate(split.ids) if one in failed]] = 0
         scores[plan.wordless(split)] = 0
         outputs[name] = replace(outputs[name], scores=scores)
-    rule, gold = rule_of(settings.threshold, settings.metric), corpus.validation.gold
-    decision = rule(taxonomy, outputs[VALIDATION].scores, taxonomy.encode(gold))
+    rule, gold = rule_of(settings.threshold, settings.metric), for_choosing(corpus.tuning, taxonomy)
+    decision = rule(taxonomy, outputs[tuning_split(outputs)].scores, gold)
     if plan.predicts_spans:
         decision = replace(decision, span_labels=corpus.all_train.span_labels)
     outcomes = {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from filelock import BaseFileLock
 
@@ -19,7 +20,7 @@ from persuasion.data.translation import Translator, report_failures, translate
 from persuasion.data.windows import usual_size
 from persuasion.execution import locks
 from persuasion.formats import early_runs
-from persuasion.pipeline import checks, identity, leaks, long_texts, recipes, refitting
+from persuasion.pipeline import checks, identity, leaks, long_texts, recipes, refitting, teachers
 from persuasion.pipeline.plan import Need, Plan
 from persuasion.predictors import Predictor
 from persuasion.predictors.windowed import Windowed
@@ -50,8 +51,12 @@ class TrainingPlan(Plan):
 
         translation = translator.identity() if (translator := self.translator) else None
         windows = long_texts.in_windows(settings, system, self.corpora)
-        self.identity = identity.run_identity(
-            settings, system, corpus, translation, leaks.teacher_of(settings), windows
+        self.teacher: TrainingPlan | None = None
+        if settings.teacher.model:
+            self.teacher = TrainingPlan(teachers.settings_of_teacher(settings), self.corpora)
+        planned = self.teacher.identity if self.teacher else None
+        self.identity: dict[str, Any] = identity.run_identity(
+            settings, system, corpus, translation, leaks.teacher_of(settings), planned, windows
         )
         if not self.run.finished and (
             standing := early_runs.standing_run(settings, self.identity, self.output_dir)
@@ -74,7 +79,8 @@ class TrainingPlan(Plan):
     def needs(self) -> list[Need]:
         each = refitting.fold_settings(self.settings)
         folds = (TrainingPlan(settings, self.corpora, self.remarks) for settings in each)
-        return [*self._sources, *(Need("fold", plan) for plan in folds)]
+        teacher = [Need("teacher", self.teacher)] if self.teacher else []
+        return [*self._sources, *(Need("fold", plan) for plan in folds), *teacher]
 
     @cached_property
     def _sources(self) -> list[Need]:
@@ -116,6 +122,7 @@ class TrainingPlan(Plan):
         Returns the weights' files, or None if there is other code, which may fetch more.
         """
         sources, translator = self.system.pretrained_models(), self.translator
+        sources += self.teacher.system.pretrained_models() if self.teacher else []
         if translator and translator.pretrained_models():
             sources += translator.pretrained_models()
         elif translator:
@@ -140,6 +147,7 @@ class TrainingPlan(Plan):
         return {
             "system": settings.system["name"],
             **self.system.axes(),
+            **({"teacher": settings.teacher.name} if self.teacher else {}),
             "style": settings.style["name"],
             "threshold": settings.threshold["name"],
             **({} if settings.objective == HF1.name else {"metric": settings.objective}),
@@ -155,9 +163,13 @@ class TrainingPlan(Plan):
         words = [
             f"{key}{value}" if key in ("seed", "fold", "lr") else value
             for key, value in self.axes.items()
-            if usual.get(key) != value and (key != "lr" or self.settings.lr is not None)
+            if usual.get(key) != value
+            and key != "teacher"
+            and (key != "lr" or self.settings.lr is not None)
         ]
+        words += [f"without-{self.corpus.left_out}"] if self.corpus.left_out else []
         words += ["refit"] if self.settings.refit else []
+        words += ["taught"] if self.teacher else []
         name = "-".join([*words, *self.remarks]).replace(",", "+")
         name = re.sub(r"[^\w.=+-]+", "_", re.sub(r"[\[\]]", "", name), flags=re.ASCII)
         return name.lstrip(".")[:LONGEST_NAME]
@@ -199,7 +211,7 @@ class TrainingPlan(Plan):
 
     @cached_property
     def training_key(self) -> str:
-        train, validation = self.styled(self.corpus.all_train), self.styled(self.corpus.validation)
+        train, validation = self.styled(self.corpus.all_train), self.styled(self.corpus.tuning)
         return identity.training_key(self.identity, self.system, train, validation)
 
     def same_training(self) -> list[Run]:

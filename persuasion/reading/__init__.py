@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from persuasion.base.console import counted
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import WRITTEN_BY, Example, Spans, Split, merged
+from persuasion.data.examples import WRITTEN_BY, Example, Labels, Spans, Split, merged
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading import joining
 from persuasion.reading.columns import Record
@@ -83,6 +83,8 @@ class Reading:
         self.unused: list[str] = []
         self.spare_ids: set[str] = set()  # of rows that were left out, or joined to another
         self.groups: dict[tuple[str, str], str] = {}  # by id and text
+        self._judged: dict[tuple[str, str], Labels | None] = {}
+        self._translations: dict[tuple[str, str], str | None] = {}
 
     def split(self, language: str = "en") -> Split:
         split = Split.of(self.examples(), language)
@@ -112,12 +114,16 @@ class Reading:
                 for name, text, votes in entries:
                     labels = votes if votes is None else tally(votes) if tally else tuple(votes)
                     image = self.pictures.found.get((name, text)) if self.pictures else None
+                    more = self._more(name, text) if reader.judged or reader.translation else ()
                     if type(text) is Evened and self.as_written:
                         text = text.written
                     spans = self._spans(name, text, votes) if type(votes) is WithSpans else None
                     spans = spans and tuple(one for one in spans if one.label in (labels or ()))
-                    yield Example(name, str(text), labels, spans, image)
+                    yield Example(name, str(text), labels, spans, image, *more)
                 self._review(reader, tally)
+
+    def _more(self, *key: str) -> Any:
+        return self._judged.get(key), self._translations.get(key)  # type: ignore[arg-type]
 
     def _rows(self) -> Iterator[Row]:
         if not self.source.of_images:
@@ -164,6 +170,10 @@ class Reading:
             raise BadCell(reader.lack_of("text"))
         if not reader.has_labels and (self.need_labels or not has_text):
             raise BadCell(FOLDERS if source.of_images else reader.lack_of("label"))
+        if self.layout.translation_column and not reader.translation:
+            source.note(
+                f"it has no column {self.layout.translation_column!r}, and no translations."
+            )
         if self.layout.group_column and not reader.group:
             source.note(f"it has no column {self.layout.group_column!r}, and so no groups.")
         return reader
@@ -178,6 +188,10 @@ class Reading:
                     name, text, votes = entry = self.pictures(record, entry)
                 if reader.group:
                     self.groups.setdefault((name, text), reader.group_of(record))
+                if reader.judged:
+                    self._add_judged((name, text), reader.judged(record))
+                if reader.translation:
+                    self._translations.setdefault((name, text), reader.translation_of(record))
                 if not votes and (reason := reader.left_out(record)):
                     reasons[reason] += 1
                     self.spare_ids.add(name)
@@ -189,6 +203,12 @@ class Reading:
             raise self.source.error(str(error), place) from None
         for why, count in reasons.items():
             self.source.note(f"leaving out {counted(count, 'row')} with {why}.")
+
+    def _add_judged(self, key: tuple[str, str], more: Labels | None) -> None:
+        """Rows that become one example have judged all that any of them has."""
+        own = self._judged.setdefault(key, more)
+        if own != more:
+            self._judged[key] = None if own is None or more is None else (*sorted({*own, *more}),)
 
     def _joined(self, entries: list[Entry], reader: RecordReader) -> Iterator[Entry]:
         export, votes = self.export, self.layout.label_threshold is not None
@@ -203,6 +223,9 @@ class Reading:
             return iter(entries)
         self.has_joined = True
         self.spare_ids.update(name for group in groups for name, _, _ in group[1:])
+        for (name, text, _), *others in groups if reader.judged else ():
+            for other in others:
+                self._add_judged((name, text), self._judged[other[:2]])
         joined = [joining.joined(group, export.by_annotator and not votes) for group in groups]
         rule = (
             ""

@@ -9,6 +9,7 @@ from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Split
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.data.text_keys import text_key
+from persuasion.data.unjudged import named_labels, only_judged
 from persuasion.reading import Reading
 from persuasion.reading.labels.naming import Inferred
 from persuasion.reading.taxonomies import taxonomy_for
@@ -40,7 +41,7 @@ def read_matched(
     gold = _by_id(first)
     splits = [Split.of(gold.values()), *(_like(gold, first, reading) for reading in others)]
 
-    used = {label for split in splits for row in split.gold for label in row}
+    used = set().union(*map(named_labels, splits))
     # A column of zeros names a label too.
     flags = (
         reader.cells.naming(flag)
@@ -57,7 +58,7 @@ def read_matched(
     by_id = {name: group for (name, _), group in first.groups.items()}
     groups = [by_id[one.id] for one in gold.values()] if first.groups else []
     fault = next(filter(None, (reading.span_fault for reading in readings)), None)
-    return Matched(taxonomy, splits[0], splits[1:], groups, fault)
+    return Matched(taxonomy, only_judged(splits[0], taxonomy, gold_file), splits[1:], groups, fault)
 
 
 def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:

@@ -13,6 +13,7 @@ from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at
 from persuasion.reading.exports import LeftOut
 from persuasion.reading.joining import Entry
+from persuasion.reading.judged import USUAL_NAME, JudgedReader
 from persuasion.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
 from persuasion.reading.labels.marks import WithSpans, spans_of, tagged
 from persuasion.reading.labels.naming import NO_LABEL, Naming
@@ -42,6 +43,8 @@ class RecordReader:
             self._find_labels(sample, naming)
         self.has_labels = bool(self.columns.labels or self.flags)
         self.spans = self._find_spans(sample) if self.has_labels else None  # beside the labels
+        self.translation = finding.named_column(sample[0], layout.translation_column)
+        self.judged = self._find_judged(sample) if self.has_labels else None
 
     @property
     def may_join(self) -> bool:
@@ -55,7 +58,8 @@ class RecordReader:
     @property
     def unused(self) -> list[str]:
         used = {*self.flags, *(name for one in self.by_keys.values() for name in one.names)}
-        used.update(filter(None, [self.group, self.spans, self.image]))
+        used.update(filter(None, [self.group, self.spans, self.image, self.translation]))
+        used |= {self.judged.column} if self.judged and self.judged.column else set()
         used |= {name.partition(".")[0] for name in used if name not in self.keys}
         return [key for key in self.keys if key not in used]
 
@@ -80,6 +84,14 @@ class RecordReader:
     def group_of(self, record: Record) -> str:
         there = self.group and self._has(record, [self.group])
         return _string(record, self.group).strip() if self.group and there else ""
+
+    def translation_of(self, record: Record) -> str | None:
+        there = self.translation and self._has(record, [self.translation])
+        return (
+            _string(record, self.translation).strip() or None
+            if self.translation and there
+            else None
+        )
 
     def left_out(self, record: Record) -> LeftOut | None:
         if self.flags and all(amount(record.get(key)) == UNSCORED for key in self.flags):
@@ -144,6 +156,16 @@ class RecordReader:
             "'spans' has labels that its rows lack. To read it, set `span_column`."
         )
         return None
+
+    def _find_judged(self, sample: Sequence[Record]) -> JudgedReader | None:
+        layout, labels = self.layout, set[str]()
+        named = any(fold(key) == USUAL_NAME for record in sample for key in record)
+        if not (named or layout.judged_column or layout.judged is not None):
+            return None
+        for record in sample:
+            with suppress(BadCell):  # it is reported with its place later
+                labels.update(self._votes(record, self.columns))
+        return JudgedReader(sample, labels, CellReader(self.cells.naming, layout), layout)
 
     def _with_spans(self, votes: Votes, cell: Any) -> Votes:
         if cell is None or cell == "" or isinstance(cell, LeftOut):

@@ -8,6 +8,7 @@ from persuasion.base.files import digest
 from persuasion.config.settings import ARRANGEMENT
 from persuasion.corpora.loading import BUILT_IN
 from persuasion.reports import details, figures, published
+from persuasion.reports.by_corpus import corpus_tables
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import effects, effects_table
 from persuasion.reports.selection import Selection
@@ -56,6 +57,7 @@ def assemble(selection: Selection) -> Document:
     for group in groups:
         alike = [sorted(group.examples()), group.record.taxonomy, group.runs[0].record.metric]
         sections.setdefault(digest(alike), []).append(group)
+    blocks += corpus_tables(_named_apart(groups))
     firsts = [section[0].choices for section in sections.values()]
     apart = [key for key in varying_choices(firsts) if key.partition(".")[0] in OF_THE_CORPUS]
     for number, section in enumerate(sections.values(), 1):
@@ -114,6 +116,20 @@ def _section(
     title, calibration = f"Calibration of {best_name}", details.calibration_of(best)
     blocks.append(figures.calibration_figure(f"reliability{suffix}", title, calibration))
     return [*blocks, details.hyperparameters_table(suffix, [group for _, group in named])]
+
+
+def _named_apart(groups: Sequence[Group]) -> list[tuple[str, Group]]:
+    """Those that were scored on a mixture, whatever their section: the best, then baselines."""
+    mixed = [
+        one for one in groups if any("corpora" in found for found in one.record.metrics.values())
+    ]
+    keys = [key for key in varying_choices([one.choices for one in mixed]) if key != "data.train"]
+    ordered = sorted(best_first(mixed), key=lambda group: group.is_baseline)
+    names = [_name(group, keys or ["model"]) for group in ordered]
+    return [
+        (name if names.count(name) == 1 else f"{name} ({group.runs[0].hash})", group)
+        for name, group in zip(names, ordered, strict=True)
+    ]
 
 
 def _baselines(groups: Sequence[Group], selection: Selection) -> list[Group]:

@@ -13,7 +13,7 @@ from persuasion.runs.choices import varying_choices
 from persuasion.runs.groups import Group
 from persuasion.scoring.calibration import BINS, Calibration
 from persuasion.scoring.intervals import estimate
-from persuasion.scoring.metrics import leaves_of
+from persuasion.scoring.metrics import judged_labels, leaves_of
 from persuasion.scoring.objective import title_of
 from persuasion.scoring.spans import SPAN_F1
 
@@ -31,14 +31,17 @@ Named = Sequence[tuple[str, Group]]
 
 def labels_table(suffix: str, name: str, group: Group) -> Table:
     def average(label: str, key: str) -> float:
-        return mean(run.headline["labels"][label][key] for run in group.runs)
+        return mean(one[label][key] for one in by_run if label in one)
 
+    by_run = [judged_labels(run.headline) for run in group.runs]
+    judged = set().union(*by_run)
     single = group.runs[0].record.decision.single
     records: list[dict[str, Any]] = [
         {"label": label}
         | {key: average(label, key) for key in ("gold", "predicted", "precision", "recall", "f1")}
         | ({} if single else {"threshold": mean(r.record.thresholds[label] for r in group.runs)})
         for label in group.runs[0].taxonomy.labels
+        if label in judged
     ]
     rows = [
         [label, f"{gold:.0f}", f"{predicted:.0f}", *(f"{value:.3f}" for value in rest)]
@@ -124,7 +127,7 @@ def spans_tables(suffix: str, named: Named) -> list[Table]:
 def calibration_of(group: Group) -> Calibration:
     taxonomy, split = group.runs[0].taxonomy, group.headline
     scores = np.concatenate([run.scores(split).values for run in group.runs])
-    gold = np.concatenate([labels_of(run, split)[0] for run in group.runs])
+    gold = np.ma.concatenate([labels_of(run, split)[0] for run in group.runs])
     return Calibration.of(leaves_of(taxonomy, scores), leaves_of(taxonomy, gold))
 
 
@@ -168,7 +171,9 @@ def _is_listed(key: str, best: Group) -> bool:
     value, parent = best.choices[key], key.partition(".")[0]
     if key.startswith("model.lora"):
         return "lora" in best.record.identity["training"]
-    if key == "folds":
+    if key.startswith("teacher."):
+        return "teacher" in best.record.axes and value != "None"
+    if key in ("folds", "fold_by"):
         return "fold" in best.record.axes
     unset = value in ("None", "False", "", "['train']") or key.endswith(".grid")
     named = key.endswith(("_target_", ".alias", ".hub_id", ".name")) and key != "model.name"

@@ -32,7 +32,10 @@ def draws_of(
     for seed, fold in enumerate(folds.values()):
         rows = slice(None) if part is None else by_group(fold[0].examples(split).groups or ())[part]
         if metric == spans.SPAN_F1:
-            tallies = [spans.tally(run.gold_spans(split), run.spans(split))[rows] for run in fold]
+            each = (
+                spans.tally_of(one.examples(split), one.spans(split), one.taxonomy) for one in fold
+            )
+            tallies = [one[rows] for one in each]
             draws = resampled_spans(tallies, seed)
         else:
             gold = labels_of(fold[0], split)[0][rows]

@@ -10,8 +10,10 @@ import yaml
 from persuasion.base.files import RESOURCES
 from persuasion.base.markup import markdown_table, markdown_text
 from persuasion.data.languages import Languages
-from persuasion.formats.result import Result
+from persuasion.formats.result import Mixed, Result
+from persuasion.runs import corpus_table
 from persuasion.runs.overview import REFITTED, never_predicted, remarks, score_table
+from persuasion.scoring.metrics import judged_labels
 from persuasion.scoring.objective import title_of
 
 LIMITS = """\
@@ -37,6 +39,12 @@ TERMS = {
     "goemotions": "The comments are those of GoEmotions (Demszky et al., 2020), under CC BY 4.0.",
     "demo": "The demo corpus is under persuasion's MIT licence.",
 }
+GENRES = {
+    **{name: "memes" for name in (*TERMS, "semeval2024-images") if name.startswith("semeval")},
+    "goemotions": "Reddit comments",
+    "demo": "invented memes",
+}
+ELSEWHERE = "On other genres and languages it has not been scored, and it may do much worse."
 OWN_TERMS = "The terms of this data are not known to persuasion: state them before you share it."
 GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
 IN_8_BITS = "This export computes in 8 bits. The scores above are the original's."
@@ -45,6 +53,7 @@ IN_8_BITS = "This export computes in 8 bits. The scores above are the original's
 def model_card(result: Result, members: Sequence[Result] = ()) -> str:
     data, axes, bases = result.data, result.axes, _base_models([result, *members])
     name = f"{axes.get('model', axes['system'])} on {data.name}"
+    mixed = any(one.train_examples for one in data.corpora.values())
     trained = [
         f"Trained on {data.train_examples:,} examples of {data.name} "
         f"({' + '.join(data.trained_on)}; data hash {data.hash}).",
@@ -53,7 +62,7 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
         if (spoken := Languages(data.languages).names)
         else None,
         *_training_notes(result),
-        TERMS.get(data.name.replace("2024-images", "2024"), OWN_TERMS),
+        None if mixed else TERMS.get(data.name.replace("2024-images", "2024"), OWN_TERMS),
     ]
     chosen = [
         f"Everything was chosen by {title_of(result.objective)}.",
@@ -61,14 +70,22 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
         *remarks(result),
         never_predicted(result, 200),
     ]
+    columns = corpus_table.of_result(result)
     rests = f" It rests on {markdown_text(', '.join(bases))}." if bases else ""
     sections = [
         f"---\n{yaml.safe_dump(_metadata(result, name, bases), sort_keys=False)}---\n",
         f"# {markdown_text(name)} ({result.hash})\n",
         f"A hierarchical multi-label text classifier, made with persuasion.{rests}\n",
-        markdown_table(["choice", "value"], list(axes.items())),
+        _where_it_was_scored(result),
         f"## Data\n\n{_paragraph(trained)}",
+        *([_corpora(result)] if data.corpora else []),
+        "## Settings\n\n" + markdown_table(["choice", "value"], list(axes.items())),
         f"## Scores\n\n{markdown_table(*score_table(result))}",
+        *(
+            [markdown_table(*corpus_table.matrix(columns)), corpus_table.NOTE + "\n"]
+            if columns
+            else []
+        ),
         _paragraph(chosen),
         f"Each label, on {data.headline}:\n\n{_label_table(result)}",
         _use("persuasion"),
@@ -103,6 +120,37 @@ def _use(library: str, remark: str = "") -> str:
     names = [library] if library in GIVE_LABELS else ["windows", library, "deciding"]
     texts = ((RESOURCES / "usage" / f"{name}.md").read_text("utf-8") for name in names)
     return f"## Use\n\n{remark}{''.join(texts)}"
+
+
+def _where_it_was_scored(result: Result) -> str:
+    data, said = result.data, []
+    for split, found in result.metrics.items():
+        if split.startswith("validation") and split != data.headline:
+            continue
+        language = result.splits[split].language
+        # English is the default, which says nothing of a user's own data.
+        if language == "en" and data.name not in GENRES and data.languages:
+            language = data.languages[0]
+        whole = {"corpus": f"{data.name}, {split}", "language": language, **found}
+        genre = Mixed(
+            genre=GENRES.get(data.name) if split not in result.settings.data.extra else None
+        )
+        records = found.get("corpora") or [whole | {"hF1": [found["hF1"]]}]
+        said += corpus_table.in_words(records, {**data.corpora, whole["corpus"]: genre})
+    listed = "".join(f"- {markdown_text(one)}\n" for one in said)
+    return f"## Where it was scored\n\n{listed}\n{ELSEWHERE}\n"
+
+
+def _corpora(result: Result) -> str:
+    rows = [
+        [name, one.genre or "", f"{one.train_examples:,}", _credit(one), one.terms or "not known"]
+        for name, one in result.data.corpora.items()
+    ]
+    return markdown_table(["corpus", "texts", "trained on", "by", "terms"], rows)
+
+
+def _credit(corpus: Mixed) -> str:
+    return corpus.credit or ("model-written and model-labelled" if corpus.model_written else "")
 
 
 def _paragraph(sentences: Sequence[str | None]) -> str:
@@ -149,7 +197,7 @@ def _label_table(result: Result) -> str:
             *(str(found[key]) for key in ("gold", "predicted")),
             *(f"{found[key]:.3f}" for key in ("precision", "recall", "f1")),
         ]
-        for label, found in result.metrics[result.data.headline]["labels"].items()
+        for label, found in judged_labels(result.headline).items()
     ]
     return markdown_table(["label", "threshold", "gold", "predicted", "P", "R", "F1"], rows)
 
@@ -162,7 +210,8 @@ def _training_notes(result: Result) -> list[str]:
         notes.append(f"Training also had {added:,}{kind} examples, on which nothing was scored.")
     if "teacher" in training:
         more = ", also on unlabelled texts" if result.settings.data.unlabelled else ""
-        notes.append(f"It learnt the probabilities of the run {training['teacher'][0]}{more}.")
+        teacher = result.settings.teacher.model or f"the run {training['teacher'][0]}"
+        notes.append(f"It learnt the probabilities of its teacher, {teacher}{more}.")
     if "freeze" in training:
         notes.append(f"The embeddings and the lowest {model.freeze} layers did not train.")
     if "layers" in training:

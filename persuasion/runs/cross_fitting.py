@@ -9,11 +9,13 @@ import numpy as np
 from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
 from persuasion.config import parts
+from persuasion.data.examples import SEEN
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.formats.early_runs import given_votes
 from persuasion.formats.result import Result
 from persuasion.formats.run_files import RunFiles
 from persuasion.scoring import outcomes, spans
+from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.constant import best_constant
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.outcomes import VALIDATION, Outcome
@@ -58,6 +60,8 @@ def _score(run: RunFiles, others: Sequence[RunFiles], votes: int | None) -> floa
     if result.refit and others:  # as the settings that were not refitted are judged
         return mean(fold.record.cross_fitted or _score(fold, (), None) for fold in others)
     (ids, gold), by_spans = run.gold(VALIDATION), result.objective == spans.SPAN_F1
+    if SEEN in result.splits:  # nothing was chosen on its validation
+        return float(result.metrics[VALIDATION][result.objective])
     if result.kind == "run":
         labels = _labels(run)
     elif result.method == "vote" and others:
@@ -65,19 +69,25 @@ def _score(run: RunFiles, others: Sequence[RunFiles], votes: int | None) -> floa
         rows = (positions(ids, one.predicted(VALIDATION)[0], "ids", one.path) for one in others)
         shares = np.mean([_labels(one)[own] for one, own in zip(others, rows, strict=True)], axis=0)
         rule = outcomes.vote_rule(len(others), votes, result.metric, result.single)
-        labels = outcomes.cross_fitted_labels(rule, taxonomy, shares.astype(np.float32), gold)
+        labels = outcomes.cross_fitted_labels(
+            rule, taxonomy, shares.astype(np.float32), _choosing(run)
+        )
     else:
         return float(result.metrics[VALIDATION][result.objective])
     if not by_spans:
         return objective_of(result.metric).measure(taxonomy, gold, labels)
     found = Outcome(examples := run.examples(VALIDATION), run.output(VALIDATION), labels)
     found = outcomes.cross_fitted_spans(result.decision, found, outcomes.parts_of(len(ids)))
-    return spans.span_f1(examples.spans or (), found.spans or ())
+    return float(spans.f1_of(spans.tally_of(examples, found.spans or (), taxonomy).sum(axis=0)))
 
 
 def _labels(run: RunFiles) -> LabelMatrix:
     if (result := run.record).kind == "ensemble":
         return run.predicted(VALIDATION)[1]
     rule = outcomes.rule_of(result.settings.threshold, result.metric)
-    scores, gold = run.scores(VALIDATION).values, run.gold(VALIDATION)[1]
-    return outcomes.cross_fitted_labels(rule, run.taxonomy, scores, gold)
+    scores = run.scores(VALIDATION).values
+    return outcomes.cross_fitted_labels(rule, run.taxonomy, scores, _choosing(run))
+
+
+def _choosing(run: RunFiles) -> LabelMatrix:
+    return for_choosing(run.examples(VALIDATION), run.taxonomy)

@@ -13,6 +13,7 @@ from persuasion.runs.folder import Run
 
 BASELINES = ("constant", "tfidf")
 FOR_A_REPORT = "baselines"  # in the place of a sweep's hash
+FOR_A_STUDENT = "teacher"  # the same
 
 
 @dataclass(eq=False)

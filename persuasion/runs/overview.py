@@ -7,6 +7,8 @@ from typing import Any
 from persuasion.base.console import counted, plain_table
 from persuasion.base.errors import some
 from persuasion.formats.result import Result
+from persuasion.runs import corpus_table
+from persuasion.scoring.metrics import judged_labels
 from persuasion.scoring.objective import HF1, score_names, title_of
 from persuasion.scoring.spans import SPAN_F1
 
@@ -46,7 +48,7 @@ def _figure(found: Mapping[str, Any], key: str) -> str:
 
 
 def never_predicted(result: Result, most: int) -> str | None:
-    labels = result.metrics["validation"]["labels"]
+    labels = judged_labels(result.metrics["validation"])
     silent = [name for name, found in labels.items() if not found["predicted"]]
     silent.sort(key=lambda name: -labels[name]["gold"])
     if not silent:
@@ -55,7 +57,7 @@ def never_predicted(result: Result, most: int) -> str | None:
 
 
 def beats_the_constant(result: Result) -> bool:
-    if result.constant is None or result.axes["system"] == "constant":
+    if not result.constant or result.axes["system"] == "constant":  # 0 where no text has a label
         return True
     return bool(_against_the_constant(result) > result.constant + ROUNDING)
 
@@ -93,6 +95,8 @@ def data_remarks(result: Result) -> list[str]:
         splits = {"train": data, **result.splits}.items()
         if counts := [f"{n:,} of {name}" for name, one in splits if (n := getattr(one, key, 0))]:
             found.append(f"{what}: {', '.join(counts)}.")
+    if data.left_out and not result.refit:
+        found.append("With fold_by=corpus, validation is a corpus that the model has not seen.")
     if data.start_unchecked:
         found.append("The model that it started from may have seen its held-out texts.")
     return found
@@ -105,6 +109,8 @@ def overview(result: Result, path: Path) -> str:
         if split not in result.metrics
     ]
     lines = [plain_table(*score_table(result)), never_predicted(result, 8), *submissions]
+    if columns := corpus_table.of_result(result):
+        lines.insert(1, plain_table(*corpus_table.matrix(columns)))
     if result.cross_fitted is not None:
         title, score = title_of(result.objective), result.cross_fitted
         lines.insert(1, f"Runs are ranked by the cross-fitted {title} on validation: {score:.3f}.")

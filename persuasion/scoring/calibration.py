@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from persuasion.data.taxonomy import LabelMatrix
+from persuasion.data.taxonomy import LabelMatrix, known_in
 from persuasion.scoring.scores import Probabilities
 
 BINS = 10
@@ -21,7 +21,8 @@ class Calibration(NamedTuple):
 
     @classmethod
     def of(cls, scores: Probabilities, gold: LabelMatrix) -> "Calibration":
-        said, true = scores.ravel().astype(float).clip(0, 1), gold.ravel()
+        known = known_in(gold)
+        said, true = scores[known].astype(float).clip(0, 1), np.ma.getdata(gold)[known]
         bins = np.digitize(said, np.arange(1, BINS) / BINS, right=True)
         sizes = np.bincount(bins)
         means = (np.bincount(bins, one)[sizes > 0] / sizes[sizes > 0] for one in (said, true))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.scoring.metrics import ratio
 from persuasion.scoring.objective import HF1, Objective
 
@@ -15,15 +15,18 @@ def best_constant(
     def score(labels: LabelMatrix) -> float:
         return objective.measure(taxonomy, gold, np.broadcast_to(labels, gold.shape))
 
-    best = _best_by_hf1(gold) if objective is HF1 else max(_candidates(taxonomy, gold), key=score)
+    exact = objective is HF1 and not np.ma.is_masked(gold)
+    best = _best_by_hf1(gold) if exact else max(_candidates(taxonomy, gold), key=score)
     return best, score(best)
 
 
 def _candidates(taxonomy: Taxonomy, gold: LabelMatrix) -> LabelMatrix:
-    """The commonest sets, and the k commonest leaves."""
+    """The commonest sets, and the k commonest leaves, or labels if some are unknown."""
+    names = taxonomy.labels if np.ma.is_masked(gold) else taxonomy.leaves
+    judged, gold = known_in(gold).sum(axis=0), np.ma.filled(gold, False)
     sets, times = np.unique(gold, axis=0, return_counts=True)
-    shares = dict(zip(taxonomy.labels, gold.mean(axis=0), strict=True))
-    ranked = sorted(taxonomy.leaves, key=lambda leaf: -shares[leaf])
+    shares = dict(zip(taxonomy.labels, ratio(gold.sum(axis=0), judged), strict=True))
+    ranked = sorted(names, key=lambda name: -shares[name])
     sizes = np.unique(np.geomspace(1, len(ranked), CANDIDATES).round().astype(int))
     commonest = taxonomy.encode([ranked[:size] for size in sizes])
     return np.vstack([sets[np.argsort(-times, kind="stable")[:CANDIDATES]], commonest])

@@ -65,12 +65,14 @@ def measure(
 ) -> tuple[dict[str, Any], NDArray[np.float64]]:
     """Every score of a labelled split, and the objective on each resample."""
     examples, predicted = outcome.examples, outcome.labels
-    found = all_metrics(taxonomy, gold := taxonomy.encode(examples.gold), predicted)
+    found = all_metrics(taxonomy, gold := examples.gold_matrix(taxonomy), predicted)
     for one in dict.fromkeys([HF1, objective]):
         draws = resampled(one, taxonomy, gold, [predicted])[:, 0]
         value, *ends = estimate(one.measure(taxonomy, gold, predicted), draws)
         found |= {one.name: value, f"{one.name}_interval": ends}
-    tally = spans.tally(examples.spans, outcome.spans) if examples.spans and outcome.spans else None
+    tally = None
+    if examples.spans and outcome.spans:
+        tally = spans.tally_of(examples, outcome.spans, taxonomy)
     found |= {} if tally is None else span_metrics(tally)
     for name, rows in by_group(examples.groups or ()).items():
         own = {objective.name: objective.measure(taxonomy, gold[rows], predicted[rows])}

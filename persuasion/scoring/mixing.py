@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from persuasion.data.taxonomy import LabelMatrix
+from persuasion.data.taxonomy import LabelMatrix, known_in
 from persuasion.scoring.scores import Floats, Probabilities
 
 # L2 penalties on the summed loss. They hold a label with few examples at the shared weights.
@@ -24,7 +24,7 @@ class Stack:
         """`scores` is [systems, examples, labels]. With no evidence, it is their mean logit."""
         from scipy.optimize import minimize
 
-        logits = _logits(scores)
+        logits, known, gold = _logits(scores), known_in(gold), np.ma.filled(gold, False)
         systems, _, labels = logits.shape
         sizes = [systems, systems * labels, labels]
         penalty = np.repeat([SHARED_PENALTY, WEIGHT_PENALTY, BIAS_PENALTY], sizes)
@@ -35,10 +35,10 @@ class Stack:
 
         def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
             mixed = unpack(flat)._mix(logits)
-            errors = _sigmoid(mixed) - gold
+            errors = (_sigmoid(mixed) - gold) * known
             own = np.einsum("snl,nl->sl", logits, errors)
             gradient = np.concatenate([own.sum(axis=1), own.ravel(), errors.sum(axis=0)])
-            loss = np.sum(np.logaddexp(0, mixed) - gold * mixed) + penalty @ flat**2 / 2
+            loss = np.sum((np.logaddexp(0, mixed) - gold * mixed) * known) + penalty @ flat**2 / 2
             return float(loss), gradient + penalty * flat
 
         return unpack(minimize(loss_and_gradient, 0 * penalty, jac=True, method="L-BFGS-B").x)

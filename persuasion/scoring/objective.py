@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from persuasion.base.errors import UserError
 from persuasion.config import parts
 from persuasion.config.settings import Part
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, where_known
 from persuasion.scoring import metrics
 from persuasion.scoring.metrics import Tally
 from persuasion.scoring.spans import SPAN_F1, span_f1
@@ -66,7 +66,7 @@ def objective_of(part: Part) -> Objective:
         )
 
     def measure(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> float:
-        value = function(taxonomy, gold, predicted)
+        value = function(taxonomy, *where_known(gold, predicted))
         if not isinstance(value, int | float | np.number) or not math.isfinite(value):
             raise UserError(
                 f"The metric {name} gave {value!r:.40}. It must give one finite number, "

@@ -1,6 +1,6 @@
 """Choosing a decision on validation, labelling every split by it, and judging that fairly."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from persuasion.config import parts
 from persuasion.config.settings import Part
-from persuasion.data.examples import Spans, Split
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.examples import SEEN, Spans, Split
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, where_known
 from persuasion.scoring import decisions, thresholds
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.mixing import Mixer, Stack
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
+from persuasion.scoring.spans import SpanTally
 
 VALIDATION = "validation"
 PARTS = 5  # on which one validation split is cross-fitted
@@ -34,6 +35,11 @@ class Outcome:
     labels: LabelMatrix
     spans: list[Spans] | None = None
 
+    def span_tallies(self, decision: Decision) -> SpanTally:
+        """Under each span threshold. It must have words, and gold spans."""
+        given = where_known(self.examples.gold_matrix(decision.taxonomy), self.labels)[1]
+        return decision.span_tallies(self.output.words or (), given, self.examples.spans or ())
+
 
 def rule_of(threshold: Part, metric: Part) -> Rule:
     return _as_rule(parts.bound(threshold), metric)
@@ -43,6 +49,11 @@ def vote_rule(members: int, votes: int | None, metric: Part, single: bool = Fals
     """It chooses how many votes a label needs, unless that is given."""
     shares = [(n - 0.5) / members for n in ([votes] if votes else range(1, members + 1))]
     return _as_rule(decisions.single if single else partial(thresholds.shared, grid=shares), metric)
+
+
+def tuning_split(held_out: Container[str]) -> str:
+    """The one on which choices are made."""
+    return SEEN if SEEN in held_out else VALIDATION
 
 
 def parts_of(examples: int) -> Folds:
@@ -67,7 +78,7 @@ def cross_fit(
     folds: Folds,
 ) -> tuple[Probabilities, LabelMatrix]:
     """Each fold's scores and labels under what the others choose. A lone one chooses for itself."""
-    scores, labels = np.zeros_like(pooled[0]), np.zeros_like(gold)
+    scores, labels = np.zeros_like(pooled[0]), np.zeros(gold.shape, bool)
     for own in (folds == fold for fold in np.unique(folds)):
         others = own if own.all() else ~own
         fitted, decision = fit(mixer, rule, taxonomy, pooled[:, others], gold[others])
@@ -86,9 +97,9 @@ def cross_fitted_labels(
 
 def cross_fitted_spans(decision: Decision, outcome: Outcome, folds: Folds) -> Outcome:
     """Each fold's spans under the span threshold that the others choose."""
-    if not ((words := outcome.output.words) and (gold := outcome.examples.spans)):
+    if not ((words := outcome.output.words) and outcome.examples.spans):
         return outcome
-    tallies = decision.span_tallies(words, outcome.labels, gold)
+    tallies = outcome.span_tallies(decision)
     by_fold = {n: decision.with_best_span_threshold(tallies[:, folds != n]) for n in set(folds)}
     rows = enumerate(by_fold[fold] for fold in folds)
     return replace(
@@ -100,10 +111,9 @@ def with_spans(
     decision: Decision, outcomes: Mapping[str, Outcome]
 ) -> tuple[Decision, dict[str, Outcome]]:
     """Choose the span threshold on validation, and add spans wherever there are words."""
-    validation, found = outcomes[VALIDATION], dict(outcomes)
-    if (words := validation.output.words) and (gold := validation.examples.spans):
-        tallies = decision.span_tallies(words, validation.labels, gold)
-        decision = decision.with_best_span_threshold(tallies)
+    tuning, found = outcomes[tuning_split(outcomes)], dict(outcomes)
+    if tuning.output.words and tuning.examples.spans:
+        decision = decision.with_best_span_threshold(tuning.span_tallies(decision))
     for name, one in outcomes.items():
         if one.output.words:
             found[name] = replace(one, spans=decision.spans(one.output.words, one.labels))
@@ -115,6 +125,7 @@ def _as_rule(function: Callable[..., Decision | thresholds.Thresholds], metric: 
     offered = parts.offered(function, objective=objective_of(metric))
 
     def rule(taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix) -> Decision:
+        gold, scores = where_known(gold, scores)  # so no rule can give an unknown label
         chosen = offered(taxonomy, scores, gold)
         return chosen if isinstance(chosen, Decision) else Decision(taxonomy, chosen)
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from persuasion.data.examples import Span, Spans, merged
+from persuasion.data.examples import Span, Spans, Split, merged
+from persuasion.data.taxonomy import Taxonomy, known_in
 from persuasion.scoring.metrics import ratio
 
 SPAN_F1 = "span_f1"
@@ -28,6 +29,16 @@ def tally(gold: Gold, predicted: Gold) -> SpanTally:
                     found[row, 0] += shared / (s.end - s.start)
                     found[row, 2] += shared / (t.end - t.start)
     return found
+
+
+def tally_of(examples: Split, predicted: Gold, taxonomy: Taxonomy) -> SpanTally:
+    """Against the examples' own spans. One whose label was not judged is passed over."""
+    if examples.judged:
+        rows = zip(
+            predicted, taxonomy.decode(known_in(examples.gold_matrix(taxonomy))), strict=True
+        )
+        predicted = [own and tuple(s for s in own if s.label in known) for own, known in rows]
+    return tally(examples.spans or [None] * len(examples), predicted)
 
 
 def f1_of(totals: NDArray[Any]) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.scores import Floats, Probabilities
@@ -15,8 +15,8 @@ def surprises(
 ) -> tuple[Floats, Floats]:
     """[examples, labels], twice: −log p of each given label, and −log(1 − p) of each other leaf."""
     bounded = np.clip(scores.astype(np.float64), SUREST, 1 - SUREST)
-    absent = np.zeros_like(gold)
-    leaves_of(taxonomy, absent)[:] = ~leaves_of(taxonomy, gold)
+    absent, known, gold = np.zeros(gold.shape, bool), known_in(gold), np.ma.filled(gold, False)
+    leaves_of(taxonomy, absent)[:] = leaves_of(taxonomy, known & ~gold)
     return -np.log(bounded) * gold, -np.log1p(-bounded) * absent
 
 

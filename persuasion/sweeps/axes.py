@@ -31,7 +31,17 @@ Overrides = dict[str, str]
 Parser = Callable[[Sequence[str]], Space]
 
 IN_EVERY_NAME = {"system", "model", "model.name", "style", "loss", "head", "recipe", "threshold"}
-IN_EVERY_NAME |= {"translate", "metric", "data", "seed", "fold", "lr", "refit", *EXECUTION_KEYS}
+IN_EVERY_NAME |= {
+    "translate",
+    "teacher",
+    "metric",
+    "data",
+    "seed",
+    "fold",
+    "lr",
+    "refit",
+    *EXECUTION_KEYS,
+}
 
 
 def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
@@ -95,6 +105,8 @@ def remarks(varied: Overrides) -> list[str]:
 def written(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(written, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{written(one)}' for key, one in value.items())}}}"
     if not isinstance(value, str):
         return json.dumps(value)
     bare = value.replace("-", "").replace("_", "").replace(".", "").replace("/", "").isalnum()

@@ -46,7 +46,7 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
     grid.check()
     cells = grid.manifest.cells
     trained = {cell.training_key for cell in cells if cell.state == "done"}
-    rows, trainings = [], []
+    rows, trainings, teachers = [], [], {}
     for number, cell in enumerate(cells, 1):
         status = cell.state
         if status == "pending":
@@ -54,10 +54,15 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
             if cell.training_key in trained or grid.plan(number - 1).same_training():
                 status = "to reuse"
             else:
-                trainings.append(grid.plan(number - 1))
+                trainings.append(plan := grid.plan(number - 1))
+                if plan.teacher and not plan.teacher.is_done(True):
+                    teachers[plan.teacher.hash] = plan.teacher
             trained.add(cell.training_key)
         rows.append([str(number), *grid.choices(cell), status, cell.run or ""])
     print(plain_table(["#", *grid.varying, "status", "run"], rows))
+    if teachers:
+        print(f"Before them, {counted(len(teachers), 'teacher')} must be trained.")
+        trainings += teachers.values()
     # A cluster may run all at once, on devices that we cannot see.
     at_once, device = (jobs, hardware.device_kind()) if grid.here else (len(trainings), None)
     for line in _estimate(trainings, at_once, device):

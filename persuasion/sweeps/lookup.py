@@ -15,7 +15,7 @@ from persuasion.formats.saved_model import DESCRIPTION
 from persuasion.hub import fetch_saved_model
 from persuasion.runs.choices import choices_with_repeats
 from persuasion.runs.folder import Run, all_runs, whole_runs
-from persuasion.runs.groups import Group, grouped
+from persuasion.runs.groups import FOR_A_STUDENT, Group, grouped
 from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
 from persuasion.sweeps.manifest import AFTER, Manifest
@@ -214,7 +214,8 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     runs = runs_of_sweep(sweep, output_dir) if sweep else whole_runs(output_dir)
     if runs is None:
         raise no_such_sweep(sweep, output_dir)
-    if not (found := complete_rankings(grouped(run for run in runs if run.readable))):
+    runs = [run for run in runs if run.readable and run.record.sweep != FOR_A_STUDENT]
+    if not (found := complete_rankings(grouped(runs))):
         raise UserError(f"{name}: no run in {output_dir} is finished. Train, or give --runs DIR.")
     if len(found) > 1:
         winners = (f"  {_top(one[0])[0].hash}  {described(one)}" for one in found)
@@ -237,11 +238,13 @@ def _best(name: str, output_dir: Path) -> list[Run]:
 
 
 def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
-    """The one that its latest command ended with."""
+    """The one that its latest command ended with, or its only run."""
     grids = _last_grids(name, output_dir)
     if grids and (made := grids[0].ensemble) and Run(output_dir / made).finished:
         return output_dir / made
     cells = {cell.run for grid in grids for cell in grid.cells}
+    if len(cells) == 1 and (only := Run(output_dir / str(*cells))).finished:
+        return only.path
     found = [
         run.path
         for run in ensembles_of([Run(output_dir / one) for one in cells if one], output_dir)

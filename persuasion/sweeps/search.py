@@ -107,7 +107,7 @@ def _divide(wanted: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
     """The keys that are searched, those with one value, and the folds and seeds to average."""
     space: Space = {}
     fixed: axes.Overrides = {}
-    repeated: axes.Axes = {"fold": [ALL_FOLDS]} if "folds" in wanted else {}
+    repeated: axes.Axes = {"fold": [ALL_FOLDS]} if wanted.keys() & {"folds", "fold_by"} else {}
     for key, values in wanted.items():
         group, _, option = key.lstrip("+").partition(".")
         if isinstance(values, list) and key in REPEATS:

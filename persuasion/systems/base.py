@@ -34,6 +34,9 @@ class Session:
     last_epoch: int | None = None
     # Only for one that `distils`: what to learn in place of the labels, [texts, labels].
     targets: Probabilities | None = None
+    # Only for one that `weighs`, [texts, labels]. A weight of 0 marks a label that is unknown.
+    weights: Probabilities | None = None
+    offsets: Probabilities | None = None  # to add to its logits in training, and only there
 
 
 class DiskUse(NamedTuple):
@@ -55,6 +58,7 @@ class System(Predictor):
     uses_metric: ClassVar[bool] = True  # if not, one training serves every `metric`
     refits: ClassVar[bool] = False  # whether `fit` can do without validation: see `Session`
     distils: ClassVar[bool] = False  # whether `fit` takes `Session.targets`
+    weighs: ClassVar[bool] = False  # whether `fit` takes `Session.weights` and `offsets`
     uses_images: ClassVar[bool] = False  # whether it uses `vision`
     located: ClassVar[tuple[str, ...]] = ()  # options that are paths; `identity` has their content
 

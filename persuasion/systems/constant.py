@@ -8,6 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from persuasion.data.examples import Split
+from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.constant import best_constant
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.scores import Probabilities
@@ -17,11 +18,11 @@ from persuasion.systems.base import Session, System
 class Constant(System):
     """Always gives the label set with the best score on the training split."""
 
-    refits = True
+    refits = weighs = True
     chosen: Probabilities
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
-        gold, objective = self.taxonomy.encode(train.gold), objective_of(self.settings.metric)
+        gold, objective = for_choosing(train, self.taxonomy), objective_of(self.settings.metric)
         self.chosen = best_constant(objective, self.taxonomy, gold)[0].astype(np.float32)
         return {}
 

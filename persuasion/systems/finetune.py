@@ -26,6 +26,7 @@ from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.models.tokenizing import Tokens
+from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.output import Output
 from persuasion.systems.base import DiskUse, Session, System, checked
@@ -44,7 +45,7 @@ BASE_FORMAT = FROZEN_FORMAT = 1
 
 
 class FineTune(System):
-    distributed = refits = distils = uses_images = True
+    distributed = refits = distils = weighs = uses_images = True
     model: Classifier
     was_loaded = False
 
@@ -216,20 +217,23 @@ class FineTune(System):
         examples = self._encoded(train, self.learns_spans, whole)
         if session.targets is not None:
             examples = replace(examples, targets=session.targets)
+        examples = replace(examples, weights=session.weights, shifts=session.offsets)
         held_out = None
         if not session.last_epoch:
             held_out = self._encoded(
                 validation, bool(self.learns_spans and validation.spans), whole
             )
+            held_out = replace(held_out, targets=for_choosing(validation, self.taxonomy))
         if self.image_features:
             self.image_features.start_at(examples)
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)
         if self.settings.recipe.prior_bias:
-            self.model.head.start_at((targets.sum(dim=0) + 0.5) / (len(targets) + 1))
+            self.model.head.start_at(torch.from_numpy(examples.frequencies).to(targets))
         if isinstance(head := self.model.head, EvidenceHead) and examples.token_counts[0]:
             tokens, positives = examples.token_counts
             head.start_tokens_at(torch.from_numpy((positives + 0.5) / (tokens + 1)))
-        loss = parts.build(self.settings.loss, targets)
+        weights = None if session.weights is None else targets.new_tensor(session.weights)
+        loss = parts.offered(parts.bound(self.settings.loss), weights=weights)(targets)
 
         with self.model.backbone.training_on(examples.texts):
             longest = max(examples.texts, key=len)

@@ -17,6 +17,7 @@ from persuasion.base.files import write_json
 from persuasion.config.settings import Settings
 from persuasion.data.examples import Split
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.scoring.metrics import ratio
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
 
@@ -24,7 +25,7 @@ from persuasion.systems.base import Session, System
 class Tfidf(System):
     """One logistic regression per label, on the TF-IDF of character 2- to 5-grams."""
 
-    uses_metric, refits = False, True
+    uses_metric, refits, weighs = False, True, True
 
     def __init__(
         self,
@@ -53,12 +54,18 @@ class Tfidf(System):
         features = self.vectorizer.fit_transform(train.texts)
         targets = self.taxonomy.encode(train.gold)
         self.weight = np.zeros((features.shape[1], len(self.taxonomy)), dtype=np.float32)
-        self.bias = logit(targets.mean(axis=0)).astype(np.float32)  # stays for a constant label
+        weights = np.ones(targets.shape) if session.weights is None else session.weights
+        if session.offsets is not None:  # liblinear takes none, and lighter positives do the same
+            weights = weights * np.exp(-session.offsets * targets)
+        shares = ratio((weights * targets).sum(axis=0), weights.sum(axis=0))
+        self.bias = logit(shares).astype(np.float32)  # stays for a constant label
         for label in np.flatnonzero(np.isfinite(self.bias)):
             fitted = LogisticRegression(
                 C=self.c, solver="liblinear", dual=True, max_iter=5000, random_state=0
             )
-            fitted.fit(features, targets[:, label])
+            known = np.flatnonzero(weights[:, label])
+            own = features if len(known) == len(train) else features[known]
+            fitted.fit(own, targets[known, label], weights[known, label])
             self.weight[:, label], self.bias[label] = fitted.coef_[0], fitted.intercept_[0]
         return {"features": features.shape[1]}
 

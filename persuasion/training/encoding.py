@@ -11,7 +11,7 @@ import numpy as np
 
 from persuasion.data.examples import Spans, Split
 from persuasion.data.offsets import Offsets
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.data.windows import windows
 from persuasion.models.tokenizing import Tokenizing, Tokens
 from persuasion.scoring.output import Output
@@ -34,6 +34,9 @@ class Encoded:
     offsets: Sequence[Offsets] | None = None  # of each piece's tokens, in its whole text
     examples: Split | None = None
     taxonomy: Taxonomy | None = None
+    # These are for training on a mixture: `Session.weights` and `Session.offsets`.
+    weights: Probabilities | None = None
+    shifts: Probabilities | None = None
 
     @classmethod
     def of(
@@ -77,6 +80,20 @@ class Encoded:
     def owners(self) -> list[int]:
         return [example for example in range(len(self)) for _ in self.pieces(example)]
 
+    @property
+    def frequencies(self) -> Probabilities:
+        """Each label's among the examples that speak for it, with half an example on each side."""
+        targets = self.targets.astype(np.float32)
+        weights = np.ones_like(targets) if self.weights is None else self.weights
+        natural = targets if self.shifts is None else targets * np.exp(-self.shifts)
+        positives, negatives = ((weights * one).sum(axis=0) for one in (natural, 1 - targets))
+        return (positives + 0.5) / (positives + negatives + 1)
+
+    @cached_property
+    def known(self) -> LabelMatrix:
+        assert self.examples and self.taxonomy
+        return known_in(self.examples.gold_matrix(self.taxonomy))
+
     @cached_property
     def spans(self) -> Sequence[Spans | None]:
         return (self.examples and self.examples.spans) or [None] * len(self)
@@ -95,7 +112,9 @@ class Encoded:
             inside = (starts < span.end) & (ends > span.start) & (starts < ends)
             targets[inside, self.taxonomy.index[span.label]] = True
         unmarked = set(self.examples.gold[owner]) - self.taxonomy.closure(s.label for s in spans)
-        return self.taxonomy.close(targets), ~self.taxonomy.encode([unmarked])[0]
+        return self.taxonomy.close(targets), self.known[owner] & ~self.taxonomy.encode([unmarked])[
+            0
+        ]
 
     @cached_property
     def token_counts(self) -> tuple[int, np.ndarray]:

@@ -13,7 +13,7 @@ from torch.nn import functional
 from persuasion.base.console import log, progress
 from persuasion.base.errors import Diverged, UserError
 from persuasion.config.settings import Settings
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, where_known
 from persuasion.execution.distributed import accelerator, sum_gradients, sum_over_ranks
 from persuasion.execution.signals import HeldSignals
 from persuasion.models.batch import Batch
@@ -50,6 +50,12 @@ class Trainer:
         self.piece_lengths = [len(text) for text in train.texts]
         self.lengths = np.bincount(train.owners, self.piece_lengths).astype(int).tolist()
         self.targets = torch.from_numpy(train.targets).to(model.device)
+        self.term_weights, self.shifts = (
+            torch.full_like(self.targets, usual, dtype=torch.float32)
+            if given is None
+            else torch.from_numpy(given).to(model.device)
+            for given, usual in ((train.weights, 1), (train.shifts, 0))
+        )
         self.owners = torch.tensor(train.owners, device=model.device)
         self.weights = model.trainable()
         self.optimizer = make_optimizer(model, settings)
@@ -144,7 +150,9 @@ class Trainer:
             batch = Batch.of(rows, train.texts, self.model.pad, self.model.device)
             pieces = [piece for row in rows for piece in row]
             logits, token_logits = self.model.with_tokens(batch)
-            terms = self.loss(logits, self.targets[self.owners[batch.examples]].float())
+            owners = self.owners[batch.examples]
+            terms = self.loss(logits + self.shifts[owners], self.targets[owners].float())
+            terms = terms * self.term_weights[owners]
             if len(train.texts) > len(train):
                 terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
             loss = terms.mean(dim=1).sum()
@@ -178,10 +186,12 @@ class Trainer:
         assert isinstance(head, EvidenceHead)
         targets, known = zip(*map(self.train.token_targets, pieces), strict=True)
         real = batch.owner.flatten() < len(batch)
+        lengths = [len(one) for one in targets]
+        owners = self.owners[np.repeat(pieces, lengths)]
         terms = functional.binary_cross_entropy_with_logits(
-            logits[real],
+            logits[real] + self.shifts[owners],
             logits.new_tensor(np.concatenate(targets)),
-            logits.new_tensor(np.repeat(known, [len(one) for one in targets], axis=0)),
+            logits.new_tensor(np.repeat(known, lengths, axis=0)) * self.term_weights[owners],
             reduction="none",
         )
         tokens_a_text = self.train.token_counts[0] / len(self.train)
@@ -201,7 +211,8 @@ class Trainer:
         if decisions.is_single(self.settings.threshold):
             predicted = decisions.single(taxonomy, scores, gold)(scores)
         else:
-            chosen = thresholds.shared(taxonomy, scores, gold, grid=grid, objective=objective)
+            plain, counted = where_known(gold, scores)
+            chosen = thresholds.shared(taxonomy, counted, plain, grid=grid, objective=objective)
             predicted = thresholds.decide(taxonomy, scores, chosen)
         names = ("validation_hP", "validation_hR", "validation_hF1")
         found = dict(zip(names, micro(gold, predicted), strict=True))
@@ -209,7 +220,8 @@ class Trainer:
         if self.train.examples and any(self.train.spans) and any(validation.spans):
             decision = Decision(taxonomy, np.zeros(0), span_labels=self.train.examples.span_labels)
             gold_spans = [validation.spans[row] for row in mine]
-            tallies = decision.span_tallies(output.words or (), predicted[mine], gold_spans)
+            given = (predicted & validation.known)[mine]
+            tallies = decision.span_tallies(output.words or (), given, gold_spans)
             totals = self._summed(tallies.sum(axis=1).astype(np.float32))
             found[epoch_key(spans.SPAN_F1)] = float(spans.f1_of(totals).max())
         return found

@@ -14,7 +14,7 @@ import persuasion
 from persuasion import UserError, load_corpus
 from persuasion.config.settings import DataConfig
 from persuasion.corpora import semeval2021, splits
-from persuasion.corpora.loading import arrange
+from persuasion.corpora.arranging import arrange
 from persuasion.corpora.summary import data_report
 from persuasion.data.examples import Split
 

@@ -29,7 +29,6 @@ from persuasion.base.errors import did_you_mean as did_you_mean
 from persuasion.base.files import CONF, SWEEPS, digest, write_text
 from persuasion.config.settings import (
     PART_GROUPS,
-    DataConfig,
     Settings,
     SweepOptions,
     flattened,
@@ -44,7 +43,7 @@ from persuasion.sweeps.axes import (
     written,
 )
 from persuasion.sweeps.hydra_adapter.messages import explained, no_such_key
-from persuasion.sweeps.hydra_adapter.schema import Schema
+from persuasion.sweeps.hydra_adapter.schema import ExtraFiles, Schema
 from persuasion.sweeps.hydra_adapter.values import as_passed
 from persuasion.sweeps.settings_file import read_settings
 
@@ -144,8 +143,13 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
     values = _plain(OmegaConf.masked_copy(config, [key.name for key in fields(Settings)]))
     values["given"] = sorted({one.partition("=")[0].lstrip("+") for one in overrides})
     if values["data"]["extra"]:
-        typed = OmegaConf.merge(OmegaConf.structured(DataConfig), values["data"])
-        values["data"] = OmegaConf.to_container(typed)
+        extra = values["data"]["extra"]
+        typed = OmegaConf.merge(OmegaConf.structured(ExtraFiles), {"extra": extra})
+        values["data"] |= _plain(cast(DictConfig, typed))
+    if values["fold_by"] == "corpus":
+        from persuasion.corpora.mixture import count_folds
+
+        values["folds"] = count_folds(Settings.from_dict({"data": values["data"]}).data)
     settings = Settings.from_dict(values)
     # `+key=value` gets past the schema, and nothing would read that key.
     known = {*flattened(asdict(settings)), *values, *(key.name for key in fields(Schema)), "hydra"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from persuasion.config.settings import DataConfig, Settings, SweepOptions
+from persuasion.config.settings import DataConfig, EvaluationFile, Settings, SweepOptions
 
 
 @dataclass
@@ -15,8 +15,14 @@ class SweepFile:
 
 @dataclass
 class DataSchema(DataConfig):
+    train: Any = None
     # Hydra cannot add a typed entry from the command line. `to_settings` checks these.
     extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class ExtraFiles:
+    extra: dict[str, EvaluationFile] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)

@@ -16,7 +16,7 @@ TEXT_FIELDS = {
     key.name
     for kind in (DataConfig, EvaluationFile, ModelConfig)
     for key in fields(kind)
-    if key.type in (str, str | None)
+    if key.type in (str, str | None) or key.name == "train"
 }
 SEPARATORS = ("label_separator", "path_separator", "delimiter")
 ASSIGNMENT = re.compile(r"(\+{0,2}([\w./@-]+))=(.*)", re.DOTALL)
@@ -47,6 +47,9 @@ def _value(key: str, value: str, sweeping: bool) -> str:
     if may_be_path and names_a_file(value):
         return quoted(value)
 
+    if key == "data.train" and value.startswith("["):
+        return value if parsed else _listed(value)
+
     may_sweep = sweeping and name != "level_columns"
     if parsed is None:
         if not is_text and HYDRAS_OWN.fullmatch(value):
@@ -60,6 +63,13 @@ def _value(key: str, value: str, sweeping: bool) -> str:
     read = None if parsed.is_sweep_override() else parsed.value()
     kept = str(read) == value or (isinstance(read, str) and (read or value[0] in "'\""))
     return value if kept else quoted(value)
+
+
+def _listed(files: str) -> str:
+    """Lists of names that Hydra's grammar takes only in quotes, such as [años.csv,b.csv]."""
+    if "{" in files:
+        return files  # a slip in its syntax, which Hydra names best
+    return re.sub(r"[^\[\],]+", lambda one: one[0] if _parsed(one[0]) else quoted(one[0]), files)
 
 
 def _choices(parsed: Override) -> str | None:

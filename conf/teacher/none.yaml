@@ -1,0 +1,2 @@
+# No teacher is trained.
+name: none

@@ -1,0 +1,34 @@
+"""Short arguments that the players of a game wrote, each with one of five fallacies or none."""
+
+import re
+
+from persuasion.corpora.builtin.entry import BuiltIn, Rows, fetched, split_of
+from persuasion.data.examples import Example, Source
+
+URL = "UKPLab/argotario/cb817460e2c1cae1d2edb86eeb3ab238c592de4b/data"
+FILE = "arguments-en-2018-01-15.tsv"
+SHA256 = "7787bd27efe3dfdb65408b335e9858808f45a620ce22c2bb37a99354a25ce8fd"
+LABELS = {
+    "Ad Hominem": "Ad Hominem",
+    "Irrelevant Authority": "Appeal to authority",
+    "Red Herring": "Presenting Irrelevant Data (Red Herring)",
+    "Appeal to Emotion": "Pathos",
+}
+JUDGE_PATHOS = ("Appeal to Emotion", "No Fallacy")  # any other fallacy may stir feelings too
+
+
+def read() -> Rows:
+    """The fallacy is the one that other players voted for, or else the one that was intended."""
+    table = (fetched("argotario", URL, {FILE: SHA256}) / FILE).read_text(encoding="utf-8")
+    for row in re.split(r"\n(?=\d+\t)", table)[1:]:  # a text may have line breaks, unquoted
+        number, _, _, topic, _, intended, voted, _, text = row.split("\t")
+        fallacy = intended if voted == "-" else voted
+        labels = (LABELS[fallacy],) if fallacy in LABELS else ()
+        judged = tuple(one for one in LABELS.values() if one != "Pathos" or fallacy in JUDGE_PATHOS)
+        source = Source("", document=topic)
+        yield split_of(topic), Example(number, text.strip(), labels, judged=judged, source=source)
+
+
+CORPUS = BuiltIn(
+    "short arguments from a game", "Habernal et al. (2017), Argotario", "CC0", read, enriched=True
+)

@@ -1,0 +1,41 @@
+"""The model-written and model-labelled texts that ship in the package. They only train."""
+
+import json
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from persuasion.base.files import RESOURCES
+from persuasion.corpora.builtin.entry import BuiltIn, Rows
+from persuasion.data.examples import Example, Source, Span
+
+CREDIT, TERMS = "model-written and model-labelled for this project", "as the package"
+MEME_FILES = [
+    RESOURCES / f"{name}.jsonl"
+    for name in ("demo/train", "demo/validation", "demo/test", "memes/political")
+]
+GENRE_FILES = [
+    RESOURCES / "general" / f"{name}.jsonl"
+    for name in ("news", "speeches", "comments", "posts", "prose", "western", "slavic", "asian")
+]
+
+
+def read(paths: Iterable[Path]) -> Rows:
+    for path in paths:
+        for row in map(json.loads, path.read_bytes().splitlines()):
+            spans = tuple(Span(*one) for one in row["spans"]) if "spans" in row else None
+            more = row.get("translation"), Source("", row.get("language", "en"))
+            yield (
+                "train",
+                Example(row["id"], row["text"], (*row["labels"],), spans, None, None, *more),
+            )
+
+
+GENRES = BuiltIn(
+    "invented news, speeches, comments, adverts, posts and plain prose",
+    CREDIT,
+    TERMS,
+    partial(read, GENRE_FILES),
+    model_written=True,
+)
+MEMES = BuiltIn("invented memes", CREDIT, TERMS, partial(read, MEME_FILES), model_written=True)

@@ -1,0 +1,51 @@
+"""From the files of a corpus to its splits."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from persuasion.base.errors import UserError
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import About, Split
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.data.unjudged import named_labels
+from persuasion.reading import Reading
+from persuasion.reading.labels.naming import Inferred
+
+NEED_LABELS = ("train", "validation")
+
+
+class Read(NamedTuple):
+    """`readings` has one for each file, by the split that it gave."""
+
+    splits: dict[str, Split]
+    readings: Mapping[str, Reading]
+    about: dict[str, About] = {}  # noqa: RUF012
+
+
+def read_files(
+    files: Mapping[str, Path],
+    taxonomy: Taxonomy | Inferred,
+    layout: FileLayout,
+    language: str,
+    quiet: bool = False,
+) -> Read:
+    """A split such as `test_ar` has its language in its name."""
+    splits, readings = {}, {}
+    for name, path in files.items():
+        reading = readings[name] = Reading(path, taxonomy, layout, need_labels=name in NEED_LABELS)
+        reading.quiet = quiet
+        splits[name] = reading.split(name.partition("test_")[2] or language)
+        if not len(splits[name]):
+            raise UserError(f"{path} has no examples. Give a file with at least one.")
+    return Read(splits, readings)
+
+
+def given_files(**paths: str | None) -> dict[str, Path]:
+    return {split: Path(path).expanduser() for split, path in paths.items() if path}
+
+
+def settled(taxonomy: Taxonomy | Inferred, splits: Iterable[Split], origin: object) -> Taxonomy:
+    if isinstance(taxonomy, Taxonomy):
+        return taxonomy
+    return taxonomy.taxonomy(set().union(*map(named_labels, splits)), origin)

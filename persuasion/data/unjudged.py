@@ -1,0 +1,38 @@
+"""A label that was not judged is unknown, even where a file gives it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from persuasion.base.console import counted, log
+from persuasion.base.errors import some
+from persuasion.data.examples import Split
+from persuasion.data.taxonomy import Taxonomy, known_in
+
+
+def named_labels(split: Split) -> set[str]:
+    """Those that its rows have, or were judged for."""
+    rows = {*(split.labels or ()), *(split.judged or ())}
+    return {label for row in rows for label in row or ()}
+
+
+def only_judged(split: Split, taxonomy: Taxonomy, origin: object) -> Split:
+    """Without the unknown labels and their spans, so that no cut or hash depends on them."""
+    if not split.judged or split.labels is None:
+        return split
+    gold = split.gold_matrix(taxonomy)
+    known, present = (taxonomy.decode(one) for one in (known_in(gold), np.ma.filled(gold, False)))
+    labels, dropped = list(split.labels), []
+    spans = list(split.spans or ())
+    for row, (given, own) in enumerate(zip(split.labels, known, strict=True)):
+        if unknown := [label for label in given if label not in own]:
+            labels[row] = tuple(taxonomy.most_specific(present[row]))
+            dropped += unknown
+            if spans and (marked := spans[row]):
+                spans[row] = tuple(span for span in marked if span.label in own)
+    if dropped:
+        log.info(
+            "%s: not using %s outside `judged` (%s). If they were looked for, add them there.",
+            *(origin, counted(len(dropped), "label"), some(sorted(set(dropped)))),
+        )
+    return replace(split, labels=labels, spans=spans or None)

@@ -1,0 +1,91 @@
+"""Saved models on corpora that they were not scored on in training."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from persuasion.base.console import counted
+from persuasion.base.errors import UserError
+from persuasion.config.settings import DataConfig, MixedCorpus
+from persuasion.corpora import splits
+from persuasion.corpora.mixture import read_test
+from persuasion.data.examples import Split
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.formats import sketch
+from persuasion.inference.labelling import label_stream
+from persuasion.inference.model import Model, Options
+from persuasion.scoring import by_corpus
+from persuasion.scoring.constant import best_constant
+from persuasion.scoring.objective import HF1
+from persuasion.scoring.outcomes import Outcome
+from persuasion.scoring.output import Output
+
+CONSTANT = "constant"
+ON_THE_CONSTANT = (
+    "The constant gives all texts of a corpus the one set of labels that has the best hF1 there."
+)
+
+Records = list[dict[str, Any]]
+
+
+def compare(
+    models: Mapping[str, Model], corpora: Sequence[MixedCorpus], any_language: bool
+) -> tuple[dict[str, Records], list[str]]:
+    """Each model's records, and notes. Texts that any of them has trained on count for none."""
+    if len(taxonomies := {model.taxonomy for model in models.values()}) > 1:
+        raise UserError("These models have different labels. Compare them one at a time.")
+    taxonomy, notes = taxonomies.pop(), [ON_THE_CONSTANT]
+    trained, tuned = set[int](), {}
+    for name, model in models.items():
+        records = [sketch.read(one.folder) for one in model.singles]
+        if None in records:
+            notes.append(f"{name} has no record of its training texts, which may be among these.")
+        trained.update(*(one.trained for one in records if one))
+        tuned[name] = set[int]().union(*(one.validated for one in records if one))
+
+    tests = []
+    for entry in corpora:  # all are read before any is scored
+        whole = read_test(entry, taxonomy, DataConfig())[0]
+        unseen = whole.take([n for n, key in enumerate(_hashes(whole)) if key not in trained])
+        if not len(unseen):
+            raise UserError(f"{entry.path}: a model has trained on all its texts. Give new ones.")
+        if seen := len(whole) - len(unseen):
+            notes.append(f"{entry.path}: left out {counted(seen, 'text')} that a model trained on.")
+        tests.append(splits.sample(unseen, entry.limit, DataConfig.split_seed))
+
+    found: dict[str, Records] = {name: [] for name in (*models, CONSTANT)}
+    for entry, test in zip(corpora, tests, strict=True):
+        for name, model in models.items():
+            outcome, skipped = _labelled(model, test, any_language)
+            found[name] += by_corpus.as_records(taxonomy, outcome)
+            if skipped:
+                texts = counted(skipped, "text")
+                notes.append(
+                    f"{entry.path}: {name} skipped {texts}, which count as given no label."
+                )
+            if known := sum(key in tuned[name] for key in _hashes(test)):
+                texts = counted(known, "text")
+                notes.append(f"{entry.path}: {name} chose its thresholds on {texts} of these.")
+        found[CONSTANT] += by_corpus.as_records(taxonomy, _constant(taxonomy, test))
+    return found, notes
+
+
+def _hashes(split: Split) -> Iterator[int]:
+    return map(sketch.hash_of, split.keys)
+
+
+def _labelled(model: Model, test: Split, any_language: bool) -> tuple[Outcome, int]:
+    """As `predict` would."""
+    options = Options(spans=False, any_language=any_language)
+    said = [one for _, one in label_stream(model, iter(test), options)]
+    scores = np.array([list(one.probabilities.values()) for one in said], np.float32)
+    labels = model.taxonomy.encode([one.labels for one in said])
+    return Outcome(test, Output(scores), labels), sum(bool(one.skipped) for one in said)
+
+
+def _constant(taxonomy: Taxonomy, test: Split) -> Outcome:
+    gold = test.gold_matrix(taxonomy)
+    given = best_constant(HF1, taxonomy, gold)[0] & any(test.gold)
+    labels = np.tile(given, (len(test), 1))
+    return Outcome(test, Output(labels.astype(np.float32)), labels)

@@ -1,0 +1,56 @@
+"""Keeping the base rates of an enriched corpus out of a model and its thresholds.
+
+A corpus that was collected to be half positive tells what a label looks like, and nothing of how
+often it occurs. This is the prior correction of King and Zeng (2001), for each corpus and label.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from persuasion.data.examples import Split
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
+from persuasion.scoring.metrics import by_group
+from persuasion.scoring.scores import Probabilities
+
+
+def offsets(examples: Split, taxonomy: Taxonomy) -> Probabilities:
+    """[examples, labels]: how far the log odds in its corpus are above the natural ones.
+
+    Training adds them to the model's logits, so the model itself need not learn them. A label
+    that no natural corpus has takes the lowest rate of any corpus.
+    """
+    gold = examples.gold_matrix(taxonomy)
+    known, present = known_in(gold), np.ma.filled(gold, False)
+    found, enriched = np.zeros(gold.shape, np.float32), _enriched(examples)
+
+    def log_odds(rows: list[int]) -> NDArray[np.float64]:
+        positives, judged = present[rows].sum(axis=0), known[rows].sum(axis=0)
+        return np.where(positives, np.log((positives + 0.5) / (judged - positives + 0.5)), np.nan)
+
+    corpora = by_group([one.corpus or "" for one in examples]).values()
+    # How many neutral texts were added is a choice, so they set no rate.
+    natural = [row for rows in corpora if present[rows].any() for row in rows if not enriched[row]]
+    own = [(rows, log_odds(rows)) for rows in corpora if enriched[rows[0]]]
+    if own:
+        lowest, usual = np.fmin.reduce([odds for _, odds in own]), log_odds(natural)
+        for rows, odds in own:
+            found[rows] = np.fmax(odds - np.where(np.isnan(usual), lowest, usual), 0)
+    return found * known
+
+
+def for_choosing(examples: Split, taxonomy: Taxonomy) -> LabelMatrix:
+    """The gold by which thresholds and epochs are chosen.
+
+    An enriched corpus would pull a threshold down. It counts only for labels that no other has.
+    """
+    gold, enriched = examples.gold_matrix(taxonomy), _enriched(examples)
+    present = np.ma.filled(gold, False)
+    if not (hidden := np.outer(enriched, present[~enriched].any(axis=0))).any():
+        return gold
+    unknown = hidden | ~known_in(gold)
+    return np.ma.MaskedArray(present & ~unknown, unknown, fill_value=False)
+
+
+def _enriched(examples: Split) -> NDArray[np.bool_]:
+    sources = examples.sources or [None] * len(examples)
+    return np.array([bool(one and one.enriched) for one in sources], bool)
