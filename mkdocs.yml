@@ -31,6 +31,7 @@ nav:
       - guides/reports.md
       - guides/ensembles.md
       - guides/small-data.md
+      - guides/mixtures.md
       - guides/hardware.md
   - Use a model:
       - guides/predicting.md

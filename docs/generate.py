@@ -17,7 +17,7 @@ import yaml
 import persuasion
 from persuasion.__main__ import COMMANDS
 from persuasion.base.files import CONF, SWEEPS
-from persuasion.config.settings import PART_GROUPS, Settings, SweepOptions, flattened
+from persuasion.config.settings import PART_GROUPS, MixedCorpus, Settings, SweepOptions, flattened
 from persuasion.inference.model import Model
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -72,6 +72,10 @@ def settings() -> Iterator[str]:
         yield f"### {folder.name}\n\n{default}{table(['choice', 'what it is', 'options'], rows)}"
     yield "## Keys\n\nA group's choice may set another default, as each `recipe` and `model` does."
     yield table(["key", "default", "meaning"], [*_keys(Settings()), *_keys(SweepOptions())])
+    yield "## An entry of a mixture\n\nEach entry of [a list in `data.train`](../guides/mixtures.md)."
+    own = _comments(MixedCorpus)
+    rows = (row for row in _keys(MixedCorpus()) if row[0].strip("`") in own)
+    yield table(["key", "default", "meaning"], rows)
 
 
 def _choice(path: Path) -> list[str]:

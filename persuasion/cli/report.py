@@ -29,6 +29,7 @@ def main(argv: list[str] | None = None) -> None:
     with console.command():
         from persuasion.reports import excerpts
         from persuasion.reports.assemble import assemble
+        from persuasion.reports.by_corpus import TABLE_NAMES
         from persuasion.reports.folder import write_report
         from persuasion.reports.selection import add_baselines, select
         from persuasion.sweeps.lookup import names_and_conditions
@@ -43,7 +44,9 @@ def main(argv: list[str] | None = None) -> None:
             excerpts.choose(table, options.rows, options.top, options.columns)
         folder = options.output or Path("reports") / selection.folder_name
         write_report(document, folder, options.overwrite, bool(selection.runs))
-        print(*map(excerpts.printed, document.main_tables), *document.warnings, sep="\n")
+        by_corpus = [table for table in document.tables if table.name in TABLE_NAMES]
+        shown = map(excerpts.printed, [*document.main_tables, *by_corpus])
+        print(*shown, *document.warnings, sep="\n")
         print(f"The report is in {folder / 'report.html'}")
         for line in document.gaps:
             print(line)

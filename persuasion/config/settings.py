@@ -135,8 +135,7 @@ class DataConfig(FileLayout):
     unlabelled: str | None = None  # a file of texts for `model.teacher` to label
     keep_copies: bool = False  # training keeps its copies of held-out texts
     written_breaks: bool | None = None  # whether `\n` is a line break; by default the texts tell
-    # `added` trains on a text's translation too. `instead` reads it in the place of a text in
-    # another language, and leaves out such texts that have none
+    # Whether translations are trained on too, or are all that is read of foreign texts
     translations: Annotated[str, OneOf(TRANSLATIONS)] = "unused"
 
 

@@ -57,7 +57,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
         if folds:  # they stand for its validation, since it has seen all those texts
             outputs[VALIDATION] = Output.joined([one.output(VALIDATION) for one in folds])
             facts["refit"] = Refit(folds=[one.name for one in folds])
-        if plan.settings.fine_tunes and (model := run.staging / "model").exists():
+        if (model := run.staging / "model").exists():
             with suppress(leaks.Unknown):  # then it is unknown of this model too
                 sketch.write(leaks.seen_in(plan.settings, plan.needs, plan.corpora), model)
         decision, outcomes = _decide(plan, outputs, header)

@@ -14,6 +14,7 @@ from persuasion.scoring.intervals import estimate
 from persuasion.scoring.outcomes import VALIDATION
 
 MOST_COLUMNS = 8
+EACH, LEFT_OUT = TABLE_NAMES = ("corpora", "left-out")
 
 Named = Sequence[tuple[str, Group]]
 
@@ -30,8 +31,8 @@ def corpus_tables(named: Named) -> list[Table]:
             records = [one for split in scored or splits for one in _records(group, split)]
             usual[name if scored else f"{name} (validation)"] = records
     tables = [
-        ("corpora", "Each corpus", usual, []),
-        ("left-out", "Leave one corpus out", left_out, [corpus_table.LEFT_OUT]),
+        (EACH, "Each corpus", usual, []),
+        (LEFT_OUT, "Leave one corpus out", left_out, [corpus_table.LEFT_OUT]),
     ]
     return [_table(*one) for one in tables if one[2]]
 
