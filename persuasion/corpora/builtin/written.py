@@ -14,10 +14,7 @@ MEME_FILES = [
     RESOURCES / f"{name}.jsonl"
     for name in ("demo/train", "demo/validation", "demo/test", "memes/political")
 ]
-GENRE_FILES = [
-    RESOURCES / "general" / f"{name}.jsonl"
-    for name in ("news", "speeches", "comments", "posts", "prose", "western", "slavic", "asian")
-]
+GENRE_FILES = sorted((RESOURCES / "general").glob("*.jsonl"))
 
 
 def read(paths: Iterable[Path]) -> Rows:
