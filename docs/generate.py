@@ -72,10 +72,10 @@ def settings() -> Iterator[str]:
         yield f"### {folder.name}\n\n{default}{table(['choice', 'what it is', 'options'], rows)}"
     yield "## Keys\n\nA group's choice may set another default, as each `recipe` and `model` does."
     yield table(["key", "default", "meaning"], [*_keys(Settings()), *_keys(SweepOptions())])
-    yield "## An entry of a mixture\n\nEach entry of [a list in `data.train`](../guides/mixtures.md)."
+    yield "## An entry of a mixture\n\nSee [mixtures](../guides/mixtures.md)."
     own = _comments(MixedCorpus)
-    rows = (row for row in _keys(MixedCorpus()) if row[0].strip("`") in own)
-    yield table(["key", "default", "meaning"], rows)
+    listed = (row for row in _keys(MixedCorpus()) if row[0].strip("`") in own)
+    yield table(["key", "default", "meaning"], listed)
 
 
 def _choice(path: Path) -> list[str]:

@@ -6,6 +6,8 @@ import importlib
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
+BAD_PICTURE = "this is an image that"  # how the reason for skipping one begins
+
 
 class UserError(Exception):
     """Something that the user can mend. The message names the file, the place and the fix."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from persuasion.base.errors import UserError
-from persuasion.config.settings import OCR_WHEN, TEXT_FORMATS, FileLayout
+from persuasion.config.settings import OCR_WHEN, OFFSET_UNITS, TEXT_FORMATS, FileLayout
 from persuasion.data.writing import FORMATS
 
 if TYPE_CHECKING:
@@ -99,6 +99,12 @@ def add_layout(parser: argparse.ArgumentParser, title: str) -> None:
     )
     group.add_argument("--ocr", choices=OCR_WHEN, default="auto", help="auto: if there is no text")
     group.add_argument("--read-as", choices=TEXT_FORMATS, help="default: by its content")
+    group.add_argument("--offsets", choices=OFFSET_UNITS, help="what those of spans count")
+    group.add_argument(
+        "--finished",
+        action=argparse.BooleanOptionalAction,
+        help="whether the rows without a label were looked at",
+    )
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether it has one")
 
 

@@ -33,7 +33,7 @@ from persuasion.inference.labelling import Labelled, Omissions, label_stream
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
 from persuasion.inference.submission import Submission
-from persuasion.reading import read_examples
+from persuasion.reading import Reading
 from persuasion.sweeps.lookup import load
 
 WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
@@ -130,6 +130,8 @@ def _predict(options: argparse.Namespace) -> None:
     omissions.log()
     if failed := omissions.untranslated:
         raise UserError(f"{failed} texts have no translation, and so no labels. See above.")
+    if failed := omissions.unreadable:
+        raise UserError(f"{console.counted(failed, 'image')} could not be read. See above.")
 
 
 def _format(options: argparse.Namespace) -> str:
@@ -164,12 +166,9 @@ def _examples(options: argparse.Namespace, as_written: bool) -> Iterator[Example
         return iter(numbered(options.text))
     if options.file is None and sys.stdin.isatty():
         raise UserError("Nothing to label. Give FILE or --text, or pipe texts in.")
-    examples = read_examples(
-        options.file or "-",
-        layout=arguments.layout_of(options),
-        skip_labels=True,
-        as_written=as_written,
-    )
+    reading = Reading(options.file or "-", layout=arguments.layout_of(options), skip_labels=True)
+    reading.as_written, reading.keeps_places = as_written, not options.sample_submission
+    examples = reading.stream()
     # Read before the model loads, so that a bad file fails at once.
     if (first := next(examples, None)) is None:
         raise UserError(f"{options.file or 'Standard input'} has no texts. Give at least one.")

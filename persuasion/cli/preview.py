@@ -55,6 +55,8 @@ def _understood(file: str, choice: str | None, layout: FileLayout) -> dict[str, 
     source, reader = reading.source, reading.reader
     if reader is None or not len(split):
         raise UserError(f"{source} has no examples. Give a file with at least one.")
+    if reading.spans and reading.spans.is_undecided:
+        raise UserError(str(reading.span_fault))
     counts = Counter(chain.from_iterable(split.labels or ()))
     taxonomy = taxonomy or (inferred.taxonomy(counts, source) if counts else Taxonomy({}))
 

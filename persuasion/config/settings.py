@@ -25,7 +25,11 @@ EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
     *("keep", "output_dir", "dry_run", "tracking", "cache_gb", "given"),
 )
-TEXT_FORMATS = ("lines", "whole", "table", "json", "fasttext")
+TEXT_FORMATS = ("lines", "whole", "table", "json", "fasttext", "conll")
+OFFSET_UNITS = (
+    *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive"),
+    *("tokens", "tokens-inclusive"),
+)
 OCR_WHEN = ("auto", "always", "never")
 TRANSLATIONS = ("unused", "added", "instead")
 ENSEMBLE_METHODS = ("vote", "mean", "stack")
@@ -67,6 +71,9 @@ class FileLayout:
     read_as: Annotated[str, OneOf(TEXT_FORMATS)] | None = None  # what kind of text file it is
     group_column: str | None = None  # scores are also given for each of its values
     span_column: str | None = None  # spans that stand beside the labels
+    # What the offsets of spans count; by default the file's spans tell
+    offsets: Annotated[str, OneOf(OFFSET_UNITS)] | None = None
+    finished: bool | None = None  # false leaves out the rows without a label, as never looked at
     image_column: str | None = None  # paths of images, from the table's folder
     image_folder: str | None = None  # in which images are also found by their names
     ocr: Annotated[str, OneOf(OCR_WHEN)] = "auto"  # `auto` reads the image of a row without text
@@ -78,6 +85,8 @@ class FileLayout:
     def checked(self) -> "FileLayout":
         if self.label_column and self.level_columns:
             raise UserError("Set `label_column` or `level_columns`, not both.")
+        if self.offsets not in (None, *OFFSET_UNITS):
+            raise UserError(f"`offsets` is {self.offsets!r}. Give {', '.join(OFFSET_UNITS)}.")
         if self.label_threshold is not None and not 0 < self.label_threshold < math.inf:
             raise UserError("`label_threshold` must be a number above 0, such as 2 or 0.5.")
         return self

@@ -23,6 +23,17 @@ SEEN = "validation.seen"  # no split of a user's has a dot in its name
 WRITTEN_BY = "written_by"  # the field by which `persuasion augment` marks each row
 
 
+class Unread(str):
+    """The empty text of a row that cannot be labelled, and that keeps its place all the same."""
+
+    reason: str
+
+    @classmethod
+    def because(cls, reason: str) -> "Unread":
+        (found := cls()).reason = reason
+        return found
+
+
 class Span(NamedTuple):
     """The words `text[start:end]`, with their `label` and its `score`."""
 

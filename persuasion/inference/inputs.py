@@ -29,7 +29,7 @@ def with_meant_texts(examples: Iterator[Example]) -> Iterator[tuple[Example, str
     first = list(islice(examples, SAMPLE))
     written = writes_breaks([one.text for one in first])
     for one in chain(first, examples):
-        yield one, with_real_breaks(one.text) if written else one.text
+        yield one, with_real_breaks(one.text) if written and one.text else one.text
 
 
 def _is_a_column(given: Any) -> bool:

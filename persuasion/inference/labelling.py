@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from persuasion.base.console import counted, log, progress
-from persuasion.base.errors import some
+from persuasion.base.errors import BAD_PICTURE, some
 from persuasion.data.examples import Example, in_chunks
 from persuasion.data.translation import Translator, report_failures, translate
 from persuasion.inference.inputs import with_meant_texts
@@ -42,7 +42,9 @@ def _in_translation(
     results = translate(translator, [one.text for one in examples])
     report_failures("input", [one.id for one in examples], results)
     pairs = zip(examples, results, strict=True)
-    found = model.label([one.with_text(result.text or "") for one, result in pairs], options)
+    found = model.label(
+        [one.with_text(one.text and (result.text or "")) for one, result in pairs], options
+    )
     return [
         model.skipping(f"{UNTRANSLATED}: {result.failure}", options)
         if result.failure
@@ -68,6 +70,10 @@ class Omissions:
     @property
     def untranslated(self) -> int:
         return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(UNTRANSLATED))
+
+    @property
+    def unreadable(self) -> int:
+        return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(BAD_PICTURE))
 
     def lines(self) -> list[str]:
         found = [

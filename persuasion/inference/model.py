@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 
 from persuasion.base.errors import UserError
-from persuasion.data.examples import Example, Span, Split, merged, numbered
+from persuasion.data.examples import Example, Span, Split, Unread, merged, numbered
 from persuasion.data.languages import NO_WORDS, Languages
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.execution.turns import pause
@@ -136,6 +136,8 @@ class Model:
 
     def why_skipped(self, text: str, any_language: bool = False) -> str | None:
         pause()
+        if isinstance(text, Unread):
+            return text.reason
         if self.languages.finds_no_words(text):
             return None if self.needs_images else NO_WORDS
         if any_language or not self.reads:

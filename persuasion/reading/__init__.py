@@ -2,7 +2,8 @@
 
 Its rule: read a file right, or stop and name the cause and the option. What it leaves out, splits
 or joins, it says. A file goes through `source` (bytes to text), `formats` (text to records),
-`exports` (a tool's records to plain ones), `records` and `labels` (to votes), and `joining`.
+`layouts` (a tool's records to plain ones), `records` and `labels` (to votes), `joining`
+and `spans`.
 """
 
 import gc
@@ -10,30 +11,32 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from persuasion.base.console import counted
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import WRITTEN_BY, Example, Labels, Spans, Split, merged
+from persuasion.data.examples import WRITTEN_BY, Example, Labels, Split, Unread, merged
+from persuasion.data.languages import NO_WORDS
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.reading import joining
+from persuasion.reading import joining, layouts
 from persuasion.reading.columns import Record
-from persuasion.reading.exports import as_export
 from persuasion.reading.formats import read_records
 from persuasion.reading.joining import Entry, VoteCounter
-from persuasion.reading.labels.marks import WithSpans, placed
+from persuasion.reading.labels.marks import WithSpans
 from persuasion.reading.labels.naming import Inferred, Naming
+from persuasion.reading.layouts.table import Table
 from persuasion.reading.records import RecordReader
 from persuasion.reading.source import BadCell, Evened, Row, Source, open_source
+from persuasion.reading.spans import SpanReader
 
 if TYPE_CHECKING:
     from persuasion.reading.pictures import Pictures
 
-SAMPLE_ROWS = 200
 MOST_GROUPS = 200
+FEW_UNLABELLED = 0.01  # of the rows, which change nothing whatever they are
 FOLDERS = "it has no label. Sort the images into a folder for each, or give a table with them."
 
 
@@ -50,7 +53,7 @@ def read_examples(
     """Yield a file's examples. `-` is standard input. Missing ids count from 1.
 
     Labels take the taxonomy's spelling; without one, any label goes. Memory does not grow with
-    the file, unless its rows may have to be joined by their ids. `as_written` keeps a cell's CRLF.
+    the file, unless it has spans, or rows to be joined. `as_written` keeps a cell's CRLF.
     """
     reading = Reading(path, taxonomy, layout, need_text, need_labels, skip_labels)
     reading.as_written = as_written
@@ -62,10 +65,11 @@ class Reading:
 
     source: Source
     reader: RecordReader | None = None
-    span_fault: str | None = None
+    spans: SpanReader | None = None
     pictures: "Pictures | None" = None
     records: list[Record] | None = None  # set it to get each row's cells, the unused ones too
     as_written = has_joined = may_lack_images = False
+    keeps_places = False  # an empty row or a damaged picture gives an `Unread` text
     quiet = False  # for files that we know, whose notes would tell nothing
 
     def __init__(
@@ -82,9 +86,14 @@ class Reading:
         self.need_text, self.need_labels, self.skip_labels = need_text, need_labels, skip_labels
         self.unused: list[str] = []
         self.spare_ids: set[str] = set()  # of rows that were left out, or joined to another
+        self.places: dict[str, str] = {}  # without ids: each row's number, by that with the gaps
         self.groups: dict[tuple[str, str], str] = {}  # by id and text
         self._judged: dict[tuple[str, str], Labels | None] = {}
         self._translations: dict[tuple[str, str], str | None] = {}
+
+    @property
+    def span_fault(self) -> str | None:
+        return self.spans.fault if self.spans else None
 
     def split(self, language: str = "en") -> Split:
         split = Split.of(self.examples(), language)
@@ -102,25 +111,66 @@ class Reading:
 
     def stream(self) -> Iterator[Example]:
         with open_source(self.path, self.layout.encoding, self.quiet, True) as self.source:
-            if not (sample := list(islice(rows := self._rows(), SAMPLE_ROWS))):
+            if (first := next(rows := self._rows(), None)) is None:
                 return
-            with self._explained(sample[0].place):
-                reader = self.reader = self._start(sample, rows)
+            with self._explained(first.place):
+                reader = self.reader = self._start(chain([first], rows))
+            if reader is None:
+                return
             entries, threshold = self._entries(reader), self.layout.label_threshold
             tally = VoteCounter(threshold) if threshold and reader.has_labels else None
+            self.spans = SpanReader(self.table, reader.columns.text is not None, self.as_written)
             with self._explained():
-                if reader.may_join or (reader.has_labels and self.export.by_text):
+                if reader.may_join or (reader.has_labels and self.table.by_text):
                     entries = self._joined(list(entries), reader)
-                for name, text, votes in entries:
-                    labels = votes if votes is None else tally(votes) if tally else tuple(votes)
-                    image = self.pictures.found.get((name, text)) if self.pictures else None
-                    more = self._more(name, text) if reader.judged or reader.translation else ()
-                    if type(text) is Evened and self.as_written:
-                        text = text.written
-                    spans = self._spans(name, text, votes) if type(votes) is WithSpans else None
-                    spans = spans and tuple(one for one in spans if one.label in (labels or ()))
-                    yield Example(name, str(text), labels, spans, image, *more)
+                if reader.has_labels and not self.layout.finished:
+                    entries = self._finished(entries)
+                yield from self._examples(entries, reader, tally, self.spans)
                 self._review(reader, tally)
+
+    def _examples(
+        self,
+        entries: Iterator[Entry],
+        reader: RecordReader,
+        tally: VoteCounter | None,
+        read: SpanReader,
+    ) -> Iterator[Example]:
+        for name, text, votes in entries:
+            spans = None
+            if type(votes) is WithSpans:
+                if not (read.unit or read.is_undecided):
+                    read.decide(rest := [(name, text, votes), *entries])
+                    yield from self._examples(iter(rest), reader, tally, read)
+                    return
+                spans = read(name, text, votes)
+            labels = votes if votes is None else tally(votes) if tally else tuple(votes)
+            if spans:
+                spans = merged(spans) if self.has_joined else spans  # of several annotators
+                spans = tuple(one for one in spans if one.label in (labels or ()))
+            image = self.pictures.found.get((name, text)) if self.pictures else None
+            more = self._more(name, text) if reader.judged or reader.translation else ()
+            if type(text) is not str and type(text) is not Unread:
+                text = text.written if type(text) is Evened and self.as_written else str(text)
+            yield Example(name, text, labels, spans, image, *more)
+
+    def _finished(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        """Without the rows that nobody has looked at. Where that cannot be told, it asks."""
+        if self.layout.finished is None and not self.table.may_be_unfinished:
+            return entries
+        every = list(entries)
+        bare = [name for name, _, votes in every if not votes]
+        if self.layout.finished is None:
+            if len(bare) <= FEW_UNLABELLED * len(every):
+                return iter(every)
+            raise BadCell(
+                f"{len(bare):,} of its {len(every):,} rows have no label, and the export does not "
+                "say whether anybody looked at them. If so, set `finished` to true. To leave "
+                "them out, set `finished` to false."
+            )
+        self.spare_ids.update(bare)
+        if bare:
+            self.source.note(f"leaving out {counted(len(bare), 'row')} without a label.")
+        return (entry for entry in every if entry[2])
 
     def _more(self, *key: str) -> Any:
         return self._judged.get(key), self._translations.get(key)  # type: ignore[arg-type]
@@ -132,38 +182,31 @@ class Reading:
 
         kept = {key: getattr(self.layout, key) for key in ("label_map", "ocr", "ocr_script")}
         self.layout = FileLayout(image_column=pictures.COLUMN, **kept)
-        return pictures.as_rows(self.source, not self.skip_labels, self.need_labels)
+        return pictures.as_rows(
+            self.source, not self.skip_labels, self.need_labels, self.keeps_places
+        )
 
     def _find_pictures(self, reader: RecordReader) -> None:
         if reader.image:
             from persuasion.reading.pictures import Pictures
 
             table, has_ids = Path(self.path).expanduser(), reader.columns.id is not None
-            self.pictures = Pictures(table, reader.image, self.layout, has_ids)
+            self.pictures = Pictures(table, reader.image, self.layout, has_ids, self.keeps_places)
         elif self.layout.image_column and not self.may_lack_images:
             raise BadCell(reader.lack_of("image", self.layout.image_column))
         elif self.layout.image_folder and not self.layout.image_column:
             raise BadCell("`image_folder` needs `image_column`, the column that names the images.")
 
-    def _spans(self, name: str, text: str, votes: WithSpans) -> Spans | None:
-        """A fault in them stops only those who use spans."""
-        try:
-            has_text = self.reader and self.reader.columns.text
-            spans = placed(votes.marks, text if has_text else None, self.source.note)
-        except BadCell as error:
-            if not self.span_fault:
-                self.span_fault = str(self.source.error(str(error), f"example {name[:60]!r}"))
-                self.source.note(f"only the labels of example {name[:60]!r} are read: {error}")
-            return None
-        return merged(spans) if self.has_joined else spans  # of several annotators
-
-    def _start(self, sample: list[Row], rest: Iterator[Row]) -> RecordReader:
+    def _start(self, rows: Iterator[Row]) -> RecordReader | None:
         source = self.source
+        if "CoNLL" in source.formats:  # its columns were positions in a line
+            self.layout = replace(self.layout, text_column=None, label_column=None)
         naming = None if self.skip_labels else Naming(self.taxonomy, self.layout, source.note)
-        export = self.export = as_export(source, sample, rest, self.layout, naming)
-        sample = list(islice(export.rows, SAMPLE_ROWS))
-        export.rows = chain(sample, export.rows)
-        reader = RecordReader([row.cells for row in sample], naming, export.layout)
+        table = self.table = layouts.plain(Table(source, rows, self.layout, naming))
+        if not table.sample:
+            return None
+        reader = RecordReader(table.sample, naming, layout := table.layout)
+        self.layout = replace(self.layout, image_column=layout.image_column)
         self._find_pictures(reader)
         has_text = reader.columns.text is not None or self.pictures
         if self.need_text and not has_text:
@@ -180,10 +223,15 @@ class Reading:
 
     def _entries(self, reader: RecordReader) -> Iterator[Entry]:
         reasons: Counter[str] = Counter()
-        place = None
+        place, gaps, empty = None, self.source.gaps, 0
         try:
-            for number, (place, record) in enumerate(self.export.rows, 1):  # noqa: B007
-                name, text, votes = entry = reader(record, number)
+            for number, (place, record) in enumerate(self.table.rows, 1):
+                if gaps and (gap := gaps.pop(place, 0) if type(place) is str else 0):
+                    yield from self._empty_rows(range(number + empty, number + empty + gap), reader)
+                    empty += gap
+                if empty and not reader.columns.id:
+                    self.places[str(number + empty)] = str(number)
+                name, text, votes = entry = reader(record, number + empty * self.keeps_places)
                 if self.pictures:
                     name, text, votes = entry = self.pictures(record, entry)
                 if reader.group:
@@ -201,8 +249,24 @@ class Reading:
                     yield entry
         except BadCell as error:
             raise self.source.error(str(error), place) from None
+        if empty and not self.keeps_places:
+            self.source.note(f"passing over {counted(empty, 'empty row')}.")
         for why, count in reasons.items():
             self.source.note(f"leaving out {counted(count, 'row')} with {why}.")
+
+    def _empty_rows(self, numbers: range, reader: RecordReader) -> Iterator[Entry]:
+        has_own_ids = reader.columns.id and not {"one text a line", "fastText"} & {
+            *self.source.formats
+        }
+        for name in (f"(empty row {n})" if has_own_ids else str(n) for n in numbers):
+            if reader.columns.id:
+                self.spare_ids.add(name)
+            else:
+                self.places[name] = ""
+            if self.keeps_places:
+                if self.records is not None:
+                    self.records.append({})
+                yield name, Unread.because(NO_WORDS), None
 
     def _add_judged(self, key: tuple[str, str], more: Labels | None) -> None:
         """Rows that become one example have judged all that any of them has."""
@@ -211,14 +275,14 @@ class Reading:
             self._judged[key] = None if own is None or more is None else (*sorted({*own, *more}),)
 
     def _joined(self, entries: list[Entry], reader: RecordReader) -> Iterator[Entry]:
-        export, votes = self.export, self.layout.label_threshold is not None
-        by_text = export.by_text and reader.columns.text is not None
+        table, votes = self.table, self.layout.label_threshold is not None
+        by_text = table.by_text and reader.columns.text is not None
         if len({text if by_text else name for name, text, _ in entries}) == len(entries):
             return iter(entries)
         groups = joining.grouped(entries, by_text)
         # Mere copies of a row stay, and the data report names them.
         if len(groups) == len(entries) or not (
-            votes or export.by_annotator or any(map(joining.add_to_each_other, groups))
+            votes or table.by_annotator or any(map(joining.add_to_each_other, groups))
         ):
             return iter(entries)
         self.has_joined = True
@@ -226,7 +290,7 @@ class Reading:
         for (name, text, _), *others in groups if reader.judged else ():
             for other in others:
                 self._add_judged((name, text), self._judged[other[:2]])
-        joined = [joining.joined(group, export.by_annotator and not votes) for group in groups]
+        joined = [joining.joined(group, table.by_annotator and not votes) for group in groups]
         rule = (
             ""
             if votes
@@ -246,6 +310,9 @@ class Reading:
                 f"no row has the index 0, which is {naming.indexed[0]!r}. Check that `label_names` "
                 "has no header, and that the indexes count from 0."
             )
+        if self.spans and self.spans.is_undecided:
+            said = str(self.spans.fault).removeprefix(f"{self.source}: ")
+            self.source.note(f"only its labels are read: {said}")
         if tally:
             tally.review(self.source.note)
         elif reader.has_labels and reader.cells.met_repeats:
@@ -253,7 +320,7 @@ class Reading:
                 "a label that a row names twice counts once. For votes, set `label_threshold`."
             )
         self.unused = [
-            key for key in reader.unused if key not in (*self.export.consumed, WRITTEN_BY)
+            key for key in reader.unused if key not in (*self.table.consumed, WRITTEN_BY)
         ]
         if self.pictures:
             self.pictures.review(self.source.note)

@@ -183,8 +183,11 @@ def _matching(record: Record, name: str) -> tuple[str, ...]:
         return (found[0],)
     if name.isdecimal() and int(name) < len(keys):
         return (keys[int(name)],)
-    if "." in name and not isinstance(record.get(name.partition(".")[0], ""), str):
-        return (name,)
+    root, dot, rest = name.partition(".")
+    if dot and (
+        roots := [k for k in keys if fold(k) == fold(root) and not isinstance(record[k], str)]
+    ):
+        return (f"{roots[0]}.{rest}",)
     return tuple(fnmatch.filter(keys, name)) if "*" in name else ()
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from persuasion.base.errors import UserError, some
@@ -69,6 +70,9 @@ def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:
     except UserError as error:
         aside = " Those options are for the gold file: give this one `id` and `labels`."
         raise UserError(f"{error}{aside if '_column`' in str(error) else ''}") from None
+    if (places := gold_reading.places) and found.keys() >= places.keys():  # empty rows were counted
+        renamed = {places.get(name, name): one for name, one in found.items()}
+        found = {name: replace(one, id=name) for name, one in renamed.items() if name}
     wrong = {"missing": [one for one in gold if one not in found]}
     wrong["extra"] = [one for one in found if one not in gold and one not in spare]
     if faults := [f"{kind} ids {some(names)}" for kind, names in wrong.items() if names]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Example
+from persuasion.data.examples import Example, Unread
 from persuasion.data.images.finding import Finder, files_under
 from persuasion.data.images.ocr import Ocr
 from persuasion.data.images.picture import Picture, check_all
@@ -17,7 +17,7 @@ from persuasion.reading.source import BadCell, Row, Source, is_image
 COLUMN = "image"
 
 
-def as_rows(source: Source, labelled: bool, needs_labels: bool) -> Iterator[Row]:
+def as_rows(source: Source, labelled: bool, needs_labels: bool, skips_bad: bool) -> Iterator[Row]:
     """If each image lies right inside a subfolder, that is its label."""
     root = source.path
     files = list(files_under(root)) if root.is_dir() else [root]
@@ -35,18 +35,27 @@ def as_rows(source: Source, labelled: bool, needs_labels: bool) -> Iterator[Row]
             "table, with `image_column`.",
             stray,
         )
-    check_all(map(Picture.at, images))  # before the slow reading
+    if not (skips_bad and root.is_dir()):
+        check_all(map(Picture.at, images))  # before the slow reading
     for path, name in zip(images, names, strict=True):
         labels = {"labels": [name.parts[0]]} if labelled and depths == {2} else {}
         yield Row(name, {"id": name.as_posix(), COLUMN: str(path.absolute()), **labels})
 
 
 class Pictures:
-    def __init__(self, table: Path, column: str, layout: FileLayout, has_ids: bool) -> None:
-        self.column, self.when, self.has_ids = column, layout.ocr, has_ids
+    def __init__(
+        self, table: Path, column: str, layout: FileLayout, has_ids: bool, skips_bad: bool
+    ) -> None:
+        self.column, self.when, self.has_ids, self.skips_bad = (
+            column,
+            layout.ocr,
+            has_ids,
+            skips_bad,
+        )
         self.find, self.ocr = Finder(table, layout.image_folder), Ocr(layout.ocr_script)
         self.found: dict[tuple[str, str], Picture] = {}  # by id and text
         self.wordless: list[str] = []
+        self.misread: set[str] = set()
         self.bar = progress("reading images", None, "image")
 
     def __call__(self, record: Record, entry: Entry) -> Entry:
@@ -64,9 +73,16 @@ class Pictures:
         except UserError as error:
             raise BadCell(str(error)) from None
         name = name if self.has_ids else cell
+        if self.skips_bad and (_is_read(text, self.when) or not text.strip()):
+            try:
+                picture.open()
+            except UserError as error:
+                reason = str(error).removeprefix(f"{picture.name}: ").removesuffix(".")
+                return name, Unread.because(reason), votes
         if _is_read(text, self.when):
             text, votes = self.ocr.text(picture), votes and dict(votes)  # spans fit another text
             self.bar.update()
+            self.misread.update(self.ocr.lacks_letters_for(text))
         if not any(map(str.isalnum, text)):
             self.wordless.append(name)
         if self.found.setdefault((name, text), picture) != picture:
@@ -77,6 +93,8 @@ class Pictures:
         self.bar.close()
         if cells := list(map(str, self.find.elsewhere.values())):
             note(f"these images are taken by name from other folders: {some(cells)}.")
+        for advice in sorted(self.misread):
+            note(advice)
         if self.wordless and self.when != "never":
             note(
                 f"no words were read in {counted(len(self.wordless), 'image')}: "

@@ -11,15 +11,22 @@ from persuasion.config.settings import FileLayout
 from persuasion.data.examples import well_formed
 from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at
-from persuasion.reading.exports import LeftOut
 from persuasion.reading.joining import Entry
 from persuasion.reading.judged import USUAL_NAME, JudgedReader
 from persuasion.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
-from persuasion.reading.labels.marks import WithSpans, spans_of, tagged
-from persuasion.reading.labels.naming import NO_LABEL, Naming
+from persuasion.reading.labels.marks import WithSpans, spans_of
+from persuasion.reading.labels.naming import Naming
 from persuasion.reading.labels.numbers import UNSCORED, amount, are_vectors, may_be_indexes
-from persuasion.reading.names import USUAL, fold, shown_columns
-from persuasion.reading.source import HALF_AN_EMOJI, TEXT_CHARACTERS, BadCell, Broken, Evened
+from persuasion.reading.layouts.table import LeftOut
+from persuasion.reading.names import NO_LABEL, USUAL, fold, shown_columns
+from persuasion.reading.source import (
+    HALF_AN_EMOJI,
+    TEXT_CHARACTERS,
+    BadCell,
+    Broken,
+    Evened,
+    Tokenised,
+)
 
 
 class RecordReader:
@@ -38,8 +45,10 @@ class RecordReader:
         self.flags: list[str] = []  # a column for each label
         self.unfilled: list[str] = []  # and those that may yet turn out to be such
         self.strings: Counter[str] | None = None  # the cells that were cut into inferred labels
+        self.is_yes_or_no = False  # then two rows cannot add to each other
         if naming is not None:
             self.cells = CellReader(naming, layout)
+            self.cells.column = next(iter(self.columns.labels), None)
             self._find_labels(sample, naming)
         self.has_labels = bool(self.columns.labels or self.flags)
         self.spans = self._find_spans(sample) if self.has_labels else None  # beside the labels
@@ -53,7 +62,7 @@ class RecordReader:
         is_answer = self.columns.text is None and not self.image and isinstance(first, list)
         votes = self.layout.label_threshold is not None
         named = self.columns.id is not None or self.image is not None
-        return self.has_labels and named and (votes or not is_answer)
+        return self.has_labels and named and (votes or not (is_answer or self.is_yes_or_no))
 
     @property
     def unused(self) -> list[str]:
@@ -105,6 +114,7 @@ class RecordReader:
             self.flags = finding.flag_columns(sample, self.columns, naming)
             if naming.infers and self.group in self.flags:
                 self.flags.remove(self.group)
+            self.is_yes_or_no = len(self.flags) == 1
             if {str(one.get(key)) for one in sample for key in self.flags} == {"NONE"}:
                 naming.note("every label is NONE, so it is read as a file without labels.")
                 self.flags = []
@@ -122,6 +132,9 @@ class RecordReader:
         sample = [one for one in sample if not self.left_out(one) and self._has(one, names)]
         sample = [one for one in sample if not any(isinstance(v, Broken) for v in one.values())]
         cells = [cell_at(record, name) for record in sample for name in names]
+        self.is_yes_or_no = (
+            naming.indexed is None and set(map(str, cells)) == {"0", "1"} and len(names) == 1
+        )
         if self._are_flags(names, cells, naming):
             self.flags = list(names)
             return
@@ -223,10 +236,6 @@ class RecordReader:
             return self.cells.of_text(cell)
         if type(cell) is LeftOut:
             return {}
-        if columns.text and type(record.get(columns.text)) is list and type(cell) is list:
-            words = [_as_text([word], columns.text, tokens=True) for word in record[columns.text]]
-            if cell and (spans := tagged(words, cell)) is not None:
-                cell = spans
         return self.cells(cell)
 
     def _flagged(self, record: Record, columns: Columns) -> Votes:
@@ -288,6 +297,6 @@ def _as_text(value: Any, name: str, tokens: bool) -> str:
             return value.decode(errors=HALF_AN_EMOJI)
         except UnicodeError:
             raise BadCell(f"{name!r} holds bytes that are not UTF-8. Save it as text.") from None
-    if isinstance(value, Evened):
+    if isinstance(value, Evened | Tokenised):
         return value
     return "" if value is None or value != value else str(value)  # null and NaN

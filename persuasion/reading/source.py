@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TextIO
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean
+from persuasion.reading import code_pages
 
 GZIP = b"\x1f\x8b"
 BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
@@ -75,6 +76,17 @@ class Evened(str):
     written: str
 
 
+class Tokenised(str):
+    """A text that came with a list of tokens. Offsets may count those."""
+
+    bounds: list[tuple[int, int]]
+
+    @classmethod
+    def of(cls, text: str, bounds: list[tuple[int, int]]) -> "Tokenised":
+        (found := cls(text)).bounds = bounds
+        return found
+
+
 def evened(cell: str) -> str:
     if "\r" not in cell:
         return cell
@@ -96,6 +108,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)  # as they are recognised, from the outside in
     of_images: bool = False  # it is one, or a folder
+    gaps: dict[object, int] = field(default_factory=dict)  # the empty rows before a row's place
 
     def __post_init__(self) -> None:
         if self.path.is_dir() and not self.of_images:
@@ -177,14 +190,8 @@ class Source:
             return self.chosen_encoding
         if self.first_bytes().startswith(marks[1:]) and self.first_bytes()[2:4] != bytes(2):
             return "utf-16"
-        import chardet
-
-        sample, era = (
-            SURROGATE_IN_UTF8.sub(b"", self._telling_lines()),
-            chardet.EncodingEra.MODERN_WEB,
-        )
-        found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
-        encoding = (found["encoding"] or "utf-8").lower()
+        sample = SURROGATE_IN_UTF8.sub(b"", self._telling_lines())
+        encoding = code_pages.detected(sample)
         if sample.isascii() and not encoding.startswith("utf"):  # nothing but a stray NUL
             return "utf-8"
         if not encoding.startswith("utf"):
@@ -208,11 +215,13 @@ class Source:
         as_utf8 = sample.decode("utf-8", "replace")
         if sum(not character.isascii() for character in as_utf8) >= 2 * as_utf8.count("\ufffd"):
             raise self._not_valid("utf-8")  # as a code page, all its sound letters would be wrong
-        words = re.findall(r"\w*[^\0-\x7f]\S*", sample[:5000].decode(code_page, "replace"))
-        self.note(
-            f"not UTF-8, so read as {code_page}, giving {' '.join(words[:5])[:60]!r}. "
-            "If that is wrong, set `encoding`."
-        )
+        own, *rivals = code_pages.readings(sample, code_page)
+        if rivals:
+            raise self.error(
+                f"it is not UTF-8, and could read {', or '.join([own, *rivals])}. Set `encoding` "
+                "to the right one, or save the file as UTF-8."
+            )
+        self.note(f"not UTF-8, so it reads {own}. If that is wrong, set `encoding`.")
 
     def _not_valid(self, encoding: str) -> UserError:
         with (

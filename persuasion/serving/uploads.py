@@ -36,6 +36,7 @@ def read(content: bytes, name: str, column: str | None, most: int) -> UploadedFi
             raise UserError(f"{name} is an image. Send it to /predict, in `images`.")
         reading = Reading(path, layout=FileLayout(text_column=column), skip_labels=True)
         reading.quiet = True  # its notes quote the file
+        reading.keeps_places = True
         records = reading.records = []
         try:
             examples = list(islice(reading.stream(), most + 1))

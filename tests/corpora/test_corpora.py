@@ -100,7 +100,7 @@ def test_the_2021_data_is_downloaded_once_and_checked(monkeypatch):
         assert sorted(asked) == sorted(served)
 
     Path("data/semeval2021/dev_set_task1.txt").write_text("[]")
-    with pytest.raises(UserError, match="dev_set_task1.txt differs"):
+    with pytest.raises(UserError, match="txt differs"):
         load_corpus(config)
 
 

@@ -23,7 +23,7 @@ from persuasion import FileLayout, Span, UserError, load_corpus, read_examples
 from persuasion.config.settings import DataConfig
 from persuasion.corpora import semeval2021_images, splits
 from persuasion.data.examples import Split
-from persuasion.data.images import ocr
+from persuasion.data.images import ocr, recognising
 from persuasion.data.images.boxes import boxes_of
 from persuasion.data.images.picture import Picture
 
@@ -97,8 +97,12 @@ def test_a_folder_s_bad_and_wordless_images_are_all_named():
     assert "1 image: 'blank.png'" in cli("predict", "best", "memes").err
     for name in ("empty.jpg", "page.jpg"):
         Path("memes", name).write_text("")
-    said = refusal("predict", "best", "memes")
+    said = refusal("preview", "memes")
     assert "empty.jpg" in said and "page.jpg" in said
+    cli("predict", "best", "memes", "-o", "out.json", code=1)
+    rows = {row["id"]: row.get("skipped", "") for row in read_rows("out.json")}
+    assert list(rows) == ["blank.png", "empty.jpg", "page.jpg", "more/a.png"]
+    assert "damaged" in rows["empty.jpg"] and not rows["more/a.png"]
 
 
 def test_an_address_is_left_out_only_in_small_print():
@@ -300,6 +304,6 @@ assert not (found := [name for name in sys.modules if name.startswith(names)]), 
 """
     subprocess.run([sys.executable, "-c", code], check=True)
     monkeypatch.setitem(sys.modules, "rapidocr", None)
-    ocr._engine.cache_clear()
+    recognising._engine.cache_clear()
     drawn("a").save("a.png")
     assert "[ocr]" in refusal("predict", "best", "a.png")

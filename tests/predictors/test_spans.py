@@ -274,7 +274,7 @@ def test_span_f1_as_the_metric_of_folds_and_their_ensemble(corpus):
 
 
 def test_other_spans_are_another_training_only_for_the_head_that_learns_them(corpus):
-    own, options = rows(), [*corpus, "data.train=d.json", "epochs=1"]
+    own, options = rows(), [*corpus, "data.train=d.json", "epochs=1", "data.offsets=characters"]
 
     def hashes():
         write_rows("d.json", own)

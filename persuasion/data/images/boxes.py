@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from persuasion.data.examples import Span
-from persuasion.data.images.ocr import Box
+from persuasion.data.images.lines import Box
 from persuasion.data.images.picture import Picture
 
 WORD = re.compile(r"(?:\\n)*([\u3040-\u9fff]|[^\W\u3040-\u9fff]+)")

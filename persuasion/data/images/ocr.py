@@ -1,46 +1,34 @@
 """The words in a picture and their places, by RapidOCR, cached by the picture's content."""
 
 import re
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import metadata
 from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from persuasion.base.cache import TextCache
-from persuasion.base.console import explain
 from persuasion.base.errors import UserError, import_extra
+from persuasion.data.images import tiles
+from persuasion.data.images.lines import (
+    RIGHT_TO_LEFT,
+    Box,
+    TextLine,
+    in_reading_order,
+    without_watermarks,
+)
 from persuasion.data.images.picture import Picture
+from persuasion.data.images.recognising import FETCHED_SCRIPTS, quarter_turns, recognised
 
-READING = 3  # raise it when a change here changes what is read
-# The recogniser in RapidOCR's package reads Latin, Greek, Chinese and Japanese.
-FETCHED_SCRIPTS = {
-    "arabic": "arabic",
-    "cyrillic": "cyrillic",
-    "devanagari": "devanagari",
-    "korean": "korean",
-    "tamil": "ta",
-    "telugu": "te",
-    "thai": "th",
+READING = 3  # raise it when a change here changes what is read of any picture
+# Signs of the alphabets that the recogniser in RapidOCR's package has only in part.
+LACKING = {
+    "[α-ω]{3}": "Greek is read without its accents. Set `ocr_script` to greek.",
+    "[ươƯƠ]": "Vietnamese is read without most of its vowels' marks. Set `ocr_script` to the "
+    ".onnx file of a PaddleOCR recogniser for it.",
 }
-RIGHT_TO_LEFT = re.compile(r"[\u0590-\u06ff]")
-ADDRESS = re.compile(r"@\w+|(https?://|www\.)\S+|\S+\.(com|org|net)\S*", re.IGNORECASE)
-SMALL_PRINT = 2 / 3  # of the tallest line
-LEAST_CONFIDENCE = 0.8  # below it, a line is mostly a logo or a pattern
-LEAST_SIDE = 320
-LONGEST_SHAPE = 2  # the detector enlarges the shorter side, and breaks up lines that grow too large
-
-Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
-
-
-class TextLine(NamedTuple):
-    text: str
-    box: Box
-    words: Sequence[tuple[str, Box]]
+NEARLY = 0.9
 
 
 class Ocr:
@@ -63,90 +51,50 @@ class Ocr:
     def words(self, picture: Picture) -> list[tuple[str, Box]]:
         return [word for line in self._recent(picture) for word in line.words]
 
+    def lacks_letters_for(self, text: str) -> list[str]:
+        """What to do about each alphabet in the text that it reads only in part."""
+        return (
+            [] if self.script else [fix for sign, fix in LACKING.items() if re.search(sign, text)]
+        )
+
     def _lines(self, picture: Picture) -> list[TextLine]:
         known = TextCache("ocr", [READING, _version(), self._recogniser], self._remember)
-        if (stored := known.get(picture.digest)) is None:
-            known.put(picture.digest, stored := _read(picture.open(), self.script))
-        return [TextLine(*line) for line in stored]
-
-
-def without_watermarks(lines: Sequence[TextLine]) -> list[TextLine]:
-    """A watermark is a line in small print that is only a web address or a handle."""
-    heights = [line.box[3] - line.box[1] for line in lines]
-    return [
-        line
-        for line, height in zip(lines, heights, strict=True)
-        if height >= SMALL_PRINT * max(heights) or not ADDRESS.fullmatch(line.text.strip())
-    ]
-
-
-def in_reading_order(lines: Sequence[TextLine]) -> list[TextLine]:
-    """Bands from the top, and in each its columns, so that two speech bubbles are not mixed."""
-    if len(lines) < 2:
-        return list(lines)
-    height = median(line.box[3] - line.box[1] for line in lines)
-    leftward = 2 * sum(bool(RIGHT_TO_LEFT.search(line.text)) for line in lines) > len(lines)
-    for axis, gap in ((1, height), (0, 0), (1, -height / 3)):
-        if len(parts := _parted(lines, axis, gap)) > 1:
-            ordered = reversed(parts) if leftward and axis == 0 else parts
-            return [line for part in ordered for line in in_reading_order(part)]
-    across = -1 if leftward else 1
-    return sorted(lines, key=lambda line: line.box[1] / height + across * line.box[0])
-
-
-def _parted(lines: Sequence[TextLine], axis: int, gap: float) -> list[list[TextLine]]:
-    parts: list[list[TextLine]] = []
-    end = -np.inf
-    for line in sorted(lines, key=lambda line: line.box[axis]):
-        if line.box[axis] - end > gap:
-            parts.append([])
-        parts[-1].append(line)
-        end = max(end, line.box[axis + 2])
-    return parts
+        if not isinstance(stored := known.get(picture.digest), dict):
+            image = picture.open(longest_side=None)
+            if stored is None or not _still_holds(image, stored, self.script):
+                stored = _read(image, self.script)
+            known.put(picture.digest, stored := {"lines": stored})
+        return [TextLine(*line) for line in stored["lines"]]
 
 
 def _read(image: Image.Image, script: str | None) -> list[TextLine]:
-    def box(corners: Any) -> Any:
-        shares = np.clip(np.array(corners, float) / image.size, 0, 1).round(4)
-        return (*shares.min(axis=0).tolist(), *shares.max(axis=0).tolist())
-
-    least = max(LEAST_SIDE, max(image.size) // LONGEST_SHAPE)
-    padded = image.crop((0, 0, max(image.width, least), max(image.height, least)))
-    found = _engine(script)(padded, return_word_box=True)
-    if not getattr(found, "txts", None):
-        return []
-    lines = [
-        TextLine(text, box(corners), [(word, box(place)) for word, _, place in words if place])
-        for text, corners, words in zip(found.txts, found.boxes, found.word_results, strict=False)
-    ]
-    return in_reading_order(without_watermarks([one for one in lines if one.box[3] > one.box[1]]))
+    """A picture that lies on its side or its head is read again, turned upright."""
+    read = partial(recognised, script=script)
+    lines = tiles.read_whole(image, read)
+    if turns := quarter_turns(image, lines, script):
+        upright = tiles.read_whole(image.rotate(90 * turns, expand=True), read)
+        if _letters(upright) >= NEARLY * _letters(lines):
+            ordered = in_reading_order(without_watermarks(upright))
+            return [line.moved(partial(_turned_back, turns=turns)) for line in ordered]
+    return in_reading_order(without_watermarks(lines))
 
 
-@cache
-def _engine(script: str | None) -> Any:
-    rapid = import_extra("rapidocr", "ocr")
-    options: dict[str, Any] = {
-        "Global.log_level": "critical",
-        "Global.text_score": LEAST_CONFIDENCE,
-    }
-    if script in FETCHED_SCRIPTS:
-        options |= {
-            "Rec.lang_type": rapid.LangRec(FETCHED_SCRIPTS[script]),
-            "Rec.ocr_version": rapid.OCRVersion.PPOCRV5,
-            "Rec.model_type": rapid.ModelType.MOBILE,
-        }
-    elif script:
-        options["Rec.model_path"] = str(Path(script).expanduser())
-    engine = rapid.RapidOCR(params=options)
-    try:
-        engine(Image.new("RGB", (48, 48)), use_det=False)  # it loads its models late
-    except Exception as error:
-        raise UserError(
-            f"OCR cannot load the recogniser for {script or 'latin'} ({explain(error)[:150]}). "
-            "Check the network, or set `ocr_script` to the .onnx file of a PaddleOCR recogniser."
-        ) from None
-    engine.use_det = True
-    return engine
+def _still_holds(image: Image.Image, stored: list[Any], script: str | None) -> bool:
+    """A bare list of lines was read in one piece, as the picture lay, and from left to right."""
+    lines = [TextLine(*line) for line in stored]
+    if tiles.is_long(image.size) or any(RIGHT_TO_LEFT.search(line.text) for line in lines):
+        return False
+    return not quarter_turns(image, lines, script)
+
+
+def _letters(lines: list[TextLine]) -> int:
+    return sum(len(line.text) for line in lines)
+
+
+def _turned_back(box: Box, turns: int) -> Box:
+    for _ in range(turns):
+        box = (1 - box[3], box[0], 1 - box[1], box[2])
+    return box
 
 
 @cache

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import BAD_PICTURE, UserError, some
 from persuasion.base.files import sha256_of
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # by content, whatever the name
@@ -36,7 +36,7 @@ class Picture:
             return hashlib.sha256(self.source).hexdigest()
         return sha256_of(self.source)
 
-    def open(self, longest_side: int = 2000) -> Image.Image:
+    def open(self, longest_side: int | None = 2000) -> Image.Image:
         source = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source
         try:
             with warnings.catch_warnings(action="ignore"), Image.open(source, "r", FORMATS) as file:
@@ -53,9 +53,10 @@ class Picture:
         except Exception:  # each decoder has errors of its own
             fault = "is damaged, or of a kind that is not read, such as HEIC. Replace or remove it"
         else:
-            image.thumbnail((longest_side, longest_side))
+            if longest_side:
+                image.thumbnail((longest_side, longest_side))
             return image
-        raise UserError(f"{self.name}: this is an image that {fault}.")
+        raise UserError(f"{self.name}: {BAD_PICTURE} {fault}.")
 
 
 def check_all(pictures: Iterable[Picture]) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from persuasion.config.settings import FileLayout
-from persuasion.reading.formats import lines
+from persuasion.reading.formats import conll, lines
 from persuasion.reading.formats.delimited import Delimited
 from persuasion.reading.source import Row, Source
 
@@ -33,6 +33,8 @@ def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Ite
         return lines.read_whole(source)
     if layout.read_as == "fasttext":
         return lines.read_fasttext(source)
+    if layout.read_as == "conll" or (layout.read_as is None and conll.looks_like_conll(source)):
+        return conll.read_conll(source, layout)
 
     table = Delimited(source, layout)
     if layout.read_as == "table" or table.is_asked_for or table.is_plain_to_see:
@@ -46,13 +48,13 @@ def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Ite
             f"this looks like a table, beginning {table.first_row}. Set `text_column` to a name, "
             "or a position from 0. For one text a line, set `read_as` to lines."
         )
-    source.note("each line is one text.")
+    if table.sample:
+        source.note("each line is one text.")
     return lines.read_lines(source)
 
 
 def looks_like_json(source: Source) -> bool:
     with source.open() as stream:
         start = stream.read(4096).lstrip()
-    return bool(JSON_START.match(start)) or (
-        source.suffix in JSON_SUFFIXES and start[:1] in '[{/`"'
-    )
+    named = source.suffix in JSON_SUFFIXES and start.startswith(tuple('[{/`"'))
+    return named or bool(JSON_START.match(start))

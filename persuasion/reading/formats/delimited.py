@@ -75,7 +75,8 @@ class Delimited:
                 source.note("line 1 is the header. If it is a text, set `read_as` to lines.")
         else:
             source.formats.append(DELIMITERS.get(delimiter, f"CSV with {delimiter!r}"))
-        return grids.records(source, rows_of(source, **dialect), self.layout, ragged=False)
+        rows = rows_of(source, **dialect)
+        return grids.records(source, rows, self.layout, ragged=False, may_break=delimiter == "\t")
 
 
 def rows_of(source: Source, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:

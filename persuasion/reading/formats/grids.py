@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from persuasion.base.console import counted
 from persuasion.config.settings import FileLayout
-from persuasion.reading.names import chosen_columns, header_score, shown_columns
+from persuasion.reading.formats.broken_rows import rejoined
+from persuasion.reading.names import chosen_columns, header_score, names_role, shown_columns
 from persuasion.reading.source import Row, Source
 
 ROWS_SEARCHED = 50
@@ -40,8 +40,13 @@ def shown_row(rows: Sequence[Row]) -> str:
     return shown_columns(dict(zip(rows[0].cells, chain(below, rows[0].cells), strict=False)))
 
 
-def records(source: Source, rows: Iterator[Row], layout: FileLayout, ragged: bool) -> Iterator[Row]:
-    """Keyed by the header, or without one by position. `ragged` rows may leave out empty cells."""
+def records(
+    source: Source, rows: Iterator[Row], layout: FileLayout, ragged: bool, may_break: bool = False
+) -> Iterator[Row]:
+    """Keyed by the header, or without one by position.
+
+    `ragged` rows may leave out empty cells. With `may_break`, a text may run over several rows.
+    """
     read: list[Row] = []
     first: list[Row] = []
     for row in rows:
@@ -62,20 +67,27 @@ def records(source: Source, rows: Iterator[Row], layout: FileLayout, ragged: boo
         if at:
             source.note(f"the header is at {first[at].place}; what stands above it is not data.")
 
-    width, blank, passed_over = len(keys), 0, 0
-    for place, cells in chain(read[start:], rows):
+    width, blank = len(keys), 0
+    body = chain(read[start:], rows)
+    if may_break and width > 2 and (text := _text_position(keys, layout)) is not None:
+        body = rejoined(source, body, width, text)  # type: ignore[assignment]
+    for place, cells in body:
         # In a single column, `""` is how an empty text is written.
         if not any(map(str.strip, cells)) and not (len(cells) == width == 1 and not ragged):
             blank += 1
             continue
-        passed_over = blank  # those at the end shift no row
+        if blank:  # those at the end shift no row
+            source.gaps[place], blank = blank, 0
         if cells == header and width > 1:
             raise source.error("the header stands here again. Remove this row.", place)
         if len(cells) != width:
             cells = _fitted(source, Row(place, cells), width, ragged)
         yield Row(place, dict(zip(keys, cells, strict=False)))
-    if passed_over:
-        source.note(f"passing over {counted(passed_over, 'empty row')}.")
+
+
+def _text_position(keys: Sequence[str], layout: FileLayout) -> int | None:
+    found = [at for at, key in enumerate(keys) if names_role([key], layout, "text")]
+    return found[0] if len(found) == 1 else None
 
 
 def _fitted(source: Source, row: Row, width: int, ragged: bool) -> list[str]:

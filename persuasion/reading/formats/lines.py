@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from persuasion.base.console import counted
 from persuasion.reading.source import TEXT_CHARACTERS, Row, Source, evened
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
@@ -43,10 +42,9 @@ def read_fasttext(source: Source) -> Iterator[Row]:
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
-    filled = last = 0
+    last = 0
     for number, line in enumerate(source.lines(), 1):
         if not line.isspace():
-            filled, last = filled + 1, number
-            yield number, line.removesuffix("\n")
-    if last > filled:
-        source.note(f"passing over {counted(last - filled, 'empty line')}. Ids are line numbers.")
+            if number > last + 1:
+                source.gaps[f"line {number}"] = number - last - 1
+            yield (last := number), line.removesuffix("\n")

@@ -38,6 +38,7 @@ class CellReader:
         self.counts_votes = layout.label_threshold is not None
         self.vectors = False  # whether a list has one number for each of the `label_names`
         self.met_repeats = False
+        self.column = layout.label_column  # for messages
         self.of_text = lru_cache(maxsize=65536)(self._text)
         self._of_names = lru_cache(maxsize=65536)(self._items)
 
@@ -120,12 +121,13 @@ class CellReader:
         raise BadCell(f"{str(item)[:60]} is not a label. Give names, or [start, end, label].")
 
     def _object(self, cell: dict[Any, Any]) -> Votes:
-        if "choices" in cell:  # this and the next are Label Studio's
-            return self(cell["choices"])
-        if isinstance(paths := cell.get("taxonomy"), list):
-            steps = (path if isinstance(path, list) else [path] for path in paths)
-            return self._once(self.naming.path(list(map(str, path))) for path in steps)
         fields = {fold(str(key)): value for key, value in cell.items()}
+        if isinstance(paths := cell.get("taxonomy", cell.get("choices")), list):  # Label Studio's
+            votes = self._once(
+                self.naming.path(list(map(str, one))) if isinstance(one, list) else self.naming(one)
+                for one in paths
+            )
+            return marked_by(fields, votes) if "start" in cell else votes
         key = next((key for key in NAME_KEYS if key in fields), None)
         if key and any(map(OFFSET_KEY.fullmatch, fields)):
             return (
@@ -138,9 +140,12 @@ class CellReader:
         if key and fields.keys() <= {key, "id", *SCORE_KEYS}:
             scores = [fields[name] for name in SCORE_KEYS if name in fields]
             return self.weighed(str(fields[key]), scores[0]) if scores else self._named(fields[key])
+        if key in ("label", "labels") and isinstance(fields[key], list):  # a whole record
+            return self(fields[key])
+        field = next((name for name in cell if fold(str(name)) == key), next(iter(cell)))
         raise BadCell(
             f"the labels are objects with the fields {some(list(cell), 12)}. Set `label_column` "
-            f"to the one that you mean, as in COLUMN.{key or next(iter(cell))}."
+            f"to the one that you mean, as in '{self.column}.{field}'."
         )
 
     def _named(self, names: Any) -> Votes:

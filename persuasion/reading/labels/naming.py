@@ -10,11 +10,10 @@ from persuasion.base.errors import UserError, did_you_mean
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.reading.names import BETWEEN_LEVELS, fold, path_steps
+from persuasion.reading.names import BETWEEN_LEVELS, NO_LABEL, fold, path_steps
 from persuasion.reading.source import TAXONOMY_LABELS, BadCell
 from persuasion.reading.taxonomies import load_label_map, load_label_names
 
-NO_LABEL = {"", "none", "null", "nan", "na", "n/a", "<na>", "set()"}
 MAY_BE_A_PATH = re.compile("[>›»→/:]")
 
 

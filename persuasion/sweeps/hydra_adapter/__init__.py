@@ -145,7 +145,7 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
     if values["data"]["extra"]:
         extra = values["data"]["extra"]
         typed = OmegaConf.merge(OmegaConf.structured(ExtraFiles), {"extra": extra})
-        values["data"] |= _plain(cast(DictConfig, typed))
+        values["data"] |= cast(dict[str, Any], OmegaConf.to_container(typed))
     if values["fold_by"] == "corpus":
         from persuasion.corpora.mixture import count_folds
 

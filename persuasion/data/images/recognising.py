@@ -1,0 +1,127 @@
+"""RapidOCR on a picture of ordinary size and shape."""
+
+import re
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from persuasion.base.cache import cache_dir
+from persuasion.base.console import explain
+from persuasion.base.errors import UserError, import_extra
+from persuasion.data.images.lines import RIGHT_TO_LEFT, Box, TextLine, around
+
+# The recogniser in RapidOCR's package reads Chinese, Japanese and most Latin alphabets.
+FETCHED_SCRIPTS = {
+    "arabic": "arabic",
+    "cyrillic": "cyrillic",
+    "devanagari": "devanagari",
+    "greek": "el",
+    "korean": "korean",
+    "tamil": "ta",
+    "telugu": "te",
+    "thai": "th",
+}
+LEAST_CONFIDENCE = 0.8  # below it, a line is mostly a logo or a pattern
+LEAST_SIDE = 320
+LONGEST_SHAPE = 2  # the detector enlarges the shorter side, and breaks up lines that grow too large
+UPRIGHT = 1.5  # a line that is so many times as high as wide stands on its side
+LINES_ASKED = 8
+
+
+def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
+    """In no order."""
+
+    def box(corners: Any) -> Any:
+        shares = np.clip(np.array(corners, float) / image.size, 0, 1).round(4)
+        return (*shares.min(axis=0).tolist(), *shares.max(axis=0).tolist())
+
+    least = max(LEAST_SIDE, max(image.size) // LONGEST_SHAPE)
+    padded = image.crop((0, 0, max(image.width, least), max(image.height, least)))
+    found = _engine(script)(padded, return_word_box=True)
+    if not getattr(found, "txts", None):
+        return []
+    lines = (
+        _as_written(text, box(corners), [(piece, box(place)) for piece, _, place in own if place])
+        for text, corners, own in zip(found.txts, found.boxes, found.word_results, strict=False)
+    )
+    return [one for one in lines if one.box[3] > one.box[1]]
+
+
+def quarter_turns(image: Image.Image, lines: list[TextLine], script: str | None) -> int:
+    """How often the picture must be turned to the left for its longest lines to stand upright."""
+    longest = sorted(lines, key=lambda line: -len(line.text))[:LINES_ASKED]
+    crops = [
+        image.crop((np.reshape(one.box, (2, 2)) * image.size).ravel().tolist()) for one in longest
+    ]
+    votes = [0] * 4
+    for line, crop in zip(longest, crops, strict=True):
+        if min(crop.size):
+            turns = int(crop.height >= UPRIGHT * crop.width and len(line.text) > 2)
+            pixels = np.asarray(crop.rotate(90 * turns, expand=True))[:, :, ::-1]
+            (upright,) = _engine(script).cls_and_rotate([pixels])[0]
+            votes[turns + 2 * (upright is not pixels)] += len(line.text)
+    return votes.index(max(votes))
+
+
+def _as_written(seen: str, box: Box, pieces: list[tuple[str, Box]]) -> TextLine:
+    """A recogniser gives letters from left to right, and may box each one alone."""
+    letters = iter(
+        [(letter, place) for piece, place in pieces for letter in "".join(piece.split())]
+    )
+    words = []
+    for word in re.findall(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+", seen):
+        if own := [place for _, place in islice(letters, len(word))]:
+            words.append((word, around(own)))
+    if not RIGHT_TO_LEFT.search(seen):
+        return TextLine(seen, box, words)
+    reordered = import_extra("bidi", "ocr").get_display  # it is its own inverse
+    words = [(reordered(word, base_dir="R"), place) for word, place in reversed(words)]
+    return TextLine(reordered(seen, base_dir="R"), box, words)
+
+
+def _turned_if_better(engine: Any, turn: Any, lines: list[Any]) -> tuple[list[Any], Any]:
+    """RapidOCR takes some upright lines in capitals to stand on their head, and then loses them."""
+    turned, found = turn(lines)
+    kept = list(lines)
+    for at, (angle, _) in enumerate(found.cls_res):
+        if angle == "180" and not np.array_equal(lines[at], turned[at]):
+            as_it_is, the_other_way = engine.recognize_txt([lines[at], turned[at]]).scores
+            kept[at] = turned[at] if the_other_way > as_it_is else lines[at]
+    return kept, found
+
+
+@cache
+def _engine(script: str | None) -> Any:
+    rapid = import_extra("rapidocr", "ocr")
+    options: dict[str, Any] = {
+        "Global.log_level": "critical",
+        "Global.text_score": LEAST_CONFIDENCE,
+    }
+    if script in FETCHED_SCRIPTS:
+        bundled = Path(str(rapid.__file__)).with_name("models")
+        options |= {
+            "Global.model_root_dir": str(cache_dir() / "recognisers"),
+            "Det.model_path": str(next(bundled.glob("*_det_*.onnx"))),
+            "Cls.model_path": str(next(bundled.glob("*_cls_*.onnx"))),
+            "Rec.lang_type": rapid.LangRec(FETCHED_SCRIPTS[script]),
+            "Rec.ocr_version": rapid.OCRVersion.PPOCRV5,
+            "Rec.model_type": rapid.ModelType.MOBILE,
+        }
+    elif script:
+        options["Rec.model_path"] = str(Path(script).expanduser())
+    engine = rapid.RapidOCR(params=options)
+    engine.cls_and_rotate = partial(_turned_if_better, engine, engine.cls_and_rotate)
+    try:
+        engine(Image.new("RGB", (48, 48)), use_det=False)  # it loads its models late
+    except Exception as error:
+        raise UserError(
+            f"OCR cannot load the recogniser for {script or 'latin'} ({explain(error)[:150]}). "
+            "Check the network, or set `ocr_script` to the .onnx file of a PaddleOCR recogniser."
+        ) from None
+    engine.use_det = True
+    engine.text_rec.cfg.lang_type = rapid.LangRec.CH  # or it reorders Arabic lines, but no words
+    return engine

@@ -1,0 +1,27 @@
+"""From the records of a tool or a layout to plain ones, with one example in each.
+
+Each module recognises its own files by their first records, and passes any other on as it is.
+"""
+
+from persuasion.reading.layouts import (
+    argilla,
+    doccano,
+    hugging_face,
+    label_studio,
+    label_studio_flat,
+    nested,
+    prodigy,
+    token_rows,
+    token_tags,
+)
+from persuasion.reading.layouts.table import Table
+
+TOOLS = (label_studio, label_studio_flat, argilla, prodigy, doccano)
+
+
+def plain(table: Table) -> Table:
+    table = hugging_face.read(table)
+    for tool in TOOLS:
+        if found := tool.read(table):
+            return found
+    return token_tags.read(token_rows.read(nested.read(table)))

@@ -1,0 +1,55 @@
+"""Prodigy's answers: to a yes-or-no question, to a choice, or with marked spans."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from persuasion.base.errors import some
+from persuasion.config.settings import FileLayout
+from persuasion.reading.layouts.table import LeftOut, Table, disagreement, root_of
+from persuasion.reading.source import Row, Source
+
+ANSWERS = ("accept", "reject", "ignore")
+
+
+def read(table: Table) -> Table | None:
+    sample, wish = table.sample, root_of(table.layout.label_column)
+    answered = sum(record.get("answer") in ANSWERS for record in sample) > 0.8 * len(sample)
+    if not (answered and table.naming) or table.layout.level_columns:
+        return None
+    keys = table.columns
+    if not (kinds := [k for k in ("accept", "label", "spans") if k in keys and wish in ("", k)]):
+        return None
+    # Where spans are marked, `label` only heads the card.
+    kind = "spans" if kinds[:2] == ["label", "spans"] else kinds[0]
+    layout = replace(table.layout, label_column=kind)
+    return table.as_format(
+        "Prodigy",
+        rows=_answered(table.source, table.rows, kind, layout),
+        layout=layout,
+        by_annotator=kind == "accept",
+        by_text=True,
+        consumed=["answer"],
+        units=("characters", "utf16"),
+    )
+
+
+def _answered(source: Source, rows: Iterator[Row], kind: str, layout: FileLayout) -> Iterator[Row]:
+    """`label` is one yes-or-no question. `accept` has the options chosen, and `spans` the marks."""
+    answers: dict[tuple[str, str], str] = {}
+    for place, record in rows:
+        answer, labels = record.get("answer"), record.get(kind) or []
+        if answer not in ANSWERS:
+            raise source.error(f"the answer {answer!r} is none of {some(ANSWERS)}.", place)
+        if answer == "ignore" or (answer == "reject" and kind != "label"):
+            labels = LeftOut(f"the answer {answer!r}")
+        elif kind == "label":
+            question = (str(record.get("text")), str(labels))
+            if answers.setdefault(question, answer) != answer and not layout.label_threshold:
+                raise source.error(disagreement(question[0]).args[0], place)
+            named = labels if isinstance(labels, list) else [labels]
+            labels = named if answer == "accept" else []
+        elif kind == "accept" and isinstance(labels, list):
+            options = (one for one in record.get("options") or () if isinstance(one, dict))
+            names = {one.get("id"): one.get("text") for one in options}
+            labels = [(str(one).isdecimal() and names.get(one)) or one for one in labels]
+        yield Row(place, record | {kind: labels})

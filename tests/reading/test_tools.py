@@ -1,0 +1,269 @@
+"""The exports of labelling tools, token tags and nested records, through the commands."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from drawing import drawn
+from helpers import TESTS, cli, refusal, table, train, write_rows
+
+from persuasion import FileLayout, UserError, read_examples
+from persuasion.base.files import RESOURCES
+
+TAGGED = ["greedy clowns", "lose your home", "ruin awaits"]
+MARKED = ["greedy clowns", "lose your home", "fool"]
+TWO, THREE = {"fear": 2, "insult": 1}, {"insult": 2, "fear": 1}
+NESTED = {"attack > insult": 2, "emotion > fear": 1}
+
+
+@pytest.fixture(autouse=True)
+def inputs(own_folder):
+    shutil.copytree(TESTS / "inputs", ".", dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    own = ["system=constant", "data.taxonomy=infer", f"data.train={TESTS / 'inputs/plain.csv'}"]
+    return train(*own, "tracking=false", f"output_dir={tmp_path_factory.mktemp('runs')}").path
+
+
+def preview(*arguments):
+    return json.loads(cli("preview", *arguments, "--json").out)
+
+
+def words_of(found):
+    return [span["text"] for row in found["first_rows"] for span in row.get("spans", ())]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rows", "labels", "words"),
+    [
+        (
+            "doccano_emoji_en.jsonl",
+            4,
+            {"insult": 2, "fear": 2},
+            ["greedy clowns", "mad", "war", "lose your home"],
+        ),
+        ("doccano_emoji_partial.jsonl", 3, {"insult": 3}, ["greedy clowns ", "crooks", "liars"]),
+        ("doccano_graphemes.jsonl", 2, {"insult": 1, "fear": 1}, MARKED[:2]),
+        ("token_offsets.jsonl", 2, {"insult": 1, "fear": 1}, MARKED[:2]),
+        ("doccano_unfinished.jsonl --finished", 3, {"Smears": 1}, []),
+        ("doccano_unfinished.jsonl --no-finished", 1, {"Smears": 1}, []),
+        ("bio_pandas.csv", 3, TWO, TAGGED),
+        ("bio_with_text.jsonl", 3, TWO, TAGGED),
+        ("io_tags.jsonl", 3, TWO, TAGGED),
+        ("bio_ints.jsonl --label-names bio_names.txt", 3, TWO, TAGGED),
+        ("token_rows.csv --text-column words", 3, TWO, TAGGED),
+        ("bio.conll", 3, TWO, TAGGED),
+        ("bio.conll --text-column 0 --label-column 1", 3, TWO, TAGGED),
+        ("ls_taxonomy_spans.json", 3, NESTED, MARKED),
+        ("ls_taxonomy_spans_min.json", 3, NESTED, MARKED),
+        ("ls_html.json", 3, THREE, MARKED),
+        ("ls_min_prelabel.json", 2, {"Smears": 1, "Bandwagon": 1}, []),
+        ("ls_min_agreement.json", 4, {"Doubt": 2, "Smears": 1, "Bandwagon": 1}, []),
+        ("ls_nested_choices.json", 3, NESTED, []),
+        ("ls_spaces.json", 1, {"insult": 1}, ["greedy  clowns"]),
+        ("argilla_flat_single.jsonl --label-column label.responses", 1, {"insult": 1}, []),
+        ("argilla_flat.jsonl --label-column label.responses", 1, {"insult": 1}, []),
+        ("argilla_flat.jsonl", 1, {"insult": 1}, []),
+        ("argilla_records.json", 2, {"insult": 1, "fear": 1}, []),
+        (
+            "argilla_records.json --text-column fields.text --label-column responses.label.value",
+            2,
+            {"insult": 1, "fear": 1},
+            [],
+        ),
+        (
+            "nested_comments.json --text-column comments.comment --label-column comments.fallacy",
+            4,
+            THREE | {"bandwagon": 1},
+            [],
+        ),
+        ("object_in_cell.csv", 3, THREE, MARKED),
+        ("object_in_cell.csv --label-column LABELS.labels", 3, THREE, MARKED),
+    ],
+)
+def test_each_file_gives_its_rows_labels_and_spans(arguments, rows, labels, words):
+    found = preview(*arguments.split())
+    assert (found["rows"], found["labels"], words_of(found)) == (rows, labels, words)
+    assert not any("disagree" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("file", "said"),
+    [
+        ("doccano_unfinished.jsonl", ["2 of its 3 rows", "`finished`"]),
+        ("ls_images.json", ["1a2b-meme0.png", "`image_folder`"]),
+        ("empty.jsonl", ["has no examples"]),
+    ],
+)
+def test_what_cannot_be_told_is_asked(file, said):
+    message = refusal("preview", file)
+    assert all(words in message for words in said), message
+
+
+def test_a_project_of_pictures_is_read_as_pictures():
+    Path("media").mkdir()
+    for name in ("1a2b-meme0", "3c4d-meme1", "5e6f-meme2"):
+        drawn().save(f"media/{name}.png")
+    found = preview("ls_images.json", "--image-folder=media", "--ocr=never")
+    assert (found["images"], found["labels"], found["first_rows"][0]["text"]) == (3, THREE, "")
+
+    rows = [{"id": 1, "filename": "3c4d-meme1.png", "label": ["fear"], "Comments": []}]
+    assert preview(write_rows("media/doccano.json", rows), "--ocr=never")["images"] == 1
+
+
+def flat_export(rows):
+    """Label Studio's CSV sorts its columns, and writes objects as JSON."""
+    done = {"annotator": 1, "created_at": "2026", "lead_time": 2.5, "agreement": 100}
+    rows = [done | {"id": n, "annotation_id": n} | row for n, row in enumerate(rows, 1)]
+    with Path("export.csv").open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, sorted({key for row in rows for key in row}))
+        writer.writeheader()
+        for row in rows:
+            writer.writerow(
+                {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in row.items()}
+            )
+    return "export.csv"
+
+
+def test_in_label_studio_s_csv_the_answer_comes_before_an_imported_column():
+    rows = [
+        {"text": "a", "label": "old", "kind": ["attack", "insult"]},
+        {"text": "b", "label": "old", "kind": {"choices": [["attack", "insult"], ["fear"]]}},
+        {"text": "c", "label": "old", "annotation_id": None},
+    ]
+    found = preview(flat_export(rows))
+    assert (found["rows"], found["labels"]) == (2, {"attack > insult": 2, "fear": 1})
+    assert "'kind', 'label'" in refusal("preview", flat_export(rows[:2]))
+
+
+def test_a_span_in_html_is_found_where_the_annotator_marked_it():
+    span = {"start": "/p[2]", "end": "/p[2]", "startOffset": 4, "endOffset": 8, "text": "fool"}
+    span |= {"globalOffsets": {"start": 17, "end": 21}, "hypertextlabels": ["insult"]}
+    html = "<p>A fool &amp; more</p><p>The <b>fool</b></p><script>fool()</script>"
+    task = {"id": 1, "data": {"html": html}, "annotations": [{"result": [{"value": span}]}]}
+    for file in (write_rows("full.json", [task]), flat_export([{"html": html, "label": [span]}])):
+        (one,) = read_examples(file)
+        assert (one.text, one.spans[0][:2]) == ("A fool & more\nThe fool", (18, 22))
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_argilla_s_annotators_vote_and_mark_spans(suffix):
+    mark = {"label": "insult", "start": 2, "end": 6}
+    rows = pd.DataFrame(
+        {
+            "id": ["a", "b"],
+            "status": ["completed", "pending"],
+            "text": ["A fool", "Nothing"],
+            "marks.responses": [[[mark], [mark], [mark | {"label": "fear"}]], None],
+            "marks.responses.users": [["u", "v", "w"], None],
+            "marks.responses.status": [["submitted", "submitted", "draft"], None],
+        }
+    )
+    options = {"orient": "records", "lines": True} if suffix == "jsonl" else {"index": False}
+    getattr(rows, f"to_{suffix.removesuffix('l')}")(f"rows.{suffix}", **options)
+    found = preview(f"rows.{suffix}", "--label-threshold=2")
+    assert (found["rows"], found["labels"], words_of(found)) == (1, {"insult": 1}, ["fool"])
+
+
+def test_lists_within_lists_and_lists_side_by_side_give_an_example_each():
+    posts = [{"comments": [{"body": "a b", "tag": "x"}, {"body": "c d", "tag": "y"}]}] * 2
+    layout = FileLayout(text_column="posts.comments.body", label_column="posts.comments.tag")
+    found = read_examples(write_rows("deep.json", [{"id": 7, "posts": posts}]), None, layout)
+    assert [(one.id, one.text, *one.labels) for one in found][1:3] == [
+        ("7-1-2", "c d", "y"),
+        ("7-2-1", "a b", "x"),
+    ]
+    rows = [
+        {"sentences": ["a b", "c d"], "labels": ["x", "y"]},
+        {"sentences": ["e f"], "labels": ["x"]},
+    ]
+    found = read_examples(write_rows("side.json", rows), None, FileLayout(text_column="sentences"))
+    assert [(one.text, *one.labels) for one in found] == [("a b", "x"), ("c d", "y"), ("e f", "x")]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id\tlabel\ttext", "{0}\tx\t{1}"),
+        ("text\tid\tlabel", "{1}\t{0}\tx"),
+        ("id\ttext\tlabel", "{0}\t{1}\tx"),
+    ],
+)
+def test_line_breaks_without_quotes_stay_in_their_text(header, row):
+    texts = ["one", "two\nlines", "a gap\n\nand\nmore", "last"]
+    Path("d.tsv").write_text("\n".join([header, *(row.format(*one) for one in enumerate(texts))]))
+    assert [one.text for one in read_examples("d.tsv")] == texts
+    Path("d.tsv").write_text(
+        "\n".join([header, row.format(1, "one"), "2\tcut", row.format(3, "b")])
+    )
+    assert "line 3: 2 cells" in refusal("preview", "d.tsv")
+
+
+def test_an_empty_row_keeps_its_place_and_the_output_is_still_scored(model):
+    cli("predict", model, "gap.csv", "-o", "out.csv")
+    found = [(row["id"], row["text"][:4], row["skipped"]) for row in table("out.csv")]
+    assert found == [("1", "The ", ""), ("2", "", "no words"), ("3", "Only", ""), ("4", "Act ", "")]
+
+    for gold in ("text,label\na,price\n,\nb,price\n", "id,text,label\nx,a,price\n\ny,b,price\n"):
+        Path("gold.csv").write_text(gold)
+        cli("predict", model, "gold.csv", "-o", "out.csv")
+        assert [row["text"] for row in table("out.csv")] == ["a", "", "b"]
+        scored = cli("evaluate", "-g", "gold.csv", "-p", "out.csv", "--taxonomy=infer", "--json")
+        assert json.loads(scored.out)["examples"] == 2
+
+
+def test_half_an_emoji_stops_nothing(model):
+    rows = map(json.loads, cli("predict", model, "half_emoji.jsonl").out.splitlines())
+    assert [bool(row["labels"]) for row in rows] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Señor Muñoz", "cp1252"),
+        ("Très bien à Noël", "cp1252"),
+        ("£5 naïve", "cp1252"),
+        ("Łódź", "cp1250"),
+        ("Да", "cp1251"),
+    ],
+)
+def test_a_code_page_that_cannot_be_told_is_asked_for(text, encoding):
+    for around in ("", "We met at the office today and it was fine: "):
+        Path("d.csv").write_bytes(f"text,label\n{around}{text},x\n".encode(encoding))
+        try:
+            found = next(read_examples("d.csv")).text
+        except UserError as error:
+            assert "could read" in str(error) and "`encoding`" in str(error)
+            found = next(read_examples("d.csv", None, FileLayout(encoding=encoding))).text
+        assert found == around + text
+
+
+def test_a_file_with_enough_words_needs_no_encoding():
+    rows = (
+        json.loads(line) for line in (RESOURCES / "general/western.jsonl").read_bytes().splitlines()
+    )
+    by_language = pd.DataFrame(rows).groupby("language").head(15).groupby("language")
+    for _, own in by_language:
+        own[["text"]].to_csv("d.csv", index=False, encoding="cp1252", errors="ignore")
+        expected = pd.read_csv("d.csv", encoding="cp1252")["text"].tolist()
+        assert [one.text for one in read_examples("d.csv")] == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "rows", "spans"),
+    [
+        ("codeswitched/*.json", [], 786 + 89 + 155, 1927 + 232 + 402),
+        ("flicc/*.csv", [], 1796 + 457 + 256, 0),
+        ("reddit-fallacies/*.csv", ["--text-column=parent"], 3358, 0),
+        ("argotario/*.tsv", ["--label-column=Intended Fallacy"], 1338, 0),
+    ],
+)
+def test_public_corpora_read_as_they_are(shared, files, options, rows, spans):
+    found = [preview(path, *options) for path in (shared / "data").glob(files)]
+    assert [sum(one[key] for one in found) for key in ("rows", "spans")] == [rows, spans]
+    assert all(one["labels"] for one in found)
