@@ -16,8 +16,8 @@ demo: $(READY)
 	$(BIN)/python -m persuasion.report demo
 
 model: $(READY)
-	$(BIN)/python -m persuasion.train sweeps=strong $(ARGS)
-	$(BIN)/python -m persuasion.predict strong --text "These crooked liars are ruining our town. Wake up!"
+	$(BIN)/python -m persuasion.train sweeps=general $(ARGS)
+	$(BIN)/python -m persuasion.predict general --text "These crooked liars are ruining our town. Wake up!"
 
 setup: $(READY)
 

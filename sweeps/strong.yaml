@@ -1,4 +1,4 @@
-# The system chosen by cross-validation on the 2021 memes with spans, and that `make model` builds.
+# The specialist for English memes, chosen by cross-validation on the 2021 memes with spans.
 set:
   data: semeval2021-spans
   recipe: strong

@@ -6,7 +6,7 @@ train:
   - flicc
   - reddit-fallacies
   - argotario
-  - {path: xquad, limit: 1500}
-  - {path: clinc, limit: 300}
+  - {path: xquad, limit: 2400, weight: 4}
+  - {path: clinc, limit: 300, weight: 2}
   - written-memes
   - written

@@ -4,6 +4,6 @@ model: FacebookAI/roberta-large
 freeze: 17
 layers: 17
 lr: 3e-4
-epochs: 6
+epochs: 4
 batch_size: 32
 translations: instead  # it reads only English

@@ -32,7 +32,7 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
     if corpus.folds:
         lines.append(f"  Refit: validation is the held-out scores of {len(corpus.folds)} folds.")
     for key, added in (("augment", corpus.added), ("unlabelled", corpus.unlabelled)):
-        if added:
+        if added and len(added.split):
             kind = "model-written " if added.model_written else ""
             texts = added.split.texts
             counts = {
@@ -44,7 +44,7 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
             many = counted(len(texts), f"{kind}text")
             if key == "augment" or not added.split.sources:
                 lines.append(f"  data.{key} adds {many} to training.{''.join(notes)}")
-            elif texts:
+            else:
                 lines.append(f"  Judged for nothing, and so of use only with a teacher: {many}.")
 
     if corpus.dropped_copies:

@@ -1,0 +1,14 @@
+# The model for any text that `make model` builds: a multilingual student of an English teacher.
+set:
+  data: general
+  data.translations: added
+  teacher: roberta-large
+  model: minilm-multilingual
+  model.freeze: 6
+  model.dropout: 0
+  recipe: small
+  head: evidence
+  threshold: fine
+  lr: 3e-4
+  epochs: 3
+  batch_size: 32
