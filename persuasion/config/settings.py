@@ -27,7 +27,7 @@ EXECUTION_KEYS = (
 )
 TEXT_FORMATS = ("lines", "whole", "table", "json", "fasttext", "conll")
 OFFSET_UNITS = (
-    *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive"),
+    *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive", "from-1"),
     *("tokens", "tokens-inclusive"),
 )
 OCR_WHEN = ("auto", "always", "never")

@@ -229,6 +229,9 @@ class Reading:
                 if gaps and (gap := gaps.pop(place, 0) if type(place) is str else 0):
                     yield from self._empty_rows(range(number + empty, number + empty + gap), reader)
                     empty += gap
+                if not record and self.keeps_places:
+                    yield from self._empty_rows(range(number + empty, number + empty + 1), reader)
+                    continue
                 if empty and not reader.columns.id:
                     self.places[str(number + empty)] = str(number)
                 name, text, votes = entry = reader(record, number + empty * self.keeps_places)

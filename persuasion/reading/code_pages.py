@@ -6,39 +6,46 @@ from typing import Any
 CLEAR_LEAD = 2.3  # in confidence, over the next code page that gives other letters
 ENOUGH_WORDS, NEARLY = 8, 0.75  # with so many different words, it need only be nearly the best
 LEAST_CONFIDENCE = 0.015
-MOST_READINGS = 3
-TWO_ALPHABETS = re.compile(r"[a-z]{2}[\u0370-\u06ff]|[\u0370-\u06ff][a-z]{2}")  # in one word
+MOST_READINGS = 4
+# No word has letters of two alphabets, or a sign such as ± or ½ between its letters.
+NO_WORD = re.compile(
+    r"[a-z]{2}[\u0370-\u06ff]|[\u0370-\u06ff][a-z]{2}|[^\W\d_][¢-©¬¯-³¶¸¹¼-¾×÷\x80-\x9f][^\W\d_]"
+)
 
 
 def detected(sample: bytes) -> str:
-    return str(_ranked(sample)[0]["encoding"] or "utf-8").lower()
+    return str(_ranked(sample, "MODERN_WEB")[0]["encoding"] or "utf-8").lower()
 
 
 def readings(sample: bytes, guess: str) -> list[str]:
-    """How the first words read: as guessed, and then in any code page that is nearly as likely.
+    """How the first words read: as guessed, and if that is in doubt, in other code pages too.
 
     Only the words that are not ASCII count. English around them speaks for any Western code page.
     """
     words = list(dict.fromkeys(word for word in sample.split() if not word.isascii()))
     telling = b" ".join(words)
-    pages = {telling.decode(guess, "replace"): guess}
-    confidences: dict[str, float] = {}
-    for one in (one for one in _ranked(telling) if one["encoding"]):
-        if not TWO_ALPHABETS.search(text := telling.decode(one["encoding"], "replace")):
+    pages = {(guessed := telling.decode(guess, "replace")): guess}
+    usual = _plausible(telling, "MODERN_WEB", len(words))
+    own = usual.pop(guessed, {"confidence": 0})["confidence"]
+    rival = max((one["confidence"] for one in usual.values()), default=0)
+    if own < max(LEAST_CONFIDENCE, rival * (NEARLY if len(words) >= ENOUGH_WORDS else CLEAR_LEAD)):
+        for text, one in _plausible(telling, "ALL", len(words)).items():
             pages.setdefault(text, one["encoding"])
-            confidences.setdefault(text, one["confidence"])
-    own, *others = (confidences.get(text, 0.0) for text in pages)
-    lead = NEARLY if len(words) >= ENOUGH_WORDS else CLEAR_LEAD
-    shown = 1 if own >= max(LEAST_CONFIDENCE, lead * max(others, default=0)) else MOST_READINGS
-    return [f"{' '.join(text.split()[:5])[:50]!r} as {page}" for text, page in pages.items()][
-        :shown
-    ]
+    shown = list(pages.items())[:MOST_READINGS]
+    return [f"{' '.join(text.split()[:5])[:40]!r} as {page}" for text, page in shown]
 
 
-def _ranked(sample: bytes) -> list[Any]:
+def _plausible(sample: bytes, era: str, words: int) -> dict[str, Any]:
+    """Each different reading, the likeliest first."""
+    found: dict[str, Any] = {}
+    for one in (one for one in _ranked(sample, era) if one["encoding"]):
+        if len(NO_WORD.findall(text := sample.decode(one["encoding"], "replace"))) <= words // 20:
+            found.setdefault(text, one)
+    return found
+
+
+def _ranked(sample: bytes, era: str) -> list[Any]:
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB
-    return chardet.detect_all(
-        sample, ignore_threshold=True, encoding_era=era, prefer_superset=True, compat_names=False
-    )
+    options: Any = {"ignore_threshold": True, "prefer_superset": True, "compat_names": False}
+    return chardet.detect_all(sample, encoding_era=chardet.EncodingEra[era], **options)

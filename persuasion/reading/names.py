@@ -35,6 +35,7 @@ USUAL = {
         *("comment id", "tweet id", "document id", "doc id", "post id"),
     ),
 }
+OF_TOKENS = {"text": ("tokens", "words"), "label": ("ner tags",)}  # these show a header too
 
 
 @lru_cache(maxsize=65536)
@@ -69,7 +70,8 @@ def names_role(cells: Sequence[str], layout: FileLayout, role: str) -> bool:
     """Whether one of these is the name of the text's, the labels' or the id's column."""
     chosen = chosen_columns(layout)[role]
     wanted = {fold(part) for name in chosen for part in (name, name.partition(".")[0])}
-    return not (wanted or set(USUAL[role])).isdisjoint(fold(c) for c in cells if len(c) < 200)
+    usual = {*USUAL[role], *OF_TOKENS.get(role, ())}
+    return not (wanted or usual).isdisjoint(fold(c) for c in cells if len(c) < 200)
 
 
 def header_score(cells: Sequence[str], layout: FileLayout) -> int:

@@ -282,6 +282,8 @@ def _string(record: Record, name: str, tokens: bool = False) -> str:
 
 
 def _as_text(value: Any, name: str, tokens: bool) -> str:
+    if isinstance(value, Tokenised):
+        return value
     if tokens and fold(name) in finding.TOKEN_COLUMNS and PRINTED_LIST.fullmatch(str(value)):
         value = unprinted(value) if isinstance(value, str) else value
     if tokens and isinstance(value, list):
@@ -297,6 +299,6 @@ def _as_text(value: Any, name: str, tokens: bool) -> str:
             return value.decode(errors=HALF_AN_EMOJI)
         except UnicodeError:
             raise BadCell(f"{name!r} holds bytes that are not UTF-8. Save it as text.") from None
-    if isinstance(value, Evened | Tokenised):
+    if isinstance(value, Evened):
         return value
     return "" if value is None or value != value else str(value)  # null and NaN

@@ -94,3 +94,9 @@ def test_an_alphabet_that_is_read_only_in_part_is_pointed_out():
     assert ocr.Ocr().lacks_letters_for("trương") and not ocr.Ocr().lacks_letters_for(
         "π is 3, señor"
     )
+
+
+def test_the_bubbles_of_a_chat_are_read_in_turn():
+    boxes = [(0.6 * (n % 2), 0.2 * n, 0.4 + 0.6 * (n % 2), 0.2 * n + 0.12) for n in range(4)]
+    lines = [ocr.TextLine(str(n), box, ()) for n, box in enumerate(boxes)]
+    assert ocr.in_reading_order(lines[::-1]) == lines

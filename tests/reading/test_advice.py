@@ -155,6 +155,8 @@ CASES = [
     (given("doccano_unfinished.jsonl"), {}, {"finished": False}, "Smears"),
     (lines({"text": "😡他们都是骗子", "label": [[3, 5, "cat"]]}), {}, {"offsets": "utf16"}, "cat"),
     ("s,word,tag\n1,a,O\n1,b,B-cat\n2,c,O", {}, {"id_column": "s"}, "cat"),
+    ("text,label\na,B-movie\nb,O", {}, {"read_as": "table"}, "B-movie"),
+    ("a B-cat B-dog\nb O O", {}, {"label_column": "2"}, "dog"),
     (lines({"tokens": [*"abc"], "tags": [0, 1, 0]}), {}, {"label_names": "tags.txt"}, "cat"),
     (
         lines({"text": "x y", "tokens": [*"ab"], "tags": ["O", "B-cat"]}),

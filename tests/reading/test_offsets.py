@@ -51,7 +51,7 @@ def got(examples):
     return [(one.text, one.spans or ()) for one in examples]
 
 
-@pytest.mark.parametrize("unit", [*COUNTS, "inclusive", "tokens-inclusive"])
+@pytest.mark.parametrize("unit", [*COUNTS, "inclusive", "from-1", "tokens-inclusive"])
 @in_one_folder
 @given(rows=st.lists(sentences(), min_size=12, max_size=16))
 def test_offsets_in_any_unit_are_read_rightly_or_asked_about(unit, rows):
@@ -59,7 +59,7 @@ def test_offsets_in_any_unit_are_read_rightly_or_asked_about(unit, rows):
 
     def record(words, runs):
         places = ((*in_unit(words, a, b, count), label) for a, b, label in runs)
-        spans = [[start, end - short, label] for start, end, label in places]
+        spans = [[start + (unit == "from-1"), end - short, label] for start, end, label in places]
         return (
             {"tokens": words, "label": spans}
             if "tokens" in unit
@@ -195,3 +195,42 @@ def test_tags_beside_labels_are_spans_only_if_they_are_of_those_labels():
 def test_tags_that_do_not_fit_their_tokens_are_no_labels():
     rows = [{"tokens": ["a", "b", "c"], "tags": ["O", "B-fear"]}]
     assert "2 tags for 3 tokens" in refusal("preview", write_rows("d.json", rows))
+
+
+@pytest.mark.parametrize(
+    ("content", "text", "marked"),
+    [
+        ("Ann NNP B-NP B-PER\nleft VBD B-VP O", "Ann left", "Ann"),
+        ("O\tshow\nB-PER\tAnn\n\t\nO\tno", "show Ann", "Ann"),
+        ("# id = 1\n1\tAnn\tB-PER\t-\n2\tleft\tO\t-", "Ann left", "Ann"),
+        ("1\tAnn\t_\tname=B-PER\n2-3\tisn't\t_\t_\n2\tis\t_\tA=b|name=O", "Ann is", "Ann"),
+        ("Ann b-PER\nBerg i-PER\nleft o\nnow 0", "Ann Berg left now", "Ann Berg"),
+        ("Ann PER-B\nBerg PER-I\nleft O", "Ann Berg left", "Ann Berg"),
+        ("They -X- _ O\nlie -X- _ B-Loaded Language", "They lie", "lie"),
+        ("doc_id,sentence_id,word,tag\n1,0,Ann,B-PER\n1,0,left,O\n2,0,No,O", "Ann left", "Ann"),
+        (
+            "tokens,ner_tags\n\"['[CLS]', 'Ann', '[SEP]']\",\"[-100, 'B-PER', 'O']\"",
+            "[CLS] Ann [SEP]",
+            "Ann",
+        ),
+    ],
+)
+def test_the_habits_of_tagged_corpora(content, text, marked):
+    Path(name := "d.csv" if "," in content else "d.conll").write_text(content)
+    one = next(read_examples(name))
+    assert (one.text, [text[span.start : span.end] for span in one.spans]) == (text, [marked])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "layout"),
+    [
+        ("d.tsv", "1\tyou fool\tO\n2\ta day\tN\n\n", {"text_column": "1", "label_column": "2"}),
+        ("d.tsv", "你这个白痴\tO\n今天天气很好\tN\n\n", {"text_column": "0", "label_column": "1"}),
+        ("d.txt", "Plan B\n\nJackie O\n", {}),
+        ("d.csv", "text,label\nfool,O\n\nflower,N\n", {}),
+        ("d.jsonl", '{"text": "a b c", "labels": ["O", "E"]}\n{"text": "d", "labels": ["S"]}', {}),
+    ],
+)
+def test_a_class_called_o_makes_no_tags(name, content, layout):
+    Path(name).write_text(content, encoding="utf-8")
+    assert [one.spans for one in read_examples(name, None, FileLayout(**layout))] == [None, None]

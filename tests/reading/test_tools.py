@@ -141,6 +141,26 @@ def test_in_label_studio_s_csv_the_answer_comes_before_an_imported_column():
     assert "'kind', 'label'" in refusal("preview", flat_export(rows[:2]))
 
 
+def test_a_second_question_in_json_min_is_not_taken_for_the_answer():
+    answers = [("Smears", "high"), ("Doubt", "low")]
+    rows = [
+        {"text": "a", "id": n, "label": label, "sure": sure, "annotator": 1, "annotation_id": n}
+        for n, (label, sure) in enumerate(answers, 1)
+    ]
+    assert "'label', 'sure'" in refusal("preview", write_rows("min.json", rows))
+
+
+def test_doccano_s_answer_comes_before_an_imported_column_in_each_of_its_formats():
+    write_rows(
+        "d.json",
+        [{"id": 1, "text": "a, b", "labels": ["old"], "label": ["x", "y"], "Comments": []}],
+    )
+    Path("d.csv").write_text('id,text,label,Comments\n1,"a, b",x#y,\n')
+    Path("d.txt").write_text('"__label__x __label__y a, b __comment__check"\n')
+    for name in ("d.json", "d.csv", "d.txt"):
+        assert [(one.text, one.labels) for one in read_examples(name)] == [("a, b", ("x", "y"))]
+
+
 def test_a_span_in_html_is_found_where_the_annotator_marked_it():
     span = {"start": "/p[2]", "end": "/p[2]", "startOffset": 4, "endOffset": 8, "text": "fool"}
     span |= {"globalOffsets": {"start": 17, "end": 21}, "hypertextlabels": ["insult"]}
@@ -229,6 +249,8 @@ def test_half_an_emoji_stops_nothing(model):
         ("Très bien à Noël", "cp1252"),
         ("£5 naïve", "cp1252"),
         ("Łódź", "cp1250"),
+        ("Proszę się uśmiechnąć", "iso-8859-2"),
+        ("Grüße aus München", "mac_roman"),
         ("Да", "cp1251"),
     ],
 )

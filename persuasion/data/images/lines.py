@@ -45,11 +45,16 @@ def in_reading_order(lines: Sequence[TextLine]) -> list[TextLine]:
     height = median(line.box[3] - line.box[1] for line in lines)
     leftward = 2 * sum(bool(RIGHT_TO_LEFT.search(line.text)) for line in lines) > len(lines)
     for axis, gap in ((1, height), (0, 0), (1, -height / 3)):
-        if len(parts := _parted(lines, axis, gap)) > 1:
+        if len(parts := _parted(lines, axis, gap)) > 1 and (axis or _side_by_side(*parts[:2])):
             ordered = reversed(parts) if leftward and axis == 0 else parts
             return [line for part in ordered for line in in_reading_order(part)]
     across = -1 if leftward else 1
     return sorted(lines, key=lambda line: line.box[1] / height + across * line.box[0])
+
+
+def _side_by_side(first: Sequence[TextLine], second: Sequence[TextLine]) -> bool:
+    """The bubbles of a chat take turns, and are not."""
+    return any(a.box[1] < b.box[3] and b.box[1] < a.box[3] for a in first for b in second)
 
 
 def _parted(lines: Sequence[TextLine], axis: int, gap: float) -> list[list[TextLine]]:

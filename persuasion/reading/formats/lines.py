@@ -23,14 +23,14 @@ def read_whole(source: Source) -> Iterator[Row]:
 
 def looks_like_fasttext(source: Source) -> bool:
     first = [line for line in islice(source.lines(), 50) if line.strip()]
-    labelled = [found for found in map(FASTTEXT_LABEL.search, first) if found]
+    labelled = [found for found in map(FASTTEXT_LABEL.search, map(_unquoted, first)) if found]
     return any(found.start() == 0 for found in labelled) or len(labelled) > len(first) / 2
 
 
 def read_fasttext(source: Source) -> Iterator[Row]:
     source.formats.append("fastText")
     for number, line in _filled_lines(source):
-        pieces = FASTTEXT_LABEL.split(line)
+        pieces = FASTTEXT_LABEL.split(_unquoted(line).partition(" __comment__")[0])
         text, labels = "".join(pieces[::2]).strip(), pieces[1::2]
         if any(label.endswith(",") or '"' in label for label in labels) or (labels and not text):
             raise source.error(
@@ -39,6 +39,12 @@ def read_fasttext(source: Source) -> Iterator[Row]:
                 f"line {number}",
             )
         yield Row(f"line {number}", {"id": str(number), "text": text, "labels": labels})
+
+
+def _unquoted(line: str) -> str:
+    """doccano quotes a line that has a comma."""
+    found = re.fullmatch(r'"(__label__(?:[^"]|"")*)"\s*', line)
+    return found[1].replace('""', '"') if found else line
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:

@@ -14,7 +14,7 @@ from persuasion.data.examples import Span
 from persuasion.reading.labels.marks import Mark
 from persuasion.reading.source import BadCell, Evened, Tokenised
 
-CHARACTERS = "characters"
+CHARACTERS, FROM_1 = "characters", "from-1"
 USUAL_UNITS = (CHARACTERS, "utf16", "lf")
 WIDTHS: dict[str, Callable[[str], int]] = {  # of one character
     "utf16": lambda one: 1 + (ord(one) > 0xFFFF),
@@ -22,7 +22,9 @@ WIDTHS: dict[str, Callable[[str], int]] = {  # of one character
     "lf": lambda one: one != "\r",
     "crlf": lambda one: 0 if one == "\r" else 1 + (one == "\n"),
 }
-SPACED = r"[[\p{L}\p{N}]--[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmr}\p{Mymr}]]"
+# In these scripts, a span may well end between two letters.
+UNSPACED = r"\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hang}\p{Thai}\p{Lao}\p{Khmr}\p{Mymr}"
+SPACED = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
 CUT = regex.compile(rf"(?V1)(?<!\\n)(?<={SPACED}\p{{M}}*){SPACED}|[\p{{M}}\u200d]|(?<=\u200d).")
 
 # What speaks against a unit, for each span or end of one.
@@ -158,13 +160,15 @@ def _letters(words: str) -> str:
 
 
 def _place(mark: Mark, text: str, unit: str) -> Place:
-    start, end = mark.start, mark.end + unit.endswith("inclusive")
+    start, end = mark.start - (unit == FROM_1), mark.end + unit.endswith("inclusive")
+    if start < 0:
+        return None
     if unit.startswith("tokens"):
         tokens = text.bounds if type(text) is Tokenised else _words(text)
         return (tokens[start][0], tokens[end - 1][1]) if start < end <= len(tokens) else None
     written = text.written if type(text) is Evened else text
     is_plain = written.isascii() and written.isprintable()
-    if unit not in (CHARACTERS, "inclusive") and not is_plain:
+    if unit not in (CHARACTERS, "inclusive", FROM_1) and not is_plain:
         counts, places = _counts(written, unit)
         first, last = bisect_right(counts, start) - 1, bisect_left(counts, end)
         if last == len(counts) or (counts[first], counts[last]) != (start, end):

@@ -1,5 +1,7 @@
 """doccano's exports, which are plain records. What matters is how the tool behaves."""
 
+from dataclasses import replace
+
 from persuasion.reading.layouts import uploads
 from persuasion.reading.layouts.table import Table
 
@@ -9,9 +11,17 @@ UNITS = ("utf16", "graphemes", "characters")
 
 def read(table: Table) -> Table | None:
     first = table.sample[0]
-    labels = first.keys() & {"label", "cats", "entities"}
+    labels = [key for key in first if key in ("label", "cats", "entities")]  # after imported ones
     if not (labels and "id" in first and "Comments" in first):
         return None
-    found = table.as_format("doccano", consumed=["Comments"], units=UNITS, may_be_unfinished=True)
+    layout = table.layout
+    if not (layout.label_column or layout.level_columns):
+        own = "cats" if labels[-2:] == ["cats", "entities"] else labels[-1]
+        layout = replace(layout, label_column=own)
+    if isinstance(first[labels[-1]], str) and not str(first[labels[-1]]).startswith("["):
+        layout = replace(layout, label_separator=layout.label_separator or "#")
+    found = table.as_format(
+        "doccano", layout=layout, consumed=["Comments"], units=UNITS, may_be_unfinished=True
+    )
     of_pictures = "text" not in first and uploads.is_picture(first.get("filename"))
     return uploads.as_pictures(found, "filename") if of_pictures else found

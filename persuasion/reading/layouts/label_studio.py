@@ -71,7 +71,10 @@ def _opinions(table: Table, text: str | None) -> Iterator[tuple[Row, Answers | N
     for row, results in found:
         if is_html and isinstance(html := row.cells.get(f"data.{text}"), str):
             row.cells[f"data.{text}"] = hypertext.visible_text(html)
-        words = row.cells.get(f"data.{text}")
+        if isinstance(words := row.cells.get(f"data.{text}"), list):  # a dialogue's paragraphs
+            words = " ".join(
+                str(one.get("text") if isinstance(one, dict) else one) for one in words
+            )
         yield from ((row, _answers(source, one, words)) for one in results)
         if not results:
             yield row, None

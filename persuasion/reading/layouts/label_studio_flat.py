@@ -88,13 +88,14 @@ def _question(table: Table, columns: list[str]) -> str:
 
 
 def _came_with_the_tasks(table: Table, column: str, later: str) -> bool:
-    """Tasks with an id of their own may have columns after it. Those stand alike in every row."""
+    """Tasks with an id of their own may have columns after it, such as an earlier label.
+
+    That stands alike in every row, and has the values that the annotators give, or just one.
+    """
     places = {list(one).index(column) if column in one else None for one in table.sample}
-    is_plain = all(isinstance(one.get(column), str | int) for one in table.sample)
-    is_prose = any(
-        len(str(one.get(later)).split()) > 6 for one in table.sample if type(one.get(later)) is str
-    )
-    return fold(column) in USUAL["label"] and len(places) == 1 and is_plain and not is_prose
+    own, answers = ({str(one.get(key)) for one in table.sample} for key in (column, later))
+    is_earlier = bool(own & answers) or len(own) == 1 < len(answers)
+    return fold(column) in USUAL["label"] and len(places) == 1 and is_earlier
 
 
 def _regions(table: Table, *columns: str) -> list[Record]:

@@ -1,5 +1,6 @@
 """Records within records: an object in a table's cell, and a list that holds the examples."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,16 +10,19 @@ from persuasion.reading.layouts.table import Table, root_of, structured
 from persuasion.reading.names import USUAL, fold, listed
 from persuasion.reading.source import Row
 
+SENTENCE = re.compile(r"\S \S|[\u0e00-\u0eff]{12}|[\u3040-\u9fff]{5}")  # and no single token
+
 
 def read(table: Table) -> Table:
     table = _with_objects(table)
-    steps = (table.layout.text_column or "").split(".")
+    usual = (key for key in table.sample[0] if fold(key) in USUAL["text"])
+    steps = (table.layout.text_column or next(usual, "")).split(".")
     for depth in range(1, len(steps)):
         path, cells = steps[:depth], [_at(record, steps[:depth]) for record in table.sample]
         is_picked = steps[depth].isdecimal() or fold(path[-1]) in TOKEN_COLUMNS
         if not is_picked and any(isinstance(cell, list) for cell in cells):
             table = _one_for_each(table, path, [])
-    if beside := _parallel_columns(table):
+    if beside := _parallel_columns(table, ".".join(steps)):
         table = _one_for_each(table, steps, beside)
     return table
 
@@ -41,14 +45,16 @@ def _with_objects(table: Table) -> Table:
     return replace(table, rows=rows)
 
 
-def _parallel_columns(table: Table) -> list[str]:
+def _parallel_columns(table: Table, text: str) -> list[str]:
     """Where the text is a list of sentences, the lists that have an entry for each of them."""
-    first, text = table.sample[0], table.layout.text_column
+    first = table.sample[0]
     if not (text and isinstance(first.get(text), list)) or fold(text) in TOKEN_COLUMNS:
         return []
     texts = [record.get(text) or [] for record in table.sample]
     items = [item for own in texts for item in own]
-    if 2 * sum(isinstance(item, str) and " " in item.strip() for item in items) <= len(items):
+    if 2 * sum(isinstance(item, str) and bool(SENTENCE.search(item)) for item in items) <= len(
+        items
+    ):
         return []
     return [
         key

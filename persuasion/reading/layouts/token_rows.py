@@ -25,44 +25,56 @@ def read(table: Table) -> Table:
     word = (
         named_column(first, layout.text_column) if layout.text_column else next(iter(usual), None)
     )
-    words = [str(record.get(str(word), " ")) for record in table.sample]
-    if word not in first or sum(len(one.split()) < 2 for one in words) < 0.95 * len(words):
+    own_id, chosen = (named_column(first, one) for one in (layout.id_column, layout.label_column))
+    if word is None or word not in first or word == own_id or layout.read_as == "table":
         return table
-    chosen = named_column(first, layout.label_column)
+    if sum(len(_cell(one, word).split()) < 2 for one in table.sample) < 0.95 * len(table.sample):
+        return table
+    keys = [own_id] if own_id else _sentence_columns(table, word)
+    # Plain names with O among them may as well be the classes of single words.
+    may_be_io = fold(word) in WORD_COLUMNS and bool(keys or table.source.gaps)
     names = [key for key in first if key == chosen or TAG_COLUMN.fullmatch(fold(key))]
-    if not (tagged := [key for key in names if key != word and _holds_tags(table, key)]):
+    if not (tagged := [key for key in names if key != word and _holds_tags(table, key, may_be_io)]):
         return table
     tagged += [chosen] if chosen and chosen in first and chosen not in tagged else []
-    sentence = named_column(first, layout.id_column) or _sentence_column(table, word)
-    if not (sentence or table.source.gaps):
+    if not (keys or table.source.gaps):
         raise BadCell(
             "each row is one token, and nothing parts the sentences. Set `id_column` to the "
-            "column that names each token's sentence, or put an empty row between them."
+            "column that names each token's sentence. If each row is a text, set `read_as` to "
+            "table."
         )
+    layout = replace(
+        layout, text_column=word, id_column=keys[-1] if keys else None, label_column=chosen
+    )
+    rows = _sentences(table, keys, [word, *tagged])
+    return table.as_format("a row for each token", rows=rows, layout=layout)
 
-    def rows() -> Iterator[Row]:
-        own: Row | None = None
-        for place, record in table.rows:
-            name = record.get(sentence) if sentence else None  # some name only the first token's
-            is_new = name not in (None, "", own and own.cells.get(sentence))
-            if own is None or is_new or (not sentence and place in table.source.gaps):
-                yield from [own] if own else []
-                own = Row(place, {key: [] for key in (word, *tagged)})
-                own.cells.update({sentence: name} if sentence else {})
-            for key in (word, *tagged):
-                own.cells[key].append(_cell(record, key))
-            table.source.gaps.pop(place, None)
-        yield from [own] if own else []
 
-    layout = replace(layout, text_column=word, id_column=sentence, label_column=chosen)
-    return table.as_format("a row for each token", rows=rows(), layout=layout)
+def _sentences(table: Table, keys: list[str], columns: list[str]) -> Iterator[Row]:
+    own: Row | None = None
+    name = [""] * len(keys)
+    for place, record in table.rows:
+        # Some files name the sentence only at its first token.
+        before, name = (
+            name,
+            [_cell(record, key) or last for key, last in zip(keys, name, strict=True)],
+        )
+        after_a_gap = table.source.gaps.pop(place, 0) and not keys
+        if own is None or name != before or after_a_gap:
+            yield from [own] if own else []
+            own = Row(
+                place, {key: [] for key in columns} | dict.fromkeys(keys[-1:], "-".join(name))
+            )
+        for key in columns:
+            own.cells[key].append(_cell(record, key))
+    yield from [own] if own else []
 
 
 def _cell(record: Record, key: str) -> str:
     return "" if record.get(key) is None else str(record[key])
 
 
-def _holds_tags(table: Table, column: str) -> bool:
+def _holds_tags(table: Table, column: str, may_be_io: bool) -> bool:
     file = table.layout.label_names  # they tell the layout, also where labels are not read
     names = load_label_names(Path(file)) if file else ()
     tags = {_cell(record, column) for record in table.sample}
@@ -70,13 +82,11 @@ def _holds_tags(table: Table, column: str) -> bool:
         tags = {names[int(tag)] for tag in tags}
     if any(" " in tag and tagging.OUTSIDE in tag.split() for tag in tags):
         return False
-    return (tagging.OUTSIDE in tags and len(table.sample) > len(tags)) or (
-        tagging.are_prefixed(tags) and any(len(tag) > 2 for tag in tags)
-    )
+    return tagging.are_marked(tags - {""}) or (may_be_io and tagging.OUTSIDE in tags)
 
 
-def _sentence_column(table: Table, word: str) -> str | None:
-    """Not one that counts the tokens."""
+def _sentence_columns(table: Table, word: str) -> list[str]:
+    """A document's and then a sentence's, but none that counts the tokens."""
 
     def stays(key: str) -> bool:
         cells = [_cell(record, key) for record in table.sample]
@@ -86,5 +96,4 @@ def _sentence_column(table: Table, word: str) -> str | None:
     named = [
         key for key in keys if SENTENCE_COLUMN.fullmatch(fold(key)) or fold(key) in USUAL["id"]
     ]
-    found = sorted(filter(stays, named), key=lambda key: not fold(key).startswith("sent"))
-    return next(iter(found), None)
+    return sorted(filter(stays, named), key=lambda key: fold(key).startswith("sent"))

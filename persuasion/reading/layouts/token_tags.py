@@ -52,7 +52,7 @@ def read(table: Table) -> Table:
         column = target = one_question(found)
         layout = replace(layout, label_column=column)
     tags = (tag for one in table.sample for tag in _tags(one.get(column), naming))
-    rows = _rows(table, text, tokens, (column, target, tagging.are_prefixed(tags)))
+    rows = _rows(table, text, tokens, (column, target, tagging.are_marked(tags)))
     changes = {"layout": replace(layout, offsets="characters"), "consumed": [tokens, column]}
     return table.as_format("token tags", rows=rows, **changes)
 
@@ -71,13 +71,13 @@ def _rows(
                 {text: Tokenised.of(whole, bounds)} if bounds and type(whole) is str else {}
             )
             if tagged and table.naming:
-                column, target, prefixed = tagged
+                column, target, marked = tagged
                 if len(tags := _tags(record.get(column), table.naming)) != len(words):
                     raise BadCell(f"{len(tags)} tags for {len(words)} tokens. Give each token one.")
-                changes[text] = str(whole)
+                changes[text] = Tokenised.of(whole, bounds)
                 changes[target] = [
                     {"start": bounds[first][0], "end": bounds[end - 1][1], "label": label}
-                    for first, end, label in tagging.runs(tags, prefixed, column)
+                    for first, end, label in tagging.runs(tags, marked, column)
                 ]
         except BadCell as error:
             raise table.source.error(str(error), place) from None
@@ -86,30 +86,33 @@ def _rows(
 
 def _holds_tags(table: Table, naming: Naming, tokens: str, column: str) -> bool:
     first = table.sample[0].get(column)
-    if _list(first) is None and not (isinstance(first, str) and (" " in first or _is_tag(first))):
+    if "CoNLL" in table.source.formats:
+        return True
+    if not isinstance(first, list | str):
         return False
     rows = [(_words(one.get(tokens)), _tags(one.get(column), naming)) for one in table.sample]
-    every = {tag for _, tags in rows for tag in tags}
-    if max(len(tags) for _, tags in rows) < 2 and _list(table.sample[0][tokens]) is None:
+    every, are_tokens = (
+        {tag for _, tags in rows for tag in tags},
+        _list(table.sample[0][tokens]) is not None,
+    )
+    if max(len(tags) for _, tags in rows) < 2 and not are_tokens:
         return False
-    if tagging.are_prefixed(every) and (tagging.OUTSIDE in every or any(map(_is_tag, every))):
+    if tagging.are_marked(every):
         return True  # a row that does not fit is then a fault
     fitting = [tags for words, tags in rows if len(words) == len(tags)]
     repeats = any(len(set(tags)) < len(tags) for tags in fitting)  # as no list of labels does
     if not repeats or len(fitting) < 0.8 * len(rows):
         return False
-    if every and all(map(INDEX.fullmatch, every)) and not all(map(naming.knows, every)):
-        if len({len(tags) for tags in fitting}) == 1 and naming.indexed:
-            return False
+    if len(set(map(len, fitting))) == 1 and (table.layout.label_threshold or not are_tokens):
+        return False  # as votes or a vector are
+    if all(INDEX.fullmatch(tag) or tag == tagging.IGNORED for tag in every) and not all(
+        map(naming.knows, every)
+    ):
         raise BadCell(
             f"{column!r} has an index for each token, such as {some(sorted(every), 4)}. Set "
-            "`label_names` to a file with the tags, one a line."
+            "`label_names` to a file with the tags, one a line, and O for a token outside any span."
         )
     return True
-
-
-def _is_tag(tag: str) -> bool:
-    return tag == tagging.OUTSIDE or bool((found := tagging.PREFIXED.fullmatch(tag)) and found[2])
 
 
 def _list(cell: Any) -> list[Any] | None:
@@ -125,7 +128,7 @@ def _words(cell: Any) -> list[str]:
 def _tags(cell: Any, naming: Naming) -> list[str]:
     """With the names of indexes, where those are tags."""
     if (items := _list(cell)) is None:
-        items = re.findall(r"[^\s,;|]+", "" if cell is None else str(cell))
+        items = re.findall(r"[^\s,;|\[\]']+", "" if cell is None else str(cell))
     names, tags = naming.indexed or (), list(map(str, items))
     if not any(map(tagging.is_outside, names)):
         return tags
