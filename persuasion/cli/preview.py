@@ -74,6 +74,7 @@ def _understood(file: str, choice: str | None, layout: FileLayout) -> dict[str, 
         "spans": sum(len(spans or ()) for spans in split.spans or ()),
         "images": sum(map(bool, split.images or ())),
         **({"ocr": layout.ocr} if pictures else {}),
+        **({"judged": _judged(split)} if split.judged else {}),
         "format": ", ".join(source.formats),
         "encoding": None if source.of_images or source.binary_format else source.encoding,
         "columns": {
@@ -86,6 +87,13 @@ def _understood(file: str, choice: str | None, layout: FileLayout) -> dict[str, 
         "taxonomy": taxonomy.to_dict(),
         "notes": source.notes,
     }
+
+
+def _judged(split: Split) -> dict[str, int]:
+    """For each label that is named as judged, in how many rows it was looked for."""
+    counts = Counter(label for row in split.judged or () for label in row or ())
+    whole = list(split.judged or ()).count(None)
+    return {label: count + whole for label, count in counts.most_common()}
 
 
 def _marked(example: Example) -> dict[str, Any]:
@@ -113,6 +121,10 @@ def _as_text(found: dict[str, Any]) -> str:
         ["images", f"{found['images']:,}"],
         ["ignored", some(columns["ignored"], 50) or "none"],
     ]
+    if judged := found.get("judged"):
+        facts.insert(
+            5, ["judged", ", ".join(f"{name!r} in {n:,} rows" for name, n in judged.items())]
+        )
     rows = [
         [
             *(console.one_line(row[key], SHOWN_CHARACTERS) for key in ("id", "text")),

@@ -31,11 +31,13 @@ def entries(data: DataConfig) -> list[MixedCorpus]:
     listed = [data.train] if isinstance(data.train, str) and is_built_in(data.train) else data.train
     if not isinstance(listed, list):
         return []
+    if not listed:
+        raise UserError("data.train is an empty list. Name a file or a built-in corpus in it.")
     shared = {key.name: getattr(data, key.name) for key in fields(FileLayout)}
     found = []
     for number, entry in enumerate(listed, 1):
         own = entry if isinstance(entry, dict) else {"path": entry}
-        inherited = {} if is_built_in(str(own.get("path"))) else shared
+        inherited = {"judged": data.judged} if is_built_in(str(own.get("path"))) else shared
         found.append(
             completed(MixedCorpus.of({"language": data.language} | inherited | own, number))
         )
@@ -166,11 +168,15 @@ def _cut(
     own = {name: only_judged(split, taxonomy, entry.name) for name, split in own.items()}
     if entry.train_only:
         own = {"train": own["train"]}
-    elif "validation" not in own and not data.validation:
+    elif "validation" not in own and not (data.validation and (data.test or "test" in own)):
+        whole, cut = own["train"], {"validation", "test"} - own.keys()
         try:
-            own = splits.complete(own, data, with_test="test" not in own and not data.test)
+            own = splits.complete(own, data, with_test="test" in cut)
         except UserError as error:
             raise UserError(f"{entry.name}: {error} Or set its `train_only`.") from None
+        if idle := [name for name in cut if getattr(data, name)]:  # a file takes its place
+            kept = {key for name in ("train", *idle) for key in own[name].keys}
+            own["train"] = whole.take([row for row, key in enumerate(whole.keys) if key in kept])
     for name in own.keys() - {"train"}:
         own[name] = own[name].where(lambda one: one.judged != ())
     return {
@@ -189,9 +195,11 @@ def _judged_only_some(split: Split, taxonomy: Taxonomy) -> bool:
 
 def _about(entry: MixedCorpus) -> About:
     if not is_built_in(entry.path):
-        return About(entry.genre, model_written=is_model_written(entry.path))
+        return About(entry.genre, None, None, is_model_written(entry.path), entry.weight)
     corpus = CATALOGUE[entry.path]
-    return About(entry.genre or corpus.genre, corpus.credit, corpus.terms, corpus.model_written)
+    return About(
+        entry.genre or corpus.genre, corpus.credit, corpus.terms, corpus.model_written, entry.weight
+    )
 
 
 def _relabelling(entry: MixedCorpus, taxonomy: Taxonomy | Inferred) -> Callable[[Example], Example]:
@@ -204,7 +212,10 @@ def _relabelling(entry: MixedCorpus, taxonomy: Taxonomy | Inferred) -> Callable[
         try:
             return tuple(sorted({one for label in labels for one in naming(label)}))
         except BadCell as error:
-            raise UserError(f"{entry.path}: {error}") from None
+            raise UserError(
+                f"{entry.path} has the SemEval techniques, and these are other labels: "
+                f"{str(error).partition(' A `label_map`')[0]} Give its entry a `label_map`."
+            ) from None
 
     wanted = None if entry.judged is None else set(named(tuple(entry.judged)))
     usable = [one for one in semeval().leaves if naming.infers or naming.knows(one)]

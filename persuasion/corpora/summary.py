@@ -110,7 +110,7 @@ def row_warnings(split: Split) -> list[str]:
     found = []
     if repeated := [one for one, times in Counter(split.ids).items() if times > 1]:
         found.append(f"repeated ids {some(repeated)}.")
-    if split.labels is not None and not any(split.labels):
+    if split.labels is not None and not any(split.labels) and not split.sources:
         found.append("no row has a label. If they are unknown, leave their column out.")
     if empty := sum(not text.strip() for text in split.texts):
         found.append(f"empty texts: {empty:,}.")

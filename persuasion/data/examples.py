@@ -190,7 +190,10 @@ class Split:
         labels = None if self.labels is None else [sorted(row) for row in self.labels]
         content = [list(self.ids), list(self.texts), labels, self.language]
         if self.judged or self.translations or self.sources:
-            sources = [one and _source_fields(one) for one in self.sources or ()]
+            # A weight is a setting, so that mixtures which differ only in weights can be ranked.
+            sources = [
+                one and _source_fields(replace(one, weight=1.0)) for one in self.sources or ()
+            ]
             content += [self.judged, self.translations, sources]  # type: ignore[list-item]
         return digest(content)
 
@@ -217,6 +220,7 @@ class About:
     credit: str | None = None
     terms: str | None = None
     model_written: bool = False
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -265,6 +269,11 @@ class Corpus:
     def additions_hash(self) -> str | None:
         hashes = [one and one.hash for one in (self.added, self.unlabelled)]
         return digest(hashes) if any(hashes) else None
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Those of its corpora that are not 1."""
+        return {name: one.weight for name, one in self.about.items() if one.weight != 1}
 
     @property
     def images_hash(self) -> str:

@@ -18,7 +18,7 @@ from persuasion.data.taxonomy import Taxonomy
 from persuasion.scoring.decisions import Decision
 
 RUN_FORMAT = 1
-EACH_IN_TURN = "each corpus in turn"  # what is left out, for an ensemble or refit of such folds
+EACH_IN_TURN = "each corpus in turn"  # what is left out, for an ensemble of such folds
 FIRST_VERSION = "0.1.0"
 LIBRARIES = ("torch", "transformers", "peft", "accelerate", "numpy", "scikit-learn")
 FIELDS_OF = {
@@ -55,6 +55,7 @@ class Mixed(_Stored):
     credit: str | None = None
     terms: str | None = None
     model_written: bool = False
+    weight: float = 1.0
     train_examples: int = 0
 
 

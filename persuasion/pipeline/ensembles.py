@@ -142,6 +142,10 @@ class EnsemblePlan(Plan):
             axes["threshold"] = self.rule["name"]
         scored = (split for split in splits if split in first.metrics and split != VALIDATION)
         data: dict[str, Any] = {"headline": next(scored, VALIDATION)}
+        if first.data.corpora:  # a fold has only some of each
+            each = (item for one in results for item in one.data.corpora.items())
+            most = dict(sorted(each, key=lambda item: item[1].train_examples))
+            data["corpora"] = {name: most[name] for name in first.data.corpora}
         if len({one.data.left_out for one in results}) > 1:
             data["left_out"] = EACH_IN_TURN
         return Header(

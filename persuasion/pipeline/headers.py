@@ -7,7 +7,7 @@ from persuasion.base.files import digest
 from persuasion.config.settings import Settings
 from persuasion.corpora.splits import count_copies
 from persuasion.data.examples import Split
-from persuasion.formats.result import EACH_IN_TURN, Data, Header, HeldOut, Mixed
+from persuasion.formats.result import Data, Header, HeldOut, Mixed
 from persuasion.pipeline.identity import inputs_hash
 from persuasion.pipeline.training_plan import TrainingPlan, Untranslated
 
@@ -59,8 +59,7 @@ def _data(plan: TrainingPlan) -> Data:
         data.corpora = {
             name: Mixed(**asdict(one), train_examples=sizes[name]) for name, one in each
         }
-        by_corpus = settings.refit and settings.fold_by == "corpus"
-        data.left_out = EACH_IN_TURN if by_corpus else corpus.left_out
+        data.left_out = corpus.left_out
     if settings.fold is not None:
         folds = (replace(settings, fold=fold) for fold in range(settings.folds))
         data.folds = [plan.corpora.get(fold).content_hash for fold in folds]

@@ -70,6 +70,8 @@ def run_identity(
         identity["added"] = corpus.additions_hash
     if settings.uses_images:
         identity["images"] = corpus.images_hash
+    if corpus.weights:
+        identity["weights"] = corpus.weights
     if corpus.groups_hash:
         identity["groups"] = corpus.groups_hash
     if system.learns_spans:
@@ -120,6 +122,7 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
             stored = (identity["data"], identity.get("groups"), run.taxonomy)
             same_data = stored == (corpus.content_hash, corpus.groups_hash, corpus.taxonomy)
             same_data &= identity.get("added") == corpus.additions_hash
+            same_data &= identity.get("weights", {}) == corpus.weights
             same_spans = identity.get("spans", corpus.spans_hash) == corpus.spans_hash
             same_data &= ("written_breaks" in identity) == _keeps_backslashes(settings, corpus)
             same_data &= reads_long_texts_alike(run.record, settings, corpus)

@@ -144,6 +144,7 @@ class TrainingPlan(Plan):
     @cached_property
     def axes(self) -> dict[str, str]:
         settings = self.settings
+        weights = " ".join(f"{name}:{one:g}" for name, one in self.corpus.weights.items())
         return {
             "system": settings.system["name"],
             **self.system.axes(),
@@ -153,6 +154,7 @@ class TrainingPlan(Plan):
             **({} if settings.objective == HF1.name else {"metric": settings.objective}),
             "translate": settings.translate["name"] if self.translator else "none",
             "data": self.corpus.name,
+            **({"weights": weights} if weights else {}),
             "seed": str(settings.seed),
             **({} if settings.fold is None else {"fold": str(settings.fold)}),
         }
@@ -164,7 +166,7 @@ class TrainingPlan(Plan):
             f"{key}{value}" if key in ("seed", "fold", "lr") else value
             for key, value in self.axes.items()
             if usual.get(key) != value
-            and key != "teacher"
+            and key not in ("teacher", "weights")
             and (key != "lr" or self.settings.lr is not None)
         ]
         words += [f"without-{self.corpus.left_out}"] if self.corpus.left_out else []
@@ -202,7 +204,9 @@ class TrainingPlan(Plan):
     @cached_property
     def languages(self) -> Languages:
         train = self.corpus.all_train
-        return Languages.of(tuple(train.texts), train.language)
+        found = Languages.of(tuple(train.texts), train.language)
+        stated = (one.language for one in train.sources or () if one and one.language != "en")
+        return replace(found, codes=list(dict.fromkeys([*found.codes, *stated])))
 
     def wordless(self, split: Split) -> list[int]:
         """The rows that get no labels, as in `predict`."""

@@ -1,11 +1,13 @@
 """Which labels the annotators of a file, or of one row, looked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.reading.columns import Record, cell_at, named_column
 from persuasion.reading.labels.cells import CellReader
+from persuasion.reading.names import fold
 from persuasion.reading.source import BadCell
 
 USUAL_NAME = "judged"
@@ -22,7 +24,7 @@ class JudgedReader:
         if layout.judged is not None:
             try:
                 self.of_file = _sorted(
-                    [one for name in layout.judged for one in cells.naming(name)]
+                    [one for name in layout.judged for one in _named(name, cells)]
                 )
             except BadCell as error:
                 raise BadCell(f"`judged`: {error}") from None
@@ -46,7 +48,17 @@ class JudgedReader:
         if any(isinstance(cell, list) for cell in cells) or not cells:
             return True
         names = labels if naming.infers else naming.known
-        return any(name.casefold() in str(cell).casefold() for name in names for cell in cells)
+        written = {fold(str(cell)) for cell in cells}
+        return any(
+            name in cell or SequenceMatcher(None, name, cell).ratio() > 0.8  # or misspelt
+            for name in map(fold, names)
+            for cell in written
+        )
+
+
+def _named(names: str, cells: CellReader) -> Iterable[str]:
+    """`a,b` is two labels, unless it is the name of one."""
+    return cells.naming(names) if cells.naming.infers else cells(names)
 
 
 def _sorted(labels: Sequence[str]) -> Labels:

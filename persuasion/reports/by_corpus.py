@@ -27,7 +27,7 @@ def corpus_tables(named: Named) -> list[Table]:
         if group.record.data.left_out and VALIDATION in splits:
             left_out[name] = _records(group, VALIDATION)
         scored = [split for split in splits if not split.startswith(VALIDATION)]
-        if splits and (not group.record.data.left_out or group.record.refit):
+        if splits and (not group.record.data.left_out or (scored and group.runs[0].is_ensemble)):
             records = [one for split in scored or splits for one in _records(group, split)]
             usual[name if scored else f"{name} (validation)"] = records
     tables = [

@@ -25,7 +25,16 @@ CALIBRATION = (
 )
 SPANS = "By the shared characters of spans with one label (Da San Martino et al., 2019)."
 TIMES = "Times are those of the process that finished each training, without any pruned trial."
-UNLISTED = ("data", "metric", "translate", "evaluate", "model used", "folder", "data hash")
+UNLISTED = (
+    "data",
+    "weights",
+    "metric",
+    "translate",
+    "evaluate",
+    "model used",
+    "folder",
+    "data hash",
+)
 Named = Sequence[tuple[str, Group]]
 
 

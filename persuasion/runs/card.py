@@ -182,7 +182,9 @@ def _metadata(result: Result, name: str, bases: list[str]) -> dict[str, Any]:
     return {
         "library_name": "persuasion",
         "pipeline_tag": "text-classification",
-        "language": result.splits["validation"].language,
+        "language": result.data.languages
+        if result.data.corpora
+        else result.splits["validation"].language,
         **({"base_model": bases} if bases else {}),
         "tags": ["multi-label", "hierarchical"],
         "model-index": [{"name": name, "results": scored}],

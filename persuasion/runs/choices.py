@@ -9,7 +9,7 @@ from persuasion.runs.folder import Run
 
 AXES = (
     *("system", "method", "model", "teacher", "recipe", "lr", "style", "loss", "head", "threshold"),
-    *("vision", "metric", "translate", "data"),
+    *("vision", "metric", "translate", "data", "weights"),
 )
 # What our other systems never read.
 FINE_TUNING = ("model", "head", "loss", "recipe", "precision")
@@ -72,7 +72,7 @@ def _choices(
     if system.startswith("persuasion.") and not system.endswith("FineTune"):
         unread = (*FINE_TUNING, *(() if system.endswith("Fralak") else SCHEDULE))
         found = {key: value for key, value in found.items() if key.partition(".")[0] not in unread}
-    found |= {"vision": "none", "teacher": "none", **axes}
+    found |= {"vision": "none", "teacher": "none", "weights": "equal", **axes}
     found |= {"precision": training["precision"]} if "precision" in training else {}
     found |= {"model used": str(training["model"])} if "model" in training else {}
     ignored = (*REPEATS, *(f"recipe.{key}" for key in SCHEDULE))  # the values in use stand above

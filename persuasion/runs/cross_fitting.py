@@ -10,13 +10,14 @@ from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
 from persuasion.config import parts
 from persuasion.data.examples import SEEN
-from persuasion.data.taxonomy import LabelMatrix
+from persuasion.data.taxonomy import LabelMatrix, where_known
 from persuasion.formats.early_runs import given_votes
 from persuasion.formats.result import Result
 from persuasion.formats.run_files import RunFiles
 from persuasion.scoring import outcomes, spans
 from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.constant import best_constant
+from persuasion.scoring.metrics import by_group
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.outcomes import VALIDATION, Outcome
 from persuasion.scoring.scores import positions
@@ -60,7 +61,9 @@ def _score(run: RunFiles, others: Sequence[RunFiles], votes: int | None) -> floa
     if result.refit and others:  # as the settings that were not refitted are judged
         return mean(fold.record.cross_fitted or _score(fold, (), None) for fold in others)
     (ids, gold), by_spans = run.gold(VALIDATION), result.objective == spans.SPAN_F1
-    if SEEN in result.splits:  # nothing was chosen on its validation
+    if result.data.left_out and not by_spans:
+        return _on_unseen_corpora(run, gold)
+    if SEEN in result.splits:
         return float(result.metrics[VALIDATION][result.objective])
     if result.kind == "run":
         labels = _labels(run)
@@ -79,6 +82,17 @@ def _score(run: RunFiles, others: Sequence[RunFiles], votes: int | None) -> floa
     found = Outcome(examples := run.examples(VALIDATION), run.output(VALIDATION), labels)
     found = outcomes.cross_fitted_spans(result.decision, found, outcomes.parts_of(len(ids)))
     return float(spans.f1_of(spans.tally_of(examples, found.spans or (), taxonomy).sum(axis=0)))
+
+
+def _on_unseen_corpora(run: RunFiles, gold: LabelMatrix) -> float:
+    """Their mean. One without any label has no F1, and scores the share that is left alone."""
+    objective, labels = objective_of(run.record.metric), run.predicted(VALIDATION)[1]
+    scores = []
+    for rows in by_group([str(one.corpus) for one in run.examples(VALIDATION)]).values():
+        own, given = where_known(gold[rows], labels[rows])
+        f1 = objective.measure(run.taxonomy, gold[rows], labels[rows]) if own.any() else None
+        scores.append(1 - float(given.any(axis=1).mean()) if f1 is None else f1)
+    return mean(scores)
 
 
 def _labels(run: RunFiles) -> LabelMatrix:

@@ -95,7 +95,7 @@ def data_remarks(result: Result) -> list[str]:
         splits = {"train": data, **result.splits}.items()
         if counts := [f"{n:,} of {name}" for name, one in splits if (n := getattr(one, key, 0))]:
             found.append(f"{what}: {', '.join(counts)}.")
-    if data.left_out and not result.refit:
+    if data.left_out:
         found.append("With fold_by=corpus, validation is a corpus that the model has not seen.")
     if data.start_unchecked:
         found.append("The model that it started from may have seen its held-out texts.")

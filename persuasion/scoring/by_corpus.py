@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.scoring.intervals import estimate, resampled, resampled_f1
+from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.objective import OBJECTIVES
 from persuasion.scoring.outcomes import Outcome
 from persuasion.scoring.scores import Floats, Probabilities
@@ -49,7 +50,8 @@ def measured(
             tally = np.stack([flagged, *[np.ones_like(flagged)] * 2], axis=1).astype(np.int64)
             found[FLAGGED] = Measured(float(flagged.mean()), resampled_f1([tally], seed)[:, 0])
         else:
-            for one in (OBJECTIVES["hF1"], OBJECTIVES["micro_f1"]):
+            has_leaves = leaves_of(taxonomy, np.ma.filled(own, False)).any()
+            for one in (OBJECTIVES[name] for name in ("hF1", "micro_f1")[: 1 + has_leaves]):
                 draws = resampled(one, taxonomy, own, [given], seed)[:, 0]
                 found[one.name] = Measured(one.measure(taxonomy, own, given), draws)
             if auc := mean_auc(taxonomy, own, outcome.output.scores[rows], seed):

@@ -11,6 +11,8 @@ from persuasion.formats.result import Header, Result
 from persuasion.runs.card import model_card
 from persuasion.runs.choices import choices_of, varying_choices
 from persuasion.runs.folder import Run
+from persuasion.scoring.by_corpus import MEASURES
+from persuasion.scoring.metrics import judged_labels
 from persuasion.scoring.objective import OBJECTIVES, score_names
 
 COSTS = ("seconds", "peak_memory_mb", "peak_gpu_memory_mb")
@@ -63,7 +65,15 @@ def metrics(result: Result) -> dict[str, float]:
     if result.cross_fitted is not None:
         found[f"{RANKED}/{result.objective}"] = result.cross_fitted
     names = metric_names(list(headline["labels"]))
-    found |= {f"label_f1/{names[label]}": one["f1"] for label, one in headline["labels"].items()}
+    found |= {
+        f"label_f1/{names[label]}": one["f1"] for label, one in judged_labels(headline).items()
+    }
+    for split, scores in result.metrics.items():
+        parts = {f"{one['corpus']} {one['language']}": one for one in scores.get("corpora", ())}
+        for part, name in metric_names(list(parts)).items():
+            found |= {
+                f"{split}/{name}/{k}": parts[part][k][0] for k in MEASURES if k in parts[part]
+            }
     thresholds = result.thresholds
     if len(set(thresholds.values())) == 1:
         found["threshold"] = next(iter(thresholds.values()))

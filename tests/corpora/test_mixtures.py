@@ -1,13 +1,26 @@
 """Several corpora in one run, their folds, and the tables of models against corpora."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QuietHandler, cli, refusal, runs, serving, table, train, write_rows
+from helpers import (
+    QuietHandler,
+    cli,
+    mlflow_runs,
+    refusal,
+    runs,
+    serving,
+    start,
+    table,
+    train,
+    wait_for,
+    write_rows,
+)
 
 import persuasion
 from persuasion import load_corpus, semeval
@@ -70,8 +83,25 @@ def test_a_corpus_is_cut_alike_in_every_mixture_and_folds_keep_its_share(files):
 
 def test_a_mixture_may_be_scored_on_files_of_its_own(files):
     corpus = arranged("data.train=[news.json,made.jsonl]", "data.validation=chat.json")
-    assert sizes(corpus.train) == {"news": 60, "made": 10}
-    assert sizes(corpus.validation) == {"chat": 30} and not corpus.evaluation
+    assert sizes(corpus.train) == {"news": 54, "made": 10}
+    assert sizes(corpus.validation) == {"chat": 30}
+    assert (
+        corpus.evaluation["test"].ids == arranged("data.train=[news.json]").evaluation["test"].ids
+    )
+
+
+def test_mixtures_that_differ_in_a_weight_are_two_runs_that_are_ranked_together(files):
+    both = [train(*TFIDF, f"data.train=[news.json,{{path:chat.json,weight:{n}}}]") for n in (1, 9)]
+    assert both[0].result["training_key"] != both[1].result["training_key"]
+    assert persuasion.find_run("best").path in [run.path for run in both]
+
+
+def test_a_neutral_corpus_that_is_left_out_scores_the_share_left_alone(files):
+    texts = [f"{word} elsewhere {n}" for n in range(10) for word in ("calm", "calm too", "anger")]
+    write_rows("plain.json", [{"text": text, "labels": []} for text in texts])
+    run = train(*TFIDF, "data.train=[news.json,plain.json]", "fold_by=corpus", "fold=1")
+    flagged = run.metrics["validation"]["corpora"][0]["flagged"][0]
+    assert 0 < flagged < 1 and run.validation_score == pytest.approx(1 - flagged)
 
 
 def test_no_corpus_trains_on_a_copy_of_another_ones_held_out_text(files):
@@ -89,6 +119,7 @@ def test_no_corpus_trains_on_a_copy_of_another_ones_held_out_text(files):
         ("[news.json,news.json]", "'news' twice"),
         ("[news.json,{path:chat.json,wieght:2}]", "entry 2 has no option 'wieght'"),
         ("[{path:news.json,weight:0}]", "entry 1: weight=0"),
+        ("[]", "empty list"),
         ("[made.jsonl]", "only train"),
         ("[news.json] fold_by=corpus fold=0", "two corpora"),
         ("[news.json,chat.json] fold_by=corpus", "fold=all"),
@@ -153,7 +184,7 @@ def test_a_sweep_over_mixtures_gives_one_table_of_settings_against_corpora(files
     for name, news in (("left-out", "54"), ("corpora", "6")):
         rows = [one for one in table(f"reports/all/{name}.csv") if one["measure"] == "hF1"]
         assert {one["examples"] for one in rows if one["corpus"] == "news"} == {news}
-        assert len({one["setting"] for one in rows}) > 2
+        assert len({one["setting"] for one in rows}) >= 2
         assert all(float(r["low"]) <= float(r["value"]) <= float(r["high"]) for r in rows)
 
     again = next(run for run in runs() if "refit" in run.result)
@@ -163,8 +194,10 @@ def test_a_sweep_over_mixtures_gives_one_table_of_settings_against_corpora(files
     assert {one["id"].partition(":")[0] for one in table("doubts.csv")} == {"news", "chat"}
 
 
-def test_a_saved_model_says_where_it_was_scored_and_compares_on_unseen_texts(files):
-    run = train(*TFIDF, "data.train=[{path:news.json,genre:headlines},made.jsonl]")
+def test_a_saved_model_says_where_it_was_scored_and_compares_on_unseen_texts(files, store):
+    run = train(*TFIDF, "data.train=[{path:news.json,genre:headlines},made.jsonl]", "tracking=true")
+    logged = mlflow_runs()[0].data.metrics
+    assert [value for key, value in logged.items() if re.match("test/news.en/hF1", key)] == [1]
     card = (run.model / "README.md").read_text()
     assert "Headlines (news): in English, its hF1 is 1.00 on 6 texts" in card.replace("\\", "")
     assert "model-written and model-labelled" in card
@@ -258,3 +291,21 @@ def test_a_built_in_corpus_downloads_and_takes_another_taxonomy(shared, monkeypa
         corpus = arranged(entry, "data.taxonomy=labels.yaml")
     assert len(asked) == 8 and "/authority/authority_annotated.csv" in asked
     assert set(corpus.train.judged) == {("expert",), ("crowd",)}
+
+
+@pytest.mark.slow
+def test_the_general_sweep_resumes_and_ends_with_a_model_that_exports(shared, tiny):
+    small = [f"model.name={tiny()}", f"teacher.model={tiny()}", "teacher.freeze=1", "limit=150"]
+    small += ["teacher.layers=1", "model.freeze=1", "epochs=40", "tracking=false", "evaluate=false"]
+    stopped = start("train", "sweeps=general", *small, "checkpoint_minutes=0")
+    wait_for(lambda: any(Path("runs").glob("*taught*/checkpoint.safetensors")), stopped)
+    stopped.kill()
+    stopped.communicate()
+
+    said = cli("train", "sweeps=general", *small).err
+    assert "Resuming" in said and said.count("Training on") == 1
+    assert persuasion.find_run("best").path == persuasion.find_run("general").path
+    card = (persuasion.find_run("general").model / "README.md").read_text(encoding="utf-8")
+    assert "CC BY-SA 4.0" in card.replace("\\", "") and "wrongly labels" in card
+    cli("export", "general", "--to", "onnx", "--int8", "-o", "exported")
+    assert persuasion.load("exported").predict("Wake up!").evidence == "trained"

@@ -152,6 +152,9 @@ def test_a_column_of_judged_labels_as_people_write_it(tmp_path):
     )
     judged = [one.judged for one in read_examples(path, semeval())]
     assert judged == [("Doubt", "Slogans", "Smears"), None, ()]
+    path.write_text("text,labels,judged\na,,Dobt\n")
+    with pytest.raises(UserError, match="Doubt"):
+        list(read_examples(path, semeval()))
     path.write_text("text,labels,judged\na,cat,yes\nb,dog,2024-05-01\n")
     assert [one.judged for one in read_examples(path)] == [None, None]
     with pytest.raises(UserError, match="asked"):

@@ -1,0 +1,57 @@
+"""How many texts a second `general` labels, as a run and in ONNX, against `strong`.
+
+python -m benchmarks.general [--general MODEL] [--strong MODEL] [--runs DIR]
+
+The texts are the 63 validation memes of 2021 and 120 of Wikipedia's English sentences.
+"""
+
+import argparse
+import random
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import persuasion
+from benchmarks.contenders import timed
+from benchmarks.speed import python, ratio
+from persuasion.base.console import plain_table
+from persuasion.corpora.builtin import CATALOGUE
+
+ROUNDS, SENTENCES = 3, 120
+
+
+def validation_texts(corpus: str) -> list[str]:
+    rows = CATALOGUE[corpus].read()
+    return [one.text for split, one in rows if split == "validation" and one.text_in("en")]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("general", "strong", "runs"):
+        parser.add_argument(f"--{name}", default=name)
+    options = parser.parse_args()
+    texts = validation_texts("semeval2021") + validation_texts("xquad")[:SENTENCES]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {"strong": options.strong, "general": options.general}
+        for name, flags in {"--to onnx": [], "--to onnx --int8": ["--int8"]}.items():
+            paths[name] = str(Path(folder, str(len(paths))))
+            own = ["--runs", options.runs, "-o", paths[name], "--to", "onnx", *flags]
+            python("persuasion.export", options.general, *own)
+        times: dict[str, list[float]] = {name: [] for name in paths}
+        for _ in range(ROUNDS):
+            for name, path in paths.items():
+                model = persuasion.load(
+                    path, runs=options.runs
+                )  # anew, so that it remembers nothing
+                model.predict("A text to warm up with.")
+                times[name] += timed(partial(model.predict, random.sample(texts, len(texts))), 1)
+    rows = [
+        [name, f"{len(texts) / median(own):.1f}", ratio(times["strong"], own)]
+        for name, own in times.items()
+    ]
+    print(plain_table(["model", "texts a second", "times as fast as strong"], rows))
+
+
+if __name__ == "__main__":
+    main()
