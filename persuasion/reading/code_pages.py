@@ -5,7 +5,8 @@ from typing import Any
 
 CLEAR_LEAD = 2.3  # in confidence, over the next code page that gives other letters
 ENOUGH_WORDS, NEARLY = 8, 0.75  # with so many different words, it need only be nearly the best
-LEAST_CONFIDENCE = 0.015
+LEAST_CONFIDENCE = 0.015  # of a reading with such a sign, which may be a dash or a wrong letter
+SIGN_IN_A_WORD = re.compile(r"[^\W\d_][^\w\0-\x7f’][^\W\d_]")
 MOST_READINGS = 4
 # No word has letters of two alphabets, or a sign such as ± or ½ between its letters.
 NO_WORD = re.compile(
@@ -28,7 +29,8 @@ def readings(sample: bytes, guess: str) -> list[str]:
     usual = _plausible(telling, "MODERN_WEB", len(words))
     own = usual.pop(guessed, {"confidence": 0})["confidence"]
     rival = max((one["confidence"] for one in usual.values()), default=0)
-    if own < max(LEAST_CONFIDENCE, rival * (NEARLY if len(words) >= ENOUGH_WORDS else CLEAR_LEAD)):
+    least = LEAST_CONFIDENCE if SIGN_IN_A_WORD.search(guessed) else 1e-9
+    if own < max(least, rival * (NEARLY if len(words) >= ENOUGH_WORDS else CLEAR_LEAD)):
         for text, one in _plausible(telling, "ALL", len(words)).items():
             pages.setdefault(text, one["encoding"])
     shown = list(pages.items())[:MOST_READINGS]

@@ -97,9 +97,13 @@ def test_mixtures_that_differ_in_a_weight_are_two_runs_that_are_ranked_together(
 
 
 def test_a_neutral_corpus_that_is_left_out_scores_the_share_left_alone(files):
-    texts = [f"{word} elsewhere {n}" for n in range(10) for word in ("calm", "calm too", "anger")]
+    texts = [
+        f"{word} in the news, {n} again"
+        for n in range(10)
+        for word in ("calm", "calm too", "anger")
+    ]
     write_rows("plain.json", [{"text": text, "labels": []} for text in texts])
-    run = train(*TFIDF, "data.train=[news.json,plain.json]", "fold_by=corpus", "fold=1")
+    run = train(*TFIDF, "data.train=[news.json,plain.json,chat.json]", "fold_by=corpus", "fold=1")
     flagged = run.metrics["validation"]["corpora"][0]["flagged"][0]
     assert 0 < flagged < 1 and run.validation_score == pytest.approx(1 - flagged)
 
@@ -136,8 +140,10 @@ def test_the_base_rate_of_an_enriched_corpus_is_not_the_models(tiny, system):
         rows = [{"text": "the same", "labels": ["fear"] * (n % every == 0)} for n in range(100)]
         write_rows(f"{name}.json", rows)
     write_rows("held.json", [{"text": "held", "labels": ["fear"]}])
+    write_rows("other.json", [{"text": "other", "labels": ["fear"]}])
     Path("labels.yaml").write_text("[fear, anger]")
     usual = ["tracking=false", "data.taxonomy=labels.yaml", "data.validation=held.json"]
+    usual += ["data.test=other.json"]
     usual += [f"system={system}", f"model.name={tiny()}", "epochs=1", "batch_size=200", "lr=1e-3"]
 
     def rate(options):

@@ -106,6 +106,7 @@ def test_standard_input_takes_one_text_a_line(members):
     rows = [json.loads(line) for line in out.splitlines()]
     assert [(row["id"], row["text"]) for row in rows] == [
         ("1", "first, with a comma"),
+        ("2", ""),
         ("3", '"second'),
     ]
 
