@@ -7,6 +7,7 @@ set:
   model.freeze: 6
   model.dropout: 0
   recipe: small
+  recipe.last_epoch: true
   head: evidence
   threshold: fine
   lr: 3e-4

@@ -213,6 +213,7 @@ class RecipeConfig:
     pooling: Annotated[str, OneOf(("native", "first", "last", "mean"))] = "native"
     prior_bias: bool = False  # start the head's biases at the labels' training frequencies
     epoch_threshold: Share | None = 0.2  # for ranking epochs; `null` takes each epoch's best
+    last_epoch: bool = False  # keep the last epoch, where validation is too small to find the best
 
 
 @dataclass(kw_only=True)

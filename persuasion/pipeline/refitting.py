@@ -20,8 +20,9 @@ def folds_keep(settings: Settings) -> str:
 
 
 def last_epoch(folds: Sequence[Run]) -> int | None:
-    """The first with the best mean over the folds. None for a system without epochs."""
+    """The first with the best mean over the folds, or the last. None for a system without epochs."""
     score_key = epoch_key(folds[0].metric)
     epochs = zip(*(run.record.history for run in folds), strict=False)
     means = {int(own[0]["epoch"]): mean(one[score_key] for one in own) for own in epochs}
-    return max(means, key=means.__getitem__, default=None)
+    by_score = not folds[0].record.settings.recipe.last_epoch
+    return max(means, key=means.__getitem__ if by_score else None, default=None)

@@ -29,6 +29,7 @@ def settings_of_teacher(student: Settings) -> Settings:
         data=replace(student.data, translations=own.translations, unlabelled=None),
         threshold=parts.shipped("threshold", "single" if is_single(student.threshold) else "fine"),
         translate=parts.shipped("translate", "none"),
+        recipe=replace(student.recipe, last_epoch=False),
         lr=own.lr,
         epochs=own.epochs,
         batch_size=own.batch_size,

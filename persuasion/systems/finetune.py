@@ -244,7 +244,7 @@ class FineTune(System):
             )
             state = trainer.fit(held_out, self.taxonomy, session.checkpoint, session.record)
         return {
-            "best_epoch": session.last_epoch or state.best(trainer.score_key)["epoch"],
+            "best_epoch": session.last_epoch or trainer.kept(state)["epoch"],
             "updates": state.step,
             "processes": trainer.ranks,
             "device": hardware.device_kind(),

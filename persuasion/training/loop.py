@@ -226,6 +226,10 @@ class Trainer:
             found[epoch_key(spans.SPAN_F1)] = float(spans.f1_of(totals).max())
         return found
 
+    def kept(self, state: checkpoint.State) -> dict[str, float]:
+        """The epoch whose weights stay."""
+        return state.history[-1] if self.settings.recipe.last_epoch else state.best(self.score_key)
+
     def _summed(self, values: np.ndarray) -> np.ndarray:
         return sum_over_ranks(torch.from_numpy(values).to(self.model.device)).cpu().numpy()
 
@@ -233,7 +237,7 @@ class Trainer:
         loss, state.epoch_loss = state.epoch_loss / len(self.train), 0.0
         lr = self.optimizer.param_groups[0]["lr"]
         state.history.append({"epoch": len(state.history) + 1, "loss": loss, "lr": lr, **scores})
-        if scores and state.best(self.score_key) is state.history[-1]:
+        if scores and self.kept(state) is state.history[-1]:
             state.best_weights.clear()  # first, so that two copies never stand together
             if state.step < self.steps:
                 for name, weight in self.weights.items():

@@ -191,3 +191,9 @@ def test_precision_can_change_between_the_runs_of_one_process(small_run):
     ]
     assert np.array_equal(found[0], found[2])
     assert 0 < np.abs(found[0] - found[1]).max() < 0.2
+
+
+def test_the_last_epoch_is_kept_if_asked_even_where_an_earlier_one_scores_as_well(small_run):
+    still = [*small_run, "lr=0", "epochs=3"]
+    kept = [train(*still, f"recipe.last_epoch={one}") for one in ("false", "true")]
+    assert [run.result["training"]["best_epoch"] for run in kept] == [1, 3]
