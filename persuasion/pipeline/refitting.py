@@ -20,7 +20,7 @@ def folds_keep(settings: Settings) -> str:
 
 
 def last_epoch(folds: Sequence[Run]) -> int | None:
-    """The first with the best mean over the folds, or the last. None for a system without epochs."""
+    """The best by its mean over the folds, or the last. None for a system without epochs."""
     score_key = epoch_key(folds[0].metric)
     epochs = zip(*(run.record.history for run in folds), strict=False)
     means = {int(own[0]["epoch"]): mean(one[score_key] for one in own) for own in epochs}
