@@ -9,7 +9,8 @@ set:
   recipe: small
   recipe.last_epoch: true
   head: evidence
-  threshold: fine
+  threshold: fixed
+  threshold.value: 0.4  # the lowest that labels at most 5% of validation's neutral texts in each language
   lr: 3e-4
   epochs: 3
   batch_size: 32

@@ -77,7 +77,7 @@ def _cell(record: Record, key: str) -> str:
 def _holds_tags(table: Table, column: str, may_be_io: bool) -> bool:
     file = table.layout.label_names  # they tell the layout, also where labels are not read
     names = load_label_names(Path(file)) if file else ()
-    tags = {_cell(record, column) for record in table.sample}
+    tags = {_cell(record, column).strip() for record in table.sample}
     if all(tag.isdecimal() and int(tag) < len(names) for tag in tags):
         tags = {names[int(tag)] for tag in tags}
     if any(" " in tag and tagging.OUTSIDE in tag.split() for tag in tags):

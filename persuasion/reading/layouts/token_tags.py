@@ -129,7 +129,7 @@ def _tags(cell: Any, naming: Naming) -> list[str]:
     """With the names of indexes, where those are tags."""
     if (items := _list(cell)) is None:
         items = re.findall(r"[^\s,;|\[\]']+", "" if cell is None else str(cell))
-    names, tags = naming.indexed or (), list(map(str, items))
+    names, tags = naming.indexed or (), [str(one).strip() for one in items]
     if not any(map(tagging.is_outside, names)):
         return tags
     return [names[int(t)] if INDEX.fullmatch(t) and int(t) < len(names) else t for t in tags]
