@@ -90,6 +90,23 @@ class Example:
         return {"id": self.id, "text": self.text, "labels": self.labels}
 
 
+def _plain_maker() -> Callable[[str, str, Labels | None], Example]:
+    own_id, own_text, own_labels, *rest = (vars(Example)[n].__set__ for n in Example.__slots__)
+    spans, image, judged, translation, source = rest
+
+    def plain_example(name: str, text: str, labels: Labels | None) -> Example:
+        """`Example(name, text, labels)` in half the time, which a large file is worth."""
+        own_id(one := object.__new__(Example), name), own_text(one, text), own_labels(one, labels)
+        spans(one, None), image(one, None), judged(one, None)
+        translation(one, None), source(one, None)
+        return one
+
+    return plain_example
+
+
+plain_example = _plain_maker()
+
+
 # A split's columns after ids and texts, in the order of an example's fields
 COLUMNS = ("labels", "spans", "images", "judged", "translations", "sources")
 

@@ -55,7 +55,8 @@ class Languages:
 
     @property
     def names(self) -> str:
-        return " and ".join(name_of(code) for code in self.codes if code != WORDLESS)
+        *others, last = [name_of(code) for code in self.codes if code != WORDLESS] or [""]
+        return f"{', '.join(others)} and {last}" if others else last
 
     def finds_no_words(self, text: str) -> bool:
         if WORDLESS in self.codes:

@@ -18,7 +18,15 @@ from typing import TYPE_CHECKING, Any
 from persuasion.base.console import counted
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import WRITTEN_BY, Example, Labels, Split, Unread, merged
+from persuasion.data.examples import (
+    WRITTEN_BY,
+    Example,
+    Labels,
+    Split,
+    Unread,
+    merged,
+    plain_example,
+)
 from persuasion.data.languages import NO_WORDS
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading import joining, layouts
@@ -57,7 +65,7 @@ def read_examples(
     """
     reading = Reading(path, taxonomy, layout, need_text, need_labels, skip_labels)
     reading.as_written = as_written
-    yield from reading.stream()
+    return reading.stream()
 
 
 class Reading:
@@ -135,7 +143,11 @@ class Reading:
         tally: VoteCounter | None,
         read: SpanReader,
     ) -> Iterator[Example]:
+        is_plain = not (tally or self.pictures or reader.judged or reader.translation)
         for name, text, votes in entries:
+            if is_plain and type(votes) is dict and type(text) is str:
+                yield plain_example(name, text, tuple(votes))
+                continue
             spans = None
             if type(votes) is WithSpans:
                 if not (read.unit or read.is_undecided):
@@ -224,8 +236,18 @@ class Reading:
     def _entries(self, reader: RecordReader) -> Iterator[Entry]:
         reasons: Counter[str] = Counter()
         place, gaps, empty = None, self.source.gaps, 0
+        has_more = self.pictures or reader.group or reader.judged or reader.translation
+        is_plain = not (has_more or self.keeps_places or self.records is not None)
         try:
             for number, (place, record) in enumerate(self.table.rows, 1):
+                if is_plain and not (gaps or empty):
+                    entry = reader(record, number)
+                    if entry[2] or not (reason := reader.left_out(record)):
+                        yield entry
+                    else:
+                        reasons[reason] += 1
+                        self.spare_ids.add(entry[0])
+                    continue
                 if gaps and (gap := gaps.pop(place, 0) if type(place) is str else 0):
                     yield from self._empty_rows(range(number + empty, number + empty + gap), reader)
                     empty += gap
