@@ -66,6 +66,19 @@ def shared(monkeypatch):
 
 
 @pytest.fixture
+def program():
+    """`program("chromium")` is its path. Without it a test is skipped, but fails in CI."""
+
+    def path(*names):
+        if not (found := next(filter(None, map(shutil.which, names)), None)):
+            give_up = pytest.fail if "PERSUASION_NEEDS_PROGRAMS" in os.environ else pytest.skip
+            give_up(f"it needs {names[0]}")
+        return found
+
+    return path
+
+
+@pytest.fixture
 def watched(small_run):
     """As `small_run`, for the command, with the loss of plugin/own_parts.py."""
     return [*OWN_CONFIGS, *small_run, "loss=watched"]

@@ -6,7 +6,8 @@ import importlib
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
-BAD_PICTURE = "this is an image that"  # how the reason for skipping one begins
+# How the reason for skipping one begins
+BAD_PICTURE, BAD_DOCUMENT = "this is an image that", "this is a document that"
 
 
 class UserError(Exception):

@@ -69,6 +69,13 @@ def remove(path: Path) -> None:
             path.unlink()
 
 
+def files_under(folder: Path) -> Iterator[Path]:
+    """In the order of their names, without what systems hide there."""
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
 def nearest_existing(path: Path) -> Path:
     return next(one for one in (path.resolve(), *path.resolve().parents) if one.exists())
 

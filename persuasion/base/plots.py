@@ -27,7 +27,7 @@ Images = dict[str, bytes]  # by format
 
 @contextmanager
 def canvas_for(
-    images: Images, rows: int, width: float = 7.5, layout: Any = "constrained"
+    images: Images, rows: int, width: float = 7.5, layout: Any = "constrained", dpi: int = 120
 ) -> Iterator[Canvas]:
     """At the block's end, each format in `images` is filled in."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
@@ -35,7 +35,7 @@ def canvas_for(
         canvas = Canvas(figsize=(width, 1.1 + 0.22 * rows), layout=layout)
         yield canvas
         for form in images:
-            canvas.savefig(stream := io.BytesIO(), format=form, dpi=120)
+            canvas.savefig(stream := io.BytesIO(), format=form, dpi=dpi)
             images[form] = stream.getvalue()
             canvas.set_layout_engine(None)  # once is enough, and it is most of the time
 

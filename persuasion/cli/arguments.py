@@ -11,6 +11,7 @@ from persuasion.data.writing import FORMATS
 
 if TYPE_CHECKING:
     from persuasion.data.translation import Translator
+    from persuasion.inference.model import Model
 
 LAYOUT_HELP = {
     "text_column": "a column's name, or its position from 0",
@@ -69,12 +70,58 @@ def add_trust(parser: argparse.ArgumentParser) -> None:
 
 
 def add_threshold(parser: argparse.ArgumentParser) -> None:
-    def share(text: str) -> float:
-        if not 0 <= (number := float(text)) <= 1:
+    def threshold(text: str) -> float | dict[str, float]:
+        label, _, value = text.rpartition("=")
+        if not 0 <= (number := float(value)) <= 1:
             raise argparse.ArgumentTypeError("give a number from 0 to 1")
+        return {label: number} if label else number
+
+    parser.add_argument(
+        "--threshold",
+        type=threshold,
+        action="append",
+        default=[],
+        metavar="[LABEL=]X",
+        help="in place of the model's own, for all labels or for one; may be repeated",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """What `model_of` needs beside the model's name."""
+    add_threshold(parser)
+    add_runs(parser)
+    add_trust(parser)
+
+
+def model_of(options: argparse.Namespace, name: str, precision: str | None = None) -> "Model":
+    from persuasion.sweeps.lookup import load
+
+    model = load(name, options.trust_code, precision, options.runs)
+    for threshold in sorted(options.threshold, key=lambda one: isinstance(one, dict)):
+        model = model.with_threshold(threshold)
+    return model
+
+
+def add_groups(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help=f"{what}; for a date, COLUMN:year, quarter, month, week or day; may be repeated",
+    )
+    parser.add_argument(
+        "--dates", choices=("dmy", "mdy", "ymd"), help="their order, as in 03/04/24"
+    )
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    def seed(text: str) -> int:
+        if not 0 <= (number := int(text)) < 2**32:
+            raise argparse.ArgumentTypeError("give a whole number from 0")
         return number
 
-    parser.add_argument("--threshold", type=share, metavar="X", help="in place of the model's own")
+    parser.add_argument("--seed", type=seed, default=0, metavar="N", help="default: 0")
 
 
 def add_config_dir(parser: argparse.ArgumentParser) -> None:

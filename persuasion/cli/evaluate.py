@@ -1,17 +1,22 @@
-"""Score a prediction file. The flags and the last line are those of the organisers' scorer.
+"""Score a prediction file or a model. The flags and the last line are the organisers' scorer's.
 
 persuasion evaluate -g gold.json -p predictions.json
 persuasion evaluate -g gold.json -p predictions.json --compare other.json
+persuasion evaluate -g sheet.csv -p MODEL --partial
 """
 
 import argparse
 import json
-from typing import Any
+import re
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
 from persuasion.cli import arguments
 from persuasion.config import parts
+from persuasion.data.examples import Example, Split
 from persuasion.reading.label_files import Matched, read_matched
 from persuasion.scoring import spans
 from persuasion.scoring.intervals import (
@@ -26,18 +31,31 @@ from persuasion.scoring.intervals import (
 from persuasion.scoring.metrics import all_metrics, by_group, judged_labels
 from persuasion.scoring.objective import HF1, OBJECTIVES, objective_of, title_of
 
+if TYPE_CHECKING:
+    from persuasion.inference.model import Model
+
 
 def main(argv: list[str] | None = None) -> None:
     parser = arguments.parser_for("evaluate", __doc__)
     parser.add_argument("-g", "--gold_file_path", "--gold", required=True, metavar="GOLD")
-    parser.add_argument("-p", "--pred_file_path", "--pred", required=True, metavar="PRED")
     parser.add_argument(
-        "--compare", metavar="OTHER", help="a second prediction file, for a paired test"
+        "-p",
+        "--pred_file_path",
+        "--pred",
+        "--model",
+        required=True,
+        metavar="PRED",
+        help="a prediction file, or a model",
     )
+    parser.add_argument(
+        "--compare", metavar="OTHER", help="a second file or model, for a paired test"
+    )
+    parser.add_argument("--partial", action="store_true", help="GOLD has labels for only some ids")
     parser.add_argument("--taxonomy", help="a file, a run, or `infer`; default: the task's")
     parser.add_argument("--metric", default="hF1", help="for the interval, --compare and groups")
     arguments.add_config_dir(parser)
-    arguments.add_runs(parser)
+    arguments.add_any_language(parser)
+    arguments.add_model(parser)
     parser.add_argument("--json", action="store_true", help="print all figures as JSON instead")
     arguments.add_layout(parser, "reading GOLD")
     options = parser.parse_args(argv)
@@ -51,7 +69,16 @@ def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
     objective, by_spans = objective_of(metric), metric["name"] == spans.SPAN_F1
     files = [options.pred_file_path, *filter(None, [options.compare])]
     layout = arguments.layout_of(options)
-    matched = read_matched(options.gold_file_path, files, arguments.taxonomy_of(options), layout)
+    models = {name: arguments.model_of(options, name) for name in files if _is_a_model(name)}
+    if len(taxonomies := {model.taxonomy for model in models.values()}) > 1:
+        raise UserError("These models have different labels. Evaluate them one at a time.")
+    if options.threshold and not models:
+        raise UserError("--threshold is for a model. A prediction file has its labels already.")
+    choice = taxonomies.pop() if models else arguments.taxonomy_of(options)
+    each = [
+        partial(_predicted, models[one], one, options) if one in models else one for one in files
+    ]
+    matched = read_matched(options.gold_file_path, each, choice, layout, options.partial)
     taxonomy = matched.taxonomy
     gold = matched.gold.gold_matrix(taxonomy)
     predictions = [taxonomy.encode(one.gold) for one in matched.predictions]
@@ -83,6 +110,34 @@ def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
     if options.compare:
         change, p_value = difference(*scored(slice(None), 2))
         found["comparison"] = {**change._asdict(), "p": p_value}
+    return found
+
+
+def _is_a_model(name: str) -> bool:
+    """A name with a file's ending is taken for a file, also if there is none."""
+    path = Path(name).expanduser()
+    is_a_file = name == "-" or path.exists() or re.fullmatch(r"\.[a-z]{2,7}", path.suffix.lower())
+    return path.is_dir() or not is_a_file
+
+
+def _predicted(model: "Model", name: str, options: argparse.Namespace, gold: Split) -> Split:
+    from persuasion.formats.sketch import hash_of
+    from persuasion.inference.labelling import Omissions, label_stream
+    from persuasion.inference.model import Options
+
+    for verb, hashes in zip(("was trained", "was tuned"), model.seen or (), strict=False):
+        if seen := sum(hash_of(key) in hashes for key in gold.keys):
+            console.log.warning(
+                "Warning: %s %s on %d of these texts, which flatters it.", name, verb, seen
+            )
+    how = Options(bool(gold.spans and model.decision.has_spans), None, options.any_language)
+    labelled = (omissions := Omissions()).counting(label_stream(model, iter(gold), how))
+    found = Split.of(
+        Example(one.id, one.text, tuple(said.labels), tuple(said.spans or ()))
+        for one, said in labelled
+    )
+    for line in omissions.lines():
+        console.log.info(line)
     return found
 
 

@@ -22,7 +22,6 @@ from persuasion.runs import card
 from persuasion.runs.folder import Run
 from persuasion.scoring import intervals
 from persuasion.scoring.objective import OBJECTIVES, title_of
-from persuasion.sweeps.lookup import load
 from persuasion.tracking.tracker import Tracker
 
 
@@ -35,8 +34,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--check", metavar="FILE", help="also compare on these, by their labels")
     parser.add_argument("--log", action="store_true", help="mlflow: add it to its run")
     parser.add_argument("--register", metavar="NAME", help="mlflow: log it, and register it")
-    arguments.add_runs(parser)
-    arguments.add_trust(parser)
+    arguments.add_model(parser)
     arguments.add_layout(parser, "reading FILE")
     options = parser.parse_args(argv)
     with console.command():
@@ -51,7 +49,7 @@ def _export(options: argparse.Namespace) -> None:
     for flag, kind in {"int8": "onnx", "log": "mlflow", "register": "mlflow"}.items():
         if getattr(options, flag) and options.to != kind:
             raise UserError(f"--{flag} goes with --to {kind}.")
-    model = load(options.model, options.trust_code, "fp32", options.runs)
+    model = arguments.model_of(options, options.model, "fp32")
     if output.resolve().is_relative_to(model.folder.resolve()):
         raise UserError(f"{output} lies in the model itself. Give -o a folder elsewhere.")
     run = Run(model.folder.parent) if model.folder.name == "model" else None
@@ -74,7 +72,9 @@ def _export(options: argparse.Namespace) -> None:
 
     def card_of(found: exporting.Comparison) -> str:
         measured = _differences(model, found, own) if options.int8 else []
-        return card.for_library(its_card, found.library, rounded, measured)
+        remarks = [card.IN_8_BITS, *measured] if rounded else []
+        remarks += [card.OTHER_THRESHOLDS] if options.threshold else []
+        return card.for_library(its_card, found.library, remarks)
 
     found = exporting.export(model, options.to, output, card_of, texts, options.int8)
     print(

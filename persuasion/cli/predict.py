@@ -3,7 +3,8 @@
 persuasion predict MODEL --text "Everyone is doing it"      draw the predicted hierarchy
 persuasion predict MODEL memes.csv -o submission.json       the task's submission format
 persuasion predict best test.csv --sample-submission sample.csv -o submission.csv
-persuasion predict MODEL article.txt --read-as whole -o page.html
+persuasion predict MODEL posts.xlsx -o labelled.xlsx        with the other columns; or .parquet
+persuasion predict MODEL reports/ -o page.html              documents, passage by passage
 persuasion predict MODEL pictures/ -o page.html             images, with boxes on the evidence
 cat texts.txt | persuasion predict MODEL --probabilities    JSON Lines on standard output
 """
@@ -12,7 +13,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +24,26 @@ from persuasion.cli import arguments
 from persuasion.data.examples import Example, Span, numbered
 from persuasion.data.writing import (
     FORMATS,
+    TYPED_FORMATS,
+    ColumnTypes,
     format_of,
     span_submission,
     write_plain_csv,
     write_records,
 )
 from persuasion.inference import showing
-from persuasion.inference.labelling import Labelled, Omissions, label_stream
+from persuasion.inference.labelling import Labelled, Omissions, PassageCount, label_stream
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
 from persuasion.inference.submission import Submission
-from persuasion.reading import Reading
-from persuasion.sweeps.lookup import load
+from persuasion.reading.rows import Cells, Rows, beside
 
+RECORDS = FORMATS + TYPED_FORMATS
+# Our columns. One of the input's that has such a name is kept under another.
+OURS = (
+    *("id", "text", "labels", "probabilities"),
+    *("spans", "evidence", "found_in", "skipped", "cut"),
+)
 WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
 
 
@@ -43,11 +51,13 @@ def main(argv: list[str] | None = None) -> None:
     parser = arguments.parser_for("predict", __doc__)
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument(
-        "file", metavar="FILE", nargs="?", help="or images; default: standard input"
+        "file", metavar="FILE", nargs="?", help="or a folder; default: standard input"
     )
     parser.add_argument("--text", action="append", help="a text to label; may be repeated")
-    parser.add_argument("-o", "--output", type=Path, help="a .json, .jsonl, .csv or .html file")
-    parser.add_argument("--format", choices=FORMATS + WITH_SPANS, help="default: by -o's name")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="a .json, .jsonl, .csv, .parquet, .xlsx or .html file"
+    )
+    parser.add_argument("--format", choices=RECORDS + WITH_SPANS, help="default: by -o's name")
     parser.add_argument("--spans", action="store_true", help="add the words behind each label")
     parser.add_argument(
         "--windows",
@@ -62,16 +72,16 @@ def main(argv: list[str] | None = None) -> None:
     )
     arguments.add_any_language(parser)
     parser.add_argument("--probabilities", action="store_true", help="add every label's")
-    arguments.add_threshold(parser)
     parser.add_argument("--no-ancestors", action="store_true", help="leave out implied labels")
-    parser.add_argument("--no-text", action="store_true", help="leave out the texts")
+    parser.add_argument(
+        "--no-text", action="store_true", help="leave out the texts and other columns"
+    )
     parser.add_argument("--one-hot", action="store_true", help="a 0/1 column for each label")
     parser.add_argument(
         "--sample-submission", type=Path, metavar="FILE", help="with its columns, in its order"
     )
     arguments.add_overwrite(parser)
-    arguments.add_runs(parser)
-    arguments.add_trust(parser)
+    arguments.add_model(parser)
     parser.add_argument("--precision", choices=("fp32", "bf16"), help="default: as it was trained")
     arguments.add_layout(parser, "reading FILE")
     arguments.add_translator(parser)
@@ -84,14 +94,19 @@ def main(argv: list[str] | None = None) -> None:
 def _predict(options: argparse.Namespace) -> None:
     form, sample, with_texts = _format(options), options.sample_submission, not options.no_text
     spans, windows = options.spans or form in WITH_SPANS, options.window_size or options.windows
-    examples = _examples(options, as_written=bool(spans or windows))  # offsets count a CR too
+    file = Rows(options.file or "-", arguments.layout_of(options))
+    file.as_written, file.keeps_places = (
+        bool(spans or windows),
+        not sample,
+    )  # offsets count a CR too
+    rows, for_the_model = tee(_rows(options, file))
+    examples = (example for example, _ in for_the_model)
     if (translator := arguments.translator_of(options)) and (spans or windows):
         raise UserError(
             "Spans and windows would lie in the translation. Run `persuasion translate` first, and "
             "then predict on its output."
         )
-    model = load(options.model, options.trust_code, options.precision, options.runs)
-    model = model.with_threshold(options.threshold)
+    model = arguments.model_of(options, options.model, options.precision)
     if model.caveat:
         console.log.info(model.caveat)
     columns = Submission.of_sample(sample, model.taxonomy) if sample else None
@@ -102,6 +117,10 @@ def _predict(options: argparse.Namespace) -> None:
     translator = translator and translator.into(model.language)
     how, omissions = Options(spans, windows, options.any_language), Omissions()
     labelled = omissions.counting(label_stream(model, examples, how, translator))
+    if file.of_documents:
+        labelled = (passages := PassageCount(model.taxonomy)).counting(labelled)
+    if form not in RECORDS:
+        del rows  # else they would pile up
     if form == "terminal":
         _print(labelled, model, options)
     elif form == "html":
@@ -119,35 +138,41 @@ def _predict(options: argparse.Namespace) -> None:
         if not columns:
             columns = Submission.of(model.taxonomy, not options.no_ancestors)
             columns.delimiter = "\t" if options.output and options.output.suffix == ".tsv" else ","
-        rows = columns.records(labelled, options.probabilities, with_texts)
-        write_plain_csv(rows, options.output, columns.delimiter)
+        table = columns.records(labelled, options.probabilities, with_texts)
+        write_plain_csv(table, options.output, columns.delimiter)
     else:
-        write_records((_record(*pair, form, options) for pair in labelled), options.output, form)
+        each = zip(labelled, rows, strict=True)
+        _write(
+            (_record(*pair, cells, form, options) for pair, (_, cells) in each), file, form, options
+        )
     if spans and not model.decision.has_spans and form != "terminal":
         console.log.info(
             "This model learnt no spans, so these are explanations by leaving out words."
         )
+    for line in passages.lines() if file.of_documents else ():
+        console.log.info(line)
     omissions.log()
     if failed := omissions.untranslated:
         raise UserError(f"{failed} texts have no translation, and so no labels. See above.")
     if failed := omissions.unreadable:
-        raise UserError(f"{console.counted(failed, 'image')} could not be read. See above.")
+        files = console.counted(failed, "document" if file.of_documents else "image")
+        raise UserError(f"{files} could not be read. See above.")
 
 
 def _format(options: argparse.Namespace) -> str:
     output = options.output
     named = options.format or (output and output.suffix.lower()[1:])
     if options.one_hot or options.sample_submission:
-        if options.spans or named in ("json", "jsonl", *WITH_SPANS):
+        if options.spans or named in ("json", "jsonl", *TYPED_FORMATS, *WITH_SPANS):
             raise UserError("A column for each label makes a .csv or .tsv, with no room for spans.")
         return "columns"
     if named == "html" and not output:
         raise UserError("A page needs a file. Add -o OUT.html.")
     if named in WITH_SPANS:
         return str(named)
-    return (
-        "terminal" if options.text and not (output or named) else format_of(output, options.format)
-    )
+    if options.text and not (output or named):
+        return "terminal"
+    return format_of(output, options.format, RECORDS)
 
 
 def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespace) -> None:
@@ -159,38 +184,55 @@ def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespa
         print(showing.for_the_terminal(model.decision, text, found, colour))
 
 
-def _examples(options: argparse.Namespace, as_written: bool) -> Iterator[Example]:
+def _rows(options: argparse.Namespace, file: Rows) -> Iterator[tuple[Example, Cells]]:
     if options.text and options.file:
         raise UserError("Give FILE or --text, not both.")
     if options.text:
-        return iter(numbered(options.text))
+        return ((example, {}) for example in numbered(options.text))
     if options.file is None and sys.stdin.isatty():
         raise UserError("Nothing to label. Give FILE or --text, or pipe texts in.")
-    reading = Reading(options.file or "-", layout=arguments.layout_of(options), skip_labels=True)
-    reading.as_written, reading.keeps_places = as_written, not options.sample_submission
-    examples = reading.stream()
     # Read before the model loads, so that a bad file fails at once.
-    if (first := next(examples, None)) is None:
+    if (first := next(rows := iter(file), None)) is None:
         raise UserError(f"{options.file or 'Standard input'} has no texts. Give at least one.")
-    return chain([first], examples)
+    return chain([first], rows)
+
+
+def _write(records: Iterator[Cells], file: Rows, form: str, options: argparse.Namespace) -> None:
+    if form not in TYPED_FORMATS:
+        return write_records(records, options.output, form)
+    import pyarrow as pa
+
+    from persuasion.data.tables import write_table
+
+    span = pa.struct(
+        {"start": pa.int64(), "end": pa.int64(), "label": pa.string(), "score": pa.float64()}
+    )
+    ours = {"labels": pa.list_(pa.string()), "spans": pa.list_(span), "found_in": pa.list_(span)}
+    write_table(
+        records,
+        options.output,
+        form,
+        ColumnTypes(beside(file.types.given, OURS) | ours, file.types.from_text),
+    )
 
 
 def _record(
-    example: Example, prediction: Prediction, form: str, options: argparse.Namespace
+    example: Example, prediction: Prediction, cells: Cells, form: str, options: argparse.Namespace
 ) -> dict[str, Any]:
     record: dict[str, Any] = {"id": example.id}
-    if form != "json" and not options.no_text:
-        record["text"] = example.text
+    with_input = form != "json" and not options.no_text
+    if with_input:
+        record["text"] = str(example.text)
     record["labels"] = prediction.most_specific if options.no_ancestors else prediction.labels
     if options.probabilities:
         record["probabilities"] = {k: round(v, 6) for k, v in prediction.probabilities.items()}
     if prediction.spans is not None:
         record |= {"spans": _listed(prediction.spans), "evidence": prediction.evidence}
     if prediction.found_in is not None and (
-        form == "jsonl" or options.windows or options.window_size
+        form in ("jsonl", "parquet") or options.windows or options.window_size
     ):
         record["found_in"] = _listed(prediction.found_in)
-    return record | prediction.omissions
+    return record | (beside(cells, OURS) if with_input else {}) | prediction.omissions
 
 
 def _listed(spans: list[Span]) -> list[dict[str, Any]]:

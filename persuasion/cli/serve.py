@@ -18,7 +18,6 @@ from persuasion.base import console
 from persuasion.base.errors import UserError, import_extra
 from persuasion.cli import arguments
 from persuasion.reading.taxonomies import load_descriptions
-from persuasion.sweeps.lookup import load
 
 TOKEN = "PERSUASION_TOKEN"
 
@@ -35,9 +34,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--max-texts", type=count, default=5000, metavar="N", help="that may wait; default: 5000")
     add("--precision", choices=("fp32", "bf16"), default="fp32", help="default: fp32")
     add("--ocr-script", metavar="X", help=arguments.LAYOUT_HELP["ocr_script"])
-    arguments.add_threshold(parser)
-    arguments.add_runs(parser)
-    arguments.add_trust(parser)
+    arguments.add_model(parser)
     options = parser.parse_args(argv)
     with console.command(), suppress(KeyboardInterrupt):
         _serve(options)
@@ -54,8 +51,7 @@ def _serve(options: argparse.Namespace) -> None:
         raise UserError(f"Put a token of ASCII characters in the environment, as {TOKEN}.")
     rules = Rules(options.max_bytes, options.max_texts, token, options.host in LOOPBACK)
     with _listening(options.host, options.port) as listener:
-        model = load(options.model, options.trust_code, options.precision, options.runs)
-        model = model.with_threshold(options.threshold)
+        model = arguments.model_of(options, options.model, options.precision)
         descriptions = load_descriptions(options.descriptions, model.taxonomy)
         app = make_app(model, descriptions, rules, options.ocr_script)
         if not (rules.local or token):

@@ -25,7 +25,7 @@ EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
     *("keep", "output_dir", "dry_run", "tracking", "cache_gb", "given"),
 )
-TEXT_FORMATS = ("lines", "whole", "table", "json", "fasttext", "conll")
+TEXT_FORMATS = ("lines", "whole", "document", "table", "json", "fasttext", "conll")
 OFFSET_UNITS = (
     *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive", "from-1"),
     *("tokens", "tokens-inclusive"),
@@ -164,6 +164,7 @@ class ModelConfig:
     name: str = ""  # what is loaded: any hub id or folder
     revision: str | None = None  # a commit or branch on the hub
     start_from: str | None = None  # a run of this model, whose backbone is trained further
+    keep_head: bool = False  # its head too, which needs the same labels and the same `head`
     start_unchecked: bool = False  # even if that run may have seen texts that are held out here
     max_length: Annotated[int, Ge(3)] = 512  # in tokens
     dropout: Share | None = None  # by default the pretrained model's rates

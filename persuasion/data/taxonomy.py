@@ -143,6 +143,13 @@ class Taxonomy:
             columns[parent] |= columns[child]
         return np.ascontiguousarray(columns.T)
 
+    def raised(self, scores: Array) -> Array:
+        """A copy in which no label scores below any of its children."""
+        found = scores.copy()
+        for child, parent in self._edges_upward:
+            np.maximum(found[:, parent], found[:, child], out=found[:, parent])
+        return found
+
     def below(self, matrix: LabelMatrix) -> LabelMatrix:
         """The labels that have an ancestor which is on."""
         found = np.zeros_like(matrix.T, order="C")

@@ -22,7 +22,7 @@ def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple
         room = size
         while True:
             end = start + room
-            end = len(text) if end >= len(text) else _boundary(text, start + room // 2, end)
+            end = len(text) if end >= len(text) else boundary(text, start + room // 2, end)
             if end - start < 2 or fits(text[start:end]):
                 break
             room = (end - start) * 3 // 4
@@ -30,7 +30,7 @@ def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple
             yield start, (reached := end)
         if end == len(text):
             return
-        start = _boundary(text, start + (end - start) // 4, start + (end - start + 1) // 2)
+        start = boundary(text, start + (end - start) // 4, start + (end - start + 1) // 2)
 
 
 def usual_size(texts: Sequence[str]) -> int:
@@ -39,7 +39,7 @@ def usual_size(texts: Sequence[str]) -> int:
     return int(np.clip(longer, SMALLEST_USUAL, LARGEST_USUAL))
 
 
-def _boundary(text: str, after: int, until: int) -> int:
+def boundary(text: str, after: int, until: int) -> int:
     """The last one in that stretch, or else its end."""
     for pattern in BOUNDARIES:
         if ends := [found.end() for found in pattern.finditer(text, after, until)]:

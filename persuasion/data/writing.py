@@ -1,11 +1,15 @@
-"""Writing records one at a time, as a JSON list, JSON Lines or CSV."""
+"""Writing records one at a time, as a JSON list, JSON Lines, CSV, Parquet or Excel."""
 
+import base64
 import csv
 import json
+import math
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date, time
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,16 +19,28 @@ from persuasion.base.markup import csv_text
 from persuasion.data.examples import Span
 
 FORMATS = ("json", "jsonl", "csv")
+TYPED_FORMATS = ("parquet", "xlsx")
+
+
+@dataclass
+class ColumnTypes:
+    """What the file that the records come from says of its columns."""
+
+    given: dict[str, Any] = field(default_factory=dict)  # Arrow's
+    from_text: bool = False  # it has no types, so a column that holds only numbers becomes those
 
 
 class Verbatim(str):
     """A cell that a scorer must get back exactly as it gave it."""
 
 
-def format_of(path: Path | None, chosen: str | None) -> str:
+def format_of(path: Path | None, chosen: str | None, known: Sequence[str] = FORMATS) -> str:
     found = chosen or (path.suffix.lower().removeprefix(".") if path else "jsonl")
-    if found not in FORMATS:
-        raise UserError(f"{path}: end the name in .json, .jsonl or .csv, or give --format.")
+    if found not in known:
+        *others, last = (f".{one}" for one in known)
+        raise UserError(f"{path}: end the name in {', '.join(others)} or {last}, or give --format.")
+    if found in TYPED_FORMATS and not path:
+        raise UserError(f"The format {found} needs a file. Add -o OUT.{found}.")
     return found
 
 
@@ -65,13 +81,13 @@ def _json(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
     stream.write("[")
     for number, record in enumerate(records):
         # ASCII, since the organisers' scorer opens files in the machine's own encoding.
-        stream.write(f"{',' if number else ''}\n{json.dumps(record)}")
+        stream.write(f"{',' if number else ''}\n{as_json(record, ascii_only=True)}")
     stream.write("\n]\n")
 
 
 def _json_lines(records: Iterable[dict[str, Any]], stream: TextIO) -> None:
     for record in records:
-        stream.write(json.dumps(record, ensure_ascii=False) + "\n")
+        stream.write(as_json(record) + "\n")
 
 
 def _csv(records: Iterable[dict[str, Any]], stream: TextIO, **dialect: Any) -> None:
@@ -79,16 +95,16 @@ def _csv(records: Iterable[dict[str, Any]], stream: TextIO, **dialect: Any) -> N
     header: dict[str, str] = {}
     with tempfile.TemporaryFile("w+", encoding="utf-8") as rows:
         for record in records:
-            cells = dict(_cells(record))
-            header |= {key: _cell(key) for key in cells if key not in header}
-            print(json.dumps([_cell(cells.get(key)) for key in header], default=str), file=rows)
+            cells = dict(flat_cells(record))
+            header |= {key: csv_cell(key) for key in cells if key not in header}
+            print(as_json([csv_cell(cells.get(key)) for key in header], True), file=rows)
         rows.seek(0)
         writer = csv.writer(stream, **dialect)
         writer.writerows([header.values()] if header else ())
         writer.writerows(row + [None] * (len(header) - len(row)) for row in map(json.loads, rows))
 
 
-def _cells(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def flat_cells(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
         if isinstance(value, dict):
             yield from ((f"{key}: {name}", inner) for name, inner in value.items())
@@ -96,8 +112,30 @@ def _cells(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def _cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     if isinstance(value, str):
         return value if isinstance(value, Verbatim) else csv_text(value)
     # A JSON list, since labels may hold any separator.
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, Sequence) else value
+    return as_json(value) if isinstance(value, list | tuple | dict) else value
+
+
+def as_json(value: Any, ascii_only: bool = False) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=ascii_only, default=as_text, allow_nan=False)
+    except ValueError:
+        return json.dumps(_finite(value), ensure_ascii=ascii_only, default=as_text)
+
+
+def as_text(value: Any) -> str:
+    """For what JSON has no type for."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

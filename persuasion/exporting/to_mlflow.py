@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base.errors import CannotExport
-from persuasion.base.files import CONF, PACKAGE
+from persuasion.base.files import CONF, PACKAGE, remove, write_json
 from persuasion.config import parts
+from persuasion.formats.adapted import ORIGINAL
+from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT
 from persuasion.inference.model import Model
 from persuasion.tracking.tracker import import_mlflow
 
@@ -43,12 +45,17 @@ def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
                 f"{one}=={metadata.version(one).partition('+')[0]}" for one in needed
             ],
         )
+    own_copy = folder / "data" / model.folder.name
+    write_json(
+        own_copy / DESCRIPTION, model.description | {"format": MODEL_FORMAT}
+    )  # its thresholds
+    remove(own_copy / ORIGINAL)
 
     def score(texts: Sequence[str]) -> Any:
         from persuasion.inference.pyfunc import _load_pyfunc
 
         # As MLflow does, but for putting the copy of this package in the place of the running one.
-        loaded = _load_pyfunc(str(folder / "data" / model.folder.name), "fp32")
+        loaded = _load_pyfunc(str(own_copy), "fp32")
         return loaded.model.score(texts)
 
     return score

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -18,7 +19,8 @@ from persuasion.base.files import write_json
 from persuasion.data.styles import style_of
 from persuasion.exporting import int8, tokenizer
 from persuasion.exporting.source import fine_tuned
-from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, member_folder
+from persuasion.formats.adapted import CROSS_FITTED
+from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SKETCH, member_folder
 from persuasion.inference.model import Model
 from persuasion.inference.onnx_model import GRAPH, INPUTS, OUTPUTS, TOKENIZER
 from persuasion.models.classifier import Classifier
@@ -95,6 +97,9 @@ def write(model: Model, folder: Path, int8_samples: Sequence[str] | None) -> Non
             "multilingual": system.multilingual,
             "int8": bool(int8_samples),
         }
+    for record in (model.folder / name for name in (SKETCH, CROSS_FITTED)):
+        if record.exists():  # so that no analysis takes texts that it has seen for new ones
+            shutil.copy(record, folder)
     labels = {"labels": model.taxonomy.labels}  # the order of the outputs, for outside readers
     write_json(folder / DESCRIPTION, description | labels | {"format": MODEL_FORMAT})
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned, write_json, write_text
-from persuasion.config.settings import ModelConfig
+from persuasion.config.settings import ModelConfig, Settings
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.formats.hashes import part_identity
 from persuasion.formats.result import Result, read_result
 from persuasion.formats.trust import Untrusted, check_configs, check_files
@@ -205,3 +206,18 @@ def start_weights(path: str, model: ModelConfig) -> Path:
             if asdict(model.lora)[key] != (value := theirs["lora"][key]):
                 raise UserError(f"{path} has another adapter. Set model.lora.{key} to {value}.")
     return folder / WEIGHTS
+
+
+def start_head(weights: Path, settings: Settings, taxonomy: Taxonomy) -> Path:
+    """For `model.keep_head`: its file, once it is sure that it means the same under `settings`."""
+    theirs = read_description(model := weights.parent)
+    own, leave = theirs["settings"], "or leave model.keep_head out."
+    if Taxonomy(theirs["taxonomy"]) != taxonomy:
+        raise UserError(f"{model} has other labels. Set data.taxonomy={model}, {leave}")
+    if part_identity(own["head"]) != part_identity(settings.head):
+        raise UserError(f"{model} has another head. Set head={own['head']['name']}, {leave}")
+    if (pooling := own["recipe"]["pooling"]) != settings.recipe.pooling:
+        raise UserError(f"{model} pools otherwise. Set recipe.pooling={pooling}, {leave}")
+    if "vision" in own or settings.uses_images:
+        raise UserError("The head of a model of images cannot be kept. Leave model.keep_head out.")
+    return weights / "head.safetensors"

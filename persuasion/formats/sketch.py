@@ -8,6 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from persuasion.base.files import check_format
+from persuasion.data.text_keys import text_key
 from persuasion.formats.saved_model import SKETCH, opening
 
 SKETCH_FORMAT = 1
@@ -20,6 +21,10 @@ class Seen(NamedTuple):
 
 def hash_of(key: str) -> int:
     return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), signed=True)
+
+
+def hash_of_text(text: str) -> int:
+    return hash_of(text_key(text))
 
 
 def read(model: Path) -> Seen | None:

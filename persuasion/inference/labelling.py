@@ -1,12 +1,13 @@
 """Labelling a file of any size."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from persuasion.base.console import counted, log, progress
-from persuasion.base.errors import BAD_PICTURE, some
+from persuasion.base.console import counted, log, one_line, progress
+from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, some
 from persuasion.data.examples import Example, in_chunks
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.translation import Translator, report_failures, translate
 from persuasion.inference.inputs import with_meant_texts
 from persuasion.inference.model import Model, Options
@@ -14,6 +15,7 @@ from persuasion.inference.prediction import Prediction
 
 Labelled = tuple[Example, Prediction]
 UNTRANSLATED = "not translated"
+MOST_DOCUMENTS = 10  # that are listed
 A_TEXT = 500  # characters that a short text counts as, in the size of a chunk
 
 
@@ -73,7 +75,11 @@ class Omissions:
 
     @property
     def unreadable(self) -> int:
-        return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(BAD_PICTURE))
+        return sum(
+            len(ids)
+            for why, ids in self.skipped.items()
+            if why.startswith((BAD_PICTURE, BAD_DOCUMENT))
+        )
 
     def lines(self) -> list[str]:
         found = [
@@ -93,3 +99,38 @@ class Omissions:
                 "Translate them with --translate local or --translate openai, or label them as "
                 "they are with --any-language."
             )
+
+
+class PassageCount:
+    """A document's figure is the share of its passages that were flagged.
+
+    Its highest score would pass a threshold by chance alone, if it is long enough.
+    """
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self.leaves = set(taxonomy.leaves)
+        self.read, self.flagged = Counter[str](), Counter[str]()
+        self.labels: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def counting(self, labelled: Iterable[Labelled]) -> Iterator[Labelled]:
+        for example, found in labelled:
+            if not found.skipped:
+                self.read[document := example.id.rpartition("#")[0]] += 1
+                self.flagged[document] += bool(found.labels)
+                self.labels[document].update(one for one in found.labels if one in self.leaves)
+            yield example, found
+
+    def lines(self) -> list[str]:
+        found = []
+        for name, read in list(self.read.items())[:MOST_DOCUMENTS]:
+            each = (f"{label} in {n / read:.0%}" for label, n in self.labels[name].most_common(3))
+            hits = self.flagged[name]
+            flagged = f"{hits} of {counted(read, 'passage')} ({hits / read:.0%})"
+            found.append(
+                one_line(", ".join([f"{name}: the model flagged {flagged}", *each]), 300) + "."
+            )
+        if len(self.read) > MOST_DOCUMENTS:
+            found.append(
+                f"For all {len(self.read):,}, run `persuasion analyse` with --by document."
+            )
+        return found

@@ -31,7 +31,12 @@ def load(
     shared: Path | None = None,
 ) -> Model:
     """`shared` is where the model's ensemble keeps the files that its members share."""
-    folder = model_folder(Path(path).expanduser())
+    model = _open(model_folder(Path(path).expanduser()), trust_code, precision, shared)
+    model.is_trusted = trust_code
+    return model
+
+
+def _open(folder: Path, trust_code: bool, precision: str | None, shared: Path | None) -> Model:
     with opening(folder, TRUST):
         if not trust_code:
             check_files(folder)

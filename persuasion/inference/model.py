@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -11,19 +11,22 @@ from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 
-from persuasion.base.errors import UserError
+from persuasion.base.errors import UserError, did_you_mean
 from persuasion.data.examples import Example, Span, Split, Unread, merged, numbered
 from persuasion.data.languages import NO_WORDS, Languages
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.execution.turns import pause
+from persuasion.formats import sketch
 from persuasion.formats.saved_model import opening
+from persuasion.formats.sketch import Seen
 from persuasion.inference.explaining import explain
 from persuasion.inference.inputs import as_examples
 from persuasion.inference.prediction import EXPLANATION, TRAINED, Prediction, TextCut
 from persuasion.predictors import Predictor
 from persuasion.predictors.ensemble import Ensemble, Member
 from persuasion.predictors.windowed import Windowed
-from persuasion.scoring.decisions import Decision
+from persuasion.reading.names import fold
+from persuasion.scoring.decisions import STORED_KEYS, Decision
 from persuasion.scoring.mixing import Mixer
 from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
@@ -40,6 +43,8 @@ class Options(NamedTuple):
 
 class Model:
     """A saved model, an ensemble or an ONNX export, ready to predict. It has a `taxonomy`."""
+
+    is_trusted = False  # to run code of its own
 
     def __init__(
         self,
@@ -99,19 +104,45 @@ class Model:
             warnings.warn(message, TextCut, stacklevel=2)
         return found[0] if single else found
 
-    def with_threshold(self, threshold: float | None) -> Self:
-        """The same model, with one threshold for every label. None keeps its own."""
+    def with_threshold(self, threshold: float | Mapping[str, float] | None) -> Self:
+        """The same model with one threshold for every label, or with a dict's for those it names.
+
+        None keeps its own.
+        """
         if threshold is None:
             return self
-        if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-            raise UserError(f"The threshold is {threshold!r}. Give one number from 0 to 1.")
-        moved, thresholds = copy.copy(self), np.full(len(self.taxonomy), threshold, float)
-        moved.decision = replace(self.decision, thresholds=thresholds, floor=0.0)
+        labels, shown = self.taxonomy.labels, np.full(len(self.taxonomy), np.nan)
+        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(labels, threshold)
+        columns = {fold(label): column for column, label in enumerate(labels)}
+        for label, value in given.items():
+            if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise UserError(f"The threshold is {value!r:.40}. Give one number from 0 to 1.")
+            if (column := columns.get(fold(str(label)))) is None:
+                hint = did_you_mean(str(label), labels) or " Check its spelling."
+                raise UserError(
+                    f"The model has no label {label!r:.80} to set a threshold for.{hint}"
+                )
+            shown[column] = value
+        return self.with_decision(self.decision.with_thresholds(shown))
+
+    def with_decision(self, decision: Decision) -> Self:
+        moved = copy.copy(self)
+        rest = {key: one for key, one in self.description.items() if key not in STORED_KEYS}
+        moved.decision, moved.description = decision, rest | decision.to_dict()
         return moved
 
     @property
     def thresholds(self) -> np.ndarray:
-        return self.decision.thresholds
+        return self.decision.shown_thresholds
+
+    @cached_property
+    def seen(self) -> Seen | None:
+        """The texts that it learnt from or was tuned on. None if it has no record of them."""
+        each = [sketch.read(one.folder) for one in self.singles]
+        if None in each:
+            return None
+        records = [one for one in (*each, self.members and sketch.read(self.folder)) if one]
+        return Seen(*(set[int]().union(*hashes) for hashes in zip(*records, strict=True)))
 
     @property
     def singles(self) -> list["Model"]:
@@ -151,7 +182,7 @@ class Model:
         return Prediction([], [], nothing, [] if kind else None, kind, places, skipped=reason)
 
     def score(self, texts: Iterable[str | Example]) -> Probabilities:
-        """Of every text, whole, and whatever its language."""
+        """Of every text, whole, and whatever its language. They are not calibrated."""
         return self.infer(numbered(texts)).scores
 
     def judge(self, texts: Iterable[str | Example]) -> tuple[Probabilities, LabelMatrix]:
@@ -199,6 +230,7 @@ class Model:
         output = self.infer(examples, kind == TRAINED, options.windows)
         cut = self._reader(options.windows).is_cut([one.text for one in examples])
         given, found = self.decision(output.scores), []
+        probabilities = self.decision.probabilities(output.scores)
         for row, (example, labels) in enumerate(zip(examples, taxonomy.decode(given), strict=True)):
             specific, spans = taxonomy.most_specific(labels), None
             windows = output.windows[row] if output.windows else None
@@ -208,7 +240,7 @@ class Model:
             elif kind:
                 whole = [Span(0, len(example.text), label) for label in specific]
                 spans = self._explained(example, whole if places is None else places)
-            scores = dict(zip(taxonomy.labels, output.scores[row].tolist(), strict=True))
+            scores = dict(zip(taxonomy.labels, probabilities[row].tolist(), strict=True))
             found_in = None if places is None else list(merged(places))
             found.append(Prediction(labels, specific, scores, spans, kind, found_in, cut[row]))
         return found
@@ -216,8 +248,9 @@ class Model:
     def _places(self, windows: Windows, labels: Sequence[str]) -> list[Span]:
         """For each label the windows that give it, and always its best."""
         passing, found = self.decision(windows.scores), []
+        probabilities = self.decision.probabilities(windows.scores)
         for label in labels:
-            scores = windows.scores[:, column := self.taxonomy.index[label]]
+            scores = probabilities[:, column := self.taxonomy.index[label]]
             for at in sorted({*np.flatnonzero(passing[:, column]), scores.argmax()}):
                 start, end = windows.offsets[at].tolist()
                 found.append(Span(start, end, label, float(scores[at])))

@@ -58,7 +58,11 @@ def nearest_misses(decision: Decision, prediction: Prediction) -> list[tuple[str
     """Leaves, with their scores and thresholds."""
     taxonomy = decision.taxonomy
     leaves = [
-        (leaf, prediction.probabilities[leaf], float(decision.thresholds[taxonomy.index[leaf]]))
+        (
+            leaf,
+            prediction.probabilities[leaf],
+            float(decision.shown_thresholds[taxonomy.index[leaf]]),
+        )
         for leaf in taxonomy.leaves
     ]
     return sorted(leaves, key=lambda one: -one[1] / max(one[2], 1e-6))[:MISSES]

@@ -29,7 +29,7 @@ from persuasion.data.examples import (
 )
 from persuasion.data.languages import NO_WORDS
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.reading import joining, layouts
+from persuasion.reading import documents, joining, layouts
 from persuasion.reading.columns import Record
 from persuasion.reading.formats import read_records
 from persuasion.reading.joining import Entry, VoteCounter
@@ -75,9 +75,12 @@ class Reading:
     reader: RecordReader | None = None
     spans: SpanReader | None = None
     pictures: "Pictures | None" = None
-    records: list[Record] | None = None  # set it to get each row's cells, the unused ones too
-    as_written = has_joined = may_lack_images = False
-    keeps_places = False  # an empty row or a damaged picture gives an `Unread` text
+    record: Record  # of the latest example, with `keeps_cells`
+    as_written = has_joined = may_lack_images = of_documents = False
+    of_predictions = False  # then `labels` has them, whatever `predict` has kept beside it
+    keeps_places = False  # an empty row or a damaged file gives an `Unread` text
+    keeps_cells = False  # the other columns are of use, with their types
+    as_sheet: bool | None = False  # whether an empty cell is a row not yet labelled; None asks
     quiet = False  # for files that we know, whose notes would tell nothing
 
     def __init__(
@@ -119,6 +122,7 @@ class Reading:
 
     def stream(self) -> Iterator[Example]:
         with open_source(self.path, self.layout.encoding, self.quiet, True) as self.source:
+            self.source.keeps_types = self.keeps_cells
             if (first := next(rows := self._rows(), None)) is None:
                 return
             with self._explained(first.place):
@@ -188,6 +192,10 @@ class Reading:
         return self._judged.get(key), self._translations.get(key)  # type: ignore[arg-type]
 
     def _rows(self) -> Iterator[Row]:
+        if not self.need_labels and documents.are_meant(self.source, self.layout):
+            self.of_documents, self.source.of_images = True, False
+            encoding, self.layout = self.layout.encoding, FileLayout()
+            return documents.as_rows(self.source, encoding, self.keeps_places)
         if not self.source.of_images:
             return read_records(self.source, self.layout, lines_will_do=not self.need_labels)
         from persuasion.reading import pictures
@@ -214,9 +222,14 @@ class Reading:
         if "CoNLL" in source.formats:  # its columns were positions in a line
             self.layout = replace(self.layout, text_column=None, label_column=None)
         naming = None if self.skip_labels else Naming(self.taxonomy, self.layout, source.note)
-        table = self.table = layouts.plain(Table(source, rows, self.layout, naming))
+        table = Table(source, rows, self.layout, naming, self.as_sheet)
+        table = self.table = (
+            table if self.of_documents or not table.sample else layouts.plain(table)
+        )
         if not table.sample:
             return None
+        if self.of_predictions and "labels" in table.sample[0] and not table.layout.label_column:
+            table.layout = replace(table.layout, label_column="labels")
         reader = RecordReader(table.sample, naming, layout := table.layout)
         self.layout = replace(self.layout, image_column=layout.image_column)
         self._find_pictures(reader)
@@ -237,7 +250,7 @@ class Reading:
         reasons: Counter[str] = Counter()
         place, gaps, empty = None, self.source.gaps, 0
         has_more = self.pictures or reader.group or reader.judged or reader.translation
-        is_plain = not (has_more or self.keeps_places or self.records is not None)
+        is_plain = not (has_more or self.keeps_places or self.keeps_cells)
         try:
             for number, (place, record) in enumerate(self.table.rows, 1):
                 if is_plain and not (gaps or empty):
@@ -269,8 +282,7 @@ class Reading:
                     reasons[reason] += 1
                     self.spare_ids.add(name)
                 else:
-                    if self.records is not None:
-                        self.records.append(record)
+                    self.record = record
                     yield entry
         except BadCell as error:
             raise self.source.error(str(error), place) from None
@@ -289,8 +301,7 @@ class Reading:
             else:
                 self.places[name] = ""
             if self.keeps_places:
-                if self.records is not None:
-                    self.records.append({})
+                self.record = {}
                 yield name, Unread.because(NO_WORDS), None
 
     def _add_judged(self, key: tuple[str, str], more: Labels | None) -> None:
@@ -349,7 +360,9 @@ class Reading:
         ]
         if self.pictures:
             self.pictures.review(self.source.note)
-        if self.unused and self.records is None:
+        if self.unused and not (
+            self.keeps_cells or self.of_documents or self.of_predictions or self.as_sheet
+        ):
             self.source.note(f"not reading the columns {some(self.unused, 12)}.")
 
     @contextmanager

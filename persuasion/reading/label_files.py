@@ -1,7 +1,7 @@
 """A gold file and prediction files, matched by id."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,19 +29,32 @@ class Matched(NamedTuple):
 
 
 def read_matched(
-    gold_file: str, prediction_files: Sequence[str], taxonomy_choice: str | None, layout: FileLayout
+    gold_file: str,
+    predictions: Sequence[str | Callable[[Split], Split]],
+    taxonomy_choice: Taxonomy | str | None,
+    layout: FileLayout,
+    partial: bool = False,
 ) -> Matched:
-    """`layout` is the gold file's."""
-    given, inferred = taxonomy_for(taxonomy_choice, layout.path_separator), Inferred()
-    first, *others = readings = [
-        Reading(file, given or inferred, its, need_text=False, need_labels=True)
-        for file, its in [(gold_file, layout), *((file, None) for file in prediction_files)]
-    ]
-    for reading in readings:
-        reading.as_written = True  # offsets count a CR in a cell, as they do in JSON
-    gold = _by_id(first)
-    splits = [Split.of(gold.values()), *(_like(gold, first, reading) for reading in others)]
+    """Each of the predictions is a file, or labels the gold texts. `layout` is the gold file's.
 
+    With `partial`, the gold file may have labels for only some of the ids.
+    """
+    given = taxonomy_choice
+    if not isinstance(given, Taxonomy):
+        given = taxonomy_for(given, layout.path_separator)
+    inferred, needs_text = Inferred(), any(map(callable, predictions))
+    first = Reading(gold_file, given or inferred, layout, needs_text, need_labels=True)
+    first.as_sheet = None if partial else False
+    files = {
+        one: _of_predictions(one, given or inferred) for one in predictions if isinstance(one, str)
+    }
+    for reading in (readings := [first, *files.values()]):
+        reading.as_written = True  # offsets count a CR in a cell, as they do in JSON
+    splits = [Split.of((gold := _by_id(first)).values())]
+    for one in predictions:
+        splits.append(
+            _like(gold, first, files[one], partial) if isinstance(one, str) else one(splits[0])
+        )
     used = set().union(*map(named_labels, splits))
     # A column of zeros names a label too.
     flags = (
@@ -62,7 +75,12 @@ def read_matched(
     return Matched(taxonomy, only_judged(splits[0], taxonomy, gold_file), splits[1:], groups, fault)
 
 
-def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:
+def _of_predictions(file: str, taxonomy: Taxonomy | Inferred) -> Reading:
+    (reading := Reading(file, taxonomy, need_text=False, need_labels=True)).of_predictions = True
+    return reading
+
+
+def _like(gold: ById, gold_reading: Reading, reading: Reading, partial: bool) -> Split:
     # `predict` labels every row, also those that the gold file's reading left out or joined.
     spare, file = gold_reading.spare_ids, gold_reading.path
     try:
@@ -74,9 +92,10 @@ def _like(gold: ById, gold_reading: Reading, reading: Reading) -> Split:
         renamed = {places.get(name, name): one for name, one in found.items()}
         found = {name: replace(one, id=name) for name, one in renamed.items() if name}
     wrong = {"missing": [one for one in gold if one not in found]}
-    wrong["extra"] = [one for one in found if one not in gold and one not in spare]
+    wrong["extra"] = [one for one in found if not (partial or one in gold or one in spare)]
     if faults := [f"{kind} ids {some(names)}" for kind, names in wrong.items() if names]:
-        raise reading.source.error(f"{'; '.join(faults)}. It needs just the ids of {file}.")
+        fix = "" if wrong["missing"] else " To score only those, add --partial."
+        raise reading.source.error(f"{'; '.join(faults)}. It needs just the ids of {file}.{fix}")
 
     # Without ids, rows are paired by their place, which only their texts can confirm.
     pairs = ((one, found[one.id].text) for one in gold.values() if one.text)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError, some
+from persuasion.base.files import files_under
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Unread
-from persuasion.data.images.finding import Finder, files_under
+from persuasion.data.images.finding import Finder
 from persuasion.data.images.ocr import Ocr
 from persuasion.data.images.picture import Picture, check_all
 from persuasion.reading.columns import Record, cell_at
@@ -22,7 +23,7 @@ def as_rows(source: Source, labelled: bool, needs_labels: bool, skips_bad: bool)
     root = source.path
     files = list(files_under(root)) if root.is_dir() else [root]
     if not (images := [path for path in files if is_image(path)]):
-        raise source.error("this is a folder without images. Give a file.")
+        raise source.error("this is a folder without images or documents. Give a file.")
     if others := sorted(set(files) - set(images)):
         source.note(f"leaving out what is no image: {some([path.name for path in others])}.")
     source.formats.append("images")

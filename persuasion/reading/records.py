@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import well_formed
+from persuasion.data.examples import Unread, well_formed
 from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at
 from persuasion.reading.joining import Entry
@@ -282,7 +282,7 @@ def _string(record: Record, name: str, tokens: bool = False) -> str:
 
 
 def _as_text(value: Any, name: str, tokens: bool) -> str:
-    if isinstance(value, Tokenised):
+    if isinstance(value, Tokenised | Unread):
         return value
     if tokens and fold(name) in finding.TOKEN_COLUMNS and PRINTED_LIST.fullmatch(str(value)):
         value = unprinted(value) if isinstance(value, str) else value

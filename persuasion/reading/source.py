@@ -27,11 +27,12 @@ IMAGE = (
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|gif|webp|bmp|tiff?|avif|heic)", re.IGNORECASE)
 UNREADABLE = {
     IMAGE: "an image. Give it as a plain file of its own, or name it in a table",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as a plain .xlsx",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel or Word file. Save it as .xlsx or .docx",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]": (
         "an archive. Unpack it first"
     ),
     rb"%PDF-": "a PDF. Give the data as a table",
+    rb"\{\\rtf": "an RTF document. Save it as .docx",
     rb"\x80[\x02-\x05][\x95\]}c]": "a pickle, which is never loaded. Save it as Parquet or CSV",
     rb"ARROW1|\xff{4}..\0\0|SQLite format": "an Arrow or SQLite file. Save it as Parquet or CSV",
 }
@@ -47,6 +48,7 @@ LINE_CHARACTERS = 50_000_000
 JSON_VALUE_CHARACTERS = 200_000_000  # one record, or a file that is a single object
 NESTING = 50
 XLSX_UNPACKED_BYTES = 2_000_000_000
+DOCUMENT_BYTES = 200_000_000  # also unpacked
 GZIP_BYTES, GZIP_FACTOR = 200_000_000, 100  # it may unpack to the larger of these
 SMALL_FILE_BYTES = 5_000_000  # a taxonomy, a label map or a names file
 TAXONOMY_LABELS = 10_000
@@ -68,6 +70,17 @@ class Row(NamedTuple):
 
 class Broken(str):
     """A spreadsheet cell with no value: an error, or a formula that was never computed."""
+
+
+class Typed(str):
+    """A number, a date or a flag, as the text that is read and as the value that is written out."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, text: str, value: Any) -> "Typed":
+        (found := cls(text)).value = value
+        return found
 
 
 class Evened(str):
@@ -108,6 +121,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)  # as they are recognised, from the outside in
     of_images: bool = False  # it is one, or a folder
+    keeps_types: bool = False  # JSON and Excel give `Typed` cells
     gaps: dict[object, int] = field(default_factory=dict)  # the empty rows before a row's place
 
     def __post_init__(self) -> None:

@@ -38,11 +38,10 @@ def compare(
     taxonomy, notes = taxonomies.pop(), [ON_THE_CONSTANT]
     trained, tuned = set[int](), {}
     for name, model in models.items():
-        records = [sketch.read(one.folder) for one in model.singles]
-        if None in records:
+        if not model.seen:
             notes.append(f"{name} has no record of its training texts, which may be among these.")
-        trained.update(*(one.trained for one in records if one))
-        tuned[name] = set[int]().union(*(one.validated for one in records if one))
+        trained |= model.seen.trained if model.seen else set()
+        tuned[name] = model.seen.validated if model.seen else set()
 
     tests = []
     for entry in corpora:  # all are read before any is scored

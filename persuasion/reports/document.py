@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 NUMBER = re.compile(r"([-+]?[\d.]+(e[-+]?\d+)?( to [-+]?[\d.]+)?|-|missing)?")
 BOOKKEEPING = ("#", "run", "remark")  # columns that a paper has no use for
@@ -56,7 +56,34 @@ class Command:
     line: str  # to be copied into a shell
 
 
-Block = Table | Figure | Command
+@dataclass
+class Panels:
+    """Small figures, side by side where there is room."""
+
+    title: str
+    figures: list[Figure]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Prose:
+    title: str
+    paragraphs: list[str]
+
+
+class Quote(NamedTuple):
+    about: str
+    pieces: list[tuple[str, bool]]  # its text, and whether each piece is marked
+
+
+@dataclass
+class Quotes:
+    title: str
+    quotes: dict[str, list[Quote]]  # under their headings
+    notes: list[str] = field(default_factory=list)
+
+
+Block = Table | Figure | Command | Panels | Prose | Quotes
 
 
 @dataclass
@@ -68,6 +95,11 @@ class Document:
     @property
     def tables(self) -> list[Table]:
         return [block for block in self.blocks if isinstance(block, Table)]
+
+    @property
+    def figures(self) -> list[Figure]:
+        each = (one.figures if isinstance(one, Panels) else [one] for one in self.blocks)
+        return [one for own in each for one in own if isinstance(one, Figure)]
 
     @property
     def main_tables(self) -> list[Table]:

@@ -11,7 +11,13 @@ from persuasion.reports.document import Document
 from persuasion.reports.writing import write_all
 
 
-def write_report(document: Document, folder: Path, overwrite: bool, has_runs: bool) -> None:
+def write_report(
+    document: Document,
+    folder: Path,
+    overwrite: bool,
+    has_runs: bool = True,
+    command: str = "report",
+) -> None:
     """Nothing is touched unless all can be written. The last report's other files go."""
     if folder.is_file():
         raise UserError(f"{folder} is a file, and a report is a folder. Give -o another name.")
@@ -24,7 +30,7 @@ def write_report(document: Document, folder: Path, overwrite: bool, has_runs: bo
         new = {path.name: sha256_of(path) for path in sorted(Path(scratch).iterdir())}
         for path in (folder / name for name in new.keys() - ours.keys()):
             if path.exists() and not overwrite and sha256_of(path) != new[path.name]:
-                raise would_be_lost(path, "report")
+                raise would_be_lost(path, command)
         for name in new:
             Path(scratch, name).replace(folder / name)
     for name in ours.keys() - new.keys():

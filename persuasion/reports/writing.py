@@ -9,23 +9,22 @@ from persuasion.base.files import RESOURCES, atomic, write_text
 from persuasion.base.markup import markdown_table, markdown_text
 from persuasion.data.writing import write_records
 from persuasion.reports import latex
-from persuasion.reports.document import Command, Document, Figure, Table
+from persuasion.reports.document import Block, Command, Document, Figure, Panels, Prose, Quotes
 
 
 def write_all(document: Document, folder: Path) -> None:
     write_text(folder / "report.md", markdown(document))
     write_text(folder / "report.tex", latex.whole(document))
     write_text(folder / "report.html", html(document))
-    for block in document.blocks:
-        if isinstance(block, Figure):
-            for form, content in block.images.items():
-                with atomic(folder / f"{block.name}.{form}") as scratch:
-                    scratch.write_bytes(content)
-        elif isinstance(block, Table):
-            rows = block.records or [dict(zip(block.header, r, strict=True)) for r in block.rows]
-            warning = {"warning": " ".join(document.warnings)} if document.warnings else {}
-            write_records((row | warning for row in rows), folder / f"{block.name}.csv", "csv")
-            write_text(folder / f"{block.name}.tex", latex.alone(block, document))
+    for figure in document.figures:
+        for form, content in figure.images.items():
+            with atomic(folder / f"{figure.name}.{form}") as scratch:
+                scratch.write_bytes(content)
+    for table in document.tables:
+        rows = table.records or [dict(zip(table.header, r, strict=True)) for r in table.rows]
+        warning = {"warning": " ".join(document.warnings)} if document.warnings else {}
+        write_records((row | warning for row in rows), folder / f"{table.name}.csv", "csv")
+        write_text(folder / f"{table.name}.tex", latex.alone(table, document))
 
 
 def markdown(document: Document) -> str:
@@ -33,14 +32,30 @@ def markdown(document: Document) -> str:
     parts += [f"> **{markdown_text(warning)}**\n" for warning in document.warnings]
     for block in document.blocks:
         parts.append(f"## {markdown_text(block.title)}\n")
-        if isinstance(block, Figure):
-            parts.append(f"![{markdown_text(block.title)}]({block.name}.png)\n")
-        elif isinstance(block, Command):
-            parts.append("".join(f"    {line}\n" for line in block.line.splitlines()))
-        else:
-            parts.append(markdown_table(block.header, block.rows))
-            parts += [f"{markdown_text(note)}\n" for note in block.notes]
+        parts += _in_markdown(block)
+        parts += [f"{markdown_text(note)}\n" for note in getattr(block, "notes", ())]
     return "\n".join(parts)
+
+
+def _in_markdown(block: Block) -> list[str]:
+    match block:
+        case Figure():
+            return [f"![{markdown_text(block.title)}]({block.name}.png)\n"]
+        case Panels():
+            return [line for figure in block.figures for line in _in_markdown(figure)]
+        case Command():
+            return ["".join(f"    {line}\n" for line in block.line.splitlines())]
+        case Prose():
+            return [f"{markdown_text(paragraph)}\n" for paragraph in block.paragraphs]
+        case Quotes():
+            texts = (
+                f"{heading}, {quote.about}: "
+                + "".join(f"⟦{piece}⟧" if on else piece for piece, on in quote.pieces)
+                for heading, own in block.quotes.items()
+                for quote in own
+            )
+            return [f"> {markdown_text(text)}\n" for text in texts]
+    return [markdown_table(block.header, block.rows)]
 
 
 def html(document: Document) -> str:

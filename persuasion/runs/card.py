@@ -47,6 +47,7 @@ GENRES = {
 ELSEWHERE = "On other genres and languages it has not been scored, and it may do much worse."
 OWN_TERMS = "The terms of this data are not known to persuasion: state them before you share it."
 GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
+OTHER_THRESHOLDS = "This export has other thresholds than those behind the scores above."
 IN_8_BITS = "This export computes in 8 bits. The scores above are the original's."
 
 
@@ -101,18 +102,26 @@ def of_saved(folder: Path, result: Result | None) -> str:
     return model_card(result) if result and not stored.startswith("---") else stored
 
 
+def of_adapted(original: Path, summary: str) -> str:
+    """The original's card, under what the adaptation found, and without the hub's scores."""
+    stored = re.sub(r"(?ms)\A(---\n.*?)^model-index:.*?^---$", r"\1---", of_saved(original, None))
+    old = "The rest of this card describes the original model, with its thresholds and its scores."
+    section = f", adapted\n\n## Adaptation\n\n{summary}\n{old}\n\n## The original"
+    card, found = re.subn(r"(?m)^# .*", lambda title: title[0] + section, stored, count=1)
+    return card if found else f"# A model{section}\n\n{stored}"
+
+
 def title_of_saved(folder: Path) -> str:
     title = re.search(r"(?m)^# (.*)", of_saved(folder, None))
     return title[1].replace("\\", "") if title else folder.name
 
 
-def for_library(card: str, library: str, in_8_bits: bool, measured: Sequence[str]) -> str:
-    """`measured` is how the export differs from the original."""
+def for_library(card: str, library: str, remarks: Sequence[str]) -> str:
+    """`remarks` say how the export differs from the original."""
     card = re.sub(r"(?m)^library_name: .*", f"library_name: {library}", card, count=1)
     if library == "sentence-transformers":
         card = card.replace("pipeline_tag: text-classification", "pipeline_tag: feature-extraction")
-    said = [IN_8_BITS, *measured] if in_8_bits else []
-    use = _use(library, "".join(f"{line}\n\n" for line in said))
+    use = _use(library, "".join(f"{line}\n\n" for line in remarks))
     return re.sub(r"(?ms)^## Use\n.*?(?=^## |\Z)", lambda _: f"{use}\n", card)
 
 

@@ -1,14 +1,19 @@
-"""Whether a score of 0.8 means that eight in ten are right."""
+"""Whether a score of 0.8 means that eight in ten are right, and making it so."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from persuasion.data.taxonomy import LabelMatrix, known_in
-from persuasion.scoring.scores import Probabilities
+from persuasion.scoring.scores import Floats, Probabilities
 
 BINS = 10
+SUREST = 1e-7  # a score counts as at least so far from 0 and 1
+# The standard deviations of the priors: of the log slope and the shift, for all labels and for one
+SHARED_SPREAD, OWN_SPREAD = (0.7, 2.0), (0.15, 0.8)
 
 
 class Calibration(NamedTuple):
@@ -32,3 +37,69 @@ class Calibration(NamedTuple):
     def error(self) -> float:
         """The expected calibration error (Naeini et al., 2015)."""
         return float(np.average(abs(self.scores - self.shares), weights=self.sizes))
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """Platt scaling (Platt, 1999): a line on each label's log odds. It keeps the texts' order."""
+
+    slopes: Floats  # [labels], above 0
+    shifts: Floats
+
+    @classmethod
+    def fit(cls, scores: Probabilities, gold: LabelMatrix, shared: bool = False) -> "Calibrator":
+        """A label's line leaves that of all labels only as far as its examples say."""
+        from scipy.optimize import minimize
+
+        logits, known, true = _logit(scores), known_in(gold), np.ma.filled(gold, False)
+        labels = gold.shape[1]
+        # A slope turns about the label's usual score, so that it does not act as a shift.
+        centres = np.full(labels, logits.mean()) if shared else logits.mean(axis=0)
+        spreads = np.array([SHARED_SPREAD] + [(0, 0) if shared else OWN_SPREAD] * labels)
+
+        def lines(steps: Floats) -> tuple[Floats, Floats]:
+            moves = steps.reshape(-1, 2) * spreads
+            log_slopes, shifts = (moves[0] + moves[1:]).T
+            return np.exp(log_slopes), shifts
+
+        def cost(steps: Floats) -> tuple[float, Floats]:
+            slopes, shifts = lines(steps)
+            said = (turned := slopes * (logits - centres)) + centres + shifts
+            errors = (_expit(said) - true) * known
+            own = np.stack([(errors * turned).sum(axis=0), errors.sum(axis=0)], axis=1)
+            gradient = (np.vstack([own.sum(axis=0), own]) * spreads).ravel() + steps
+            loss = ((np.logaddexp(0, said) - said * true) * known).sum()
+            return loss + steps @ steps / 2, gradient
+
+        start = np.zeros(spreads.size)
+        best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-20, 20)] * len(start))
+        slopes, shifts = lines(best.x)
+        return cls(slopes, shifts + (1 - slopes) * centres)
+
+    @classmethod
+    def from_dict(cls, labels: Sequence[str], stored: Mapping[str, Any]) -> "Calibrator":
+        slopes, shifts = np.array([stored[label] for label in labels], float).T
+        if not (slopes > 0).all() or not np.isfinite(slopes + shifts).all():
+            raise ValueError("its calibration is no rising line")
+        return cls(slopes, shifts)
+
+    def to_dict(self, labels: Sequence[str]) -> dict[str, list[float]]:
+        return dict(zip(labels, np.stack([self.slopes, self.shifts], 1).tolist(), strict=True))
+
+    def __call__(self, scores: Any) -> Floats:
+        """0 stays 0, which is the score of a text that was not read."""
+        return np.where(scores > 0, _expit(self.slopes * _logit(scores) + self.shifts), 0.0)
+
+    def inverse(self, probabilities: Floats) -> Floats:
+        found = _expit((_logit(probabilities) - self.shifts) / self.slopes)
+        found = np.where(found < SUREST, 0, np.where(found > 1 - SUREST, 1, found))
+        return np.where((probabilities > 0) & (probabilities < 1), found, probabilities)
+
+
+def _logit(scores: Any) -> Floats:
+    bounded = np.asarray(scores, float).clip(SUREST, 1 - SUREST)
+    return np.log(bounded) - np.log1p(-bounded)
+
+
+def _expit(logits: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -logits))

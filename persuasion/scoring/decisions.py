@@ -9,6 +9,7 @@ import numpy as np
 from persuasion.config.settings import Part
 from persuasion.data.examples import Span, Spans, merged
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.scoring.calibration import Calibrator
 from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.objective import HF1, Objective
 from persuasion.scoring.scores import Probabilities
@@ -16,6 +17,10 @@ from persuasion.scoring.spans import Gold, SpanTally, f1_of, stretches, tally
 from persuasion.scoring.thresholds import PAPER_GRID, Candidates, Thresholds, passes
 from persuasion.scoring.word_scores import WordScores
 
+STORED_KEYS = (
+    *("thresholds", "ancestor_floor", "single", "threshold_note", "calibration"),
+    *("span_threshold", "span_labels"),
+)
 SPAN_GRID = tuple(step / 20 for step in range(1, 20))
 
 
@@ -24,24 +29,28 @@ class Decision:
     """A label is given by its threshold and a floor for its ancestors, or as the likeliest leaf."""
 
     taxonomy: Taxonomy
-    thresholds: Thresholds
+    thresholds: Thresholds  # for the scores as they are, before any calibration
     floor: float = 0.0
     single: bool = False  # only the likeliest leaf
     note: str | None = None  # what the rule has to say of its choice
     span_labels: Collection[str] = ()  # those that the training spans had
     span_threshold: float = 0.5
+    calibrator: Calibrator | None = None
 
     @classmethod
     def from_dict(cls, taxonomy: Taxonomy, stored: Mapping[str, Any]) -> "Decision":
         thresholds = np.array([stored["thresholds"][label] for label in taxonomy.labels], float)
         floor, single = float(stored.get("ancestor_floor", 0.0)), stored.get("single", False)
         spans = stored.get("span_labels") or (), float(stored.get("span_threshold") or 0.5)
-        return cls(taxonomy, thresholds, floor, single, None, *spans)
+        lines = stored.get("calibration")
+        calibrator = Calibrator.from_dict(taxonomy.labels, lines) if lines else None
+        return cls(taxonomy, thresholds, floor, single, None, *spans, calibrator)
 
     def to_dict(self) -> dict[str, Any]:
         by_label = dict(zip(self.taxonomy.labels, self.thresholds.tolist(), strict=True))
         found = {"thresholds": by_label, "ancestor_floor": self.floor}
         more: dict[str, Any] = {"single": self.single, "threshold_note": self.note}
+        more["calibration"] = self.calibrator and self.calibrator.to_dict(self.taxonomy.labels)
         if self.has_spans:
             more |= {"span_threshold": self.span_threshold, "span_labels": sorted(self.span_labels)}
         return found | {key: value for key, value in more.items() if value}
@@ -50,11 +59,29 @@ class Decision:
     def has_spans(self) -> bool:
         return bool(self.span_labels)
 
+    def probabilities(self, scores: Probabilities) -> Probabilities:
+        """What users are shown. If they are calibrated, no child is above its parents."""
+        if not self.calibrator:
+            return scores
+        return self.taxonomy.raised(self.calibrator(scores).astype(np.float32))
+
+    @property
+    def shown_thresholds(self) -> Thresholds:
+        """On the scale of `probabilities`."""
+        return self.calibrator(self.thresholds).round(6) if self.calibrator else self.thresholds
+
+    def with_thresholds(self, shown: Thresholds) -> "Decision":
+        """On the scale of `probabilities`. A label with NaN keeps its own."""
+        kept = np.isnan(shown)
+        own = self.calibrator.inverse(np.nan_to_num(shown)) if self.calibrator else shown
+        floor = self.floor if kept.any() else 0.0
+        return replace(self, thresholds=np.where(kept, self.thresholds, own), floor=floor)
+
     def __call__(self, scores: Probabilities) -> LabelMatrix:
         given = passes(scores, self.thresholds)
         if self.single:
             sure, given = given | (self.thresholds == 0), np.zeros_like(given)
-            likeliest = leaves_of(self.taxonomy, scores).argmax(axis=1)
+            likeliest = leaves_of(self.taxonomy, self.probabilities(scores)).argmax(axis=1)
             # A text that could not be translated has no score at all, and gets no label.
             leaves_of(self.taxonomy, given)[np.arange(len(given)), likeliest] = scores.any(axis=1)
             given &= sure

@@ -17,7 +17,7 @@ from persuasion.base.errors import UserError
 from persuasion.base.files import RESOURCES
 from persuasion.data.examples import Example, numbered
 from persuasion.inference.inputs import with_meant_texts
-from persuasion.inference.labelling import Omissions
+from persuasion.inference.labelling import Omissions, PassageCount
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
 from persuasion.reading.source import TEXT_CHARACTERS
@@ -56,7 +56,7 @@ def make_app(
     queue, read_images = Queue(model, rules.max_texts), images.ImageReader(ocr_script)
 
     async def label(
-        request: Request, texts: Sequence[Example], threshold: float | None, how: Options
+        request: Request, texts: Sequence[Example], threshold: schema.Thresholds, how: Options
     ) -> list[Prediction]:
         if len(texts) > rules.max_texts:
             raise HTTPException(413, f"The limit is {rules.max_texts:,} texts. Send fewer at once.")
@@ -64,6 +64,7 @@ def make_app(
             raise HTTPException(413, f"A text may have {TEXT_CHARACTERS:,} characters. Part it.")
         if model.needs_images and not all(one.image for one in texts):
             raise UserError("This model needs an image with each text. Send `images`.")
+        model.with_threshold(threshold)  # it refuses a label that the model lacks
         answer = asyncio.wrap_future(queue.submit(texts, threshold, how))
         while not (await asyncio.wait([answer], timeout=PATIENCE_SECONDS))[0]:
             if await request.is_disconnected():
@@ -126,13 +127,15 @@ def make_app(
             raise UserError("Send the file itself, not a form: curl --data-binary @FILE.")
         content, how = await request.body(), Options(False, None, query.any_language)
         upload = await run_in_threadpool(
-            uploads.read, content, query.name, query.text_column, rules.max_texts
+            uploads.read, content, query.name, query.text_column, rules.max_texts, query.read_as
         )
         meant = [one.with_text(text) for one, text in with_meant_texts(iter(upload.examples))]
         found, omissions = await label(request, meant, query.threshold, how), Omissions()
         labelled = list(omissions.counting(zip(upload.examples, found, strict=True)))
         table = await run_in_threadpool(uploads.as_csv, labelled, upload.other_cells)
-        notes = [*omissions.lines(), *upload.notes][:5]
+        passages = PassageCount(model.taxonomy)
+        list(passages.counting(labelled if upload.is_a_document else ()))
+        notes = [*passages.lines(), *omissions.lines(), *upload.notes][:5]
         headers = {"X-Notes": json.dumps([one_line(note, 200) for note in notes])}
         return Response(table, headers=headers, media_type="text/csv")
 

@@ -13,6 +13,7 @@ from persuasion.execution import turns
 from persuasion.inference.explaining import MOST_PARTS
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
+from persuasion.serving.schema import Thresholds
 
 TEXTS_A_BATCH = 128
 TEXTS_A_TURN = 32  # of one request, so that a long one keeps no short one waiting
@@ -32,7 +33,7 @@ class Left(BaseException):
 @dataclass(eq=False)
 class Waiting:
     examples: Sequence[Example]
-    options: tuple[float | None, Options]  # with the threshold
+    options: tuple[Thresholds, Options]  # with the threshold
     sizes: Sequence[int]  # of each example, in plain texts' worth
     found: list[Prediction] = field(default_factory=list)
     answer: Future[list[Prediction]] = field(default_factory=Future)
@@ -95,7 +96,7 @@ class Queue:
         threading.Thread(target=self._work, daemon=True).start()
 
     def submit(
-        self, examples: Sequence[Example], threshold: float | None, options: Options
+        self, examples: Sequence[Example], threshold: Thresholds, options: Options
     ) -> Future[list[Prediction]]:
         """An idle queue takes any request. Cancelling the answer drops what is left of it."""
         passes = MOST_PARTS // 2 if options.spans and not self.model.decision.has_spans else 1

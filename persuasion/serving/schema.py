@@ -8,6 +8,7 @@ from persuasion.data.examples import well_formed
 
 Text = Annotated[str, AfterValidator(well_formed)]
 OwnThreshold = Annotated[float, Field(ge=0, le=1, description="in place of the model's own")]
+Thresholds = OwnThreshold | dict[str, OwnThreshold] | None
 AnyLanguage = Annotated[bool, Field(description="also label a language that it has not learnt")]
 
 
@@ -18,7 +19,7 @@ class Texts(BaseModel):
     images: list[Text] | None = Field(
         None, description="files in base64; one for each text, if any"
     )
-    threshold: OwnThreshold | None = None
+    threshold: Thresholds = Field(None, description="one for all labels, or some labels' own")
     spans: bool | None = Field(None, description="true also explains a model that learnt none")
     windows: bool | None = Field(
         None, description="by default only a long text is read in windows; false cuts it"
@@ -38,6 +39,7 @@ class Upload(BaseModel):
 
     name: str = Field("upload", description="its ending tells the format")
     text_column: str | None = None
+    read_as: Literal["lines", "document"] | None = Field(None, description="for a text file")
     any_language: AnyLanguage = False
     threshold: OwnThreshold | None = None
 

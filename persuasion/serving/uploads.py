@@ -1,19 +1,20 @@
 """A file that was sent to be labelled: its examples, and the table that goes back."""
 
-import json
 import re
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Example, well_formed
-from persuasion.data.writing import write_records
+from persuasion.data.examples import Example
+from persuasion.data.writing import as_json, write_records
 from persuasion.inference.labelling import Labelled
-from persuasion.reading import Reading
+from persuasion.reading.documents import DOCUMENT
+from persuasion.reading.rows import Rows, beside
 from persuasion.reading.source import is_image
 
 NAME_IT = "Name the column with the texts (`text_column`)."
@@ -24,9 +25,12 @@ class UploadedFile(NamedTuple):
     examples: list[Example]
     other_cells: list[dict[str, Any]]  # of each example's row
     notes: list[str]
+    is_a_document: bool
 
 
-def read(content: bytes, name: str, column: str | None, most: int) -> UploadedFile:
+def read(
+    content: bytes, name: str, column: str | None, most: int, read_as: str | None = None
+) -> UploadedFile:
     """Of the name only the ending is used, to tell the format."""
     ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
     with tempfile.TemporaryDirectory() as folder:
@@ -34,21 +38,25 @@ def read(content: bytes, name: str, column: str | None, most: int) -> UploadedFi
         path.write_bytes(content)
         if is_image(path):
             raise UserError(f"{name} is an image. Send it to /predict, in `images`.")
-        reading = Reading(path, layout=FileLayout(text_column=column), skip_labels=True)
+        reading = Rows(path, FileLayout(text_column=column, read_as=read_as))
         reading.quiet = True  # its notes quote the file
-        reading.keeps_places = True
-        records = reading.records = []
         try:
-            examples = list(islice(reading.stream(), most + 1))
+            rows = list(islice(reading, most + 1))
         except UserError as error:
             message = str(error).replace(str(path), name)
             raise UserError(re.sub(r"Set `text_column`.*", NAME_IT, message)) from None
-    if not examples:
+    if not rows:
         raise UserError(f"{name} has no texts.")
-    kept, notes = reading.unused[:MOST_COLUMNS], reading.source.notes
-    if more := reading.unused[MOST_COLUMNS:]:
+    if reading.of_documents:
+        rows = [
+            (replace(one, id=one.id.replace(path.name, name)), cells | {DOCUMENT: name})
+            for one, cells in rows
+        ]
+    columns, notes = list({key: None for _, cells in rows for key in cells}), reading.source.notes
+    if more := columns[MOST_COLUMNS:]:
         notes.append(f"leaving out the columns {some(more)}.")
-    return UploadedFile(examples, [{key: one.get(key) for key in kept} for one in records], notes)
+    others = [{key: cells.get(key) for key in columns[:MOST_COLUMNS]} for _, cells in rows]
+    return UploadedFile([one for one, _ in rows], others, notes, reading.of_documents)
 
 
 def as_csv(labelled: Sequence[Labelled], other_cells: Sequence[dict[str, Any]]) -> bytes:
@@ -68,17 +76,7 @@ def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
         "highest_score": round(highest, 4),
         "read_in_windows": found.found_in is not None,
     }
-    for column, cell in other_cells.items():
-        name = _plain(column)
-        while name in row or name == "skipped":
-            name += " (yours)"
-        row[name] = _plain(cell)
-    return row | found.omissions
-
-
-def _plain(cell: Any) -> Any:
-    if cell is None or isinstance(cell, int | float):
-        return cell
-    if isinstance(cell, list | dict):
-        cell = json.dumps(cell, ensure_ascii=False, default=str)
-    return well_formed(str(cell))
+    cells = {
+        key: as_json(one) if isinstance(one, dict) else one for key, one in other_cells.items()
+    }
+    return row | beside(cells, [*row, "skipped"]) | found.omissions

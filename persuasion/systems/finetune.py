@@ -12,13 +12,13 @@ from safetensors.torch import load_file, save_file
 
 from persuasion.base.console import counted, log
 from persuasion.base.errors import ModelUnavailable, UserError, some
-from persuasion.base.files import digest, read_versioned, write_json
+from persuasion.base.files import digest, read_versioned, sha256_of, write_json
 from persuasion.config import parts
 from persuasion.data.examples import Split
 from persuasion.execution import hardware
 from persuasion.execution.distributed import accelerator
 from persuasion.formats.hashes import part_identity, significant
-from persuasion.formats.saved_model import opening, start_weights
+from persuasion.formats.saved_model import opening, start_head, start_weights
 from persuasion.hub import Pretrained, is_on_disk, locate, locate_again
 from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
@@ -132,6 +132,8 @@ class FineTune(System):
             identity["epoch_threshold"] = "single"
         if self.start_from:
             identity["start_from"] = locate(str(self.start_from / "backbone")).fingerprint
+        if model.keep_head:
+            identity["start_head"] = sha256_of(self._head_to_keep)
         if self.image_features:
             identity["vision"] = self.image_features.identity()
         if self.decoder:
@@ -224,14 +226,8 @@ class FineTune(System):
                 validation, bool(self.learns_spans and validation.spans), whole
             )
             held_out = replace(held_out, targets=for_choosing(validation, self.taxonomy))
-        if self.image_features:
-            self.image_features.start_at(examples)
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)
-        if self.settings.recipe.prior_bias:
-            self.model.head.start_at(torch.from_numpy(examples.frequencies).to(targets))
-        if isinstance(head := self.model.head, EvidenceHead) and examples.token_counts[0]:
-            tokens, positives = examples.token_counts
-            head.start_tokens_at(torch.from_numpy((positives + 0.5) / (tokens + 1)))
+        self._start_head(examples)
         weights = None if session.weights is None else targets.new_tensor(session.weights)
         loss = parts.offered(parts.bound(self.settings.loss), weights=weights)(targets)
 
@@ -330,6 +326,28 @@ class FineTune(System):
         self.model = Classifier(backbone, head, self.tokenizer.pad, compute).to(device)
         if settings.model.freeze is not None:
             backbone.freeze(settings.model.freeze, self.tokenizer.pad)
+
+    @property
+    def _head_to_keep(self) -> Path:
+        if not self.start_from:
+            raise UserError(
+                "model.keep_head needs a model to start from. Add model.start_from=RUN."
+            )
+        return start_head(self.start_from, self.settings, self.taxonomy)
+
+    def _start_head(self, examples: Encoded) -> None:
+        head = self.model.head
+        if self.settings.model.keep_head:
+            with opening(self._head_to_keep.parents[1]):
+                head.load_state_dict(load_file(self._head_to_keep))
+            return
+        if self.image_features:
+            self.image_features.start_at(examples)
+        if self.settings.recipe.prior_bias:
+            head.start_at(torch.from_numpy(examples.frequencies).float().to(self.model.device))
+        if isinstance(head, EvidenceHead) and examples.token_counts[0]:
+            tokens, positives = examples.token_counts
+            head.start_tokens_at(torch.from_numpy((positives + 0.5) / (tokens + 1)))
 
     @property
     def _frozen_maker(self) -> list[Any]:

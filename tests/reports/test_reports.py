@@ -1,6 +1,5 @@
 """Reports, and the commands that rebuild the papers' tables."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -103,9 +102,8 @@ def test_one_damaged_run_stops_no_report(file, content):
 
 
 @pytest.mark.slow
-def test_the_latex_compiles_and_fits_two_columns(small_run):
-    if not shutil.which("pdflatex") and "PERSUASION_NEEDS_PROGRAMS" not in os.environ:
-        pytest.skip("TeX is not installed")
+def test_the_latex_compiles_and_fits_two_columns(small_run, program):
+    pdflatex = program("pdflatex")
     labels = ["$\\bad{ 100%", "*a_b & #c", "[cliché] ~^"]
     rows = [{"text": f"t {n}", "labels": [labels[n % 3]], "by": "<|>"[n % 3]} for n in range(60)]
     own = [
@@ -120,7 +118,7 @@ def test_the_latex_compiles_and_fits_two_columns(small_run):
         r"\begin{document}See Table~\ref{tab:results}.\input{report}\end{document}"
     )
     for _ in range(2):
-        line = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
+        line = [pdflatex, "-halt-on-error", "-interaction=nonstopmode", "paper"]
         done = subprocess.run(line, cwd="out", capture_output=True, text=True, errors="replace")
         assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout and "undefined" not in done.stdout

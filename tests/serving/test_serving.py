@@ -63,7 +63,7 @@ def test_the_api_answers_as_predict_does_refuses_clearly_and_logs_no_text(run):
         assert post(f"{url}?threshold=0.9", {"texts": ["a"]})[0] == 422
         assert post(f"{up.url}/model")[1]["name"] == f"tfidf on demo ({run.hash})"
         status, reply = post(f"{up.url}/label-file?name=zebra.pdf", b"%PDF-1.4")
-        assert (status, reply["detail"][:24]) == (422, "zebra.pdf: this is a PDF")
+        assert (status, reply["detail"][:24]) == (422, "zebra.pdf: this is a doc")
     assert up.url.startswith("http://127.0.0.1:")
     assert "zebra" not in up.log and "Traceback" not in up.log
 

@@ -3,20 +3,12 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from persuasion.base.errors import UserError, did_you_mean
-from persuasion.base.files import sha256_of
+from persuasion.base.files import files_under, sha256_of
 from persuasion.data.images.picture import Picture
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    """In the order of their names, without what systems hide there."""
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
 class Finder:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from persuasion.config.settings import FileLayout
+from persuasion.reading.documents import passages
 from persuasion.reading.formats import conll, lines
 from persuasion.reading.formats.delimited import Delimited
 from persuasion.reading.source import Row, Source
@@ -47,6 +49,11 @@ def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Ite
         raise source.error(
             f"this looks like a table, beginning {table.first_row}. Set `text_column` to a name, "
             "or a position from 0. For one text a line, set `read_as` to lines."
+        )
+    if passages.are_wrapped(start := list(islice(source.lines(), 200)), least=5) and "\n" in start:
+        raise source.error(
+            "its lines stop in mid-sentence, as in a document. To read it by paragraphs, set "
+            "`read_as` to document. For one text a line, set `read_as` to lines."
         )
     if table.sample:
         source.note("each line is one text.")

@@ -60,7 +60,9 @@ def _unwrapped(whole: Any, layout: FileLayout) -> list[Any] | None:
         return _of_objects(whole, layout)
     lists = [value for value in values if isinstance(value, list) and value]
     are_columns = len(lists) == len(values) and len(set(map(len, lists))) == 1
-    is_a_sentence = isinstance(tokens := whole.get("tokens"), list) and str in map(type, tokens)
+    is_a_sentence = isinstance(tokens := whole.get("tokens"), list) and any(
+        isinstance(one, str) for one in tokens
+    )
     if are_columns and not is_a_sentence and (len(lists) > 1 or not isinstance(lists[0][0], dict)):
         return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
     lists = [value for value in lists if isinstance(value[0], dict)]

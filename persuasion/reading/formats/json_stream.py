@@ -1,5 +1,6 @@
 """JSON values, one at a time, through ijson. Numbers stay as they were written."""
 
+import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -10,11 +11,12 @@ from typing import Any
 import ijson
 import numpy as np
 
-from persuasion.reading.source import CHUNK, JSON_VALUE_CHARACTERS, NESTING, Source
+from persuasion.reading.source import CHUNK, JSON_VALUE_CHARACTERS, NESTING, Source, Typed
 
 TOO_DEEP = f"nested more than {NESTING} deep. Flatten it."
 TOO_LARGE = f"one value of over {JSON_VALUE_CHARACTERS:,} characters. Use JSON Lines."
 NUMBER = re.compile(rb"([-\dI][\d.eE+\-Infity]*)")
+NUMBER_MARK = "\ufdd0"  # no character, and so in no text
 LAST_COMMA = re.compile(rb",(?=\s*\])")
 CONTROL = bytes(range(1, 32))
 SURROGATE = re.compile(rb"\\u[dD](?:([89abAB]\w\w\\u[dD][c-fC-F]\w\w)|[89a-fA-F]\w\w)")
@@ -43,7 +45,8 @@ class JsonValues:
 
     def __iter__(self) -> Iterator[Any]:
         try:
-            yield from self._parsed(_strict(self.source))
+            values = self._parsed(_strict(self.source))
+            yield from map(_with_types, values) if self.source.keeps_types else values
         except (RepeatedKey, ijson.JSONError) as error:
             raise self.source.error(_explained(error), f"line {self.line_of(None)}") from None
 
@@ -108,7 +111,7 @@ def _strict(source: Source) -> Iterator[bytes]:
 
             between, strings = b"\0".join(parts[::2]), b"\0".join(parts[1::2])
             depth = _depth_after(source, between, depth)
-            if (mended := _mended_syntax(between)) != between:
+            if (mended := _mended_syntax(between, source.keeps_types)) != between:
                 parts[::2] = mended.split(b"\0")
             if (mended := _mended_strings(strings)) != strings:
                 parts[1::2] = mended.split(b"\0")
@@ -125,8 +128,24 @@ def _depth_after(source: Source, syntax: bytes, depth: int) -> int:
     return depth
 
 
-def _mended_syntax(syntax: bytes) -> bytes:
-    return b'"'.join(NUMBER.split(LAST_COMMA.sub(b"", syntax.replace(b"NaN", b"null"))))
+def _mended_syntax(syntax: bytes, marks_numbers: bool) -> bytes:
+    pieces = NUMBER.split(LAST_COMMA.sub(b"", syntax.replace(b"NaN", b"null")))
+    if marks_numbers:
+        pieces[1::2] = [NUMBER_MARK.encode() + number for number in pieces[1::2]]
+    return b'"'.join(pieces)
+
+
+def _with_types(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key.removeprefix(NUMBER_MARK): _with_types(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_types, value))
+    if not (isinstance(value, str) and value.startswith(NUMBER_MARK)):
+        return value
+    try:
+        return Typed.of(value[1:], json.loads(value[1:]))
+    except ValueError:
+        return value[1:]
 
 
 def _mended_strings(strings: bytes) -> bytes:

@@ -57,3 +57,7 @@ def with_class_names(value: Any, feature: Any) -> Any:
     if not UNLABELLED <= value < len(names := feature.get("names", ())):
         raise BadCell(f"index {value} is past the file's {len(names)} class names.")
     return [] if value == UNLABELLED else [names[value]]
+
+
+def column_types(source: Source) -> dict[str, pa.DataType]:
+    return {column.name: column.type for column in pq.read_schema(source.path)}

@@ -4,6 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,7 @@ from openpyxl.utils.escape import unescape
 
 from persuasion.config.settings import FileLayout
 from persuasion.reading.formats import grids
-from persuasion.reading.source import CHUNK, XLSX_UNPACKED_BYTES, Broken, Row, Source, evened
+from persuasion.reading.source import CHUNK, XLSX_UNPACKED_BYTES, Broken, Row, Source, Typed, evened
 
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError)
@@ -103,6 +104,10 @@ def _text(cell: Any, written: Any) -> str:
         return evened(text) if "\r\n" in text else text
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if type(value) is int and re.fullmatch("0+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))
-    return str(value)
+    width = len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
+    if type(value) is int and len(str(value)) < width:
+        return str(value).zfill(width)
+    is_a_day = isinstance(value, datetime) and value.time() == time()
+    return Typed.of(
+        str(value), value.date() if is_a_day and "h" not in cell.number_format else value
+    )

@@ -11,6 +11,7 @@ from persuasion.reading.layouts import (
     label_studio_flat,
     nested,
     prodigy,
+    sheet,
     token_rows,
     token_tags,
 )
@@ -24,4 +25,4 @@ def plain(table: Table) -> Table:
     for tool in TOOLS:
         if found := tool.read(table):
             return found
-    return token_tags.read(token_rows.read(nested.read(table)))
+    return sheet.read(token_tags.read(token_rows.read(nested.read(table))))

@@ -25,6 +25,8 @@ def read(table: Table) -> Table | None:
         return None
     text, picture = _text_and_picture(first["data"], layout.text_column)
     layout = replace(layout, text_column=f"data.{text}" if text else layout.text_column)
+    if "id" in first["data"] and not layout.id_column and table.is_sheet:
+        layout = replace(layout, id_column="data.id")  # the tool numbers its tasks anew
     opinions = list(_opinions(table, text))
     questions = list(dict.fromkeys(name for _, answers in opinions for name in answers or ()))
     if questions and not (layout.label_column or layout.level_columns):

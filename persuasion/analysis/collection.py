@@ -1,0 +1,115 @@
+"""A user's file after one pass: its groups are in memory, and its texts wait on disk."""
+
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from persuasion.analysis.groups import Column, Grouping
+from persuasion.base.console import counted, progress
+from persuasion.base.errors import UserError
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import Example
+from persuasion.data.images.picture import Picture
+from persuasion.data.languages import NO_WORDS
+from persuasion.reading.rows import Cells, Rows
+from persuasion.reading.source import BadCell
+
+FEW_VALUES, MOST_WATCHED = 50, 40  # columns with few values show whether a sample is in proportion
+Watcher = Callable[[int, Example, Cells], None]
+
+
+@dataclass
+class Collection:
+    """Rows without a text are no part of it."""
+
+    name: str
+    unit: str  # "text", or for documents "passage"
+    size: int
+    groupings: list[Grouping]  # as `--by` asks
+    columns: list[Grouping]  # by each single column that was asked for or has few values
+    left_out: Counter[str] = field(default_factory=Counter)  # rows, by the reason
+    spool: IO[str] | None = None
+
+    def __iter__(self) -> Iterator[Example]:
+        assert self.spool
+        self.spool.seek(0)
+        for name, text, image in map(json.loads, self.spool):
+            yield Example(name, text, image=Picture.at(Path(image)) if image else None)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Left out {counted(n, 'row')}: {why}." for why, n in self.left_out.items()]
+
+
+def counts(example: Example) -> bool:
+    return bool(example.text.strip() or example.image)
+
+
+@contextmanager
+def read_collection(
+    path: Path | str,
+    layout: FileLayout,
+    by: Sequence[str],
+    dates: str | None,
+    watch: Watcher | None = None,
+) -> Iterator[Collection]:
+    """Each of `by` is a column, or several with commas between. `watch` sees each text."""
+    rows, size, left_out = Rows(path, layout), 0, Counter[str]()
+    asked: dict[str, Column] = {}
+    watched: dict[str, Column] = {}
+    names: dict[str, None] = {}
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+        with progress("reading", None, "row") as bar:
+            for example, cells in rows:
+                bar.update()
+                if not counts(example):
+                    left_out[getattr(example.text, "reason", NO_WORDS)] += 1
+                    continue
+                if not size:
+                    wishes = [
+                        [one] if one.rpartition(":")[0] in cells or one in cells else one.split(",")
+                        for one in by
+                    ]
+                    asked = {wish: Column(wish.strip()) for own in wishes for wish in own}
+                    others = [name for name in cells if name not in asked][:MOST_WATCHED]
+                    watched = {name: Column(name, FEW_VALUES) for name in others}
+                names |= dict.fromkeys(cells) if len(names) < 1000 else {}
+                try:
+                    for column in asked.values():
+                        column.add(cells)
+                except BadCell as error:
+                    raise rows.source.error(str(error), f"id {example.id}") from None
+                _watch(watched, cells)
+                if watch:
+                    watch(size, example, cells)
+                image = example.image and str(example.image.source)
+                spool.write(json.dumps([example.id, example.text, image]) + "\n")
+                size += 1
+        if not size:
+            raise UserError(f"{path} has no texts. Give at least one.")
+        try:
+            for column in asked.values():
+                column.check(names)
+            single = {wish: column.grouping(dates) for wish, column in asked.items()}
+        except BadCell as error:
+            raise rows.source.error(str(error)) from None
+        groupings = [Grouping.crossed([single[wish] for wish in own]) for own in wishes]
+        columns = [
+            *single.values(),
+            *(one.grouping(None) for one in watched.values() if not one.dates),
+        ]
+        unit = "passage" if rows.of_documents else "text"
+        yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool)
+
+
+def _watch(columns: dict[str, Column], cells: Cells) -> None:
+    for name, column in list(columns.items()):
+        try:
+            column.add(cells)
+        except BadCell:
+            del columns[name]

@@ -1,0 +1,145 @@
+"""Reading a sheet, and finding its rows in the file that it was drawn from."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from persuasion.base.console import counted
+from persuasion.base.errors import UserError, some
+from persuasion.config.settings import FileLayout
+from persuasion.data.examples import Example, Split
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.data.text_keys import text_key
+from persuasion.data.unjudged import only_judged
+from persuasion.data.writing import as_text
+from persuasion.reading import Reading
+from persuasion.reading.rows import Cells, Rows
+
+OF_THE_LABELS = [
+    "label_column",
+    "level_columns",
+    "label_names",
+    "label_separator",
+    "path_separator",
+    "label_map",
+    "label_threshold",
+    "judged",
+    "judged_column",
+    "finished",
+    "span_column",
+    "offsets",
+]
+MOSTLY_ALIKE = 0.7
+MOST_COPIES = 1000  # of one text, among which its row is looked for
+
+
+@dataclass
+class Sheet:
+    path: Path | str
+    rows: list[tuple[Example, Cells]]  # all of them, without their labels
+    labelled: Split
+    warning: str | None
+
+
+def read_sheet(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> Sheet:
+    """`layout` says how its labels are written, and may name the columns of another file."""
+    own = layout_for(path, layout)
+    reading = Reading(path, taxonomy, own, need_text=False, need_labels=True)
+    reading.as_sheet = True
+    labelled = only_judged(Split.of(reading.examples()), taxonomy, path)
+    if not len(labelled):
+        raise UserError(
+            f"{path}: no row is labelled yet. Fill in its labels, with `none` for a text without."
+        )
+    warning, blank = None, len(reading.spare_ids)
+    if blank and all(labelled.gold) and not reading.has_joined:
+        warning = (
+            f"{path} has {counted(blank, 'row')} not yet labelled, and none that says `none`. If "
+            "those have no label, all labels seem too frequent: write `none`, or add --finished."
+        )
+    return Sheet(path, rows_of(path, own), labelled, warning)
+
+
+def layout_for(sheet: Path | str, layout: FileLayout) -> FileLayout:
+    """Our sheets have the usual columns. One that was cut from the file has the file's."""
+    usual = FileLayout(**{key: getattr(layout, key) for key in OF_THE_LABELS})
+    named = replace(usual, text_column=layout.text_column, id_column=layout.id_column)
+    for one in () if layout == usual else (named, layout):
+        with suppress(UserError):
+            (trial := Rows(sheet, one)).quiet = True
+            next(iter(trial), None)
+            return one
+    return usual
+
+
+def rows_of(sheet: Path | str, layout: FileLayout) -> list[tuple[Example, Cells]]:
+    rows = Rows(sheet, layout)
+    rows.quiet, rows.as_sheet, rows.keeps_places = True, True, False
+    with suppress(UserError):  # it may have only ids and labels
+        return list(rows)
+    return []
+
+
+class Finder:
+    """It watches a file's rows. A spreadsheet may have rounded an id, or a typo be gone."""
+
+    def __init__(self, wanted: Sequence[Example], cells: Sequence[tuple[Example, Cells]]) -> None:
+        self.wanted = wanted
+        self._cells = {(one.id, one.text): own for one, own in cells}
+        self._by_id: dict[str, list[tuple[int, str]]] = {one.id: [] for one in wanted}
+        self._by_text: dict[str, list[tuple[int, Cells]]] = {
+            text_key(one.text): [] for one in wanted if one.text
+        }
+
+    def __call__(self, row: int, example: Example, cells: Cells) -> None:
+        if example.id in self._by_id:
+            self._by_id[example.id].append((row, example.text))
+        copies = self._by_text.get(text_key(example.text)) if self._by_text else None
+        if copies is not None and len(copies) < MOST_COPIES:
+            copies.append((row, cells))
+
+    def rows(self, sheet: object, file: object) -> list[int]:
+        """The file's row for each of the sheet's."""
+        found: dict[int, int] = {}
+        taken: set[int] = set()
+        for way in (self._same_id_and_text, self._same_text, self._same_id):
+            for at, one in enumerate(self.wanted):
+                free = () if at in found else (row for row in way(one) if row not in taken)
+                if (row := next(iter(free), None)) is not None:
+                    taken.add(found.setdefault(at, row))
+        if lost := [one for at, one in enumerate(self.wanted) if at not in found]:
+            if twice := [one.id for one in lost if self._same_text(one) or self._same_id(one)]:
+                raise UserError(f"{sheet} has the rows {some(twice)} twice. Keep one of each.")
+            raise UserError(
+                f"{sheet}: {file} has no such text as its rows {some([one.id for one in lost])}. "
+                "Give the file that the sample was drawn from, or remove those rows."
+            )
+        return [found[at] for at in range(len(self.wanted))]
+
+    def _same_id_and_text(self, one: Example) -> list[int]:
+        return [row for row, text in self._by_id[one.id] if text_key(text) == text_key(one.text)]
+
+    def _same_text(self, one: Example) -> list[int]:
+        """Of its copies, first those whose other cells are most like its own."""
+        own = self._cells.get((one.id, one.text), {})
+
+        def differences(cells: Cells) -> int:
+            return sum(
+                as_text(own.get(key, own.get(f"data.{key}"))) != as_text(cell)
+                for key, cell in cells.items()
+            )
+
+        copies = self._by_text.get(text_key(one.text), [])
+        return [row for row, _ in sorted(copies, key=lambda copy: differences(copy[1]))]
+
+    def _same_id(self, one: Example) -> list[int]:
+        if not one.text:
+            return [row for row, _ in self._by_id[one.id]] if len(self._by_id[one.id]) == 1 else []
+        alike = SequenceMatcher(None, b=one.text[:2000], autojunk=False)
+        return [
+            row
+            for row, text in self._by_id[one.id]
+            if (alike.set_seq1(text[:2000]) or alike.ratio()) > MOSTLY_ALIKE
+        ]

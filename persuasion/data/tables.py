@@ -1,0 +1,153 @@
+"""Writing records as Parquet or Excel, in which a column has a type."""
+
+import math
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from persuasion.base.errors import UserError
+from persuasion.base.files import atomic
+from persuasion.data.examples import in_chunks
+from persuasion.data.writing import ColumnTypes, as_json, as_text, flat_cells
+
+Records = Iterable[dict[str, Any]]
+ROWS_AT_ONCE = 4096
+ALWAYS_TEXT = ("id", "text")
+# Only what a number gives back as it was written, so not 007, 1.50 or a tweet's id.
+WHOLE_NUMBER, NUMBER = r"^(0|-?[1-9]\d{0,14})?$", r"^(-?(0|[1-9]\d{0,8})(\.(0|\d{0,16}[1-9]))?)?$"
+EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
+NOT_IN_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def write_table(records: Records, path: Path, form: str, types: ColumnTypes) -> None:
+    """To a file that appears only when it is whole."""
+    flat = records if form == "parquet" else (dict(flat_cells(one)) for one in records)
+    with _typed(flat, types) as (schema, batches), atomic(path) as scratch:
+        if form == "parquet":
+            with pq.ParquetWriter(scratch, schema) as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
+        else:
+            _workbook(schema.names, batches, path).save(scratch)
+
+
+def excel_cell(sheet: Any, value: Any, path: Path) -> Any:
+    """A text stays one, also if it begins with =. What Excel would round becomes a text."""
+    from openpyxl.cell import Cell
+
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    exact = not isinstance(value, int) or abs(value) < 10**EXCEL_DIGITS
+    fits = isinstance(value, int | float | Decimal | date | time | timedelta | None)
+    if fits and exact and not getattr(value, "tzinfo", None):
+        return value
+    if len(text := _as_string(value)) > EXCEL_CHARACTERS:
+        raise UserError(
+            f"{path}: a cell that begins {text[:40]!r} has over {EXCEL_CHARACTERS:,} characters, "
+            "which Excel would cut. Write a .csv file."
+        )
+    cell = Cell(sheet, 1, 1, NOT_IN_XML.sub(lambda one: f"_x{ord(one[0]):04X}_", text))
+    cell.data_type = "s"
+    return cell
+
+
+def _workbook(header: list[str], batches: Iterable[pa.RecordBatch], path: Path) -> Any:
+    import openpyxl
+
+    sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet("predictions")
+    sheet.freeze_panes = "A2"
+    sheet.append([excel_cell(sheet, name, path) for name in header])
+    try:
+        for number, row in enumerate((one for part in batches for one in part.to_pylist()), 2):
+            if number > EXCEL_ROWS:
+                raise UserError(f"{path}: Excel holds {EXCEL_ROWS:,} rows. Write a .parquet file.")
+            sheet.append([excel_cell(sheet, value, path) for value in row.values()])
+    except UserError:
+        sheet.close()
+        raise
+    return book
+
+
+@contextmanager
+def _typed(records: Records, types: ColumnTypes) -> Iterator[tuple[pa.Schema, Iterator[Any]]]:
+    """A later record may bring a further column or another type, so the rows wait on disk."""
+    found: dict[str, pa.DataType] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        parts: list[Path] = []
+        for chunk in in_chunks(records, ROWS_AT_ONCE):
+            names = dict.fromkeys(name for record in chunk for name in record)
+            columns = {n: _array([one.get(n) for one in chunk], types.given.get(n)) for n in names}
+            for name, column in columns.items():
+                own = (
+                    _of_text(column) if types.from_text and name not in ALWAYS_TEXT else column.type
+                )
+                found[name] = _common(found.get(name, pa.null()), own)
+            parts.append(Path(folder, str(len(parts))))
+            with pa.ipc.new_file(parts[-1], (batch := pa.record_batch(columns)).schema) as file:
+                file.write(batch)
+        schema = pa.schema(found)
+        yield schema, (_conformed(pa.ipc.open_file(one).get_batch(0), schema) for one in parts)
+
+
+def _array(cells: Sequence[Any], given: pa.DataType | None) -> pa.Array:
+    for kind in (given, None) if given else (None,):
+        with suppress(pa.ArrowException, OverflowError):
+            if "struct<>" not in str((found := pa.array(cells, kind)).type):  # Parquet has none
+                return found
+    return _as_strings(cells)
+
+
+def _of_text(column: pa.Array) -> pa.DataType:
+    if column.type == pa.string():
+        for pattern, kind in (
+            ("^$", pa.null()),
+            (WHOLE_NUMBER, pa.int64()),
+            (NUMBER, pa.float64()),
+        ):
+            if pc.all(pc.match_substring_regex(column, pattern)).as_py():
+                return kind
+    return column.type
+
+
+def _common(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    try:
+        both = [pa.schema({"": first}), pa.schema({"": second})]
+        return pa.unify_schemas(both, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+
+
+def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    def conformed(name: str, kind: pa.DataType) -> pa.Array:
+        if name not in batch.schema.names or kind == pa.null():
+            return pa.nulls(len(batch), kind)
+        if (column := batch[name]).type == kind:
+            return column
+        if kind == pa.string():
+            return _as_strings(column.to_pylist())
+        if column.type == pa.string():
+            column = pc.if_else(pc.equal(column, ""), None, column)
+        return (
+            pa.array(column.to_pylist(), kind)
+            if pa.types.is_nested(kind)
+            else column.cast(kind, safe=False)
+        )
+
+    return pa.record_batch(list(map(conformed, schema.names, schema.types)), schema=schema)
+
+
+def _as_strings(cells: Iterable[Any]) -> pa.Array:
+    return pa.array([one if one is None else _as_string(one) for one in cells], pa.string())
+
+
+def _as_string(value: Any) -> str:
+    return as_json(value) if isinstance(value, list | tuple | dict) else as_text(value)

@@ -1,0 +1,104 @@
+"""The paragraphs of a web page. Markdown and Word become HTML first. Nothing is fetched."""
+
+import re
+import warnings
+import zipfile
+from itertools import groupby
+from typing import Any
+
+from persuasion.base.errors import import_extra
+from persuasion.reading.documents.passages import Unreadable
+from persuasion.reading.source import DOCUMENT_BYTES, Source
+
+EXTRA = "documents"
+BLOCKS = [
+    "p",
+    "div",
+    "li",
+    "dt",
+    "dd",
+    "td",
+    "th",
+    "caption",
+    "figcaption",
+    "blockquote",
+    "pre",
+    "address",
+    "summary",
+    "details",
+    "section",
+    "article",
+    "main",
+    "header",
+    "footer",
+    "aside",
+    "form",
+    "center",
+    "body",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+]
+NOT_TEXT = """title, script, style, template, noscript, svg, nav, button, select, iframe, rt,
+    pre > code, [hidden], [role=navigation], [style*="display:none"], [style*="display: none"],
+    a[href^="#footnote"], a[href^="#endnote"]"""
+AROUND_THE_TEXT = "header, footer, aside"
+CONTENT = ["article", "main"]
+FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
+
+
+def of_html(source: Source) -> list[str]:
+    return _paragraphs(source.path.read_bytes(), source.chosen_encoding)
+
+
+def of_markdown(source: Source) -> list[str]:
+    parser = import_extra("markdown_it", EXTRA).MarkdownIt().enable(["table", "strikethrough"])
+    with source.open() as stream:
+        return _paragraphs(parser.render(FRONT_MATTER.sub("", stream.read())))
+
+
+def of_word(source: Source) -> list[str]:
+    """As it reads with its tracked changes accepted. Footnotes come last."""
+    mammoth = import_extra("mammoth", EXTRA)
+    try:
+        with source.path.open("rb") as stream:
+            parts = (one for one in zipfile.ZipFile(stream).filelist if ".xml" in one.filename)
+            if sum(part.file_size for part in parts) > DOCUMENT_BYTES:
+                raise Unreadable(f"unpacks to over {DOCUMENT_BYTES:,} bytes. Split it")
+            page = mammoth.convert_to_html(
+                stream, convert_image=lambda _: [], include_embedded_style_map=False
+            )
+    except Unreadable:
+        raise
+    except Exception:  # each of its parsers has errors of its own
+        raise Unreadable("is damaged, or has a password. Save it again as .docx") from None
+    return _paragraphs(page.value)
+
+
+def _paragraphs(page: str | bytes, encoding: str | None = None) -> list[str]:
+    """If a page marks its main part, only that is read."""
+    soup = import_extra("bs4", EXTRA)
+    import_extra("lxml", EXTRA)
+    with warnings.catch_warnings(action="ignore"):
+        root = soup.BeautifulSoup(page, "lxml", from_encoding=encoding)
+    around = [one for one in root.select(AROUND_THE_TEXT) if not one.find_parent(CONTENT)]
+    for element in (*root.select(NOT_TEXT), *around):
+        element.extract()
+    main = root.select_one("main, [role=main]")
+    nodes = (main if main and main.get_text(strip=True) else root).descendants
+    pieces = (one for one in nodes if type(one) is soup.NavigableString or one.name == "br")
+    blocks = groupby(pieces, lambda one: id(one.find_parent(BLOCKS)))
+    texts = ("".join(map(_shown, own)) for _, own in blocks)
+    tidy = (re.sub(r" *\n *", "\n", re.sub(" +", " ", text)) for text in texts)
+    return [paragraph for text in tidy for paragraph in text.split("\n\n")]
+
+
+def _shown(piece: Any) -> str:
+    if piece.name == "br":
+        return "\n"
+    return (
+        str(piece) if piece.parent.name == "pre" else re.sub(r"\s+", " ", piece).replace("\xad", "")
+    )

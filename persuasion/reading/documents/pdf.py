@@ -1,0 +1,116 @@
+"""The paragraphs of a PDF, which itself holds only letters and their places."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from persuasion.base.errors import import_extra
+from persuasion.reading.documents.markup import EXTRA
+from persuasion.reading.documents.passages import Paragraph, Unreadable
+from persuasion.reading.source import Source
+
+MARGIN = 0.1  # of a page's height, in which running heads lie
+SENTENCE_END = re.compile(r"[.!?:؟。！？][\"'”’»)]*$")
+GLYPH_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")  # ligatures, and Arabic letters' shapes
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+UNKNOWN_GLYPH = re.compile(r"\(cid:\d+\)")
+
+
+class Line(NamedTuple):
+    text: str
+    page: int
+    in_margin: bool
+    left: float
+    right: float
+    bottom: float
+    height: float
+
+
+def paragraphs(source: Source) -> list[Paragraph]:
+    """Without running heads, and joined again over the ends of lines, columns and pages."""
+    lines = _lines(source)
+    whole = "".join(line.text for line in lines)
+    if sum(map(len, UNKNOWN_GLYPH.findall(whole))) > len(whole) / 4:
+        raise Unreadable(
+            "has fonts that do not say which letter is which. Give its pages as images"
+        )
+    pages = {line.page for line in lines}
+    if blank := sorted(set(range(1, max(pages, default=0))) - pages):
+        source.note(f"{len(blank)} of its pages have no text, such as page {blank[0]}.")
+    heads = Counter(text for text, _ in {(_head(one), one.page) for one in lines if one.in_margin})
+    body = [one for one in lines if not (one.in_margin and heads[_head(one)] > 1)]
+    found: list[Paragraph] = []
+    for above, line in zip([None, *body], body, strict=False):
+        if above and _goes_on(above, line):
+            found[-1] = found[-1]._replace(text=_joined(found[-1].text, line.text))
+        else:
+            found.append(Paragraph(line.text, line.page))
+    return found
+
+
+def _lines(source: Source) -> list[Line]:
+    reading, layout = (import_extra(f"pdfminer.{one}", EXTRA) for one in ("high_level", "layout"))
+    logging.getLogger("pdfminer").setLevel(logging.CRITICAL)
+
+    def lines_in(item: Any) -> Iterator[Any]:
+        if isinstance(item, layout.LTTextLine):
+            yield item
+        elif isinstance(item, layout.LTContainer):
+            yield from (line for inner in item for line in lines_in(inner))
+
+    try:
+        pages = reading.extract_pages(
+            source.path, laparams=layout.LAParams(line_margin=1, all_texts=True)
+        )
+        found = [
+            Line(
+                text,
+                number,
+                abs(one.y0 / page.height - 0.5) > 0.5 - MARGIN,
+                one.x0,
+                one.x1,
+                one.y0,
+                one.height,
+            )
+            for number, page in enumerate(pages, 1)
+            for one in lines_in(page)
+            if (text := " ".join(one.get_text().split()))
+        ]
+    except Exception:  # each of its parsers has errors of its own
+        raise Unreadable("is damaged, or has a password. Save it again") from None
+    return [line._replace(text=_in_letters(line.text)) for line in found]
+
+
+def _in_letters(text: str) -> str:
+    """A PDF has a line as it looks, from left to right."""
+    if RIGHT_TO_LEFT.search(text):
+        mostly = 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+        text = import_extra("bidi", EXTRA).get_display(text, base_dir="R" if mostly else "L")
+    return GLYPH_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text)
+
+
+def _head(line: Line) -> str:
+    return re.sub(r"\d+", "", line.text)
+
+
+def _goes_on(above: Line, line: Line) -> bool:
+    if abs(above.height - line.height) > 0.15 * line.height:
+        return False
+    ended, step = SENTENCE_END.search(above.text), above.bottom - line.bottom
+    if not ended and line.text[0].islower():
+        return True
+    if line.page != above.page or not 0 < step < 1.8 * line.height:
+        return False
+    # A paragraph's last line is short, or the next one's first is indented.
+    is_short = above.right - above.left < 0.8 * (line.right - line.left)
+    is_indented = line.left > above.left + line.height / 2 and not RIGHT_TO_LEFT.search(line.text)
+    return not (is_short or (ended and is_indented))
+
+
+def _joined(text: str, line: str) -> str:
+    if re.search(r"\w[-\xad‐]$", text[-2:]):
+        return text[:-1] + line if line[0].islower() else text + line
+    return text + line if "\u3000" <= line[0] <= "\u9fff" else f"{text} {line}"

@@ -1,0 +1,86 @@
+"""A sample that someone is labelling: an empty cell is a row still to do, and `none` an answer."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from persuasion.base.errors import some
+from persuasion.reading.columns import Record
+from persuasion.reading.labels.numbers import amount
+from persuasion.reading.layouts.table import LeftOut, Table
+from persuasion.reading.names import NO_LABEL, USUAL, fold
+from persuasion.reading.source import Row
+
+LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
+TITLE = "texts to label"  # of the first sheet in their workbooks
+NOT_YET = LeftOut("no label yet")
+TICKS = ("y", "✓", "✔", "×", "х")  # the last is Cyrillic
+
+
+def read(table: Table) -> Table:
+    """Our workbooks always are. Where it is left open, a file is one if a row says `none`."""
+    layout, naming, as_sheet = table.layout, table.naming, table.is_sheet
+    is_ours = any(repr(TITLE) in one for one in table.source.formats)
+    if naming is None or layout.level_columns or (as_sheet is False and not is_ours):
+        return table
+    keys = list(table.columns)
+    named = [layout.label_column] if layout.label_column else [k for k in keys if fold(k) == LABELS]
+    if flags := [] if layout.label_column else _flags(table, keys, is_ours):
+        named = [key for key in named if any(not _is_blank(one.get(key)) for one in table.sample)]
+        flags = [] if named else flags
+    named = named or ([] if flags else [key for key in keys if fold(key) in USUAL["label"]])
+    if not flags and (len(named) != 1 or named[0] not in keys):
+        return table
+    column = LABELS if flags else named[0]
+    says_none = flags or any(fold(str(one.get(column) or "")) == NONE for one in table.sample)
+    if as_sheet is None and not says_none:
+        return replace(table, may_be_unfinished=any(_is_blank(r.get(column)) for r in table.sample))
+
+    def rows() -> Iterator[Row]:
+        for place, record in table.rows:
+            cell = _marked(table, Row(place, record), flags) if flags else record.get(column)
+            blank = [] if layout.finished else NOT_YET
+            yield Row(place, record | {column: blank if _is_blank(cell) else cell})
+
+    own = replace(layout, label_column=column, finished=True)
+    return replace(table, rows=rows(), layout=own, consumed=[*table.consumed, *flags])
+
+
+def _flags(table: Table, keys: list[str], is_ours: bool) -> list[str]:
+    """The columns that each stand for one label. In ours, `none` is the first of them."""
+    assert table.naming
+    if is_ours and NONE in keys:  # up to the first that holds more than marks
+        after = keys[keys.index(NONE) :]
+        own = list(takewhile(lambda key: _holds_marks(table, key), after))
+        if table.naming.infers or not table.naming.knows(after[1]):
+            return own
+    found = [key for key in keys if table.naming.knows(key)]
+    return found and list(dict.fromkeys([*found, *(key for key in keys if fold(key) == NONE)]))
+
+
+def _holds_marks(table: Table, key: str) -> bool:
+    cells = (record.get(key) for record in table.sample)
+    return all(_is_blank(one) or fold(str(one)) in (*TICKS, "x") for one in cells)
+
+
+def _marked(table: Table, row: Row, flags: list[str]) -> Record | list[str] | None:
+    assert table.naming
+    cells = {key: row.cells[key] for key in flags if not _is_blank(row.cells.get(key))}
+    cells = {key: "1" if fold(str(one)) in TICKS else one for key, one in cells.items()}
+    if strange := [key for key, one in cells.items() if amount(one) is None]:
+        found = str(cells[strange[0]])[:40]
+        raise table.source.error(f"{found!r} under {strange[0]!r} is no mark. Type x.", row.place)
+    given = {key: one for key, one in cells.items() if amount(one)}
+    labels = {k: v for k, v in given.items() if fold(k) != NONE or table.naming.knows(k)}
+    if labels and len(labels) < len(given):
+        problem = f"both {NONE!r} and {some(list(labels))} are marked. Clear one of them."
+        raise table.source.error(problem, row.place)
+    return (labels or []) if cells else None
+
+
+def _is_blank(cell: Any) -> bool:
+    """R writes NA for an empty cell, and pandas NaN."""
+    if isinstance(cell, str):
+        return len(cell) < 20 and fold(cell) in NO_LABEL - {NONE, "set()"}
+    return cell is None or cell != cell

@@ -1,0 +1,96 @@
+"""Before and after an adaptation, all of it cross-fitted."""
+
+from typing import Any
+
+from persuasion.analysis.adapting import (
+    AS_IT_WAS,
+    FOLDS,
+    METRICS,
+    RECALIBRATED,
+    TRAINED,
+    Adaptation,
+)
+from persuasion.base.console import one_line, plain_table
+from persuasion.base.markup import markdown_table
+from persuasion.scoring import intervals
+from persuasion.scoring.calibration import Calibration
+from persuasion.scoring.metrics import counts, f1_of
+from persuasion.scoring.objective import title_of
+
+Figures = dict[str, Any]
+VERDICTS = {
+    AS_IT_WAS: "Nothing gained, so it gives the same labels, with calibrated probabilities.",
+    RECALIBRATED: "It was recalibrated, and has new thresholds.",
+    TRAINED: "It was trained on and recalibrated, and has new thresholds.",
+}
+
+
+def figures_of(found: Adaptation) -> Figures:
+    taxonomy, gold = found.original.taxonomy, found.gold
+    before, after = found.candidates[AS_IT_WAS], found.candidates[found.chosen]
+    ways: dict[str, Figures] = {}
+    for name, one in found.candidates.items():
+        said = found.before if name == AS_IT_WAS else one.probabilities
+        ways[name] = {"calibration_error": Calibration.of(said, gold).error}
+        for metric in METRICS:
+            values = [metric.measure(taxonomy, gold, own.labels) for own in (one, before)]
+            draws = intervals.resampled(metric, taxonomy, gold, [one.labels, before.labels])
+            gain = intervals.difference(values, draws)[0]
+            ways[name] |= {metric.name: values[0], f"{metric.name}_gain": list(gain)}
+    old, new = (counts(gold, one.labels, axis=0) for one in (before, after))
+    labels = {
+        label: {
+            "gold": int(old[at, 2]),
+            "f1_before": float(f1_of(old[at])),
+            "f1_after": float(f1_of(new[at])),
+            "threshold": float(after.decision.shown_thresholds[at]),
+        }
+        for at, label in enumerate(taxonomy.labels)
+    }
+    shown = sorted(
+        (one for one in taxonomy.leaves if labels[one]["gold"]),
+        key=lambda one: -labels[one]["gold"],
+    )
+    return {
+        "texts": len(gold),
+        "chosen": found.chosen,
+        "ways": ways,
+        "labels": labels,
+        "shown": shown,
+    }
+
+
+def for_the_terminal(figures: Figures) -> str:
+    return "\n\n".join([*(plain_table(*one) for one in _tables(figures)), _verdict(figures)])
+
+
+def for_the_card(figures: Figures) -> str:
+    return "\n".join(
+        [f"{_verdict(figures)}\n", *(markdown_table(*one) for one in _tables(figures))]
+    )
+
+
+def _verdict(figures: Figures) -> str:
+    return (
+        f"{VERDICTS[figures['chosen']]}\nThe figures are cross-fitted on {FOLDS} folds of the "
+        f"{figures['texts']:,} labelled texts, and a gain has its 95% interval."
+    )
+
+
+def _tables(figures: Figures) -> list[tuple[list[str], list[list[str]]]]:
+    labels = [
+        [one_line(name, 60), str(one["gold"]), f"{one['f1_before']:.2f}", f"{one['f1_after']:.2f}"]
+        for name, one in ((name, figures["labels"][name]) for name in figures["shown"])
+    ]
+    ways = []
+    for name, one in figures["ways"].items():
+        row = ["before" if name == AS_IT_WAS else name + " (after)" * (name == figures["chosen"])]
+        for metric in METRICS:
+            gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*one[f"{metric.name}_gain"])
+            row += [f"{one[metric.name]:.3f}", "" if name == AS_IT_WAS else gain]
+        ways.append([*row, f"{one['calibration_error']:.3f}"])
+    scores = [title for metric in METRICS for title in (title_of(metric.name), "gain")]
+    return [
+        (["label", "texts", "F1 before", "after"], labels),
+        (["", *scores, "calibration error"], ways),
+    ]

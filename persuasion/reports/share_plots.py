@@ -1,0 +1,87 @@
+"""Shares as plots. Each is small, so that it can be read on a phone and fits a paper's column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from persuasion.analysis.dates import start_of
+from persuasion.analysis.findings import Group
+from persuasion.base.console import one_line
+from persuasion.base.plots import BLUE, GREY, canvas_for
+from persuasion.reports.document import Figure
+
+WIDTH, DPI = 4.0, 200
+
+
+def of_labels(name: str, title: str, whole: Group, labels: dict[str, int], axis: str) -> Figure:
+    points = np.array([_point(whole, column) for column in labels.values()])
+    figure = Figure(name, title)
+    with canvas_for(figure.images, len(labels) - 2, 5.2, dpi=DPI) as canvas:
+        axes = _dots(
+            canvas, list(labels), points, "corrected by the sample" if whole.shares else None
+        )
+        if whole.shares and whole.read:
+            flagged = whole.flagged[list(labels.values())]
+            axes.plot(flagged, range(len(labels)), "x", color=GREY, label="flagged by the model")
+            canvas.legend(loc="outside upper right", ncols=2, frameon=False)
+        axes.set_xlim(left=0)
+        axes.set_xlabel(axis)
+    return figure
+
+
+def of_groups(name: str, label: str, column: int, groups: Sequence[Group], axis: str) -> Figure:
+    figure = Figure(name, label)
+    with canvas_for(figure.images, len(groups), WIDTH, dpi=DPI) as canvas:
+        points = np.array([_point(group, column) for group in groups])
+        axes = _dots(canvas, [group.name for group in groups], points)
+        axes.set_xlim(left=0)
+        axes.set_xlabel(axis)
+        canvas.suptitle(one_line(label, 52), fontsize=10, fontweight="bold")
+    return figure
+
+
+def over_time(name: str, label: str, column: int, periods: Sequence[Group], axis: str) -> Figure:
+    figure, days = Figure(name, label), [start_of(one.name) for one in periods]
+    with canvas_for(figure.images, 6, WIDTH, dpi=DPI) as canvas:
+        axes = canvas.subplots()
+        value, low, high = np.array([_point(one, column) for one in periods]).T
+        axes.vlines(days, low, high, color=BLUE, alpha=0.3, lw=min(6, 110 / len(days)))
+        axes.plot(days, value, "o-", color=BLUE, ms=3, lw=1)
+        if len(days) <= 6:
+            axes.set_xticks(days, [one.name for one in periods], rotation=30 * (len(days) > 4))
+        else:
+            axes.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=7))
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+        axes.set_ylim(bottom=0)
+        axes.set_ylabel(axis)
+        _in_percent(axes, "y")
+        canvas.suptitle(one_line(label, 52), fontsize=10, fontweight="bold")
+    return figure
+
+
+def _point(group: Group, column: int) -> list[float]:
+    """A value and its interval. NaN is not drawn."""
+    if not group.shares:
+        return [group.flagged[column] if group.read else np.nan, np.nan, np.nan]
+    value, low, high = (one[column] for one in group.shares)
+    return [value if group.labelled[column] else np.nan, low, high]
+
+
+def _dots(canvas: Any, names: list[str], points: np.ndarray, legend: str | None = None) -> Any:
+    axes, rows = canvas.subplots(), range(len(names))
+    axes.hlines(rows, points[:, 1], points[:, 2], color=BLUE, alpha=0.3, lw=6)
+    axes.plot(points[:, 0], rows, "o", color=BLUE, ms=4, label=legend, clip_on=False)
+    axes.set_yticks(rows, [one_line(name, 26) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    _in_percent(axes, "x")
+    return axes
+
+
+def _in_percent(axes: Any, which: str) -> None:
+    axis = getattr(axes, f"{which}axis")
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis=which, color="#e5e8eb")
