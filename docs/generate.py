@@ -25,7 +25,10 @@ NOTICE = "<!-- Written by docs/generate.py. Edit the source, and run `make docs`
 NO_OPTIONS = ("name", "_target_", "defaults")
 # The members that are promised to users. A class's others may change.
 MEMBERS = {
-    "Model": "predict with_threshold",
+    "Model": "predict predict_proba classes_ with_threshold",
+    "Classifier": "fit predict predict_proba score save set_params model_",
+    "Predictions": "to_frame",
+    "Findings": "to_dict to_frame",
     "Run": "open result metrics headline taxonomy scores predicted gold spans gold_spans",
     "Example": "to_row",
     "Taxonomy": "closure encode decode",

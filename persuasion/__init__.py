@@ -13,9 +13,13 @@ __path__.append(str(Path(__file__).with_name("cli")))  # for `python -m persuasi
 
 # The public Python names. They load on first use, so that importing the package costs nothing.
 _PUBLIC = {
+    "Classifier": "persuasion.estimator.classifier:Classifier",
+    "hf1_scorer": "persuasion.estimator.classifier:hf1_scorer",
+    "hf1": "persuasion.estimator.classifier:hf1",
     "load": "persuasion.sweeps.lookup:load",
     "find_run": "persuasion.sweeps.lookup:find_run",
     "Prediction": "persuasion.inference.prediction:Prediction",
+    "Predictions": "persuasion.inference.prediction:Predictions",
     "TextCut": "persuasion.inference.prediction:TextCut",
     "Span": "persuasion.data.examples:Span",
     "draw_sample": "persuasion.analysis.sampling:draw_sample",

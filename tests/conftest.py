@@ -124,6 +124,21 @@ def tiny_ner(tiny, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_nli(tiny, tmp_path_factory):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    names = dict(enumerate(["contradiction", "neutral", "entailment"]))
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        tiny(), id2label=names, label2id={name: at for at, name in names.items()}
+    )
+    model.save_pretrained(folder := tmp_path_factory.mktemp("nli"))
+    transformers.AutoTokenizer.from_pretrained(tiny()).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def siglip(tmp_path_factory):
     make_tiny_siglip(folder := tmp_path_factory.mktemp("siglip"))
     return folder

@@ -65,6 +65,12 @@ class Adaptation:
     chosen: str
 
 
+def known_to(model: Model) -> set[int]:
+    """The hashes of all the texts that it is known to have learnt from."""
+    stored = adapted.read(model.folder) if ADAPTED in model.description else None
+    return set[int]().union(*model.seen or (), stored.texts.tolist() if stored else ())
+
+
 def before_adapting(model: Model, hashes: Iterable[int]) -> Model:
     """The model as it was before it was adapted on any of these texts, if it still holds that."""
     stored, facts = adapted.read(model.folder), model.description.get(ADAPTED)
@@ -142,9 +148,9 @@ def save(found: Adaptation, folder: Path, summary: str, how: Training) -> None:
             link_tree(original.folder, scratch)
         for name in (SKETCH, adapted.CROSS_FITTED):  # writing to a link would change the original
             remove(scratch / name)
-        before = original.seen or Seen(set(), set())
-        learnt = before.trained | set(hashes if trained else ())
-        sketch.write(Seen(learnt, before.validated | set(hashes)), scratch)
+        if before := original.seen:
+            learnt = before.trained | set(hashes if trained else ())
+            sketch.write(Seen(learnt, before.validated | set(hashes)), scratch)
         adapted.write(CrossFitted(np.array(hashes), chosen.probabilities, chosen.labels), scratch)
         write_json(scratch / DESCRIPTION, description)
         write_text(scratch / "README.md", card.of_adapted(original.folder, summary))

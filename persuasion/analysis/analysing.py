@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from persuasion.analysis import design, labelled, quality
-from persuasion.analysis.adapting import before_adapting
+from persuasion.analysis.adapting import before_adapting, known_to
 from persuasion.analysis.collection import Collection, read_collection
 from persuasion.analysis.estimating import Cells, Estimator, Sample
 from persuasion.analysis.findings import Findings
@@ -107,7 +107,7 @@ class _Analysis:
     def _seen(self, collection: Collection, rows: Sequence[int]) -> tuple[list[int], np.ndarray]:
         """The hashes of the sample's texts, and whether the model has seen each of the file's."""
         seen, hashes = np.zeros(collection.size, bool), dict.fromkeys(rows, 0)
-        known = set[int]().union(*self.model.seen or ())
+        known = known_to(self.model)
         for row, example in enumerate(collection if rows else ()):
             seen[row] = (own := hash_of_text(example.text)) in known
             if row in hashes:
@@ -124,9 +124,8 @@ class _Analysis:
                 "The model was adapted on texts of this sample, so the shares rest on it as it was "
                 "before, and its figures on those texts are cross-fitted."
             )
-            if not set[int]().union(*model.seen or ()).intersection(hashes):
+            if (known := known_to(model)).isdisjoint(hashes):
                 return model
-            known = set[int]().union(*model.seen or ())
             seen = np.array([hash_of_text(one.text) in known for one in collection])
         is_more = rows and seen[rows].mean() > seen.mean() + 0.02
         if is_more and design.chance_of(seen.astype(int), rows) < design.ASKED:

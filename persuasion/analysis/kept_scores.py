@@ -11,7 +11,7 @@ import numpy as np
 from persuasion.base.cache import cache_dir
 from persuasion.base.errors import UserError
 from persuasion.base.files import check_format, digest
-from persuasion.data.examples import Example, in_chunks
+from persuasion.data.examples import Example, in_chunks, numbered
 from persuasion.formats.adapted import ORIGINAL
 from persuasion.inference.inputs import with_meant_texts
 from persuasion.inference.model import Model
@@ -36,7 +36,12 @@ def scored(model: Model, examples: Iterable[Example], any_language: bool) -> Ite
             skipped = [model.why_skipped(one.text, any_language) for one in chunk]
             scores = np.zeros((len(chunk), len(model.taxonomy)), np.float32)
             if read := [row for row, why in enumerate(skipped) if not why]:
-                scores[read] = _fetch(store, model, [chunk[row] for row in read])
+                found = _fetch(store, model, [chunk[row] for row in read])
+                for row, own in zip(read, found, strict=True):
+                    if isinstance(own, str):
+                        skipped[row] = own
+                    else:
+                        scores[row] = np.frombuffer(own, "<f4")
             yield Scored(chunk, scores, skipped)
 
 
@@ -60,7 +65,11 @@ def fingerprint(model: Model) -> str:
     return digest([files, precisions, [model.description.get(key) for key in HOW_IT_READS]])
 
 
-def _fetch(store: sqlite3.Connection, model: Model, examples: Sequence[Example]) -> Probabilities:
+def _fetch(
+    store: sqlite3.Connection, model: Model, examples: Sequence[Example]
+) -> list[bytes | str]:
+    """Each text's scores, or the reason why there are none."""
+
     def key_of(one: Example) -> bytes:
         picture = one.image.digest if one.image and model.needs_images else ""
         return hashlib.blake2b(f"{picture}{one.text}".encode(), digest_size=16).digest()
@@ -69,11 +78,13 @@ def _fetch(store: sqlite3.Connection, model: Model, examples: Sequence[Example])
     query = f"SELECT text, scores FROM scores WHERE text IN ({','.join('?' * len(by_key))})"
     found = dict(store.execute(query, list(by_key)))
     if missing := [key for key in by_key if key not in found]:
-        new = model.score(by_key[key] for key in missing).astype("<f4")
-        found |= (rows := {key: one.tobytes() for key, one in zip(missing, new, strict=True)})
+        new = model.infer(numbered(by_key[key] for key in missing))
+        each = zip(missing, new.scores.astype("<f4"), new.reasons, strict=True)
+        found |= {key: why or scores.tobytes() for key, scores, why in each}
         with store:
-            store.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?)", rows.items())
-    return np.frombuffer(b"".join(map(found.__getitem__, keys)), "<f4").reshape(len(keys), -1)
+            rows = ((key, found[key]) for key in missing if isinstance(found[key], bytes))
+            store.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?)", rows)
+    return [found[key] for key in keys]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 # How the reason for skipping one begins
+NO_ANSWER = "no answer from the chat model"
 BAD_PICTURE, BAD_DOCUMENT = "this is an image that", "this is a document that"
 
 

@@ -19,6 +19,7 @@ from persuasion.config import parts
 from persuasion.data.examples import Example, Split
 from persuasion.reading.label_files import Matched, read_matched
 from persuasion.scoring import spans
+from persuasion.scoring.confusions import MOST_PAIRS, confusions
 from persuasion.scoring.intervals import (
     Draws,
     difference,
@@ -90,6 +91,11 @@ def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
     for one in dict.fromkeys([HF1, OBJECTIVES["micro_f1"], objective]):
         value, *ends = interval(one, taxonomy, gold, predictions[0])
         found |= {one.name: value, f"{one.name}_interval": ends}
+    found["confusions"] = [
+        {"gold": one.gold, "predicted": one.predicted, "texts": len(one.rows), "share": one.share}
+        | {"examples": [{"id": e.id, "text": e.text} for e in matched.gold.take(one.rows[:3])]}
+        for one in confusions(taxonomy, gold, predictions[0])
+    ]
     if tallies := _span_tallies(matched, files, by_spans):
         found |= span_metrics(tallies[0])
 
@@ -194,6 +200,19 @@ def _as_text(found: dict[str, Any]) -> str:
         ]
         lines.insert(
             2, console.plain_table(["group", "examples", title, "95% interval"], rows) + "\n"
+        )
+    if confused := found["confusions"][:MOST_PAIRS]:
+        rows = [
+            [
+                one["gold"],
+                one["predicted"],
+                str(one["texts"]),
+                console.one_line("{id} {text}".format(**one["examples"][0]), 60),
+            ]
+            for one in confused
+        ]
+        lines.insert(
+            2, console.plain_table(["missed", "given instead", "texts", "such as"], rows) + "\n"
         )
     if "comparison" in found:
         lines.append(

@@ -93,6 +93,7 @@ def _rows(ranking: Sequence[Group], winners: Sequence[Group]) -> list[Listed]:
                 "test_split": None if split == "validation" else split,
                 "test": None if split == "validation" else run.headline[run.metric],
             }
+            scores |= dict.fromkeys(["validation", "setting_mean"] * run.record.data.described)
             rows.append(_listed(run, group.choices | run.record.axes, keys) | scores)
     return rows
 

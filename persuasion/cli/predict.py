@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base import console
-from persuasion.base.errors import UserError
+from persuasion.base.errors import NO_ANSWER, UserError
 from persuasion.base.outputs import output_file
 from persuasion.cli import arguments
 from persuasion.data.examples import Example, Span, numbered
@@ -154,6 +154,8 @@ def _predict(options: argparse.Namespace) -> None:
     omissions.log()
     if failed := omissions.untranslated:
         raise UserError(f"{failed} texts have no translation, and so no labels. See above.")
+    if failed := omissions.unanswered:
+        raise UserError(f"{failed} texts have {NO_ANSWER}. The same command asks for those again.")
     if failed := omissions.unreadable:
         files = console.counted(failed, "document" if file.of_documents else "image")
         raise UserError(f"{files} could not be read. See above.")

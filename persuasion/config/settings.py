@@ -133,12 +133,14 @@ class DataConfig(FileLayout):
     # Your own training file, or a list of files and built-in corpora to mix
     train: str | list[str | dict[str, Any]] | None = None
     validation: str | None = None  # without it, a tenth is cut from the training file
-    test: str | None = None  # if both are missing, this is cut from it too
+    test: str | None = None  # if both are missing, this is cut from it too; `none` for no test
     taxonomy: str | None = None  # a file, or `infer` for the flat set of the training labels
     language: str = "en"  # of the texts
     # Further test files by name, each with a `path`, a `language` and the keys of a file's layout
     extra: dict[str, EvaluationFile] = field(default_factory=dict)
     split_seed: Natural = 0  # apart from `seed`, so that all seeds of a sweep see the same splits
+    # Train on so many examples, or that share of them. A smaller sample lies within a larger one
+    train_size: int | float | None = None
     augment: str | None = None  # a file of further training examples, or "memes" for ours
     augment_limit: Natural | None = None  # only its first so many
     unlabelled: str | None = None  # a file of texts for `model.teacher` to label
@@ -247,6 +249,7 @@ class Settings:
     fold_by: Annotated[str, OneOf(("example", "corpus"))] = "example"
     refit: bool = False  # after the folds, train on all of them together
     evaluate: bool = True  # false leaves every evaluation split out
+    calibrate: bool = True  # its model's probabilities, where validation shows that this helps
     precision: Annotated[str, OneOf(("auto", "fp32", "bf16"))] = "auto"  # bf16 if the GPU has it
 
     # The rest changes how a result is reached, and never the result.
@@ -301,6 +304,11 @@ class Settings:
         return self.system.get("_target_") == "persuasion.systems.finetune.FineTune"
 
     @property
+    def reads_descriptions(self) -> bool:
+        """Whether its system labels by them, and so can do without training texts."""
+        return "descriptions" in self.system and self.system["_target_"].startswith("persuasion.")
+
+    @property
     def output_folder(self) -> Path:
         return Path(self.output_dir).expanduser()
 
@@ -310,10 +318,17 @@ class Settings:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":
         settings = _validated(Settings, values)
-        if re.search(r"://[^/\s]*@|\?", str(settings.translate.get("base_url"))):
+        for group in ("translate", "system"):
+            if re.search(r"://[^/\s]*@|\?", str(getattr(settings, group).get("base_url"))):
+                raise UserError(
+                    f"{group}.base_url is stored with the run, so it may hold no password or "
+                    "query. Put such a URL in OPENAI_BASE_URL, and a key in OPENAI_API_KEY."
+                )
+        if (size := settings.data.train_size) is not None and not (
+            0 < size < 1 or size // 1 == size >= 1
+        ):
             raise UserError(
-                "translate.base_url is stored with the run, so it may hold no password or query. "
-                "Put such a URL in OPENAI_BASE_URL, and a key in OPENAI_API_KEY."
+                f"data.train_size={size}: give a number of examples, or a share below 1."
             )
         if (fold := settings.fold) is not None and fold >= (folds := settings.folds):
             raise UserError(f"fold={fold}: with folds={folds}, use 0 to {folds - 1}.")

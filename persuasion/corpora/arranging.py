@@ -8,12 +8,12 @@ from persuasion.base.errors import UserError
 from persuasion.config.settings import DataConfig, Settings
 from persuasion.corpora import additions, folds, splits
 from persuasion.corpora.files import NEED_LABELS
-from persuasion.data.examples import Addition, Corpus, Example, Split
+from persuasion.data.examples import DESCRIBED, Addition, Corpus, Example, Split
 
 # Their own splits stay as they are, to compare with papers.
 PUBLISHED = (
     *("semeval2024", "semeval2021", "semeval2021-spans", "demo", "goemotions"),
-    *("semeval2021-images", "semeval2024-images"),
+    *("semeval2021-images", "semeval2024-images", DESCRIBED),
 )
 
 
@@ -39,7 +39,7 @@ def arrange(corpus: Corpus, settings: Settings) -> Corpus:
     if settings.refit:
         corpus = folds.all_folds(corpus, settings, as_read)
     evaluation = corpus.evaluation.items() if settings.evaluate else ()
-    train = as_read(corpus.train)
+    train = _of_size(as_read(corpus.train), data)
     if data.translations == "added":
         scored = [*corpus.evaluation.values(), *(() if settings.refit else held_out.values())]
         train = _with_translations(train, scored, data)
@@ -60,6 +60,17 @@ def before_folds(corpus: Corpus, settings: Settings) -> Corpus:
     for side in NEED_LABELS if own and not data.keep_copies else ():
         corpus = _without_copies(corpus, side, own)
     return corpus
+
+
+def _of_size(train: Split, data: DataConfig) -> Split:
+    if (size := data.train_size) is None:
+        return train
+    if (count := int(size) if size >= 1 else max(1, round(size * len(train)))) > len(train):
+        raise UserError(
+            f"data.train_size={count}: there are {len(train):,} training examples. "
+            "For all, write null."
+        )
+    return splits.sample(train, count, data.split_seed)
 
 
 def _without_copies(corpus: Corpus, side: str, held_out: dict[str, Split]) -> Corpus:

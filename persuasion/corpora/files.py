@@ -12,6 +12,7 @@ from persuasion.data.unjudged import named_labels
 from persuasion.reading import Reading
 from persuasion.reading.labels.naming import Inferred
 
+NO_FILE = "none"  # for a test split that is not to be cut either
 NEED_LABELS = ("train", "validation")
 
 
@@ -42,7 +43,9 @@ def read_files(
 
 
 def given_files(**paths: str | None) -> dict[str, Path]:
-    return {split: Path(path).expanduser() for split, path in paths.items() if path}
+    return {
+        split: Path(path).expanduser() for split, path in paths.items() if path and path != NO_FILE
+    }
 
 
 def settled(taxonomy: Taxonomy | Inferred, splits: Iterable[Split], origin: object) -> Taxonomy:

@@ -25,7 +25,8 @@ from persuasion.corpora import (
 )
 from persuasion.corpora.arranging import arrange
 from persuasion.corpora.builtin.entry import data_root
-from persuasion.corpora.files import NEED_LABELS, Read, given_files, read_files, settled
+from persuasion.corpora.described import described_corpus, has_no_texts
+from persuasion.corpora.files import NEED_LABELS, NO_FILE, Read, given_files, read_files, settled
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.styles import writes_breaks
 from persuasion.data.taxonomy import Taxonomy, semeval
@@ -53,12 +54,14 @@ class Corpora:
 
     def get(self, settings: Settings) -> Corpus:
         use = digest([asdict(settings.data), *(getattr(settings, key) for key in ARRANGEMENT)])
+        use += digest(settings.system) if (no_texts := has_no_texts(settings)) else ""
         if use not in self._read:
-            self._read[use] = arrange(self.as_on_disk(settings.data), settings)
+            whole = described_corpus(settings) if no_texts else self.as_on_disk(settings.data)
+            self._read[use] = arrange(whole, settings)
         return self._read[use]
 
     def as_on_disk(self, data: DataConfig) -> Corpus:
-        if (files := digest(asdict(data))) not in self._read:
+        if (files := digest(asdict(replace(data, train_size=None)))) not in self._read:
             self._read[files] = load_corpus(data)
         return self._read[files]
 
@@ -84,7 +87,7 @@ def load_corpus(data: DataConfig) -> Corpus:
                 "labels are unknown needs no such column."
             )
     if "validation" not in read:
-        read = splits.complete(read, data, with_test="test" not in read)
+        read = splits.complete(read, data, with_test="test" not in read and data.test != NO_FILE)
     about = dict(found.about)
     for split, file in data.extra.items():
         if split in {*read, "test"} or not re.fullmatch(r"[A-Za-z0-9_-]+", split):

@@ -11,7 +11,7 @@ from persuasion.config.settings import DataConfig, FileLayout, MixedCorpus
 from persuasion.corpora import splits
 from persuasion.corpora.additions import is_model_written
 from persuasion.corpora.builtin import CATALOGUE
-from persuasion.corpora.files import Read, given_files, read_files, settled
+from persuasion.corpora.files import NO_FILE, Read, given_files, read_files, settled
 from persuasion.data.examples import About, Example, Labels, Source, Split
 from persuasion.data.styles import writes_breaks
 from persuasion.data.taxonomy import Taxonomy, semeval
@@ -171,7 +171,7 @@ def _cut(
     elif "validation" not in own and not (data.validation and (data.test or "test" in own)):
         whole, cut = own["train"], {"validation", "test"} - own.keys()
         try:
-            own = splits.complete(own, data, with_test="test" in cut)
+            own = splits.complete(own, data, with_test="test" in cut and data.test != NO_FILE)
         except UserError as error:
             raise UserError(f"{entry.name}: {error} Or set its `train_only`.") from None
         if idle := [name for name in cut if getattr(data, name)]:  # a file takes its place

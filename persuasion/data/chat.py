@@ -21,6 +21,7 @@ REFUSAL = re.compile(
 TEXT_FAULTS = {"content_filter", "content_policy_violation", "invalid_prompt"}
 # Only OpenAI has a code for this. vLLM, llama.cpp and others say it in words.
 TOO_LONG = re.compile(r"context[ _](length|size|window)|max_model_len|too long", re.IGNORECASE)
+SCHEMA_WORDS = ("response_format", "json_schema")
 PAPER_MODEL = "gpt-4"  # OpenAI shut it down on 2026-10-23
 REASONING_MODEL = re.compile(r"o\d|gpt-(?:[5-9]|\d\d)")  # others show it in their first reply
 REASONING_TOKENS = 8192
@@ -41,6 +42,7 @@ class Chat:
 
     job: ClassVar[str]  # for messages
     temperature: ClassVar[int] = 0
+    schema: dict[str, Any] | None = None  # to which a server that can holds its replies
 
     def __init__(
         self,
@@ -92,11 +94,17 @@ class Chat:
     def _ask(self, client: Any, text: str) -> Reply:
         messages = [{"role": "system", "content": self.prompt}, {"role": "user", "content": text}]
         reasons, options = self.reasons, self._options()
+        if self.schema:
+            shape = {"name": "answer", "strict": True, "schema": self.schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": shape}
         try:
             reply = client.chat.completions.create(model=self.model, messages=messages, **options)
         except self.sdk.APIError as error:
             if failure := _fault_of_the_text(error):
                 return Reply(None, failure)
+            if "response_format" in options and any(_refuses(error, one) for one in SCHEMA_WORDS):
+                self.schema = None
+                return self._ask(client, text)
             if not reasons and _refuses(error, "temperature"):
                 self.reasons = True
                 return self._ask(client, text)
@@ -113,7 +121,7 @@ class Chat:
             return self._ask(client, text)
         return _judged(reply.choices[0], text)
 
-    def _options(self) -> dict[str, int]:
+    def _options(self) -> dict[str, Any]:
         """A model that reasons takes no temperature, and its thoughts count as output."""
         length = "max_tokens" if self.takes_max_tokens else "max_completion_tokens"
         if not self.reasons:
@@ -150,7 +158,8 @@ def _fault_of_the_text(error: Any) -> str | None:
 
 
 def _refuses(error: Any, option: str) -> bool:
-    return getattr(error, "status_code", None) == 400 and option in f"{error.param} {error.message}"
+    is_about_the_request = getattr(error, "status_code", None) in (400, 422)
+    return is_about_the_request and option in f"{error.param} {error.message}"
 
 
 def _ran_out_while_reasoning(reply: Any) -> bool:

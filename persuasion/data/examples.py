@@ -20,6 +20,7 @@ T = TypeVar("T")
 Labels = tuple[str, ...]
 SURROGATE = re.compile("[\ud800-\udfff]")
 SEEN = "validation.seen"  # no split of a user's has a dot in its name
+DESCRIBED = "descriptions"  # the corpus of a run without training texts
 WRITTEN_BY = "written_by"  # the field by which `persuasion augment` marks each row
 
 
@@ -261,6 +262,7 @@ class Corpus:
     dropped_copies: int = 0  # examples left out of train or validation, as copies of held-out ones
     folds: tuple[str, ...] = ()  # for a refit, `validation` joins the splits with these hashes
     about: dict[str, About] = field(default_factory=dict)  # each corpus of a mixture
+    described: bool = False  # validation is the labels' descriptions, on which nothing is chosen
     left_out: str | None = None  # the corpus that `validation` is, in a fold by corpus
     seen: Split | None = None  # and the other corpora's validation
 

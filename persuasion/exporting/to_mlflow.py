@@ -29,6 +29,7 @@ def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
         if theirs or settings.model.trust_remote_code:
             raise CannotExport("it runs code from outside persuasion, which would not travel")
     needed = f"{ALWAYS} {FOR_THE_REST if own else FOR_ONNX}".split()
+    needed += ["openai"] if any("base_url" in one.system for one in own) else []
     needed += ["bitsandbytes"] if any(one.model.quantize for one in own) else []
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         package = Path(scratch, "persuasion")

@@ -20,7 +20,7 @@ from persuasion.data.styles import style_of
 from persuasion.exporting import int8, tokenizer
 from persuasion.exporting.source import fine_tuned
 from persuasion.formats.adapted import CROSS_FITTED
-from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SKETCH, member_folder
+from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, member_folder
 from persuasion.inference.model import Model
 from persuasion.inference.onnx_model import GRAPH, INPUTS, OUTPUTS, TOKENIZER
 from persuasion.models.classifier import Classifier
@@ -97,9 +97,8 @@ def write(model: Model, folder: Path, int8_samples: Sequence[str] | None) -> Non
             "multilingual": system.multilingual,
             "int8": bool(int8_samples),
         }
-    for record in (model.folder / name for name in (SKETCH, CROSS_FITTED)):
-        if record.exists():  # so that no analysis takes texts that it has seen for new ones
-            shutil.copy(record, folder)
+    if (model.folder / CROSS_FITTED).exists():  # else the sheet that adapted it would flatter it
+        shutil.copy(model.folder / CROSS_FITTED, folder)
     labels = {"labels": model.taxonomy.labels}  # the order of the outputs, for outside readers
     write_json(folder / DESCRIPTION, description | labels | {"format": MODEL_FORMAT})
 

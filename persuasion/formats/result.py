@@ -76,6 +76,7 @@ class Data(_Stored):
     scripts: list[str] = []
     written_breaks: bool = True
     start_unchecked: bool = False
+    described: bool = False  # validation is only the labels' descriptions, for want of any texts
     corpora: dict[str, Mixed] = {}
     left_out: str | None = None  # the corpus that validation is, in a fold by corpus
 
@@ -91,6 +92,7 @@ class HeldOut(_Stored):
     in_windows: int = 0  # long texts that were read so
     cut: int = 0  # or cut
     skipped: int = 0  # texts without words
+    unanswered: int = 0  # texts for which a chat model's reply could not be read
     folds: list[str] = []  # for an ensemble over folds or a refit, the `hash` of each
 
 
@@ -138,6 +140,7 @@ class Result(Header):
     ancestor_floor: float = 0.0
     single: bool = False
     threshold_note: str | None = None
+    calibration: dict[str, list[float]] | None = None
     span_threshold: float | None = None
     span_labels: list[str] = []
     metrics: Annotated[dict[str, dict[str, Any]], having("validation")]
@@ -167,6 +170,12 @@ class Result(Header):
     @property
     def headline(self) -> dict[str, Any]:
         return self.metrics[self.data.headline]
+
+    @property
+    def scored(self) -> dict[str, dict[str, Any]]:
+        """The `metrics` that mean something."""
+        hidden = "validation" if self.data.described else None
+        return {split: found for split, found in self.metrics.items() if split != hidden}
 
     @property
     def is_early(self) -> bool:

@@ -33,6 +33,8 @@ USUAL_FILES = {
     "Constant": ["constant.safetensors"],
     "Tfidf": ["tfidf.safetensors", "ngrams.json"],
     "Fralak": ["modules.safetensors", "fralak.json"],
+    "ZeroShot": ["zeroshot.json"],
+    "Prompted": ["prompted.json"],
     "FineTune": ["head.safetensors", "*/config.json", "*/*.safetensors", "*/tokenizer*"],
 }
 
@@ -175,6 +177,8 @@ def _as_trained(result: Result) -> dict[str, Any]:
     stored, used = result.settings.to_dict(), result.identity["training"]
     settings = {key: stored[key] for key in SETTINGS_THAT_TRAVEL}
     settings |= {"vision": stored["vision"]} if "vision" in used else {}
+    if "descriptions" in settings["system"]:  # they are among its weights
+        settings["system"] = settings["system"] | {"descriptions": None}
     quantized = used.get("quantized", settings["model"]["quantize"])
     return settings | {
         "model": settings["model"] | {"quantize": quantized, "teacher": None},

@@ -76,7 +76,7 @@ def check_configs(weights: Path) -> None:
 def _named_models(weights: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     for path in filter(Path.exists, (weights / "base.json", weights / "vision.json")):
         yield path, _read(path)
-    if (path := weights / "fralak.json").exists():
+    for path in filter(Path.exists, (weights / "fralak.json", weights / "zeroshot.json")):
         yield from ((path, stored) for stored in _read(path)["models"].values())
 
 

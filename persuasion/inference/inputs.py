@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, cast
 
+import numpy as np
+
 from persuasion.base.errors import UserError, some
 from persuasion.data.examples import Example, numbered
 from persuasion.data.styles import with_real_breaks, writes_breaks
@@ -14,6 +16,11 @@ SAMPLE = 1024  # rows, by which a file's way of writing line breaks is told
 
 def as_examples(given: Any) -> tuple[list[Example], bool]:
     """And whether it is a single one. A table or a record gives its text column."""
+    if hasattr(given, "column_names"):  # of Hugging Face, or of Arrow
+        given = given[_text_column(given.column_names)]
+        given = given.to_pylist() if hasattr(given, "to_pylist") else given
+    elif getattr(given, "shape", ())[1:] == (1,):  # a table of one column, whatever its name
+        given = given.iloc[:, 0] if hasattr(given, "iloc") else np.asarray(given)[:, 0]
     if hasattr(given, "keys") and not _is_a_column(given):
         given = _text_in(given)
         given = given.values() if isinstance(given, Mapping) else given  # as `to_dict()` has it
@@ -22,6 +29,11 @@ def as_examples(given: Any) -> tuple[list[Example], bool]:
     if isinstance(given, str | bytes | Example) or not isinstance(given, Iterable):
         return numbered([cast(str, given)]), True  # which refuses what is no text
     return numbered(_text_in(one) if isinstance(one, Mapping) else one for one in given), False
+
+
+def index_of(given: Any) -> Any:
+    """That of a DataFrame or a Series."""
+    return given.index if hasattr(given, "iloc") else None
 
 
 def with_meant_texts(examples: Iterator[Example]) -> Iterator[tuple[Example, str]]:
@@ -39,10 +51,13 @@ def _is_a_column(given: Any) -> bool:
 
 
 def _text_in(table: Any) -> Any:
-    columns = list(table.keys())
+    return table[_text_column(list(table.keys()))]
+
+
+def _text_column(columns: list[Any]) -> Any:
     for usual in USUAL["text"]:
         if len(found := [name for name in columns if fold(str(name)) == usual]) == 1:
-            return table[found[0]]
+            return found[0]
     raise UserError(
         f"None of the columns {some(columns)} has a usual name for texts, such as 'text'. Give "
         "the texts themselves, as in predict(table[NAME])."

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from persuasion.base.console import counted, log, one_line, progress
-from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, some
+from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, NO_ANSWER, some
 from persuasion.data.examples import Example, in_chunks
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.translation import Translator, report_failures, translate
@@ -72,6 +72,10 @@ class Omissions:
     @property
     def untranslated(self) -> int:
         return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(UNTRANSLATED))
+
+    @property
+    def unanswered(self) -> int:
+        return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(NO_ANSWER))
 
     @property
     def unreadable(self) -> int:

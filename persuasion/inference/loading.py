@@ -1,7 +1,9 @@
 """Opening a saved model, an ensemble or an ONNX export."""
 
+import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from persuasion.base.errors import import_extra
 from persuasion.config import parts
@@ -85,5 +87,12 @@ def _refuse_foreign_code(settings: Settings) -> None:
         part = getattr(settings, group)  # a report's baseline has no head
         if "_target_" in part and part["_target_"] not in parts.shipped_targets(group):
             foreign.append(part["_target_"])
+    host = urlsplit(url := str(settings.system.get("base_url") or "")).hostname
+    if (
+        url
+        and host not in ("127.0.0.1", "localhost", "::1")
+        and url != os.environ.get("OPENAI_BASE_URL")
+    ):
+        raise Untrusted(f"would send your texts, and any OPENAI_API_KEY, to {host}")
     if foreign:
         raise Untrusted(f"would run {' and '.join(foreign)}")

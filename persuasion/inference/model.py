@@ -20,8 +20,8 @@ from persuasion.formats import sketch
 from persuasion.formats.saved_model import opening
 from persuasion.formats.sketch import Seen
 from persuasion.inference.explaining import explain
-from persuasion.inference.inputs import as_examples
-from persuasion.inference.prediction import EXPLANATION, TRAINED, Prediction, TextCut
+from persuasion.inference.inputs import as_examples, index_of
+from persuasion.inference.prediction import EXPLANATION, TRAINED, Prediction, Predictions, TextCut
 from persuasion.predictors import Predictor
 from persuasion.predictors.ensemble import Ensemble, Member
 from persuasion.predictors.windowed import Windowed
@@ -82,7 +82,7 @@ class Model:
         spans: bool | None = None,
         windows: bool | int | None = None,
         any_language: bool = False,
-    ) -> list[Prediction]: ...
+    ) -> Predictions: ...
 
     def predict(
         self,
@@ -90,7 +90,7 @@ class Model:
         spans: bool | None = None,
         windows: bool | int | None = None,
         any_language: bool = False,
-    ) -> Prediction | list[Prediction]:
+    ) -> Prediction | Predictions:
         """Label one text or example, each of several, or the text column of a table.
 
         A model that learnt `spans` gives them by default, and any other explains if it is asked.
@@ -102,7 +102,20 @@ class Model:
         if cut := sum(one.cut for one in found):
             message = f"With windows=False, only the start of {cut} of {len(found)} texts was read."
             warnings.warn(message, TextCut, stacklevel=2)
-        return found[0] if single else found
+        said = [replace(one, text=own.text) for one, own in zip(found, examples, strict=True)]
+        return said[0] if single else Predictions(said, index_of(texts))
+
+    def predict_proba(self, texts: Any, any_language: bool = False) -> Probabilities:
+        """An array of [texts, labels], in the order of `classes_`. A skipped text's row is NaN."""
+        found = self.label(as_examples(texts)[0], Options(False, None, any_language))
+        nothing = [np.nan] * len(self.taxonomy)
+        rows = [nothing if one.skipped else list(one.probabilities.values()) for one in found]
+        return np.array(rows, np.float32).reshape(len(rows), len(self.taxonomy))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """Its labels, parents first."""
+        return np.array(self.taxonomy.labels)
 
     def with_threshold(self, threshold: float | Mapping[str, float] | None) -> Self:
         """The same model with one threshold for every label, or with a dict's for those it names.
@@ -243,7 +256,10 @@ class Model:
             scores = dict(zip(taxonomy.labels, probabilities[row].tolist(), strict=True))
             found_in = None if places is None else list(merged(places))
             found.append(Prediction(labels, specific, scores, spans, kind, found_in, cut[row]))
-        return found
+        return [
+            self.skipping(why, options) if why else one
+            for one, why in zip(found, output.reasons, strict=True)
+        ]
 
     def _places(self, windows: Windows, labels: Sequence[str]) -> list[Span]:
         """For each label the windows that give it, and always its best."""

@@ -1,17 +1,17 @@
 """A prediction for people: on the terminal, and as a page."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from importlib.util import find_spec
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from persuasion.base.console import one_line, plain_table
-from persuasion.base.files import RESOURCES, atomic
+from persuasion.base.files import atomic
 from persuasion.data.examples import Example, Span
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.inference.marking import segments, templates
 from persuasion.inference.prediction import EXPLANATION, Prediction
 from persuasion.scoring.decisions import Decision
 
@@ -68,16 +68,6 @@ def nearest_misses(decision: Decision, prediction: Prediction) -> list[tuple[str
     return sorted(leaves, key=lambda one: -one[1] / max(one[2], 1e-6))[:MISSES]
 
 
-def segments(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, list[Span]]]:
-    """The text, cut wherever a span starts or ends, with each piece's spans, longest first."""
-    waiting, covering = sorted(spans, reverse=True), list[Span]()
-    for start, end in pairwise(sorted({0, len(text), *(at for one in spans for at in one[:2])})):
-        covering = [one for one in covering if one.end > start]
-        while waiting and waiting[-1].start <= start:
-            covering.append(waiting.pop())
-        yield text[start:end], sorted(covering, key=lambda one: one.start - one.end)
-
-
 def write_page(
     labelled: Iterable[tuple[Example, Prediction]],
     decision: Decision,
@@ -86,20 +76,16 @@ def write_page(
     ocr_script: str | None = None,
     with_texts: bool = True,
 ) -> None:
-    import jinja2
-
-    source = (RESOURCES / "predictions.html.j2").read_text(encoding="utf-8")
-    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    # By the golden angle as they come up, so that the common labels lie far apart.
-    hues: dict[str, int] = defaultdict(lambda: round(50 + 137.5 * len(hues)) % 360)
-    page = template.generate(
-        labelled=labelled,
-        caveat=caveat,
-        with_texts=with_texts,
-        hues=hues,
-        segments=segments,
-        pictured=partial(_pictured, ocr_script),
-        misses=lambda prediction: nearest_misses(decision, prediction),
+    page = (
+        templates()
+        .get_template("predictions.html.j2")
+        .generate(
+            labelled=labelled,
+            caveat=caveat,
+            with_texts=with_texts,
+            pictured=partial(_pictured, ocr_script),
+            misses=lambda prediction: nearest_misses(decision, prediction),
+        )
     )
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as stream:
         stream.writelines(page)

@@ -29,6 +29,7 @@ from persuasion.scoring.decisions import Decision, is_single
 from persuasion.scoring.mixing import Mixer
 from persuasion.scoring.outcomes import VALIDATION, Outcome
 from persuasion.scoring.output import Output
+from persuasion.scoring.recalibrating import calibrated_if_it_helps
 
 
 class EnsemblePlan(Plan):
@@ -125,6 +126,8 @@ class EnsemblePlan(Plan):
             else:
                 labels = decision(mixed := mixer.finish(one.scores))
             found[split] = Outcome(one.examples, Output(mixed, one.words), labels)
+        if self.method != "vote" and all(run.record.settings.calibrate for run in self.runs):
+            decision = calibrated_if_it_helps(decision, found[VALIDATION].output.scores, gold)
         span_labels = {label for run in self.runs for label in run.record.span_labels}
         decision, found = outcomes.with_spans(replace(decision, span_labels=span_labels), found)
         found[VALIDATION] = outcomes.cross_fitted_spans(decision, found[VALIDATION], folds)

@@ -50,6 +50,8 @@ def _data(plan: TrainingPlan) -> Data:
     )
     if plan.needed("start") and settings.model.start_unchecked:
         data.start_unchecked = True
+    if corpus.described:
+        data.described = True
     if corpus.added:
         data.added_examples = len(corpus.added.split)
         data.added_by_a_model = corpus.added.model_written
@@ -80,7 +82,7 @@ def _held_out(plan: TrainingPlan, name: str, translated: Split, failed: dict[str
         inputs=digest(inputs if cuts or not long else [*inputs, long, plan.window_size]),
         translation="none" if split.language == corpus.train.language else translation,
         untranslated=failed,
-        also_in_train=0 if refitted else count_copies(split, corpus.train),
+        also_in_train=0 if refitted or corpus.described else count_copies(split, corpus.train),
         in_windows=0 if cuts else len(long),
         cut=len(long) if cuts else 0,
         skipped=len(plan.wordless(split)),

@@ -62,6 +62,8 @@ def run_identity(
     if settings.metric != USUAL_METRIC:
         metric = {"name": settings.objective, **part_identity(settings.metric)}
         (training if system.uses_metric else identity)["metric"] = metric  # it may pick the epoch
+    if not settings.calibrate:
+        identity["calibrate"] = False
     if windows.scoring:
         identity["windows"] = True
     if _keeps_backslashes(settings, corpus):
@@ -111,6 +113,7 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
     """
     ours = all(parts.is_ours(getattr(settings, group)) for group in PART_GROUPS)
     rests_on_more = settings.model.start_from or settings.is_taught or settings.uses_images
+    rests_on_more = rests_on_more or settings.reads_descriptions
     if not ours or rests_on_more or parts.options(settings.translate):
         return None
     wanted = cell_identity(settings) | {"data": None}

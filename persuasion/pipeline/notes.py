@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from persuasion.corpora import summary
+from persuasion.data.examples import DESCRIBED
 from persuasion.pipeline import leaks, recipes
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.scoring.decisions import is_single
@@ -10,6 +11,8 @@ from persuasion.scoring.decisions import is_single
 
 def data_report(plan: TrainingPlan) -> list[str]:
     corpus, long = plan.corpus, {}
+    if corpus.name == DESCRIBED:
+        return [f"No training texts: {len(corpus.taxonomy)} labels, by their descriptions."]
     scores_in_windows = plan.settings.model.windows is not False
     for name, split in {"train": corpus.all_train, **corpus.held_out}.items():
         whole = plan.trains_in_windows if name == "train" else scores_in_windows

@@ -6,13 +6,22 @@ from functools import cache
 
 from persuasion.config import parts
 from persuasion.config.settings import RecipeConfig, Settings
+from persuasion.corpora.described import has_no_texts
 from persuasion.corpora.loading import Corpora, real_name
+from persuasion.scoring.decisions import is_single
 
 ENOUGH_UPDATES = 500  # the paper's recipe makes 550 on its own data
 
 
 def with_recipe(settings: Settings, corpora: Corpora) -> Settings:
     """Whatever the user set under `recipe.` stays."""
+    if has_no_texts(settings) and not (settings.data.validation or is_single(settings.threshold)):
+        is_fixed = settings.threshold["name"] == "fixed"  # there is nothing to choose one on
+        settings = (
+            settings
+            if is_fixed
+            else replace(settings, threshold=parts.shipped("threshold", "fixed"))
+        )
     if settings.recipe.name != "auto":
         return settings
     chosen = _shipped("small" if _paper_falls_short(settings, corpora) else "paper")

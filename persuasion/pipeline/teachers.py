@@ -12,7 +12,7 @@ from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
 from persuasion.config import parts
 from persuasion.config.settings import ModelConfig, Settings
-from persuasion.data.examples import Example, Split
+from persuasion.data.examples import Example, Split, numbered
 from persuasion.runs.folder import Run
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.scores import Probabilities
@@ -51,12 +51,14 @@ def probabilities(
         read[at] = [text is not None for text in texts]
         own = [one.with_text(t) for one, t in zip(examples, texts, strict=True) if t is not None]
         if own:
-            said[at, read[at]] = _scores(teacher, own, student.model.trust_remote_code)
+            scores = _scores(teacher, own, student.model.trust_remote_code)
+            read[at, read[at]] = [one is not None for one in scores]
+            said[at, read[at]] = np.reshape([one for one in scores if one], (-1, said.shape[2]))
     mean: Any = said.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
     return mean, read.any(axis=0)  # type: ignore[return-value]
 
 
-def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> Probabilities:
+def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> list[Any]:
     """Cached, so that other cells, other ranks and a resumed run need not load the teacher."""
     from persuasion.inference import loading
 
@@ -74,8 +76,16 @@ def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> Probabi
     def key(one: Example) -> str:
         return f"{one.image.digest} {one.text}" if one.image and uses_images else one.text
 
+    def answers(some: list[str]) -> list[Any]:
+        """None where a chat model gave none."""
+        found = model().infer(numbered(by_key[one] for one in some))
+        return [
+            None if why else own
+            for own, why in zip(found.scores.tolist(), found.reasons, strict=True)
+        ]
+
     uses_images = teacher.record.settings.uses_images
     keys = list(map(key, examples))
     by_key = dict(zip(keys, examples, strict=True))
     known = TextCache("teachers", [teacher.hash, teacher.record.finished_at, "read whole"])
-    return np.array(known.fetch(keys, lambda some: model().score(map(by_key.get, some)).tolist()))
+    return known.fetch(keys, answers)

@@ -2,7 +2,8 @@
 
 import gc
 import sys
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -32,6 +33,7 @@ from persuasion.scoring.decisions import Decision
 from persuasion.scoring.objective import epoch_key
 from persuasion.scoring.outcomes import VALIDATION, Outcome, rule_of, tuning_split, with_spans
 from persuasion.scoring.output import Output
+from persuasion.scoring.recalibrating import calibrated_if_it_helps
 from persuasion.systems.base import Epoch, Session, System
 
 Scored = tuple[dict[str, Output], dict[str, Any]]  # by split; and facts of the training
@@ -54,6 +56,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
         else:
             outputs, facts = _fit_and_score(plan, held_out, request, until_committed)
             free_memory()
+        _count_unanswered(header, outputs, folds)
         if folds:  # they stand for its validation, since it has seen all those texts
             outputs[VALIDATION] = Output.joined([one.output(VALIDATION) for one in folds])
             facts["refit"] = Refit(folds=[one.name for one in folds])
@@ -108,6 +111,8 @@ def _reuse(plan: TrainingPlan, donor: Run, held_out: Mapping[str, Split], header
     for name, split in held_out.items():
         if same := scored.get(_inputs(plan, header)[name]):
             outputs[name] = donor.output(same)
+            if unanswered := theirs.splits[same].unanswered:
+                header.splits[name].unanswered = unanswered
             continue
         if system is None:
             system = plan.new_system()
@@ -154,6 +159,19 @@ def _fit_and_score(
     return outputs, {"history": history, "training": facts, "reused_from": None}
 
 
+def _count_unanswered(header: Header, outputs: Mapping[str, Output], folds: Sequence[Run]) -> None:
+    if of_folds := sum(one.record.splits[VALIDATION].unanswered for one in folds):
+        header.splits[VALIDATION].unanswered = of_folds
+    for name, output in outputs.items():
+        if reasons := Counter(filter(None, output.unanswered or ())):
+            header.splits[name].unanswered = reasons.total()
+            if 2 * reasons.total() > len(output.scores):
+                raise UserError(
+                    f"{reasons.total():,} of the {len(output.scores):,} texts of {name} have "
+                    f"{reasons.most_common(1)[0][0]}. Choose a stronger model."
+                )
+
+
 def _save_weights(system: System, run: Run) -> None:
     from safetensors import SafetensorError
 
@@ -183,7 +201,9 @@ def _decide(
         scores[plan.wordless(split)] = 0
         outputs[name] = replace(outputs[name], scores=scores)
     rule, gold = rule_of(settings.threshold, settings.metric), for_choosing(corpus.tuning, taxonomy)
-    decision = rule(taxonomy, outputs[tuning_split(outputs)].scores, gold)
+    decision = rule(taxonomy, scores := outputs[tuning_split(outputs)].scores, gold)
+    if settings.calibrate and not corpus.described:
+        decision = calibrated_if_it_helps(decision, scores, gold)
     if plan.predicts_spans:
         decision = replace(decision, span_labels=corpus.all_train.span_labels)
     outcomes = {

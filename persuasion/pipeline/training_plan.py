@@ -13,7 +13,7 @@ from persuasion.base.files import digest
 from persuasion.config import parts
 from persuasion.config.settings import PART_GROUPS, Settings
 from persuasion.corpora.loading import Corpora
-from persuasion.data.examples import Split
+from persuasion.data.examples import DESCRIBED, Split
 from persuasion.data.languages import Languages
 from persuasion.data.offsets import Alignment
 from persuasion.data.translation import Translator, report_failures, translate
@@ -199,7 +199,7 @@ class TrainingPlan(Plan):
 
     @cached_property
     def window_size(self) -> int:
-        return usual_size(self.corpus.train.texts)
+        return usual_size(self.corpus.train.texts) if self.corpus.name != DESCRIBED else 400
 
     @cached_property
     def languages(self) -> Languages:

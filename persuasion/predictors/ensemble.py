@@ -38,7 +38,9 @@ class Ensemble(Predictor):
             windows = zip(*(one.windows or [None] * len(rows) for one in each), strict=True)
             scores = self._mixed([one.scores for one in each])
             means = WordScores.means([one.words for one in each])
-            parts.append(Output(scores, means, list(map(self._windows, windows))))
+            reasons = zip(*(one.reasons for one in each), strict=True)
+            unanswered = [next(filter(None, own), None) for own in reasons]
+            parts.append(Output(scores, means, list(map(self._windows, windows)), unanswered))
         return Output.joined(parts)
 
     def is_cut(self, texts: Sequence[str]) -> list[bool]:

@@ -23,6 +23,7 @@ class _Window(NamedTuple):
     end: int
     scores: Probabilities
     words: WordScores | None
+    unanswered: str | None
 
 
 @dataclass
@@ -38,12 +39,18 @@ class Windowed(Predictor):
         long = [True] * len(examples) if self.always else self.inner.is_cut(examples.texts)
         if not any(long):
             return self.inner.infer(examples, words)
-        scores, of_words, of_windows = {}, {}, {}
+        scores, of_words, of_windows, reasons = {}, {}, {}, {}
         if short := [row for row, is_long in enumerate(long) if not is_long]:
             found = self.inner.infer(examples.take(short), words)
             scores = dict(zip(short, found.scores, strict=True))
             of_words = dict(zip(short, found.words or (), strict=False))
-        for row, own in groupby(self._windows(examples, long, words), lambda one: one.row):
+            reasons = dict(zip(short, found.reasons, strict=True))
+
+        def noting(window: _Window) -> int:
+            reasons[window.row] = reasons.get(window.row) or window.unanswered
+            return window.row
+
+        for row, own in groupby(self._windows(examples, long, words), noting):
             of_windows[row], joined = _joined(own, self.floor)
             scores[row] = of_windows[row].scores.max(axis=0)
             of_words |= {row: joined} if joined else {}
@@ -52,6 +59,7 @@ class Windowed(Predictor):
             np.array([scores[row] for row in rows]),
             [of_words[row] for row in rows] if of_words else None,
             list(map(of_windows.get, rows)),
+            list(map(reasons.get, rows)),
         )
 
     def _windows(self, examples: Split, long: list[bool], words: bool) -> Iterator[_Window]:
@@ -66,7 +74,8 @@ class Windowed(Predictor):
             parts = replace(examples.take([row for row, _, _ in chunk]), texts=texts, spans=None)
             found = self.inner.infer(parts, words)
             for at, place in enumerate(chunk):
-                yield _Window(*place, found.scores[at], found.words[at] if found.words else None)
+                own = found.words[at] if found.words else None
+                yield _Window(*place, found.scores[at], own, found.reasons[at])
 
     def _fits(self, text: str) -> bool:
         return not self.inner.is_cut([text])[0]

@@ -7,8 +7,9 @@ from dataclasses import replace
 from persuasion.base.files import digest
 from persuasion.config.settings import ARRANGEMENT
 from persuasion.corpora.loading import BUILT_IN
-from persuasion.reports import details, figures, published
+from persuasion.reports import curves, details, figures, published
 from persuasion.reports.by_corpus import corpus_tables
+from persuasion.reports.confusions import confusions_tables
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import effects, effects_table
 from persuasion.reports.selection import Selection
@@ -94,6 +95,15 @@ def _section(
     distinct = {group.experiments: group for _, group in reversed(named)}
     shown = [(name, group) for name, group in named if distinct[group.experiments] is group]
     blocks.append(figures.scores_figure(f"scores{suffix}", shown, baselines, ranked))
+    if len({group.choices.get(curves.SIZE) for group in compared}) > 1:
+        along = (
+            *curves.FOLLOWING_THE_SIZE,
+            *(("recipe", "lr") if _follows_the_size(compared) else ()),
+        )
+        rest = [key for key in varied if key not in along]
+        blocks += curves.curve_blocks(
+            suffix, {one: _name(one, rest) for one in groups if not one.runs[0].is_ensemble}
+        )
     if found := effects(compared):
         blocks.append(effects_table(found, best.metric, suffix))
 
@@ -112,10 +122,21 @@ def _section(
         f"{name}, the best on validation" if focus is best and ranked and len(named) > 1 else name
     )
     blocks += _labels(focus, which, suffix)
+    blocks += confusions_tables(suffix, which, focus, selection.output_dir)
     blocks.append(details.calibration_table(suffix, named[: figures.MOST_SETTINGS] + beside))
     title, calibration = f"Calibration of {best_name}", details.calibration_of(best)
     blocks.append(figures.calibration_figure(f"reliability{suffix}", title, calibration))
     return [*blocks, details.hyperparameters_table(suffix, [group for _, group in named])]
+
+
+def _follows_the_size(groups: Sequence[Group]) -> bool:
+    """`recipe=auto` may take another recipe for a larger sample."""
+    pairs = {
+        (one.choices.get(curves.SIZE), one.choices.get("recipe"))
+        for one in groups
+        if "recipe" in one.choices
+    }
+    return len({size for size, _ in pairs}) == len(pairs) and len({one for _, one in pairs}) > 1
 
 
 def _named_apart(groups: Sequence[Group]) -> list[tuple[str, Group]]:

@@ -10,11 +10,16 @@ from persuasion.base.console import gigabytes
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import OUR_METRICS, draws_of, interval_of, labels_of
 from persuasion.runs.choices import varying_choices
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
+from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.calibration import BINS, Calibration
 from persuasion.scoring.intervals import estimate
 from persuasion.scoring.metrics import judged_labels, leaves_of
 from persuasion.scoring.objective import title_of
+from persuasion.scoring.outcomes import tuning_split
+from persuasion.scoring.recalibrating import cross_calibrated
+from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.spans import SPAN_F1
 
 MOST_GROUP_COLUMNS = 12
@@ -31,6 +36,7 @@ UNLISTED = (
     "metric",
     "translate",
     "evaluate",
+    "calibrate",
     "model used",
     "folder",
     "data hash",
@@ -45,10 +51,15 @@ def labels_table(suffix: str, name: str, group: Group) -> Table:
     by_run = [judged_labels(run.headline) for run in group.runs]
     judged = set().union(*by_run)
     single = group.runs[0].record.decision.single
+    names = group.runs[0].taxonomy.labels
+    thresholds = [
+        dict(zip(names, r.record.decision.shown_thresholds.tolist(), strict=True))
+        for r in group.runs
+    ]
     records: list[dict[str, Any]] = [
         {"label": label}
         | {key: average(label, key) for key in ("gold", "predicted", "precision", "recall", "f1")}
-        | ({} if single else {"threshold": mean(r.record.thresholds[label] for r in group.runs)})
+        | ({} if single else {"threshold": mean(one[label] for one in thresholds)})
         for label in group.runs[0].taxonomy.labels
         if label in judged
     ]
@@ -133,11 +144,21 @@ def spans_tables(suffix: str, named: Named) -> list[Table]:
     return [Table(f"spans{suffix}", f"Spans in {split}", header, rows, [SPANS], records)]
 
 
-def calibration_of(group: Group) -> Calibration:
+def calibration_of(group: Group, calibrated: bool = False) -> Calibration:
     taxonomy, split = group.runs[0].taxonomy, group.headline
-    scores = np.concatenate([run.scores(split).values for run in group.runs])
+    scores = np.concatenate(
+        [_calibrated(run, split) if calibrated else run.scores(split).values for run in group.runs]
+    )
     gold = np.ma.concatenate([labels_of(run, split)[0] for run in group.runs])
     return Calibration.of(leaves_of(taxonomy, scores), leaves_of(taxonomy, gold))
+
+
+def _calibrated(run: Run, split: str) -> Probabilities:
+    """On the split that it was fitted on, each fifth is calibrated by the others."""
+    decision, scores = run.record.decision, run.scores(split).values
+    if decision.calibrator and split == tuning_split(run.record.splits):
+        return cross_calibrated(decision, scores, for_choosing(run.examples(split), run.taxonomy))
+    return decision.probabilities(scores)
 
 
 def calibration_table(suffix: str, named: Named) -> Table:
@@ -145,6 +166,12 @@ def calibration_table(suffix: str, named: Named) -> Table:
     records = [{"setting": name, "ece": one.error, "brier": one.brier} for name, one in found]
     rows = [[name, f"{one.error:.4f}", f"{one.brier:.4f}"] for name, one in found]
     title, header = f"Calibration on {named[0][1].headline}", ["setting", "ECE", "Brier score"]
+    if any(run.record.calibration for _, group in named for run in group.runs):
+        header += ["ECE, calibrated", "Brier score, calibrated"]
+        for (_, group), record, row in zip(named, records, rows, strict=True):
+            after = calibration_of(group, calibrated=True)
+            record |= {"ece_calibrated": after.error, "brier_calibrated": after.brier}
+            row += [f"{after.error:.4f}", f"{after.brier:.4f}"]
     return Table(f"calibration{suffix}", title, header, rows, [CALIBRATION], records)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from persuasion.analysis.dates import NO_DATE
 from persuasion.analysis.findings import Breakdown, Findings, Group, Record, flat
 from persuasion.base.console import one_line, plain_table
+from persuasion.inference.marking import segments
 from persuasion.inference.prediction import EXPLANATION
-from persuasion.inference.showing import segments
 from persuasion.reports import share_plots
 from persuasion.reports.document import Block, Document, Panels, Prose, Quote, Quotes, Table
 from persuasion.reports.folder import write_report
@@ -21,8 +21,8 @@ ONLY_FLAGGED = (
 )
 METHOD = (
     "Each share is the sample's, moved by how far the model's scores of all {unit}s differ from "
-    "its scores of the sample. That is prediction-powered inference (PPI++; Angelopoulos, Duchi and "
-    "Zrnic, 2023). It holds for a poor model too, which only makes the intervals wider.",
+    "its scores of the sample. That is prediction-powered inference (PPI++; Angelopoulos et "
+    "al., 2023). It holds for a poor model too, which only makes the intervals wider.",
     "An interval covers the share of this file's {unit}s, as your labeller would label them, in "
     "95 of 100 random samples. It does not cover a labeller's mistakes, or texts outside the file.",
 )

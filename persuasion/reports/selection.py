@@ -12,6 +12,7 @@ from persuasion.base.files import digest
 from persuasion.config import parts
 from persuasion.config.settings import ADDITIONS, ARRANGEMENT, Settings
 from persuasion.corpora.loading import Corpora
+from persuasion.data.examples import DESCRIBED
 from persuasion.formats.hashes import cell_identity
 from persuasion.reports.resampling import OUR_METRICS, labels_of
 from persuasion.runs.folder import Run, finished_runs, runs_to_show, whole_runs
@@ -83,6 +84,8 @@ def _naturally(run: Run) -> list[str | float]:
 def _is_sound(run: Run, selection: Selection) -> bool:
     """Whether all that a report reads of it can be read. If not, the report says so."""
     try:
+        if not run.record.scored:
+            raise UserError("it was scored on no text. Train it with data.test=FILE.")
         for split, found in run.metrics.items():
             sizes = {len(one) for one in (*labels_of(run, split), run.scores(split).values)}
             if sizes != {found["examples"]} or set(found["labels"]) != set(run.taxonomy.labels):
@@ -107,6 +110,7 @@ def add_baselines(selection: Selection, train_missing: bool) -> None:
 
     # The baselines mark no spans.
     own = [run for run in selection.runs if not run.is_ensemble and run.metric != SPAN_F1]
+    own = [run for run in own if run.record.data.name != DESCRIBED]  # and need training texts
     stored = list(filter(_is_plain_baseline, whole_runs(selection.output_dir)))
     for wanted, run in {task(run): run for run in own}.items():
         for system in BASELINES:

@@ -49,7 +49,7 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
     judged = found[0][0].folds if len(found := complete_rankings(rivals or ranked)) == 1 else None
     winner = rivals[0] if len(rivals) > 1 and judged else None
     columns = _score_columns(metric, with_all=bool(cited))
-    if not judged:
+    if not judged or ranked[0].record.data.described:
         del columns[f"validation_{metric}"]
     lines = _with_sizes(lines)
     keys = list(dict.fromkeys(key for line in lines for key in line.choices))

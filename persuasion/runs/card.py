@@ -9,6 +9,7 @@ import yaml
 
 from persuasion.base.files import RESOURCES
 from persuasion.base.markup import markdown_table, markdown_text
+from persuasion.data.examples import DESCRIBED
 from persuasion.data.languages import Languages
 from persuasion.formats.result import Mixed, Result
 from persuasion.runs import corpus_table
@@ -57,7 +58,7 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
     mixed = any(one.train_examples for one in data.corpora.values())
     trained = [
         f"Trained on {data.train_examples:,} examples of {data.name} "
-        f"({' + '.join(data.trained_on)}; data hash {data.hash}).",
+        f"({' + '.join(data.trained_on)}; data hash {data.hash})." * (data.name != DESCRIBED),
         data.caveat,
         f"Its training texts are in {spoken}."
         if (spoken := Languages(data.languages).names)
@@ -68,6 +69,9 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
     chosen = [
         f"Everything was chosen by {title_of(result.objective)}.",
         "It gives the likeliest leaf, whatever its score." if result.single else None,
+        "Its probabilities and thresholds are calibrated on validation."
+        if result.calibration
+        else None,
         *remarks(result),
         never_predicted(result, 200),
     ]
@@ -88,7 +92,7 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
             else []
         ),
         _paragraph(chosen),
-        f"Each label, on {data.headline}:\n\n{_label_table(result)}",
+        *([f"Each label, on {data.headline}:\n\n{_label_table(result)}"] * bool(result.scored)),
         _use("persuasion"),
         LIMITS,
     ]
@@ -133,7 +137,7 @@ def _use(library: str, remark: str = "") -> str:
 
 def _where_it_was_scored(result: Result) -> str:
     data, said = result.data, []
-    for split, found in result.metrics.items():
+    for split, found in result.scored.items():
         if split.startswith("validation") and split != data.headline:
             continue
         language = result.splits[split].language
@@ -186,7 +190,7 @@ def _metadata(result: Result, name: str, bases: list[str]) -> dict[str, Any]:
                 if key in found
             ],
         }
-        for split, found in result.metrics.items()
+        for split, found in result.scored.items()
     ]
     return {
         "library_name": "persuasion",
@@ -204,7 +208,7 @@ def _label_table(result: Result) -> str:
     rows = [
         [
             label,
-            f"{result.thresholds[label]:.3g}",
+            f"{result.decision.shown_thresholds[result.decision.taxonomy.index[label]]:.3g}",
             *(str(found[key]) for key in ("gold", "predicted")),
             *(f"{found[key]:.3f}" for key in ("precision", "recall", "f1")),
         ]

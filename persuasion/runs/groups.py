@@ -138,4 +138,4 @@ def experiment(run: Run) -> str:
     """Equal for runs that are one piece of evidence, as both styles of an uncased model are."""
     result = run.record
     inputs = result.splits[result.data.headline].inputs
-    return digest([result.training_key, inputs, result.decision.to_dict()])
+    return digest([result.training_key, inputs, result.decision.to_dict() | {"calibration": None}])

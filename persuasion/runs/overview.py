@@ -32,7 +32,7 @@ def score_table(result: Result) -> tuple[list[str], list[list[str]]]:
             _figure(found, f"{metric}_interval"),
             *(_figure(found, key) for key in spans),
         ]
-        for split, found in result.metrics.items()
+        for split, found in result.scored.items()
     ]
     start = ["split", "examples", *(["translation"] if translated else [])]
     end = [title_of(SPAN_F1), "its interval"] if spans else []
@@ -51,13 +51,14 @@ def never_predicted(result: Result, most: int) -> str | None:
     labels = judged_labels(result.metrics["validation"])
     silent = [name for name, found in labels.items() if not found["predicted"]]
     silent.sort(key=lambda name: -labels[name]["gold"])
-    if not silent:
+    if not silent or result.data.described:
         return None
     return f"Never predicted on validation ({len(silent)} of {len(labels)}): {some(silent, most)}."
 
 
 def beats_the_constant(result: Result) -> bool:
-    if not result.constant or result.axes["system"] == "constant":  # 0 where no text has a label
+    # Its score is 0 where no text has a label.
+    if not result.constant or result.axes["system"] == "constant" or result.data.described:
         return True
     return bool(_against_the_constant(result) > result.constant + ROUNDING)
 
@@ -91,6 +92,7 @@ def data_remarks(result: Result) -> list[str]:
         "in_windows": "Long texts that were read in windows",
         "cut": "Texts that were cut at the length limit",
         "skipped": "Texts without words, which got no labels",
+        "unanswered": "Replies that could not be read, and count as the constant's labels",
     }.items():
         splits = {"train": data, **result.splits}.items()
         if counts := [f"{n:,} of {name}" for name, one in splits if (n := getattr(one, key, 0))]:
@@ -108,10 +110,11 @@ def overview(result: Result, path: Path) -> str:
         for split in result.splits
         if split not in result.metrics
     ]
-    lines = [plain_table(*score_table(result)), never_predicted(result, 8), *submissions]
+    table = plain_table(*score_table(result)) if result.scored else None
+    lines = [table, never_predicted(result, 8), *submissions]
     if columns := corpus_table.of_result(result):
         lines.insert(1, plain_table(*corpus_table.matrix(columns)))
-    if result.cross_fitted is not None:
+    if result.cross_fitted is not None and not result.data.described:
         title, score = title_of(result.objective), result.cross_fitted
         lines.insert(1, f"Runs are ranked by the cross-fitted {title} on validation: {score:.3f}.")
     lines += [f"{REFITTED}." if result.refit else None, result.data.caveat]

@@ -25,6 +25,11 @@ class Output:
     scores: Probabilities  # [examples, labels]
     words: Sequence[WordScores] | None = None  # one for each text, from a model of spans
     windows: Sequence[Windows | None] | None = None  # None for a text that was read at once
+    unanswered: Sequence[str | None] | None = None  # why a text's scores are only a guess
+
+    @property
+    def reasons(self) -> Sequence[str | None]:
+        return self.unanswered or [None] * len(self.scores)
 
     @classmethod
     def joined(cls, parts: Sequence["Output"]) -> "Output":
@@ -32,4 +37,6 @@ class Output:
         words = [one for part in parts for one in part.words or ()]
         windows = [one for part in parts for one in part.windows or [None] * len(part.scores)]
         scores = np.concatenate([part.scores for part in parts])
-        return cls(scores, words if all(part.words for part in parts) else None, windows)
+        reasons = [one for part in parts for one in part.reasons]
+        has_words = all(part.words for part in parts)
+        return cls(scores, words if has_words else None, windows, reasons if any(reasons) else None)

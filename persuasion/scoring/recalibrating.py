@@ -1,4 +1,4 @@
-"""A decision for new texts, from a few of them that were labelled."""
+"""Fitting a decision's calibration and thresholds, on texts that its model never saw."""
 
 from dataclasses import replace
 
@@ -10,6 +10,8 @@ from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.scores import Floats, Probabilities
 
+FEWEST_TEXTS, PARTS = 30, 5
+STANDARD_ERRORS = 1.645  # by which a gain is told from chance: one-sided, at 5%
 OWN_SHARE = 0.25  # of the way from the shared threshold down to the best for a label alone
 
 
@@ -40,3 +42,23 @@ def _best_f1(probabilities: Probabilities) -> Floats:
     """The highest that each column is expected to have under any threshold."""
     right = np.sort(probabilities, axis=0)[::-1].cumsum(axis=0, dtype=float)
     return (2 * right / (np.arange(1, len(right) + 1)[:, None] + right[-1])).max(axis=0)
+
+
+def cross_calibrated(decision: Decision, scores: Probabilities, gold: LabelMatrix) -> Probabilities:
+    """Each fifth of the texts, under what the others fit."""
+    parts, found = np.arange(len(gold)) % PARTS, np.zeros_like(scores)
+    for own in (parts == part for part in range(PARTS)):
+        found[own] = calibrated(decision, scores[~own], gold[~own]).probabilities(scores[own])
+    return found
+
+
+def calibrated_if_it_helps(
+    decision: Decision, scores: Probabilities, gold: LabelMatrix
+) -> Decision:
+    """By the cross-fitted Brier score."""
+    if len(gold) < FEWEST_TEXTS or np.isin(scores, (0, 1)).all():
+        return decision
+    fitted, true = cross_calibrated(decision, scores, gold), np.ma.filled(gold, False)
+    gains = (((scores - true) ** 2 - (fitted - true) ** 2) * known_in(gold)).sum(axis=1)
+    helps = gains.mean() > STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
+    return calibrated(decision, scores, gold) if helps else decision

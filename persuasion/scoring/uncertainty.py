@@ -20,16 +20,16 @@ def surprises(
     return -np.log(bounded) * gold, -np.log1p(-bounded) * absent
 
 
-def uncertainty(decision: Decision, scores: Probabilities) -> Floats:
+def uncertainty(decision: Decision, probabilities: Probabilities) -> Floats:
     """The entropy of the leaves in bits, with each score moved so that its threshold is at 0.5.
 
     Where a text has one label, it is the entropy of their shares.
     """
-    bounded = np.clip(scores.astype(np.float64), SUREST, 1 - SUREST)
+    bounded = np.clip(probabilities.astype(np.float64), SUREST, 1 - SUREST)
     if decision.single:
         leaves = leaves_of(decision.taxonomy, bounded)
         shares = leaves / leaves.sum(axis=1, keepdims=True)
         return -(shares * np.log2(shares)).sum(axis=1)
-    thresholds = np.clip(decision.thresholds, 0.01, 0.99)
+    thresholds = np.clip(decision.shown_thresholds, 0.01, 0.99)
     odds = leaves_of(decision.taxonomy, bounded / (1 - bounded) * (1 - thresholds) / thresholds)
     return (np.log2(1 + odds) - odds / (1 + odds) * np.log2(odds)).sum(axis=1)

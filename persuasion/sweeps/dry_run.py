@@ -1,7 +1,7 @@
 """`dry_run=true`: the work that is left, and the disk and the time that it will take."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 from persuasion.base.console import counted, gigabytes, plain_table
@@ -75,7 +75,16 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
 def _estimate(trainings: Trainings, at_once: int, device: str | None) -> list[str]:
     """`device` is the kind that will train, where that is known."""
     at_once = min(at_once, len(trainings))
-    return [*_disk(trainings, at_once), _time(trainings, at_once, device)] if trainings else []
+    if not trainings:
+        return []
+    return [*_requests(trainings), *_disk(trainings, at_once), _time(trainings, at_once, device)]
+
+
+def _requests(trainings: Trainings) -> Iterator[str]:
+    for plan in (one for one in dict.fromkeys(trainings) if one.settings.reads_descriptions):
+        texts = [text for one in plan.corpus.held_out.values() for text in plan.styled(one).texts]
+        if line := plan.new_system().requests_for(plan.styled(plan.corpus.all_train), texts):
+            yield f"{plan.run.name}: {line}"
 
 
 def _disk(trainings: Trainings, at_once: int) -> list[str]:

@@ -31,8 +31,11 @@ def of_grid(grid: Grid) -> None:
     shown = score_names(*metrics)
     for number, cell in enumerate(manifest.cells, 1):
         scores, notes = ["-"] * (2 + len(shown)), [cell.state.upper()]
-        if run := manifest.run_of(cell):
-            scores = [f"{run.validation_score:.3f}", run.record.data.headline]
+        if (run := manifest.run_of(cell)) and run.record.scored:
+            scores = [
+                "-" if run.record.data.described else f"{run.validation_score:.3f}",
+                run.record.data.headline,
+            ]
             scores += [f"{run.headline[key]:.3f}" if key in run.headline else "-" for key in shown]
         if run and cell.state == "done":
             first = first_of.setdefault(run.record.training_key, number)

@@ -85,6 +85,10 @@ class System(Predictor):
         """Raise if it cannot be trained here. Nothing large is downloaded yet."""
         return None
 
+    def requests_for(self, train: Split, texts: Sequence[str]) -> str | None:
+        """For a dry run: what scoring these texts would send to a server."""
+        return None
+
     def disk_use(self) -> DiskUse | None:
         """None if it is unknown."""
         return None
@@ -148,7 +152,7 @@ def checked(system: System, examples: Split, given: Any, words: bool) -> Output:
     if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
         raise UserError(f"{name} gave scores outside 0 to 1. Make them probabilities.")
     if not words:
-        return Output(scores)
+        return Output(scores, unanswered=output.unanswered)
     if len(output.words or ()) != len(examples):
         raise UserError(
             f"{name} learns spans, so it must give Output(scores, words), with each text's words."

@@ -93,16 +93,16 @@ def test_without_a_sample_there_is_only_what_the_model_flagged(posts, model):
 
 
 def test_no_text_is_scored_twice_also_after_a_stop(posts, sheet, model, monkeypatch):
-    scored, score = [], Model.score
+    scored, score = [], Model.infer
 
-    def stopping(self, texts):
+    def stopping(self, texts, *more, **options):
         if len(scored) == 500 and not Path("stopped").exists():
             Path("stopped").touch()
             raise KeyboardInterrupt
-        scored.extend(texts := list(texts))
-        return score(self, texts)
+        scored.extend(() if more or options else texts)  # the others mark examples
+        return score(self, texts, *more, **options)
 
-    monkeypatch.setattr(Model, "score", stopping)
+    monkeypatch.setattr(Model, "infer", stopping)
     cli("analyse", model, "posts.csv", code=130)
     first = analysed(model)
     write_csv("posts.csv", table("posts.csv")[::-1])

@@ -19,7 +19,7 @@ def shipped(group):
 
 
 @pytest.fixture
-def fitted(tiny, tiny_ner, siglip):
+def fitted(tiny, tiny_ner, tiny_nli, siglip, api):
     """Each text has spans and a picture, and one of validation is long enough for windows."""
     examples = rows(30)
     examples[-1]["text"] += " the hat is on." * 30
@@ -33,8 +33,13 @@ def fitted(tiny, tiny_ner, siglip):
     usual += [f"model.name={tiny()}", "model.max_length=32", "epochs=1", "tracking=false"]
     tiny_parts = {
         "fralak": [f"system.embedder={tiny()}", f"system.ner={tiny_ner}", "system.max_length=32"],
+        "zeroshot'": [f"system.model={tiny_nli}"],
+        "zeroshot-fast": [f"system.model={tiny()}"],
+        "prompted": ["system.model=mock", "system.examples=1"],
         "siglip": [f"vision.model={siglip}"],
     }
+
+    api.usual = lambda text: {"content": "pets" if "cat" in text[-40:] else "none", "hang": 0}
 
     def fit(*choices):
         own = [one for word, ones in tiny_parts.items() if word in str(choices) for one in ones]
@@ -70,7 +75,8 @@ def test_a_loaded_model_says_what_its_run_stored(fitted, choice):
     found = model.predict(examples, any_language=True)
 
     scores = [[one.probabilities[label] for label in run.taxonomy.labels] for one in found]
-    np.testing.assert_allclose(scores, run.scores("test").values, atol=1e-4)
+    stored = run.record.decision.probabilities(run.scores("test").values)
+    np.testing.assert_allclose(scores, stored, atol=1e-4)
     assert [one.labels for one in found] == run.taxonomy.decode(run.predicted("test")[1])
     if run.record.span_labels:
         assert [[span[:3] for span in one.spans] for one in found] == [

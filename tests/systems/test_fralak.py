@@ -130,8 +130,8 @@ def test_a_saved_model_repeats_its_scores_in_a_new_process(fralak):
 
 def test_a_second_run_takes_everything_from_the_cache_and_repeats_the_first(fralak, monkeypatch):
     first = train(*fralak)
-    monkeypatch.setattr("persuasion.systems.fralak.frozen.Embedder._embed", None)
-    monkeypatch.setattr("persuasion.systems.fralak.frozen.PersonFinder._find", None)
+    monkeypatch.setattr("persuasion.systems.embedder.Embedder._embed", None)
+    monkeypatch.setattr("persuasion.systems.fralak.people.PersonFinder._find", None)
     again = train(*fralak, "output_dir=again")
     assert np.array_equal(first.scores("test").values, again.scores("test").values)
 

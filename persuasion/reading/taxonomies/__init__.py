@@ -74,6 +74,12 @@ def load_descriptions(path: Path | None, taxonomy: Taxonomy | None = None) -> di
     return found
 
 
+def describe_leaves(path: str | None, taxonomy: Taxonomy) -> dict[str, str]:
+    """For a system that has nothing else to go by. A label without a sentence has only its name."""
+    found = load_descriptions(Path(path) if path else None, taxonomy)
+    return {leaf: found.get(leaf, "") for leaf in taxonomy.leaves}
+
+
 def load_label_names(path: Path) -> list[str]:
     """One name a line, a JSON list, or a JSON map between indexes and names."""
     source = Source(path.expanduser())

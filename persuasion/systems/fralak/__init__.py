@@ -18,10 +18,11 @@ from persuasion.data.taxonomy import Taxonomy
 from persuasion.hub import Pretrained, locate, locate_again
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
+from persuasion.systems.embedder import Embedder
 from persuasion.systems.fralak import preprocessing
-from persuasion.systems.fralak.frozen import Embedder, PersonFinder
 from persuasion.systems.fralak.networks import Hyperparameters, Modules
 from persuasion.systems.fralak.paths import Paths
+from persuasion.systems.fralak.people import PersonFinder
 from persuasion.systems.fralak.preprocessing import learn_people, replace_people
 
 FRALAK_FORMAT = 1

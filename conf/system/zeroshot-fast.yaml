@@ -1,0 +1,5 @@
+# No training, and hundreds of times as fast: how near a text's embedding is to each description's.
+name: zeroshot-fast
+_target_: persuasion.systems.zeroshot.ZeroShot
+model: sentence-transformers/all-MiniLM-L6-v2
+descriptions: null

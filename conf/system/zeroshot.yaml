@@ -1,0 +1,5 @@
+# No training: an NLI model says whether each label's description holds for a text.
+name: zeroshot
+_target_: persuasion.systems.zeroshot.ZeroShot
+model: facebook/bart-large-mnli  # any NLI model, or a sentence embedder
+descriptions: null  # YAML with `label: a sentence`; the 20 techniques have ours

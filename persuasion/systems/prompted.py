@@ -1,0 +1,185 @@
+"""A chat model that is asked for each text's labels. No reply is paid for twice."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from persuasion.base.cache import TextCache
+from persuasion.base.console import counted, log, progress
+from persuasion.base.errors import NO_ANSWER, UserError, some
+from persuasion.base.files import digest, read_versioned, write_json
+from persuasion.config.settings import Settings
+from persuasion.data.chat import Chat, Reply
+from persuasion.data.examples import Labels, Split
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.reading.taxonomies import describe_leaves
+from persuasion.scoring.base_rates import for_choosing
+from persuasion.scoring.constant import best_constant
+from persuasion.scoring.decisions import is_single
+from persuasion.scoring.objective import HF1
+from persuasion.scoring.output import Output
+from persuasion.systems import prompting
+from persuasion.systems.base import Session, System
+
+FILE, PROMPTED_FORMAT = "prompted.json", 1
+LONGEST_EXAMPLE = 1000  # characters
+CHARACTERS_A_TOKEN = 4
+
+
+class Labeller(Chat):
+    job = "Labelling"
+
+
+class Prompted(System):
+    """A score is 0 or 1. A text without a readable reply is marked, and has the constant's."""
+
+    uses_metric, refits, weighs = False, True, True
+    located = ("descriptions", "base_url", "concurrency", "timeout", "retries")
+
+    def __init__(
+        self,
+        settings: Settings,
+        taxonomy: Taxonomy,
+        model: str | None = None,
+        base_url: str | None = None,
+        descriptions: str | None = None,
+        examples: NonNegativeInt = 0,
+        concurrency: PositiveInt = 4,
+        max_tokens: PositiveInt = 256,
+        timeout: PositiveFloat = 60.0,
+        retries: NonNegativeInt = 6,
+    ) -> None:
+        super().__init__(settings, taxonomy)
+        if not (model or base_url):
+            raise UserError(
+                "system=prompted sends your texts to a chat model, so name one. Add "
+                "system.base_url=URL for a server of your own, or system.model=NAME for OpenAI's."
+            )
+        self.model, self.base_url, self.file, self.nearest = model, base_url, descriptions, examples
+        self.limits = concurrency, max_tokens, timeout, retries
+        self.examples: list[tuple[str, Labels]] = []
+        self.guess: list[str] = []
+
+    @cached_property
+    def prompt(self) -> str:
+        described = describe_leaves(self.file, self.taxonomy)
+        return prompting.instructions(described, is_single(self.settings.threshold))
+
+    @cached_property
+    def chat(self) -> Labeller:
+        chat = Labeller(self.model or "", self.prompt, self.base_url, *self.limits)
+        chat.model, chat.schema = (
+            self.model or _only_model(chat),
+            prompting.schema(self.taxonomy.leaves),
+        )
+        return chat
+
+    def identity(self) -> dict[str, Any]:
+        return {"chat": digest(self.chat.identity())}
+
+    def axes(self) -> dict[str, str]:
+        return {"model": Path(self.chat.model).name}
+
+    def describe(self, train: Split) -> str:
+        shown = f"the {counted(self.nearest, 'nearest example')}" if self.nearest else "no examples"
+        return f"{self.chat.model} at {self._host}, with {shown}"
+
+    def requests_for(self, train: Split, texts: Sequence[str]) -> str:
+        self.fit(train, train, Session())
+        missing = [one for one in set(self._messages(texts)) if self._cache.get(one) is None]
+        tokens = sum(len(self.prompt) + len(one) for one in missing) // CHARACTERS_A_TOKEN
+        return (
+            f"It would send {counted(len(missing), 'request')} to {self._host}, with about "
+            f"{tokens:,} tokens in and at most {len(missing) * self.chat.max_tokens:,} out."
+        )
+
+    def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        constant = best_constant(HF1, self.taxonomy, for_choosing(train, self.taxonomy))[0]
+        self.guess = self.taxonomy.decode(constant.reshape(1, -1))[0]
+        # One that was judged for only some labels would teach that it lacks the others.
+        whole = (one for one in train if one.judged is None and one.text.strip() and self.nearest)
+        specific = self.taxonomy.most_specific
+        self.examples = [
+            (one.text[:LONGEST_EXAMPLE], (*specific(one.labels or ()),)) for one in whole
+        ]
+        return {"examples": len(self.examples)}
+
+    def score(self, texts: Sequence[str]) -> Output:
+        messages = self._messages(texts)
+        replies = {one: self._cache.get(one) for one in messages}
+        replies |= {one: [] for one, text in zip(messages, texts, strict=True) if not text.strip()}
+        failures: dict[str, str] = {}
+
+        def deliver(message: str, reply: Reply) -> None:
+            found = prompting.labels_in(reply.text, self.taxonomy) if reply.text else None
+            if found is None:
+                failures[message] = f"{NO_ANSWER} ({reply.failure or 'its reply cannot be read'})"
+            else:
+                replies[message] = found
+                self._cache.put(message, found)
+            bar.update()
+
+        if missing := [one for one, found in replies.items() if found is None]:
+            with progress("asking", len(missing), "text") as bar:
+                self.chat.ask(missing, deliver)
+        labels = [self.guess if one in failures else replies[one] for one in messages]
+        scores = self.taxonomy.encode(labels).astype(np.float32)
+        return Output(scores, unanswered=list(map(failures.get, messages)))
+
+    def save(self, folder: Path) -> None:
+        stored = {"model": self.chat.model, "prompt": self.prompt, "guess": self.guess}
+        write_json(folder / FILE, {"format": PROMPTED_FORMAT, **stored, "examples": self.examples})
+
+    def load(self, folder: Path) -> None:
+        stored = read_versioned(folder / FILE, PROMPTED_FORMAT)
+        self.model, self.prompt, self.guess = stored["model"], stored["prompt"], stored["guess"]
+        self.examples = [(text, tuple(labels)) for text, labels in stored["examples"]]
+        log.info("This model sends each text to %s.", self._host)
+
+    @property
+    def _host(self) -> str:
+        return urlsplit(self.chat.base_url or "//api.openai.com").hostname or "its server"
+
+    @cached_property
+    def _cache(self) -> TextCache:
+        return TextCache("replies", self.chat.identity())
+
+    @cached_property
+    def _index(self) -> tuple[Any, Any]:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True)
+        return vectorizer, vectorizer.fit_transform([text for text, _ in self.examples])
+
+    def _messages(self, texts: Sequence[str]) -> list[str]:
+        def nearest(text: str) -> list[tuple[str, Labels]]:
+            """The nearest stands last."""
+            vectorizer, known = self._index
+            likeness = (known @ vectorizer.transform([text]).T).toarray().ravel()
+            return [
+                self.examples[at] for at in np.argsort(likeness, kind="stable")[-self.nearest :]
+            ]
+
+        return [prompting.message(text, nearest(text) if self.examples else ()) for text in texts]
+
+
+def _only_model(chat: Chat) -> str:
+    """A reply is cached under its model's name, so it must be the true one."""
+    key = os.environ.get("OPENAI_API_KEY") or "none"
+    try:
+        with chat.sdk.OpenAI(
+            api_key=key, base_url=chat.base_url, timeout=20, max_retries=0
+        ) as client:
+            names = [one.id for one in client.models.list()]
+    except (chat.sdk.APIError, ValueError, AttributeError, TypeError):
+        names = []
+    if len(names) != 1:
+        said = f"has the models {some(names)}" if names else "does not say which model it has"
+        raise UserError(f"The server at system.base_url {said}. Add system.model=NAME.")
+    return str(names[0])

@@ -1,0 +1,157 @@
+"""Labels from their descriptions alone, by entailment (Yin et al., 2019) or by an embedder."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from persuasion import hub
+from persuasion.base.cache import TextCache
+from persuasion.base.console import progress
+from persuasion.base.errors import UserError
+from persuasion.base.files import digest, read_versioned, write_json
+from persuasion.config.settings import Settings
+from persuasion.data.examples import Split, in_chunks
+from persuasion.data.taxonomy import Taxonomy
+from persuasion.execution.hardware import device_kind
+from persuasion.execution.turns import pause
+from persuasion.models.pretrained import load_config
+from persuasion.models.tokenizer import load_tokenizer
+from persuasion.reading.taxonomies import describe_leaves
+from persuasion.scoring.scores import Probabilities
+from persuasion.systems.base import Session, System
+from persuasion.systems.embedder import SENTENCE_TOKENS, Embedder
+
+FILE, ZERO_SHOT_FORMAT = "zeroshot.json", 1
+PAIR_TOKENS, TOKENS_AT_ONCE, TEXTS_BETWEEN_WRITES = 384, 2048, 8
+# A label's score is one half where a text's cosine to it is so far above the mean of its cosines.
+MARGIN, STEEPNESS = 0.08, 25
+
+
+class ZeroShot(System):
+    """Only the leaves are asked for. A parent has the highest score of its children."""
+
+    uses_metric, refits, weighs = False, True, True
+    located = ("model", "descriptions")
+
+    def __init__(
+        self, settings: Settings, taxonomy: Taxonomy, model: str, descriptions: str | None = None
+    ) -> None:
+        super().__init__(settings, taxonomy)
+        self.model, self.file = model, descriptions
+
+    @cached_property
+    def source(self) -> hub.Pretrained:
+        return hub.locate(self.model)
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        return describe_leaves(self.file, self.taxonomy)
+
+    def identity(self) -> dict[str, Any]:
+        return {"model": self.source.fingerprint, "descriptions": digest(self.descriptions)}
+
+    def axes(self) -> dict[str, str]:
+        return {"model": Path(self.model).name}
+
+    def pretrained_models(self) -> list[hub.Pretrained]:
+        return [self.source]
+
+    def describe(self, train: Split) -> str:
+        named = sum(not one for one in self.descriptions.values())
+        bare = f"; {named} labels have only their names, so give system.descriptions" * bool(named)
+        return f"{self.model}, which learns nothing{bare}"
+
+    @property
+    def multilingual(self) -> bool:
+        return load_tokenizer(self.source, SENTENCE_TOKENS, False).multilingual
+
+    def is_cut(self, texts: Sequence[str]) -> list[bool]:
+        return load_tokenizer(self.source, SENTENCE_TOKENS, False).is_cut(texts)
+
+    def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        return {"by": "entailment" if self._outputs else "similarity"}
+
+    def score(self, texts: Sequence[str]) -> Probabilities:
+        scores = np.zeros((len(texts), len(self.taxonomy)), np.float32)
+        found = self._entailed(texts) if self._outputs else self._near(texts)
+        scores[:, -len(self.taxonomy.leaves) :] = found
+        return self.taxonomy.raised(scores)
+
+    def save(self, folder: Path) -> None:
+        stored = {"descriptions": self.descriptions, "models": {"model": asdict(self.source)}}
+        write_json(folder / FILE, {"format": ZERO_SHOT_FORMAT, **stored})
+
+    def load(self, folder: Path) -> None:
+        stored = read_versioned(folder / FILE, ZERO_SHOT_FORMAT)
+        self.descriptions = {
+            leaf: str(stored["descriptions"][leaf]) for leaf in self.taxonomy.leaves
+        }
+        self.source = hub.locate_again(stored["models"]["model"], folder / FILE)
+
+    @cached_property
+    def _outputs(self) -> tuple[int, int] | None:
+        """Those of an NLI model for entailment and its opposite."""
+        names = {name.lower(): at for name, at in load_config(self.source).label2id.items()}
+        yes = next((at for name, at in names.items() if name.startswith("entail")), None)
+        no = next((at for name, at in names.items() if name.startswith(("contra", "not"))), None)
+        return None if yes is None or no is None else (yes, no)
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        if any("Classification" in one for one in load_config(self.source).architectures or ()):
+            raise UserError(
+                f"{self.model} is a classifier with no label `entailment`. Set system.model to an "
+                "NLI model or a sentence embedder."
+            )
+        return Embedder(self.source, self.remember)
+
+    @cached_property
+    def _labels_vectors(self) -> torch.Tensor:
+        named = [f"{label}: {text}" if text else label for label, text in self.descriptions.items()]
+        return torch.nn.functional.normalize(self._embedder(named))
+
+    def _near(self, texts: Sequence[str]) -> Any:
+        cosines = torch.nn.functional.normalize(self._embedder(texts)) @ self._labels_vectors.T
+        usual = cosines.mean(dim=1, keepdim=True) if cosines.shape[1] > 1 else 0.15
+        return torch.sigmoid(STEEPNESS * (cosines - usual - MARGIN)).numpy()
+
+    @cached_property
+    def _hypotheses(self) -> list[str]:
+        return [text or f"This text is about {label}." for label, text in self.descriptions.items()]
+
+    @cached_property
+    def _judge(self) -> tuple[Any, Any]:
+        from transformers import AutoModelForSequenceClassification
+
+        model = hub.load_weights(AutoModelForSequenceClassification, self.source)
+        model.config.use_cache = False
+        return model.to(device_kind()).eval(), hub.stock_tokenizer(self.source)
+
+    def _entailed(self, texts: Sequence[str]) -> list[list[float]]:
+        """A text takes one pass for each leaf, so its scores are kept as soon as they are there."""
+        known = TextCache("entailments", [self.source.fingerprint, self._hypotheses], self.remember)
+        found = []
+        with progress("judging", len(texts), "text") as bar:
+            for chunk in in_chunks(texts, TEXTS_BETWEEN_WRITES):
+                found += known.fetch(chunk, lambda some: list(map(self._of_one, some)))
+                bar.update(len(chunk))
+        return found
+
+    @torch.no_grad()
+    def _of_one(self, text: str) -> list[float]:
+        assert self._outputs
+        (model, tokenizer), found = self._judge, list[float]()
+        options = {"truncation": True, "padding": True, "split_special_tokens": True}
+        for own in in_chunks(self._hypotheses, TOKENS_AT_ONCE, lambda one: len(text + one) // 4):
+            pause()
+            pairs = tokenizer(
+                [text] * len(own), own, max_length=PAIR_TOKENS, return_tensors="pt", **options
+            )
+            logits = model(**pairs.to(model.device)).logits[:, list(self._outputs)]
+            found += logits.softmax(dim=1)[:, 0].tolist()
+        return found
