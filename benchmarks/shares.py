@@ -1,0 +1,179 @@
+"""Whether the intervals of `analyse` cover the truth, and what `adapt` gains, on real corpora.
+
+python -m benchmarks.shares [coverage] [adapting] [--general MODEL]
+
+It trains two small models first. With `pip install ppi-python`, it also compares with that.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import persuasion
+from persuasion.analysis import adapting, design
+from persuasion.analysis.collection import Collection
+from persuasion.analysis.estimating import Cells, Estimator, Sample
+from persuasion.analysis.groups import Grouping
+from persuasion.analysis.kept_scores import all_scored
+from persuasion.analysis.sampling import random_order
+from persuasion.base.markup import markdown_table
+from persuasion.corpora.splits import pooled
+from persuasion.data.examples import Split
+from persuasion.inference.model import Model
+from persuasion.scoring import shares
+from persuasion.scoring.metrics import hierarchical_f1, micro_f1
+
+SAMPLES, LABELLED, RAREST = 1000, 200, 0.02
+SIZES = (50, 200, 500)
+LENGTHS = {"short": 0.5, "middling": 0.85, "long": 1.0}  # the groups, by these quantiles
+
+
+def trained(*overrides: str) -> Model:
+    run = persuasion.run(persuasion.compose(*overrides, "tracking=false"))
+    assert run
+    return persuasion.load(run.path)
+
+
+def posts() -> tuple[Model, Split]:
+    """The English translations of the code-switched posts, and a model of memes."""
+    corpus = persuasion.load_corpus(persuasion.compose("data=codeswitched").data)
+    every = pooled({"train": corpus.train, **corpus.held_out})
+    texts = [one.translation or one.text for one in every]
+    english = replace(every, texts=texts, spans=None, translations=None, sources=None)
+    return trained("data=semeval2021", "model=minilm", "recipe=small", "evaluate=false"), english
+
+
+def comments() -> tuple[Model, Split]:
+    corpus = persuasion.load_corpus(persuasion.compose("data=goemotions").data)
+    model = trained("data=goemotions", "system=tfidf", "limit=8000", "evaluate=false")
+    return model, pooled(corpus.held_out)
+
+
+def coverage(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
+    gold, texts = examples.gold_matrix(model.taxonomy), len(examples)
+    scores = model.decision.probabilities(all_scored(model, examples, True).scores)
+    ranks = np.argsort(np.argsort(list(map(len, examples.texts)), kind="stable")) / texts
+    codes = np.searchsorted(list(LENGTHS.values()), ranks, "right")
+    by = Grouping(("length",), [(one,) for one in LENGTHS], codes)
+    collection = Collection(name, "text", texts, [by], [by])
+    (cells := Cells([by], texts, len(model.taxonomy))).add_scores(0, scores)
+    parts = {"all": codes >= 0} | {one: codes == code for code, one in enumerate(LENGTHS)}
+    found: dict[str, list[Any]] = {part: [] for part in parts}
+    for seed in range(SAMPLES):
+        rows = random_order(np.zeros(texts, int), seed)[:LABELLED]
+        strata = design.out_of_proportion(collection, rows.tolist())
+        estimator = Estimator(cells, Sample(rows.tolist(), gold[rows], scores[rows], strata))
+        for part, chosen in parts.items():
+            own = gold[rows[chosen[rows]]]
+            ours = estimator.shares(chosen[cells.firsts])
+            found[part].append([ours, shares.alone(own, int(chosen.sum())), _wilson(own)])
+    for part, chosen in parts.items():
+        truth = gold[chosen].mean(axis=0)
+        _, low, high = np.moveaxis(np.array(found[part])[..., truth >= RAREST], 2, 0)
+        truth = truth[truth >= RAREST]
+        covered = ((low <= truth + 1e-9) & (high >= truth - 1e-9)).mean(axis=0)[0]
+        ours, alone, wilson = (high - low).mean(axis=0)
+        widths = (
+            f"{ours.sum() / one.sum():.2f} ({(ours / one).min():.2f} to {(ours / one).max():.2f})"
+            for one in (alone, wilson)
+        )
+        coverages = f"{covered.min():.1%}", f"{covered.mean():.1%}"
+        yield [name, part, f"{chosen.sum():,}", str(len(truth)), *coverages, *widths]
+    if find_spec("ppi_py"):
+        print(
+            f"{name}: the estimates differ from ppi-python's by at most {_from_ppi(gold, scores):.1g}."
+        )
+
+
+def _wilson(gold: np.ndarray) -> list[np.ndarray]:
+    """The usual interval of a sample alone."""
+    size, share, z = len(gold), gold.mean(axis=0), 1.96
+    reach = z * np.sqrt(share * (1 - share) / size + z**2 / (4 * size**2))
+    ends = ((share + z**2 / (2 * size) + side * reach) / (1 + z**2 / size) for side in (-1, 1))
+    return [share, *ends]
+
+
+def _from_ppi(gold: np.ndarray, scores: np.ndarray) -> float:
+    """Where its estimate is a share that the labels allow."""
+    from ppi_py import ppi_mean_pointestimate
+
+    gaps, said = [], scores.astype(float)
+    for seed in range(20):
+        rows, rest = np.split(random_order(np.zeros(len(gold), int), seed), [LABELLED])
+        ours = shares.estimate(gold[rows], scores[rows], shares.Totals.of(scores)).value
+        for at, true in enumerate(gold[rows].T.astype(float)):
+            theirs = ppi_mean_pointestimate(true, said[rows, at], said[rest, at]).item()
+            gaps += [abs(theirs - ours[at])] if theirs >= true.sum() / len(gold) else []
+    return float(max(gaps))
+
+
+def gains(name: str, model: Model, examples: Split, draws: int, epochs: int) -> Iterator[list[str]]:
+    """Each adapted model is saved, opened, and scored on the texts that its sheet lacks."""
+    taxonomy, gold = model.taxonomy, examples.gold_matrix(model.taxonomy)
+    before = model.decision(all_scored(model, examples, True).scores)
+    for size in SIZES:
+        found, trainings = [], 0
+        for seed in range(draws):
+            rows, rest = np.split(random_order(np.zeros(len(gold), int), seed), [size])
+            how = adapting.Training(seed, epochs)
+            tried = adapting.compare(model, examples.take(rows.tolist()), how, any_language=True)
+            with tempfile.TemporaryDirectory(dir=".") as scratch:
+                adapting.save(tried, Path(scratch, "model"), "", how)
+                mine = persuasion.load(Path(scratch, "model"))
+                after = mine.decision(all_scored(mine, examples.take(rest.tolist()), True).scores)
+            trainings += tried.chosen == adapting.TRAINED
+            found.append(
+                [
+                    [f1(taxonomy, gold[rest], one) for one in (before[rest], after)]
+                    for f1 in (micro_f1, hierarchical_f1)
+                ]
+            )
+        row = [
+            name,
+            str(size),
+            f"{trainings} of {draws}" if epochs else f"not tried, {draws} sheets",
+        ]
+        for old, new in np.transpose(found, (1, 2, 0)):
+            gain = new - old
+            row += [
+                f"{old.mean():.3f}",
+                f"{gain.mean():+.3f} ({gain.min():+.3f} to {gain.max():+.3f})",
+            ]
+        print(*row, sep=" | ", flush=True)
+        yield row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["coverage", "adapting"])
+    parser.add_argument("--general", metavar="MODEL", help="also recalibrate this one on ArMPro")
+    options = parser.parse_args()
+    if "coverage" in options.parts:
+        rows = [*coverage("posts", *posts()), *coverage("GoEmotions", *comments())]
+        header = ["corpus", "group", "texts", "labels", "least coverage", "mean coverage"]
+        print(markdown_table([*header, "width, to the sample's alone", "to Wilson's"], rows))
+    rows = []
+    if "adapting" in options.parts:
+        rows += [*gains("posts", *posts(), 20, 0), *gains("posts", *posts(), 3, 4)]
+    if options.general:
+        armpro = persuasion.load_corpus(persuasion.compose("data=semeval2021-armpro").data)
+        arabic = next(one for one in armpro.evaluation.values() if one.language == "ar")
+        rows += gains(
+            "ArMPro", persuasion.load(options.general), replace(arabic, sources=None), 20, 0
+        )
+    if rows:
+        print(
+            markdown_table(
+                ["corpus", "labels", "trained on", "micro-F1", "gain", "hF1", "gain"], rows
+            )
+        )
+
+
+if __name__ == "__main__":
+    main()
