@@ -31,10 +31,12 @@ nav:
       - guides/reports.md
       - guides/ensembles.md
       - guides/small-data.md
+      - guides/baselines.md
       - guides/mixtures.md
       - guides/hardware.md
   - Use a model:
       - guides/predicting.md
+      - guides/findings.md
       - guides/evidence.md
       - guides/pictures.md
       - guides/languages.md

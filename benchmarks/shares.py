@@ -86,9 +86,7 @@ def coverage(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
         coverages = f"{covered.min():.1%}", f"{covered.mean():.1%}"
         yield [name, part, f"{chosen.sum():,}", str(len(truth)), *coverages, *widths]
     if find_spec("ppi_py"):
-        print(
-            f"{name}: the estimates differ from ppi-python's by at most {_from_ppi(gold, scores):.1g}."
-        )
+        print(f"{name}: the largest gap to ppi-python is {_from_ppi(gold, scores):.1g}.")
 
 
 def _wilson(gold: np.ndarray) -> list[np.ndarray]:

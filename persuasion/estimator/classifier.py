@@ -78,16 +78,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         assert run
         self.run_ = Run(run.path.resolve())
         self.classes_, self.taxonomy_, self._form = form.classes, form.taxonomy, form
-        vars(self).pop("_model", None)
+        self._loaded: list[Model] = []  # at its first use
         return self
 
     @property
     def model_(self) -> Model:
         """The fitted model, as `load` gives it."""
         check_is_fitted(self, "run_")
-        if "_model" not in vars(self):
-            self._model = loading.load(self.run_.path, trust_code=True)  # the user's own settings
-        return self._model
+        if not self._loaded:
+            self._loaded.append(loading.load(self.run_.path, trust_code=True))  # the user's own
+        return self._loaded[0]
 
     def predict(self, X: Any) -> Any:
         """In the form that `fit` was given."""
@@ -118,7 +118,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The weights stay in the run's folder."""
-        return {key: one for key, one in super().__getstate__().items() if key != "_model"}
+        return super().__getstate__() | ({"_loaded": []} if hasattr(self, "run_") else {})
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         words = [self.overrides] if isinstance(self.overrides, str) else self.overrides

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import column_or_1d
 
 from persuasion.base.errors import UserError, did_you_mean, some
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy, semeval
@@ -134,8 +135,12 @@ class Form:
 def _kind_of(given: Any) -> tuple[Any, Any]:
     """And its rows, as plain values."""
     given = given.toarray() if hasattr(given, "toarray") else given
-    if getattr(given, "shape", ())[1:] == (1,) and not _are_flags(np.asarray(given)):
-        given = np.asarray(given)[:, 0]
+    if hasattr(given, "__array__") and not isinstance(given, Iterable):
+        given = np.asarray(given)
+    if getattr(given, "shape", ())[1:] == (1,) and not (
+        hasattr(given, "iloc") and _are_flags(given.to_numpy())
+    ):
+        given = column_or_1d(given, warn=True)
     if isinstance(given, pd.DataFrame) or (
         getattr(given, "ndim", 1) == 2 and given.dtype.kind in "biuf"
     ):

@@ -22,7 +22,15 @@ def read(table: Table) -> Table:
     """Our workbooks always are. Where it is left open, a file is one if a row says `none`."""
     layout, naming, as_sheet = table.layout, table.naming, table.is_sheet
     is_ours = any(repr(TITLE) in one for one in table.source.formats)
-    if naming is None or layout.level_columns or (as_sheet is False and not is_ours):
+    if naming is None or layout.level_columns:
+        return table
+    if as_sheet is False and not is_ours:
+        cells = {fold(one) for record in table.sample if isinstance(one := record.get(LABELS), str)}
+        if {NONE, ""} <= cells and layout.finished is None:
+            table.source.note(
+                f"both `{NONE}` and an empty cell are read as no label. "
+                "Remove any rows that are not yet labelled."
+            )
         return table
     keys = list(table.columns)
     named = [layout.label_column] if layout.label_column else [k for k in keys if fold(k) == LABELS]
