@@ -27,16 +27,24 @@ def main(argv: list[str] | None = None) -> None:
     options = parser.parse_args(argv)
     with console.command():
         from persuasion.pipeline.ensembles import EnsemblePlan
+        from persuasion.pipeline.plan import Request
         from persuasion.pipeline.scheduler import finish
         from persuasion.runs.folder import Run
         from persuasion.runs.overview import overview
+        from persuasion.sweeps import standings
         from persuasion.sweeps.lookup import find_folders
+        from persuasion.tracking.tracker import Tracker
 
         folders = (one for name in options.members for one in find_folders(name, options.runs))
         members, rule = list(map(Run.open, folders)), None
         if options.threshold:
             rule = parts.configured("threshold", options.threshold, options.config_dir)
-        made = finish(EnsemblePlan(members, options.method, options.votes, rule, options.output))
+        plan = EnsemblePlan(members, options.method, options.votes, rule, options.output)
+        tracker = Tracker(
+            any(run.record.settings.tracking for run in members if not run.is_ensemble)
+        )
+        made = finish(plan, Request(tracker))
+        standings.mirror(tracker, made.path.parent)
         print(overview(made.ranked_record, made.path))
 
 

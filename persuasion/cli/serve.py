@@ -8,7 +8,6 @@ With --token, clients must send the token that is in PERSUASION_TOKEN.
 
 import argparse
 import os
-import socket
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any
 from persuasion.base import console
 from persuasion.base.errors import UserError, import_extra
 from persuasion.cli import arguments
+from persuasion.cli.listening import listening
 from persuasion.reading.taxonomies import load_descriptions
 
 TOKEN = "PERSUASION_TOKEN"
@@ -50,7 +50,7 @@ def _serve(options: argparse.Namespace) -> None:
     if (options.token and not token) or (token and not token.isascii()):
         raise UserError(f"Put a token of ASCII characters in the environment, as {TOKEN}.")
     rules = Rules(options.max_bytes, options.max_texts, token, options.host in LOOPBACK)
-    with _listening(options.host, options.port) as listener:
+    with listening(options.host, options.port) as listener:
         model = arguments.model_of(options, options.model, options.precision)
         descriptions = load_descriptions(options.descriptions, model.taxonomy)
         app = make_app(model, descriptions, rules, options.ocr_script)
@@ -71,21 +71,6 @@ def _stop(server: Any, *_: object) -> None:
         os._exit(130)  # nothing is stored, and the model's thread cannot be interrupted
     console.log.info("Finishing the open requests. A second Ctrl-C does not wait.")
     server.should_exit = True
-
-
-def _listening(host: str, port: int) -> socket.socket:
-    """Before the model loads, so that a port that is taken fails at once."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, OverflowError) as error:
-        number = getattr(error, "errno", None) or 0
-        reason = os.strerror(number) if number > 0 else error
-        raise UserError(
-            f"Cannot listen on {host}:{port} ({reason}). Give another --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each reply waits 40 ms
-    return listener
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ def main(argv: list[str] | None = None) -> None:
     options = parser.parse_args(argv)
     with console.command():
         from persuasion.runs.folder import finished_runs, runs_to_show
+        from persuasion.sweeps import standings
         from persuasion.sweeps.study import Study
         from persuasion.tracking.tracker import Tracker
 
@@ -22,6 +23,7 @@ def main(argv: list[str] | None = None) -> None:
             study.mirror(tracker)
         tracker.close_dead_runs()
         tracker.drop_gone(options.runs)
+        standings.mirror(tracker, options.runs)
         if tracker.failure:
             raise UserError(
                 "MLflow is not up to date. Check MLFLOW_TRACKING_URI and the free space."

@@ -11,7 +11,7 @@ from persuasion.reports import curves, details, figures, published
 from persuasion.reports.by_corpus import corpus_tables
 from persuasion.reports.confusions import confusions_tables
 from persuasion.reports.document import Block, Command, Document, Table
-from persuasion.reports.effects import effects, effects_table
+from persuasion.reports.effects import baselines_tables, effects, effects_table
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, gaps, results_table, split_lines
 from persuasion.runs.choices import varying_choices
@@ -81,7 +81,9 @@ def _section(
         for group in groups
     ]
     varied = [key for key in keys if len({g.choices.get(key) for g in compared}) > 1] or keys
-    names = {group: _name(group, varied) for group in compared}
+    names = {
+        group: _name(group, list(dict.fromkeys(["system", "model", *varied]))) for group in compared
+    }
     ranked = len(complete_rankings(compared)) == 1
     named = [(names[group], group) for group in (best_first(compared) if ranked else compared)]
     best_name, best = named[0]
@@ -95,6 +97,7 @@ def _section(
     distinct = {group.experiments: group for _, group in reversed(named)}
     shown = [(name, group) for name, group in named if distinct[group.experiments] is group]
     blocks.append(figures.scores_figure(f"scores{suffix}", shown, baselines, ranked))
+    blocks += baselines_tables(suffix, shown[: figures.MOST_SETTINGS], baselines)
     if len({group.choices.get(curves.SIZE) for group in compared}) > 1:
         along = (
             *curves.FOLLOWING_THE_SIZE,
@@ -126,7 +129,7 @@ def _section(
     blocks.append(details.calibration_table(suffix, named[: figures.MOST_SETTINGS] + beside))
     title, calibration = f"Calibration of {best_name}", details.calibration_of(best)
     blocks.append(figures.calibration_figure(f"reliability{suffix}", title, calibration))
-    return [*blocks, details.hyperparameters_table(suffix, [group for _, group in named])]
+    return [*blocks, details.hyperparameters_table(suffix, named)]
 
 
 def _follows_the_size(groups: Sequence[Group]) -> bool:

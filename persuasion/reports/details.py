@@ -68,9 +68,9 @@ def labels_table(suffix: str, name: str, group: Group) -> Table:
         for label, gold, predicted, *rest in map(dict.values, records)
     ]
     header = ["label", "gold", "predicted", "P", "R", "F1", "threshold"][: len(rows[0])]
-    note = f"Of {name}." + (f" Means over {len(group.runs)} runs." if len(group.runs) > 1 else "")
+    notes = [f"Means over {len(group.runs)} runs."] if len(group.runs) > 1 else []
     return Table(
-        f"labels{suffix}", f"Each label in {group.headline}", header, rows, [note], records
+        f"labels{suffix}", f"Each label in {group.headline}: {name}", header, rows, notes, records
     )
 
 
@@ -99,11 +99,13 @@ def groups_tables(suffix: str, named: Named) -> list[Table]:
         ]
         for part, size, value, low, high in map(dict.values, records)
     ]
-    notes = [f"Of {best_name}."]
+    notes = []
     if best.metric == "macro_f1":
         notes.append("A label that a group never has counts as 0 there.")
     header = ["group", "examples", metric, "95% interval"]
-    tables = [Table(f"groups{suffix}", f"Groups in {split}", header, rows, notes, records)]
+    tables = [
+        Table(f"groups{suffix}", f"Groups in {split}: {best_name}", header, rows, notes, records)
+    ]
 
     if len(named) > 1 and len(parts := list(_by_part(best))) <= MOST_GROUP_COLUMNS:
         scores = [(name, _by_part(group)) for name, group in named]
@@ -175,9 +177,10 @@ def calibration_table(suffix: str, named: Named) -> Table:
     return Table(f"calibration{suffix}", title, header, rows, [CALIBRATION], records)
 
 
-def hyperparameters_table(suffix: str, groups: Sequence[Group]) -> Table:
+def hyperparameters_table(suffix: str, named: Named) -> Table:
     """The first is the best. Beside its values stand the others that were tried."""
-    best, *_ = groups = [group for group in groups if not group.runs[0].is_ensemble] or groups
+    named = [one for one in named if not one[1].runs[0].is_ensemble] or named
+    (name, best), groups = named[0], [group for _, group in named]
     varied = varying_choices([group.choices for group in groups])
 
     def tried(key: str) -> str:
@@ -200,7 +203,9 @@ def hyperparameters_table(suffix: str, groups: Sequence[Group]) -> Table:
     header = ["setting", "chosen", "tried"]
     if not any(row[2] for row in rows):
         header, rows = header[:2], [row[:2] for row in rows]
-    return Table(f"hyperparameters{suffix}", "Hyperparameters and compute", header, rows, [TIMES])
+    return Table(
+        f"hyperparameters{suffix}", f"Hyperparameters and compute: {name}", header, rows, [TIMES]
+    )
 
 
 def _is_listed(key: str, best: Group) -> bool:
@@ -209,9 +214,15 @@ def _is_listed(key: str, best: Group) -> bool:
         return "lora" in best.record.identity["training"]
     if key.startswith("teacher."):
         return "teacher" in best.record.axes and value != "None"
+    if key == "model.teacher_share":
+        return best.record.settings.is_taught
+    if key == "recipe.epoch_threshold" and (
+        best.record.single or best.record.settings.recipe.last_epoch
+    ):
+        return False
     if key in ("folds", "fold_by"):
         return "fold" in best.record.axes
-    unset = value in ("None", "False", "", "['train']") or key.endswith(".grid")
+    unset = value in ("None", "none", "False", "", "['train']") or key.endswith(".grid")
     named = key.endswith(("_target_", ".alias", ".hub_id", ".name")) and key != "model.name"
     return not (unset or named or parent in UNLISTED)
 

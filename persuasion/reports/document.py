@@ -22,6 +22,8 @@ class Table:
     best: int | None = None  # the row that is best on validation
     scores: Sequence[str] = ()  # the columns in which it is bold
     ranking: list[int] | None = None  # of a main table: its rows, the best first
+    spare: dict[str, list[str]] = field(default_factory=dict)  # further columns, to be asked for
+    settings: Sequence[str] = ()  # the columns that say what a row is
     excerpt: "Table | None" = None  # the rows and columns that the user chose
 
     @cached_property

@@ -1,7 +1,7 @@
 """What changing one choice does to the metric, from pairs of runs that differ in nothing else."""
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,16 @@ import numpy as np
 from persuasion.config.settings import REPEATS
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import draws_of
+from persuasion.runs.choices import LAST_RESORTS, SCHEDULE
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group, experiment, telling_choices
 from persuasion.scoring.intervals import Estimate, estimate
 from persuasion.scoring.objective import title_of
 
-# Each axis, and the choice that the others are measured against if it is there.
+MOST_VALUES = 8
+OF_THE_DATA = ("data", "train_on")
+BRINGS_ALONG = {"model": ("lr",), "recipe": SCHEDULE, "data.train_size": ("recipe", *SCHEDULE)}
+# For these axes, the choice that the others are measured against if it is there.
 REFERENCES = {"head": "flat", "loss": "bce", "style": "cleaned"}
 METHOD = (
     "Each pair is two runs that differ in this choice alone, with the same seed. Repeats of one "
@@ -33,14 +37,17 @@ class Effect(NamedTuple):
 
 
 def effects(groups: Sequence[Group]) -> list[Effect]:
+    """Of every setting that varies, and has pairs."""
     groups = [group for group in groups if group.record.kind == "run"]
-    keys = telling_choices(groups)
-    found = []
-    for axis, usual in REFERENCES.items():
-        values = list(dict.fromkeys(g.choices[axis] for g in groups if axis in g.choices))
-        reference = usual if usual in values else next(iter(values), usual)
+    keys, found = [key for key in telling_choices(groups) if key not in LAST_RESORTS], []
+    for axis in keys:
+        values = _in_order([one.choices[axis] for one in groups if axis in one.choices])
+        if not 1 < len(values) <= MOST_VALUES:
+            continue
+        reference = REFERENCES[axis] if REFERENCES.get(axis) in values else values[0]
+        others = [key for key in keys if key != axis and not _follows(key, axis, groups)]
         for choice in (value for value in values if value != reference):
-            if pairs := _pairs(groups, [k for k in keys if k != axis], axis, choice, reference):
+            if pairs := _pairs(groups, others, axis, choice, reference):
                 distinct = {(experiment(a), experiment(b)): (a, b) for a, b in pairs}
                 real = [pair for (a, b), pair in distinct.items() if a != b]
                 seeds = {run.record.axes["seed"] for run, _ in real}
@@ -49,10 +56,48 @@ def effects(groups: Sequence[Group]) -> list[Effect]:
     return found
 
 
+def baselines_tables(
+    suffix: str, named: Sequence[tuple[str, Group]], baselines: Sequence[Group]
+) -> list[Table]:
+    """Two intervals may overlap where the difference on the same examples is clear."""
+    records = []
+    for (name, group), baseline in product(named, baselines):
+        if group.examples() == baseline.examples():
+            draws, count = draws_of([*group.runs, *baseline.runs], group.headline), len(group.runs)
+            gain = group.mean(group.metric) - baseline.mean(group.metric)
+            found = estimate(gain, draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1))
+            records.append(
+                {"setting": name, "baseline": baseline.choices["system"], **found._asdict()}
+            )
+    rows = [
+        [name, baseline, f"{value:+.3f}", f"{low:+.3f} to {high:+.3f}"]
+        for name, baseline, value, low, high in map(dict.values, records)
+    ]
+    header = ["setting", "baseline", f"gain in {title_of(named[0][1].metric)}", "95% interval"]
+    notes = ["Both are scored on the same resamples. A gain is clear if its interval leaves out 0."]
+    table = Table(f"baselines{suffix}", "Against the baselines", header, rows, notes, records)
+    return [table] if rows else []
+
+
+def _in_order(values: list[str]) -> list[str]:
+    """Numbers from the least. What is switched off comes first."""
+    try:
+        return sorted(set(values), key=lambda one: -1 if one == "None" else float(one))
+    except ValueError:
+        return sorted(dict.fromkeys(values), key=lambda one: one not in ("none", "None", "False"))
+
+
+def _follows(key: str, axis: str, groups: Sequence[Group]) -> bool:
+    """Whether it is a part of that choice, as a model's own learning rate is."""
+    pairs = {(one.choices.get(axis), one.choices.get(key)) for one in groups}
+    may = key.startswith(f"{axis}.") or key in BRINGS_ALONG.get(axis, ())
+    return may and len(pairs) == len({choice for choice, _ in pairs})
+
+
 def effects_table(found: Sequence[Effect], metric: str, suffix: str) -> Table:
     rows, records = [], []
     for effect in found:
-        figures = ["none", "the same tokens, so the same training"]
+        figures = ["none", "the same training and labels"]
         if effect.estimate:
             value, low, high = effect.estimate
             figures = [f"{value:+.3f}", f"{low:+.3f} to {high:+.3f}"]
@@ -70,6 +115,11 @@ def effects_table(found: Sequence[Effect], metric: str, suffix: str) -> Table:
 def _pairs(
     groups: Sequence[Group], others: Sequence[str], axis: str, choice: str, reference: str
 ) -> list[tuple[Run, Run]]:
+    def alike(first: Group, second: Group, key: str) -> bool:
+        """One system, head or loss has options that another lacks."""
+        both = {first.choices.get(key), second.choices.get(key)}
+        return len(both) == 1 or (None in both and (axis == "system" or key.startswith(f"{axis}.")))
+
     def repeat(run: Run) -> list[str | None]:
         return [run.record.axes.get(key) for key in REPEATS]
 
@@ -77,8 +127,8 @@ def _pairs(
         (run, partner)
         for first, second in permutations(groups, 2)
         if (first.choices.get(axis), second.choices.get(axis)) == (choice, reference)
-        and first.data_version == second.data_version
-        and all(first.choices.get(key) == second.choices.get(key) for key in others)
+        and (first.data_version == second.data_version or axis.partition(".")[0] in OF_THE_DATA)
+        and all(alike(first, second, key) for key in others)
         for run in first.runs
         for partner in second.runs
         if repeat(run) == repeat(partner)

@@ -1,6 +1,7 @@
 """The part of a main table that goes into a paper, and onto the terminal."""
 
 import re
+from dataclasses import replace
 
 from persuasion.base.console import one_line, plain_table
 from persuasion.base.errors import UserError
@@ -27,8 +28,37 @@ def choose(table: Table, rows: str | None, top: int | None, columns: str | None)
         for name in (columns or "").split(",")
         if name in table.header or name not in ("", "sd", "runs")
     ]
-    named = [_column(table, name) for name in wishes] or usual
-    table.excerpt = table.cut(chosen, named)
+    more = zip(table.rows, *table.spare.values(), strict=True)
+    whole = replace(
+        table, header=[*table.header, *table.spare], rows=[[*row, *own] for row, *own in more]
+    )
+    named = [_column(whole, name) for name in wishes] or usual
+    table.excerpt = _named(whole, named).cut(chosen, _telling(whole, chosen, named))
+
+
+def _named(table: Table, columns: list[int]) -> Table:
+    """A baseline has no model, so without a column of systems it stands under the models."""
+    if not {"system", "model"} <= set(table.header):
+        return table
+    system, model = map(table.header.index, ("system", "model"))
+    for row in table.rows if system not in columns else ():
+        row[model] = row[model] or row[system]
+    return table
+
+
+def _telling(table: Table, rows: list[int], columns: list[int]) -> list[int]:
+    """With those settings added, after the ones that are there, that tell the rows apart."""
+    settings = [at for at, name in enumerate(table.header) if name in table.settings]
+    own = [at for at in columns if at in settings]
+
+    def kinds(chosen: list[int]) -> int:
+        return len({tuple(table.rows[row][at] for at in chosen) for row in rows})
+
+    added: list[int] = []
+    while kinds(own + added) < kinds(settings):
+        added.append(max(settings, key=lambda at: kinds([*own, *added, at])))
+    place = columns.index(own[-1]) + 1 if own else 0
+    return [*columns[:place], *sorted(added), *columns[place:]]
 
 
 def printed(table: Table) -> str:

@@ -71,6 +71,7 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         ):
             marks.append(NO_BETTER)
         marks += ["best"] if is_best else []
+        marks += ["baseline"] if group and group.is_baseline else []
         marks += [f"= {same}"] if same != number else []
         marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
         runs = sorted(group.runs, key=lambda run: -run.validation_score) if group else []
@@ -93,7 +94,13 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
     table = Table(
         name, title, header, rows, notes, records, missing, best[0] if len(best) == 1 else None
     )
-    table.scores = [title for title in columns.values() if title != "sd"]
+    table.settings = keys
+    table.spare = {
+        title_of(key): [_shown(record, key, "") for record in records]
+        for key in ("hP", "hR", "hF1", "micro_f1", "macro_f1")
+        if key not in columns
+    }
+    table.scores = [*table.spare] + [title for title in columns.values() if title != "sd"]
     order = [n for group in ranked for n, line in enumerate(lines) if line.group is group]
     table.ranking = order if judged else []
 

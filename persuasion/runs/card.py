@@ -120,6 +120,18 @@ def title_of_saved(folder: Path) -> str:
     return title[1].replace("\\", "") if title else folder.name
 
 
+def data_of_saved(folder: Path) -> list[str]:
+    """What its card says that it learnt from."""
+    card = of_saved(folder, None)
+    section = re.search(r"(?ms)^## Data\n\n(.*?)(?=^## |\Z)", card)
+    paragraph, _, table = (section[1] if section else "").partition("\n")
+    rows = [row.split(" | ") for row in table.splitlines() if row.startswith("| ")][1:]
+    found = [re.sub(r" \([^()]*data hash \w+\)", "", paragraph)]
+    found += [f"{size} {genre or name[2:]}" for name, genre, size, *_ in rows if size != "0"]
+    found += ["It was then adapted to a sample of other texts."] * ("\n## Adaptation\n" in card)
+    return [re.sub(r"\\(.)", r"\1", one) for one in found if one]
+
+
 def for_library(card: str, library: str, remarks: Sequence[str]) -> str:
     """`remarks` say how the export differs from the original."""
     card = re.sub(r"(?m)^library_name: .*", f"library_name: {library}", card, count=1)

@@ -18,15 +18,17 @@ from persuasion.base.files import RESOURCES
 from persuasion.data.examples import Example, numbered
 from persuasion.inference.inputs import with_meant_texts
 from persuasion.inference.labelling import Omissions, PassageCount
+from persuasion.inference.marking import hue_of
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
 from persuasion.reading.source import TEXT_CHARACTERS
-from persuasion.runs.card import title_of_saved
-from persuasion.serving import images, schema, uploads
+from persuasion.runs.card import data_of_saved, title_of_saved
+from persuasion.serving import images, previews, schema, uploads
 from persuasion.serving.guards import Guards, Rules
 from persuasion.serving.queue import Full, Queue
 
-PAGE = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
+FILES = ("page.js", "drawing.js", "requests.js", "page.css")
+PAGE = {"/": "index.html"} | {f"/{name}": name for name in FILES}
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
 REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -89,6 +91,8 @@ def make_app(
                 children=list(model.taxonomy.children[name]),
                 threshold=threshold,
                 description=descriptions.get(name),
+                hue=hue_of(name),
+                marks_words=name in (model.decision.span_labels or [name]),
             )
             for name, threshold in zip(model.taxonomy.labels, model.thresholds, strict=True)
         ]
@@ -97,6 +101,8 @@ def make_app(
             name=title_of_saved(model.folder),
             labels=labels,
             single=model.decision.single,
+            learnt_from=data_of_saved(model.folder),
+            languages=model.languages.names or None,
             caveat=model.caveat,
             needs_images=model.needs_images,
             reads=model.reads,
@@ -108,6 +114,10 @@ def make_app(
         """One prediction for each text, in their order."""
         if request.query_params:
             raise UserError("This route reads no query. Put its options in the JSON body.")
+        if len(await request.body()) - sum(
+            map(len, body.images or ())
+        ) // 4 > rules.max_bytes + 1000 * bool(body.images):
+            raise HTTPException(413, rules.too_large)
         options = Options(body.spans, body.windows, body.any_language)
         if not body.images:
             found = await label(request, numbered(body.texts or ()), body.threshold, options)
@@ -117,8 +127,19 @@ def make_app(
         with_spans = model.decision.has_spans if body.spans is None else body.spans
         read = await read_images(body.images, body.texts, with_spans)
         found = await label(request, [example for example, _ in read], body.threshold, options)
-        boxed = [images.with_boxes(*pair, one) for pair, one in zip(read, found, strict=True)]
+        each = (
+            images.with_boxes(*pair, one, body.previews)
+            for pair, one in zip(read, found, strict=True)
+        )
+        boxed = await run_in_threadpool(list, each)
         return JSONResponse({"predictions": boxed})
+
+    @app.post("/preview-file", responses=REFUSALS, openapi_extra=RAW_BODY)
+    async def preview_file(
+        request: Request, query: Annotated[schema.Upload, Query()]
+    ) -> schema.Preview:
+        """What /label-file would make of the same body and query."""
+        return await run_in_threadpool(previews.preview, await request.body(), query)
 
     @app.post("/label-file", response_class=Response, responses=REFUSALS, openapi_extra=RAW_BODY)
     async def label_file(request: Request, query: Annotated[schema.Upload, Query()]) -> Response:
@@ -126,9 +147,7 @@ def make_app(
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise UserError("Send the file itself, not a form: curl --data-binary @FILE.")
         content, how = await request.body(), Options(False, None, query.any_language)
-        upload = await run_in_threadpool(
-            uploads.read, content, query.name, query.text_column, rules.max_texts, query.read_as
-        )
+        upload = await run_in_threadpool(uploads.read, content, query, rules.max_texts)
         meant = [one.with_text(text) for one, text in with_meant_texts(iter(upload.examples))]
         found, omissions = await label(request, meant, query.threshold, how), Omissions()
         labelled = list(omissions.counting(zip(upload.examples, found, strict=True)))

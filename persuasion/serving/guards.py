@@ -9,7 +9,15 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-OPEN_PATHS = ("/", "/page.js", "/page.css", "/health", "/openapi.json")
+OPEN_PATHS = (
+    "/",
+    "/page.js",
+    "/drawing.js",
+    "/requests.js",
+    "/page.css",
+    "/health",
+    "/openapi.json",
+)
 
 
 @dataclass(frozen=True)
@@ -19,39 +27,49 @@ class Rules:
     token: str | None
     local: bool  # whether it listens on loopback alone
 
+    @property
+    def too_large(self) -> str:
+        return f"The body is over the limit of {self.max_bytes:,} bytes. Send less."
+
 
 class Guards:
     def __init__(self, app: ASGIApp, rules: Rules) -> None:
         self.app, self.rules = app, rules
-        self.too_large = f"The body is over the limit of {rules.max_bytes:,} bytes. Send less."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         received = 0
+        # Pictures come in base64, which is a third longer. That route checks their real size.
+        most = (
+            self.rules.max_bytes * 4 // 3 + 1000
+            if scope.get("path") == "/predict"
+            else self.rules.max_bytes
+        )
 
         async def counted() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > self.rules.max_bytes:
-                raise HTTPException(413, self.too_large)  # it named no length
+            if (received := received + len(message.get("body", b""))) > most:
+                raise HTTPException(413, self.rules.too_large)  # it named no length
             return message
 
-        if scope["type"] == "http" and (refusal := self._refusal(scope)):
+        if scope["type"] == "http" and (refusal := self._refusal(scope, most)):
             status, detail = refusal
             headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
             await JSONResponse({"detail": detail}, status, headers)(scope, receive, send)
         else:
             await self.app(scope, counted, send)
 
-    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+    def _refusal(self, scope: Scope, most: int) -> tuple[int, str] | None:
         headers, rules = Headers(scope=scope), self.rules
         # Else any web page could reach the model, through a name of its own for this machine.
-        if rules.local and not rules.token and URL(scope=scope).hostname not in LOOPBACK:
+        is_guarded = rules.local and not rules.token and scope["path"] != "/health"
+        if is_guarded and URL(scope=scope).hostname not in LOOPBACK:
             return 400, "Call this server as localhost. Under another name, it needs --token."
         if rules.token and scope["path"] not in OPEN_PATHS:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             right = hmac.compare_digest(given.strip().encode(), rules.token.encode())
             if scheme.lower() != "bearer" or not right:
                 return 401, "Send this server's token, as `Authorization: Bearer TOKEN`."
-        if int(headers.get("content-length", 0)) > rules.max_bytes:
-            return 413, self.too_large
+        if int(headers.get("content-length", 0)) > most:
+            return 413, rules.too_large
         return None

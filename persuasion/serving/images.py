@@ -65,8 +65,9 @@ class ImageReader:
         return Example(str(at + 1), text, None, None, picture), words
 
 
-def with_boxes(example: Example, words: Words, found: Prediction) -> dict[str, Any]:
-    from persuasion.data.images.boxes import boxes_of
+def with_boxes(example: Example, words: Words, found: Prediction, previews: bool) -> dict[str, Any]:
+    from persuasion.data.images.boxes import as_data_url, boxes_of
 
     boxes = [box._asdict() for box in boxes_of(example.text, found.spans or (), words)]
-    return found.to_dict() | {"text": example.text, "boxes": boxes}
+    preview = {"preview": as_data_url(example.image)} if previews and example.image else {}
+    return found.to_dict() | {"text": example.text, "boxes": boxes} | preview

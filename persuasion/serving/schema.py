@@ -25,6 +25,7 @@ class Texts(BaseModel):
         None, description="by default only a long text is read in windows; false cuts it"
     )
     any_language: AnyLanguage = False
+    previews: bool = Field(False, description="also give each image back, as a small JPEG")
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
@@ -39,9 +40,26 @@ class Upload(BaseModel):
 
     name: str = Field("upload", description="its ending tells the format")
     text_column: str | None = None
-    read_as: Literal["lines", "document"] | None = Field(None, description="for a text file")
+    id_column: str | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    read_as: Literal["lines", "document", "table"] | None = Field(
+        None, description="of a text file"
+    )
     any_language: AnyLanguage = False
     threshold: OwnThreshold | None = None
+
+
+class Preview(BaseModel):
+    """A file's first rows, and how it can be read. Each choice is a key of the query."""
+
+    rows: list[list[str]]
+    columns: list[str] = Field(description="their names, or without a header their positions")
+    chosen: dict[str, str | None] = Field(description="as it was asked for, or understood")
+    choices: dict[str, list[str]]
+    problem: str | None = Field(description="why it cannot be labelled as it is")
+    is_image: bool = False
 
 
 class Span(BaseModel):
@@ -69,6 +87,7 @@ class Prediction(BaseModel):
     cut: bool = Field(description="whether the text's end went unread")
     skipped: str | None = Field(description="why the text was not read, and so has no labels")
     text: str | None = Field(None, description="with an image: the given text, or else OCR's")
+    preview: str | None = Field(None, description="with `previews`: a data URL")
     boxes: list[Box] | None = Field(None, description="with an image: the spans' words in it")
 
 
@@ -81,12 +100,16 @@ class Label(BaseModel):
     children: list[str]
     threshold: float
     description: str | None
+    hue: int = Field(description="of its colour, wherever persuasion draws it")
+    marks_words: bool = Field(description="false if its training spans had only other labels")
 
 
 class About(BaseModel):
     name: str
     labels: list[Label]
     single: bool = Field(description="whether it gives only the likeliest leaf")
+    learnt_from: list[str] = Field(description="in sentences, from its card")
+    languages: str | None = Field(description="those of its training texts")
     caveat: str | None
     needs_images: bool
     reads: str | None = Field(description="the only languages that it labels")

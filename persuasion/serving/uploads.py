@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,6 +17,7 @@ from persuasion.inference.labelling import Labelled
 from persuasion.reading.documents import DOCUMENT
 from persuasion.reading.rows import Rows, beside
 from persuasion.reading.source import is_image
+from persuasion.serving.schema import Upload
 
 NAME_IT = "Name the column with the texts (`text_column`)."
 MOST_COLUMNS = 200
@@ -28,17 +30,24 @@ class UploadedFile(NamedTuple):
     is_a_document: bool
 
 
-def read(
-    content: bytes, name: str, column: str | None, most: int, read_as: str | None = None
-) -> UploadedFile:
+@contextmanager
+def saved(content: bytes, name: str) -> Iterator[Path]:
     """Of the name only the ending is used, to tell the format."""
     ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"upload{ending[0] if ending else ''}")
-        path.write_bytes(content)
+        (path := Path(folder, f"upload{ending[0] if ending else ''}")).write_bytes(content)
+        yield path
+
+
+def layout_of(query: Upload) -> FileLayout:
+    return FileLayout(**query.model_dump(exclude={"name", "any_language", "threshold"}))
+
+
+def read(content: bytes, query: Upload, most: int) -> UploadedFile:
+    with saved(content, name := query.name) as path:
         if is_image(path):
             raise UserError(f"{name} is an image. Send it to /predict, in `images`.")
-        reading = Rows(path, FileLayout(text_column=column, read_as=read_as))
+        reading = Rows(path, layout_of(query))
         reading.quiet = True  # its notes quote the file
         try:
             rows = list(islice(reading, most + 1))

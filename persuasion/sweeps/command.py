@@ -19,7 +19,7 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.groups import grouped
 from persuasion.runs.overview import overview
 from persuasion.runs.ranking import best_first
-from persuasion.sweeps import dry_run, keep, launcher, summary
+from persuasion.sweeps import dry_run, keep, launcher, standings, summary
 from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
@@ -75,6 +75,7 @@ def _grid(
         )
         with grid.manifest.editing():
             grid.manifest.ensemble = made.name
+        standings.mirror(grid.tracker, grid.manifest.output_dir)
         print(overview(made.ranked_record, made.path))
 
     if ensemble.method and composed[0].settings.keep == "best":  # it needs every member's weights
@@ -141,6 +142,7 @@ def _run_grid(
             grid.run(lambda numbers: workers.run(cell_jobs(grid, numbers), ended))
         else:
             grid.run(None if here else launch)
+        standings.mirror(grid.tracker, grid.manifest.output_dir)
         summary.of_grid(grid)
         if then:
             then(grid)
@@ -181,6 +183,7 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
             launcher.send(jobs, [its_launcher] * len(jobs), ended)
     search.free_weights()
     study.mirror(search.tracker)
+    standings.mirror(search.tracker, study.output_dir)
     summary.of_search(search, goes_on)
     if goes_on:
         cells = design.cells([trial.overrides for trial in search.best_trials()])

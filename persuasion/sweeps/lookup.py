@@ -189,6 +189,15 @@ def is_sweep(name: str, output_dir: Path) -> bool:
     return name != BEST and name in _sweep_names(output_dir)
 
 
+def sweeps_in(output_dir: Path) -> list[str]:
+    """Each by its shortest name. An earlier one of the same name needs its hash."""
+    names = sorted(_sweep_names(output_dir), key=len)
+    short = [name for name in names if not re.search(r"-[0-9a-f]{12}$", name)]
+    latest = (find_sweep(name, output_dir) or [] for name in short)
+    covered = {one.path.stem for own in latest for one in (own if isinstance(own, list) else [own])}
+    return sorted(set(names) - covered)
+
+
 def no_such_sweep(name: str, output_dir: Path) -> UserError:
     names = _sweep_names(output_dir)
     return UserError(
@@ -218,13 +227,13 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     if not (found := complete_rankings(grouped(runs))):
         raise UserError(f"{name}: no run in {output_dir} is finished. Train, or give --runs DIR.")
     if len(found) > 1:
-        winners = (f"  {_top(one[0])[0].hash}  {described(one)}" for one in found)
+        winners = (f"  {top_runs(one[0])[0].hash}  {described(one)}" for one in found)
         raise UserError(
             f"{name} is ambiguous: these runs differ in their validation data or metric. "
             f"{'Name' if sweep else 'Write best:SWEEP, or name'} one of these winners:\n"
             + "\n".join(winners)
         )
-    first, *others = map(_top, found[0])
+    first, *others = map(top_runs, found[0])
     kept = [one for one in others if one[0].model.is_dir()]
     runs = first
     if not first[0].model.is_dir() and was_outranked(
@@ -272,7 +281,8 @@ def _grids_after(search: "Study") -> list[Manifest]:
     return [grid for grid in grids if grid.updated_at > search.updated_at]
 
 
-def _top(group: Group) -> list[Run]:
+def top_runs(group: Group) -> list[Run]:
+    """Its best seed on each fold."""
     by_fold = {
         run.record.splits["validation"].hash: run for run in reversed(best_first(group.runs))
     }

@@ -16,6 +16,18 @@ FINISHED_RUN = """
     WHERE key = ? AND value = ? AND experiments.name = ? AND status = 'FINISHED'
     AND runs.lifecycle_stage = 'active' AND experiments.lifecycle_stage = 'active'
 """
+EXPERIMENT_TAG = """
+    SELECT 1 FROM experiment_tags JOIN experiments USING (experiment_id)
+    WHERE key = ? AND value = ? AND name = ?
+"""
+PATHS = (
+    *(("experiments", "artifact_location"), ("runs", "artifact_uri")),
+    *(("model_versions", "source"), ("model_versions", "storage_location")),
+)
+REPLACE_START = """
+    UPDATE {0} SET {1} = :new || substr({1}, length(:old) + 1)
+    WHERE substr({1}, 1, length(:old)) = :old
+"""
 
 
 def tracking_uri() -> str:
@@ -28,11 +40,18 @@ def experiment_name() -> str:
 
 def has_run(uri: str, tag: str, value: str) -> bool:
     """Whether a local store surely shows this finished run. Asking MLflow takes seconds."""
+    return _finds(uri, FINISHED_RUN, tag, value)
+
+
+def has_tag(uri: str, tag: str, value: str) -> bool:
+    """The same for a tag of the experiment."""
+    return _finds(uri, EXPERIMENT_TAG, tag, value)
+
+
+def _finds(uri: str, query: str, *values: str) -> bool:
     if (database := database_of(uri)) and database.is_file():
         with suppress(sqlite3.Error), closing(sqlite3.connect(database)) as connection:
-            return bool(
-                connection.execute(FINISHED_RUN, (tag, value, experiment_name())).fetchone()
-            )
+            return bool(connection.execute(query, (*values, experiment_name())).fetchone())
     return False
 
 
@@ -64,6 +83,25 @@ def create_if_new(database: Path, create: Callable[[str], object]) -> None:
             create(_uri_of(scratch))
             for suffix in ("-journal", "-wal", "-shm"):  # they belong to the file that goes
                 Path(f"{database}{suffix}").unlink(missing_ok=True)
+
+
+def relocate(database: Path, experiment: str, folder_tag: str) -> None:
+    """After a project's folder has moved. MLflow stores whole paths, and cannot change one."""
+    here = database.resolve().parent
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        query = "SELECT artifact_location FROM experiments WHERE name = ?"
+        (location,) = connection.execute(query, (experiment,)).fetchone() or [""]
+        start, found, rest = location.rpartition("/mlruns/")
+        was = Path(unquote(start.removeprefix("file://")))
+        if not (found and was.is_absolute()) or was == here:
+            return
+        if (was / "mlruns" / rest).exists() and not (here / "mlruns" / rest).exists():
+            return  # only the database was moved
+        for table, column in PATHS:
+            old, new = f"{start}/mlruns/", f"{here.as_uri()}/mlruns/"
+            connection.execute(REPLACE_START.format(table, column), {"old": old, "new": new})
+        only = REPLACE_START.format("tags", "value") + " AND key = :key"
+        connection.execute(only, {"old": f"{was}/", "new": f"{here}/", "key": folder_tag})
 
 
 def _was_never_finished(database: Path) -> bool:

@@ -7,9 +7,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from datetime import datetime
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from filelock import FileLock
 
@@ -38,7 +40,7 @@ FAILURE = (
 )
 SHARED_NAMES = ("loss", "lr", "threshold")
 HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
-SEARCH = "persuasion.search"
+SEARCH, STANDINGS = "persuasion.search", "persuasion.standings"
 FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
 FILES = "persuasion.files"  # set once the config, the card and the plot are there
 
@@ -75,6 +77,7 @@ class Tracker:
         self.dropped = 0
         self._training = ""  # the MLflow id of the run that is training
         self._logged_epochs: set[int] = set()
+        self._moved_from: set[Path] = set()
 
     @contextmanager
     def running(self, run: Run, header: Header) -> Iterator[None]:
@@ -98,16 +101,34 @@ class Tracker:
         if not thorough and store.has_run(self.uri, FINISHED, result.finished_at):
             return
         with locks.lock(run.path.parent, f"mlflow-{result.hash}"):
-            entry = self._entry(run, result)
+            ended = datetime.fromisoformat(result.finished_at).timestamp()
+            entry = self._entry(run, result, round(1000 * (ended - result.seconds)))
             run_id, shown = entry.info.run_id, (entry.data.tags.get(FINISHED), entry.info.status)
             figures = view.metrics(run.ranked_record).items()
-            whole = FILES in entry.data.tags and dict(figures).keys() <= entry.data.metrics.keys()
+            whole = self._has_files(entry) and dict(figures).keys() <= entry.data.metrics.keys()
             if shown != (result.finished_at, "FINISHED") or not whole:
                 self._log_files(run_id, run)
                 self._log_epochs(run_id, result.history)
                 self._log(run_id, [(key, value, 0) for key, value in figures])
                 self._log(run_id, tags={FINISHED: result.finished_at, **view.tags(result)})
-                self.client.set_terminated(run_id, "FINISHED")
+                self.client.set_terminated(run_id, "FINISHED", round(1000 * ended))
+
+    @_forgiving
+    def rank(self, standings: Mapping[str, view.Standing]) -> None:
+        """Show the standings of the runs with these hashes."""
+        if store.has_tag(self.uri, STANDINGS, stamp := digest(standings)) and "client" not in vars(
+            self
+        ):
+            return
+        for entry in self.entries():
+            if own := standings.get(entry.data.tags[HASH]):
+                run_id, shown = entry.info.run_id, entry.data.tags
+                for tag in filter(view.is_of_a_standing, shown.keys() - own.tags.keys()):
+                    self.client.delete_tag(run_id, tag)
+                moved = own.rank and entry.data.metrics.get(view.RANK) != own.rank
+                news = {key: one for key, one in own.tags.items() if shown.get(key) != one}
+                self._log(run_id, [(view.RANK, own.rank or 0, 0)] if moved else None, tags=news)
+        self.client.set_experiment_tag(self.experiment_id, STANDINGS, stamp)
 
     @_forgiving
     def nest(self, search: Path, tags: dict[str, dict[str, str]], best: dict[str, float]) -> None:
@@ -141,7 +162,8 @@ class Tracker:
         """Move to MLflow's bin the runs that this folder no longer has."""
         for entry in list(self.entries()):
             folder, status = Path(entry.data.tags.get(FOLDER, "")), entry.info.status
-            if folder.parent == output_dir.resolve() and not folder.exists():
+            was_here = folder.parent in self._moved_from and not folder.parent.exists()
+            if (was_here or folder.parent == output_dir.resolve()) and not folder.exists():
                 if status == "RUNNING":
                     self.client.set_terminated(entry.info.run_id, "KILLED")
                 if entry.data.tags.get("trial_state") != "pruned":  # its curve is only here
@@ -175,13 +197,24 @@ class Tracker:
             if not (page := found.token):
                 return
 
-    def runs_page(self) -> str:
-        """The UI's path to the table of runs, in a saved view that shows their scores."""
-        with suppress(Exception):  # a server that lets us only read
-            table = json.dumps(view.table(list(self.entries())))
-            self.client.set_experiment_tag(self.experiment_id, VIEW_TAG, table)
-        query = "workflowType=machine_learning&viewStateShareKey=scores"
-        return f"/#/experiments/{self.experiment_id}/runs?{query}"
+    def table(self) -> dict[str, Any]:
+        return view.table(list(self.entries()))
+
+    def runs_page(self, sweep: str | None = None, shared: bool = False) -> str:
+        """The UI's path to the table of runs. On a remote server it is a shared view."""
+        table = self.table() | {
+            "searchFilter": f"tags.`{view.sweep_tag(sweep)}` != ''" if sweep else ""
+        }
+        query = {
+            key: json.dumps(one).strip('"')
+            for key, one in table.items()
+            if key != "selectedColumns"
+        }
+        if shared:
+            with suppress(Exception):  # a server that lets us only read
+                self.client.set_experiment_tag(self.experiment_id, VIEW_TAG, json.dumps(table))
+            query = {"workflowType": "machine_learning", "viewStateShareKey": "scores"}
+        return f"/#/experiments/{self.experiment_id}/runs?{urlencode(query)}"
 
     @cached_property
     def client(self) -> Any:
@@ -189,6 +222,7 @@ class Tracker:
         with self._alone():  # processes that make a new database together break it
             if database := store.database_of(self.uri):
                 store.create_if_new(database, mlflow.MlflowClient)
+                store.relocate(database, store.experiment_name(), FOLDER)
             return mlflow.MlflowClient(self.uri)
 
     @cached_property
@@ -218,23 +252,30 @@ class Tracker:
     def _end(self, status: str) -> None:
         self.client.set_terminated(self._training, status)
 
-    def _find_or_make(self, name: str, tags: dict[str, str]) -> Any:
+    def _find_or_make(self, name: str, tags: dict[str, str], began: int | None = None) -> Any:
         """The one MLflow run with the first of these tags."""
         found = self._search("tags.`{}` = '{}'".format(*next(iter(tags.items()))))
-        return found[0] if found else self.client.create_run(self.experiment_id, None, tags, name)
+        return found[0] if found else self.client.create_run(self.experiment_id, began, tags, name)
 
-    def _entry(self, run: Run, result: Header) -> Any:
+    def _entry(self, run: Run, result: Header, began: int | None = None) -> Any:
         tags = {HASH: result.hash, TRAINING_KEY: result.training_key}
         name = f"{result.hash[:6]} {run.name}"  # the table shows only a name's start
-        entry = self._find_or_make(name, tags | {FOLDER: str(run.path.resolve())})
+        entry = self._find_or_make(name, tags | {FOLDER: str(run.path.resolve())}, began)
         run_id = entry.info.run_id
-        if not Path(entry.data.tags.get(FOLDER, "")).exists():  # it was moved
+        if not (was := Path(entry.data.tags.get(FOLDER, ""))).exists():  # it was moved
+            self._moved_from.add(was.parent)
             self._log(run_id, tags={FOLDER: str(run.path.resolve())})
         # MLflow refuses to change a parameter, and names such as the recipe's may differ.
         parameters = view.parameters(result).items()
         self._log(run_id, params={k: v for k, v in parameters if k not in entry.data.params})
         self._logged_epochs = {row.step for row in self.client.get_metric_history(run_id, "epoch")}
         return entry
+
+    def _has_files(self, entry: Any) -> bool:
+        is_local = entry.info.artifact_uri.startswith(("file:", "/"))
+        return FILES in entry.data.tags and bool(
+            not is_local or self.client.list_artifacts(entry.info.run_id)
+        )
 
     def _log_files(self, run_id: str, run: Run) -> None:
         """A server may take figures and no files."""
@@ -249,7 +290,8 @@ class Tracker:
 
     def _log_epochs(self, run_id: str, records: list[Epoch]) -> None:
         new = [record for record in records if record["epoch"] not in self._logged_epochs]
-        self._log(run_id, [(key, v, int(row["epoch"])) for row in new for key, v in row.items()])
+        figures = ((view.epoch_metrics(row), int(row["epoch"])) for row in new)
+        self._log(run_id, [(key, one, step) for own, step in figures for key, one in own.items()])
 
     def _log(
         self,

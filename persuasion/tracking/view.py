@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from persuasion.base.files import digest
 from persuasion.config.settings import REPEATS, flattened
@@ -18,8 +18,29 @@ from persuasion.scoring.objective import OBJECTIVES, score_names
 COSTS = ("seconds", "peak_memory_mb", "peak_gpu_memory_mb")
 SPAN_SCORES = ("span_precision", "span_recall", "span_f1")
 CHOICES = "persuasion.choices"  # a tag: which parameters are settings
-RANKED = "cross_fitted"
+RANKED, RANK = "cross_fitted", "rank"
 MOST_COLUMNS = 12
+
+
+class Standing(NamedTuple):
+    rank: int | None  # in its table of `persuasion ls`
+    sweeps: list[str]
+    best_of: list[str]
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """`sweep` and `best` are to be read, and `sweep.NAME` is to be searched for."""
+        own = {sweep_tag(name): "best" if name in self.best_of else "yes" for name in self.sweeps}
+        found = {"sweep": ", ".join(self.sweeps), "best": ", ".join(self.best_of)} | own
+        return {key: value for key, value in found.items() if value}
+
+
+def sweep_tag(name: str) -> str:
+    return "sweep." + re.sub(r"[^\w-]", "_", name)
+
+
+def is_of_a_standing(tag: str) -> bool:
+    return tag in ("sweep", "best") or tag.startswith("sweep.")
 
 
 def table(entries: Sequence[Any]) -> dict[str, Any]:
@@ -28,16 +49,24 @@ def table(entries: Sequence[Any]) -> dict[str, Any]:
     choices = [{key: params[key] for key in keys if key in params} for params, keys in own]
     keys = varying_choices(choices)[:MOST_COLUMNS] or ["system", "model"]
     metrics = list(dict.fromkeys(params.get("metric", "hF1") for params, _ in own)) or ["hF1"]
-    scores = [f"metrics.`{split}{name}`" for name in metrics for split in (f"{RANKED}/", "")]
-    columns = [*scores, *(f"params.`{name}`" for name in keys)]
-    return {"selectedColumns": columns, "orderByKey": scores[0], "orderByAsc": False}
+    scores = [RANK, *(f"{RANKED}/{name}" for name in metrics), *score_names(*metrics)]
+    kinds = {"metrics": scores, "params": keys, "tags": ["sweep", "best"]}
+    columns = [f"{kind}.`{name}`" for kind, names in kinds.items() for name in names]
+    by_rank = any(RANK in one.data.metrics for one in entries)
+    return {"selectedColumns": columns, "orderByKey": columns[not by_rank], "orderByAsc": by_rank}
+
+
+def epoch_metrics(record: Mapping[str, float]) -> dict[str, float]:
+    """An epoch is scored at a provisional threshold, so its scores must not pass for the run's."""
+    return {re.sub("^validation_", "by_epoch/", key): value for key, value in record.items()}
 
 
 def files(run: Run) -> dict[str, bytes]:
     from persuasion.base.plots import draw_labels
 
     draw_labels(plot := {"png": b""}, [run.headline], run.record.data.headline)
-    found = {"model_card.md": model_card(run.ranked_record).encode(), "labels.png": plot["png"]}
+    card = model_card(run.ranked_record).split("\n---\n", 1)[1].lstrip()  # MLflow shows it as text
+    found = {"model_card.md": card.encode(), "labels.png": plot["png"]}
     config = run.path / "config.yaml"
     return found | ({config.name: config.read_bytes()} if config.exists() else {})
 
@@ -57,12 +86,16 @@ def parameters(result: Header) -> dict[str, str]:
 
 def metrics(result: Result) -> dict[str, float]:
     """A score without a split's name is that of the headline split."""
+    if not result.scored:
+        return {}
     scored = score_names(*OBJECTIVES, *SPAN_SCORES, result.objective)
     headline = result.metrics[result.data.headline]
     found = {key: headline[key] for key in scored if key in headline}
-    for split, scores in result.metrics.items():
+    if isinstance(result.training, dict) and "best_epoch" in result.training:
+        found["kept_epoch"] = result.training["best_epoch"]
+    for split, scores in result.scored.items():
         found |= {f"{split}/{key}": scores[key] for key in scored if key in scores}
-    if result.cross_fitted is not None:
+    if result.cross_fitted is not None and not result.data.described:
         found[f"{RANKED}/{result.objective}"] = result.cross_fitted
     names = metric_names(list(headline["labels"]))
     found |= {

@@ -4,6 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 from itertools import islice
 from typing import Any
@@ -21,6 +22,22 @@ DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError)
 
 
 def read_xlsx(source: Source, layout: FileLayout) -> Iterator[Row]:
+    with _opened(source) as (values, formulas):
+        name = _sheet(source, values, layout)
+        source.formats.append(f"xlsx, sheet {name!r}")
+        rows = _unmerged(_rows(values[name], formulas[name]), values[name])
+        yield from grids.records(source, rows, layout, ragged=True)
+
+
+def first_rows(source: Source) -> dict[str, list[Row]]:
+    """Of each sheet that has any."""
+    with _opened(source) as (book, _):
+        return {sheet.title: rows for sheet in book.worksheets if (rows := _top(sheet))}
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
+    """The workbook with its values, and with its formulas."""
     try:
         with source.path.open("rb") as first, source.path.open("rb") as second:
             if (
@@ -31,10 +48,7 @@ def read_xlsx(source: Source, layout: FileLayout) -> Iterator[Row]:
             with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
                 values = openpyxl.load_workbook(first, read_only=True, data_only=True)
                 formulas = openpyxl.load_workbook(second, read_only=True)
-            name = _sheet(source, values, layout)
-            source.formats.append(f"xlsx, sheet {name!r}")
-            rows = _unmerged(_rows(values[name], formulas[name]), values[name])
-            yield from grids.records(source, rows, layout, ragged=True)
+            yield values, formulas
     except DAMAGE as error:
         raise source.error(
             "this is no readable .xlsx workbook. Save it as one or as CSV; unpack a zip."

@@ -1,253 +1,225 @@
-// Whatever comes from a text, a file or a model enters the page as text, never as markup.
-const $ = (id) => document.getElementById(id);
-const percent = (share) => `${Math.round(100 * share)}%`;
-const MOST_ROWS = 2000; // a label with several parents is drawn under each
+// The page's one state, and what each action does to it. Every change ends in `draw`.
+import { $, draw } from "./drawing.js";
+import { Unauthorised, call, latestOnly, pause } from "./requests.js";
 
-let labels = new Map();
-let maxBytes = 0;
-let single = false;
-let threshold = null; // the model's own
-let asking = null;
-let lastFile = null;
-let picture = null; // in base64
-const rows = [];
-const hues = new Map();
+const SETTLE = 400; // milliseconds for which the threshold must rest
+const MOST_FILES = 20;
+// What a file's earlier choices no longer mean once one of these has changed
+const OUTDATES = { sheet: ["header", "text_column", "id_column"], header: ["text_column", "id_column"], read_as: ["header", "text_column", "id_column"] };
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+const state = {
+  model: null,
+  trouble: null, // why there is none
+  needsToken: false,
+  threshold: null, // the model's own
+  picture: null, // in base64
+  wordsRead: null, // in a picture, and put into the empty box
+  question: null, // the latest text and picture that were asked about
+  working: false,
+  edited: false, // the text, since its answer
+  answer: null,
+  problem: null,
+  files: [], // each with its `choices`, `preview`, `status`, `problem` and `url`
+};
+const [starting, asking, labelling] = [latestOnly(), latestOnly(), latestOnly()];
+
+function change(changes, target = state) {
+  Object.assign(target, changes);
+  draw(state, choose);
 }
 
-function say(id, text) {
-  $(id).textContent = text ?? "";
-  $(id).hidden = !text;
+function reveal(target) {
+  target?.scrollIntoView({ block: target.offsetHeight > innerHeight ? "start" : "nearest" });
 }
 
-async function call(path, options = {}) {
-  if (options.body?.size > maxBytes) {
-    throw new Error(`That is too large: the limit is ${maxBytes.toLocaleString()} bytes.`);
-  }
-  const token = $("token").value.trim();
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const reply = await fetch(path, { ...options, headers }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The server does not answer.");
-  });
-  $("sign-in").hidden = reply.status !== 401;
-  if (reply.status === 401) throw new Error(token ? "That token is wrong." : "");
-  if (!reply.ok) throw new Error((await reply.json()).detail);
-  return reply;
-}
-
-function hue(label) {
-  if (!hues.has(label)) hues.set(label, Math.round(50 + 137.5 * hues.size) % 360);
-  return hues.get(label);
-}
-
-function mark(text, names) {
-  const made = element("mark", { title: names.join("; ") }, text);
-  made.style.setProperty("--hue", hue(names.at(-1)));
-  if (names.length > 1) {
-    made.className = "under";
-    made.style.setProperty("--under", hue(names.at(-2)));
-  }
-  return made;
-}
-
-// Offsets count code points, and a JavaScript string does not.
-function marked(letters, spans) {
-  const ends = spans.flatMap((span) => [span.start, span.end]);
-  const cuts = [...new Set([0, letters.length, ...ends])].sort((a, b) => a - b);
-  const longestFirst = spans.toSorted((a, b) => b.end - b.start - (a.end - a.start));
-  return cuts.slice(1).map((end, at) => {
-    const piece = letters.slice(cuts[at], end).join("");
-    const over = longestFirst.filter((span) => span.start < end && span.end > cuts[at]);
-    return over.length ? mark(piece, over.map((span) => span.label)) : piece;
-  });
-}
-
-function finding(name, found, letters) {
-  const quotes = found.spans
-    .filter((span) => span.label === name)
-    .map((span) => letters.slice(span.start, span.end).join(""))
-    .flatMap((words) => [element("q", { dir: "auto" }, words), " "]);
-  return element(
-    "li", {},
-    element("bdi", {}, mark(name, [name])), ` ${percent(found.probabilities[name])}`,
-    element("p", { className: "note", dir: "auto" }, labels.get(name).description ?? ""),
-    element("p", { className: "note" }, ...quotes),
-  );
-}
-
-function box({ left, top, right, bottom, label }) {
-  const made = element("span", { title: label });
-  made.style.setProperty("--hue", hue(label));
-  made.style.outlineOffset = `${(hue(label) % 4) * 2}px`; // so that one does not hide another
-  made.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
-  return made;
-}
-
-function show(text, found) {
-  $("result").hidden = !found;
-  $("result").classList.remove("stale");
-  for (const { name, summary, bar, figure } of rows) {
-    bar.value = found?.probabilities[name] ?? 0;
-    figure.textContent = found && !found.skipped ? percent(bar.value) : "";
-    summary.classList.toggle("given", Boolean(found?.labels.includes(name)));
-  }
-  if (!found) return;
-  const letters = Array.from(text);
-  const names = [...new Set([...found.most_specific, ...found.spans.map((span) => span.label)])];
-  names.sort((a, b) => found.probabilities[b] - found.probabilities[a]);
-  const count = names.length ? `${names.length} found` : "Nothing found";
-  $("count").textContent = found.skipped ? "Not labelled" : count;
-  say("skipped", found.skipped && `Skipped: ${found.skipped}.`);
-  $("found").replaceChildren(...names.map((name) => finding(name, found, letters)));
-  $("marked").replaceChildren(...marked(letters, found.spans));
-  $("picture").hidden = !found.boxes;
-  $("boxes").replaceChildren(...(found.boxes ?? []).map(box));
-  $("explained").hidden = found.evidence !== "explanation" || !found.spans.length;
-}
-
-async function ask() {
-  asking?.abort();
-  const { signal } = (asking = new AbortController());
-  const text = $("text").value.toWellFormed();
-  say("problem", "");
-  if (!text.trim() && !picture) return show(text, null);
-  $("result").ariaBusy = "true";
-  const json = JSON.stringify({ texts: [text], images: picture && [picture], threshold, spans: true });
-  const body = new Blob([json], { type: "application/json" });
+async function send(path, options) {
   try {
-    const reply = await call("predict", { method: "POST", body, signal });
-    const [found] = (await reply.json()).predictions;
-    if (!text.trim()) $("text").value = found.text; // what was read, which can be corrected
-    if (found.text?.trim() === "") say("problem", "No words were read in this picture.");
-    show(found.text ?? text, found);
+    const found = await call(path, { ...options, token: $("token").value.trim() });
+    state.needsToken = false;
+    return found;
   } catch (error) {
-    if (signal.aborted) return;
-    show(text, null);
-    say("problem", error.message.replace("images.0: this", "This"));
-  }
-  $("result").ariaBusy = "false";
-}
-
-async function labelFile(file) {
-  if (!file) return;
-  lastFile = file;
-  say("download", "");
-  $("file-status").className = "";
-  $("file-status").textContent = `Labelling ${file.name}…`;
-  const query = new URLSearchParams({ name: file.name });
-  if ($("column").value) query.set("text_column", $("column").value);
-  if (threshold !== null) query.set("threshold", threshold);
-  try {
-    const reply = await call(`label-file?${query}`, { method: "POST", body: file });
-    const table = await reply.blob();
-    if (file !== lastFile) return;
-    URL.revokeObjectURL($("download").href);
-    $("download").href = URL.createObjectURL(table);
-    $("download").download = `${file.name.replace(/\.[^.]*$/, "")}-labelled.csv`;
-    say("download", `Download ${$("download").download}`);
-    const notes = JSON.parse(reply.headers.get("X-Notes")).map((note) => `Note: ${note}`);
-    $("file-status").textContent = ["Done.", ...notes].join(" ");
-  } catch (error) {
-    $("file-status").className = "warning";
-    $("file-status").textContent = error.message;
+    state.needsToken ||= error instanceof Unauthorised;
+    throw error;
   }
 }
 
-function setPicture(url) {
-  picture = url?.split(",")[1] ?? null;
-  if (url) $("image").src = url;
-  $("forget").hidden = !url;
-  $("text").value = "";
-  ask();
-}
-
-function take(file) {
-  $("column").value = ""; // it was the last file's
-  if (!file?.type.startsWith("image/")) return labelFile(file);
-  $("file-status").textContent = "";
-  const reader = new FileReader();
-  reader.onload = () => setPicture(reader.result);
-  reader.readAsDataURL(file);
-}
-
-function branch(name) {
-  const { children, description } = labels.get(name);
-  const bar = element("progress", { max: 1, value: 0, ariaHidden: "true" });
-  const figure = element("span", {});
-  const summary = element("summary", {}, element("bdi", {}, name), bar, figure);
-  rows.push({ name, summary, bar, figure });
-  const about = element("p", { className: "note", dir: "auto" }, description ?? "No description.");
-  const below = element("ul", {}, ...(rows.length < MOST_ROWS ? children : []).map(branch));
-  return element("li", {}, element("details", {}, summary, about), below);
-}
-
-function setThreshold(value) {
-  threshold = value;
-  const own = [...new Set([...labels.values()].map((label) => label.threshold))];
-  $("threshold").value = value ?? own.reduce((sum, one) => sum + one) / own.length;
-  const usual = own.length > 1 ? "each label's own level" : `${percent(own[0])}, its own level`;
-  $("sure").textContent = $("threshold").ariaValueText =
-    value !== null ? percent(value) : single ? "it gives its likeliest label" : usual;
+function tooLarge(file) {
+  const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString("en", { maximumSignificantDigits: 3, roundingMode: "ceil" })} MB`;
+  const limit = state.model.max_bytes;
+  return file.size > limit ? `That has ${megabytes(file.size)}, and the limit is ${megabytes(limit)}.` : null;
 }
 
 async function start() {
+  const signal = starting();
+  change({ trouble: null });
   try {
-    const model = await (await call("model")).json();
-    labels = new Map(model.labels.map((label) => [label.name, label]));
-    ({ max_bytes: maxBytes, single } = model);
-    $("name").textContent = `The model: ${model.name}`;
-    const children = new Set(model.labels.flatMap((label) => label.children));
-    rows.length = 0;
-    $("tree").replaceChildren(...[...labels.keys()].filter((name) => !children.has(name)).map(branch));
-    const needs = model.needs_images ? "This model needs a picture: drop one on the page." : "";
-    say("caveat", `${needs} ${model.caveat ?? ""}`.trim());
-    say("problem", "");
-    setThreshold(null);
-    $("tool").hidden = false;
+    const model = await send("model", { signal, seconds: 20 });
+    change({ model: { ...model, labels: new Map(model.labels.map((label) => [label.name, label])) }, answer: null });
     $("text").focus();
   } catch (error) {
-    say("problem", error.message);
+    if (!signal.aborted) change({ trouble: error.message || null });
   }
+}
+
+// `quietly` is for a new threshold: it waits for that to rest, and scrolls nowhere.
+async function ask(question, quietly = false) {
+  const signal = asking();
+  const { text, picture } = question ?? {};
+  if (!question) return change({ question, working: false, answer: null, problem: null });
+  change({ question, working: true, problem: null, edited: quietly && state.edited });
+  if (!quietly) reveal($("working"));
+  try {
+    await pause(quietly ? SETTLE : 0, signal);
+    const sent = { texts: [text], threshold: state.threshold, spans: true, ...(picture && { images: [picture], previews: true }) };
+    const body = new Blob([JSON.stringify(sent)], { type: "application/json" });
+    const seconds = 30 + text.length / 100 + (picture ? 60 : 0);
+    const [found] = (await send("predict", { body, signal, seconds })).predictions;
+    const answer = { found, text: found.text ?? text, remark: picture && !text.trim() ? takeWords(found.text) : null };
+    change({ working: false, answer, picture: picture ?? null });
+  } catch (error) {
+    if (signal.aborted) return;
+    const isOfThePicture = error.message.startsWith("images.0: this");
+    const problem = error.message.replace("images.0: this", "This") || "Give the token at the top of the page.";
+    change({ working: false, answer: null, problem, question: isOfThePicture ? null : question });
+  }
+  if (!quietly) reveal($("answer"));
+}
+
+// A picture's words go into the box, where they can be corrected, unless the user's own are there.
+function takeWords(words) {
+  if (!words.trim()) return "No words were read in this picture.";
+  if ($("text").value.trim() && $("text").value !== state.wordsRead) {
+    return "These are the picture's words. Your text is still in the box.";
+  }
+  $("text").value = state.wordsRead = words;
+  return null;
+}
+
+function askAboutTheText() {
+  const text = $("text").value.toWellFormed();
+  const isThePictures = state.wordsRead !== null || state.model.needs_images || !text.trim();
+  const picture = isThePictures ? state.picture : null;
+  const problem = text.trim() || picture ? tooLarge(new Blob([text])) : "Type or paste a text first, or drop a file.";
+  problem ? refuse(problem) : ask({ text, picture });
+}
+
+function refuse(problem) {
+  ask(null);
+  change({ problem });
+  reveal($("problem"));
+}
+
+function attach(file) {
+  if (tooLarge(file)) return refuse(tooLarge(file));
+  const signal = asking();
+  const reader = new FileReader();
+  reader.onload = () => {
+    if ($("text").value !== state.wordsRead) state.wordsRead = null;
+    if (!signal.aborted) ask({ text: "", picture: reader.result.split(",")[1] || "=" });
+  };
+  reader.onerror = () => refuse("That picture cannot be opened.");
+  reader.readAsDataURL(file);
+}
+
+function take(list) {
+  if (!state.model || !list.length) return;
+  const [picture, ...morePictures] = [...list].filter((file) => file.type.startsWith("image/"));
+  const others = [...list].filter((file) => file !== picture);
+  if (picture) attach(picture);
+  if (!others.length) return;
+  state.files.forEach((entry) => URL.revokeObjectURL(entry.url));
+  const refusal = (file, at) =>
+    morePictures.includes(file) ? "The page looks at one picture at a time. Drop this one alone."
+    : at >= MOST_FILES ? `The page takes ${MOST_FILES} files at a time. Drop this one again.`
+    : tooLarge(file);
+  const files = others.map((file, at) => ({ file, choices: {}, refused: refusal(file, at) }));
+  change({ files });
+  labelFiles(files);
+}
+
+function choose(entry, key, value) {
+  for (const outdated of [key, ...(OUTDATES[key] ?? [])]) delete entry.choices[outdated];
+  if (value) entry.choices[key] = value;
+  // Columns are offered by their positions only while the first row counts as a text.
+  if (key.endsWith("column") && entry.preview.choices.header && !entry.preview.chosen.header) entry.choices.header = "false";
+  entry.isRead = false;
+  labelFiles([entry]);
+}
+
+// These lose their results at once. Then all that have none are labelled, one after another.
+async function labelFiles(outdated, quietly = false) {
+  const signal = labelling();
+  for (const entry of outdated) {
+    URL.revokeObjectURL(entry.url);
+    change({ url: null, problem: entry.refused, status: "Waiting…" }, entry);
+  }
+  const show = (entry) => quietly || reveal($("files").children[state.files.indexOf(entry)]);
+  show(outdated[0]);
+  for (const entry of state.files.filter((one) => !one.url && !one.problem)) {
+    try {
+      await pause(quietly ? SETTLE : 0, signal);
+      await labelFile(entry, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      change({ problem: error.message || "Give the token at the top of the page." }, entry);
+    }
+    if (entry === outdated[0]) show(entry);
+  }
+}
+
+async function labelFile(entry, signal) {
+  const { file } = entry;
+  const query = new URLSearchParams({ name: file.name, ...entry.choices });
+  if (!entry.isRead) {
+    change({ status: "Reading…" }, entry);
+    const preview = await send(`preview-file?${query}`, { body: file, signal, seconds: 120 });
+    change({ preview, isRead: true }, entry);
+  }
+  if (entry.preview.is_image) {
+    change({ files: state.files.filter((one) => one !== entry) });
+    return attach(file);
+  }
+  if (entry.preview.problem) throw new Error(entry.preview.problem);
+  const { threshold } = state;
+  const level = threshold === null ? "" : ` at ${Math.round(100 * threshold)}%`;
+  if (threshold !== null) query.set("threshold", threshold);
+  change({ status: `Labelling${level}…` }, entry);
+  const read = async (reply) => [await reply.blob(), JSON.parse(reply.headers.get("X-Notes") ?? "")];
+  const [table, notes] = await send(`label-file?${query}`, { body: file, signal, seconds: 60 + file.size / 100, read });
+  change({ url: URL.createObjectURL(table), status: [`Done${level}.`, ...notes].join(" ") }, entry);
+}
+
+function setThreshold(threshold) {
+  change({ threshold });
+  if (state.question) ask(state.question, true);
+  labelFiles(state.files, true);
 }
 
 function instead(handle) {
   return (event) => {
     event.preventDefault();
-    handle(event);
+    handle();
   };
 }
 
-function askAgain() {
-  ask();
-  labelFile(lastFile);
-}
-
-$("sign-in").onsubmit = instead(start);
-$("ask").onsubmit = instead(ask);
-$("text").oninput = () => $("result").classList.add("stale");
+$("sign-in").onsubmit = $("retry").onclick = instead(start);
+$("ask").onsubmit = instead(askAboutTheText);
+$("text").oninput = () => change({ edited: true });
 $("text").onkeydown = (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) ask();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) askAboutTheText();
 };
 $("threshold").oninput = () => setThreshold($("threshold").valueAsNumber);
-$("threshold").onchange = askAgain;
-$("reset").onclick = () => {
-  setThreshold(null);
-  askAgain();
-};
+$("reset").onclick = () => setThreshold(null);
 $("file").onclick = () => { $("file").value = ""; }; // so that the same file can be chosen again
-$("file").onchange = () => take($("file").files[0]);
+$("file").onchange = () => take($("file").files);
 $("forget").onclick = () => {
-  setPicture(null);
-  $("text").focus();
+  change({ picture: null, wordsRead: null });
+  $("text").value.trim() ? askAboutTheText() : ask(null);
+  $("text").focus({ preventScroll: true });
 };
-$("column").onchange = () => labelFile(lastFile);
 document.ondragover = document.ondrop = (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  if (event.type === "drop") take(event.dataTransfer.files[0]);
+  if (event.type === "drop") take(event.dataTransfer.files);
 };
 start();
