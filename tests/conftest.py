@@ -79,6 +79,24 @@ def program():
 
 
 @pytest.fixture
+def page(program):
+    """A page of Chromium, as wide as a phone. A script's error fails the test."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as driver:
+        path = program("chromium", "chromium-browser")
+        with driver.chromium.launch(executable_path=path, args=flags) as browser:
+            page = browser.new_page(viewport={"width": 360, "height": 700})
+            page.asked, errors = [], []
+            page.on("request", lambda request: page.asked.append(request.url))
+            page.on("pageerror", errors.append)
+            yield page
+    assert not errors
+
+
+@pytest.fixture
 def watched(small_run):
     """As `small_run`, for the command, with the loss of plugin/own_parts.py."""
     return [*OWN_CONFIGS, *small_run, "loss=watched"]

@@ -101,7 +101,7 @@ class _Analysis:
                 self._judge(found, sample, scores, hashes, seen[rows])
             self._find_examples(found, collection, labels or found.leading[:LABELS_SHOWN])
         self._count_skipped(collection, has_shares=bool(sample))
-        found.warnings, found.notes = self.warnings, self.notes
+        found.chosen, found.warnings, found.notes = labels, self.warnings, self.notes
         return found
 
     def _seen(self, collection: Collection, rows: Sequence[int]) -> tuple[list[int], np.ndarray]:

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from typing import IO
 
 from persuasion.analysis.groups import Column, Grouping
 from persuasion.base.console import counted, progress
-from persuasion.base.errors import UserError
+from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.images.picture import Picture
@@ -20,6 +19,7 @@ from persuasion.reading.rows import Cells, Rows
 from persuasion.reading.source import BadCell
 
 FEW_VALUES, MOST_WATCHED = 50, 40  # columns with few values show whether a sample is in proportion
+LENGTH = "the texts' length"  # watched too, in classes that double
 Watcher = Callable[[int, Example, Cells], None]
 
 
@@ -32,7 +32,7 @@ class Collection:
     size: int
     groupings: list[Grouping]  # as `--by` asks
     columns: list[Grouping]  # by each single column that was asked for or has few values
-    left_out: Counter[str] = field(default_factory=Counter)  # rows, by the reason
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # the rows' ids, by the reason
     spool: IO[str] | None = None
 
     def __iter__(self) -> Iterator[Example]:
@@ -43,7 +43,10 @@ class Collection:
 
     @property
     def notes(self) -> list[str]:
-        return [f"Left out {counted(n, 'row')}: {why}." for why, n in self.left_out.items()]
+        return [
+            f"Left out {counted(len(ids), 'row')}, {some(ids, 3)}: {why}."
+            for why, ids in self.left_out.items()
+        ]
 
 
 def counts(example: Example) -> bool:
@@ -59,7 +62,7 @@ def read_collection(
     watch: Watcher | None = None,
 ) -> Iterator[Collection]:
     """Each of `by` is a column, or several with commas between. `watch` sees each text."""
-    rows, size, left_out = Rows(path, layout), 0, Counter[str]()
+    rows, size, left_out = Rows(path, layout), 0, dict[str, list[str]]()
     asked: dict[str, Column] = {}
     watched: dict[str, Column] = {}
     names: dict[str, None] = {}
@@ -68,7 +71,8 @@ def read_collection(
             for example, cells in rows:
                 bar.update()
                 if not counts(example):
-                    left_out[getattr(example.text, "reason", NO_WORDS)] += 1
+                    why = getattr(example.text, "reason", NO_WORDS)
+                    left_out.setdefault(why, []).append(example.id)
                     continue
                 if not size:
                     wishes = [
@@ -77,14 +81,14 @@ def read_collection(
                     ]
                     asked = {wish: Column(wish.strip()) for own in wishes for wish in own}
                     others = [name for name in cells if name not in asked][:MOST_WATCHED]
-                    watched = {name: Column(name, FEW_VALUES) for name in others}
+                    watched = {name: Column(name, FEW_VALUES) for name in (*others, LENGTH)}
                 names |= dict.fromkeys(cells) if len(names) < 1000 else {}
                 try:
                     for column in asked.values():
                         column.add(cells)
                 except BadCell as error:
                     raise rows.source.error(str(error), f"id {example.id}") from None
-                _watch(watched, cells)
+                _watch(watched, cells | {LENGTH: len(example.text).bit_length()})
                 if watch:
                     watch(size, example, cells)
                 image = example.image and str(example.image.source)

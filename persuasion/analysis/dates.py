@@ -14,10 +14,12 @@ NO_DATE = "(no date)"
 YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.] ?(\d\d?)(?:[-/.] ?(\d\d?)\.?)?)?")
 THREE_NUMBERS = re.compile(r"(?:[^\W\d]+[.,]? )?(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)\.?")
 TIME = re.compile(
-    r"(?:(?<=\d)T|,? ?\b(?:at |um |à )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?"
+    r"(?:(?:(?<=\d)T|,? ?\b(?:at |um |à )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    r"|(?<=\d\d),? \d\d?[.h]\d\d(?:\.\d\d)?(?![.\d]))(?: ?[ap]\.?m\b\.?)?"
     r"(?: ?(?-i:Z|Uhr|[A-Z]{2,4})\b)?(?: ?[-+]\d\d(?::?\d\d)?\b)?(?: \([^)]*\))?",
     re.IGNORECASE,
 )
+ROUNDED = re.compile(r"[\d.,]+e[-+]?\d+", re.IGNORECASE)  # as a spreadsheet saves Unix time
 EXCEL_DAYS, EXCEL_EPOCH = range(20_000, 70_000), date(1899, 12, 30)
 
 
@@ -95,9 +97,9 @@ def _readings(text: str, unit: str) -> Readings:
     if numbers := THREE_NUMBERS.fullmatch(text):
         first, second, third = numbers.groups()
         days = [_day(third, second, first), _day(third, first, second), _day(first, second, third)]
-        return Readings(*(one and _period(one, unit) for one in days))
+        return Readings(*(_period(one, unit) if one else None for one in days))
     day = _plain_day(text, unit)
-    return Readings(*[day and _period(day, unit)] * 3)
+    return Readings(*[_period(day, unit) if day else None] * 3)
 
 
 def _plain_day(text: str, unit: str) -> date | None:
@@ -105,7 +107,9 @@ def _plain_day(text: str, unit: str) -> date | None:
     needed = ["year", "month", "day"][: {"year": 1, "quarter": 2, "month": 2}.get(unit, 3)]
     text = re.sub(r"^(\d+)\.\d*$", r"\1", text) if not YEAR_FIRST.fullmatch(text) else text
     text = re.sub(r"^(\d\d?)[-/.](\d{4})$", r"\2-\1", re.sub(r"^(\d{4})\.0$", r"\1", text))
-    if parts := YEAR_FIRST.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\d{6})?", text):
+    if parts := YEAR_FIRST.fullmatch(text) or re.fullmatch(
+        r"(\d{4})(\d\d)(?:(\d\d)(?:\d{6})?)?", text
+    ):
         is_enough = all(parts.groups()[: len(needed)])
         return _day(*(one or "1" for one in parts.groups())) if is_enough else None
     if text.isdecimal():
@@ -114,7 +118,8 @@ def _plain_day(text: str, unit: str) -> date | None:
         is_excels = len(text) == 5 and int(text) in EXCEL_DAYS
         return EXCEL_EPOCH + timedelta(int(text)) if is_excels else None
     has_a_year = re.search(r"\d{4}|\d\D+\d\d", text)  # else a day would be taken for one
-    if len(text) > 60 or not (has_a_year and any(map(str.isalpha, text))):
+    has_a_word = any(map(str.isalpha, text)) and not ROUNDED.fullmatch(text)
+    if len(text) > 60 or not (has_a_year and has_a_word):
         return None
     found = _parser(tuple(needed)).get_date_data(text).date_obj
     return found and found.date()

@@ -117,9 +117,11 @@ class Estimator:
         if by.unit and len(periods := [one.name for one in groups if one.name != NO_DATE]) > 2:
             half = len(periods) // 2
             halves = [periods[-half:], periods[:half]]
-            names = ({by.name: " to ".join(dict.fromkeys([one[0], one[-1]]))} for one in halves)
+            late, early = (
+                {by.name: " to ".join(dict.fromkeys([one[0], one[-1]]))} for one in halves
+            )
             later, earlier = (own >= len(periods) - half) & (own < len(periods)), own < half
-            yield Difference(*names, less(self.shares(later), self.shares(earlier)))
+            yield Difference(late, early, less(self.shares(later), self.shares(earlier)))
         if len(groups) <= MOST_PAIRED:
             for pair in combinations(known.values(), 2):
                 one, other = reversed(pair) if by.unit else pair

@@ -1,6 +1,6 @@
 """What an analysis found, as plain values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -60,6 +60,7 @@ class Findings:
     breakdowns: list[Breakdown]
     quality: list[Record] = field(default_factory=list)  # of the model on the sample, by label
     examples: dict[str, list[tuple[Example, Prediction]]] = field(default_factory=dict)
+    chosen: Sequence[str] = ()  # the labels that were asked for
     warnings: list[str] = field(default_factory=list)  # why the figures may be wrong
     notes: list[str] = field(default_factory=list)
 

@@ -51,9 +51,8 @@ class Column:
     def __init__(self, wish: str, most: int = MOST_GROUPS) -> None:
         name, _, unit = wish.rpartition(":")
         self.wish, self.most = wish, most
-        self.name, self.dates = (
-            (name, DateColumn(name, unit)) if unit in UNITS and name else (wish, None)
-        )
+        self.dates = DateColumn(name, unit) if unit in UNITS and name else None
+        self.name = name if self.dates else wish
         self.is_there = False
         self.values: dict[Hashable, int] = {}
         self._codes = array("H")

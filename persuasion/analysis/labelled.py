@@ -1,5 +1,6 @@
 """Reading a sheet, and finding its rows in the file that it was drawn from."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -31,7 +32,7 @@ OF_THE_LABELS = [
     "span_column",
     "offsets",
 ]
-MOSTLY_ALIKE = 0.7
+MOSTLY_ALIKE, SELDOM = 0.7, 1e-4
 MOST_COPIES = 1000  # of one text, among which its row is looked for
 
 
@@ -46,20 +47,67 @@ class Sheet:
 def read_sheet(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> Sheet:
     """`layout` says how its labels are written, and may name the columns of another file."""
     own = layout_for(path, layout)
-    reading = Reading(path, taxonomy, own, need_text=False, need_labels=True)
-    reading.as_sheet = True
-    labelled = only_judged(Split.of(reading.examples()), taxonomy, path)
+    if holds_tasks(Path(path)):
+        raise UserError(f"{path} has the tasks, and no labels. Give Label Studio's JSON export.")
+    labelled, reading = _labelled(path, taxonomy, own)
     if not len(labelled):
         raise UserError(
             f"{path}: no row is labelled yet. Fill in its labels, with `none` for a text without."
         )
-    warning, blank = None, len(reading.spare_ids)
-    if blank and all(labelled.gold) and not reading.has_joined:
-        warning = (
-            f"{path} has {counted(blank, 'row')} not yet labelled, and none that says `none`. If "
-            "those have no label, all labels seem too frequent: write `none`, or add --finished."
+    rows, warning = rows_of(path, own), None
+    if own.finished:
+        _refuse_an_empty_end(path, rows, _labelled(path, taxonomy, replace(own, finished=None))[0])
+    elif reading.spare_ids and not reading.has_joined:
+        warning = _about_empty_rows(path, rows, labelled)
+    return Sheet(path, rows, labelled, warning)
+
+
+def _labelled(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> tuple[Split, Reading]:
+    reading = Reading(path, taxonomy, layout, need_text=False, need_labels=True)
+    reading.as_sheet = True
+    return only_judged(Split.of(reading.examples()), taxonomy, path), reading
+
+
+def _empty_rows(rows: Sequence[tuple[Example, Cells]], labelled: Split) -> tuple[int, int]:
+    """How many stand above the last labelled one, and how many below it."""
+    done = {(one.id, one.text) for one in labelled}
+    places = [at for at, (one, _) in enumerate(rows) if (one.id, one.text) in done]
+    return (places[-1] + 1 - len(places), len(rows) - 1 - places[-1]) if places else (0, 0)
+
+
+def _about_empty_rows(
+    path: Path | str, rows: Sequence[tuple[Example, Cells]], labelled: Split
+) -> str | None:
+    if skipped := _empty_rows(rows, labelled)[0]:
+        fault = f"{counted(skipped, 'empty row')} above its last labelled one"
+    elif all(labelled.gold):
+        fault = "rows not yet labelled, and none that says `none`"
+    else:
+        return None
+    return (
+        f"{path} has {fault}. They are left out. If they have no label, all labels seem too "
+        "frequent: write `none`, or add --finished. If they were hard, label them all the same."
+    )
+
+
+def _refuse_an_empty_end(
+    path: Path | str, rows: Sequence[tuple[Example, Cells]], labelled: Split
+) -> None:
+    """In random order, so many texts without a label hardly come one after another."""
+    above, below = _empty_rows(rows, labelled)
+    if ((above + 1) / (len(rows) - below + 2)) ** below < SELDOM:
+        raise UserError(
+            f"{path}: its last {below:,} rows are all empty, as if nobody had reached them. Then "
+            "remove them. If they are finished too, write `none` in the last one."
         )
-    return Sheet(path, rows_of(path, own), labelled, warning)
+
+
+def holds_tasks(sheet: Path) -> bool:
+    """As `sample` writes them for Label Studio, whose export has more keys than `data`."""
+    with suppress(OSError, ValueError, TypeError):
+        tasks = json.loads(sheet.read_bytes()) if sheet.suffix.lower() == ".json" else []
+        return {key for task in tasks for key in task} == {"data"}
+    return False
 
 
 def layout_for(sheet: Path | str, layout: FileLayout) -> FileLayout:
@@ -137,9 +185,9 @@ class Finder:
     def _same_id(self, one: Example) -> list[int]:
         if not one.text:
             return [row for row, _ in self._by_id[one.id]] if len(self._by_id[one.id]) == 1 else []
-        alike = SequenceMatcher(None, b=one.text[:2000], autojunk=False)
         return [
             row
             for row, text in self._by_id[one.id]
-            if (alike.set_seq1(text[:2000]) or alike.ratio()) > MOSTLY_ALIKE
+            if SequenceMatcher(None, text[:2000], one.text[:2000], autojunk=False).ratio()
+            > MOSTLY_ALIKE
         ]

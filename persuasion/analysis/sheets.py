@@ -2,12 +2,12 @@
 
 import csv
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from persuasion.analysis.labelled import rows_of
+from persuasion.analysis.labelled import holds_tasks, rows_of
 from persuasion.base.errors import UserError, some
 from persuasion.base.files import atomic, write_text
 from persuasion.config.settings import FileLayout
@@ -15,7 +15,8 @@ from persuasion.data.examples import Example
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.writing import as_json, as_text, csv_cell, write_records
 from persuasion.reading.formats.delimited import Delimited
-from persuasion.reading.layouts.sheet import LABELS, NONE, TITLE
+from persuasion.reading.formats.grids import ROWS_SEARCHED
+from persuasion.reading.layouts.sheet import LABELS, LEGEND, NONE, TITLE
 from persuasion.reading.names import fold
 from persuasion.reading.rows import Cells, beside
 from persuasion.reading.source import Source
@@ -41,8 +42,7 @@ def rows_in(sheet: Path) -> list[Row]:
         return []
     rows = rows_of(sheet, FileLayout()) if sheet.is_file() else []
     columns = set(map(fold, rows[0][1])) if rows else set()
-    is_tasks = sheet.suffix.lower() == ".json" and rows and '"data"' in sheet.read_text("utf-8")
-    if not (columns & {LABELS, NONE} or is_tasks):
+    if not (holds_tasks(sheet) if sheet.suffix.lower() == ".json" else columns & {LABELS, NONE}):
         raise UserError(f"{sheet} exists, and is no sample to add to. Give -o another name.")
     return rows
 
@@ -87,7 +87,7 @@ def _csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
         )
         return how
     table = Delimited(source := Source(sheet, quiet=True), FileLayout())
-    header = [name.strip() for name in table.sample[table.header or 0].cells]
+    header = _columns(sheet, (row.cells for row in table.sample), records[0])
     with source.open(newline="") as stream:
         before = stream.read().removeprefix("\ufeff").rstrip("\r\n")
     with atomic(sheet) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as stream:
@@ -96,6 +96,16 @@ def _csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
         rows = ([cell if cell is None else as_text(cell) for cell in row] for row in cells)
         csv.writer(stream, delimiter=table.delimiter).writerows(rows)
     return how
+
+
+def _columns(sheet: Path, first_rows: Iterable[Sequence[Any]], record: Cells) -> list[str]:
+    """The record's key for each of a sheet's columns. A title may stand above their names."""
+    keys = {fold(key): key for key in record}
+    for row in first_rows:
+        names = [keys.get(fold(name), name) for name in map(str, row)]
+        if {"id", "text"} <= set(names):
+            return names
+    raise UserError(f"{sheet}: to add rows to it, call two of its columns `id` and `text` again.")
 
 
 def _workbook(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
@@ -109,7 +119,11 @@ def _workbook(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
         _new_workbook(sheet, list(records[0]), choices) if is_new else openpyxl.load_workbook(sheet)
     )
     page = book[TITLE] if TITLE in book else book.worksheets[0]
-    header = [cell.value for cell in page[1]]
+    header = _columns(
+        sheet,
+        page.iter_rows(max_row=min(page.max_row, ROWS_SEARCHED), values_only=True),
+        records[0],
+    )
     last = max(cell.row for row in page.iter_rows() for cell in row if cell.value is not None)
     for row, record in enumerate(records, last + 1):
         for column, name in enumerate(header, 1):
@@ -143,7 +157,7 @@ def _new_workbook(path: Path, columns: list[str], choices: Choices) -> Any:
         page.column_dimensions[cell.column_letter].width = width
         if is_a_label and (description := choices.get(cell.value)):
             cell.comment = Comment(description, "persuasion", 120, 320)
-    legend = book.create_sheet("descriptions")
+    legend = book.create_sheet(LEGEND)
     for row in [("name", "what it means"), *choices.items(), ("", HOW)]:
         legend.append([excel_cell(legend, text, path) for text in row])
     legend.column_dimensions["A"].width, legend.column_dimensions["B"].width = 50, 110

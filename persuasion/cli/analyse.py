@@ -25,7 +25,12 @@ def main(argv: list[str] | None = None) -> None:
     add("file", metavar="FILE", help="a table, a document or a folder")
     add("--labelled", "--labeled", metavar="SHEET", help="a labelled random sample of FILE")
     arguments.add_groups(parser, "give the shares in each of its groups")
-    add("--label", action="append", default=[], help="one to plot; default: the most frequent")
+    add(
+        "--label",
+        action="append",
+        default=[],
+        help="one to plot and compare; default: the most frequent",
+    )
     add("-o", "--output", type=Path, metavar="DIR", help="default: reports/<FILE's name>")
     add("--json", action="store_true", help="print all figures as JSON instead")
     arguments.add_overwrite(parser)

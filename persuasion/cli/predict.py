@@ -100,7 +100,7 @@ def _predict(options: argparse.Namespace) -> None:
         not sample,
     )  # offsets count a CR too
     rows, for_the_model = tee(_rows(options, file))
-    examples = (example for example, _ in for_the_model)
+    examples: Iterator[Example] = (example for example, _ in for_the_model)
     if (translator := arguments.translator_of(options)) and (spans or windows):
         raise UserError(
             "Spans and windows would lie in the translation. Run `persuasion translate` first, and "

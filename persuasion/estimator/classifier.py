@@ -57,9 +57,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Any setting can be set, and so be searched by `GridSearchCV`."""
-        vars(self).update(
-            {key: params.pop(key) for key in ("overrides", "taxonomy") if key in params}
-        )
+        self.overrides = params.pop("overrides", self.overrides)
+        self.taxonomy = params.pop("taxonomy", self.taxonomy)
         self._settings = self._settings | params
         return self
 

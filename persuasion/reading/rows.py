@@ -27,7 +27,10 @@ class Rows(Reading):
             if not number:
                 self._find_types()
             own = self._own_columns
-            yield example, {key: plain(one) for key, one in self.record.items() if key not in own}
+            cells = {key: plain(one) for key, one in self.record.items() if key not in own}
+            if self._of_a_workbook:  # its empty cell is no text
+                cells |= {key: None for key, one in cells.items() if one == ""}
+            yield example, cells
 
     @property
     def has_ids(self) -> bool:
@@ -46,6 +49,7 @@ class Rows(Reading):
             from persuasion.reading.formats.parquet import column_types
 
             self.types.given = column_types(self.source)
+        self._of_a_workbook = any(one.startswith("xlsx") for one in self.source.formats)
         self.types.from_text = any(one[:3] in ("CSV", "TSV") for one in self.source.formats)
 
 

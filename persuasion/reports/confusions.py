@@ -55,7 +55,7 @@ def confusions_tables(suffix: str, name: str, group: Group, output_dir: Path) ->
 
 def _texts(runs: list[Run], split: str, output_dir: Path) -> dict[str, str]:
     """A run stores none, so they are there only while its data is as and where it was."""
-    corpora, found = Corpora(), {}
+    corpora, found = Corpora(), dict[str, str]()
     with suppress(UserError, OSError, KeyError):
         singles = (one for run in runs for one in singles_of(run, output_dir))
         for run in {one.record.splits[split].hash: one for one in singles}.values():

@@ -57,7 +57,8 @@ def curve_blocks(suffix: str, names: Mapping[Group, str]) -> list[Block]:
     ]
     rows = [
         [name, str(size), f"{value:.3f}", f"{low:.3f} to {high:.3f}"]
-        for name, size, value, low, high in map(dict.values, records)
+        for name, own in points.items()
+        for size, value, low, high in own
     ]
     header = ["setting", "examples", metric, "95% interval"]
     return [figure, Table(figure.name, f"{figure.title}, in figures", header, rows, [], records)]

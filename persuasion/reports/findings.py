@@ -1,5 +1,6 @@
 """The report of an analysis. Its page has the main figures, and its CSV files have them all."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -46,7 +47,7 @@ def document_of(found: Findings) -> Document:
         _overall(found),
     ]
     for number, breakdown in enumerate(found.breakdowns, 1):
-        blocks += _by_group(found, breakdown, f"by-{number}")
+        blocks += _by_group(found, breakdown, _file_name("by", number, breakdown.by.name))
     if whole.shares:
         blocks.append(_quality(found))
     if any(found.examples.values()):
@@ -64,8 +65,13 @@ def for_the_terminal(found: Findings) -> str:
     for table in tables:
         rows = [[one_line(cell, 50) for cell in row] for row in table.rows]
         parts.append(f"{one_line(table.title, 200)}\n{plain_table(table.header, rows)}")
-    parts += tables[0].notes[1:]
+    parts += [*(table.notes[0] for table in tables[1:2]), *tables[0].notes[1:]]
     return "\n\n".join(parts if found.whole.shares else [*parts, ONLY_FLAGGED])
+
+
+def _file_name(start: str, number: int, name: str) -> str:
+    """The number keeps it unique, and LaTeX takes only plain letters."""
+    return "-".join([start, str(number), *re.findall("[a-z0-9]+", name.lower()[:30])])
 
 
 def _summary(found: Findings) -> str:
@@ -146,7 +152,7 @@ def _by_group(found: Findings, breakdown: Breakdown, name: str) -> Iterator[Bloc
     draw = share_plots.over_time if len(periods) > 1 else share_plots.of_groups
     figures = [
         draw(
-            f"{name}-{number}",
+            _file_name(name, number, label),
             label,
             index[label],
             periods if len(periods) > 1 else shown,
@@ -177,7 +183,10 @@ def _by_group(found: Findings, breakdown: Breakdown, name: str) -> Iterator[Bloc
 
 
 def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
-    every, leaves = list(found.differences_in(breakdown)), set(found.taxonomy.leaves)
+    every, leaves = (
+        list(found.differences_in(breakdown)),
+        set(found.chosen or found.taxonomy.leaves),
+    )
     own = [one for one in every if one["label"] in leaves]
 
     def clearance(record: Record) -> float:
@@ -189,7 +198,7 @@ def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
             one["label"],
             *(", ".join(one[side].values()) for side in ("group", "other")),
             _percent(one["difference"], "+"),
-            _range(*one["interval"], sign="+"),
+            _range(one["interval"][0], one["interval"][1], "+"),
         ]
         for one in (clear or sorted(own, key=clearance, reverse=True)[:3])[:MOST_DIFFERENCES]
     ]
@@ -200,7 +209,7 @@ def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
         *(["These are the nearest to it."] if not clear else []),
         f"{name}.csv has them all.",
     ]
-    header = ["label", "in", "less that in", "points", "95% interval"]
+    header = ["label", "group", "compared with", "difference, points", "95% interval"]
     return Table(name, title, header, rows, notes, list(map(flat, every)))
 
 

@@ -44,7 +44,8 @@ def of_groups(name: str, label: str, column: int, groups: Sequence[Group], axis:
 
 
 def over_time(name: str, label: str, column: int, periods: Sequence[Group], axis: str) -> Figure:
-    figure, days = Figure(name, label), [start_of(one.name) for one in periods]
+    figure = Figure(name, label)
+    days: Any = [start_of(one.name) for one in periods]
     with canvas_for(figure.images, 6, WIDTH, dpi=DPI) as canvas:
         axes = canvas.subplots()
         value, low, high = np.array([_point(one, column) for one in periods]).T

@@ -24,11 +24,10 @@ from persuasion.inference.prediction import Prediction
 from persuasion.reading.source import TEXT_CHARACTERS
 from persuasion.runs.card import data_of_saved, title_of_saved
 from persuasion.serving import images, previews, schema, uploads
-from persuasion.serving.guards import Guards, Rules
+from persuasion.serving.guards import JSON_AROUND, PAGE_FILES, Guards, Rules
 from persuasion.serving.queue import Full, Queue
 
-FILES = ("page.js", "drawing.js", "requests.js", "page.css")
-PAGE = {"/": "index.html"} | {f"/{name}": name for name in FILES}
+PAGE = {"/": "index.html"} | {route: route[1:] for route in PAGE_FILES}
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
 REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -114,9 +113,8 @@ def make_app(
         """One prediction for each text, in their order."""
         if request.query_params:
             raise UserError("This route reads no query. Put its options in the JSON body.")
-        if len(await request.body()) - sum(
-            map(len, body.images or ())
-        ) // 4 > rules.max_bytes + 1000 * bool(body.images):
+        of_base64 = sum(map(len, body.images)) // 4 + JSON_AROUND if body.images else 0
+        if len(await request.body()) - of_base64 > rules.max_bytes:
             raise HTTPException(413, rules.too_large)
         options = Options(body.spans, body.windows, body.any_language)
         if not body.images:

@@ -9,15 +9,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-OPEN_PATHS = (
-    "/",
-    "/page.js",
-    "/drawing.js",
-    "/requests.js",
-    "/page.css",
-    "/health",
-    "/openapi.json",
-)
+PAGE_FILES = ("/page.js", "/drawing.js", "/requests.js", "/page.css")
+OPEN_PATHS = ("/", *PAGE_FILES, "/health", "/openapi.json")
+JSON_AROUND = 1000  # bytes beside a picture, which do not count
 
 
 @dataclass(frozen=True)
@@ -39,11 +33,9 @@ class Guards:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         received = 0
         # Pictures come in base64, which is a third longer. That route checks their real size.
-        most = (
-            self.rules.max_bytes * 4 // 3 + 1000
-            if scope.get("path") == "/predict"
-            else self.rules.max_bytes
-        )
+        most = self.rules.max_bytes
+        if scope.get("path") == "/predict":
+            most = most * 4 // 3 + JSON_AROUND
 
         async def counted() -> Message:
             nonlocal received

@@ -76,7 +76,7 @@ def test_shares_are_corrected_by_the_sample_overall_and_in_groups(posts, sheet, 
     assert "&lt;i&gt;=fax" in page and "<i>" not in page and "<mark>" in page
     assert float(table(folder / "shares.csv")[1]["share"]) == share(found, "Billing")["share"]
     assert (
-        len(table(folder / "by-2.csv")) == 6 * 4
+        len(table(folder / "by-2-date.csv")) == 6 * 4
         and "Billing" in (folder / "shares.tex").read_text()
     )
 
@@ -135,6 +135,9 @@ def test_a_sample_out_of_proportion_is_weighted_and_one_that_is_not_random_is_na
     assert "one part of the file" in analysed(model)["warnings"][0]
     write_csv("sheet.csv", [row | {"labels": ";".join(row["labels"])} for row in posts[::7]])
     assert "--finished" in analysed(model)["warnings"][0]
+    write_csv("sheet.csv", as_cells(sorted(posts, key=lambda row: len(row["text"]))[:300]))
+    low, high = share(analysed(model), "Billing")["interval"]
+    assert low < truth(posts, "Billing") < high
 
 
 def test_a_model_that_trained_on_the_sample_has_no_say_in_the_shares(posts, sheet, model):

@@ -31,6 +31,7 @@ def test_dates_read_as_people_write_them():
         ),
         *("March 25th, 2024", "25 March 2024 at 10:30", "Mon Mar 25 20:19:24 +0000 2024"),
         *("Mon, 25 Mar 2024 10:00:00 GMT", "25. März 2024", "25 de marzo de 2024", "2024年3月25日"),
+        *("25.03.2024 14.30", "25/03/2024 14h30"),
         *("7:05 PM · Mar 25, 2024", "1711368000", 1711368000.0, 1711368000123, "45376", "45376.5"),
         *(date(2024, 3, 25), datetime(2024, 3, 25, 23, 59)),
     ]
@@ -46,11 +47,11 @@ def test_each_unit_has_its_periods_and_needs_only_its_parts():
         "2025-W01",
     ]
     assert (
-        periods("March 2024", "2024-03", "03/2024", "", None, unit="month")
-        == ["2024-03"] * 3 + ["(no date)"] * 2
+        periods("March 2024", "2024-03", "03/2024", "202403", "", None, unit="month")
+        == ["2024-03"] * 4 + ["(no date)"] * 2
     )
     assert periods(2024, 2024.0, unit="year") == ["2024"] * 2
-    for lacking in ("2024", "25 March", "yesterday", "31/31/2024", "12"):
+    for lacking in ("2024", "25 March", "yesterday", "31/31/2024", "12", "1.71E+09"):
         with pytest.raises(BadCell, match="no date with a month"):
             periods(lacking, unit="month")
 

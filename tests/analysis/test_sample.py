@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pytest
 from helpers import cli, refusal, table, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from tickets import as_cells, fill, write_csv
 from persuasion import FileLayout, Taxonomy, read_examples
 from persuasion.analysis.labelled import read_sheet
 from persuasion.analysis.sampling import random_order
+from persuasion.base.errors import UserError
 
 TAXONOMY = Taxonomy({"Problem": ["Billing", "Outage"], "Praise": []})
 
@@ -112,6 +114,8 @@ def test_tasks_go_to_label_studio_and_come_back(posts, model):
     tasks = json.loads(Path("tasks.json").read_text())
     assert len(tasks) == 4 and '<Choice value="Billing"' in Path("tasks.xml").read_text()
 
+    assert "JSON export" in refusal("adapt", model, "tasks.json", "-o", "mine")
+
     def answer(*choices):
         return [
             {"result": [{"from_name": "labels", "type": "choices", "value": {"choices": choices}}]}
@@ -134,3 +138,41 @@ def test_an_empty_cell_is_not_yet_labelled_however_it_is_saved():
     )
     assert labels_in("sheet.csv") == {"1": [], "2": [], "4": ["Billing", "Praise"], "5": []}
     assert len(read_sheet("sheet.csv", TAXONOMY, FileLayout(finished=True)).labelled) == 6
+
+
+def test_empty_rows_that_would_bias_a_share_are_questioned():
+    def sheet(*cells, **layout):
+        write_csv("s.csv", [{"id": n, "text": "a", "labels": one} for n, one in enumerate(cells)])
+        return read_sheet("s.csv", TAXONOMY, FileLayout(**layout))
+
+    assert sheet("Billing", "none", "", "").warning is None
+    assert "1 empty row above" in sheet("Billing", "", "none", "").warning
+    half_done = ["Billing", ""] * 20 + [""] * 40
+    with pytest.raises(UserError, match="last 41 rows are all empty"):
+        sheet(*half_done, finished=True)
+    assert len(sheet(*half_done, "none", finished=True).labelled) == 81
+    with pytest.raises(UserError, match="write `none`"):
+        sheet("Billing", "-")
+
+
+def test_a_workbook_survives_a_labellers_edits_or_says_which_does_harm(posts, model):
+    def edited(**cells):
+        for place, value in cells.items():
+            page[place] = value
+        book.save("sheet.xlsx")
+        return read_sheet("sheet.xlsx", TAXONOMY, FileLayout()).labelled
+
+    arguments = ["sample", "posts.csv", "-o", "sheet.xlsx", "--taxonomy", model, "-n"]
+    cli(*arguments, 3)
+    page = (book := openpyxl.load_workbook("sheet.xlsx")).worksheets[0]
+    page.insert_cols(4), page.insert_rows(1)
+    marked = edited(A1="Mine", A2="ID", B2="Text", D2="notes", D3="hard", E3="x", G4="x")
+    assert list(marked.gold) == [("Billing",), ("Praise",)]
+    assert [one.labels for one in read_examples("sheet.xlsx")] == list(marked.gold)
+    cli(*arguments, 5)
+    rows = list(read_examples("sheet.xlsx", skip_labels=True))
+    assert len(rows) == 5 and {one.text for one in rows} <= {row["text"] for row in posts}
+    with pytest.raises(UserError, match=r"no column for the labels \['Billing'\].*'Bills'"):
+        edited(E2="Bills")
+    page.delete_cols(5)
+    assert edited().gold_matrix(TAXONOMY).mask[:, TAXONOMY.index["Billing"]].all()

@@ -171,9 +171,10 @@ def test_mlflow_has_the_varied_settings_and_each_run_s_files_and_follows_the_fol
     from persuasion.tracking.tracker import VIEW_TAG, Tracker
 
     cli("sync")
-    (tracker := Tracker()).runs_page()
+    (tracker := Tracker()).runs_page(shared=True)
     view = tracker.client.get_experiment(tracker.experiment_id).tags[VIEW_TAG]
-    assert json.loads(view)["selectedColumns"][1:] == ["metrics.`hF1`", "params.`system.c`"]
+    columns = [one.split("`")[1] for one in json.loads(view)["selectedColumns"]]
+    assert columns == ["rank", "cross_fitted/hF1", "hP", "hR", "hF1", "system.c", "sweep", "best"]
     assert len({one.info.run_name[:10] for one in mlflow_runs()}) == 3
     files = tracker.client.list_artifacts(mlflow_runs()[0].info.run_id)
     assert [one.path for one in files] == ["config.yaml", "labels.png", "model_card.md"]

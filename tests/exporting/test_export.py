@@ -35,11 +35,12 @@ for path in folders:
 """
 
 
-def assert_outside_agrees(originals, hidden=("persuasion",)):
+def assert_outside_agrees(originals, hidden=("persuasion",), threshold=None):
     arguments = map(json.dumps, [TEXTS, hidden, *originals])
     subprocess.run([sys.executable, "-c", OUTSIDE, *arguments], check=True)
     for folder, run in originals.items():
         model, (found, given) = persuasion.load(run.path), read_rows(f"{folder}.json")
+        model = model.with_threshold(threshold)
         assert list(map(set, given)) == list(map(set, model.taxonomy.decode(model.judge(TEXTS)[1])))
         said = [[row[label] for label in model.taxonomy.labels] for row in found]
         np.testing.assert_allclose(said, model.score(TEXTS), atol=1e-4, err_msg=folder)
@@ -92,8 +93,8 @@ def test_onnx_gives_the_run_s_probabilities_and_evidence_without_torch(tiny_run)
         "dag": tiny_run("mpnet", "head=dag", "recipe.pooling=last"),
     }
     for folder, run in originals.items():
-        cli("export", run.path, "--to", "onnx", "-o", folder)
-    assert_outside_agrees(originals, ("persuasion", "torch", "transformers"))
+        cli("export", run.path, "--to", "onnx", "-o", folder, "--threshold", "Bandwagon=0")
+    assert_outside_agrees(originals, ("persuasion", "torch", "transformers"), {"Bandwagon": 0})
     assert b"site-packages" not in Path("flat/model.onnx").read_bytes()
 
     code = (

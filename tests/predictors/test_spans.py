@@ -295,7 +295,7 @@ def test_users_text_stays_text_on_the_page_and_the_terminal(marking):
     page = Path("page.html").read_text()
     shown = re.search(r'class="text" dir="auto">(.*?)</p>', page, re.DOTALL)[1]
     assert "<script" not in page and "<i>" not in page and ">Cat</mark>" in shown
-    assert html.unescape(re.sub(r"</?mark[^>]*>", "", shown)) == text
+    assert html.unescape(re.sub(r"</?(mark|sup)[^>]*>", "", shown)) == text
 
     out = cli("predict", marking.path, "--text", text).out
     assert "⟦Cat⟧" in out and "\x1b" not in out and "\u202e" not in out

@@ -4,6 +4,7 @@ import ast
 import io
 import json
 import re
+import textwrap
 from pathlib import Path
 
 import pandas as pd
@@ -154,6 +155,18 @@ CASES = [
     ),
     (given("doccano_unfinished.jsonl"), {}, {"finished": False}, "Smears"),
     (lines({"text": "😡他们都是骗子", "label": [[3, 5, "cat"]]}), {}, {"offsets": "utf16"}, "cat"),
+    (
+        textwrap.fill("Nobody in the council has the courage to say so in public " * 9),
+        {"name": "a.txt", "need_labels": False},
+        {"read_as": "document"},
+        None,
+    ),
+    (
+        workbook(),
+        {"read_as": "document", "sheet": "one", "need_labels": False},
+        {"read_as": None},
+        "cat",
+    ),
     ("s,word,tag\n1,a,O\n1,b,B-cat\n2,c,O", {}, {"id_column": "s"}, "cat"),
     ("text,label\na,B-movie\nb,O", {}, {"read_as": "table"}, "B-movie"),
     ("a B-cat B-dog\nb O O", {}, {"label_column": "2"}, "dog"),

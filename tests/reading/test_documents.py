@@ -1,3 +1,4 @@
+import subprocess
 import textwrap
 import zipfile
 from pathlib import Path
@@ -117,3 +118,21 @@ def test_a_folder_is_labelled_by_passages_and_a_bad_file_keeps_its_place():
     assert "6 of the 6" in cli("sample", "docs", "--by", "folder").out
     said = cli("analyse", run.path, "docs", "--by", "document", "--label", "Smears")
     assert "6 passages" in said.out and "damaged" in said.err
+
+
+def test_of_a_news_page_only_the_article_is_read():
+    Path("a.html").write_text(
+        f"<main><article><h1>A heading</h1><p>{FIRST}<aside>Read more</aside><p>{SECOND}</article>"
+        "<section><h2>Comments</h2><article><p>First!</article></section></main>"
+    )
+    assert texts("a.html") == PROSE
+
+
+@pytest.mark.slow
+def test_justified_columns_of_a_pdf_read_in_order(program):
+    body = "".join(f"<p>{one}" for one in [FIRST, SECOND] * 12)
+    style = "columns: 3; text-align: justify; font: 14pt DejaVu Serif"
+    Path("a.html").write_text(f'<meta charset="utf-8"><body style="{style}">{body}', "utf-8")
+    flags = ["--headless", "--no-sandbox", "--no-pdf-header-footer", "--print-to-pdf=a.pdf"]
+    subprocess.run([program("chromium"), *flags, "a.html"], check=True, capture_output=True)
+    assert " ".join(texts("a.pdf")) == " ".join([FIRST, SECOND] * 12)

@@ -2,7 +2,8 @@ import json
 from pathlib import Path
 
 import numpy as np
-from helpers import cli, refusal, table, write_rows
+import pytest
+from helpers import cli, refusal, runs, table, write_rows
 
 import persuasion
 from persuasion.corpora.loading import Corpora
@@ -44,3 +45,19 @@ def test_a_confusion_is_a_missed_leaf_beside_a_wrong_one():
     ]
     printed = cli("evaluate", "-g", files[0], "-p", files[1], "--taxonomy", "infer").out
     assert "a b 2 0 t0" in " ".join(printed.split())
+
+
+def test_a_report_measures_any_setting_and_the_gain_over_the_baselines():
+    cli("train", "-m", "data=demo", "system=tfidf", "system.c=0.01,30", "tracking=false")
+    cli("report", "grid", "-o", "out", "--columns", "system,hF1,macro-F1")
+    scores = {run.record.settings.system.get("c"): run.headline["hF1"] for run in runs()}
+    (effect,) = table("out/effects.csv")
+    assert float(effect["hF1_change"]) == pytest.approx(scores[30] - scores[0.01])
+    gains = [
+        float(row["value"]) for row in table("out/baselines.csv") if row["baseline"] == "constant"
+    ]
+    assert gains == pytest.approx([scores[c] - scores[None] for c in (0.01, 30)])
+    paper = Path("out/results.tex").read_text()
+    assert (
+        "macro-F1" in paper and "0.01" in paper and "baseline" in Path("out/report.md").read_text()
+    )

@@ -1,111 +1,244 @@
-"""The served page, in a real browser."""
+"""The served page, in a real browser at a phone's width."""
 
-import os
-import shutil
+import json
+import re
+import signal
+from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pytest
 from drawing import drawn
-from helpers import train, write_rows
-from servers import server
+from helpers import table, train, write_rows
+from PIL import Image
+from playwright.sync_api import expect
+from servers import post, proxy, server
 
 pytestmark = pytest.mark.slow
 
 LABEL = '<img src=x onerror="window.broken=1">'
 TEXT = "🙂🙂 <script>window.broken=1</script> zebra <b>now</b>"
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+POSTS = "id,text\na,1 zebra\nb,plain"
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder := tmp_path_factory.mktemp("page"))
+        patch.setenv("PERSUASION_CACHE", str(folder / "cache"))
+        words = {"zebra": [LABEL], "مرحبا": ["تحية"], "plain": []}
+        rows = [{"text": f"{n} {w} x{n}", "labels": words[w]} for n in range(20) for w in words]
+        write_rows("train.json", rows)
+        write_rows("tree.json", {"Top": [LABEL, "تحية"]})
+        write_rows("about.json", {LABEL: "<i>striped</i>"})
+        own = ["data.train=train.json", "data.taxonomy=tree.json", "data.path_separator=none"]
+        fixed = ["threshold=fixed", "threshold.value=0.4"]
+        run = train(*own, *fixed, "system=tfidf", "tracking=false")
+        with server(run.path, "--descriptions", "about.json") as up:
+            up.model = run.path.resolve()
+            patch.undo()
+            yield up
 
 
 @pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        assert not os.environ.get("PERSUASION_NEEDS_PROGRAMS"), "chromium is missing"
-        pytest.skip("it needs chromium")
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(viewport={"width": 360, "height": 700})
-        page.asked, page.errors = [], []
-        page.on("request", lambda request: page.asked.append(request.url))
-        page.on("pageerror", page.errors.append)
-        yield page
-        browser.close()
+def opened(page, served):
+    page.goto(served.url)
+    expect(page.locator("#text")).to_be_focused()
+    return page
 
 
-def test_the_page_by_keyboard_on_a_phone_with_markup_everywhere(page, monkeypatch):
-    from playwright.sync_api import expect
+def ask(page, text):
+    page.locator("#text").fill(text)
+    page.locator("#text").press("Control+Enter")
 
-    words = {"zebra": [LABEL], "مرحبا": ["تحية"], "plain": []}
-    rows = [{"text": f"{n} {w} x{n}", "labels": own} for n in range(20) for w, own in words.items()]
-    write_rows("train.json", rows)
-    write_rows("tree.json", {"Top": [LABEL, "تحية"]})
-    write_rows("about.json", {LABEL: "<i>striped</i>"})
-    own = ["data.train=train.json", "data.taxonomy=tree.json", "data.path_separator=none"]
-    run = train(*own, "system=tfidf", "threshold=fixed", "threshold.value=0.4", "tracking=false")
+
+def give(page, **files):
+    """`a_csv="…"` is the file a.csv."""
+    kinds = {"png": "image/png", "tiff": "image/tiff"}
+    page.locator("#file").set_input_files(
+        [
+            {
+                "name": name.replace("_", "."),
+                "mimeType": kinds.get(name.partition("_")[2], ""),
+                "buffer": one.encode() if isinstance(one, str) else one,
+            }
+            for name, one in files.items()
+        ]
+    )
+
+
+def downloaded(page, at=0):
+    with page.expect_download() as download:
+        page.locator(".file a").nth(at).click()
+    return table(download.value.path())
+
+
+def held(page, pattern):
+    """These requests wait, as at a slow server, until the test lets them go on."""
+    waiting = []
+    page.route(pattern, lambda route: waiting.append(route))
+    return waiting
+
+
+def until(page, condition):
+    for _ in range(1200):
+        if condition():
+            return
+        page.wait_for_timeout(50)
+    raise TimeoutError
+
+
+def test_by_keyboard_with_markup_everywhere(opened, served):
+    page = opened
+    expect(page.locator("#languages")).to_contain_text("English")
+    expect(page.locator("#learnt")).to_contain_text("train.json")
+    page.keyboard.insert_text(TEXT)
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#found li")).to_contain_text([LABEL])
+    expect(page.locator("#found li")).to_contain_text(["<i>striped</i>"])
+    expect(page.locator("#marked")).to_have_text(TEXT)
+    expect(page.locator("#marked mark")).to_have_text(["zebra"])
+    expect(page.locator("#marked")).to_be_in_viewport()
+    expect(page.locator("#tree .given bdi")).to_have_text(["Top", LABEL])
+
+    for key in ("Tab", "End"):
+        page.keyboard.press(key)
+    expect(page.locator("#count")).to_have_text("Nothing found")
+    page.get_by_text("Reset").press("Enter")
+    ask(page, "مرحبا يا صديقي")
+    expect(page.locator("#marked mark")).to_have_text(["مرحبا"])
+    expect(page.locator("#marked")).to_have_css("direction", "rtl")
+    ask(page, "Ці брехуни нищать наше місто")
+    expect(page.locator("#skipped")).to_contain_text("multilingual model")
+    expect(page.locator("#found li")).to_have_count(0)
+
+    dropped = page.evaluate_handle(
+        "text => { const sent = new DataTransfer();"
+        "sent.items.add(new File([text], '<b>.csv')); return sent }",
+        POSTS,
+    )
+    page.dispatch_event("body", "drop", {"dataTransfer": dropped})
+    assert ["onerror" in row["most_specific"] for row in downloaded(page)] == [True, False]
+    assert page.locator("main :is(img[src=x], b, i, script)").count() == 0
+    assert page.evaluate("[window.broken, document.documentElement.scrollWidth]") == [None, 360]
+    assert all(url.removeprefix("blob:").startswith(served.url) for url in page.asked)
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(21, 25, 30)")
+
+
+def test_a_new_threshold_cancels_a_files_labelling_and_is_sent_once(opened):
+    page, waiting = opened, held(opened, "**/label-file?*")
+    give(page, a_csv=POSTS)
+    until(page, lambda: waiting)
+    page.locator("#threshold").evaluate(
+        "one => { for (let n = 81; n <= 100; n++) { one.value = n / 100; one.oninput() } }"
+    )
+    until(page, lambda: len(waiting) == 2)
+    expect(page.locator(".file a")).to_be_hidden()
+    waiting[1].continue_()
+    expect(page.locator(".file p")).to_contain_text("Done at 100%")
+    assert [row["most_specific"] for row in downloaded(page)] == ["[]", "[]"]
+    assert len(waiting) == 2 and waiting[0].request.failure
+
+
+def test_a_picture_gets_boxes_and_never_costs_the_text(opened):
+    page, text = opened, opened.locator("#text")
+    drawn(("Only a", (20, 20)), ("zebra", (400, 150))).save("meme.tiff")
+    give(page, meme_tiff=Path("meme.tiff").read_bytes())
+    expect(text).to_have_value("Only a\nzebra")
+    expect(page.locator("#image")).to_have_js_property("naturalWidth", 640)
+    picture, box = (page.locator(one).bounding_box() for one in ("#image", "#boxes span"))
+    assert (box["x"] - picture["x"]) / picture["width"] == pytest.approx(400 / 640, abs=0.04)
+    assert (box["y"] - picture["y"]) / picture["height"] == pytest.approx(155 / 240, abs=0.06)
+
+    text.fill("my own plain words")
+    page.locator("#forget").click()
+    expect(page.locator("#marked")).to_have_text("my own plain words")
+    give(page, bad_png=b"no picture")
+    expect(page.locator("#problem")).to_be_in_viewport()
+    text.press("Control+Enter")
+    expect(page.locator("#count")).to_have_text("Nothing found")
+
+    noise = np.random.default_rng(0).integers(120, 130, (1750, 1750, 3), np.uint8)
+    Image.fromarray(noise).save("large.tiff")  # 9.2 MB, and over the limit in base64
+    give(page, large_tiff=Path("large.tiff").read_bytes())
+    expect(page.locator("#whose")).to_contain_text("No words")
+    expect(text).to_have_value("my own plain words")
+
+
+def test_what_a_file_leaves_open_is_a_choice_and_no_file_is_ignored(opened):
+    book = openpyxl.Workbook()
+    for sheet, word in ((book.active, "plain"), (book.create_sheet("May"), "zebra")):
+        sheet.append(["text", "day"]), sheet.append([f"1 {word}", datetime(2024, 5, 1)])
+    book.save("a.xlsx")
+    give(
+        page := opened,
+        a_xlsx=Path("a.xlsx").read_bytes(),
+        b_csv="post_id,user_id,text\n7,8,zebra\n9,8,plain",
+        c_csv="a zebra,1\nplain words,2",
+        d_pdf=b"%PDF-",
+    )
+    cards = page.locator(".file")
+    expect(cards.nth(3)).to_contain_text("damaged")
+    for at in range(3):
+        expect(cards.nth(at).locator(".warning")).to_contain_text("Choose below.")
+    expect(cards.nth(2).locator("td")).to_have_text(["a zebra", "1", "plain words", "2"])
+    choices = [("sheet", "May"), ("id_column", "post_id"), ("text_column", "0")]
+    for at, (name, value) in enumerate(choices):
+        cards.nth(at).locator(f"[name={name}]").select_option(value)
+    assert [(row["text"], row["day"]) for row in downloaded(page)] == [("1 zebra", "2024-05-01")]
+    assert [row["id"] for row in downloaded(page, 1)] == ["7", "9"]
+    assert [row["text"] for row in downloaded(page, 2)] == ["a zebra", "plain words"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_nothing_a_slow_server_and_a_hung_one_each_get_a_word(page, served):
+    page.clock.install()
+    page.goto(served.url)
+    ask(page, " ")
+    expect(problem := page.locator("#problem")).to_contain_text("Type or paste")
+    waiting = held(page, "**/predict")
+    ask(page, "plain " * 2000)
+    expect(page.locator("#working")).to_be_in_viewport()
+    until(page, lambda: waiting)
+    page.unroute("**/predict")
+    ask(page, "a zebra")
+    expect(page.locator("#marked")).to_have_text("a zebra")
+
+    served.process.send_signal(signal.SIGSTOP)
+    try:
+        ask(page, "plain")
+        until(page, lambda: page.clock.run_for(2000) or problem.is_visible())
+    finally:
+        served.process.send_signal(signal.SIGCONT)
+    expect(problem).to_contain_text("timed out")
+    expect(problem).to_be_in_viewport()
+
+    answer = post(f"{served.url}/predict", {"texts": ["a zebra"], "spans": True})[1]
+    answer["predictions"][0]["spans"] = []
+    page.route("**/predict", lambda route: route.fulfill(body=json.dumps(answer)))
+    ask(page, "a zebra")
+    expect(page.locator("#found")).to_contain_text("No words are marked: the label comes from")
+
+
+def test_behind_a_proxy_under_a_path_with_a_token(page, served, program, monkeypatch):
     monkeypatch.setenv("PERSUASION_TOKEN", "s3cret")
-
-    with server(run.path, "--descriptions", "about.json") as up:
-        page.goto(up.url)
+    with (
+        ExitStack() as running,
+        proxy(program("nginx"), running.enter_context(server(served.model)).url) as url,
+    ):
+        page.goto(url)
         page.get_by_label("token").fill("s3cret")
         page.keyboard.press("Enter")
-        expect(page.locator("#text")).to_be_focused()
-        page.keyboard.insert_text(TEXT)
-        for key in ("Tab", "Enter"):
-            page.keyboard.press(key)
-        expect(page.locator("#found li")).to_contain_text([f"{LABEL}"])
-        expect(page.locator("#found li")).to_contain_text(["<i>striped</i>"])
-        expect(page.locator("#marked")).to_have_text(TEXT)
+        ask(page, "a zebra")
         expect(page.locator("#marked mark")).to_have_text(["zebra"])
-        expect(page.locator("#tree .given bdi")).to_have_text(["Top", LABEL])
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-        for key in ("Tab", "End"):
-            page.keyboard.press(key)
-        expect(page.locator("#count")).to_have_text("Nothing found")
-        page.get_by_text("Reset").press("Enter")
-        page.locator("#text").fill("مرحبا يا صديقي")
-        page.keyboard.press("Control+Enter")
-        expect(page.locator("#marked mark")).to_have_text(["مرحبا"])
-        assert page.locator("#marked").evaluate("one => getComputedStyle(one).direction") == "rtl"
-
-        page.locator("#text").fill("Ці брехуни нищать наше місто")
-        page.keyboard.press("Control+Enter")
-        expect(page.locator("#skipped")).to_contain_text("multilingual model")
-        expect(page.locator("#found li")).to_have_count(0)
-
-        dropped = page.evaluate_handle(
-            "() => { const sent = new DataTransfer();"
-            "sent.items.add(new File(['id,text\\na,1 zebra\\nb,plain'], '<b>.csv')); return sent }"
-        )
-        page.dispatch_event("body", "drop", {"dataTransfer": dropped})
-        expect(page.locator("#download")).to_be_visible()
-        with page.expect_download() as download:
-            page.locator("#download").press("Enter")
-        lines = Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines()
-        assert "onerror" in lines[1] and lines[2] == "b,plain,[],0.0,False"
-        page.locator("#file").set_input_files({"name": "a.pdf", "mimeType": "", "buffer": b"%PDF-"})
-        expect(page.locator("#file-status")).to_contain_text("this is a PDF")
-
-        assert page.locator("main :is(img[src=x], b, i, script)").count() == 0
-        assert page.evaluate("window.broken") is None and not page.errors
-        assert all(url.removeprefix("blob:").startswith(up.url) for url in page.asked)
-
-
-def test_a_picture_gets_boxes_on_its_evidence(page):
-    from playwright.sync_api import expect
-
-    words = {"zebra": ["Smears"], "plain": []}
-    rows = [{"text": f"{n} {w} x{n}", "labels": own} for n in range(20) for w, own in words.items()]
-    write_rows("train.json", rows)
-    run = train("data.train=train.json", "system=tfidf", "threshold=fine", "tracking=false")
-    drawn(("Only a", (20, 20)), ("zebra", (400, 150))).save("meme.webp")
-
-    with server(run.path) as up:
-        page.goto(up.url)
-        page.locator("#file").set_input_files("meme.webp")
-        expect(page.locator("#text")).to_have_value("Only a\nzebra", timeout=60_000)
-        picture, box = (page.locator(one).bounding_box() for one in ("#image", "#boxes span"))
-        assert (box["x"] - picture["x"]) / picture["width"] == pytest.approx(400 / 640, abs=0.04)
-        assert (box["y"] - picture["y"]) / picture["height"] == pytest.approx(155 / 240, abs=0.06)
-        assert not page.errors
+        give(page, a_csv=POSTS)
+        assert len(downloaded(page)) == 2 and post(f"{url}health")[0] == 200
+        running.close()
+        ask(page, "plain")
+        expect(page.locator("#problem")).to_have_text(re.compile("cannot be reached .error 502"))
+        give(page, b_csv=POSTS)
+        expect(page.locator(".file .warning")).to_be_in_viewport()

@@ -41,7 +41,10 @@ def test_the_api_answers_as_predict_does_refuses_clearly_and_logs_no_text(run):
         assert post(url, {"texts": []}) == (200, {"predictions": []})
         moved = post(url, {"texts": [SECRET], "threshold": 0.01, "spans": True})[1]["predictions"]
         assert moved == [model.with_threshold(0.01).predict(SECRET, spans=True).to_dict()]
-        assert post(f"{up.url}/health") == (200, {"status": "ok"})
+        moved = post(url, {"texts": [SECRET], "threshold": {"Bandwagon": 0}})[1]["predictions"]
+        assert "Bandwagon" in set(moved[0]["labels"]) - set(model.predict(SECRET).labels)
+        assert post(url, {"texts": [SECRET], "threshold": {"Bandwagn": 0}})[0] == 422
+        assert post(f"{up.url}/health", Host="elsewhere.invalid") == (200, {"status": "ok"})
         assert "/predict" in post(f"{up.url}/openapi.json")[1]["paths"]
 
         for body in load.MALFORMED:
@@ -49,7 +52,7 @@ def test_the_api_answers_as_predict_does_refuses_clearly_and_logs_no_text(run):
             assert status in (400, 422) and isinstance(reply["detail"], str), body
         assert "5 texts" in post(url, {"texts": [SECRET] * 6})[1]["detail"]
         assert "2,000 bytes" in post(url, {"texts": [SECRET * 99]})[1]["detail"]
-        assert post(url, iter([b" " * 1500] * 2))[0] == 413  # in chunks, with no length
+        assert post(url, iter([b" " * 1500] * 3))[0] == 413  # in chunks, with no length
         assert post(url, {"texts": ["a"]}, Host="elsewhere.invalid")[0] == 400
 
         table = f"ref;body\n7;{SECRET}\n8;=1+1\n".encode("utf-16")

@@ -13,30 +13,59 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from helpers import start, wait_for
+from helpers import ROOT, start, wait_for
 
 
 @contextmanager
 def server(model, *arguments, code=0):
     """Afterwards, `log` has all that it printed."""
-    with Path("server.log").open("w") as log:
+    with (said := Path("server.log").resolve()).open("w") as log:
         process = start("serve", model, "--port", 0, *arguments, stdout=log, stderr=log)
     found = SimpleNamespace(process=process)
     try:
-        wait_for(lambda: "Serving" in Path("server.log").read_text(), process)
-        found.url = re.search(r"http://[\d.]+:\d+", Path("server.log").read_text())[0]
+        wait_for(lambda: "Serving" in said.read_text(), process)
+        found.url = re.search(r"http://[\d.]+:\d+", said.read_text())[0]
         yield found
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == code
     finally:
         process.kill()
-        found.log = Path("server.log").read_text()
+        found.log = said.read_text()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def proxy(nginx, url):
+    """nginx with the `location` that the manual shows. Yields the address of the page."""
+    manual = (ROOT / "docs/guides/shipping.md").read_text(encoding="utf-8")
+    location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    port, folders = free_port(), "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+    Path("nginx.conf").write_text(
+        "daemon off; master_process off; pid nginx.pid; events {}"
+        f"http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port};"
+        f"{location.replace('http://127.0.0.1:8000', url)} }} }}"
+    )
+    process = subprocess.Popen([nginx, "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr"])
+    try:
+        wait_for(lambda: answers(port), process)
+        yield f"http://127.0.0.1:{port}/persuasion/"
+    finally:
+        process.kill()
 
 
 @contextmanager
 def mlflow_server(uri):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = f"mlflow models serve -m {uri} --env-manager local --host 127.0.0.1 --port {port}"
     environment = os.environ | {
         "MLFLOW_TRACKING_URI": f"sqlite:///{Path('mlflow.db').resolve()}",
@@ -44,13 +73,8 @@ def mlflow_server(uri):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
     process = subprocess.Popen(command.split(), env=environment, start_new_session=True)
-
-    def answers():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     try:
-        wait_for(answers, process)
+        wait_for(lambda: answers(port), process)
         yield f"http://127.0.0.1:{port}"
     finally:
         os.killpg(process.pid, signal.SIGKILL)

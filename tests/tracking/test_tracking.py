@@ -1,24 +1,21 @@
 """The mirror in a real MLflow store."""
 
-import os
-import signal
-import urllib.request
+import shutil
+from pathlib import Path
 
-import pytest
 from helpers import (
     QuietHandler,
     cli,
-    finish,
     folder_of,
     mlflow_history,
     mlflow_runs,
     refusal,
     runs,
     serving,
-    start,
 )
 
 import persuasion
+from persuasion.tracking.tracker import Tracker
 from persuasion.tracking.view import metric_names
 
 
@@ -36,8 +33,10 @@ def test_each_cell_is_one_run_with_its_parameters_history_and_scores(small_run, 
         ]
         assert sum(key.startswith("label_f1/") for key in found) == 28
         assert min(found["threshold"], found["seconds"], found["peak_memory_mb"]) > 0
-        for key in ("loss", "validation_hF1"):
-            assert mlflow_history(entry, key) == [
+        assert found["kept_epoch"] == run.result["training"]["best_epoch"]
+        assert entry.info.end_time - entry.info.start_time > 500 * found["seconds"]
+        for name, key in (("loss", "loss"), ("by_epoch/hF1", "validation_hF1")):
+            assert mlflow_history(entry, name) == [
                 (e["epoch"], e[key]) for e in run.result["history"]
             ]
         assert (
@@ -78,19 +77,21 @@ def test_any_label_gets_a_metric_name_of_its_own():
     assert (names["a/b"], names["cliché"], names["съмнение"]) == ("a_b", "cliche", "съмнение")
 
 
-@pytest.mark.slow
-def test_the_ui_serves_the_runs_and_ends_with_its_command(store):
-    cli("train", "system=constant", "limit=5")
-    server = start(
-        "ui", "--no-browser", "--port", 0, env=os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}
-    )
-    try:
-        url = server.stdout.readline().split()[-1]
-        assert url.startswith("http://127.0.0.1:") and "/runs?workflowType=machine_learning" in url
-        run_id = mlflow_runs()[0].info.run_id
-        api = f"{url.partition('/#')[0]}/api/2.0/mlflow/runs/get?run_id={run_id}"
-        with urllib.request.urlopen(api, timeout=120) as reply:
-            assert runs()[0].name in reply.read().decode()
-    finally:
-        server.send_signal(signal.SIGINT)
-        finish(server)
+def test_sweeps_are_tagged_and_a_moved_project_is_mirrored_as_it_is(store, monkeypatch):
+    Path("old").mkdir(), Path("mlflow.db").rename("old/mlflow.db")
+    monkeypatch.chdir("old")
+    cli("train", "-m", "data=demo", "system=tfidf", "seed=0,1", "threshold=fixed,fine")
+    cli("ensemble", *(run.path for run in runs()[:2]))
+    tags = {folder_of(one): one.data.tags for one in mlflow_runs()}
+    best = [name for name, own in tags.items() if own.get("sweep.grid") == "best"]
+    assert best == [persuasion.find_run("best:grid").name] and len(tags) == 5
+    assert sum(own.get("sweep") == "grid" for own in tags.values()) == 4
+
+    monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("new")))
+    shutil.rmtree([run for run in runs() if "tfidf" in run.name][-1].path)
+    assert "Moved 1 run" in cli("sync").out
+    assert sorted(map(folder_of, mlflow_runs())) == [run.name for run in runs()]
+    for entry in mlflow_runs():
+        card = Tracker().client.download_artifacts(entry.info.run_id, "model_card.md")
+        assert Path(card).read_text().startswith("# ")
+        assert entry.info.artifact_uri.startswith(Path.cwd().as_uri())

@@ -11,41 +11,14 @@ from persuasion.reading.documents.passages import Unreadable
 from persuasion.reading.source import DOCUMENT_BYTES, Source
 
 EXTRA = "documents"
-BLOCKS = [
-    "p",
-    "div",
-    "li",
-    "dt",
-    "dd",
-    "td",
-    "th",
-    "caption",
-    "figcaption",
-    "blockquote",
-    "pre",
-    "address",
-    "summary",
-    "details",
-    "section",
-    "article",
-    "main",
-    "header",
-    "footer",
-    "aside",
-    "form",
-    "center",
-    "body",
-    "h1",
-    "h2",
-    "h3",
-    "h4",
-    "h5",
-    "h6",
-]
-NOT_TEXT = """title, script, style, template, noscript, svg, nav, button, select, iframe, rt,
+BLOCKS = re.compile(
+    r"^(p|div|li|d[td]|t[dh]|(fig)?caption|blockquote|pre|address|summary|details|section|article"
+    r"|main|header|footer|form|center|body|h\d)$"
+)
+NOT_TEXT = """title, script, style, template, noscript, svg, nav, button, select, iframe, rt, aside,
     pre > code, [hidden], [role=navigation], [style*="display:none"], [style*="display: none"],
     a[href^="#footnote"], a[href^="#endnote"]"""
-AROUND_THE_TEXT = "header, footer, aside"
+AROUND_THE_TEXT = "header, footer"
 CONTENT = ["article", "main"]
 FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
 
@@ -79,7 +52,7 @@ def of_word(source: Source) -> list[str]:
 
 
 def _paragraphs(page: str | bytes, encoding: str | None = None) -> list[str]:
-    """If a page marks its main part, only that is read."""
+    """If a page has one article with a headline, or marks its main part, only that is read."""
     soup = import_extra("bs4", EXTRA)
     import_extra("lxml", EXTRA)
     with warnings.catch_warnings(action="ignore"):
@@ -87,7 +60,12 @@ def _paragraphs(page: str | bytes, encoding: str | None = None) -> list[str]:
     around = [one for one in root.select(AROUND_THE_TEXT) if not one.find_parent(CONTENT)]
     for element in (*root.select(NOT_TEXT), *around):
         element.extract()
-    main = root.select_one("main, [role=main]")
+    headlined = [one for one in root.select("article:has(h1)") if not one.find_parent("article")]
+    main = (
+        headlined[0]
+        if len(headlined) == 1 and headlined[0].p
+        else root.select_one("main, [role=main]")
+    )
     nodes = (main if main and main.get_text(strip=True) else root).descendants
     pieces = (one for one in nodes if type(one) is soup.NavigableString or one.name == "br")
     blocks = groupby(pieces, lambda one: id(one.find_parent(BLOCKS)))

@@ -13,6 +13,7 @@ from persuasion.reading.documents.passages import Paragraph, Unreadable
 from persuasion.reading.source import Source
 
 MARGIN = 0.1  # of a page's height, in which running heads lie
+WIDEST_SPACE = 20  # letters, within one line
 SENTENCE_END = re.compile(r"[.!?:؟。！？][\"'”’»)]*$")
 GLYPH_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")  # ligatures, and Arabic letters' shapes
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -52,33 +53,30 @@ def paragraphs(source: Source) -> list[Paragraph]:
 
 
 def _lines(source: Source) -> list[Line]:
-    reading, layout = (import_extra(f"pdfminer.{one}", EXTRA) for one in ("high_level", "layout"))
+    """In the order in which they were set. Their places mislead where columns are justified."""
+    names = ("converter", "layout", "pdfinterp", "pdfpage")
+    converter, layout, running, paging = (import_extra(f"pdfminer.{one}", EXTRA) for one in names)
     logging.getLogger("pdfminer").setLevel(logging.CRITICAL)
+    drawn = converter.PDFPageAggregator(fonts := running.PDFResourceManager())
 
-    def lines_in(item: Any) -> Iterator[Any]:
-        if isinstance(item, layout.LTTextLine):
+    def letters_in(item: Any) -> Iterator[Any]:
+        if isinstance(item, layout.LTChar):
             yield item
         elif isinstance(item, layout.LTContainer):
-            yield from (line for inner in item for line in lines_in(inner))
+            yield from (letter for inner in item for letter in letters_in(inner))
 
+    found: list[Line] = []
     try:
-        pages = reading.extract_pages(
-            source.path, laparams=layout.LAParams(line_margin=1, all_texts=True)
-        )
-        found = [
-            Line(
-                text,
-                number,
-                abs(one.y0 / page.height - 0.5) > 0.5 - MARGIN,
-                one.x0,
-                one.x1,
-                one.y0,
-                one.height,
-            )
-            for number, page in enumerate(pages, 1)
-            for one in lines_in(page)
-            if (text := " ".join(one.get_text().split()))
-        ]
+        with source.path.open("rb") as stream:
+            for number, stored in enumerate(paging.PDFPage.get_pages(stream), 1):
+                running.PDFPageInterpreter(fonts, drawn).process_page(stored)
+                letters = list(letters_in(page := drawn.get_result()))
+                how = layout.LAParams(char_margin=WIDEST_SPACE)
+                for one in page.group_objects(how, letters) if letters else ():
+                    if text := " ".join(one.get_text().split()):
+                        in_margin = abs(one.y0 / page.height - 0.5) > 0.5 - MARGIN
+                        place = one.x0, one.x1, one.y0, one.height
+                        found.append(Line(text, number, in_margin, *place))
     except Exception:  # each of its parsers has errors of its own
         raise Unreadable("is damaged, or has a password. Save it again") from None
     return [line._replace(text=_in_letters(line.text)) for line in found]

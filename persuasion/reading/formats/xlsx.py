@@ -35,6 +35,15 @@ def first_rows(source: Source) -> dict[str, list[Row]]:
         return {sheet.title: rows for sheet in book.worksheets if (rows := _top(sheet))}
 
 
+def first_column(source: Source, sheet: str) -> set[str]:
+    with _opened(source) as (book, _):
+        if sheet not in book:
+            raise source.error(
+                f"its sheet {sheet!r}, which lists the labels, is gone. Give a taxonomy."
+            )
+        return {row.cells[0] for row in _rows(book[sheet], book[sheet]) if row.cells}
+
+
 @contextmanager
 def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
     """The workbook with its values, and with its formulas."""

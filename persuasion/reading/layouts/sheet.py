@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 from persuasion.base.errors import some
+from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.columns import Record
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts.table import LeftOut, Table
 from persuasion.reading.names import NO_LABEL, USUAL, fold
-from persuasion.reading.source import Row
+from persuasion.reading.source import BadCell, Row
 
 LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
-TITLE = "texts to label"  # of the first sheet in their workbooks
+TITLE, LEGEND = "texts to label", "descriptions"  # the two sheets of their workbooks
 NOT_YET = LeftOut("no label yet")
 TICKS = ("y", "✓", "✔", "×", "х")  # the last is Cyrillic
+NOES = ("-", "--", "0", "no", "nothing")
 
 
 def read(table: Table) -> Table:
@@ -29,7 +30,7 @@ def read(table: Table) -> Table:
         if {NONE, ""} <= cells and layout.finished is None:
             table.source.note(
                 f"both `{NONE}` and an empty cell are read as no label. "
-                "Remove any rows that are not yet labelled."
+                "Remove any rows that are not yet labelled, or give `evaluate` --partial."
             )
         return table
     keys = list(table.columns)
@@ -49,27 +50,57 @@ def read(table: Table) -> Table:
         for place, record in table.rows:
             cell = _marked(table, Row(place, record), flags) if flags else record.get(column)
             blank = [] if layout.finished else NOT_YET
-            yield Row(place, record | {column: blank if _is_blank(cell) else cell})
+            said = blank if _is_blank(cell) else _answer(table, cell, place)
+            yield Row(place, record | {column: said})
 
-    own = replace(layout, label_column=column, finished=True)
+    judged = layout.judged if layout.judged is not None or not flags else _judged(table, flags)
+    own = replace(layout, label_column=column, finished=True, judged=judged)
     return replace(table, rows=rows(), layout=own, consumed=[*table.consumed, *flags])
 
 
-def _flags(table: Table, keys: list[str], is_ours: bool) -> list[str]:
-    """The columns that each stand for one label. In ours, `none` is the first of them."""
+def _answer(table: Table, cell: Any, place: object) -> Any:
     assert table.naming
-    if is_ours and NONE in keys:  # up to the first that holds more than marks
-        after = keys[keys.index(NONE) :]
-        own = list(takewhile(lambda key: _holds_marks(table, key), after))
-        if table.naming.infers or not table.naming.knows(after[1]):
-            return own
-    found = [key for key in keys if table.naming.knows(key)]
-    return found and list(dict.fromkeys([*found, *(key for key in keys if fold(key) == NONE)]))
+    if not isinstance(cell, str) or table.naming.infers or table.naming.knows(cell):
+        return cell
+    if fold(cell) in NOES and not table.naming.indexed:
+        raise table.source.error(f"{cell!r} is no label. For a text without, write `none`.", place)
+    return [] if fold(cell) == NONE else cell
 
 
-def _holds_marks(table: Table, key: str) -> bool:
-    cells = (record.get(key) for record in table.sample)
-    return all(_is_blank(one) or fold(str(one)) in (*TICKS, "x") for one in cells)
+def _flags(table: Table, keys: list[str], is_ours: bool) -> list[str]:
+    """The columns that each stand for one label. Our workbooks list them on their second sheet."""
+    assert table.naming
+    is_a_label = table.naming.knows
+    if is_ours and table.naming.infers:
+        from persuasion.reading.formats.xlsx import first_column
+
+        is_a_label = first_column(table.source, LEGEND).__contains__
+    found = [key for key in keys if fold(key) == NONE or is_a_label(key)]
+    return found if is_ours or any(map(is_a_label, found)) else []
+
+
+def _judged(table: Table, flags: list[str]) -> list[str] | None:
+    """A label without a column was not looked for, unless its marks may be under another name."""
+    assert table.naming
+    if not isinstance(taxonomy := table.naming.taxonomy, Taxonomy):
+        return None
+    there = [label for key in flags if table.naming.knows(key) for label in table.naming(key)]
+    if not (lacking := [leaf for leaf in taxonomy.leaves if leaf not in there]):
+        return None
+    strange = [key for key in table.columns if key not in flags and _has_ticks(table, key)]
+    if strange or not there:
+        fix = f" If {some(strange)} are those, give them these names." if strange else ""
+        raise BadCell(
+            f"it has no column for the labels {some(lacking)}. Is it the sheet of another "
+            f"taxonomy?{fix}"
+        )
+    table.source.note(f"it has no column for {some(lacking)}, which count as not judged.")
+    return there
+
+
+def _has_ticks(table: Table, key: str) -> bool:
+    cells = {fold(str(one)) for record in table.sample if not _is_blank(one := record.get(key))}
+    return bool(cells) and cells <= {*TICKS, "x"}
 
 
 def _marked(table: Table, row: Row, flags: list[str]) -> Record | list[str] | None:

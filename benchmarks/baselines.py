@@ -1,0 +1,71 @@
+"""The zero-shot systems on the folds of the 2021 memes, and what calibrating does there.
+
+python -m benchmarks.baselines [--nli N]
+
+The NLI model takes seconds for a text, so it reads only N memes of each fold.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from benchmarks.folds import FOLDS, Trainer, compared
+from persuasion.base.markup import markdown_table
+from persuasion.scoring.calibration import Calibration, Calibrator
+from persuasion.scoring.metrics import leaves_of
+
+CONSTANT, FAST, NLI = "system=constant", "system=zeroshot-fast", "system=zeroshot"
+MINILM = "model=minilm epochs=4 lr=2e-4"
+
+
+def scores(trainer: Trainer, settings: Sequence[str]) -> Iterator[list[str]]:
+    constant = trainer.way(CONSTANT)()
+    for setting in settings:
+        own = trainer.way(setting)()
+        yield [setting, str(len(own.ids)), *compared(own, constant)[:3]]
+
+
+def calibration(trainer: Trainer, setting: str) -> list[str]:
+    """Each fold is calibrated by the other two."""
+    runs = [trainer.run(f"{setting} fold={fold}") for fold in range(FOLDS)]
+    said, gold = (
+        [run.scores("validation").values for run in runs],
+        [run.gold("validation")[1] for run in runs],
+    )
+    taxonomy, calibrated = runs[0].taxonomy, []
+    for fold in range(FOLDS):
+        others = (np.concatenate(one[:fold] + one[fold + 1 :]) for one in (said, gold))
+        calibrator = Calibrator.fit(next(others), next(others))
+        calibrated.append(taxonomy.raised(calibrator(said[fold]).astype(np.float32)))
+    true = leaves_of(taxonomy, np.concatenate(gold))
+    before, after = (
+        Calibration.of(leaves_of(taxonomy, np.concatenate(one)), true) for one in (said, calibrated)
+    )
+    is_kept = bool(trainer.on_folds(setting).record.calibration)
+    figures = (before.error, after.error, before.brier, after.brier)
+    return [setting, *(f"{one:.4f}" for one in figures), "yes" if is_kept else "no"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nli", type=int, default=50, metavar="N")
+    limit, whole = parser.parse_args().nli, Trainer("data=semeval2021")
+    rows = [*scores(whole, [CONSTANT, FAST, "system=tfidf", MINILM])]
+    if limit:
+        rows += scores(Trainer("data=semeval2021", f"limit={limit}"), [CONSTANT, FAST, NLI])
+    header = [
+        "setting",
+        "memes",
+        "hF1 / micro / macro",
+        "hF1 less the constant's",
+        "micro-F1 less its",
+    ]
+    print(markdown_table(header, rows))
+    calibrated = [FAST, "system=tfidf", MINILM, f"{MINILM} loss=asymmetric"]
+    header = ["setting", "ECE", "calibrated", "Brier score", "calibrated", "kept"]
+    print(markdown_table(header, [calibration(whole, one) for one in calibrated]))
+
+
+if __name__ == "__main__":
+    main()
