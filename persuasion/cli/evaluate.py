@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from persuasion.base import console
-from persuasion.base.errors import UserError
+from persuasion.base.errors import NO_ANSWER, UserError, some
 from persuasion.cli import arguments
 from persuasion.config import parts
 from persuasion.data.examples import Example, Split
@@ -137,7 +137,9 @@ def _predicted(model: "Model", name: str, options: argparse.Namespace, gold: Spl
                 "Warning: %s %s on %d of these texts, which flatters it.", name, verb, seen
             )
     how = Options(bool(gold.spans and model.decision.has_spans), None, options.any_language)
-    labelled = (omissions := Omissions()).counting(label_stream(model, iter(gold), how))
+    labelled = list((omissions := Omissions()).counting(label_stream(model, iter(gold), how)))
+    if lacking := [one.id for one, said in labelled if str(said.skipped).startswith(NO_ANSWER)]:
+        raise UserError(f"{name} has {NO_ANSWER} for {some(lacking)}. Try again, or remove those.")
     found = Split.of(
         Example(one.id, one.text, tuple(said.labels), tuple(said.spans or ()))
         for one, said in labelled

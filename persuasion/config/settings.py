@@ -325,10 +325,11 @@ class Settings:
                     "query. Put such a URL in OPENAI_BASE_URL, and a key in OPENAI_API_KEY."
                 )
         if (size := settings.data.train_size) is not None and not (
-            0 < size < 1 or size // 1 == size >= 1
+            0 < size < 1 or size // 1 == size > 1
         ):
             raise UserError(
-                f"data.train_size={size}: give a number of examples, or a share below 1."
+                f"data.train_size={size}: give a number of examples above 1, a share below 1, or "
+                "null for all."
             )
         if (fold := settings.fold) is not None and fold >= (folds := settings.folds):
             raise UserError(f"fold={fold}: with folds={folds}, use 0 to {folds - 1}.")

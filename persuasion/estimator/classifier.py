@@ -4,16 +4,19 @@ import json
 import shutil
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
+from warnings import warn
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from persuasion.base.errors import NO_ANSWER, UserError
+from persuasion.base.console import counted
+from persuasion.base.errors import NO_ANSWER, UserError, some
 from persuasion.base.files import atomic, digest, sha256_of, write_json
 from persuasion.config.settings import Settings
 from persuasion.corpora.files import NO_FILE
@@ -78,6 +81,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.run_ = Run(run.path.resolve())
         self.classes_, self.taxonomy_, self._form = form.classes, form.taxonomy, form
         self._loaded: list[Model] = []  # at its first use
+        counts = Counter(name for own in sets for name in own)
+        self._counts = [counts[name] for name in form.names]
+        if not (settings.refit or settings.data.validation or settings.reads_descriptions):
+            held = Counter(name for row in run.gold("validation")[0] for name in sets[int(row)])
+            if unlearnt := sorted(counts.keys() - (counts - held).keys()):
+                warn(
+                    f"Only validation has {some(unlearnt)}. Give more texts of those.", stacklevel=2
+                )
         return self
 
     @property
@@ -139,7 +150,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise BadInput(
                 f"Leave {taken[0]}= out: `fit` takes the data, and `taxonomy=` its labels."
             )
-        usual = {"threshold": "threshold=single"} if form.is_single else {}
+        usual = {"threshold": "threshold=single"} if form.is_single and form.are_all_leaves else {}
         if (
             settings := compose(*({"data": "data=custom"} | usual | given).values())
         ).keep == "none":
@@ -151,11 +162,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model, form = self.model_, self._form
         found = model.label(_examples(X), Options(False, None, any_language=True))
         if unanswered := [one.skipped for one in found if str(one.skipped).startswith(NO_ANSWER)]:
-            raise UserError(f"{len(unanswered)} texts have {unanswered[0]}. `model_` skips those.")
+            raise UserError(
+                f"{counted(len(unanswered), 'text')} got {unanswered[0]}. `model_` skips those."
+            )
         every: Probabilities = np.array([list(one.probabilities.values()) for one in found])
-        own = every.reshape(len(found), len(form.taxonomy))[:, form.columns]
+        every = every.reshape(len(found), len(form.taxonomy))
+        own = form.exclusive(every) if form.is_single else every[:, form.columns]
         if form.is_single:
-            own = (own + 1e-12) / (own + 1e-12).sum(axis=1, keepdims=True)
+            if (silent := ~own.any(axis=1)).any():
+                texts = counted(int(silent.sum()), "text")
+                warn(
+                    f"The model says nothing of {texts}, which get the commonest class.",
+                    stacklevel=3,
+                )
+                own[silent] = self._counts
+            own /= own.sum(axis=1, keepdims=True)
         return own, form.taxonomy.encode([one.labels for one in found])
 
 

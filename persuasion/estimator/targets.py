@@ -1,5 +1,6 @@
 """Labels in the form that a user has them, and answers in that same form."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -67,6 +68,12 @@ class Form:
             names = [indexed[one] if indexed else str(one) for one in classes.tolist()]
         if not names or (kind == "names" and len(names) < 2 and not taxonomy):
             raise BadInput(f"The labels have {len(names)} class. Give texts of at least two.")
+        names = [name.strip() for name in names]
+        if strange := [name for name in names if not name or re.fullmatch(r"\[(['\"].*)?\]", name)]:
+            raise BadInput(
+                f"{strange[0]!r:.60} is no label's name. Give each text a name, or a real list; "
+                "persuasion.read_examples reads those of a file."
+            )
         taxonomy = taxonomy or _usual_taxonomy(names)
         names = [_spelt(name, taxonomy) for name in names]
         form = cls(kind, classes, names, taxonomy)
@@ -90,6 +97,19 @@ class Form:
     def columns(self) -> list[int]:
         """Of its classes, in the taxonomy."""
         return [self.taxonomy.index[name] for name in self.names]
+
+    @property
+    def are_all_leaves(self) -> bool:
+        return set(self.names) <= set(self.taxonomy.leaves)
+
+    def exclusive(self, probabilities: np.ndarray) -> np.ndarray:
+        """With one label a text, a parent stands for what none of the classes below it has."""
+        own = probabilities[:, self.columns]
+        is_under = self.taxonomy.encode([[name] for name in self.names])[:, self.columns]
+        for at in np.argsort(-is_under.sum(axis=1)):  # the deepest first
+            below = is_under[:, at] & (np.arange(len(self.names)) != at)
+            own[:, at] = (own[:, at] - own[:, below].sum(axis=1)).clip(0)
+        return own
 
     def label_sets(self, given: Any) -> list[list[str]]:
         """Of labels in any form. One that the taxonomy lacks stays as it is."""

@@ -35,6 +35,7 @@ from persuasion.reading.formats import read_records
 from persuasion.reading.joining import Entry, VoteCounter
 from persuasion.reading.labels.marks import WithSpans
 from persuasion.reading.labels.naming import Inferred, Naming
+from persuasion.reading.layouts import predictions
 from persuasion.reading.layouts.table import Table
 from persuasion.reading.records import RecordReader
 from persuasion.reading.source import BadCell, Evened, Row, Source, open_source
@@ -77,7 +78,7 @@ class Reading:
     pictures: "Pictures | None" = None
     record: Record  # of the latest example, with `keeps_cells`
     as_written = has_joined = may_lack_images = of_documents = False
-    of_predictions = False  # then `labels` has them, whatever `predict` has kept beside it
+    of_predictions = False
     keeps_places = False  # an empty row or a damaged file gives an `Unread` text
     keeps_cells = False  # the other columns are of use, with their types
     as_sheet: bool | None = False  # whether an empty cell is a row not yet labelled; None asks
@@ -228,8 +229,8 @@ class Reading:
         )
         if not table.sample:
             return None
-        if self.of_predictions and "labels" in table.sample[0] and not table.layout.label_column:
-            table.layout = replace(table.layout, label_column="labels")
+        if self.of_predictions:
+            table = self.table = predictions.read(table)
         reader = RecordReader(table.sample, naming, layout := table.layout)
         self.layout = replace(self.layout, image_column=layout.image_column)
         self._find_pictures(reader)

@@ -1,6 +1,7 @@
 """A file to be labelled, row by row: each text with the cells that stand beside it."""
 
 from collections.abc import Collection, Iterator
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ class Rows(Reading):
             cells = {key: plain(one) for key, one in self.record.items() if key not in own}
             if self._of_a_workbook:  # its empty cell is no text
                 cells |= {key: None for key, one in cells.items() if one == ""}
+                cells |= {
+                    key: cells[key].date() for key in self._days if is_midnight(cells.get(key))
+                }
             yield example, cells
 
     @property
@@ -50,6 +54,11 @@ class Rows(Reading):
 
             self.types.given = column_types(self.source)
         self._of_a_workbook = any(one.startswith("xlsx") for one in self.source.formats)
+        sample = self.table.sample if self._of_a_workbook else []
+        filled = [(key, plain(one)) for row in sample for key, one in row.items() if one]
+        self._days = {key for key, _ in filled} - {
+            key for key, one in filled if not is_midnight(one)
+        }
         self.types.from_text = any(one[:3] in ("CSV", "TSV") for one in self.source.formats)
 
 
@@ -60,6 +69,11 @@ def plain(cell: Any) -> Any:
     if isinstance(cell, dict):
         return {key: plain(one) for key, one in cell.items()}
     return list(map(plain, cell)) if isinstance(cell, list) else cell
+
+
+def is_midnight(cell: Any) -> bool:
+    """Excel keeps a day as its first moment."""
+    return isinstance(cell, datetime) and cell.time() == time()
 
 
 def beside(cells: Cells, taken: Collection[str]) -> Cells:

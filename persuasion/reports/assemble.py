@@ -116,7 +116,8 @@ def _section(
         table = results_table(f"splits{suffix}", "Every evaluation split", by_split)
         blocks.append(replace(table, ranking=None))
 
-    beside = [(group.choices["system"], group) for group in baselines]
+    of_the_best = [one for one in baselines if one.data_version == best.data_version]
+    beside = [(group.choices["system"], group) for group in of_the_best or baselines]
     blocks += details.spans_tables(suffix, named)
     blocks += details.groups_tables(suffix, named + beside)
     # An ensemble is what its members were trained for, even if one of them did better.

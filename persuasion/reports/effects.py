@@ -1,7 +1,7 @@
 """What changing one choice does to the metric, from pairs of runs that differ in nothing else."""
 
 from collections.abc import Sequence
-from itertools import permutations, product
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +61,9 @@ def baselines_tables(
 ) -> list[Table]:
     """Two intervals may overlap where the difference on the same examples is clear."""
     records = []
-    for (name, group), baseline in product(named, baselines):
-        if group.examples() == baseline.examples():
+    for name, group in named:
+        alike = [one for one in baselines if one.examples() == group.examples()]
+        for baseline in [one for one in alike if one.data_version == group.data_version] or alike:
             draws, count = draws_of([*group.runs, *baseline.runs], group.headline), len(group.runs)
             gain = group.mean(group.metric) - baseline.mean(group.metric)
             found = estimate(gain, draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1))

@@ -71,7 +71,7 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         ):
             marks.append(NO_BETTER)
         marks += ["best"] if is_best else []
-        marks += ["baseline"] if group and group.is_baseline else []
+        marks += ["baseline"] if group and group.is_baseline and not is_best else []
         marks += [f"= {same}"] if same != number else []
         marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
         runs = sorted(group.runs, key=lambda run: -run.validation_score) if group else []

@@ -1,7 +1,7 @@
 """From a predictor's output to labels and spans."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from persuasion.scoring.word_scores import WordScores
 
 STORED_KEYS = (
     *("thresholds", "ancestor_floor", "single", "threshold_note", "calibration"),
+    "parent_thresholds",
     *("span_threshold", "span_labels"),
 )
 SPAN_GRID = tuple(step / 20 for step in range(1, 20))
@@ -36,6 +37,8 @@ class Decision:
     span_labels: Collection[str] = ()  # those that the training spans had
     span_threshold: float = 0.5
     calibrator: Calibrator | None = None
+    # Set by the user, for the probabilities as they are shown, which a child may have raised
+    parent_thresholds: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, taxonomy: Taxonomy, stored: Mapping[str, Any]) -> "Decision":
@@ -44,13 +47,15 @@ class Decision:
         spans = stored.get("span_labels") or (), float(stored.get("span_threshold") or 0.5)
         lines = stored.get("calibration")
         calibrator = Calibrator.from_dict(taxonomy.labels, lines) if lines else None
-        return cls(taxonomy, thresholds, floor, single, None, *spans, calibrator)
+        parents = {label: float(one) for label, one in stored.get("parent_thresholds", {}).items()}
+        return cls(taxonomy, thresholds, floor, single, None, *spans, calibrator, parents)
 
     def to_dict(self) -> dict[str, Any]:
         by_label = dict(zip(self.taxonomy.labels, self.thresholds.tolist(), strict=True))
         found = {"thresholds": by_label, "ancestor_floor": self.floor}
         more: dict[str, Any] = {"single": self.single, "threshold_note": self.note}
         more["calibration"] = self.calibrator and self.calibrator.to_dict(self.taxonomy.labels)
+        more["parent_thresholds"] = dict(self.parent_thresholds)
         if self.has_spans:
             more |= {"span_threshold": self.span_threshold, "span_labels": sorted(self.span_labels)}
         return found | {key: value for key, value in more.items() if value}
@@ -75,10 +80,22 @@ class Decision:
         kept = np.isnan(shown)
         own = self.calibrator.inverse(np.nan_to_num(shown)) if self.calibrator else shown
         floor = self.floor if kept.any() else 0.0
-        return replace(self, thresholds=np.where(kept, self.thresholds, own), floor=floor)
+        parents = dict(self.parent_thresholds) | {
+            label: float(one)
+            for label, one in zip(self.taxonomy.labels, shown, strict=True)
+            if self.calibrator and self.taxonomy.children[label] and not np.isnan(one)
+        }
+        thresholds = np.where(kept, self.thresholds, own)
+        is_idle = len(set(shown.tolist())) == 1 and not kept.any()
+        return replace(
+            self, thresholds=thresholds, floor=floor, parent_thresholds={} if is_idle else parents
+        )
 
     def __call__(self, scores: Probabilities) -> LabelMatrix:
         given = passes(scores, self.thresholds)
+        if self.parent_thresholds:
+            levels = [self.parent_thresholds.get(label, 1.0) for label in self.taxonomy.labels]
+            given |= passes(self.probabilities(scores), np.array(levels))
         if self.single:
             sure, given = given | (self.thresholds == 0), np.zeros_like(given)
             likeliest = leaves_of(self.taxonomy, self.probabilities(scores)).argmax(axis=1)

@@ -175,8 +175,9 @@ async def _malformed(_: Request, error: Exception) -> Response:
     """FastAPI's own reply repeats the input, and fails on some."""
     detail = str(error)
     if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
-        detail = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."
+        fault = max(error.errors(), key=lambda one: len(one["loc"]))  # of a union, the nearest fit
+        place = (str(step) for step in fault["loc"] if "constrained-" not in str(step))
+        detail = f"{'.'.join(place)}: {fault['msg']}."
         if fault["loc"][0] == "body":
             detail += ' Send JSON such as {"texts": ["…"]}, as application/json.'
     return JSONResponse({"detail": one_line(detail, 600)}, 422)

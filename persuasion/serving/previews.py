@@ -15,7 +15,7 @@ from persuasion.reading.columns import with_nested
 from persuasion.reading.formats import grids, looks_like_json, read_records
 from persuasion.reading.formats.delimited import Delimited
 from persuasion.reading.formats.xlsx import first_rows
-from persuasion.reading.rows import Rows
+from persuasion.reading.rows import Rows, is_midnight, plain
 from persuasion.reading.source import Row, Source, is_image, open_source
 from persuasion.serving.schema import Preview, Upload
 from persuasion.serving.uploads import layout_of, saved
@@ -117,5 +117,6 @@ def _add_reading(found: Preview, path: Path, layout: FileLayout) -> None:
 
 
 def _shown(cell: object) -> str:
-    value = getattr(cell, "value", cell)
+    if is_midnight(value := plain(cell)):
+        value = value.date()
     return one_line(" ".join(("" if value is None else as_text(value))[:200].split()), CHARACTERS)

@@ -212,6 +212,8 @@ def described(ranking: Sequence[Group]) -> str:
     folds = f" in {len(best.folds)} folds" if len(best.folds) > 1 else ""
     examples = sum(best.examples("validation").values())
     name = best.record.data.name
+    if best.record.data.described:
+        return "descriptions alone, without a score"
     return f"{name}, by {title_of(best.metric)} on {examples:,} validation examples{folds}"
 
 

@@ -54,9 +54,9 @@ def labels_in(reply: str, taxonomy: Taxonomy) -> list[str] | None:
 
 def _names(reply: str, known: Mapping[str, str]) -> Any:
     """Of its one JSON value, also within other words; or else of a reply of nothing but names."""
-    for pattern in (r"\{.*\}", r"\[.*\]"):
+    for pattern in (r"\{.*\}", r"\[\s*\".*\]", r"^\[\s*\](?=\s*$)"):
         with suppress(ValueError, RecursionError):
-            if found := re.search(pattern, reply, re.DOTALL):
+            if found := re.search(pattern, reply.strip(" \n`").removeprefix("json\n"), re.DOTALL):
                 value = json.loads(found[0])
                 value = (
                     value.get("labels", value.get("label")) if isinstance(value, dict) else value

@@ -151,7 +151,7 @@ def test_empty_rows_that_would_bias_a_share_are_questioned():
     with pytest.raises(UserError, match="last 41 rows are all empty"):
         sheet(*half_done, finished=True)
     assert len(sheet(*half_done, "none", finished=True).labelled) == 81
-    with pytest.raises(UserError, match="write `none`"):
+    with pytest.raises(UserError, match="write 'none'"):
         sheet("Billing", "-")
 
 
@@ -172,7 +172,7 @@ def test_a_workbook_survives_a_labellers_edits_or_says_which_does_harm(posts, mo
     cli(*arguments, 5)
     rows = list(read_examples("sheet.xlsx", skip_labels=True))
     assert len(rows) == 5 and {one.text for one in rows} <= {row["text"] for row in posts}
-    with pytest.raises(UserError, match=r"no column for the labels \['Billing'\].*'Bills'"):
+    with pytest.raises(UserError, match=r"no column for the labels 'Billing'.*'Bills'"):
         edited(E2="Bills")
     page.delete_cols(5)
     assert edited().gold_matrix(TAXONOMY).mask[:, TAXONOMY.index["Billing"]].all()

@@ -138,3 +138,21 @@ def test_bad_input_is_named_before_any_training(texts, labels, words):
     with pytest.raises(NotFittedError):
         model.predict(TEXTS)
     assert not runs()
+
+
+def test_one_label_a_text_may_be_a_parent_and_a_text_without_words_is_named():
+    texts = [
+        f"{word} x{n}"
+        for n in range(30)
+        for word in ("invoice", "broken", "thanks", "thanks a lot")
+    ]
+    labels = ["Billing", "Problem", " Praise", " Praise"] * 30
+    taxonomy = {"Problem": ["Billing", "Outage"], "Praise": []}
+    model = Classifier("system=tfidf", "tracking=false", taxonomy=taxonomy).fit(texts, labels)
+    assert model.predict(texts).tolist() == labels
+    with pytest.warns(match="nothing of 1 text"):
+        assert model.predict([""]).tolist() == [" Praise"]
+    with pytest.warns(match="Only validation has"):
+        model.fit(texts[:2], labels[:2])
+    with pytest.raises(ValueError, match="real list"):
+        model.fit(texts[:2], ["['Billing']", "[]"])

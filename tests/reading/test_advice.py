@@ -156,7 +156,7 @@ CASES = [
     (given("doccano_unfinished.jsonl"), {}, {"finished": False}, "Smears"),
     (lines({"text": "😡他们都是骗子", "label": [[3, 5, "cat"]]}), {}, {"offsets": "utf16"}, "cat"),
     (
-        textwrap.fill("Nobody in the council has the courage to say so in public " * 9),
+        "\n\n".join([textwrap.fill("Nobody in the council has the courage to say so. " * 9)] * 2),
         {"name": "a.txt", "need_labels": False},
         {"read_as": "document"},
         None,

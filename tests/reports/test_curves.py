@@ -56,7 +56,7 @@ def test_a_report_measures_any_setting_and_the_gain_over_the_baselines():
     gains = [
         float(row["value"]) for row in table("out/baselines.csv") if row["baseline"] == "constant"
     ]
-    assert gains == pytest.approx([scores[c] - scores[None] for c in (0.01, 30)])
+    assert sorted(gains) == pytest.approx([scores[c] - scores[None] for c in (0.01, 30)])
     paper = Path("out/results.tex").read_text()
     assert (
         "macro-F1" in paper and "0.01" in paper and "baseline" in Path("out/report.md").read_text()

@@ -44,6 +44,9 @@ def test_calibration_keeps_the_labels_and_no_child_above_its_parents(seed, thres
             (shown[:, taxonomy.index[child]] <= shown[:, taxonomy.index[one]]).all()
             for one in parents
         )
+    own = np.where(np.arange(28) == taxonomy.index["Ethos"], threshold, np.nan)
+    moved = Decision.from_dict(taxonomy, after.with_thresholds(own).to_dict())
+    assert single or moved(scores)[shown > own + 1e-5].all()
     given_at = after.with_thresholds(np.full(28, threshold))(scores)
     assert single or (given_at == (shown > threshold))[abs(shown - threshold) > 1e-5].all()
 

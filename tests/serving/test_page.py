@@ -93,7 +93,7 @@ def until(page, condition):
 def test_by_keyboard_with_markup_everywhere(opened, served):
     page = opened
     expect(page.locator("#languages")).to_contain_text("English")
-    expect(page.locator("#learnt")).to_contain_text("train.json")
+    expect(page.locator("#learnt")).to_contain_text("48 examples")
     page.keyboard.insert_text(TEXT)
     for key in ("Tab", "Enter"):
         page.keyboard.press(key)
@@ -177,7 +177,7 @@ def test_what_a_file_leaves_open_is_a_choice_and_no_file_is_ignored(opened):
     give(
         page := opened,
         a_xlsx=Path("a.xlsx").read_bytes(),
-        b_csv="post_id,user_id,text\n7,8,zebra\n9,8,plain",
+        b_csv="post_id,tweet_id,text\n7,8,zebra\n9,8,plain",
         c_csv="a zebra,1\nplain words,2",
         d_pdf=b"%PDF-",
     )

@@ -151,11 +151,12 @@ def test_a_text_stays_one_string(text):
         ('Sure:\n```json\n{"labels": ["billing", "Spam"]}\n```', ["Billing"]),
         ('["Praise"]', ["Praise"]),
         ("Billing, Outage.", ["Billing", "Outage"]),
-        *((one, []) for one in ('{"labels": []}', "None")),
+        *((one, []) for one in ('{"labels": []}', "None", "```json\n[]\n```")),
         *(
             (one, None)
             for one in ("{}", '{"labels": null}', "Not Billing", '{"labels": ["Bil', "[1]")
         ),
+        *((one, None) for one in ("I cannot [] sorry", "Billing. Others: []")),
     ],
 )
 def test_a_reply_is_held_to_the_taxonomy(reply, labels):

@@ -81,11 +81,11 @@ def test_sweeps_are_tagged_and_a_moved_project_is_mirrored_as_it_is(store, monke
     Path("old").mkdir(), Path("mlflow.db").rename("old/mlflow.db")
     monkeypatch.chdir("old")
     cli("train", "-m", "data=demo", "system=tfidf", "seed=0,1", "threshold=fixed,fine")
-    cli("ensemble", *(run.path for run in runs()[:2]))
+    cli("ensemble", *(run.path for run in runs()[:2]), "-o", "runs/both")
     tags = {folder_of(one): one.data.tags for one in mlflow_runs()}
     best = [name for name, own in tags.items() if own.get("sweep.grid") == "best"]
-    assert best == [persuasion.find_run("best:grid").name] and len(tags) == 5
-    assert sum(own.get("sweep") == "grid" for own in tags.values()) == 4
+    assert best == [persuasion.find_run("best:grid").name]
+    assert [own["sweep"] for own in tags.values()] == ["grid"] * 5
 
     monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("new")))
     shutil.rmtree([run for run in runs() if "tfidf" in run.name][-1].path)

@@ -5,7 +5,6 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
@@ -130,7 +129,4 @@ def _text(cell: Any, written: Any) -> str:
     width = len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
     if type(value) is int and len(str(value)) < width:
         return str(value).zfill(width)
-    is_a_day = isinstance(value, datetime) and value.time() == time()
-    return Typed.of(
-        str(value), value.date() if is_a_day and "h" not in cell.number_format else value
-    )
+    return Typed.of(str(value), value)

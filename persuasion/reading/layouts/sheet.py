@@ -10,7 +10,7 @@ from persuasion.reading.columns import Record
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts.table import LeftOut, Table
 from persuasion.reading.names import NO_LABEL, USUAL, fold
-from persuasion.reading.source import BadCell, Row
+from persuasion.reading.source import Row
 
 LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
 TITLE, LEGEND = "texts to label", "descriptions"  # the two sheets of their workbooks
@@ -30,7 +30,7 @@ def read(table: Table) -> Table:
         if {NONE, ""} <= cells and layout.finished is None:
             table.source.note(
                 f"both `{NONE}` and an empty cell are read as no label. "
-                "Remove any rows that are not yet labelled, or give `evaluate` --partial."
+                "Remove any rows that are not yet labelled, or evaluate with --partial."
             )
         return table
     keys = list(table.columns)
@@ -63,7 +63,9 @@ def _answer(table: Table, cell: Any, place: object) -> Any:
     if not isinstance(cell, str) or table.naming.infers or table.naming.knows(cell):
         return cell
     if fold(cell) in NOES and not table.naming.indexed:
-        raise table.source.error(f"{cell!r} is no label. For a text without, write `none`.", place)
+        raise table.source.error(
+            f"{cell!r} is no label. For a text without, write {NONE!r}.", place
+        )
     return [] if fold(cell) == NONE else cell
 
 
@@ -90,7 +92,7 @@ def _judged(table: Table, flags: list[str]) -> list[str] | None:
     strange = [key for key in table.columns if key not in flags and _has_ticks(table, key)]
     if strange or not there:
         fix = f" If {some(strange)} are those, give them these names." if strange else ""
-        raise BadCell(
+        raise table.source.error(
             f"it has no column for the labels {some(lacking)}. Is it the sheet of another "
             f"taxonomy?{fix}"
         )
