@@ -77,7 +77,7 @@ def load_test(model: str, requests: int, options: Sequence[str] = ()) -> Found:
     def ask(number: int) -> tuple[int, bool]:
         chance = random.Random(number)
         if number % 10 == 0:
-            status, _ = post(chance.choice([*MALFORMED, b" " * (MAX_BYTES + 1)]))
+            status, _ = post(chance.choice([*MALFORMED, b" " * (2 * MAX_BYTES)]))
             return status, status in (400, 413, 422)
         sent = chance.sample(texts, chance.choice([1, 1, 1, 3]))
         status, reply = post(json.dumps({"texts": sent}).encode())

@@ -83,7 +83,7 @@ def page(program):
     """A page of Chromium, as wide as a phone. A script's error fails the test."""
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=float(os.environ.get("T", 60_000)))
+    expect.set_options(timeout=60_000)
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as driver:
         path = program("chromium", "chromium-browser")

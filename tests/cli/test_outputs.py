@@ -85,7 +85,7 @@ def test_a_filtered_report_says_so_and_stands_beside_the_whole_one(reported):
 def test_a_new_report_leaves_no_stale_table_and_harms_no_file_of_the_user_s(reported):
     assert Path("reports/grid/effects.csv") in reported
     Path("reports/grid/notes.csv").write_text("mine")
-    narrow = ["report", "grid", "style=raw", "--no-baselines", "-o", "reports/grid"]
+    narrow = ["report", "grid", "style=raw", "system.c=1", "--no-baselines", "-o", "reports/grid"]
     Path("reports/grid/results.tex").write_text("edited")
     before = contents("reports")
     assert "results.tex" in refusal(*narrow) and contents("reports") == before

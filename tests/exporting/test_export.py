@@ -43,7 +43,10 @@ def assert_outside_agrees(originals, hidden=("persuasion",), threshold=None):
         model = model.with_threshold(threshold)
         assert list(map(set, given)) == list(map(set, model.taxonomy.decode(model.judge(TEXTS)[1])))
         said = [[row[label] for label in model.taxonomy.labels] for row in found]
-        np.testing.assert_allclose(said, model.score(TEXTS), atol=1e-4, err_msg=folder)
+        expected = model.score(TEXTS)
+        if Path(folder, "MLmodel").exists():  # it runs persuasion, and so calibrates
+            expected = model.decision.probabilities(expected)
+        np.testing.assert_allclose(said, expected, atol=1e-4, err_msg=folder)
         assert not [p for p in Path(folder).rglob("*") if p.suffix in (".pkl", ".bin", ".pt")]
 
 

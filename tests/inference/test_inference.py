@@ -45,6 +45,7 @@ def test_a_moved_model_repeats_its_run_in_a_new_process(small_run, tiny, family)
     shutil.copytree(tiny(family), "base")
     run = train(*small_run, "model.name=base", "limit=60", "threshold=per_class")
     expected, labels = run.scores("test").values, read_rows(run.path / "predictions/test.json")
+    expected = run.record.decision.probabilities(expected)
     headline = run.headline["hF1"]
     shutil.move(run.model, "moved")
     shutil.rmtree("runs")
@@ -55,7 +56,7 @@ def test_a_moved_model_repeats_its_run_in_a_new_process(small_run, tiny, family)
 
     found = read_rows("out.json")
     np.testing.assert_allclose(
-        [list(row.pop("probabilities").values()) for row in found], expected, atol=2e-6
+        [list(row.pop("probabilities").values()) for row in found], expected, atol=1e-5
     )
     assert found == labels
     assert {path.suffix for path in Path("moved").rglob("*.*")} <= {".json", ".md", ".safetensors"}

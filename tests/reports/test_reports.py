@@ -34,7 +34,7 @@ def test_a_grid_s_report_counts_repeats_of_one_training_once(small_run):
     )
     assert first["hF1_low"] < first["hF1"] < first["hF1_high"]
 
-    head, style = table("out/effects.csv")
+    head, style = sorted(table("out/effects.csv"), key=lambda row: row["axis"])
     assert (head["pairs"], head["seeds"], style["pairs"], style["hF1_change"]) == (
         "2",
         "2",

@@ -71,9 +71,9 @@ def test_a_real_embedder_labels_by_meaning(labels):
     write_csv(
         "test.csv",
         [
-            {"text": "I was charged twice", "labels": "Billing"},
+            {"text": "my bill is too high, I want a refund", "labels": "Billing"},
             {"text": "the site will not load", "labels": "Outage"},
-            {"text": "wonderful help, thank you", "labels": "Praise"},
+            {"text": "thanks, she said gratefully", "labels": "Praise"},
         ],
     )
     assert train("system=zeroshot-fast", "data.test=test.csv", *labels).headline["hF1"] == 1

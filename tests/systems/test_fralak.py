@@ -124,7 +124,8 @@ def test_a_saved_model_repeats_its_scores_in_a_new_process(fralak):
     finish(start("predict", "moved", TEST_FILE, "-o", "out.json", "--probabilities"))
 
     found = [list(row["probabilities"].values()) for row in read_rows("out.json")]
-    np.testing.assert_allclose(found, run.scores("test").values, atol=1e-5)
+    expected = run.record.decision.probabilities(run.scores("test").values)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
     assert {path.name for path in Path("cache").iterdir()} == {"outputs"}  # no text is cached
 
 
