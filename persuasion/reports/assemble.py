@@ -128,7 +128,8 @@ def _section(
     blocks += _labels(focus, which, suffix)
     blocks += confusions_tables(suffix, which, focus, selection.output_dir)
     blocks.append(details.calibration_table(suffix, named[: figures.MOST_SETTINGS] + beside))
-    title, calibration = f"Calibration of {best_name}", details.calibration_of(best)
+    title = f"Calibration of {best_name}" + ", after calibrating" * bool(best.record.calibration)
+    calibration = details.calibration_of(best, calibrated=True)
     blocks.append(figures.calibration_figure(f"reliability{suffix}", title, calibration))
     return [*blocks, details.hyperparameters_table(suffix, named)]
 

@@ -22,11 +22,11 @@ def choose(table: Table, rows: str | None, top: int | None, columns: str | None)
     if top:
         chosen = [row for row in table.ranking or () if row in chosen][:top]
     usual = [n for n, name in enumerate(table.header) if name not in BOOKKEEPING]
-    # A table leaves these two out where every row is one run.
+    # A table leaves these out where they would be empty.
     wishes = [
         name
         for name in (columns or "").split(",")
-        if name in table.header or name not in ("", "sd", "runs")
+        if name in table.header or name not in ("", "sd", "runs", "model")
     ]
     more = zip(table.rows, *table.spare.values(), strict=True)
     whole = replace(

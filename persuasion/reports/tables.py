@@ -17,8 +17,8 @@ METHOD = (
     "Scores are means over a setting's seeds and folds, and sd is the standard deviation of {}. "
     "The interval is that of the mean when the examples are resampled. Micro- and macro-F1 are "
     "over the leaves. A row's run is its best seed or fold, "
-    "and the best row is that on validation, baselines aside. There, each fifth of the examples is "
-    "labelled by the thresholds that the rest choose."
+    "and the best row is that on validation, baselines aside. The validation score is "
+    "cross-fitted: no example had a say in its own threshold."
 )
 REPEAT_NOTE = (
     "= n: the same training as row n, since the tokenizer gives both the same tokens. "
@@ -47,6 +47,7 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
     rivals = [group for group in ranked if group in competing]
     # Only scores of the same texts stand in one column, or are ranked.
     judged = found[0][0].folds if len(found := complete_rankings(rivals or ranked)) == 1 else None
+    any_trained = not all(group.is_baseline for group in rivals)
     winner = rivals[0] if len(rivals) > 1 and judged else None
     columns = _score_columns(metric, with_all=bool(cited))
     if not judged or ranked[0].record.data.described:
@@ -71,7 +72,11 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         ):
             marks.append(NO_BETTER)
         marks += ["best"] if is_best else []
-        marks += ["baseline"] if group and group.is_baseline and not is_best else []
+        marks += (
+            ["baseline"]
+            if group and group.is_baseline and (any_trained or not line.competes) and not is_best
+            else []
+        )
         marks += [f"= {same}"] if same != number else []
         marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
         runs = sorted(group.runs, key=lambda run: -run.validation_score) if group else []

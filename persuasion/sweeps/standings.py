@@ -29,12 +29,18 @@ def standings(output_dir: Path) -> dict[str, Standing]:
         for run in own if name != EVERY_RUN else ():
             sweeps[run.hash].append(name)
         rivals = (run for run in own if run.readable and run.record.sweep != FOR_A_STUDENT)
-        for ranking in complete_rankings(grouped(rivals)):
+        for ranking in (tables := complete_rankings(grouped(rivals))):
             for run in lookup.top_runs(ranking[0]):
-                best[run.hash].append(name)
-    ranks = {
-        run.hash: rank
-        for ranking in rankings(grouped(runs))
-        for rank, run in enumerate((run for one in ranking for run in best_first(one.runs)), 1)
+                best[run.hash].append("its table" if name == EVERY_RUN and tables[1:] else name)
+    largest_first = sorted(rankings(grouped(runs)), key=lambda own: -sum(len(g.runs) for g in own))
+    places = [
+        (run.hash, lookup.described(ranking))
+        for ranking in largest_first
+        for group in ranking
+        for run in best_first(group.runs)
+    ]
+    ranks = {one: (rank, table) for rank, (one, table) in enumerate(places, 1)}
+    return {
+        one: Standing(*ranks.get(one, (None, "")), sweeps[one], best[one])
+        for one in {*ranks, *sweeps}
     }
-    return {one: Standing(ranks.get(one), sweeps[one], best[one]) for one in {*ranks, *sweeps}}

@@ -23,7 +23,8 @@ MOST_COLUMNS = 12
 
 
 class Standing(NamedTuple):
-    rank: int | None  # in its table of `persuasion ls`
+    rank: int | None  # through the tables of `persuasion ls`, one after another
+    table: str
     sweeps: list[str]
     best_of: list[str]
 
@@ -32,6 +33,7 @@ class Standing(NamedTuple):
         """`sweep` and `best` are to be read, and `sweep.NAME` is to be searched for."""
         own = {sweep_tag(name): "best" if name in self.best_of else "yes" for name in self.sweeps}
         found = {"sweep": ", ".join(self.sweeps), "best": ", ".join(self.best_of)} | own
+        found["table"] = self.table
         return {key: value for key, value in found.items() if value}
 
 
@@ -40,7 +42,7 @@ def sweep_tag(name: str) -> str:
 
 
 def is_of_a_standing(tag: str) -> bool:
-    return tag in ("sweep", "best") or tag.startswith("sweep.")
+    return tag in ("sweep", "best", "table") or tag.startswith("sweep.")
 
 
 def table(entries: Sequence[Any]) -> dict[str, Any]:
@@ -50,7 +52,9 @@ def table(entries: Sequence[Any]) -> dict[str, Any]:
     keys = varying_choices(choices)[:MOST_COLUMNS] or ["system", "model"]
     metrics = list(dict.fromkeys(params.get("metric", "hF1") for params, _ in own)) or ["hF1"]
     scores = [RANK, *(f"{RANKED}/{name}" for name in metrics), *score_names(*metrics)]
-    kinds = {"metrics": scores, "params": keys, "tags": ["sweep", "best"]}
+    tables = {one.data.tags.get("table") for one in entries} - {None}
+    tagged = ["sweep", "best", "table"][: 3 if len(tables) > 1 else 2]
+    kinds = {"metrics": scores, "params": keys, "tags": tagged}
     columns = [f"{kind}.`{name}`" for kind, names in kinds.items() for name in names]
     by_rank = any(RANK in one.data.metrics for one in entries)
     return {"selectedColumns": columns, "orderByKey": columns[not by_rank], "orderByAsc": by_rank}

@@ -50,10 +50,7 @@ def test_a_grid_s_report_counts_repeats_of_one_training_once(small_run):
         assert "the paper" not in (text := Path("out", name).read_text(encoding="utf-8"))
         assert "model-labelled" in text
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert (
-        page.count('src="data:image/png') == 6
-        and "http" not in page.replace("base64", "").split("<img")[0]
-    )
+    assert page.count('src="data:image/png') == 6 and "://" not in page.split("<img")[0]
     assert "zero-shot" in page
 
 
@@ -81,8 +78,9 @@ def test_rows_of_one_baseline_system_are_told_apart_and_the_best_is_marked():
     assert labels == {name: one["f1"] for name, one in best.headline["labels"].items()}
 
     cli("report", "grid", "style=raw", "--top=2", "--columns=system.c,hf1,interval", "-o", "cut")
-    body = Path("cut/results.tex").read_text().partition("{rrr}")[2].splitlines()
-    assert body[2] == r"system.c & hF1 & 95\% interval \\" and body[6] == r"\bottomrule"
+    body = Path("cut/results.tex").read_text().partition("\\begin{tabular}")[2].splitlines()
+    assert body[2].startswith("system.c & ") and body[2].endswith(r"hF1 & 95\% interval \\")
+    assert body[6] == r"\bottomrule"
     assert r"\textbf" in body[4] and r"\textbf" not in body[5]
     assert "rows 1 to 9" in refusal("report", "grid", "--rows", "3-10")
 

@@ -143,6 +143,14 @@ def test_a_new_threshold_cancels_a_files_labelling_and_is_sent_once(opened):
     assert [row["most_specific"] for row in downloaded(page)] == ["[]", "[]"]
     assert len(waiting) == 2 and waiting[0].request.failure
 
+    give(page, b_csv=POSTS)
+    until(page, lambda: len(waiting) == 3)
+    waiting[2].fulfill(status=502, body="<html>")
+    page.locator(".file").first.get_by_role("button", name="Try again").click()
+    until(page, lambda: len(waiting) == 4)
+    waiting[3].continue_()
+    expect(page.locator(".file a")).to_contain_text(["b-labelled", "a-labelled"])
+
 
 def test_a_picture_gets_boxes_and_never_costs_the_text(opened):
     page, text = opened, opened.locator("#text")
@@ -155,6 +163,7 @@ def test_a_picture_gets_boxes_and_never_costs_the_text(opened):
     assert (box["y"] - picture["y"]) / picture["height"] == pytest.approx(155 / 240, abs=0.06)
 
     text.fill("my own plain words")
+    expect(page.locator("#outdated")).to_be_visible()
     page.locator("#forget").click()
     expect(page.locator("#marked")).to_have_text("my own plain words")
     give(page, bad_png=b"no picture")

@@ -36,6 +36,7 @@ def test_the_table_is_the_same_from_the_bare_address_after_back_and_after_a_rest
     with ui("--port", port):
         page.goto(f"http://127.0.0.1:{port}")
         has_the_table(3)
+        expect(links).to_contain_text(["tfidf", "tfidf", "constant"])  # table by table
         links.first.click()
         expect(page.get_by_role("tab", name="Artifacts")).to_be_visible()
         page.go_back()

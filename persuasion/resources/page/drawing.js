@@ -49,6 +49,7 @@ export function draw(state, choose) {
   say($("problem"), state.problem);
   $("working").hidden = !state.working;
   $("result").classList.toggle("stale", state.working || state.edited);
+  $("outdated").hidden = !state.edited;
   whenChanged("answer", answer, () => drawAnswer(model, answer));
   whenChanged("files", state.files, () => $("files").replaceChildren(...state.files.map(card)));
   state.files.forEach((entry, at) => drawFile($("files").children[at], entry, choose));
@@ -82,7 +83,9 @@ function drawModel(model) {
 function drawThreshold({ model, threshold }) {
   const own = [...new Set([...model.labels.values()].map((label) => label.threshold))];
   $("threshold").value = threshold ?? own.reduce((sum, one) => sum + one) / own.length;
-  const usual = own.length > 1 ? "each label's own level" : `${percent(own[0])}, its own level`;
+  const usual = own.length > 1
+    ? `each label has its own level, from ${percent(Math.min(...own))} to ${percent(Math.max(...own))}. Move this to set one for all`
+    : `${percent(own[0])}, its own level`;
   $("sure").textContent = $("threshold").ariaValueText =
     threshold !== null ? percent(threshold) : model.single ? "it gives its likeliest label" : usual;
 }
@@ -116,7 +119,7 @@ function drawAnswer(model, answer) {
   say($("count"), found.skipped ? "Not labelled" : names.length ? `${names.length} found` : "Nothing found");
   say($("skipped"), found.skipped && `Skipped: ${found.skipped}.`);
   say($("whose"), answer.remark);
-  $("found").replaceChildren(...names.map((name) => finding(model.labels.get(name), found, letters, pens)));
+  $("found").replaceChildren(...names.map((name) => finding(model.labels.get(name), answer, letters, pens)));
   $("marked").replaceChildren(...marked(letters, found.spans, pens));
   $("marked").hidden = !letters.length;
   $("picture").hidden = !found.preview;
@@ -143,7 +146,7 @@ function marked(letters, spans, { coloured, number }) {
   });
 }
 
-function finding(label, found, letters, { coloured, number }) {
+function finding(label, { found, level }, letters, { coloured, number }) {
   const quotes = found.spans
     .filter((span) => span.label === label.name)
     .flatMap((span) => [element("q", { dir: "auto" }, letters.slice(span.start, span.end).join("")), " "]);
@@ -155,6 +158,7 @@ function finding(label, found, letters, { coloured, number }) {
     element("bdi", {}, coloured(label.name, "mark", {}, label.name)),
     quotes.length ? number(label.name) : "",
     ` ${percent(found.probabilities[label.name])}`,
+    level === false ? "" : element("span", { className: "note" }, ` (it needs ${percent(level ?? label.threshold)})`),
     element("p", { className: "note", dir: "auto" }, label.description ?? ""),
     element("p", { className: "note" }, ...(quotes.length ? quotes : [`No words are marked: ${why}`])),
   );
@@ -169,11 +173,14 @@ function box({ left, top, right, bottom, label }, names, { coloured, number }) {
 
 function card({ file }) {
   const parts = [element("h3", { dir: "auto" }, file.name), element("p", { role: "status" }), element("a", {})];
+  parts.push(element("button", { className: "plain" }, "Try again"));
   return element("div", { className: "file" }, ...parts, element("div", { className: "choices" }), element("div", { className: "rows" }));
 }
 
 function drawFile(made, entry, choose) {
-  const [, status, link, choices, table] = made.children;
+  const [, status, link, again, choices, table] = made.children;
+  again.hidden = !entry.problem || Boolean(entry.refused || entry.preview?.problem);
+  again.onclick = () => choose(entry);
   say(status, entry.problem ?? entry.status);
   status.className = entry.problem ? "warning" : entry.url ? "" : "working";
   link.download = `${entry.file.name.replace(/\.[^.]*$/, "")}-labelled.csv`;

@@ -74,7 +74,8 @@ async function ask(question, quietly = false) {
     const body = new Blob([JSON.stringify(sent)], { type: "application/json" });
     const seconds = 30 + text.length / 100 + (picture ? 60 : 0);
     const [found] = (await send("predict", { body, signal, seconds })).predictions;
-    const answer = { found, text: found.text ?? text, remark: picture && !text.trim() ? takeWords(found.text) : null };
+    const level = !state.model.single && sent.threshold;
+    const answer = { found, level, text: found.text ?? text, remark: picture && !text.trim() ? takeWords(found.text) : null };
     change({ working: false, answer, picture: picture ?? null });
   } catch (error) {
     if (signal.aborted) return;
@@ -127,17 +128,19 @@ function take(list) {
   const others = [...list].filter((file) => file !== picture);
   if (picture) attach(picture);
   if (!others.length) return;
-  state.files.forEach((entry) => URL.revokeObjectURL(entry.url));
+  const replaced = state.files.filter((entry) => others.some((file) => file.name === entry.file.name));
+  replaced.forEach((entry) => URL.revokeObjectURL(entry.url));
   const refusal = (file, at) =>
     morePictures.includes(file) ? "The page looks at one picture at a time. Drop this one alone."
     : at >= MOST_FILES ? `The page takes ${MOST_FILES} files at a time. Drop this one again.`
     : tooLarge(file);
   const files = others.map((file, at) => ({ file, choices: {}, refused: refusal(file, at) }));
-  change({ files });
+  change({ files: [...files, ...state.files.filter((entry) => !replaced.includes(entry))] });
   labelFiles(files);
 }
 
-function choose(entry, key, value) {
+// Without a key, it only tries again.
+function choose(entry, key = "", value = "") {
   for (const outdated of [key, ...(OUTDATES[key] ?? [])]) delete entry.choices[outdated];
   if (value) entry.choices[key] = value;
   // Columns are offered by their positions only while the first row counts as a text.
@@ -210,8 +213,10 @@ $("text").onkeydown = (event) => {
 };
 $("threshold").oninput = () => setThreshold($("threshold").valueAsNumber);
 $("reset").onclick = () => setThreshold(null);
-$("file").onclick = () => { $("file").value = ""; }; // so that the same file can be chosen again
-$("file").onchange = () => take($("file").files);
+$("file").onchange = () => {
+  take([...$("file").files]);
+  $("file").value = ""; // so that the same file can be chosen again
+};
 $("forget").onclick = () => {
   change({ picture: null, wordsRead: null });
   $("text").value.trim() ? askAboutTheText() : ask(null);
