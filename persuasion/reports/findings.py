@@ -162,17 +162,11 @@ def _by_group(found: Findings, breakdown: Breakdown, name: str) -> Iterator[Bloc
     ]
     bars = ["A bar is a 95% interval. Without a dot, no text there is labelled."]
     yield Panels(title, figures, bars if found.whole.shares else [])
-    header = [
-        "label",
-        by.name,
-        f"{found.unit}s",
-        *["labelled"] * bool(found.whole.shares),
-        *_header(found),
-    ]
+    counts = [f"{found.unit}s", *["labelled"] * bool(found.whole.shares)]
+    header = ["label", by.name, *_header(found), *counts]
     rows = [
-        [label, group.name, str(group.texts)]
+        [label, group.name, *_cells(group, index[label]), str(group.texts)]
         + [str(int(group.labelled[index[label]]))] * bool(group.shares)
-        + _cells(group, index[label])
         for label in list(found.examples)[: max(1, 2 * MOST_GROUPS // len(shown))]
         for group in shown
     ]

@@ -25,7 +25,8 @@ def of_labels(name: str, title: str, whole: Group, labels: dict[str, int], axis:
         )
         if whole.shares and whole.read:
             flagged = whole.flagged[list(labels.values())]
-            axes.plot(flagged, range(len(labels)), "x", color=GREY, label="flagged by the model")
+            rows, legend = range(len(labels)), "flagged by the model"
+            axes.plot(flagged, rows, "x", color=GREY, label=legend, clip_on=False)
             canvas.legend(loc="outside upper right", ncols=2, frameon=False)
         axes.set_xlim(left=0)
         axes.set_xlabel(axis)

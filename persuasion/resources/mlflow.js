@@ -9,7 +9,7 @@ function openOn(experiment, table) {
   }
   if (!localStorage.getItem("mlflow.workflowType_v1")) {
     localStorage.setItem("mlflow.workflowType_v1", JSON.stringify("machine_learning"));
-    localStorage.setItem("mlflow.assistant.panelOpen_v1", "false"); // it takes a quarter of the width
+    localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true"); // it hides columns
   }
   if (["", "#", "#/"].includes(location.hash)) {
     const order = new URLSearchParams({ orderByKey: table.orderByKey, orderByAsc: table.orderByAsc, searchFilter: "" });
