@@ -82,7 +82,11 @@ def main(argv: list[str] | None = None) -> None:
     )
     arguments.add_overwrite(parser)
     arguments.add_model(parser)
-    parser.add_argument("--precision", choices=("fp32", "bf16"), help="default: as it was trained")
+    parser.add_argument(
+        "--precision",
+        choices=("fp32", "bf16"),
+        help="default: as it was trained, if that is fast here",
+    )
     arguments.add_layout(parser, "reading FILE")
     arguments.add_translator(parser)
     options = parser.parse_intermixed_args(argv)

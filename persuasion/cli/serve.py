@@ -42,6 +42,7 @@ def main(argv: list[str] | None = None) -> None:
 
 def _serve(options: argparse.Namespace) -> None:
     import_extra("fastapi", "serve")
+    import_extra("prometheus_client", "serve")
     uvicorn = import_extra("uvicorn", "serve")
     from persuasion.serving.app import make_app
     from persuasion.serving.guards import LOOPBACK, Rules

@@ -56,6 +56,15 @@ def real_precision(requested: str) -> str:
     return "bf16" if native else "fp32"
 
 
+def emulates_bf16() -> bool:
+    """Then it is many times slower than fp32."""
+    import torch
+
+    if (kind := device_kind()) == "cpu":
+        return not (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def require_usable_gpu() -> None:
     """A GPU that torch cannot use must not turn hours of training into weeks on the CPU."""
     import torch

@@ -47,9 +47,8 @@ def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
             ],
         )
     own_copy = folder / "data" / model.folder.name
-    write_json(
-        own_copy / DESCRIPTION, model.description | {"format": MODEL_FORMAT}
-    )  # its thresholds
+    with_its_thresholds = model.description | {"format": MODEL_FORMAT}
+    write_json(own_copy / DESCRIPTION, with_its_thresholds)
     remove(own_copy / ORIGINAL)
 
     def score(texts: Sequence[str]) -> Any:
@@ -75,7 +74,5 @@ def _signature() -> Any:
         "cut": DataType.boolean,
         "skipped": DataType.string,
     }
-    return ModelSignature(
-        Schema([ColSpec(DataType.string, "text")]),
-        Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
-    )
+    # With a schema for its input, MLflow would refuse a list, and take a dict of lists for one row.
+    return ModelSignature(outputs=Schema([ColSpec(kind, name) for name, kind in outputs.items()]))

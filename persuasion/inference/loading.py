@@ -10,6 +10,7 @@ from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.data.styles import style_of
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.execution import hardware
 from persuasion.formats.saved_model import (
     SHARED,
     WEIGHTS,
@@ -66,10 +67,14 @@ def _system(
     precision: str | None,
     shared: Path | None,
 ) -> System:
+    has_a_base = (folder / WEIGHTS / "base.json").exists()  # which fp32 would make twice as large
+    was_in_bf16 = description["settings"].get("precision") == "bf16"
+    if was_in_bf16 and not (precision or has_a_base) and hardware.emulates_bf16():
+        precision = "fp32"
     settings = Settings.from_dict(
         description["settings"] | ({"precision": precision} if precision else {})
     )
-    if settings.model.quantize and (folder / WEIGHTS / "base.json").exists():
+    if settings.model.quantize and has_a_base:
         import_extra("bitsandbytes", "quantize")
     if not trust_code:
         _refuse_foreign_code(settings)

@@ -1,11 +1,12 @@
 """What MLflow calls to open an export."""
 
 import threading
+from typing import Any
 
 import pandas as pd
 
-from persuasion.data.examples import numbered
 from persuasion.inference import loading
+from persuasion.inference.inputs import as_examples, index_of
 from persuasion.inference.model import Model, Options
 
 
@@ -13,12 +14,16 @@ class Labeller:
     def __init__(self, model: Model) -> None:
         self.model, self.turn = model, threading.Lock()  # MLflow's server calls from many threads
 
-    def predict(self, model_input: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, model_input: Any) -> pd.DataFrame:
+        """It takes whatever a model's `predict` does."""
         with self.turn:
-            found = self.model.label(numbered(model_input["text"]), Options())
+            found = self.model.label(as_examples(model_input)[0], Options())
         columns = ["labels", "probabilities", "spans", "cut", "skipped"]
         rows = [one.to_dict() | {"skipped": one.skipped or ""} for one in found]
-        return pd.DataFrame(rows, model_input.index, columns)
+        index = index_of(model_input)
+        return pd.DataFrame(
+            rows, index if index is not None and len(index) == len(rows) else None, columns
+        )
 
 
 def _load_pyfunc(path: str, precision: str | None = None) -> Labeller:

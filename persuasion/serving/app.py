@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
 import persuasion
@@ -24,7 +25,8 @@ from persuasion.inference.prediction import Prediction
 from persuasion.reading.source import TEXT_CHARACTERS
 from persuasion.runs.card import data_of_saved, title_of_saved
 from persuasion.serving import images, previews, schema, uploads
-from persuasion.serving.guards import JSON_AROUND, PAGE_FILES, Guards, Rules
+from persuasion.serving.guards import JSON_AROUND, OPEN_PATHS, PAGE_FILES, Guards, Rules
+from persuasion.serving.metrics import Counting, Metrics
 from persuasion.serving.queue import Full, Queue
 
 PAGE = {"/": "index.html"} | {route: route[1:] for route in PAGE_FILES}
@@ -48,13 +50,15 @@ def make_app(
 ) -> FastAPI:
     # FastAPI's own pages load scripts from the internet.
     app = FastAPI(title="persuasion", version=persuasion.__version__, docs_url=None, redoc_url=None)
+    queue, read_images = Queue(model, rules.max_texts), images.ImageReader(ocr_script)
+    metrics = Metrics(model.taxonomy.labels, lambda: queue.load)
     app.add_middleware(Guards, rules=rules)
+    app.add_middleware(Counting, metrics=metrics)
     for kind in (RequestValidationError, UserError, ClientDisconnect):
         app.add_exception_handler(kind, _malformed)
     app.add_exception_handler(Full, _full)
     for route, name in PAGE.items():
         _add_file(app, route, name)
-    queue, read_images = Queue(model, rules.max_texts), images.ImageReader(ocr_script)
 
     async def label(
         request: Request, texts: Sequence[Example], threshold: schema.Thresholds, how: Options
@@ -74,12 +78,17 @@ def make_app(
         if error := answer.exception():
             log.error("The model failed with a %s.", type(error).__name__)
             raise HTTPException(500, "The model failed on these texts.")
+        metrics.count(answer.result())
         return answer.result()
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def for_prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/model")
     async def about() -> schema.About:
@@ -156,7 +165,17 @@ def make_app(
         headers = {"X-Notes": json.dumps([one_line(note, 200) for note in notes])}
         return Response(table, headers=headers, media_type="text/csv")
 
+    if rules.token:
+        _declare_token(app.openapi())
     return app
+
+
+def _declare_token(described: dict[str, Any]) -> None:
+    """The guards ask for it before any route is found, so FastAPI does not know of it."""
+    described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path in described["paths"].keys() - set(OPEN_PATHS):
+        for operation in described["paths"][path].values():
+            operation["security"] = [{"token": []}]
 
 
 def _add_file(app: FastAPI, route: str, name: str) -> None:

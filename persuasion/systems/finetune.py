@@ -277,8 +277,8 @@ class FineTune(System):
         backbone = folder / "backbone"
         # The tokenizer is remembered by its source, and a folder may be written again.
         self.source = Pretrained(str(backbone), None, str(backbone.stat().st_mtime_ns))
-        if (self.precision, hardware.device_kind()) == ("bf16", "cpu"):
-            log.info("This model computes in bf16. On most CPUs, --precision fp32 is far quicker.")
+        if self.precision == "bf16" and hardware.emulates_bf16():
+            log.info("This model computes in bf16. Here, --precision fp32 is far quicker.")
         if base := _base_of(folder):
             model = self.settings.model
             require_room(model, size_of(base, model, self.precision).loaded, decoder=True)

@@ -142,6 +142,8 @@ def test_mlflow_loads_registers_and_serves_an_export(tiny_run, store):
     assert_outside_agrees({"out": run}, hidden=())
     with mlflow_server("models:/memes/1") as url:
         status, reply = post(f"{url}/invocations", {"dataframe_records": [{"text": TEXTS[0]}]})
+        for sent in ([TEXTS[0]], {"text": [TEXTS[0]]}):
+            assert post(f"{url}/invocations", {"inputs": sent}) == (200, reply)
     ours = persuasion.load(run.path).predict(TEXTS[0])
     assert status == 200 and reply["predictions"][0]["labels"] == ours.labels
     assert len(reply["predictions"][0]["spans"]) == len(ours.spans)

@@ -224,3 +224,14 @@ def test_an_ensemble_refuses_a_mismatch_and_a_folder_in_use(members):
     write_rows(path, [row | {"labels": []} for row in gold])
     assert "different gold labels" in refusal("ensemble", *paths, "-o", "vote")
     assert not Path("vote").exists() and len(runs()) == 4
+
+
+@pytest.mark.parametrize("emulated", [True, False])
+def test_a_model_of_bf16_computes_in_it_only_where_that_is_fast(small_run, monkeypatch, emulated):
+    run = train(*small_run, "epochs=1", "precision=bf16")
+    monkeypatch.setattr("persuasion.execution.hardware.emulates_bf16", lambda: emulated)
+    texts = ["Wake up, they are lying to you!", "The library opens at nine."]
+    own, fp32, bf16 = (
+        persuasion.load(run.path, precision=one).score(texts) for one in (None, "fp32", "bf16")
+    )
+    assert (own == (fp32 if emulated else bf16)).all() and 0 < abs(fp32 - bf16).max() < 0.02

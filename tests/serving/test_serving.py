@@ -114,7 +114,7 @@ def test_what_is_no_text_or_no_description_is_named(run):
         assert "line 2" in said and "outside quotes" in said
 
 
-def test_a_token_guards_all_but_the_page_and_health(run, monkeypatch):
+def test_a_token_guards_all_but_the_page_and_health_and_refusals_are_counted(run, monkeypatch):
     assert "PERSUASION_TOKEN" in refusal("serve", run.path, "--token")
     monkeypatch.setenv("PERSUASION_TOKEN", "s3cret")
     with server(run.path, "--token") as up:
@@ -122,8 +122,25 @@ def test_a_token_guards_all_but_the_page_and_health(run, monkeypatch):
             post(f"{up.url}/predict", {"texts": ["a"]}, Authorization=given)[0]
             for given in ("", "Bearer é", "Basic s3cret", "Bearer s3cret")
         ]
-        paths = [post(f"{up.url}/{path}")[0] for path in ("", "health", "model")]
-    assert (statuses, paths) == ([401, 401, 401, 200], [200, 200, 401]) and "s3cret" not in up.log
+        paths = [post(f"{up.url}/{path}")[0] for path in ("", "health", "model", "metrics")]
+        described = post(f"{up.url}/openapi.json")[1]
+        post(f"{up.url}/zebra", Authorization="Bearer s3cret")
+        found = post(f"{up.url}/predict", {"texts": [SECRET, ""]}, Authorization="Bearer s3cret")
+        counted = post(f"{up.url}/metrics", Authorization="Bearer s3cret")[1].decode()
+    assert (statuses, paths) == ([401, 401, 401, 200], [200, 200, 401, 401])
+    assert described["paths"]["/predict"]["post"]["security"] == [{"token": []}]
+    assert "security" not in described["paths"]["/health"]["get"]
+    assert described["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
+    for line in (
+        'requests_total{route="/predict",status="401"} 3.0',
+        'request_seconds_count{route="/predict"} 5.0',
+        'texts_total{outcome="skipped"} 1.0',
+        "queue_texts 0.0",
+    ):
+        assert f"persuasion_{line}" in counted
+    label = found[1]["predictions"][0]["labels"][0]
+    assert f'labels_total{{label="{label}"}} 0' not in counted and label in counted
+    assert "s3cret" not in up.log + counted and "zebra" not in counted
 
 
 def test_a_port_that_is_taken_is_a_short_error(run):
