@@ -1,5 +1,6 @@
 """What commands show: the log, progress, plain tables, and errors without tracebacks."""
 
+import atexit
 import gc
 import io
 import logging
@@ -33,6 +34,7 @@ def command() -> Iterator[None]:
     for name, value in QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # else the exit walks through all of torch, for most of a second
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

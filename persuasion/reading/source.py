@@ -205,8 +205,10 @@ class Source:
         if self.first_bytes().startswith(marks[1:]) and self.first_bytes()[2:4] != bytes(2):
             return "utf-16"
         sample = SURROGATE_IN_UTF8.sub(b"", self._telling_lines())
+        if not re.search(rb"\0.?\0|[\1-\6]", sample, re.DOTALL):  # a stray NUL makes no UTF-16
+            sample = sample.replace(b"\0", b"")
         encoding = code_pages.detected(sample)
-        if sample.isascii() and not encoding.startswith("utf"):  # nothing but a stray NUL
+        if sample.isascii() and not encoding.startswith("utf"):
             return "utf-8"
         if not encoding.startswith("utf"):
             self._announce(encoding, sample)

@@ -136,3 +136,10 @@ def test_justified_columns_of_a_pdf_read_in_order(program):
     flags = ["--headless", "--no-sandbox", "--no-pdf-header-footer", "--print-to-pdf=a.pdf"]
     subprocess.run([program("chromium"), *flags, "a.html"], check=True, capture_output=True)
     assert " ".join(texts("a.pdf")) == " ".join([FIRST, SECOND] * 12)
+
+
+def test_a_stray_nul_makes_no_utf_16():
+    Path("a.md").write_text(
+        "# Café\n\nThese crooked *liars* are ruining\nour town. Señor Muñoz.\0\n", "utf-8"
+    )
+    assert texts("a.md")[0] == "Café"
