@@ -39,8 +39,8 @@ def standings(output_dir: Path) -> dict[str, Standing]:
         for group in ranking
         for run in best_first(group.runs)
     ]
-    ranks = {one: (rank, table) for rank, (one, table) in enumerate(places, 1)}
+    ranks, table_of = {one: rank for rank, (one, _) in enumerate(places, 1)}, dict(places)
     return {
-        one: Standing(*ranks.get(one, (None, "")), sweeps[one], best[one])
+        one: Standing(ranks.get(one), table_of.get(one, ""), sweeps[one], best[one])
         for one in {*ranks, *sweeps}
     }

@@ -1,6 +1,6 @@
 """A sample that someone is labelling: an empty cell is a row still to do, and `none` an answer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -72,7 +72,7 @@ def _answer(table: Table, cell: Any, place: object) -> Any:
 def _flags(table: Table, keys: list[str], is_ours: bool) -> list[str]:
     """The columns that each stand for one label. Our workbooks list them on their second sheet."""
     assert table.naming
-    is_a_label = table.naming.knows
+    is_a_label: Callable[[str], bool] = table.naming.knows
     if is_ours and table.naming.infers:
         from persuasion.reading.formats.xlsx import first_column
 
