@@ -36,6 +36,13 @@ def own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.syspath_prepend(TESTS / "plugin")
 
 
+@pytest.fixture(autouse=True)
+def blank_plots(request, monkeypatch):
+    """Rendering is most of a report's time, so only the tests marked `renders` wait for it."""
+    if not request.node.get_closest_marker("renders"):
+        monkeypatch.setattr("persuasion.base.plots.Canvas.savefig", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """`tiny("bert")` is the folder of a tiny random model of that family."""

@@ -2,11 +2,14 @@
 
 import json
 import tempfile
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
+
+import numpy as np
 
 from persuasion.analysis.groups import Column, Grouping
 from persuasion.base.console import counted, progress
@@ -19,7 +22,6 @@ from persuasion.reading.rows import Cells, Rows
 from persuasion.reading.source import BadCell
 
 FEW_VALUES, MOST_WATCHED = 50, 40  # columns with few values show whether a sample is in proportion
-LENGTH = "the texts' length"  # watched too, in classes that double
 Watcher = Callable[[int, Example, Cells], None]
 
 
@@ -66,6 +68,7 @@ def read_collection(
     asked: dict[str, Column] = {}
     watched: dict[str, Column] = {}
     names: dict[str, None] = {}
+    lengths = array("I")
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with progress("reading", None, "row") as bar:
             for example, cells in rows:
@@ -81,14 +84,15 @@ def read_collection(
                     ]
                     asked = {wish: Column(wish.strip()) for own in wishes for wish in own}
                     others = [name for name in cells if name not in asked][:MOST_WATCHED]
-                    watched = {name: Column(name, FEW_VALUES) for name in (*others, LENGTH)}
+                    watched = {name: Column(name, FEW_VALUES) for name in others}
                 names |= dict.fromkeys(cells) if len(names) < 1000 else {}
                 try:
                     for column in asked.values():
                         column.add(cells)
                 except BadCell as error:
                     raise rows.source.error(str(error), f"id {example.id}") from None
-                _watch(watched, cells | {LENGTH: len(example.text).bit_length()})
+                _watch(watched, cells)
+                lengths.append(len(example.text))
                 if watch:
                     watch(size, example, cells)
                 image = example.image and str(example.image.source)
@@ -106,9 +110,17 @@ def read_collection(
         columns = [
             *single.values(),
             *(one.grouping(None) for one in watched.values() if not one.dates),
+            _by_length(lengths),
         ]
         unit = "passage" if rows.of_documents else "text"
         yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool)
+
+
+def _by_length(lengths: Sequence[int]) -> Grouping:
+    """In fifths. A labeller may have begun with the short texts."""
+    fifths = np.searchsorted(np.quantile(lengths, [0.2, 0.4, 0.6, 0.8]), lengths)
+    kinds, codes = np.unique(fifths, return_inverse=True)
+    return Grouping(("length in characters",), [(str(one),) for one in kinds], codes)
 
 
 def _watch(columns: dict[str, Column], cells: Cells) -> None:

@@ -226,6 +226,7 @@ def test_evaluate_takes_a_model_and_gold_for_only_some_ids(posts, sheet, model):
 
 
 @pytest.mark.slow
+@pytest.mark.renders
 def test_the_reports_latex_compiles(posts, sheet, model, program):
     cli(
         "analyse",

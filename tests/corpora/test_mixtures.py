@@ -302,7 +302,7 @@ def test_a_built_in_corpus_downloads_and_takes_another_taxonomy(shared, monkeypa
 @pytest.mark.slow
 def test_the_general_sweep_resumes_and_ends_with_a_model_that_exports(shared, tiny):
     small = [f"model.name={tiny()}", f"teacher.model={tiny()}", "teacher.freeze=1", "limit=150"]
-    small += ["teacher.layers=1", "model.freeze=1", "epochs=40", "tracking=false", "evaluate=false"]
+    small += ["teacher.layers=1", "model.freeze=1", "epochs=15", "tracking=false", "evaluate=false"]
     stopped = start("train", "sweeps=general", *small, "checkpoint_minutes=0")
     wait_for(lambda: any(Path("runs").glob("*taught*/checkpoint.safetensors")), stopped)
     stopped.kill()

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from persuasion import FileLayout, read_examples
 from persuasion.reading.documents import passages
 
+pytestmark = pytest.mark.renders  # matplotlib writes its PDFs
+
 FIRST = (
     "These crooked liars are ruining our town, and nobody in the council "
     "has the courage to say so in public. " * 2 + "Wake up!"

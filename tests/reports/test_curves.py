@@ -21,6 +21,7 @@ def test_train_size_limits_training_alone_in_nested_samples():
     assert "there are 280" in refusal("train", "data=demo", "system=tfidf", "data.train_size=281")
 
 
+@pytest.mark.renders
 def test_a_report_draws_the_curve_and_names_the_confusions():
     cli("train", "-m", "data=demo", "system=tfidf", "data.train_size=30,null", "tracking=false")
     cli("report", "grid", "--no-baselines", "-o", "out")

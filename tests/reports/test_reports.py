@@ -13,6 +13,7 @@ from persuasion.reports.published import departures
 
 
 @pytest.mark.slow
+@pytest.mark.renders
 def test_a_grid_s_report_counts_repeats_of_one_training_once(small_run):
     cli("train", "-m", *small_run, "head=flat,hierarchical", "style=cleaned,all_lower", "seed=0,1")
     scores = {
@@ -100,6 +101,7 @@ def test_one_damaged_run_stops_no_report(file, content):
 
 
 @pytest.mark.slow
+@pytest.mark.renders
 def test_the_latex_compiles_and_fits_two_columns(small_run, program):
     pdflatex = program("pdflatex")
     labels = ["$\\bad{ 100%", "*a_b & #c", "[cliché] ~^"]

@@ -5,16 +5,19 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
+from unittest.mock import patch
 
 import hydra
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -87,7 +90,12 @@ def launch_app(
         except Exception as error:  # Hydra would put a line of its own before ours
             failures.append(error)
 
-    with explained():
+    # Hydra composes everything a second time only to read `hydra.mode`, which our configs lack.
+    may_set_a_mode = any(re.match(r"\+*hydra\.mode|--c|-c", one) for one in arguments)
+    in_one_pass = (
+        nullcontext() if may_set_a_mode else patch.object(Hydra, "get_mode", lambda *_, **__: None)
+    )
+    with explained(), in_one_pass:
         register(sweep)
         hydra.main(str(CONF), "config", version_base="1.3")(task)()
         if failures:
@@ -97,7 +105,8 @@ def launch_app(
 def register(wanted_sweep: str | None = None) -> None:
     """Tell Hydra of the schema, the sweeper and the sweeps, ours and those in ./sweeps."""
     store = ConfigStore.instance()
-    store.store("schema", Schema)
+    if "schema.yaml" not in store.repo:  # it is slow to build
+        store.store("schema", Schema)
     store.store("persuasion", {"_target_": SWEEPER, "params": None}, group="hydra/sweeper")
     for folder in (SWEEPS, Path("sweeps")):
         for path in folder.glob("*.yaml"):
