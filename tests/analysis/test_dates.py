@@ -63,6 +63,7 @@ def test_the_order_of_day_and_month_is_the_whole_columns_and_is_asked_where_it_i
     with pytest.raises(BadCell, match=r"'03/04/2024'.*--dates dmy.*--dates mdy"):
         periods("03/04/2024", "05/06/2024")
     assert periods("03/04/2024", order="mdy") == ["2024-03-04"]
+    assert periods("14:30 25.03.24", order="dmy") == ["2024-03-25"]
     assert periods("24-03-15", order="ymd") == ["2024-03-15"]
     with pytest.raises(BadCell, match=r"04/13/2024.*13/04/2024"):
         periods("13/04/2024", "04/13/2024")
