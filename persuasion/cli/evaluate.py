@@ -138,7 +138,7 @@ def _predicted(model: "Model", name: str, options: argparse.Namespace, gold: Spl
             )
     how = Options(bool(gold.spans and model.decision.has_spans), None, options.any_language)
     labelled = list((omissions := Omissions()).counting(label_stream(model, iter(gold), how)))
-    if lacking := [one.id for one, said in labelled if str(said.skipped).startswith(NO_ANSWER)]:
+    if lacking := [one.id for one, said in labelled if said.is_unanswered]:
         raise UserError(f"{name} has {NO_ANSWER} for {some(lacking)}. Try again, or remove those.")
     found = Split.of(
         Example(one.id, one.text, tuple(said.labels), tuple(said.spans or ()))

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from persuasion.base.console import counted
-from persuasion.base.errors import NO_ANSWER, UserError, some
+from persuasion.base.errors import UserError, some
 from persuasion.base.files import atomic, digest, sha256_of, write_json
 from persuasion.config.settings import Settings
 from persuasion.corpora.files import NO_FILE
@@ -161,7 +161,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """A text in another language is labelled too, since scikit-learn knows no skipping."""
         model, form = self.model_, self._form
         found = model.label(_examples(X), Options(False, None, any_language=True))
-        if unanswered := [one.skipped for one in found if str(one.skipped).startswith(NO_ANSWER)]:
+        if unanswered := [one.skipped for one in found if one.is_unanswered]:
             raise UserError(
                 f"{counted(len(unanswered), 'text')} got {unanswered[0]}. `model_` skips those."
             )

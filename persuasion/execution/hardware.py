@@ -50,10 +50,7 @@ def real_precision(requested: str) -> str:
         return requested
     if not may_have_a_gpu():
         return "fp32"
-    import torch
-
-    native = device_kind() == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return "bf16" if native else "fp32"
+    return "bf16" if device_kind() == "cuda" and not emulates_bf16() else "fp32"
 
 
 def emulates_bf16() -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from persuasion.base.errors import NO_ANSWER
 from persuasion.data.examples import Span
 from persuasion.inference.marking import in_a_notebook
 
@@ -31,6 +32,11 @@ class Prediction:
     cut: bool = False  # whether the text's end went unread
     skipped: str | None = None  # why the model did not read it. Then it has no labels
     text: str | None = field(default=None, repr=False, compare=False)  # as `predict` was given it
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Whether it was skipped because a chat model gave no reply that can be read."""
+        return str(self.skipped).startswith(NO_ANSWER)
 
     @property
     def omissions(self) -> dict[str, Any]:

@@ -209,12 +209,11 @@ def no_such_sweep(name: str, output_dir: Path) -> UserError:
 
 def described(ranking: Sequence[Group]) -> str:
     """What its runs have in common, and those of other rankings lack."""
-    best = ranking[0]
+    if (best := ranking[0]).record.data.described:
+        return "descriptions alone, without a score"
     folds = f" in {len(best.folds)} folds" if len(best.folds) > 1 else ""
     examples = sum(best.examples("validation").values())
     name = best.record.data.name
-    if best.record.data.described:
-        return "descriptions alone, without a score"
     return f"{name}, by {title_of(best.metric)} on {examples:,} validation examples{folds}"
 
 

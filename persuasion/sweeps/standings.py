@@ -33,13 +33,11 @@ def standings(output_dir: Path) -> dict[str, Standing]:
             for run in lookup.top_runs(ranking[0]):
                 best[run.hash].append("its table" if name == EVERY_RUN and tables[1:] else name)
     largest_first = sorted(rankings(grouped(runs)), key=lambda own: -sum(len(g.runs) for g in own))
-    places = [
-        (run.hash, lookup.described(ranking))
-        for ranking in largest_first
-        for group in ranking
-        for run in best_first(group.runs)
-    ]
-    ranks, table_of = {one: rank for rank, (one, _) in enumerate(places, 1)}, dict(places)
+    table_of: dict[str, str] = {}  # in the order of their ranks
+    for ranking in largest_first:
+        hashes = (run.hash for group in ranking for run in best_first(group.runs))
+        table_of |= dict.fromkeys(hashes, lookup.described(ranking))
+    ranks = {one: rank for rank, one in enumerate(table_of, 1)}
     return {
         one: Standing(ranks.get(one), table_of.get(one, ""), sweeps[one], best[one])
         for one in {*ranks, *sweeps}

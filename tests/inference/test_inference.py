@@ -56,7 +56,7 @@ def test_a_moved_model_repeats_its_run_in_a_new_process(small_run, tiny, family)
 
     found = read_rows("out.json")
     np.testing.assert_allclose(
-        [list(row.pop("probabilities").values()) for row in found], expected, atol=1e-5
+        [list(row.pop("probabilities").values()) for row in found], expected, atol=2e-6
     )
     assert found == labels
     assert {path.suffix for path in Path("moved").rglob("*.*")} <= {".json", ".md", ".safetensors"}
