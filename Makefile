@@ -46,7 +46,6 @@ ui: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
-	$(if $(findstring --random,$(ARGS)),,$(BIN)/python -m benchmarks.shipping)
 
 $(TABLES): reproduce-%: $(READY)
 	$(BIN)/python -m persuasion.reproduce $* data=$(DATA) $(ARGS)

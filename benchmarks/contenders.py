@@ -3,8 +3,6 @@
 import json
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +10,7 @@ import torch
 import transformers
 
 import persuasion
+from benchmarks.timing import clock, python, timed
 from persuasion.data.examples import Split
 from persuasion.execution import hardware
 from persuasion.execution.usage import Usage
@@ -22,19 +21,8 @@ from persuasion.systems.base import Session
 MICRO_BATCH = 32
 
 
-def clock() -> float:
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter()
-
-
-def timed(work: Callable[[], object], repeats: int) -> list[float]:
-    seconds = []
-    for _ in range(repeats):
-        start = clock()
-        work()
-        seconds.append(clock() - start)
-    return seconds
+def measured(contender: str, *overrides: str) -> dict[str, Any]:
+    return dict(json.loads(python("benchmarks.contenders", contender, *overrides).splitlines()[-1]))
 
 
 def ours(plan: TrainingPlan, train: Split) -> dict[str, Any]:

@@ -13,8 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import persuasion
-from benchmarks.contenders import timed
-from benchmarks.speed import python, ratio
+from benchmarks.timing import python, ratio, timed
 from persuasion.base.console import plain_table
 from persuasion.corpora.builtin import CATALOGUE
 

@@ -1,6 +1,4 @@
-"""MiniLM as a run, as its ONNX exports and under a stock pipeline: once, in bulk and served.
-
-python -m benchmarks.shipping [key=value ...]
+"""MiniLM as a run, as its ONNX exports and under a stock pipeline: in bulk and served.
 
 It trains one model in a temporary folder. The texts are all 951 of the 2021 memes, if they are
 there, and the scores are of the test split, on which nothing is chosen.
@@ -8,7 +6,6 @@ there, and the scores are of the test split, on which nothing is chosen.
 
 import json
 import random
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,29 +14,15 @@ from pathlib import Path
 from statistics import median
 
 import persuasion
-from benchmarks.contenders import MICRO_BATCH, timed
+from benchmarks.contenders import MICRO_BATCH
 from benchmarks.load import CLIENTS, served
-from benchmarks.speed import python, ratio
+from benchmarks.timing import in_turn, python, ratio
 from persuasion.base.console import plain_table
 from persuasion.scoring.metrics import hierarchical_f1
 
 # Its own pooling, which the stock pipeline can express.
 SETTINGS = "model=minilm recipe=small recipe.pooling=native lr=2e-4 epochs=3 precision=fp32"
 EXPORTS = {"onnx": ["onnx"], "onnx-int8": ["onnx", "--int8"], "pipeline": ["transformers"]}
-ROUNDS = 5
-
-
-def in_turn(ways: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
-    """The first round warms up."""
-    rounds = [{name: timed(way, 1)[0] for name, way in ways.items()} for _ in range(ROUNDS + 1)]
-    return {name: [one[name] for one in rounds[1:]] for name in ways}
-
-
-def once(models: dict[str, str]) -> str:
-    command = partial(python, "persuasion.predict", "--text", "Everyone is doing it")
-    times = in_turn({name: partial(command, path) for name, path in models.items()})
-    rows = [[name, f"{median(own):.2f}", ratio(times["run"], own)] for name, own in times.items()]
-    return plain_table(["one text, a whole process", "seconds", "times as fast as the run"], rows)
 
 
 def in_bulk(models: dict[str, str], stock: str, texts: Sequence[str]) -> dict[str, list[float]]:
@@ -68,9 +51,9 @@ def through_a_server(model: str, texts: Sequence[str], size: int) -> list[float]
         return in_turn({"server": ask})["server"]
 
 
-def main() -> None:
+def compare() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        own = ["tracking=false", f"output_dir={folder}", *sys.argv[1:]]
+        own = ["tracking=false", f"output_dir={folder}"]
         settings = persuasion.compose(*SETTINGS.split(), *own)
         run, corpus = persuasion.run(settings), persuasion.load_corpus(settings.data)
         assert run
@@ -79,7 +62,6 @@ def main() -> None:
             python("persuasion.export", models["run"], "-o", models[name], "--to", *flags)
         stock, scored = models.pop("pipeline"), corpus.held_out[corpus.headline]
         texts = [one for split in (corpus.train, *corpus.held_out.values()) for one in split.texts]
-        print(once(models), flush=True)
 
         bulk, rows = in_bulk(models, stock, texts), []
         gold = corpus.taxonomy.encode(scored.gold)
@@ -98,7 +80,3 @@ def main() -> None:
             rows.append([name, str(size), f"{rate:.0f}", ratio(bulk[name], times)])
         header = [f"{CLIENTS} clients", "texts a request", "texts/s", "share of bulk"]
         print("", plain_table(header, rows), sep="\n")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,78 @@
+"""What the benchmarks share: clocks, processes, ratios with a spread, and the machine's name."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+import torch
+
+from persuasion.execution import hardware
+
+ROUNDS = 5
+
+
+def clock() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def timed(work: Callable[[], object], repeats: int) -> list[float]:
+    seconds = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        seconds.append(clock() - start)
+    return seconds
+
+
+def in_turn(ways: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """The first round warms up."""
+    rounds = [{name: timed(way, 1)[0] for name, way in ways.items()} for _ in range(ROUNDS + 1)]
+    return {name: [one[name] for one in rounds[1:]] for name in ways}
+
+
+def ratio(slower: list[float], faster: list[float]) -> str:
+    """Of the medians, and then of the least and the most favourable pair."""
+    low, high = min(slower) / max(faster), max(slower) / min(faster)
+    return f"{median(slower) / median(faster):.2f} ({low:.2f} to {high:.2f})"
+
+
+def python(*arguments: str) -> str:
+    done = subprocess.run([sys.executable, "-m", *arguments], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return done.stdout
+
+
+@contextmanager
+def from_nothing() -> Iterator[str]:
+    """A folder for runs, with an empty cache and an MLflow store of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        own = {
+            "PERSUASION_CACHE": f"{folder}/cache",
+            "MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db",
+        }
+        with patch.dict(os.environ, own):
+            yield f"{folder}/runs"
+
+
+def machine() -> str:
+    about = Path("/proc/cpuinfo")
+    lines = about.read_text().splitlines() if about.exists() else []
+    named = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    processor = (
+        f"{next(named, platform.processor())} ({torch.backends.cpu.get_cpu_capability()}), "
+        f"{torch.get_num_threads()} threads"
+    )
+    if hardware.device_kind() == "cuda":
+        processor = f"{torch.cuda.get_device_name()}, beside {processor}"
+    return f"{processor}; torch {torch.__version__}"

@@ -1,0 +1,45 @@
+"""Our loop against the Hugging Face Trainer, in turn, on the same data, threads and precision."""
+
+from statistics import median
+
+import torch
+
+from benchmarks.contenders import measured
+from benchmarks.timing import ratio, timed
+from persuasion.base.console import plain_table
+from persuasion.execution import hardware
+from persuasion.models.pretrained import DTYPES
+
+CONTENDERS = {"paper": "(a) Trainer, paper", "tuned": "(b) Trainer, tuned", "ours": "(c) ours"}
+
+
+def matrix_rate(precision: str) -> float:
+    """FLOP/s of a large matrix product, at its best."""
+    device = hardware.device_kind()
+    size = 2048 if device == "cpu" else 8192
+    matrix = torch.randn(size, size, device=device, dtype=DTYPES[precision])
+    return 2 * size**3 / min(timed(lambda: (matrix @ matrix)[0, 0].item(), 10))
+
+
+def compare(model: str, overrides: list[str], rate: float) -> None:
+    found = {name: measured(name, f"model={model}", *overrides) for name in CONTENDERS}
+    ours, examples = found["ours"], found["ours"]["examples"]
+    rows = [
+        [
+            CONTENDERS[name],
+            f"{examples / median(one['epochs']):.2f}",
+            f"{one.get('peak_gpu_memory_mb', one['peak_memory_mb']) / 1000:.2f}",
+            "" if one is ours else ratio(one["epochs"], ours["epochs"]),
+        ]
+        for name, one in found.items()
+    ]
+    useful = ours["operations"] / median(ours["epochs"])
+    pipeline, predicted = found["paper"]["prediction"], ours["prediction"]
+    print(f"\n{model}, {examples} examples of {ours['data']}")
+    print(plain_table(["training", "examples/s", "peak GB", "ours is faster by"], rows))
+    print(f"Our useful work: {useful / 1e9:.1f} GFLOP/s, {useful / rate:.0%} of the matrix rate.")
+    print(
+        f"Prediction: pipeline {examples / median(pipeline):.1f} texts/s, "
+        f"ours {examples / median(predicted):.1f}; faster by {ratio(pipeline, predicted)}.",
+        flush=True,
+    )
