@@ -96,7 +96,7 @@ def _writer(model: Model, kind: str, int8: bool) -> Callable[[Path], Written]:
 def _as_onnx(model: Model, int8: bool, folder: Path) -> Written:
     from persuasion.exporting import to_onnx
 
-    to_onnx.write(model, folder, sample_texts() if int8 else None)
+    to_onnx.write(model, folder, sample_texts() if int8 else ())
     exported, samples = loading.load(folder), numbered(sample_texts(8))
     if model.decision.has_spans and not int8:
         both = (one.infer(samples, words=True).words or () for one in (model, exported))

@@ -14,8 +14,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from persuasion.inference.onnx_model import INPUTS
-from persuasion.models.tokenizing import Tokens
+from persuasion.inference.onnx_graphs import INPUTS, Feed
 
 RUNTIME = "com.microsoft"
 LEVELS = 127
@@ -23,8 +22,8 @@ WEIGHT_LEVELS = 63  # with more, sums overflow on processors without VNNI
 SMOOTHING = 0.5  # how much of a feature's range moves into the weights (Xiao et al., 2023)
 
 
-def quantize(path: Path, samples: Sequence[Tokens], labels: int) -> onnx.ModelProto:
-    """The graph at `path`, with every product of tokens and a weight changed, but the head's."""
+def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProto:
+    """The graph at `path` with its vocabulary in 8 bits, and every product but the head's."""
     model = onnx.load(path)
     graph = model.graph
     stored = {one.name: one for one in graph.initializer}
@@ -57,7 +56,17 @@ def quantize(path: Path, samples: Sequence[Tokens], labels: int) -> onnx.ModelPr
     for node in graph.node:
         if node.op_type == "Add" and node.input[0] in biased:
             continue  # its bias joins the product's offset
-        if (y := node.output[0]) not in products:
+        y = node.output[0]
+        if node.op_type == "Gather" and node.input[0] in weights and node.input[1] == INPUTS[0]:
+            # Most of a small model's file, and so of the time to open it.
+            table = numpy_helper.to_array(weights[node.input[0]])
+            scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12) / LEVELS
+            small = constant(f"{y}.table", np.rint(table / scales), np.int8)
+            rows = add("Gather", [small, INPUTS[0]], f"{y}.int8")
+            scale = add("Gather", [constant(f"{y}.scales", scales), INPUTS[0]], f"{y}.scale")
+            add("Mul", [add("Cast", [rows], f"{y}.rows", to=onnx.TensorProto.FLOAT), scale], y)
+            continue
+        if y not in products:
             nodes.append(node)
             continue
         x, weight = node.input[0], numpy_helper.to_array(weights[node.input[1]])
@@ -88,7 +97,7 @@ def quantize(path: Path, samples: Sequence[Tokens], labels: int) -> onnx.ModelPr
 
 
 def _ranges(
-    path: Path, names: set[str], samples: Sequence[Tokens]
+    path: Path, names: set[str], samples: Sequence[Feed]
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Each feature's mean over the samples' tokens, and its greatest distance from that."""
     model, watched = onnx.load(path, load_external_data=False), sorted(names)
@@ -96,8 +105,7 @@ def _ranges(
     onnx.save(model, probe := path.with_stem("probe"))
     session = onnxruntime.InferenceSession(probe, None, ["CPUExecutionProvider"])
     seen: dict[str, list[Any]] = {name: [] for name in watched}
-    for text in samples:
-        inputs = dict(zip(INPUTS, ([text], [[1] * len(text)]), strict=True))
+    for inputs in samples:
         for name, states in zip(watched, session.run(None, inputs), strict=True):
             rows = states.reshape(-1, states.shape[-1])
             seen[name].append([rows.mean(axis=0), rows.min(axis=0), rows.max(axis=0)])

@@ -47,7 +47,7 @@ def _open(folder: Path, trust_code: bool, precision: str | None, shared: Path | 
         if description["kind"] == "onnx":
             from persuasion.inference.onnx_model import open_onnx
 
-            return Model(folder, description, open_onnx(folder, description))
+            return Model(folder, description, open_onnx(folder, description, shared))
         if description["kind"] == "ensemble":
             folders = member_folders(folder, description["members"])
             members = [load(one, trust_code, precision, folder / SHARED) for one in folders]

@@ -1,7 +1,7 @@
 """Running a transformer in two parts: the frozen layers alone, and the rest on their output."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
 import torch
@@ -19,7 +19,7 @@ PROBE = [5, 6, 7, 8]
 class States(Protocol):
     """Where the frozen part's output is kept."""
 
-    def fill(self, texts: Sequence[Tokens], compute: Compute) -> None: ...
+    def fill(self, texts: Sequence[Tokens], compute: Compute) -> object: ...
 
     def get(self, text: Tokens) -> Tensor | None: ...
 
@@ -63,10 +63,12 @@ class FrozenPart:
         flat = (output[0] if self._extras is not None else output).flatten(0, 1)
         return list(flat[batch.owner.flatten() < len(batch)].split(batch.lengths.tolist()))
 
+    def passed_over(self, batch: Batch) -> AbstractContextManager[None]:
+        return self.giving(self._states(batch))
+
     @contextmanager
-    def passed_over(self, batch: Batch) -> Iterator[None]:
-        """Inside this block the frozen layers compute nothing, and give the batch's states."""
-        states = self._states(batch)
+    def giving(self, states: Tensor) -> Iterator[None]:
+        """Inside this block the frozen layers compute nothing, and give these states."""
         output = states if self._extras is None else (states, *self._extras)
         for layer in self.layers:
             layer.forward = lambda *_, **__: output

@@ -33,9 +33,10 @@ from persuasion.systems.base import DiskUse, Session, System, checked
 from persuasion.systems.shards import save_shards, with_both_shards
 from persuasion.training import memory
 from persuasion.training.encoding import Encoded
-from persuasion.training.frozen_states import InMemory, OnDisk, frozen_states
+from persuasion.training.frozen_states import OnDisk, frozen_states
 from persuasion.training.loop import Trainer
 from persuasion.training.memory import Size, TokenBudget, require_room, size_of
+from persuasion.training.recent_states import InMemory
 from persuasion.training.scoring import score_examples
 
 if TYPE_CHECKING:

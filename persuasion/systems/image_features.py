@@ -19,7 +19,8 @@ from persuasion.hub import locate_again
 from persuasion.models.backbone import Backbone
 from persuasion.models.vision import Joining, Pictured
 from persuasion.training.encoding import Encoded
-from persuasion.training.frozen_states import InMemory, OnDisk
+from persuasion.training.frozen_states import OnDisk
+from persuasion.training.recent_states import InMemory
 
 VISION_FORMAT = 1
 IMAGES_A_SHARD = 64
@@ -28,7 +29,7 @@ IMAGES_A_SHARD = 64
 class ImageFeatures:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.encoder = settings, parts.build(settings.vision)
-        self.in_memory = InMemory()  # the members of an ensemble share one
+        self.in_memory = InMemory[torch.Tensor]()  # the members of an ensemble share one
 
     def identity(self) -> dict[str, Any]:
         found = {"model": self.encoder.source.fingerprint, "revision": None}

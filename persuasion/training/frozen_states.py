@@ -55,26 +55,6 @@ def frozen_states(model: Classifier, budget: TokenBudget, texts: Sequence[Tokens
     return [found[at] for at in range(len(texts))]
 
 
-class InMemory:
-    """The texts that were last asked for, and earlier ones as far as there is room."""
-
-    def __init__(self) -> None:
-        self._states: dict[tuple[int, ...], Tensor] = {}
-
-    def fill(self, texts: Sequence[Tokens], compute: Compute) -> None:
-        found = {text: self._states.get(text) for text in map(tuple, texts)}
-        missing = [text for text, states in found.items() if states is None]
-        found.update(zip(missing, compute(missing), strict=True))
-        earlier = [text for text in reversed(self._states) if text not in found]
-        totals = zip(earlier, accumulate(map(len, earlier)), strict=True)
-        kept = [text for text, total in totals if total <= SHARD_TOKENS]
-        self._states = {text: self._states[text] for text in reversed(kept)}
-        self._states |= {text: states for text, states in found.items() if states is not None}
-
-    def get(self, text: Tokens) -> Tensor | None:
-        return self._states.get(tuple(text))
-
-
 class OnDisk:
     """`maker` is all that the states depend on. `room` bounds the shards of all makers together."""
 

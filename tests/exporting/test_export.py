@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import yaml
 from helpers import cli, read_rows, refusal, runs, train, write_rows
@@ -19,6 +20,7 @@ import persuasion
 from persuasion.base.files import RESOURCES
 from persuasion.data import styles
 from persuasion.exporting import stock_heads, tokenizer
+from persuasion.inference import onnx_graphs
 
 TEXTS = ["Everyone is\\nSWITCHING.  Why haven't you? <pad>", "no", "The printer, " * 200]
 OUTSIDE = """
@@ -87,18 +89,18 @@ def test_onnx_gives_the_run_s_probabilities_and_evidence_without_torch(tiny_run)
     memes = ["data=custom", f"data.train={RESOURCES / 'memes' / 'political.jsonl'}", "limit=64"]
     members = [
         tiny_run("xlm-roberta", *memes, "head=evidence", "recipe.pooling=mean", "model.freeze=1"),
+        tiny_run("xlm-roberta", *memes, "head=flat", "style=raw", "model.freeze=1"),
         tiny_run("bert", *memes, "head=hierarchical", "style=cleaned"),
     ]
     cli("ensemble", *(run.path for run in members), "-o", "mean", "--method", "mean")
     originals = {
         "both": persuasion.find_run("mean"),
-        "flat": tiny_run("xlm-roberta", "head=flat", "style=raw"),
         "dag": tiny_run("mpnet", "head=dag", "recipe.pooling=last"),
     }
     for folder, run in originals.items():
         cli("export", run.path, "--to", "onnx", "-o", folder, "--threshold", "Bandwagon=0")
     assert_outside_agrees(originals, ("persuasion", "torch", "transformers"), {"Bandwagon": 0})
-    assert b"site-packages" not in Path("flat/model.onnx").read_bytes()
+    assert b"site-packages" not in Path("dag/model.onnx").read_bytes()
 
     code = (
         "import sys; sys.modules.update(torch=None, transformers=None); import persuasion.serve, "
@@ -112,8 +114,8 @@ def test_onnx_gives_the_run_s_probabilities_and_evidence_without_torch(tiny_run)
     places = [[(r["labels"], [list(s.values())[:3] for s in r["spans"]]) for r in f] for f in found]
     assert places[0] == places[1] and any(spans for _, spans in places[0])
 
-    Path("flat/model.onnx").write_bytes(b"half")
-    assert "damaged" in refusal("predict", "flat", "--text", "a")
+    Path("dag/model.onnx").write_bytes(b"half")
+    assert "damaged" in refusal("predict", "dag", "--text", "a")
 
 
 @pytest.mark.slow
@@ -130,7 +132,7 @@ def test_int8_of_a_real_model_is_near_and_no_text_moves_another(tmp_path):
     together = small.score(texts)
     np.testing.assert_allclose(together, persuasion.load(run.path).score(texts), atol=0.03)
     np.testing.assert_allclose(together, [small.score([one])[0] for one in texts], atol=1e-6)
-    assert Path("small/model.onnx").stat().st_size < 65e6
+    assert Path("small/model.onnx").stat().st_size < 30e6
     assert metadata_of("small")["base_model"] == ["sentence-transformers/all-MiniLM-L6-v2"]
 
 
@@ -198,3 +200,29 @@ def test_the_card_has_the_hub_s_metadata_each_label_and_the_data_s_terms(tiny_ru
     assert scored["test"][0]["value"] == round(run.metrics["test"]["hF1"], 4)
     assert about["pipeline_tag"] == "text-classification" and "base_model" not in about
     assert all(f"| {label} |" in card for label in run.taxonomy.labels) and "MIT licence" in card
+
+
+@pytest.mark.slow
+def test_an_onnx_ensemble_stores_and_runs_its_shared_frozen_layers_once(tiny_run, monkeypatch):
+    members = [
+        tiny_run("bert", "model.freeze=1", *more)
+        for more in (["head=flat"], ["head=evidence", "recipe.pooling=mean"])
+    ]
+    cli("ensemble", *(run.path for run in members), "-o", "mean", "--method", "mean")
+    cli("export", "mean", "--to", "onnx", "--int8", "-o", "small")
+    ((frozen,), upper) = Path("small/frozen").iterdir(), Path("small").rglob("model.onnx")
+    for path in (frozen, *upper):  # each has one of the two layers
+        assert [node.op_type for node in onnx.load(path).graph.node].count("Softmax") == 1
+
+    model, ran, run = persuasion.load("small"), [], onnx_graphs.Graph.run
+
+    def counted(graph, texts, states=()):
+        ran.extend([] if states else map(tuple, texts))
+        return run(graph, texts, states)
+
+    monkeypatch.setattr(onnx_graphs.Graph, "run", counted)
+    np.testing.assert_allclose(model.score(TEXTS), persuasion.load("mean").score(TEXTS), atol=0.03)
+    assert len(ran) == len(set(ran)) >= len(TEXTS)
+    assert "Give the ensemble" in refusal("predict", "small/members/1", "--text", "a")
+    frozen.unlink()
+    assert "damaged" in refusal("predict", "small", "--text", "a")

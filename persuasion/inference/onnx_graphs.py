@@ -1,0 +1,89 @@
+"""Running ONNX graphs on tokenised texts."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from persuasion.data.examples import in_chunks
+from persuasion.execution.hardware import cores
+from persuasion.execution.turns import pause
+from persuasion.models.tokenizing import Tokens
+from persuasion.training.recent_states import InMemory
+
+INPUTS, OUTPUTS = ["input_ids", "attention_mask"], ["probabilities", "token_probabilities"]
+STATES = "frozen_states"  # what a frozen graph gives, and the graphs above it take
+TOKENS_AT_ONCE = 256
+BATCHES_A_TURN = 8  # for each thread
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it is slower than its parts
+
+Feed = dict[str, np.ndarray]
+
+
+def feed(texts: Sequence[Tokens], states: Sequence[np.ndarray] = ()) -> Feed:
+    """A graph's inputs, for texts of one length."""
+    tokens = np.array(texts, np.int64)
+    inputs = dict(zip(INPUTS, (tokens, np.ones_like(tokens)), strict=True))
+    return inputs | ({STATES: np.stack(states)} if states else {})
+
+
+def frozen_file(shared: Path, key: str) -> Path:
+    return shared / f"{int(key, 16):012x}.onnx"
+
+
+class Graph:
+    def __init__(self, path: Path) -> None:
+        import onnxruntime as runtime
+
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # its errors reach us as exceptions
+        # Batches side by side are faster than threads within one, but a lone text needs those.
+        options.intra_op_num_threads = helping = max(1, cores() // 2)
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._batches_at_once = cores() - helping + 1
+        self.session = runtime.InferenceSession(
+            path, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
+        )
+
+    def run(self, texts: Sequence[Tokens], states: Sequence[np.ndarray] = ()) -> list[Any]:
+        """Each text's outputs. Only texts of one length go together, so none can move another's."""
+        lengths, found = list(map(len, texts)), dict[int, Any]()
+        ordered = sorted(range(len(texts)), key=lengths.__getitem__, reverse=True)
+        batches = [
+            rows
+            for length, group in groupby(ordered, lengths.__getitem__)
+            for rows in in_chunks(group, max(1, TOKENS_AT_ONCE // length))
+        ]
+
+        def run(rows: Sequence[int]) -> None:
+            inputs = feed([texts[row] for row in rows], [states[row] for row in rows if states])
+            outputs = zip(*self.session.run(None, inputs), strict=True)
+            found.update(zip(rows, outputs, strict=True))
+
+        with ThreadPoolExecutor(self._batches_at_once) as pool:  # a kept one hangs after a fork
+            for turn in in_chunks(batches, BATCHES_A_TURN * self._batches_at_once):
+                pause()
+                list(pool.map(run, turn))
+        return [found[row] for row in range(len(texts))]
+
+
+class FrozenGraph:
+    """The members of an ensemble get one of these between them, and it runs once for a text."""
+
+    def __init__(self, path: Path) -> None:
+        self.graph, self._known = Graph(path), InMemory[np.ndarray]()
+
+    def states(self, texts: Sequence[Tokens]) -> list[np.ndarray]:
+        return self._known.fill(texts, lambda new: [own for (own,) in self.graph.run(new)])
+
+
+_open: WeakValueDictionary[tuple[Path, int], FrozenGraph] = WeakValueDictionary()
+
+
+def open_frozen(path: Path) -> FrozenGraph:
+    key = path.resolve(), path.stat().st_mtime_ns
+    return _open.get(key) or _open.setdefault(key, FrozenGraph(path))
