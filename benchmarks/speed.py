@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks import grid, shipping, start_up, training
 from benchmarks.shapes import SHAPES
 from benchmarks.timing import machine
+from persuasion.config.settings import PRECISIONS
 from persuasion.execution import hardware
-from persuasion.models.pretrained import DTYPES
 from persuasion.models.random import make_random_model
 
 PARTS = ("training", "grid", "labelling", "start-up")
@@ -37,7 +37,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--models", nargs="*", default=["bert-base", "xlm-r-base", "smollm2"])
     parser.add_argument("--examples", type=int, help="per epoch; default 128, or all on a GPU")
     parser.add_argument("--repeats", type=int, default=3, help="epochs, each timed")
-    parser.add_argument("--precision", choices=DTYPES, default="auto", help="of training")
+    parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="of training")
     parser.add_argument(
         "--random",
         action="store_true",

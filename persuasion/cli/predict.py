@@ -21,6 +21,7 @@ from persuasion.base import console
 from persuasion.base.errors import NO_ANSWER, UserError
 from persuasion.base.outputs import output_file
 from persuasion.cli import arguments
+from persuasion.config.settings import PRECISIONS
 from persuasion.data.examples import Example, Span, numbered
 from persuasion.data.writing import (
     FORMATS,
@@ -84,7 +85,7 @@ def main(argv: list[str] | None = None) -> None:
     arguments.add_model(parser)
     parser.add_argument(
         "--precision",
-        choices=("fp32", "bf16"),
+        choices=PRECISIONS,
         help="default: as it was trained, if that is fast here",
     )
     arguments.add_layout(parser, "reading FILE")

@@ -34,6 +34,7 @@ OCR_WHEN = ("auto", "always", "never")
 TRANSLATIONS = ("unused", "added", "instead")
 ENSEMBLE_METHODS = ("vote", "mean", "stack")
 USUAL_METRIC = {"name": "hF1", "_target_": "persuasion.scoring.metrics.hierarchical_f1"}
+PRECISIONS = ("fp32", "bf16", "int8")
 
 
 class OneOf(tuple[str, ...]):
@@ -250,7 +251,8 @@ class Settings:
     refit: bool = False  # after the folds, train on all of them together
     evaluate: bool = True  # false leaves every evaluation split out
     calibrate: bool = True  # its model's probabilities, where validation shows that this helps
-    precision: Annotated[str, OneOf(("auto", "fp32", "bf16"))] = "auto"  # bf16 if the GPU has it
+    # `auto` is bf16 on a GPU that has it; `int8` is for an encoder's frozen layers on a CPU
+    precision: Annotated[str, OneOf(("auto", *PRECISIONS))] = "auto"
 
     # The rest changes how a result is reached, and never the result.
 

@@ -1,6 +1,7 @@
 """The device that this process computes on: its kind, its precision and its memory."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -60,6 +61,10 @@ def emulates_bf16() -> bool:
     if (kind := device_kind()) == "cpu":
         return not (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
     return kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def has_int8() -> bool:
+    return device_kind() == "cpu" and platform.machine() == "x86_64"
 
 
 def require_usable_gpu() -> None:

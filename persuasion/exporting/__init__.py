@@ -1,6 +1,5 @@
 """A model for other programs: written aside, compared with the original, and then put in place."""
 
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from persuasion.base.errors import CannotExport, UserError, import_extra
-from persuasion.base.files import RESOURCES, atomic, write_text
+from persuasion.base.files import atomic, write_text
 from persuasion.data.examples import numbered
+from persuasion.data.samples import demo_texts
 from persuasion.inference import loading
 from persuasion.inference.model import Model
 from persuasion.scoring.scores import Probabilities
@@ -39,8 +39,7 @@ class Comparison(NamedTuple):
 
 
 def sample_texts(count: int = 32) -> list[str]:
-    lines = (RESOURCES / "demo" / "train.jsonl").read_text(encoding="utf-8").splitlines()
-    return [*AWKWARD, *(json.loads(line)["text"] for line in lines[:count])]
+    return [*AWKWARD, *demo_texts(count)]
 
 
 def export(

@@ -1,9 +1,4 @@
-"""Matrix products in 8 bits, with a scale for each token.
-
-The usual dynamic scheme has one scale for a whole batch, which a few large features set. It loses
-the small ones, and lets a text's score depend on its neighbours. Here each feature is also centred
-and evened out first, by its range on sample texts.
-"""
+"""An ONNX graph in 8 bits, by the scheme of `models/rounding.py`."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,11 +10,9 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from persuasion.inference.onnx_graphs import INPUTS, Feed
+from persuasion.models.rounding import LEVELS, WEIGHT_LEVELS, ZERO, Range, rounded
 
 RUNTIME = "com.microsoft"
-LEVELS = 127
-WEIGHT_LEVELS = 63  # with more, sums overflow on processors without VNNI
-SMOOTHING = 0.5  # how much of a feature's range moves into the weights (Xiao et al., 2023)
 
 
 def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProto:
@@ -40,7 +33,7 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
         for node in graph.node
         if node.op_type == "Add" and node.input[0] in products and node.input[1] in stored
     }
-    ranges, nodes, rounded = _ranges(path, set(products.values()), samples), [], set()
+    ranges, nodes, ready = _ranges(path, set(products.values()), samples), [], set()
 
     def constant(name: str, value: Any, kind: type = np.float32) -> str:
         graph.initializer.append(numpy_helper.from_array(np.array(value, kind), name))
@@ -51,7 +44,7 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
         return output
 
     step = constant("int8.step", 1 / LEVELS)
-    one, zero = constant("int8.one", 1), constant("int8.zero", 128, np.uint8)
+    one, zero = constant("int8.one", 1), constant("int8.zero", ZERO, np.uint8)
     last, least = constant("int8.last", [-1], np.int64), constant("int8.least", 1e-12)
     for node in graph.node:
         if node.op_type == "Add" and node.input[0] in biased:
@@ -59,9 +52,8 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
         y = node.output[0]
         if node.op_type == "Gather" and node.input[0] in weights and node.input[1] == INPUTS[0]:
             # Most of a small model's file, and so of the time to open it.
-            table = numpy_helper.to_array(weights[node.input[0]])
-            scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12) / LEVELS
-            small = constant(f"{y}.table", np.rint(table / scales), np.int8)
+            table, scales = rounded(numpy_helper.to_array(weights[node.input[0]]), 1, LEVELS)
+            small = constant(f"{y}.table", table, np.int8)
             rows = add("Gather", [small, INPUTS[0]], f"{y}.int8")
             scale = add("Gather", [constant(f"{y}.scales", scales), INPUTS[0]], f"{y}.scale")
             add("Mul", [add("Cast", [rows], f"{y}.rows", to=onnx.TensorProto.FLOAT), scale], y)
@@ -70,19 +62,18 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
             nodes.append(node)
             continue
         x, weight = node.input[0], numpy_helper.to_array(weights[node.input[1]])
-        mean, spread = ranges[x][0], np.maximum(ranges[x][1], 1e-3) ** SMOOTHING
-        if x not in rounded:  # queries, keys and values share theirs
-            rounded.add(x)
+        mean, spread = ranges[x].mean, ranges[x].spread
+        if x not in ready:  # queries, keys and values share theirs
+            ready.add(x)
             centred = add("Sub", [x, constant(f"{x}.mean", mean)], f"{x}.centred")
             even = add("Mul", [centred, constant(f"{x}.smoothing", 1 / spread)], f"{x}.even")
             most = add("ReduceMax", [add("Abs", [even], f"{x}.size"), last], f"{x}.most")
             scale = add("Mul", [add("Max", [most, least], f"{x}.top"), step], f"{x}.scale")
             zeros = add("Expand", [zero, add("Shape", [scale], f"{x}.shape")], f"{x}.zeros")
             add("QuantizeLinear", [even, scale, zeros], f"{x}.int8", axis=-1, block_size=len(mean))
-        smoothed = weight * spread[:, None]
-        scales = np.maximum(np.abs(smoothed).max(axis=0), 1e-12) / WEIGHT_LEVELS
-        small = constant(f"{y}.weight", np.rint(smoothed / scales), np.int8)
-        inputs = [f"{x}.int8", small, one, constant(f"{y}.scales", scales), zero]
+        integers, scales = rounded(weight * spread[:, None], 0, WEIGHT_LEVELS)
+        small = constant(f"{y}.weight", integers, np.int8)
+        inputs = [f"{x}.int8", small, one, constant(f"{y}.scales", scales[0]), zero]
         product = add("MatMulIntegerToFloat", inputs, f"{y}.product", domain=RUNTIME)
         scaled = add("Mul", [product, f"{x}.scale"], f"{y}.scaled")
         bias = numpy_helper.to_array(stored[biased[y].input[1]]) if y in biased else 0
@@ -96,10 +87,7 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
     return model
 
 
-def _ranges(
-    path: Path, names: set[str], samples: Sequence[Feed]
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Each feature's mean over the samples' tokens, and its greatest distance from that."""
+def _ranges(path: Path, names: set[str], samples: Sequence[Feed]) -> dict[str, Range]:
     model, watched = onnx.load(path, load_external_data=False), sorted(names)
     _replace(model.graph.output, map(helper.make_empty_tensor_value_info, watched))
     onnx.save(model, probe := path.with_stem("probe"))
@@ -113,7 +101,8 @@ def _ranges(
     for name, figures in seen.items():
         means, lows, highs = np.swapaxes(figures, 0, 1)
         mean = means.mean(axis=0)
-        found[name] = mean, np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
+        reach = np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
+        found[name] = Range(mean, reach)
     return found
 
 

@@ -68,8 +68,10 @@ def _system(
     shared: Path | None,
 ) -> System:
     has_a_base = (folder / WEIGHTS / "base.json").exists()  # which fp32 would make twice as large
-    was_in_bf16 = description["settings"].get("precision") == "bf16"
-    if was_in_bf16 and not (precision or has_a_base) and hardware.emulates_bf16():
+    trained_in = None if precision or has_a_base else description["settings"].get("precision")
+    if (trained_in == "bf16" and hardware.emulates_bf16()) or (
+        trained_in == "int8" and not hardware.has_int8()
+    ):
         precision = "fp32"
     settings = Settings.from_dict(
         description["settings"] | ({"precision": precision} if precision else {})

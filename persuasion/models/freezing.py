@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from persuasion.base.errors import UserError
 from persuasion.models.batch import Batch
+from persuasion.models.rounding import compute_in_8_bits
 from persuasion.models.tokenizing import Tokens
 
 Forward = Callable[[Batch], Tensor]  # the whole transformer: to its states, [R, L, D]
@@ -55,10 +56,20 @@ class FrozenPart:
         self.transformer, self.run, self.pad = transformer, run, pad
         self.layers = layers_of(transformer)[:count]
         self.known: States | None = None
+        self._int8_samples: Sequence[Tokens] = ()
         self._check()
+
+    def use_int8(self, samples: Sequence[Tokens]) -> None:
+        """The weights are rounded when they are first needed, which with a cache may be never."""
+        self._int8_samples = samples
 
     def alone(self, batch: Batch) -> list[Tensor]:
         """The states of each text in the batch."""
+        if samples := self._int8_samples:
+            rows = [[at] for at in range(len(samples))]
+            seen = Batch.of(rows, samples, self.pad, self.transformer.device)
+            compute_in_8_bits(self.layers, lambda: self._output(seen))
+            self._int8_samples = ()
         output = self._output(batch)
         flat = (output[0] if self._extras is not None else output).flatten(0, 1)
         return list(flat[batch.owner.flatten() < len(batch)].split(batch.lengths.tolist()))

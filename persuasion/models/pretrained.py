@@ -12,7 +12,7 @@ from persuasion.config.settings import LoraConfig, ModelConfig
 from persuasion.hub import Pretrained, load_weights, loading
 
 POSITIONS_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet"}
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}  # if it trains
 
 _bases: WeakValueDictionary[object, Any] = WeakValueDictionary()
 

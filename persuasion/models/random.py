@@ -1,12 +1,11 @@
 """Random models of the real architectures, with a vocabulary from the demo corpus."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from persuasion.base.files import RESOURCES
+from persuasion.data.samples import demo_texts
 
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 TINY = {
@@ -25,8 +24,7 @@ def make_random_model(family: str, folder: Path, shape: Mapping[str, float] = TI
     import transformers
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-    lines = (RESOURCES / "demo" / "train.jsonl").read_text(encoding="utf-8").splitlines()
-    text = " ".join(json.loads(line)["text"] for line in lines)
+    text = " ".join(demo_texts())
     words = Counter(re.findall(r"\w+", f"{text} {text.lower()}"))
     vocabulary = [*SPECIAL, *(word for word, _ in words.most_common(600))]
     core = Tokenizer(models.WordLevel({w: i for i, w in enumerate(vocabulary)}, unk_token="<unk>"))

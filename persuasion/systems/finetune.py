@@ -15,6 +15,7 @@ from persuasion.base.errors import ModelUnavailable, UserError, some
 from persuasion.base.files import digest, read_versioned, sha256_of, write_json
 from persuasion.config import parts
 from persuasion.data.examples import Split
+from persuasion.data.samples import demo_texts
 from persuasion.execution import hardware
 from persuasion.execution.distributed import accelerator
 from persuasion.formats.hashes import part_identity, significant
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from persuasion.systems.image_features import ImageFeatures
 
 BASE_FORMAT = FROZEN_FORMAT = 1
+INT8_SAMPLES = 24
 
 
 class FineTune(System):
@@ -72,7 +74,9 @@ class FineTune(System):
 
     @cached_property
     def precision(self) -> str:
-        return hardware.real_precision(self.settings.precision)
+        """int8 is for frozen layers, so a model without any is the same as in fp32."""
+        wanted = hardware.real_precision(self.settings.precision)
+        return "fp32" if wanted == "int8" and not self.settings.model.freeze else wanted
 
     @cached_property
     def decoder(self) -> bool:
@@ -152,6 +156,7 @@ class FineTune(System):
     def check_machine(self) -> None:
         model = self.settings.model
         hardware.require_usable_gpu()
+        self._require_precision(self.decoder)
         if self.decoder and model.quantize and not pretrained.can_quantize():
             raise ModelUnavailable(
                 f"{model.name} is to load in 4 bits, which needs bitsandbytes. In the project's "
@@ -280,6 +285,7 @@ class FineTune(System):
         self.source = Pretrained(str(backbone), None, str(backbone.stat().st_mtime_ns))
         if self.precision == "bf16" and hardware.emulates_bf16():
             log.info("This model computes in bf16. Here, --precision fp32 is far quicker.")
+        self._require_precision(decoder=(folder / "base.json").exists())
         if base := _base_of(folder):
             model = self.settings.model
             require_room(model, size_of(base, model, self.precision).loaded, decoder=True)
@@ -327,6 +333,15 @@ class FineTune(System):
         self.model = Classifier(backbone, head, self.tokenizer.pad, compute).to(device)
         if settings.model.freeze is not None:
             backbone.freeze(settings.model.freeze, self.tokenizer.pad)
+        if backbone.frozen and self.precision == "int8":
+            backbone.frozen.use_int8(self.tokenizer(demo_texts(INT8_SAMPLES)))
+
+    def _require_precision(self, decoder: bool) -> None:
+        if self.precision == "int8" and (decoder or not hardware.has_int8()):
+            raise UserError(
+                "The precision int8 is for the frozen layers of an encoder, on an x86 CPU with no "
+                "GPU in use. Leave it out."
+            )
 
     @property
     def _head_to_keep(self) -> Path:

@@ -112,6 +112,24 @@ def test_any_depth_trains_and_predicts(frozen, more):
     assert len(persuasion.load(run.path).predict(TEXTS)) == 4
 
 
+def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(frozen, monkeypatch):
+    exact, quick = (train(*frozen, "lr=1e-3", f"precision={one}") for one in ("fp32", "int8"))
+    shards = [next(run.model.rglob("frozen-*")).read_bytes() for run in (exact, quick)]
+    assert shards[0] == shards[1] and len({path.parent for path in frozen_shards()}) == 2
+    own, fp32 = (persuasion.load(quick.path, precision=one).score(TEXTS) for one in (None, "fp32"))
+    assert 0 < abs(own - fp32).max() < 0.03
+    assert 0 < abs(exact.scores("test").values - quick.scores("test").values).max() < 0.03
+
+    monkeypatch.setattr("persuasion.execution.hardware.has_int8", lambda: False)
+    assert (persuasion.load(quick.path).score(TEXTS) == fp32).all()
+    assert "x86" in refusal("train", *frozen, "precision=int8")
+    assert "x86" in refusal("predict", exact.path, "--text", "a", "--precision", "int8")
+
+
+def test_int8_leaves_a_model_without_frozen_layers_as_it_is(small_run):
+    assert train(*small_run, "precision=int8").hash == train(*small_run, "precision=fp32").hash
+
+
 def test_depths_precisions_and_models_never_share_states(frozen, deep):
     for more in ("seed=1", "model.freeze=1", "precision=bf16", f"model.name={deep('xlm-roberta')}"):
         train(*frozen, "epochs=1", more)

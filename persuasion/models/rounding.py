@@ -1,0 +1,75 @@
+"""Linear layers that compute in 8 bits, with a scale for each token.
+
+The usual dynamic scheme has one scale for a whole batch, which a few large features set. It loses
+the small ones, and lets a text's score depend on its neighbours. Here each feature is also centred
+and evened out first, by its range on sample texts.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+LEVELS, ZERO = 127, 128
+WEIGHT_LEVELS = 63  # with more, sums overflow on processors without VNNI
+SMOOTHING = 0.5  # how much of a feature's range moves into the weights (Xiao et al., 2023)
+
+
+class Range(NamedTuple):
+    """Of each feature of a layer's input."""
+
+    mean: np.ndarray
+    reach: np.ndarray  # the greatest distance from the mean
+
+    @property
+    def spread(self) -> np.ndarray:
+        return np.maximum(self.reach, 1e-3) ** SMOOTHING
+
+
+def rounded(weight: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Its integers, and the scale of each line along that axis."""
+    scales = np.maximum(np.abs(weight).max(axis=axis, keepdims=True), 1e-12) / levels
+    return np.rint(weight / scales).astype(np.int8), scales
+
+
+class Int8Product:
+    def __init__(self, layer: nn.Linear, seen: Range) -> None:
+        small, scales = rounded(layer.weight.numpy() * seen.spread, 1, WEIGHT_LEVELS)
+        self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(small), None)
+        self.scales = torch.from_numpy(scales[:, 0])
+        self.zeros = torch.zeros(len(scales), dtype=torch.long)
+        self.evening = torch.from_numpy(1 / seen.spread)
+        self.centring = torch.from_numpy(-seen.mean / seen.spread)
+        self.offset = layer(torch.from_numpy(seen.mean))
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        even = torch.addcmul(self.centring, inputs, self.evening)
+        step = even.abs().amax(-1, keepdim=True).clamp_(min=1e-12) / LEVELS
+        small = even.div_(step).add_(ZERO + 0.5).to(torch.uint8)  # the cast rounds down
+        weight, plain = (
+            (self.weight, self.scales, self.zeros),
+            (1.0, 0, torch.float, "none", [], ""),
+        )
+        product = torch.ops.onednn.qlinear_pointwise(small, 1.0, ZERO, *weight, None, *plain)
+        return torch.addcmul(self.offset, product, step, out=product)
+
+
+@torch.no_grad()
+def compute_in_8_bits(frozen: nn.Module, run_samples: Callable[[], object]) -> None:
+    """The layers keep their own weights too, which are those that a model saves."""
+    ranges: dict[nn.Linear, Range] = {}
+
+    def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
+        mean = (rows := inputs[0].flatten(0, -2)).mean(0)
+        ranges[layer] = Range(mean.numpy(), (rows - mean).abs().amax(0).numpy())
+
+    with ExitStack() as hooks:
+        for module in frozen.modules():
+            if isinstance(module, nn.Linear):
+                hooks.enter_context(module.register_forward_pre_hook(note))
+        run_samples()
+    for layer, seen in ranges.items():
+        layer.forward = Int8Product(layer, seen)  # type: ignore[method-assign, assignment]
