@@ -45,6 +45,7 @@ def levers(trainer: Trainer) -> Iterator[Comparison]:
     yield "three layers of roberta-large", "MiniLM", large, small
     frozen = folds(f"{LARGE} model.freeze=20 lr=3e-4 epochs=10")
     yield "every layer frozen", "three layers", frozen, large
+    yield "frozen layers in int8", "fp32", folds(f"{LARGE} precision=int8"), large
     base = "model=bert-base epochs=3"
     top = folds(f"{base} model.freeze=10 lr=2e-4")
     yield "bert-base, 10 layers frozen", "whole", top, folds(base)
