@@ -7,6 +7,7 @@ ARGS ?=
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+FASTEST := dist/general
 TABLES := $(addprefix reproduce-,table1 table2 table4 table5 fralak)
 
 .PHONY: model demo setup test test-slow lint docs doctor ui bench $(TABLES)
@@ -17,7 +18,12 @@ demo: $(READY)
 
 model: $(READY)
 	$(BIN)/python -m persuasion.train sweeps=general $(ARGS)
-	$(BIN)/python -m persuasion.predict general --text "These crooked liars are ruining our town. Wake up!"
+	rm -rf $(FASTEST)
+	$(BIN)/python -m persuasion.export general --to onnx --int8 -o $(FASTEST)
+	$(BIN)/persuasion predict $(FASTEST) --text "These crooked liars are ruining our town. Wake up!"
+	@echo "$(FASTEST) is the fastest form of the run general. To use it:"
+	@echo "  $(BIN)/persuasion predict $(FASTEST) posts.csv -o labelled.csv"
+	@echo "  $(BIN)/persuasion serve $(FASTEST)"
 
 setup: $(READY)
 
@@ -55,5 +61,5 @@ $(TABLES): reproduce-%: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
-	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib/*/site-packages || true
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib/*/site-packages persuasion || true
 	touch $@

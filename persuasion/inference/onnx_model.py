@@ -1,6 +1,5 @@
 """An ONNX export, opened as a predictor. It imports neither torch nor transformers."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -31,12 +30,10 @@ STYLES = {
 class PlainTokenizer(Tokenizing):
     def __init__(self, path: Path, max_length: int, pad: int) -> None:
         super().__init__(max_length, pad)
-        stored = json.loads(path.read_text(encoding="utf-8"))
-        if str in (type(stored["model"].get("vocab")), type(stored["model"].get("merges"))):
-            raise ValueError(f"{TOKENIZER} names another file")
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        self._tokenizer.no_padding()
         # Windows and offsets are in the styled text, so the style's step has been done before.
-        stored |= {"normalizer": stored["normalizer"]["normalizers"][1], "padding": None}
-        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(stored))
+        self._tokenizer.normalizer = self._tokenizer.normalizer[1]
         self.multilingual = self._tokenizer.get_vocab_size() >= MULTILINGUAL_VOCABULARY
 
     def _cut(self, texts: list[str], max_length: int, offsets: bool) -> list[Any]:
