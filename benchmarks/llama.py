@@ -23,14 +23,12 @@ from persuasion.models.random import make_random_model
 TEXTS, WORDS = 32, 500
 
 
-def write_corpus(path: Path) -> None:
-    words = random.Random(0).choices(["we", "they", "are", "all", "the"], k=2 * TEXTS * WORDS)
-    with path.open("w") as file:
-        for at in range(2 * TEXTS):
-            text = " ".join(words[at * WORDS : (at + 1) * WORDS])
-            split = "train" if at < TEXTS else "validation"
-            row = {"text": text, "labels": [("Doubt", "Smears")[at % 2]], "split": split}
-            print(json.dumps(row), file=file)
+def write_texts(path: Path) -> Path:
+    draw = random.Random(path.name).choices
+    texts = (" ".join(draw(["we", "they", "are", "all", "the"], k=WORDS)) for _ in range(TEXTS))
+    rows = [{"text": text, "labels": draw(["Doubt", "Smears"])} for text in texts]
+    path.write_text(json.dumps(rows))
+    return path
 
 
 def on_card(gibibytes: int, overrides: list[str]) -> list[str]:
@@ -54,9 +52,10 @@ def main(names: list[str]) -> None:
             family, shape = SHAPES[name]
             with torch.device("cuda"):
                 make_random_model(family, Path(folder, "model"), shape | {"dtype": "bfloat16"})
-            write_corpus(corpus := Path(folder, "texts.jsonl"))
-            own = [f"model={name}", f"model.name={folder}/model", f"data.train={corpus}"]
-            own += ["data=custom", "epochs=1", f"batch_size={TEXTS}", "tracking=false"]
+            own = [f"model={name}", f"model.name={folder}/model", "data=custom", "tracking=false"]
+            own += ["recipe=paper", "epochs=1", f"batch_size={TEXTS}"]
+            for split in ("train", "validation"):
+                own.append(f"data.{split}={write_texts(Path(folder, f'{split}.json'))}")
             rows = [
                 [f"{card} GB", *on_card(card, [*own, f"output_dir={folder}/{card}"])]
                 for card in CARDS

@@ -12,10 +12,12 @@ from chat_api import mock_api
 from drawing import make_tiny_siglip
 from helpers import OWN_CONFIGS, ROOT, SHARED, TESTS, mlflow_runs
 from hypothesis import settings
+from quick_hydra import remember_merged_files
 
 from persuasion.models.random import make_random_model
 
 gc.set_threshold(50_000)
+remember_merged_files()
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

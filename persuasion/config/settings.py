@@ -6,15 +6,13 @@ To add one, give it the default that keeps today's behaviour. It then enters no 
 import math
 import re
 from dataclasses import asdict, dataclass, field, fields
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any
 
 from annotated_types import Ge, Gt, Interval
 
 from persuasion.base.errors import UserError, did_you_mean
-
-T = TypeVar("T")
+from persuasion.config.constraints import Amount, Count, Natural, OneOf, Share, validated
 
 PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate", "metric", "vision")
 REPEATS = ("seed", "fold")  # runs that differ only in these are one setting, tried again
@@ -37,17 +35,6 @@ USUAL_METRIC = {"name": "hF1", "_target_": "persuasion.scoring.metrics.hierarchi
 PRECISIONS = ("fp32", "bf16", "int8")
 
 
-class OneOf(tuple[str, ...]):
-    """`Literal`, which Hydra does not take."""
-
-    def __get_pydantic_core_schema__(self, _: type, handler: Any) -> Any:
-        return handler.generate_schema(Literal[tuple(self)])
-
-
-Count = Annotated[int, Ge(1)]
-Natural = Annotated[int, Ge(0)]
-Amount = Annotated[float, Ge(0)]
-Share = Annotated[float, Interval(ge=0, le=1)]
 # A swappable piece: its `name`, the `_target_` that builds it, and that target's own options.
 Part = dict[str, Any]
 
@@ -123,7 +110,7 @@ class MixedCorpus(FileLayout):
         if not values.get("path"):
             raise UserError(f"{where} needs a `path`: a file, or the name of a built-in corpus.")
         try:
-            return _validated(MixedCorpus, values)
+            return validated(MixedCorpus, values)
         except UserError as error:
             raise UserError(f"{where}: {error}") from None
 
@@ -319,7 +306,7 @@ class Settings:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":
-        settings = _validated(Settings, values)
+        settings = validated(Settings, values)
         for group in ("translate", "system"):
             if re.search(r"://[^/\s]*@|\?", str(getattr(settings, group).get("base_url"))):
                 raise UserError(
@@ -380,7 +367,7 @@ class SweepOptions:
 
     @staticmethod
     def of(values: dict[str, Any]) -> "SweepOptions":
-        options = _validated(SweepOptions, values)
+        options = validated(SweepOptions, values)
         if not options.has_budget and options.search != SearchOptions():
             raise UserError("The search options need a budget: trials=20 or search.minutes=60.")
         if options.ensemble.method is None and options.ensemble != EnsembleOptions():
@@ -401,27 +388,3 @@ def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
         else:
             found[f"{prefix}{key}"] = str(value)
     return found
-
-
-def _validated(kind: type[T], values: dict[str, Any]) -> T:
-    from pydantic import ValidationError
-
-    try:
-        return _adapter(kind).validate_python([values])[0]  # type: ignore[arg-type]
-    except ValidationError as error:
-        fault = error.errors()[0]
-    advice = {
-        "greater_than_equal": "use a number of at least {ge}",
-        "greater_than": "use a number above {gt}",
-        "less_than_equal": "use a number from 0 to {le}",
-        "literal_error": "use one of {expected}",
-    }.get(fault["type"], "{msg}")
-    said = advice.format(**fault, **fault.get("ctx", {})).replace("' or '", ", ").replace("'", "")
-    raise UserError(f"{'.'.join(map(str, fault['loc'][1:]))}={fault['input']}: {said}.")
-
-
-@cache
-def _adapter(kind: Any) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(list[kind], config={"allow_inf_nan": False})  # a dataclass takes no config

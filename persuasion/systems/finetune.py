@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from persuasion.base.console import counted, log
-from persuasion.base.errors import ModelUnavailable, UserError, some
-from persuasion.base.files import digest, read_versioned, sha256_of, write_json
+from persuasion.base.errors import ModelUnavailable, UserError
+from persuasion.base.files import digest, sha256_of
 from persuasion.config import parts
 from persuasion.data.examples import Split
 from persuasion.data.samples import demo_texts
@@ -20,7 +20,7 @@ from persuasion.execution import hardware
 from persuasion.execution.distributed import accelerator
 from persuasion.formats.hashes import part_identity, significant
 from persuasion.formats.saved_model import opening, start_head, start_weights
-from persuasion.hub import Pretrained, is_on_disk, locate, locate_again
+from persuasion.hub import Pretrained, is_on_disk, locate
 from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
 from persuasion.models.classifier import Classifier
@@ -30,8 +30,8 @@ from persuasion.models.tokenizing import Tokens
 from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.output import Output
+from persuasion.systems import backbone_files
 from persuasion.systems.base import DiskUse, Session, System, checked
-from persuasion.systems.shards import save_shards, with_both_shards
 from persuasion.training import memory
 from persuasion.training.encoding import Encoded
 from persuasion.training.frozen_states import OnDisk, frozen_states
@@ -43,7 +43,6 @@ from persuasion.training.scoring import score_examples
 if TYPE_CHECKING:
     from persuasion.systems.image_features import ImageFeatures
 
-BASE_FORMAT = FROZEN_FORMAT = 1
 INT8_SAMPLES = 24
 
 
@@ -60,7 +59,9 @@ class FineTune(System):
     @cached_property
     def source(self) -> Pretrained:
         if self.start_from:
-            return _base_of(self.start_from) or locate(str(self.start_from / "backbone"))
+            return backbone_files.base_of(self.start_from) or locate(
+                str(self.start_from / "backbone")
+            )
         return locate(self.settings.model.name, self.settings.model.revision)
 
     @cached_property
@@ -220,7 +221,8 @@ class FineTune(System):
         self.assemble(self.source)
         if self.start_from:
             with opening(self.start_from.parent):
-                self._complete_from(self.start_from, to_train=True)
+                cut = bool(self.settings.model.layers)
+                backbone_files.complete(self.model.backbone, self.start_from, True, cut)
         whole = self.settings.model.windows is not False
         examples = self._encoded(train, self.learns_spans, whole)
         if session.targets is not None:
@@ -262,21 +264,11 @@ class FineTune(System):
         return replace(checked(self, examples, found, words=False), words=found.words)
 
     def save(self, folder: Path) -> None:
-        """`backbone/` is a transformers model, or for LoRA a peft adapter and its base's config."""
-        transformer, target = self.model.backbone.transformer, folder / "backbone"
-        if self.model.backbone.causal:
-            transformer.save_pretrained(target, save_embedding_layers=False)
-            transformer.config.save_pretrained(target)
-            write_json(folder / "base.json", {"format": BASE_FORMAT, **asdict(self.source)})
-        elif self.frozen_key:
-            save_shards(transformer, target, self.frozen_key, self.settings.output_folder)
-        else:
-            transformer.save_pretrained(target)
-        if self.frozen_key:
-            write_json(folder / "frozen.json", {"format": FROZEN_FORMAT, "key": self.frozen_key})
+        runs = self.settings.output_folder
+        backbone_files.save(self.model.backbone, folder, self.source, self.frozen_key, runs)
         if self.image_features:
             self.image_features.save(folder)
-        self.tokenizer.save(target)
+        self.tokenizer.save(folder / "backbone")
         save_file(self.model.head.state_dict(), folder / "head.safetensors")
 
     def load(self, folder: Path) -> None:
@@ -285,16 +277,17 @@ class FineTune(System):
         self.source = Pretrained(str(backbone), None, str(backbone.stat().st_mtime_ns))
         if self.precision == "bf16" and hardware.emulates_bf16():
             log.info("This model computes in bf16. Here, --precision fp32 is far quicker.")
-        self._require_precision(decoder=(folder / "base.json").exists())
-        if base := _base_of(folder):
+        base = backbone_files.base_of(folder)
+        self._require_precision(decoder=base is not None)
+        if base:
             model = self.settings.model
             require_room(model, size_of(base, model, self.precision).loaded, decoder=True)
         if self.image_features:
             self.image_features.find_encoder(folder)
-        self.was_loaded, self.frozen_key = True, _frozen_key_of(folder)
-        with with_both_shards(backbone, self.frozen_key, self.shared) as whole:
+        self.was_loaded, self.frozen_key = True, backbone_files.frozen_key_of(folder)
+        with backbone_files.with_both_shards(backbone, self.frozen_key, self.shared) as whole:
             self.assemble(base or replace(self.source, name=str(whole)), share=base is not None)
-        self._complete_from(folder)
+        backbone_files.complete(self.model.backbone, folder)
         self.model.head.load_state_dict(load_file(folder / "head.safetensors"))
         if self.image_features:
             self.image_features.load(folder)
@@ -381,26 +374,6 @@ class FineTune(System):
             if part.known:
                 part.known.fill(texts, partial(frozen_states, self.model, self.budget))
 
-    def _complete_from(self, folder: Path, to_train: bool = False) -> None:
-        """Add the adapter, if there is one, and make sure that no weight is left at random."""
-        transformer = self.model.backbone.transformer
-        if self.model.backbone.causal:
-            import peft
-
-            adapter = load_file(folder / "backbone" / "adapter_model.safetensors")
-            wanted = peft.get_peft_model_state_dict(transformer, save_embedding_layers=False)
-            wrong, spare = wanted.keys() - adapter.keys(), adapter.keys() - wanted.keys()
-            peft.set_peft_model_state_dict(transformer, adapter)
-        else:
-            report = transformer.load_report
-            wrong = transformer.state_dict().keys() & report["missing_keys"]
-            wrong = {key for key in wrong if not (to_train and "pooler" in key)}
-            spare = set(report["unexpected_keys"])
-        if not (to_train and self.settings.model.layers):
-            wrong |= spare
-        if wrong:
-            raise ValueError(f"weights are missing or left over: {some(sorted(wrong), 3)}")
-
     def _encoded(self, split: Split, located: bool = False, whole: bool = False) -> Encoded:
         in_windows = whole or bool(self.settings.model.windows)
         data = Encoded.of(split, self.taxonomy, self.tokenizer, in_windows, located)
@@ -409,14 +382,3 @@ class FineTune(System):
             if self.image_features
             else data
         )
-
-
-def _base_of(folder: Path) -> Pretrained | None:
-    """The model under a saved adapter."""
-    path = folder / "base.json"
-    return locate_again(read_versioned(path, BASE_FORMAT), path) if path.exists() else None
-
-
-def _frozen_key_of(folder: Path) -> str | None:
-    path = folder / "frozen.json"
-    return f"{int(read_versioned(path, FROZEN_FORMAT)['key'], 16):012x}" if path.exists() else None
