@@ -69,16 +69,20 @@ def _export(options: argparse.Namespace) -> None:
     texts = [*own.texts, *exporting.sample_texts()]
     its_card = card.of_saved(model.folder, run.ranked_record if run else None)
     rounded = options.int8 or any(one.description.get("int8") for one in model.singles)
+    trained_in = {one.description.get("settings", {}).get("precision") for one in model.singles}
+    coarse = " and ".join(sorted(trained_in & {"bf16", "int8"}))
+    from_fp32 = [card.FROM_FP32.format(coarse)] if coarse and options.to != "mlflow" else []
 
     def card_of(found: exporting.Comparison) -> str:
         measured = _differences(model, found, own) if options.int8 else []
         remarks = [card.IN_8_BITS, *measured] if rounded else []
         remarks += [card.OTHER_THRESHOLDS] if options.threshold else []
-        return card.for_library(its_card, found.library, remarks)
+        return card.for_library(its_card, found.library, [*from_fp32, *remarks])
 
     found = exporting.export(model, options.to, output, card_of, texts, options.int8)
     print(
         f"Wrote the folder {output}, for {found.library}.",
+        *from_fp32,
         *_differences(model, found, own),
         sep="\n",
     )

@@ -48,7 +48,10 @@ def write(
             write(member, member_folder(folder, number), int8_samples, place)
     else:
         system = fine_tuned(model)
-        _write_graphs(model, folder, int8_samples, shared)
+        frozen = shared and frozen_file(
+            shared, f"{system.frozen_key}{'-int8' * bool(int8_samples)}"
+        )
+        _write_graphs(model, folder, int8_samples, frozen)
         write_json(folder / TOKENIZER, _standalone(model), indent=None)
         description |= {
             "kind": "onnx",
@@ -59,7 +62,7 @@ def write(
             "window_size": model.window_size,
             "multilingual": system.multilingual,
             "int8": bool(int8_samples),
-            **({"frozen": system.frozen_key} if shared else {}),
+            **({"frozen": frozen.stem} if frozen else {}),
         }
     if (model.folder / CROSS_FITTED).exists():  # else the sheet that adapted it would flatter it
         shutil.copy(model.folder / CROSS_FITTED, folder)
@@ -73,7 +76,7 @@ def _frozen_key(model: Model) -> str | None:
 
 
 def _write_graphs(
-    model: Model, folder: Path, int8_samples: Sequence[str], shared: Path | None
+    model: Model, folder: Path, int8_samples: Sequence[str], frozen: Path | None
 ) -> None:
     system = fine_tuned(model)
     style = style_of(system.settings.style, model.description["written_breaks"])
@@ -88,13 +91,13 @@ def _write_graphs(
             program.save(whole := Path(scratch, GRAPH))
             onnx.save(int8.quantize(whole, samples, len(model.taxonomy)), path)
 
-    if shared:
-        shared.mkdir(exist_ok=True)
-        if not (path := frozen_file(shared, str(system.frozen_key))).exists():
-            save(tracing.frozen_graph(system.model), path, samples)
+    if frozen:
+        frozen.parent.mkdir(exist_ok=True)
+        if not frozen.exists():
+            save(tracing.frozen_graph(system.model), frozen, samples)
         states = frozen_states(system.model, system.budget, texts)
         samples = [feed([text], [own.numpy()]) for text, own in zip(texts, states, strict=True)]
-    save(tracing.scoring_graph(system.model, on_states=bool(shared)), folder / GRAPH, samples)
+    save(tracing.scoring_graph(system.model, on_states=bool(frozen)), folder / GRAPH, samples)
 
 
 def _standalone(model: Model) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def opening(
             raise
         reason = " ".join(str(error).split())[:200]
         raise UserError(
-            f"{folder} is damaged or incomplete ({reason}). Copy or train it again."
+            f"{folder} is damaged or incomplete ({reason}). Copy or make it again."
         ) from error
 
 

@@ -18,12 +18,13 @@ def as_examples(given: Any) -> tuple[list[Example], bool]:
     """And whether it is a single one. A table or a record gives its text column."""
     if hasattr(given, "column_names"):  # of Hugging Face, or of Arrow
         given = given[_text_column(given.column_names)]
-        given = given.to_pylist() if hasattr(given, "to_pylist") else given
+        given = _filled(given.to_pylist() if hasattr(given, "to_pylist") else given)
     elif getattr(given, "shape", ())[1:] == (1,):  # a table of one column, whatever its name
         given = given.iloc[:, 0] if hasattr(given, "iloc") else np.asarray(given)[:, 0]
     if hasattr(given, "keys") and not _is_a_column(given):
         given = _text_in(given)
-        given = given.values() if isinstance(given, Mapping) else given  # as `to_dict()` has it
+        # A column is a mapping where `to_dict()` made it.
+        given = _filled(list(given.values()) if isinstance(given, Mapping) else given)
     if hasattr(given, "fillna"):  # an empty cell
         given = given.astype(object).fillna("")
     if isinstance(given, str | bytes | Example) or not isinstance(given, Iterable):
@@ -42,6 +43,11 @@ def with_meant_texts(examples: Iterator[Example]) -> Iterator[tuple[Example, str
     written = writes_breaks([one.text for one in first])
     for one in chain(first, examples):
         yield one, with_real_breaks(one.text) if written and one.text else one.text
+
+
+def _filled(column: Any) -> Any:
+    """In a table, None is an empty cell."""
+    return ["" if one is None else one for one in column] if isinstance(column, list) else column
 
 
 def _is_a_column(given: Any) -> bool:

@@ -1,5 +1,6 @@
 """Running ONNX graphs on tokenised texts."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -31,8 +32,10 @@ def feed(texts: Sequence[Tokens], states: Sequence[np.ndarray] = ()) -> Feed:
     return inputs | ({STATES: np.stack(states)} if states else {})
 
 
-def frozen_file(shared: Path, key: str) -> Path:
-    return shared / f"{int(key, 16):012x}.onnx"
+def frozen_file(shared: Path, name: str) -> Path:
+    if not re.fullmatch(r"[\w-]+", name):
+        raise ValueError(f"its frozen layers are named {name!r:.40}")
+    return shared / f"{name}.onnx"
 
 
 class Graph:

@@ -12,7 +12,7 @@ from persuasion.data import styles
 from persuasion.data.examples import Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.formats.saved_model import opening
-from persuasion.inference.onnx_graphs import Graph, frozen_file, open_frozen
+from persuasion.inference.onnx_graphs import FrozenGraph, Graph, frozen_file, open_frozen
 from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing, Tokens
 from persuasion.predictors import Predictor
 from persuasion.predictors.styled import Styled
@@ -43,24 +43,27 @@ class PlainTokenizer(Tokenizing):
 
 def open_onnx(folder: Path, description: dict[str, Any], shared: Path | None) -> Predictor:
     """`shared` is where its ensemble keeps the frozen layers."""
+    import_extra("onnxruntime", "onnx")
     frozen = None
-    if key := description.get("frozen"):
+    if name := description.get("frozen"):
         if not shared:
             raise UserError(f"{folder} needs its ensemble's frozen layers. Give the ensemble.")
-        frozen = frozen_file(shared, key)
+        with opening(shared.parent, damage=(Exception,)):
+            frozen = open_frozen(frozen_file(shared, name))
     style = styles.style_of(STYLES[description["style"]], description["written_breaks"])
     return Styled(Exported(folder, description, frozen), style)
 
 
 class Exported(Predictor):
-    def __init__(self, folder: Path, description: dict[str, Any], frozen: Path | None) -> None:
+    def __init__(
+        self, folder: Path, description: dict[str, Any], frozen: FrozenGraph | None
+    ) -> None:
         self.folder, self.description = folder, description
         self.taxonomy = Taxonomy(description["taxonomy"])
-        import_extra("onnxruntime", "onnx")
         with opening(folder, damage=(Exception,)):  # both libraries raise the bare class
             limits = int(description["max_length"]), int(description["pad"])
             self.tokenizer = PlainTokenizer(folder / TOKENIZER, *limits)
-            self.graph, self.frozen = Graph(folder / GRAPH), frozen and open_frozen(frozen)
+            self.graph, self.frozen = Graph(folder / GRAPH), frozen
 
     def infer(self, examples: Split, words: bool = False) -> Output:
         blind, in_windows = examples.without_labels(), self.description["windows"]

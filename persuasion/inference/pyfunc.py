@@ -15,9 +15,10 @@ class Labeller:
         self.model, self.turn = model, threading.Lock()  # MLflow's server calls from many threads
 
     def predict(self, model_input: Any) -> pd.DataFrame:
-        """It takes whatever a model's `predict` does."""
+        """It takes whatever a model's `predict` does. A missing text is skipped, also in a list."""
+        table = {"text": model_input} if isinstance(model_input, list) else model_input
         with self.turn:
-            found = self.model.label(as_examples(model_input)[0], Options())
+            found = self.model.label(as_examples(table)[0], Options())
         columns = ["labels", "probabilities", "spans", "cut", "skipped"]
         rows = [one.to_dict() | {"skipped": one.skipped or ""} for one in found]
         index = index_of(model_input)

@@ -49,6 +49,7 @@ ELSEWHERE = "On other genres and languages it has not been scored, and it may do
 OWN_TERMS = "The terms of this data are not known to persuasion: state them before you share it."
 GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
 OTHER_THRESHOLDS = "This export has other thresholds than those behind the scores above."
+FROM_FP32 = "It was trained and scored in {}. This export is made from its weights in fp32."
 IN_8_BITS = "This export computes in 8 bits. The scores above are the original's."
 
 
@@ -241,6 +242,8 @@ def _training_notes(result: Result) -> list[str]:
         notes.append(f"It learnt the probabilities of its teacher, {teacher}{more}.")
     if "freeze" in training:
         notes.append(f"The embeddings and the lowest {model.freeze} layers did not train.")
+    if training.get("precision") == "int8":
+        notes.append("Those layers computed in int8, also for the scores below.")
     if "layers" in training:
         notes.append(f"The layers above the lowest {model.layers} were dropped.")
     if "vision" in training:

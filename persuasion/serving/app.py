@@ -176,6 +176,7 @@ def _declare_token(described: dict[str, Any]) -> None:
     for path in described["paths"].keys() - set(OPEN_PATHS):
         for operation in described["paths"][path].values():
             operation["security"] = [{"token": []}]
+            operation["responses"].setdefault("401", {"description": REFUSALS[401]["description"]})
 
 
 def _add_file(app: FastAPI, route: str, name: str) -> None:

@@ -3,7 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from persuasion.inference.prediction import Prediction
@@ -14,6 +21,7 @@ ROUTES = ("/predict", "/label-file", "/preview-file", "/model", "/health", "/met
 
 class Metrics:
     def __init__(self, labels: Sequence[str], load: Callable[[], float]) -> None:
+        disable_created_metrics()
         own = self.registry = CollectorRegistry()
         self.requests = Counter(
             "persuasion_requests", "Requests answered", ["route", "status"], registry=own
@@ -25,7 +33,8 @@ class Metrics:
             registry=own,
             buckets=SECONDS,
         )
-        self.texts = Counter("persuasion_texts", "Texts answered", ["outcome"], registry=own)
+        texts = Counter("persuasion_texts", "Texts answered", ["outcome"], registry=own)
+        self.read, self.skipped = texts.labels("read"), texts.labels("skipped")
         given = Counter("persuasion_labels", "Texts given a label", ["label"], registry=own)
         self.given = {label: given.labels(label) for label in labels}
         Gauge("persuasion_queue_texts", "Texts waiting or in work", registry=own).set_function(load)
@@ -33,7 +42,7 @@ class Metrics:
 
     def count(self, found: Sequence[Prediction]) -> None:
         for one in found:
-            self.texts.labels("skipped" if one.skipped else "read").inc()
+            (self.skipped if one.skipped else self.read).inc()
             for label in one.labels:
                 self.given[label].inc()
 

@@ -66,7 +66,7 @@ def _grid(
             composed = [cell for cell in composed if cell in best or cell not in refits]
 
     def join(grid: Grid) -> None:
-        runs = grid.manifest.runs()
+        runs = list(dict.fromkeys(grid.manifest.runs()))  # several cells can be one run
         if ensemble.top:
             best = {run for one in best_first(grouped(runs))[: ensemble.top] for run in one.runs}
             runs = [run for run in runs if run in best]

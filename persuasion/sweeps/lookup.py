@@ -54,7 +54,14 @@ def load(
     local = folder.exists() or folder.parent.exists() or folder.parent.name == Path(runs).name
     if isinstance(path, str) and not local and HUB_ID.fullmatch(path):
         folder = fetch_saved_model(path, DESCRIPTION)
-    return loading.load(folder, trust_code, precision)
+    model = loading.load(folder, trust_code, precision)
+    systems = (one.system for one in model.singles if one.system)
+    if precision == "int8" and not any(one.settings.model.freeze for one in systems):
+        log.warning(
+            "The precision int8 changes nothing here: it is for a run with frozen layers. To round "
+            "a whole model, use `persuasion export RUN --to onnx --int8`."
+        )
+    return model
 
 
 def find_folder(name: Path | str, output_dir: Path) -> Path:

@@ -197,6 +197,7 @@ class FineTune(System):
             f"{math.ceil(len(train) / size) * epochs} updates of {size} at lr "
             f"{settings.effective_lr:g}"
             + (f", above {counted(frozen, 'frozen layer')}" if frozen else "")
+            + ("; int8 needs model.freeze" if settings.precision == "int8" and not frozen else "")
         )
 
     def inputs(self, examples: Split) -> Sequence[Any]:
@@ -330,11 +331,15 @@ class FineTune(System):
             backbone.frozen.use_int8(self.tokenizer(demo_texts(INT8_SAMPLES)))
 
     def _require_precision(self, decoder: bool) -> None:
-        if self.precision == "int8" and (decoder or not hardware.has_int8()):
+        if self.precision != "int8":
+            return
+        if decoder:
+            name = self.settings.model.name
             raise UserError(
-                "The precision int8 is for the frozen layers of an encoder, on an x86 CPU with no "
-                "GPU in use. Leave it out."
+                f"{name} is a decoder, and the precision int8 is for encoders. Drop it."
             )
+        if not hardware.has_int8():
+            raise UserError("The precision int8 needs an x86 CPU, and no GPU in use. Drop it.")
 
     @property
     def _head_to_keep(self) -> Path:

@@ -146,6 +146,8 @@ def test_mlflow_loads_registers_and_serves_an_export(tiny_run, store):
         status, reply = post(f"{url}/invocations", {"dataframe_records": [{"text": TEXTS[0]}]})
         for sent in ([TEXTS[0]], {"text": [TEXTS[0]]}):
             assert post(f"{url}/invocations", {"inputs": sent}) == (200, reply)
+        gappy = post(f"{url}/invocations", {"inputs": [TEXTS[0], None]})[1]["predictions"]
+        assert [bool(one["skipped"]) for one in gappy] == [False, True]
     ours = persuasion.load(run.path).predict(TEXTS[0])
     assert status == 200 and reply["predictions"][0]["labels"] == ours.labels
     assert len(reply["predictions"][0]["spans"]) == len(ours.spans)
@@ -205,11 +207,11 @@ def test_the_card_has_the_hub_s_metadata_each_label_and_the_data_s_terms(tiny_ru
 @pytest.mark.slow
 def test_an_onnx_ensemble_stores_and_runs_its_shared_frozen_layers_once(tiny_run, monkeypatch):
     members = [
-        tiny_run("bert", "model.freeze=1", *more)
+        tiny_run("bert", "model.freeze=1", "precision=int8", *more)
         for more in (["head=flat"], ["head=evidence", "recipe.pooling=mean"])
     ]
     cli("ensemble", *(run.path for run in members), "-o", "mean", "--method", "mean")
-    cli("export", "mean", "--to", "onnx", "--int8", "-o", "small")
+    assert "scored in int8" in cli("export", "mean", "--to", "onnx", "--int8", "-o", "small").out
     ((frozen,), upper) = Path("small/frozen").iterdir(), Path("small").rglob("model.onnx")
     for path in (frozen, *upper):  # each has one of the two layers
         assert [node.op_type for node in onnx.load(path).graph.node].count("Softmax") == 1
@@ -225,4 +227,4 @@ def test_an_onnx_ensemble_stores_and_runs_its_shared_frozen_layers_once(tiny_run
     assert len(ran) == len(set(ran)) >= len(TEXTS)
     assert "Give the ensemble" in refusal("predict", "small/members/1", "--text", "a")
     frozen.unlink()
-    assert "damaged" in refusal("predict", "small", "--text", "a")
+    assert "small is damaged" in refusal("predict", "small", "--text", "a")

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from helpers import ROOT
 from hydra._internal import config_loader_impl as loading
+from hydra._internal.defaults_list import Overrides
 from hydra.core.config_store import ConfigStore
 
 
@@ -24,10 +25,8 @@ def remember_merged_files():
     merge = loading.ConfigLoaderImpl._compose_config_from_defaults_list
 
     def create_defaults_list(repo, config_name, overrides_list, **options):
-        values, choices = [], []
-        for one in overrides_list:
-            picks = repo.group_exists(one.key_or_group) and not isinstance(one.value(), dict)
-            (choices if picks else values).append(one)
+        values = Overrides(repo, overrides_list).config_overrides
+        choices = [one for one in overrides_list if not (one in values or one.is_sweep_override())]
         key = unchanging(repo, [config_name, str(options), *(one.input_line for one in choices)])
         found = known.get(key) or listed(repo, config_name, choices, **options)
         if key:

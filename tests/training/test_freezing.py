@@ -117,7 +117,7 @@ def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(fr
     shards = [next(run.model.rglob("frozen-*")).read_bytes() for run in (exact, quick)]
     assert shards[0] == shards[1] and len({path.parent for path in frozen_shards()}) == 2
     own, fp32 = (persuasion.load(quick.path, precision=one).score(TEXTS) for one in (None, "fp32"))
-    assert 0 < abs(own - fp32).max() < 0.03
+    assert 0 < abs(own - fp32).max() < 0.03 and "int8" in (quick.model / "README.md").read_text()
     assert 0 < abs(exact.scores("test").values - quick.scores("test").values).max() < 0.03
 
     monkeypatch.setattr("persuasion.execution.hardware.has_int8", lambda: False)
@@ -126,8 +126,13 @@ def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(fr
     assert "x86" in refusal("predict", exact.path, "--text", "a", "--precision", "int8")
 
 
-def test_int8_leaves_a_model_without_frozen_layers_as_it_is(small_run):
-    assert train(*small_run, "precision=int8").hash == train(*small_run, "precision=fp32").hash
+def test_int8_says_where_it_cannot_apply(frozen, deep):
+    grid = ["model.freeze=0,1", "precision=int8,fp32", "epochs=1", "ensemble.method=mean"]
+    said = cli("train", "-m", *(one for one in frozen if "freeze" not in one), *grid)
+    assert "int8 needs model.freeze" in said.err and "mean of 3" in said.out + said.err
+    whole = next(run for run in runs() if run.result["identity"]["training"].get("freeze") == 0)
+    assert "changes nothing" in cli("predict", whole.path, "--text=a", "--precision=int8").err
+    assert "decoder" in refusal("train", *frozen, f"model.name={deep('llama')}", "precision=int8")
 
 
 def test_depths_precisions_and_models_never_share_states(frozen, deep):
