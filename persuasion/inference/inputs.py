@@ -47,7 +47,11 @@ def with_meant_texts(examples: Iterator[Example]) -> Iterator[tuple[Example, str
 
 def _filled(column: Any) -> Any:
     """In a table, None is an empty cell."""
-    return ["" if one is None else one for one in column] if isinstance(column, list) else column
+    return ["" if one is None else one for one in column] if is_a_list(column) else column
+
+
+def is_a_list(given: Any) -> bool:
+    return isinstance(given, list) or (isinstance(given, np.ndarray) and given.ndim == 1)
 
 
 def _is_a_column(given: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from persuasion.inference import loading
-from persuasion.inference.inputs import as_examples, index_of
+from persuasion.inference.inputs import as_examples, index_of, is_a_list
 from persuasion.inference.model import Model, Options
 
 
@@ -16,7 +16,7 @@ class Labeller:
 
     def predict(self, model_input: Any) -> pd.DataFrame:
         """It takes whatever a model's `predict` does. A missing text is skipped, also in a list."""
-        table = {"text": model_input} if isinstance(model_input, list) else model_input
+        table = {"text": model_input} if is_a_list(model_input) else model_input
         with self.turn:
             found = self.model.label(as_examples(table)[0], Options())
         columns = ["labels", "probabilities", "spans", "cut", "skipped"]

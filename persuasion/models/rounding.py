@@ -16,6 +16,7 @@ from torch import Tensor, nn
 LEVELS, ZERO = 127, 128
 WEIGHT_LEVELS = 63  # with more, sums overflow on processors without VNNI
 SMOOTHING = 0.5  # how much of a feature's range moves into the weights (Xiao et al., 2023)
+AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float, "none", [], "")  # unscaled, and no activation
 
 
 class Range(NamedTuple):
@@ -49,11 +50,8 @@ class Int8Product:
         even = torch.addcmul(self.centring, inputs, self.evening)
         step = even.abs().amax(-1, keepdim=True).clamp_(min=1e-12) / LEVELS
         small = even.div_(step).add_(ZERO + 0.5).to(torch.uint8)  # the cast rounds down
-        weight, plain = (
-            (self.weight, self.scales, self.zeros),
-            (1.0, 0, torch.float, "none", [], ""),
-        )
-        product = torch.ops.onednn.qlinear_pointwise(small, 1.0, ZERO, *weight, None, *plain)
+        weight = self.weight, self.scales, self.zeros
+        product = torch.ops.onednn.qlinear_pointwise(small, 1.0, ZERO, *weight, None, *AS_FLOATS)
         return torch.addcmul(self.offset, product, step, out=product)
 
 
