@@ -30,6 +30,7 @@ def compare() -> None:
         models = {"run": str(run.path)} | {name: f"{runs}-{name}" for name in EXPORTS}
         for name, flags in EXPORTS.items():
             python("persuasion.export", models["run"], "-o", models[name], "--to", "onnx", *flags)
+        transformers.logging.set_verbosity_error()  # it would report the new head
         for kind in (transformers.AutoModelForSequenceClassification, transformers.AutoTokenizer):
             kind.from_pretrained(settings.model.name).save_pretrained(stock := f"{runs}-stock")
         predict = partial(python, "persuasion.predict", "--text", TEXT)
