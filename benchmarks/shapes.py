@@ -20,7 +20,7 @@ def llama(width: int, inner: int, layers: int, heads: int, shared_heads: int, wo
     }
 
 
-SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
+SHAPES: dict[str, tuple[str, dict[str, int]]] = {
     "minilm": ("bert", MINI | {"num_hidden_layers": 6, "vocab_size": 30_522}),
     "bert-base": ("bert", BASE | {"num_hidden_layers": 12, "vocab_size": 28_996}),
     "xlm-r-base": ("xlm-roberta", BASE | XLM_R | {"num_hidden_layers": 12}),

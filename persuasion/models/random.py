@@ -18,7 +18,7 @@ TINY = {
 }
 
 
-def make_random_model(family: str, folder: Path, shape: Mapping[str, object] = TINY) -> None:
+def make_random_model(family: str, folder: Path, shape: Mapping[str, float] = TINY) -> None:
     """Only `bert` is uncased. `llama` has no pad token and adds no special ones."""
     import torch
     import transformers
