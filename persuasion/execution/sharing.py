@@ -23,6 +23,11 @@ LONGEST_PASS_SECONDS = 120  # a process that is silent for longer has been suspe
 _claims: list[BaseFileLock] = []  # held for as long as this process lives
 
 
+def machine_lock(name: str) -> BaseFileLock:
+    """A lock among our processes on this machine, whichever folders they work in."""
+    return FileLock(_folder() / f"{name.replace('/', '-')}.lock")
+
+
 def claim_gpus(count: int) -> None:
     """Show this process only the least used GPUs. It must come before anything starts CUDA."""
     if not may_have_a_gpu():
@@ -102,8 +107,7 @@ def _cores_name() -> str:
 
 
 def _take(name: str) -> bool:
-    claim = FileLock(_folder() / f"{name.replace('/', '-')}.lock")
-    if taken := try_to_take(claim):
+    if taken := try_to_take(claim := machine_lock(name)):
         _claims.append(claim)
     return taken
 

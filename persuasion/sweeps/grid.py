@@ -73,6 +73,9 @@ class Grid:
         if send:
             self.tracker.close_dead_runs()  # those of the jobs that died
         self.free_weights()
+        for own in self.manifest.cells:  # a copy of this command may have put it on its own list
+            if own.state == "pending" and self.manifest.run_of(own):
+                own.state = "done"
         keep.pin_borrowed(self.manifest, self.settings.keep)
         for run in self.manifest.runs():
             self.tracker.mirror(run)

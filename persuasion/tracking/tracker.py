@@ -6,19 +6,19 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from persuasion.base.console import log
 from persuasion.base.errors import Pruned, UserError
 from persuasion.base.files import digest
-from persuasion.execution import locks
+from persuasion.execution import locks, sharing
 from persuasion.formats.result import Header
 from persuasion.runs.folder import Run
 from persuasion.systems.base import Epoch
@@ -116,19 +116,19 @@ class Tracker:
     @_forgiving
     def rank(self, standings: Mapping[str, view.Standing]) -> None:
         """Show the standings of the runs with these hashes."""
-        if store.has_tag(self.uri, STANDINGS, stamp := digest(standings)) and "client" not in vars(
-            self
-        ):
+        stamp = digest(standings)
+        if "client" not in vars(self) and store.has_tag(self.uri, STANDINGS, stamp):
             return
-        for entry in self.entries():
-            if own := standings.get(entry.data.tags[HASH]):
-                run_id, shown = entry.info.run_id, entry.data.tags
-                for tag in filter(view.is_of_a_standing, shown.keys() - own.tags.keys()):
-                    self.client.delete_tag(run_id, tag)
-                moved = own.rank and entry.data.metrics.get(view.RANK) != own.rank
-                news = {key: one for key, one in own.tags.items() if shown.get(key) != one}
-                self._log(run_id, [(view.RANK, own.rank or 0, 0)] if moved else None, tags=news)
-        self.client.set_experiment_tag(self.experiment_id, STANDINGS, stamp)
+        with self._alone:
+            for entry in self.entries():
+                if own := standings.get(entry.data.tags[HASH]):
+                    run_id, shown = entry.info.run_id, entry.data.tags
+                    for tag in filter(view.is_of_a_standing, shown.keys() - own.tags.keys()):
+                        self.client.delete_tag(run_id, tag)
+                    moved = own.rank and entry.data.metrics.get(view.RANK) != own.rank
+                    news = {key: one for key, one in own.tags.items() if shown.get(key) != one}
+                    self._log(run_id, [(view.RANK, own.rank or 0, 0)] if moved else None, tags=news)
+            self.client.set_experiment_tag(self.experiment_id, STANDINGS, stamp)
 
     @_forgiving
     def nest(self, search: Path, tags: dict[str, dict[str, str]], best: dict[str, float]) -> None:
@@ -139,13 +139,14 @@ class Tracker:
             news = [(key, v, 0) for key, v in best.items() if parent.data.metrics.get(key) != v]
             self._log(parent.info.run_id, news)
             self.client.set_terminated(parent.info.run_id, "FINISHED")  # it only holds the others
-        for run_hash, own in tags.items():
-            wanted = own | {"mlflow.parentRunId": parent.info.run_id, "search": search.stem}
-            for entry in self._search(f"tags.`{HASH}` = '{run_hash}'"):
-                if not wanted.items() <= entry.data.tags.items():
-                    self._log(entry.info.run_id, tags=wanted)
-                if own["trial_state"] == "pruned" and entry.info.status in ("RUNNING", "FAILED"):
-                    self.client.set_terminated(entry.info.run_id, "KILLED")
+            for run_hash, own in tags.items():
+                wanted = own | {"mlflow.parentRunId": parent.info.run_id, "search": search.stem}
+                for entry in self._search(f"tags.`{HASH}` = '{run_hash}'"):
+                    if not wanted.items() <= entry.data.tags.items():
+                        self._log(entry.info.run_id, tags=wanted)
+                    unended = entry.info.status in ("RUNNING", "FAILED")
+                    if own["trial_state"] == "pruned" and unended:
+                        self.client.set_terminated(entry.info.run_id, "KILLED")
 
     @_forgiving
     def close_dead_runs(self) -> None:
@@ -219,7 +220,7 @@ class Tracker:
     @cached_property
     def client(self) -> Any:
         mlflow = import_mlflow()
-        with self._alone():  # processes that make a new database together break it
+        with self._alone:  # processes that make a new database together break it
             if database := store.database_of(self.uri):
                 store.create_if_new(database, mlflow.MlflowClient)
                 store.relocate(database, store.experiment_name(), FOLDER)
@@ -228,7 +229,7 @@ class Tracker:
     @cached_property
     def experiment_id(self) -> str:
         name, client = store.experiment_name(), self.client
-        with self._alone():
+        with self._alone:
             if client.get_experiment_by_name(name) is None:
                 # Without this tag the UI opens on its GenAI view, which shows no runs.
                 tags = {"mlflow.experimentKind": "custom_model_development"}
@@ -314,9 +315,12 @@ class Tracker:
     def _search(self, condition: str, page: str | None = None) -> Any:
         return self.client.search_runs([self.experiment_id], condition, page_token=page)
 
-    def _alone(self) -> AbstractContextManager[Any]:
-        database = store.database_of(self.uri)
-        return FileLock(f"{database}.lock") if database else nullcontext()
+    @cached_property
+    def _alone(self) -> BaseFileLock:
+        """MLflow looks before it inserts, so of two who add the same thing at once, one fails."""
+        if database := store.database_of(self.uri):
+            return FileLock(f"{database}.lock")
+        return sharing.machine_lock(f"mlflow-{digest(self.uri)}")
 
 
 def mlflow_table() -> "DataFrame":

@@ -147,7 +147,9 @@ def test_four_commands_on_an_empty_folder_train_each_cell_once():
     assert (len(runs()), trainings()) == (6, 3)
     assert sorted(map(folder_of, mlflow_runs())) == [run.name for run in runs()]
     assert {run.info.status for run in mlflow_runs()} == {"FINISHED"}
-    assert not any("PENDING" in out or "failed" in err for _, out, err in outputs)
+    for _, out, err in outputs:
+        assert "PENDING" not in out, out
+        assert "failed" not in err, err
 
 
 @pytest.mark.slow

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, refusal, runs, train, trainings, write_rows
+from helpers import CURVE, cli, refusal, runs, train, trainings, write_rows
 from omegaconf import OmegaConf
 
 import persuasion
 from persuasion.base.files import SWEEPS
 from persuasion.reports.published import grid_rows
 from persuasion.sweeps import axes
+from persuasion.sweeps.grid import Grid
+from persuasion.sweeps.manifest import Manifest
 
 
 def cells(name, **command_line):
@@ -152,6 +154,21 @@ def test_a_sweep_deletes_only_its_own_weights_and_none_that_an_ensemble_uses(wat
     assert [run.result["axes"]["seed"] for run in with_weights()] == ["0", "1", "2"]
     cli("train", *command, "keep=all")
     assert (len(with_weights()), trainings()) == (4, 5)
+
+
+def test_a_finished_cell_is_done_whatever_a_later_copy_of_the_command_wrote(monkeypatch):
+    free_weights = Grid.free_weights
+
+    def after_a_copy_began(grid):
+        copy = Manifest.read(grid.manifest.path)
+        for cell in copy.cells:
+            cell.state = "pending"  # as its check found them, before they were finished
+        copy.write()
+        free_weights(grid)
+
+    monkeypatch.setattr(Grid, "free_weights", after_a_copy_began)
+    out = cli("train", "-m", *CURVE, "seed=0,1").out
+    assert "PENDING" not in out and out.count("weights") == trainings() == 2
 
 
 def test_a_full_disk_damages_no_finished_run(small_run, monkeypatch):

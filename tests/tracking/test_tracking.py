@@ -1,9 +1,14 @@
 """The mirror in a real MLflow store."""
 
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
+from threading import Lock
 
 from helpers import (
+    CURVE,
     QuietHandler,
     cli,
     folder_of,
@@ -15,8 +20,9 @@ from helpers import (
 )
 
 import persuasion
+from persuasion.sweeps import standings
 from persuasion.tracking.tracker import Tracker
-from persuasion.tracking.view import metric_names
+from persuasion.tracking.view import RANK, metric_names
 
 
 def test_each_cell_is_one_run_with_its_parameters_history_and_scores(small_run, store):
@@ -95,3 +101,27 @@ def test_sweeps_are_tagged_and_a_moved_project_is_mirrored_as_it_is(store, monke
         card = Tracker().client.download_artifacts(entry.info.run_id, "model_card.md")
         assert Path(card).read_text().startswith("# ")
         assert entry.info.artifact_uri.startswith(Path.cwd().as_uri())
+
+
+def test_commands_that_end_together_all_reach_mlflow(store):
+    cli("train", "-m", *CURVE, "seed=0,1", "threshold=global,fixed")
+    trackers, writing = [Tracker() for _ in range(3)], Lock()
+    for run in runs():
+        trackers[0].mirror(run)
+
+    def slowly(write):
+        def alone(*arguments):
+            assert writing.acquire(blocking=False), "two write the same tags at once"
+            time.sleep(0.05)
+            write(*arguments)
+            writing.release()
+
+        return alone
+
+    for tracker in trackers:
+        tracker.client.log_batch = slowly(tracker.client.log_batch)
+    with ThreadPoolExecutor(len(trackers)) as pool:
+        list(pool.map(standings.mirror, trackers, repeat(Path("runs"))))
+
+    assert [tracker.failure for tracker in trackers] == [None] * 3
+    assert sorted(one.data.metrics[RANK] for one in mlflow_runs()) == [1, 2, 3, 4]
