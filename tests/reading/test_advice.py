@@ -117,6 +117,18 @@ CASES = [
         {"text_column": "1", "label_column": "0"},
         "__label__cat",
     ),
+    (
+        "".join(f"__label__cat Felix {n}\n__label__dog {n}\n" for n in range(3)),
+        {},
+        {"read_as": "fasttext"},
+        "cat",
+    ),
+    (
+        lines(*(ANSWER | {"id": n, "why": f"cat {n}"} for n in range(10))),
+        {},
+        {"label_column": "why"},
+        "cat 0",
+    ),
     (workbook(), {}, {"sheet": "two"}, "cat"),
     (workbook(), {"sheet": "three"}, {"sheet": "one"}, "cat"),
     (parquet("{", label=[0]), {}, {"label_names": "pets.txt"}, "cat"),

@@ -161,6 +161,28 @@ def test_doccano_s_answer_comes_before_an_imported_column_in_each_of_its_formats
         assert [(one.text, one.labels) for one in read_examples(name)] == [("a, b", ("x", "y"))]
 
 
+@pytest.mark.parametrize(
+    "labels", ["__label__Loaded Language", "__label__Loaded Language __label__x"]
+)
+def test_doccano_s_fasttext_export_gives_no_half_of_a_name_to_the_text(labels):
+    rows = (f"{labels} {word} said\n__label__Smears {word} lied\n" for word in ("I", "We", "He"))
+    Path("d.txt").write_text("".join(rows))
+    assert "'Loaded Language' seems to be one label" in refusal("preview", "d.txt")
+
+    Path("d.txt").write_text(Path("d.txt").read_text().replace("Loaded ", "Loaded_"))
+    assert next(read_examples("d.txt")).text == "I said"
+
+
+def test_argilla_s_lone_question_is_read_only_if_its_answers_are_labels():
+    def export(answers):
+        answered = {"q.responses.users": ["u"], "q.responses.status": ["submitted"]}
+        rows = [{"text": f"t{n}", "q.responses": [one]} | answered for n, one in enumerate(answers)]
+        return write_rows("a.jsonl", rows)
+
+    assert len(list(read_examples(export(["cat", "dog"] * 6)))) == 12
+    assert "free text" in refusal("preview", export(f"It mocks {n} people." for n in range(12)))
+
+
 def test_a_span_in_html_is_found_where_the_annotator_marked_it():
     span = {"start": "/p[2]", "end": "/p[2]", "startOffset": 4, "endOffset": 8, "text": "fool"}
     span |= {"globalOffsets": {"start": 17, "end": 21}, "hypertextlabels": ["insult"]}

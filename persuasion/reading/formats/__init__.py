@@ -34,7 +34,7 @@ def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Ite
     if layout.read_as == "whole":
         return lines.read_whole(source)
     if layout.read_as == "fasttext":
-        return lines.read_fasttext(source)
+        return lines.read_fasttext(source, as_told=True)
     if layout.read_as == "conll" or (layout.read_as is None and conll.looks_like_conll(source)):
         return conll.read_conll(source, layout)
 

@@ -1,6 +1,7 @@
 """Plain text with one text a line, and fastText's lines, which hold their labels."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -27,8 +28,9 @@ def looks_like_fasttext(source: Source) -> bool:
     return any(found.start() == 0 for found in labelled) or len(labelled) > len(first) / 2
 
 
-def read_fasttext(source: Source) -> Iterator[Row]:
+def read_fasttext(source: Source, as_told: bool = False) -> Iterator[Row]:
     source.formats.append("fastText")
+    followers = Counter[tuple[str, str]]()
     for number, line in _filled_lines(source):
         pieces = FASTTEXT_LABEL.split(_unquoted(line).partition(" __comment__")[0])
         text, labels = "".join(pieces[::2]).strip(), pieces[1::2]
@@ -38,7 +40,30 @@ def read_fasttext(source: Source) -> Iterator[Row]:
                 "for a table, set `text_column` and `label_column`.",
                 f"line {number}",
             )
+        followers.update(zip(labels, map(_first_word, pieces[2::2]), strict=True))
         yield Row(f"line {number}", {"id": str(number), "text": text, "labels": labels})
+    if not as_told and (name := _name_with_a_space(followers)):
+        raise source.error(
+            f"{name!r} seems to be one label, but in fastText's format a space ends a label. "
+            "Export JSON Lines, or write _ for the space. If it is not, set `read_as` to fasttext."
+        )
+
+
+def _first_word(text: str) -> str:
+    return text.partition(" ")[0]
+
+
+def _name_with_a_space(followers: Counter[tuple[str, str]]) -> str | None:
+    """doccano writes such names as they are. One word then always follows a label, and it alone."""
+    labels, words, total = Counter[str](), Counter[str](), followers.total()
+    for (label, word), count in followers.items():
+        labels[label] += count
+        words[word] += count
+    for (label, word), count in followers.most_common():
+        always = word and count == labels[label] >= max(3, total / 20)
+        if always and words[word] - count < (total - count) / 2:
+            return f"{label} {word}"
+    return None
 
 
 def _unquoted(line: str) -> str:

@@ -6,7 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.reading.columns import Columns, Record
-from persuasion.reading.layouts.table import LeftOut, Table, one_question, structured
+from persuasion.reading.layouts.table import (
+    LeftOut,
+    Table,
+    one_question,
+    refuse_free_text,
+    structured,
+)
 from persuasion.reading.names import USUAL, fold, listed
 from persuasion.reading.source import BadCell, Row
 
@@ -38,6 +44,8 @@ def read(table: Table) -> Table | None:
     if not (known := list(dict.fromkeys(question for own in answers for question in own))):
         raise BadCell("no record has a submitted answer. Label some, and export them again.")
     wishes = listed(layout.label_column) if layout.label_column else [one_question(known)]
+    if table.naming.infers and not layout.label_column:
+        refuse_free_text(known[0], (a for own in answers for a in own.get(known[0], {}).values()))
     questions = [re.sub(r"^responses\.(.*?)(\.value)?$|\.responses$", r"\1", one) for one in wishes]
     if not set(questions) <= set(known):  # such as the suggestions
         Columns.among(every, layout, with_labels=True)

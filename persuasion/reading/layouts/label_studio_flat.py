@@ -8,7 +8,13 @@ from persuasion.base.errors import some
 from persuasion.reading.columns import Columns, Record
 from persuasion.reading.layouts import hypertext, uploads
 from persuasion.reading.layouts.label_studio import NAME, UNITS, as_answer
-from persuasion.reading.layouts.table import LeftOut, Table, one_question, structured
+from persuasion.reading.layouts.table import (
+    LeftOut,
+    Table,
+    one_question,
+    refuse_free_text,
+    structured,
+)
 from persuasion.reading.names import NO_SEPARATOR, USUAL, fold
 from persuasion.reading.source import BadCell, Row
 
@@ -38,6 +44,8 @@ def read(table: Table) -> Table | None:
     if table.naming:
         if not (layout.label_column or layout.level_columns):
             question = _question(table, [key for key in others if key != text])
+            if table.naming.infers:
+                refuse_free_text(question, (one.get(question) for one in table.sample))
             layout = replace(layout, label_column=question)
         questions = Columns.among(every, layout, with_labels=True).labels
     # A lone nested choice is a list of its steps. So are the choices for several regions.

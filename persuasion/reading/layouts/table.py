@@ -13,6 +13,7 @@ from persuasion.reading.labels.naming import Naming
 from persuasion.reading.source import BadCell, Row, Source
 
 SAMPLE_ROWS = 200
+FEW_ANSWERS = 10  # among fewer, no label need come twice
 
 
 class LeftOut(str):
@@ -72,6 +73,16 @@ def one_question(questions: Sequence[str]) -> str:
             f"several, as in '{','.join(questions[:2])}'."
         )
     return questions[0]
+
+
+def refuse_free_text(question: str, answers: Iterable[Any]) -> None:
+    """Some exports do not name a question's kind. But labels repeat, and comments do not."""
+    texts = [one for one in answers if one and isinstance(structured(one), str)]
+    if len(texts) >= FEW_ANSWERS and len(set(texts)) > 0.9 * len(texts):
+        raise BadCell(
+            f"the answers to {question!r} look like free text, such as {texts[0][:40]!r}. Export "
+            "a question for labels. If these are labels, set `label_column` to that question."
+        )
 
 
 def disagreement(example: str) -> BadCell:
