@@ -71,18 +71,19 @@ def _export(options: argparse.Namespace) -> None:
     rounded = options.int8 or any(one.description.get("int8") for one in model.singles)
     trained_in = {one.description.get("settings", {}).get("precision") for one in model.singles}
     coarse = " and ".join(sorted(trained_in & {"bf16", "int8"}))
-    from_fp32 = [card.FROM_FP32.format(coarse)] if coarse and options.to != "mlflow" else []
+    how = card.AS_TRAINED if options.to == "mlflow" else card.FROM_FP32
+    of_precision = [how.format(coarse)] if coarse else []
 
     def card_of(found: exporting.Comparison) -> str:
         measured = _differences(model, found, own) if options.int8 else []
         remarks = [card.IN_8_BITS, *measured] if rounded else []
         remarks += [card.OTHER_THRESHOLDS] if options.threshold else []
-        return card.for_library(its_card, found.library, [*from_fp32, *remarks])
+        return card.for_library(its_card, found.library, [*of_precision, *remarks])
 
     found = exporting.export(model, options.to, output, card_of, texts, options.int8)
     print(
         f"Wrote the folder {output}, for {found.library}.",
-        *from_fp32,
+        *of_precision,
         *_differences(model, found, own),
         sep="\n",
     )

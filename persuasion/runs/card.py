@@ -50,6 +50,9 @@ OWN_TERMS = "The terms of this data are not known to persuasion: state them befo
 GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
 OTHER_THRESHOLDS = "This export has other thresholds than those behind the scores above."
 FROM_FP32 = "It was trained and scored in {}. This export is made from its weights in fp32."
+AS_TRAINED = (
+    "It was trained in {}. This export computes in that too where it can, and was checked in fp32."
+)
 IN_8_BITS = "This export computes in 8 bits. The scores above are the original's."
 
 

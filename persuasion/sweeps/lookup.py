@@ -197,13 +197,13 @@ def is_sweep(name: str, output_dir: Path) -> bool:
     return name != BEST and name in _sweep_names(output_dir)
 
 
-def sweeps_in(output_dir: Path) -> list[str]:
-    """Each by its shortest name. An earlier one of the same name needs its hash."""
+def sweeps_in(output_dir: Path) -> dict[str, bool]:
+    """Every name, and whether it is its sweep's shortest. An earlier namesake needs its hash."""
     names = sorted(_sweep_names(output_dir), key=len)
     short = [name for name in names if not re.search(r"-[0-9a-f]{12}$", name)]
     latest = (find_sweep(name, output_dir) or [] for name in short)
     covered = {one.path.stem for own in latest for one in (own if isinstance(own, list) else [own])}
-    return sorted(set(names) - covered)
+    return {name: name not in covered for name in sorted(names)}
 
 
 def no_such_sweep(name: str, output_dir: Path) -> UserError:

@@ -22,9 +22,8 @@ def standings(output_dir: Path) -> dict[str, Standing]:
     """By each run's hash. A sweep's best is the run that `best:SWEEP` names."""
     runs = whole_runs(output_dir)
     sweeps, best = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-    named = {
-        name: lookup.runs_of_sweep(name, output_dir) or [] for name in lookup.sweeps_in(output_dir)
-    }
+    shortest = lookup.sweeps_in(output_dir)
+    named = {name: lookup.runs_of_sweep(name, output_dir) or [] for name in shortest}
     for name, own in (named | {EVERY_RUN: runs}).items():
         for run in own if name != EVERY_RUN else ():
             sweeps[run.hash].append(name)
@@ -38,7 +37,10 @@ def standings(output_dir: Path) -> dict[str, Standing]:
         hashes = (run.hash for group in ranking for run in best_first(group.runs))
         table_of |= dict.fromkeys(hashes, lookup.described(ranking))
     ranks = {one: rank for rank, one in enumerate(table_of, 1)}
+    aliases = {one: [name for name in own if not shortest[name]] for one, own in sweeps.items()}
     return {
-        one: Standing(ranks.get(one), table_of.get(one, ""), sweeps[one], best[one])
+        one: Standing(
+            ranks.get(one), table_of.get(one, ""), sweeps[one], best[one], aliases.get(one, [])
+        )
         for one in {*ranks, *sweeps}
     }

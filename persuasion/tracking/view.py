@@ -27,13 +27,17 @@ class Standing(NamedTuple):
     table: str
     sweeps: list[str]
     best_of: list[str]
+    aliases: list[str]  # those of `sweeps` that are there by a shorter name too
 
     @property
     def tags(self) -> dict[str, str]:
         """`sweep` and `best` are to be read, and `sweep.NAME` is to be searched for."""
         own = {sweep_tag(name): "best" if name in self.best_of else "yes" for name in self.sweeps}
-        found = {"sweep": ", ".join(self.sweeps), "best": ", ".join(self.best_of)} | own
-        found["table"] = self.table
+        sweeps, best = (
+            ", ".join(name for name in names if name not in self.aliases)
+            for names in (self.sweeps, self.best_of)
+        )
+        found = {"sweep": sweeps, "best": best, "table": self.table} | own
         return {key: value for key, value in found.items() if value}
 
 

@@ -173,6 +173,16 @@ def test_doccano_s_fasttext_export_gives_no_half_of_a_name_to_the_text(labels):
     assert next(read_examples("d.txt")).text == "I said"
 
 
+@pytest.mark.parametrize(
+    "names", ["very good,very bad,so", "Tax Rates,Tax Fraud,Law", "bill,bill error,mail"]
+)
+def test_fasttext_names_that_share_a_word_are_not_merged(names):
+    starts = ("I", "We", "He", "She", "They")
+    rows = (f"__label__{name} {word} said\n" for name in names.split(",") for word in starts)
+    Path("d.txt").write_text("".join(rows))
+    assert "seems to be one label" in refusal("preview", "d.txt")
+
+
 def test_argilla_s_lone_question_is_read_only_if_its_answers_are_labels():
     def export(answers):
         answered = {"q.responses.users": ["u"], "q.responses.status": ["submitted"]}
@@ -180,7 +190,9 @@ def test_argilla_s_lone_question_is_read_only_if_its_answers_are_labels():
         return write_rows("a.jsonl", rows)
 
     assert len(list(read_examples(export(["cat", "dog"] * 6)))) == 12
-    assert "free text" in refusal("preview", export(f"It mocks {n} people." for n in range(12)))
+    comments = [f"It mocks {n} people." for n in range(12)]
+    for answers in (comments, comments + ["n/a"] * 12, [[one, one.upper()] for one in comments]):
+        assert "free text" in refusal("preview", export(answers))
 
 
 def test_a_span_in_html_is_found_where_the_annotator_marked_it():

@@ -92,6 +92,8 @@ def test_sweeps_are_tagged_and_a_moved_project_is_mirrored_as_it_is(store, monke
     best = [name for name, own in tags.items() if own.get("sweep.grid") == "best"]
     assert best == [persuasion.find_run("best:grid").name]
     assert [own["sweep"] for own in tags.values()] == ["grid"] * 5
+    (record,) = Path("runs/sweeps").glob("*.json")  # the name that the summary prints
+    assert len(list(Tracker().entries(f"tags.`sweep.{record.stem}` != ''"))) == 5
 
     monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("new")))
     shutil.rmtree([run for run in runs() if "tfidf" in run.name][-1].path)

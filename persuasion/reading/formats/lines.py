@@ -1,13 +1,14 @@
 """Plain text with one text a line, and fastText's lines, which hold their labels."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
 from persuasion.reading.source import TEXT_CHARACTERS, Row, Source, evened
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
+FEW_NAMES = 3  # that share their first word, as "very good" and "very bad" do
 
 
 def read_lines(source: Source) -> Iterator[Row]:
@@ -30,7 +31,7 @@ def looks_like_fasttext(source: Source) -> bool:
 
 def read_fasttext(source: Source, as_told: bool = False) -> Iterator[Row]:
     source.formats.append("fastText")
-    followers = Counter[tuple[str, str]]()
+    followers = defaultdict[str, Counter[str]](Counter)  # the words after each label
     for number, line in _filled_lines(source):
         pieces = FASTTEXT_LABEL.split(_unquoted(line).partition(" __comment__")[0])
         text, labels = "".join(pieces[::2]).strip(), pieces[1::2]
@@ -40,30 +41,36 @@ def read_fasttext(source: Source, as_told: bool = False) -> Iterator[Row]:
                 "for a table, set `text_column` and `label_column`.",
                 f"line {number}",
             )
-        followers.update(zip(labels, map(_first_word, pieces[2::2]), strict=True))
+        for label, after in zip(labels, pieces[2::2], strict=True):
+            followers[label][after.partition(" ")[0]] += 1
         yield Row(f"line {number}", {"id": str(number), "text": text, "labels": labels})
     if not as_told and (name := _name_with_a_space(followers)):
         raise source.error(
             f"{name!r} seems to be one label, but in fastText's format a space ends a label. "
-            "Export JSON Lines, or write _ for the space. If it is not, set `read_as` to fasttext."
+            "Export JSON Lines, or write _ for the space. If the second word belongs to the text, "
+            "set `read_as` to fasttext."
         )
 
 
-def _first_word(text: str) -> str:
-    return text.partition(" ")[0]
-
-
-def _name_with_a_space(followers: Counter[tuple[str, str]]) -> str | None:
-    """doccano writes such names as they are. One word then always follows a label, and it alone."""
-    labels, words, total = Counter[str](), Counter[str](), followers.total()
-    for (label, word), count in followers.items():
-        labels[label] += count
-        words[word] += count
-    for (label, word), count in followers.most_common():
-        always = word and count == labels[label] >= max(3, total / 20)
-        if always and words[word] - count < (total - count) / 2:
-            return f"{label} {word}"
+def _name_with_a_space(followers: dict[str, Counter[str]]) -> str | None:
+    """doccano writes such names as they are, so that their other words seem to begin the text."""
+    every = Counter[str]()
+    for own in followers.values():
+        every.update(own)
+    total, small = every.total(), _in_lower_case(every).total()
+    for label, own in followers.items():
+        others, least, lower = total - own.total(), total / 20, _in_lower_case(own)
+        if lower and small - lower.total() < others / 100:  # the texts begin with capitals
+            own, least = lower, 0
+        elsewhere = sum(every[word] - count for word, count in own.items())
+        are_few = len(own) <= FEW_NAMES and min(own.values()) >= 3 and own.total() >= least
+        if are_few and "" not in own and elsewhere < others / 2:
+            return f"{label} {own.most_common(1)[0][0]}"
     return None
+
+
+def _in_lower_case(words: Counter[str]) -> Counter[str]:
+    return Counter({word: count for word, count in words.items() if word.islower()})
 
 
 def _unquoted(line: str) -> str:

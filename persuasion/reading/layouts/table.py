@@ -1,5 +1,6 @@
 """Records on their way through the layouts, and what the layouts have in common."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -10,6 +11,7 @@ from persuasion.config.settings import FileLayout
 from persuasion.reading.columns import Record
 from persuasion.reading.labels.cells import PRINTED_LIST, unprinted
 from persuasion.reading.labels.naming import Naming
+from persuasion.reading.names import NO_LABEL, fold
 from persuasion.reading.source import BadCell, Row, Source
 
 SAMPLE_ROWS = 200
@@ -77,10 +79,13 @@ def one_question(questions: Sequence[str]) -> str:
 
 def refuse_free_text(question: str, answers: Iterable[Any]) -> None:
     """Some exports do not name a question's kind. But labels repeat, and comments do not."""
-    texts = [one for one in answers if one and isinstance(structured(one), str)]
-    if len(texts) >= FEW_ANSWERS and len(set(texts)) > 0.9 * len(texts):
+    cells = map(structured, answers)
+    items = (item for cell in cells for item in (cell if isinstance(cell, list) else [cell]))
+    texts = Counter(one for one in items if isinstance(one, str) and fold(one) not in NO_LABEL)
+    once = [text for text, count in texts.items() if count == 1]
+    if len(once) >= FEW_ANSWERS and len(once) > 2 / 3 * texts.total():
         raise BadCell(
-            f"the answers to {question!r} look like free text, such as {texts[0][:40]!r}. Export "
+            f"the answers to {question!r} look like free text, such as {once[0][:40]!r}. Export "
             "a question for labels. If these are labels, set `label_column` to that question."
         )
 
