@@ -17,24 +17,24 @@ import persuasion
 RUNS, REPEATS = 500, 5
 
 
-def main() -> None:
+def main(runs: int = RUNS, repeats: int = REPEATS) -> None:
     with tempfile.TemporaryDirectory() as name:
         overrides = ["data=demo", "system=tfidf", "tracking=false", f"output_dir={name}"]
         run = persuasion.run(persuasion.compose(*overrides))
         assert run
         result = json.loads((run.path / "result.json").read_bytes())
-        for number in range(1, RUNS):  # copies, each of which passes for another setting
-            result.hash = f"{number:012x}"
-            result.settings["system"]["c"] = result.identity["training"]["system"] = number
+        for number in range(1, runs):  # copies, each of which passes for another setting
+            result["hash"] = f"{number:012x}"
+            result["settings"]["system"]["c"] = result["identity"]["training"]["system"] = number
             copy = shutil.copytree(run.path, Path(name, f"copy-{result['hash']}"))
             (copy / "result.json").write_text(json.dumps(result, indent=2), encoding="utf-8")
         command = [sys.executable, "-m", "persuasion", "ls", "--runs", name]
         seconds = timeit.repeat(
             lambda: subprocess.run(command, check=True, capture_output=True),
             number=1,
-            repeat=REPEATS,
+            repeat=repeats,
         )
-    print(f"{RUNS} runs: {median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
+    print(f"{runs} runs: {median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from helpers import (
 )
 
 import persuasion
+from benchmarks import listing
 from persuasion.base.files import RESOURCES
 
 TFIDF = ["system=tfidf", "data=demo", "limit=60", "tracking=false"]
@@ -288,3 +289,8 @@ def test_a_run_s_taxonomy_scores_its_files_as_the_run_did(fruit):
 def test_a_setting_that_is_at_its_default_in_some_runs_is_a_column(fruit):
     cli("train", "--from", fruit.path / "config.yaml", "data.group_column=label")
     assert {row["settings"]["data.group_column"] for row in listed()} == {"None", "label"}
+
+
+def test_the_benchmark_of_ls_runs(capsys):
+    listing.main(runs=3, repeats=1)
+    assert "3 runs: " in capsys.readouterr().out
