@@ -5,14 +5,12 @@ python -m benchmarks.listing
 
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
-import timeit
 from pathlib import Path
 from statistics import median
 
 import persuasion
+from benchmarks.timing import python, timed
 
 RUNS, REPEATS = 500, 5
 
@@ -28,12 +26,7 @@ def main(runs: int = RUNS, repeats: int = REPEATS) -> None:
             result["settings"]["system"]["c"] = result["identity"]["training"]["system"] = number
             copy = shutil.copytree(run.path, Path(name, f"copy-{result['hash']}"))
             (copy / "result.json").write_text(json.dumps(result, indent=2), encoding="utf-8")
-        command = [sys.executable, "-m", "persuasion", "ls", "--runs", name]
-        seconds = timeit.repeat(
-            lambda: subprocess.run(command, check=True, capture_output=True),
-            number=1,
-            repeat=repeats,
-        )
+        seconds = timed(lambda: python("persuasion", "ls", "--runs", name), repeats)
     print(f"{runs} runs: {median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
 
 
