@@ -6,7 +6,7 @@ from typing import Any
 
 from persuasion.base import telemetry
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 telemetry.turn_off()
 __path__.append(str(Path(__file__).with_name("cli")))  # for `python -m persuasion.train`

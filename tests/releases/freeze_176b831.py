@@ -52,11 +52,12 @@ WITHOUT_BITSANDBYTES = [*LORA, "model.quantize=true", "seed=3", "output_dir=unqu
 
 
 def make_data():
-    from persuasion.files import RESOURCES
+    import persuasion
 
+    demo = Path(persuasion.__file__).with_name("resources") / "demo"
     Path("data").mkdir()
     for split, size in {"train": 24, "validation": 8, "test": 8, "test_bg": 2}.items():
-        lines = (RESOURCES / "demo" / f"{split}.jsonl").read_text("utf-8").splitlines(True)
+        lines = (demo / f"{split}.jsonl").read_text("utf-8").splitlines(True)
         Path(f"data/{split}.jsonl").write_text("".join(lines[:size]), "utf-8")
 
 
