@@ -1,5 +1,7 @@
 # Every target sets up .venv first if it is missing or out of date.
-PYTHON ?= python3
+CANDIDATES := python3 python3.13 python3.12 python3.11 python3.14
+PYTHON ?= $(shell for name in $(CANDIDATES); do \
+	$$name check_python.py 2>/dev/null && echo $$name && exit; done; echo python3)
 VENV ?= .venv
 DATA ?= semeval2024
 ARGS ?=
@@ -8,22 +10,28 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 FASTEST := dist/general
+# What follows a training looks where that wrote, and has nothing to do after one that only shows.
+RUNS = $(patsubst output_dir=%,--runs %,$(lastword $(filter output_dir=%,$(ARGS))))
+ONLY_SHOWS = $(filter dry_run=true dry_run=True --cfg -c --help -h --info,$(ARGS))
 TABLES := $(addprefix reproduce-,table1 table2 table4 table5 fralak)
 
 .PHONY: model demo setup test test-slow lint docs doctor ui bench $(TABLES)
 
 demo: $(READY)
 	$(BIN)/python -m persuasion.train sweeps=demo $(ARGS)
-	$(BIN)/python -m persuasion.report demo
+ifeq ($(ONLY_SHOWS),)
+	$(BIN)/python -m persuasion.report demo $(RUNS)
+endif
 
 model: $(READY)
 	$(BIN)/python -m persuasion.train sweeps=general $(ARGS)
-	rm -rf $(FASTEST)
-	$(BIN)/python -m persuasion.export general --to onnx --int8 -o $(FASTEST)
+ifeq ($(ONLY_SHOWS),)
+	$(BIN)/python -m persuasion.export general $(RUNS) --to onnx --int8 -o $(FASTEST) --overwrite
 	$(BIN)/persuasion predict $(FASTEST) --text "These crooked liars are ruining our town. Wake up!"
 	@echo "$(FASTEST) is the fastest form of the run general. To use it:"
 	@echo "  $(BIN)/persuasion predict $(FASTEST) posts.csv -o labelled.csv"
 	@echo "  $(BIN)/persuasion serve $(FASTEST)"
+endif
 
 setup: $(READY)
 
@@ -59,7 +67,11 @@ $(TABLES): reproduce-%: $(READY)
 # `dev` has every extra, so LLaMA loads in 4 bits.
 # pip compiles on one core, the libraries' own tests included, which takes minutes longer.
 $(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
+	@if [ -e $(BIN)/python ]; then \
+		$(BIN)/python check_python.py || { echo "To start anew, remove $(VENV)." >&2; exit 1; }; \
+	else \
+		python="$(PYTHON)"; $$python check_python.py && $$python -m venv $(VENV); \
+	fi
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
 	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib/*/site-packages persuasion || true
 	touch $@

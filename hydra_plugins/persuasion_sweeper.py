@@ -8,7 +8,8 @@ from omegaconf import DictConfig
 
 
 class PersuasionSweeper(Sweeper):
-    def __init__(self, params: dict[str, str] | None = None) -> None:
+    def __init__(self, params: dict[str, str] | None = None, **_: Any) -> None:
+        """The sweep reads any other option from Hydra's config."""
         self.params = params or {}
 
     def setup(

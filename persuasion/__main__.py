@@ -1,6 +1,8 @@
 """`persuasion <command>`, which is `python -m persuasion.<command>`."""
 
 import importlib
+import os
+import re
 import sys
 
 import persuasion
@@ -36,6 +38,8 @@ def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
     if command in COMMANDS:
         importlib.import_module(f"persuasion.cli.{command}").main(arguments)
+    elif command in ("-sc", "--shell-completion"):
+        _complete(arguments)
     elif command == "--version":
         print(persuasion.__version__)
     elif command in ("-h", "--help"):
@@ -43,6 +47,21 @@ def main() -> None:
         print(plain_table(["command", "job"], list(COMMANDS.items())))
     else:
         sys.exit(f"error: there is no command {command!r}.{did_you_mean(command, COMMANDS)}")
+
+
+def _complete(arguments: list[str]) -> None:
+    """Answer the shell's script that Hydra installs: with a command, or with `train`'s settings."""
+    line = os.environ.get("COMP_LINE", "")
+    program, *words = re.split(r"\s+", line.lstrip())
+    if not any(argument.startswith("query=") for argument in arguments):
+        words = ["train", ""]
+    elif len(words) < 2:
+        return print(*(name for name in COMMANDS if name.startswith("".join(words))))
+    if words[0] == "train":
+        os.environ["COMP_LINE"] = " ".join([program, *words[1:]])
+        own_configs = re.search(r"(--config-dir|-cd)[ =](\S+) ", line)
+        flags = list(own_configs.groups()) if own_configs else []
+        importlib.import_module("persuasion.cli.train").main([*flags, "-sc", *arguments])
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, finish, runs, start
 
+import check_python
 import persuasion
 
 # Each public name of the release, and its first parameters in their order.
@@ -56,3 +57,38 @@ def test_every_public_name_loads():
             list(inspect.signature(getattr(persuasion, name)).parameters) if parameters else []
         )
         assert accepted[: len(parameters.split())] == parameters.split(), name
+
+
+def made(*words, **options):
+    return subprocess.run(["make", "-C", ROOT, *words], capture_output=True, text=True, **options)
+
+
+def test_make_names_a_python_that_cannot_work_and_keeps_nothing_of_it(program):
+    program("make")
+    old = "import runpy, sys; sys.version_info = (3, 9); runpy.run_path('$1', run_name='__main__')"
+    Path("python").write_text(f'#!/bin/sh\nexec {sys.executable} -c "{old}"\n')
+    Path("python").chmod(0o755)
+    done = made("setup", f"PYTHON={Path.cwd()}/python", f"VENV={Path.cwd()}/venv")
+    assert done.returncode and "needs Python" in done.stderr and not Path("venv").exists()
+
+    oldest, newest = check_python.OLDEST[1], check_python.NEWEST[1]
+    assert f'">=3.{oldest},<3.{newest + 1}"' in (ROOT / "pyproject.toml").read_text()
+    assert f"Python 3.{oldest} to 3.{newest}" in (ROOT / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("version", "machine"), [((3, 14), "x86_64"), ((3, 12), "aarch64")])
+def test_a_missing_compiler_is_named_where_one_is_needed(monkeypatch, version, machine):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", version)
+        patch.setattr(sys, "platform", "linux")
+        patch.setattr("platform.machine", lambda: machine)
+        patch.setattr(check_python, "find_spec", lambda name: name != "pycld2")
+        patch.setenv("CXX", "no-such-compiler")
+        assert "C++ compiler" in check_python.fault()
+
+
+def test_make_model_exports_only_what_it_trained_and_deletes_nothing(program):
+    program("make")
+    assert "export" not in made("-n", "model", "ARGS=dry_run=true").stdout
+    lines = made("-n", "model", "ARGS=output_dir=elsewhere").stdout
+    assert "export general --runs elsewhere" in lines and "rm -" not in lines

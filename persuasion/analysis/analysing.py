@@ -240,5 +240,5 @@ class _Analysis:
             count = "They count in the shares, and not" if has_shares else "They do not count"
             said = f"The model skipped {counted(number, collection.unit)}: {why}."
             self.notes.append(f"{said} {count} in what it flagged.")
-        if self.skipped.total() == collection.size and not has_shares:
-            raise UserError(f"{self.notes[-1]} To label them all the same, add --any-language.")
+            if self.skipped.total() == collection.size:
+                raise UserError(f"{said} To label them all the same, add --any-language.")

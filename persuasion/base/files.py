@@ -30,18 +30,24 @@ _HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:6]
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a new folder, that becomes `path` if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove_abandoned(path.parent, path.name)
-    # A folder of its own, since libraries put their temporary files beside what they write.
-    holder = path.with_name(f".{path.name}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:6]}.partial")
-    holder.mkdir()
-    scratch = holder / "unfinished"
-    try:
+    with scratch_beside(path) as scratch:
         yield scratch
         if scratch.is_file():
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
         scratch.replace(path)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a new path on the same disk. What is left there goes, after a kill at the next call."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(path.parent, path.name)
+    # A folder of its own, since libraries put their temporary files beside what they write.
+    holder = path.with_name(f".{path.name}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:6]}.partial")
+    holder.mkdir()
+    try:
+        yield holder / "unfinished"
     finally:
         remove(holder)
 

@@ -1,6 +1,7 @@
 """A command replaces only what it wrote and nobody has changed since, unless it is told to."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,6 +32,28 @@ def output_file(
         with suppress(OSError):  # without the record, the next command only asks first
             if _stamp(path) != before:
                 written.put(name, sha256_of(path))
+
+
+def move_into(
+    folder: Path, scratch: Path, ours: Collection[str], refusal: Callable[[Path], UserError] | None
+) -> dict[str, str]:
+    """Put the files of `scratch` in the place of `ours` in the folder, and return their hashes.
+
+    Any other file stays. If one is in the way, nothing is touched and its `refusal` is raised.
+    """
+    files = sorted(path for path in scratch.rglob("*") if path.is_file())
+    new = {path.relative_to(scratch).as_posix(): sha256_of(path) for path in files}
+    for name in new.keys() - ours:
+        if refusal and (path := folder / name).exists() and sha256_of(path) != new[name]:
+            raise refusal(path)
+    for name in new:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).replace(folder / name)
+    for name in set(ours) - new.keys():
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):  # it stops at the first folder that still holds something
+            os.removedirs((folder / name).parent)
+    return new
 
 
 def refuse_inputs(path: Path, *inputs: object) -> None:

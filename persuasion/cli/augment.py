@@ -21,6 +21,7 @@ from persuasion.base.files import sha256_of
 from persuasion.cli import arguments
 from persuasion.config import parts
 from persuasion.corpora import augmentation
+from persuasion.data.chat import CHARACTERS_A_TOKEN
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.data.writing import write_records
 from persuasion.reading.taxonomies import load_descriptions, taxonomy_for
@@ -28,7 +29,6 @@ from persuasion.reading.taxonomies import load_descriptions, taxonomy_for
 MEMES = "the words on political memes, in English"
 NEW_NAME = "Give -o a new name. Replies are cached, so none is paid for twice."
 REPLY_TOKENS = 4096
-CHARACTERS_A_TOKEN = 4
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -61,10 +61,10 @@ def _augment(options: argparse.Namespace) -> None:
     requests = order.requests()
     new = augmentation.unanswered(writer, requests)
     log.info(
-        "%s to %s, of about %d tokens in all and at most %d in each reply. %d more are cached.",
+        "%s to %s, with about %d tokens in and %s. %d more are cached.",
         *(counted(len(new), "request"), writer.model),
         sum(len(writer.prompt + message) for message in new) // CHARACTERS_A_TOKEN,
-        *(writer.max_tokens, len(requests) - len(new)),
+        *(writer.tokens_out(len(new)), len(requests) - len(new)),
     )
     if options.dry_run:
         print(f"{writer.prompt}\n\n{requests[0].message}")

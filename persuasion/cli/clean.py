@@ -7,11 +7,12 @@ persuasion clean state=unfinished --remove
 persuasion clean --cache                  the cached output of frozen layers
 
 Each system's best setting stays, unless you name its run or give --all. So does whatever an
-ensemble, a running job or another run needs.
+ensemble, a running job, another run or a sweep that you did not name needs.
 """
 
 import argparse
 import sys
+from pathlib import Path
 
 from persuasion.base import console
 from persuasion.base.cache import frozen_dir, frozen_shards
@@ -20,8 +21,6 @@ from persuasion.base.errors import UserError
 from persuasion.base.files import disk_use, remove, remove_abandoned
 from persuasion.cli import arguments
 from persuasion.runs.folder import Run, all_runs
-from persuasion.runs.groups import grouped
-from persuasion.runs.ranking import complete_rankings, winners
 from persuasion.sweeps import cleaning, lookup
 
 
@@ -58,7 +57,7 @@ def _empty_cache(options: argparse.Namespace) -> None:
 
 
 def _shown(options: argparse.Namespace) -> list[Run]:
-    runs, best = _chosen(options)
+    runs, best, of_others = _chosen(options)
     if not options.remove:
         runs = [run for run in runs if run.model.is_dir()]
     staying = {
@@ -66,6 +65,7 @@ def _shown(options: argparse.Namespace) -> list[Run]:
         for run in runs
         if run in best
     }
+    staying = {run: of_others[run] for run in runs if run in of_others} | staying
     rest = [run for run in runs if run not in staying]
     staying |= cleaning.reasons_to_stay(rest, options.runs, options.remove)
     going = [run for run in runs if run not in staying]
@@ -80,8 +80,8 @@ def _shown(options: argparse.Namespace) -> list[Run]:
     return going
 
 
-def _chosen(options: argparse.Namespace) -> tuple[list[Run], set[Run]]:
-    """The runs, and those that are the best of their sweep or folder."""
+def _chosen(options: argparse.Namespace) -> tuple[list[Run], set[Run], dict[Run, str]]:
+    """Return the runs, the best of their sweep or folder, and those that are others' too."""
     names, conditions = lookup.names_and_conditions(options.words, options.runs)
     lots = [lookup.runs_called(name, options.runs) for name in names] or [all_runs(options.runs)]
     runs: list[Run] = []
@@ -89,17 +89,15 @@ def _chosen(options: argparse.Namespace) -> tuple[list[Run], set[Run]]:
     for name, lot in zip(names or [""], lots, strict=True):
         runs += lot
         if not options.all and (not name or lookup.is_sweep(name, options.runs)):
-            groups = grouped(run for run in lot if run.readable)
-            with_weights = [g for g in groups if any(run.model.is_dir() for run in g.runs)]
-            best.update(run for one in complete_rankings(groups) for run in one[0].runs)
-            best.update(run for group in winners(with_weights) for run in group.runs)
+            best |= cleaning.best_of(lot)
             if not options.remove:
                 best.update(run for run in lot if run.readable and run.is_ensemble)
         if name and lookup.is_sweep(name, options.runs):  # one that the user named is no part of it
             best.update(run for run in lot if not run.name.endswith(run.hash))
     if stranger := next((run for run in runs if not run.is_a_run), None):
         raise UserError(f"{stranger.path} is not a run's folder, and is left alone.")
-    return lookup.matching(list(dict.fromkeys(runs)), conditions), best
+    of_others = cleaning.wanted_by_others(names, options.runs, options.remove)
+    return lookup.matching(list(dict.fromkeys(runs)), conditions), best, of_others
 
 
 def _size(runs: list[Run], options: argparse.Namespace, unshared: bool = False) -> int:
@@ -120,9 +118,21 @@ def _clean(options: argparse.Namespace, going: list[Run]) -> None:
     for run in (run for run in going if run not in done):
         print(f"{run.name} stays: it is in use now.")
     if options.remove:
-        print(f"Removed {counted(len(done), 'run')}. `persuasion sync` takes them out of MLflow.")
+        print(f"Removed {counted(len(done), 'run')}.")
+        _take_out_of_mlflow(done, options.runs)
     else:
         print(f"Freed the weights of {counted(len(done), 'run')}. Their scores stay.")
+
+
+def _take_out_of_mlflow(removed: list[Run], output_dir: Path) -> None:
+    from persuasion.sweeps import standings
+    from persuasion.tracking import store
+    from persuasion.tracking.tracker import Tracker
+
+    tracker = Tracker(enabled=bool(removed) and store.exists())
+    for folder in {run.path.parent for run in removed}:
+        tracker.drop_gone(folder, only={run.name for run in removed})
+    standings.mirror(tracker, output_dir)
 
 
 if __name__ == "__main__":

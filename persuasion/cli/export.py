@@ -34,6 +34,9 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--check", metavar="FILE", help="also compare on these, by their labels")
     parser.add_argument("--log", action="store_true", help="mlflow: add it to its run")
     parser.add_argument("--register", metavar="NAME", help="mlflow: log it, and register it")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an export in DIR; your own files stay"
+    )
     arguments.add_model(parser)
     arguments.add_layout(parser, "reading FILE")
     options = parser.parse_args(argv)
@@ -52,8 +55,7 @@ def _export(options: argparse.Namespace) -> None:
     model = arguments.model_of(options, options.model, "fp32")
     if output.resolve().is_relative_to(model.folder.resolve()):
         raise UserError(f"{output} lies in the model itself. Give -o a folder elsewhere.")
-    run = Run(model.folder.parent) if model.folder.name == "model" else None
-    run = run if run and run.readable else None
+    run = Run.holding(model.folder)
     if logged and not run:
         raise UserError(
             f"{options.model} is no run, so MLflow has none to add it to. Give the run."
@@ -80,7 +82,9 @@ def _export(options: argparse.Namespace) -> None:
         remarks += [card.OTHER_THRESHOLDS] if options.threshold else []
         return card.for_library(its_card, found.library, [*of_precision, *remarks])
 
-    found = exporting.export(model, options.to, output, card_of, texts, options.int8)
+    found = exporting.export(
+        model, options.to, output, card_of, texts, options.int8, options.overwrite
+    )
     print(
         f"Wrote the folder {output}, for {found.library}.",
         *of_precision,

@@ -13,7 +13,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ from persuasion.data.writing import (
     write_records,
 )
 from persuasion.inference import showing
+from persuasion.inference.inputs import SAMPLE
 from persuasion.inference.labelling import Labelled, Omissions, PassageCount, label_stream
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
@@ -44,6 +45,10 @@ RECORDS = FORMATS + TYPED_FORMATS
 OURS = (
     *("id", "text", "labels", "probabilities"),
     *("spans", "evidence", "found_in", "skipped", "cut"),
+)
+FOR_FOREIGN_TEXTS = (
+    "Translate them with --translate local or --translate openai, or label them as they are with "
+    "--any-language."
 )
 WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
 
@@ -120,7 +125,14 @@ def _predict(options: argparse.Namespace) -> None:
     spans |= form == "terminal" and model.decision.has_spans and not translator
 
     translator = translator and translator.into(model.language)
-    how, omissions = Options(spans, windows, options.any_language), Omissions()
+    is_submission = _is_a_submission(form, options)
+    if is_submission and not (translator or options.any_language or spans or windows):
+        from persuasion.runs.submitting import translator_of_its_run
+
+        examples = chain(first := list(islice(examples, SAMPLE)), examples)
+        translator = translator_of_its_run(model, first, options.runs)
+    how = Options(spans, windows, options.any_language or is_submission)
+    omissions = Omissions(FOR_FOREIGN_TEXTS)
     labelled = omissions.counting(label_stream(model, examples, how, translator))
     if file.of_documents:
         labelled = (passages := PassageCount(model.taxonomy)).counting(labelled)
@@ -135,7 +147,6 @@ def _predict(options: argparse.Namespace) -> None:
     elif form == "semeval2021":
         records = (
             span_submission(one.id, found.spans or (), one.text if with_texts else None)
-            | found.omissions
             for one, found in labelled
         )
         write_records(records, options.output, "json")
@@ -180,6 +191,12 @@ def _format(options: argparse.Namespace) -> str:
     if options.text and not (output or named):
         return "terminal"
     return format_of(output, options.format, RECORDS)
+
+
+def _is_a_submission(form: str, options: argparse.Namespace) -> bool:
+    """Return whether a scorer is to read the output, which then has no room for a remark."""
+    is_plain_json = form == "json" and not (options.probabilities or options.spans)
+    return is_plain_json or form == "semeval2021" or bool(options.sample_submission)
 
 
 def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespace) -> None:
@@ -231,6 +248,8 @@ def _record(
     if with_input:
         record["text"] = str(example.text)
     record["labels"] = prediction.most_specific if options.no_ancestors else prediction.labels
+    if _is_a_submission(form, options):
+        return record
     if options.probabilities:
         record["probabilities"] = {k: round(v, 6) for k, v in prediction.probabilities.items()}
     if prediction.spans is not None:

@@ -58,6 +58,7 @@ def _single_run(settings: Settings) -> None:
         return dry_run.of_grid(grid.Grid("run", [{}], [settings]))
     if hardware.rank_and_size()[1] == 1:
         sharing.claim_gpus(settings.devices)
+    hardware.require_what_was_launched(settings.precision, "precision" in settings.given)
     if run := scheduler.run(settings):
         print(overview(run.ranked_record, run.path))
         if settings.tracking:

@@ -27,7 +27,7 @@ def main(argv: list[str] | None = None) -> None:
     signals.stop_like_ctrl_c()
     with console.command():
         from persuasion.sweeps import lookup, standings
-        from persuasion.tracking.store import without_secrets
+        from persuasion.tracking.store import has_server, without_secrets
         from persuasion.tracking.tracker import Tracker
 
         if options.sweep and not lookup.is_sweep(options.sweep, options.runs):
@@ -36,6 +36,8 @@ def main(argv: list[str] | None = None) -> None:
         tracker.close_dead_runs()
         if tracker.failure:
             raise UserError("Cannot open MLflow's store. Check MLFLOW_TRACKING_URI.")
+        if not has_server():  # there, another machine may have a folder of the same name
+            tracker.drop_gone(options.runs)
         standings.mirror(tracker, options.runs)
         if tracker.uri.startswith("http"):
             page = tracker.runs_page(options.sweep, shared=True)

@@ -3,7 +3,8 @@
 import inspect
 import pkgutil
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ import yaml
 
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.base.files import CONF
-from persuasion.config.settings import Part
+from persuasion.config.own_code import Code, code_of
+from persuasion.config.settings import CODE, EXTENDS, NOT_OPTIONS, Part, Settings
 
 
 def shipped(group: str, name: str) -> Part:
@@ -43,13 +45,15 @@ def shipped_targets(group: str) -> set[str]:
 
 
 def options(part: Part) -> dict[str, Any]:
-    return {key: value for key, value in part.items() if key not in ("name", "_target_")}
+    return {key: value for key, value in part.items() if key not in NOT_OPTIONS}
 
 
 def resolve(part: Part) -> Callable[..., Any]:
     """The class or function that the part names."""
     try:
         return pkgutil.resolve_name(part["_target_"])
+    except SyntaxError as error:
+        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}. Mend it.") from None
     except (ImportError, AttributeError, KeyError, ValueError) as error:
         raise UserError(
             f"Cannot import {part.get('_target_')!r} for {part.get('name')!r}: {error}. "
@@ -74,10 +78,10 @@ def build(part: Part, *arguments: Any) -> Any:
 
 
 def typed(group: str, part: Part) -> Part:
-    """The part, with its options held against the target's signature and given their types."""
+    """The part, stamped, with its options held against the target's signature and typed."""
     import pydantic
 
-    accepted, found = parameters(resolve(part)), dict(part)
+    accepted, found = parameters(resolve(part)), dict(stamped(part))
     for key, value in options(part).items():
         if key not in accepted:
             hint = did_you_mean(key, options(part).keys() - {key})
@@ -101,3 +105,37 @@ def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 def is_ours(part: Part) -> bool:
     return str(part.get("_target_", "persuasion.")).startswith("persuasion.")
+
+
+def code(part: Part) -> Code:
+    return code_of(part["_target_"], resolve(part))
+
+
+def stamped(part: Part) -> Part:
+    """Return the part with what its name does not say of a user's code, as that is now."""
+    if is_ours(part):
+        return part
+    bases = (f"{base.__module__}.{base.__name__}" for base in getattr(resolve(part), "__mro__", ()))
+    extended = next((base for base in bases if base in shipped_targets("system")), None)
+    return unstamped(part) | {CODE: code(part).digest} | ({EXTENDS: extended} if extended else {})
+
+
+def unstamped(part: Part) -> Part:
+    return {key: value for key, value in part.items() if key not in (CODE, EXTENDS)}
+
+
+def with_stamps(settings: Settings) -> Settings:
+    stamps: dict[str, Any] = {group: stamped(part) for group, part in settings.parts.items()}
+    return replace(settings, **stamps)
+
+
+def require_same_code(part: Part, since: str, fix: str) -> None:
+    """Raise if the code of a stamped part has been edited."""
+    if CODE in part and part[CODE] != code(part).digest:
+        raise UserError(f"The code of {part['_target_']} has changed since {since}. {fix}")
+
+
+def require_as_sent(chosen: Iterable[Part]) -> None:
+    """Raise if a job would run other code than the command that sent it had."""
+    for part in chosen:
+        require_same_code(part, "the command began", "Repeat it, so that all its runs are alike.")

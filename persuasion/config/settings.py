@@ -37,6 +37,9 @@ PRECISIONS = ("fp32", "bf16", "int8")
 
 # A swappable piece: its `name`, the `_target_` that builds it, and that target's own options.
 Part = dict[str, Any]
+# A user's own part is stamped with a hash of its code, and with the class of ours that it extends.
+CODE, EXTENDS = "_code_", "_extends_"
+NOT_OPTIONS = ("name", "_target_", CODE, EXTENDS)
 
 
 @dataclass
@@ -289,13 +292,25 @@ class Settings:
         return bool(self.model.teacher or self.teacher.model)
 
     @property
+    def parts(self) -> dict[str, Part]:
+        """The parts that name a class or a function, by their groups."""
+        chosen = {group: getattr(self, group) for group in PART_GROUPS}
+        return {group: part for group, part in chosen.items() if "_target_" in part}
+
+    @property
+    def built_in_system(self) -> str | None:
+        """The name of our class that its system is or extends, such as `FineTune`."""
+        target = self.system.get(EXTENDS) or self.system.get("_target_", "")
+        return target.rpartition(".")[2] if target.startswith("persuasion.") else None
+
+    @property
     def fine_tunes(self) -> bool:
-        return self.system.get("_target_") == "persuasion.systems.finetune.FineTune"
+        return self.built_in_system == "FineTune"
 
     @property
     def reads_descriptions(self) -> bool:
         """Whether its system labels by them, and so can do without training texts."""
-        return "descriptions" in self.system and self.system["_target_"].startswith("persuasion.")
+        return "descriptions" in self.system and self.built_in_system is not None
 
     @property
     def output_folder(self) -> Path:

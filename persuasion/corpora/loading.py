@@ -168,6 +168,13 @@ def _with_breaks(split: Split, name: str, data: DataConfig) -> Split:
     return replace(split, written_breaks=written)
 
 
+def missing_evaluation(corpus: Corpus) -> list[str]:
+    """Return the evaluation splits that a corpus on disk may yet get, as a shared task's does."""
+    if corpus.name in ("semeval2024", "semeval2024-images"):
+        return [name for name in semeval2024.NAMES if name not in corpus.held_out | corpus.learnt]
+    return [] if corpus.evaluation else ["test"]
+
+
 def real_name(data: DataConfig) -> str:
     if data.name in ("auto", "custom") and (mixed := mixture.entries(data)):
         name = "+".join(str(one.name) for one in mixed)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from threading import Event
 from typing import Any, ClassVar, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from persuasion.base.errors import UserError, import_extra
+from persuasion.base.files import digest
 
 # Narrow on purpose: a meme may well begin with "I'm sorry" or "I can't".
 REFUSAL = re.compile(
@@ -26,6 +28,12 @@ PAPER_MODEL = "gpt-4"  # OpenAI shut it down on 2026-10-23
 REASONING_MODEL = re.compile(r"o\d|gpt-(?:[5-9]|\d\d)")  # others show it in their first reply
 REASONING_TOKENS = 8192
 END_OF_THOUGHTS = "</think>"  # some servers leave them in, with or without the opening tag
+CHARACTERS_A_TOKEN, MOST_BYTES_A_TOKEN = 4, 12
+SMALLEST_CONTEXT, USUAL_CONTEXT = 256, 2048
+CUT_PROMPT = (
+    "the server read only {:,} tokens of the prompt; give it a longer context, which for Ollama "
+    "is OLLAMA_CONTEXT_LENGTH"
+)
 GO_ON = "Finished replies are cached: run the same command to go on."
 
 
@@ -63,9 +71,19 @@ class Chat:
         self.patience = {"timeout": timeout, "max_retries": retries}
 
     def identity(self) -> dict[str, Any]:
-        # Some servers answer to any model name, and their output must not pass for OpenAI's.
+        # Some servers answer to any model name, and many call theirs `default`.
         provider = "other" if self.base_url else "openai"
-        return {"provider": provider, "model": self.model, "prompt": self.prompt}
+        server = {"server": server_of(self.base_url)} if self.base_url else {}
+        return {"provider": provider, "model": self.model, "prompt": self.prompt, **server}
+
+    def tokens_out(self, requests: int) -> str:
+        """Return in words the most tokens that so many replies can take, with any thoughts."""
+        plain = requests * self.max_tokens
+        if self.reasons or not self.base_url:
+            return f"at most {plain + self.reasons * requests * REASONING_TOKENS:,} out"
+        asked_twice = min(requests, self.concurrency) * self.max_tokens  # until it shows it reasons
+        most = plain + requests * REASONING_TOKENS + asked_twice
+        return f"at most {most:,} out, or {plain:,} if the model does not reason"
 
     def ask(self, texts: Sequence[str], deliver: Callable[[str, Reply], None]) -> None:
         """One request for each text. Replies are delivered as they come, from any thread."""
@@ -116,6 +134,8 @@ class Chat:
             reply = None
         if not getattr(reply, "choices", None):
             raise UserError(f"The server's reply is no chat completion. Check its URL. {GO_ON}")
+        if self.base_url and (read := _cut_at(reply, f"{self.prompt}\n{text}")):
+            return Reply(None, CUT_PROMPT.format(read))
         if not reasons and _ran_out_while_reasoning(reply):
             self.reasons = True
             return self._ask(client, text)
@@ -145,6 +165,28 @@ class Chat:
             429: "Lower `concurrency`, or wait.",
         }
         return f"the server answered {status}. {fixes.get(status, 'Try again later.')}"
+
+
+def server_of(url: str) -> str:
+    """Return a name for the server that shows neither its address nor a password in it."""
+    parts = urlsplit(url)
+    place = parts.netloc.rpartition("@")[2].lower().replace("localhost", "127.0.0.1")
+    return digest([place, parts.path.rstrip("/")])
+
+
+def _cut_at(reply: Any, prompt: str) -> int | None:
+    """Return how many tokens the server read, if it has silently cut the prompt, as Ollama does.
+
+    That shows in fewer tokens than any tokenizer would give, or in exactly a context's usual size.
+    """
+    read = getattr(reply.usage, "prompt_tokens", None)
+    if not isinstance(read, int) or read < SMALLEST_CONTEXT:  # some servers make that figure up
+        return None
+    words = re.findall(r"\w+", prompt)
+    fewest = sum(max(1, len(word.encode()) // MOST_BYTES_A_TOKEN) for word in words)
+    fills_a_context = read >= USUAL_CONTEXT and 1 in (read.bit_count(), (read + 1).bit_count())
+    looks_longer = len(prompt) > CHARACTERS_A_TOKEN * read
+    return read if read < fewest or (fills_a_context and looks_longer) else None
 
 
 def _fault_of_the_text(error: Any) -> str | None:

@@ -271,6 +271,11 @@ class Corpus:
         """It is validation, unless that is a corpus which must stay unseen."""
         return self.seen or self.validation
 
+    @property
+    def may_have_translations(self) -> bool:
+        """Whether `data.translations` means anything: a mixture's languages may differ."""
+        return bool(self.about or self.train.translations)
+
     @cached_property
     def all_train(self) -> Split:
         if not self.added:

@@ -12,7 +12,9 @@ from typing import Any, Self
 from warnings import warn
 
 import numpy as np
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from persuasion.base.console import counted
@@ -34,6 +36,7 @@ from persuasion.scoring.scores import Probabilities
 from persuasion.sweeps.hydra_adapter import compose
 
 Labelling = Taxonomy | Mapping[str, Sequence[str]] | Sequence[str] | Path | str | None
+SUREST = 1e-15  # the least distance of a probability from 0 and 1, so that its logit is finite
 _one_at_a_time = threading.Lock()  # Hydra and torch's seed are global
 
 
@@ -109,6 +112,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """[texts, classes], in the order of `classes_`. With one label a text, a row sums to 1."""
         return self._judged(X)[0]
+
+    @available_if(lambda self: not self._form.is_single)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the logits of `predict_proba`, for several labels a text.
+
+        scikit-learn's scorers prefer them, and would take two columns of probabilities for one.
+        """
+        return logit(self._judged(X)[0].clip(SUREST, 1 - SUREST))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The hF1. With one label a text and no hierarchy, that is the accuracy."""

@@ -49,6 +49,7 @@ class Form:
     names: list[str]
     taxonomy: Taxonomy
     with_ancestors: bool = False  # whether the lists had them
+    unnamed_parents: frozenset[str] = frozenset()  # which no list had, and so no answer has
 
     @classmethod
     def of(cls, given: Any, taxonomy: Taxonomy | None, indexed: Sequence[str] | None) -> "Form":
@@ -85,9 +86,9 @@ class Form:
                 np.array([own.get(one, one) for one in taxonomy.labels]),
                 list(taxonomy.labels),
             )
-        return cls(
-            kind, classes, names, taxonomy, all(taxonomy.closure(one) == set(one) for one in sets)
-        )
+        closed = all(taxonomy.closure(labels) == set(labels) for labels in sets)
+        parents = frozenset(taxonomy.labels).difference(taxonomy.leaves, *sets)
+        return cls(kind, classes, names, taxonomy, closed, parents)
 
     @property
     def is_single(self) -> bool:
@@ -144,12 +145,11 @@ class Form:
         if self.kind != "lists":
             flags = given[:, self.columns].astype(int)
             return pd.DataFrame(flags, index, self.classes) if self.kind == "frame" else flags
-        own, sets = (
-            dict(zip(self.names, self.classes.tolist(), strict=True)),
-            self.taxonomy.decode(given),
-        )
+        classes = dict(zip(self.names, self.classes.tolist(), strict=True))
+        allowed = classes.keys() - self.unnamed_parents
+        sets = [[name for name in row if name in allowed] for row in self.taxonomy.decode(given)]
         sets = sets if self.with_ancestors else list(map(self.taxonomy.most_specific, sets))
-        return [[own[name] for name in row if name in own] for row in sets]
+        return [[classes[name] for name in row] for row in sets]
 
 
 def _kind_of(given: Any) -> tuple[Any, Any]:

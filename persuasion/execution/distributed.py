@@ -18,21 +18,23 @@ PATIENCE = timedelta(days=7)
 
 @cache
 def accelerator() -> Any:
-    from accelerate import Accelerator, InitProcessGroupKwargs
+    """Return Accelerate's state of this process: its device, its rank and the number of ranks.
 
-    made = Accelerator(
-        cpu=device_kind() == "cpu",  # without this, CPU ranks would each train alone
-        mixed_precision="no",
-        gradient_accumulation_steps=1,
-        kwargs_handlers=[InitProcessGroupKwargs(timeout=PATIENCE)],
-    )
+    An `Accelerator` would fix the precision of the whole process, and so clash with a user's own.
+    """
+    from accelerate import PartialState
+
+    # Without `cpu`, CPU ranks would each train alone.
+    made = PartialState(cpu=device_kind() == "cpu", timeout=PATIENCE)
     if made.num_processes != (size := rank_and_size()[1]):
         raise UserError(f"Accelerate sees {made.num_processes} of the {size} processes.")
     return made
 
 
 def sum_over_ranks(values: Tensor) -> Tensor:
-    return accelerator().reduce(values, "sum") if accelerator().num_processes > 1 else values
+    from accelerate.utils import reduce
+
+    return reduce(values, "sum") if accelerator().num_processes > 1 else values
 
 
 def sum_gradients(weights: Iterable[nn.Parameter]) -> None:

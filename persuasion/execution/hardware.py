@@ -20,6 +20,22 @@ def rank_and_size() -> tuple[int, int]:
     return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
+def require_what_was_launched(precision: str, is_given: bool) -> None:
+    """Raise if `accelerate launch` was asked for something that would silently not happen."""
+    wants_ranks = "ACCELERATE_USE_CPU" in os.environ and "MASTER_PORT" in os.environ
+    if wants_ranks and rank_and_size()[1] == 1:
+        raise UserError(
+            "`accelerate launch` has started one process, and not those that you asked for: it "
+            "starts several only on several GPUs. Leave it out, and add devices=N."
+        )
+    asked = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+    if asked != "no" and not is_given and asked != real_precision(precision):
+        raise UserError(
+            f"Accelerate's mixed precision {asked} has no effect here, since precision is a "
+            "setting of the run. Add precision=bf16 or precision=fp32."
+        )
+
+
 def cores() -> int:
     """Those that this process may use, without their second threads."""
     allowed = len(allowed_cores())

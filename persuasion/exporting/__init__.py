@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from persuasion.base.errors import CannotExport, UserError, import_extra
-from persuasion.base.files import atomic, write_text
+from persuasion.base.files import scratch_beside, write_text
+from persuasion.base.outputs import move_into
 from persuasion.data.examples import numbered
 from persuasion.data.samples import demo_texts
+from persuasion.execution.signals import HeldSignals
+from persuasion.formats.file_index import export_files, write_index
 from persuasion.inference import loading
 from persuasion.inference.model import Model
 from persuasion.scoring.scores import Probabilities
@@ -49,13 +52,21 @@ def export(
     card_of: Callable[[Comparison], str],
     texts: Sequence[str],
     int8: bool,
+    overwrite: bool = False,
 ) -> Comparison:
-    """Nothing is left at `folder` unless the export gives the original's scores of the texts."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise UserError(f"{folder} is not empty. Give -o a new folder.")
+    """Nothing changes in `folder` unless the export gives the original's scores of the texts.
+
+    With `overwrite`, an earlier export's files there go, and any others stay.
+    """
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, and an export is a folder. Give -o another name.")
+    if folder.exists() and any(folder.iterdir()) and not overwrite:
+        raise UserError(
+            f"{folder} is not empty. Give -o a new folder, or add --overwrite to replace an export."
+        )
     write = _writer(model, kind, int8)
     original = model.score(texts)  # first, since merging an adapter changes the model
-    with atomic(folder.resolve()) as scratch:
+    with scratch_beside(folder.resolve()) as scratch:
         library, score = write(scratch)
         exported = np.asarray(score(texts), np.float32)
         gap = np.abs(exported - original)
@@ -68,7 +79,13 @@ def export(
         write_text(scratch / "README.md", card_of(found))
         for path in scratch.rglob("*.safetensors"):  # the library makes them private
             path.chmod(scratch.stat().st_mode & 0o666)
+        with HeldSignals():
+            write_index(folder, move_into(folder, scratch, export_files(folder), _in_the_way))
     return found
+
+
+def _in_the_way(path: Path) -> UserError:
+    return UserError(f"{path} is not as an export wrote it. Move it away, or give -o a new folder.")
 
 
 def _writer(model: Model, kind: str, int8: bool) -> Callable[[Path], Written]:

@@ -38,7 +38,7 @@ def layers_of(model: Classifier) -> Layers:
     head, backbone = model.head.eval(), model.backbone
     if isinstance(head, EvidenceHead):
         raise CannotExport("no stock class scores tokens as head=evidence does. Use --to onnx")
-    if isinstance(head, FlatHead) and len(head.hidden):
+    if type(head) is FlatHead and len(head.hidden):
         return Layers(_of(head.hidden[1]), _of(head.output))
     basis = torch.eye(backbone.width, device=model.device)
     bias = head(0 * basis[:1])[0].clone()

@@ -1,5 +1,6 @@
 """An MLflow pyfunc model: the saved model, and a copy of this package to run it. No pickle."""
 
+import re
 import shutil
 import tempfile
 import warnings
@@ -16,9 +17,7 @@ from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT
 from persuasion.inference.model import Model
 from persuasion.tracking.tracker import import_mlflow
 
-ALWAYS = "mlflow numpy pandas pyyaml safetensors annotated-types filelock psutil tqdm pycld2"
-FOR_ONNX = "onnxruntime tokenizers"
-FOR_THE_REST = "torch transformers accelerate peft scikit-learn scipy pydantic"
+NOT_FOR_ONNX = {"torch", "transformers", "accelerate", "peft"}
 
 
 def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
@@ -28,7 +27,9 @@ def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
         theirs = not all(map(parts.is_ours, (settings.system, settings.head, settings.style)))
         if theirs or settings.model.trust_remote_code:
             raise CannotExport("it runs code from outside persuasion, which would not travel")
-    needed = f"{ALWAYS} {FOR_THE_REST if own else FOR_ONNX}".split()
+    needed = _dependencies()
+    if not own:
+        needed = [*(name for name in needed if name not in NOT_FOR_ONNX), "onnxruntime"]
     needed += ["openai"] if any("base_url" in one.system for one in own) else []
     needed += ["bitsandbytes"] if any(one.model.quantize for one in own) else []
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -59,6 +60,12 @@ def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
         return loaded.model.score(texts)
 
     return score
+
+
+def _dependencies() -> list[str]:
+    """Return the names of all that this package requires, since the export holds all of it."""
+    required = (line for line in metadata.requires("persuasion") or () if "extra ==" not in line)
+    return [re.split(r"[^\w.-]", line)[0] for line in required]
 
 
 def _signature() -> Any:

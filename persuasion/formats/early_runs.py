@@ -1,4 +1,4 @@
-"""The runs of 0.1.0: correcting their results as they are read, and finding them again.
+"""The runs of earlier releases: correcting their results as they are read, and finding them again.
 
 Their files stay as they are. An upgrade never trains a run again that was right.
 """
@@ -17,6 +17,7 @@ from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.data.examples import Corpus
 from persuasion.data.taxonomy import LabelMatrix
+from persuasion.formats import early_chats
 from persuasion.formats.hashes import ensemble_hash
 from persuasion.formats.result import Result, read_result
 from persuasion.formats.run_files import RunFiles
@@ -101,10 +102,14 @@ def standing_run(
     settings: Settings, identity: dict[str, Any], output_dir: Path
 ) -> tuple[Settings, dict[str, Any]] | None:
     """The settings and identity of a finished run that had an earlier default, and was right."""
-    for former, its_identity in _former_defaults(settings, identity):
+    serverless = early_chats.without_servers(identity)
+    candidates = [(settings, serverless)] if serverless != identity else []
+    for former, its_identity in (*candidates, *_former_defaults(settings, serverless)):
         for path in output_dir.glob(f"*-{digest(its_identity)}/result.json"):
             with suppress(UserError):
-                if read_result(path).is_early:
+                result = read_result(path)
+                is_former = result.is_early or its_identity is serverless
+                if is_former and early_chats.had_these_servers(result, identity):
                     return former, its_identity
     return None
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from persuasion.base.files import digest
 from persuasion.config import parts
-from persuasion.config.settings import EXECUTION_KEYS, PART_GROUPS, Part, Settings
+from persuasion.config.settings import CODE, EXECUTION_KEYS, PART_GROUPS, Part, Settings
 from persuasion.formats.result import Result
 
 LAYOUT = """text_column label_column id_column label_names label_separator label_map header
@@ -63,18 +63,20 @@ def significant(value: Any) -> Any:
 
 
 def part_identity(part: Part) -> dict[str, Any]:
-    """Our parts go by their last name, so their modules may move."""
+    """Our parts go by their last name, so their modules may move. A user's go by their code."""
     target = part["_target_"]
     kind = target.rpartition(".")[2] if parts.is_ours(part) else target
-    return {"kind": kind, **parts.options(_significant_part(part))}
+    code = {CODE: part[CODE]} if CODE in part else {}
+    return {"kind": kind, **parts.options(_significant_part(part)), **code}
 
 
 def cell_identity(settings: Settings | dict[str, Any]) -> dict[str, Any]:
-    """What tells one cell of a sweep from another. How it is run does not."""
+    """What tells one cell of a sweep from another. How it is run does not, nor an edit of code."""
     if isinstance(settings, dict):
         settings = Settings.from_dict(settings)
     found = significant(settings) | settings.schedule
-    found |= {group: _significant_part(found[group]) for group in PART_GROUPS if group in found}
+    for group in found.keys() & PART_GROUPS:
+        found[group] = _significant_part(parts.unstamped(found[group]))
     if not settings.model.windows:  # false was the default, and most corpora have no long text
         found["model"].pop("windows", None)
     rates = found["recipe"]["model_lr"].items()

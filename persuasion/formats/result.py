@@ -100,6 +100,11 @@ class Refit(_Stored):
     folds: list[str]  # their folders' names
 
 
+class Git(_Stored):
+    commit: str
+    modified: bool  # whether a tracked file differed from it
+
+
 class Header(_Stored):
     """What is known before any training. An ensemble has default settings and no identity."""
 
@@ -118,6 +123,7 @@ class Header(_Stored):
         pydantic.PlainSerializer(Settings.to_dict),
     ] = Field(default_factory=Settings)
     identity: Annotated[dict[str, Any], having("training data")] = {"training": {}}
+    git: Git | None = None  # of the working folder, when the run began
 
 
 class _Metrics(TypedDict):

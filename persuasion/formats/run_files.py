@@ -28,6 +28,7 @@ T = TypeVar("T")
 SUFFIXES = {"scores": "parquet", "words": "safetensors"}
 SOURCE_KEYS = ("corpus", "language", "enriched")
 BY_SPLIT = ("scores", "predictions", "gold", "resamples", "words", "spans")
+OWN_CODE = "code"  # a copy of the files that define the user's own parts
 
 
 @dataclass(frozen=True)

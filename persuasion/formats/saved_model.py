@@ -12,6 +12,7 @@ from typing import Any
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned, write_json, write_text
+from persuasion.config.parts import require_same_code, unstamped
 from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.formats.hashes import part_identity
@@ -218,8 +219,9 @@ def start_head(weights: Path, settings: Settings, taxonomy: Taxonomy) -> Path:
     own, leave = theirs["settings"], "or leave model.keep_head out."
     if Taxonomy(theirs["taxonomy"]) != taxonomy:
         raise UserError(f"{model} has other labels. Set data.taxonomy={model}, {leave}")
-    if part_identity(own["head"]) != part_identity(settings.head):
+    if part_identity(unstamped(own["head"])) != part_identity(unstamped(settings.head)):
         raise UserError(f"{model} has another head. Set head={own['head']['name']}, {leave}")
+    require_same_code(own["head"], f"{model} was trained", f"Restore it, {leave}")
     if (pooling := own["recipe"]["pooling"]) != settings.recipe.pooling:
         raise UserError(f"{model} pools otherwise. Set recipe.pooling={pooling}, {leave}")
     if "vision" in own or settings.uses_images:

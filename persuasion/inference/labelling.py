@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from persuasion.base.console import counted, log, one_line, progress
-from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, NO_ANSWER, some
+from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, NO_ANSWER, UserError, some
 from persuasion.data.examples import Example, in_chunks
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.translation import Translator, report_failures, translate
@@ -58,16 +58,22 @@ def _in_translation(
 class Omissions:
     """The ids of the texts that were skipped or cut, by the reason."""
 
-    def __init__(self) -> None:
+    def __init__(self, ways_on: str = "Add --any-language to label them as they are.") -> None:
+        self.ways_on = ways_on  # for texts in a foreign language
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.cut: list[str] = []
 
     def counting(self, labelled: Iterable[Labelled]) -> Iterator[Labelled]:
+        """Pass them on, and raise at their end if every one was skipped."""
+        any_read = False
         for example, found in labelled:
             if found.skipped:
                 self.skipped[found.skipped].append(example.id)
             self.cut += [example.id] if found.cut else []
+            any_read |= not found.skipped
             yield example, found
+        if self.skipped and not any_read:
+            raise UserError(" ".join(["No text was labelled.", *self.lines(), *self._advice()]))
 
     @property
     def untranslated(self) -> int:
@@ -96,13 +102,11 @@ class Omissions:
         return found
 
     def log(self) -> None:
-        for line in self.lines():
+        for line in (*self.lines(), *self._advice()):
             log.info(line)
-        if any("translate it" in why for why in self.skipped):
-            log.info(
-                "Translate them with --translate local or --translate openai, or label them as "
-                "they are with --any-language."
-            )
+
+    def _advice(self) -> list[str]:
+        return [self.ways_on] if any("translate it" in why for why in self.skipped) else []
 
 
 class PassageCount:

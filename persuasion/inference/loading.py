@@ -11,6 +11,7 @@ from persuasion.config.settings import Settings
 from persuasion.data.styles import style_of
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.execution import hardware
+from persuasion.formats.run_files import OWN_CODE
 from persuasion.formats.saved_model import (
     SHARED,
     WEIGHTS,
@@ -81,6 +82,10 @@ def _system(
     if not trust_code:
         _refuse_foreign_code(settings)
         check_configs(folder / WEIGHTS)
+    for part in settings.parts.values():
+        copy = folder.parent / OWN_CODE
+        restore = f"Restore it from {copy}" if copy.is_dir() else "Restore it"
+        parts.require_same_code(part, f"{folder} was trained", f"{restore}, or train again.")
     system: System = parts.build(settings.system, settings, Taxonomy(description["taxonomy"]))
     system.remember = False  # predicting leaves no trace of the texts
     system.shared = shared

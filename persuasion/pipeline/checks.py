@@ -7,7 +7,7 @@ import numpy as np
 
 from persuasion.base.errors import UserError, some
 from persuasion.config import parts
-from persuasion.config.settings import PART_GROUPS, ModelConfig, Settings
+from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.examples import Corpus, Split
 from persuasion.pipeline import targets
 from persuasion.scoring.objective import objective_of
@@ -17,8 +17,7 @@ from persuasion.systems.base import System
 
 def check_settings(settings: Settings) -> Settings:
     """Every value, and every part's options against its code."""
-    groups = [group for group in PART_GROUPS if "_target_" in getattr(settings, group)]
-    typed = {group: parts.typed(group, getattr(settings, group)) for group in groups}
+    typed = {group: parts.typed(group, part) for group, part in settings.parts.items()}
     return Settings.from_dict(asdict(settings) | typed)
 
 

@@ -78,6 +78,8 @@ class EnsemblePlan(Plan):
             raise UserError(
                 f"{self.folder} already holds something else. Choose a new folder with -o."
             )
+        since = f"{self.runs[0].name} was scored by it"
+        parts.require_same_code(self.runs[0].record.metric, since, "Repeat the members' commands.")
         mixer, decision, found = self._decide()
         votes = round(decision.thresholds[0] * len(self.runs) + 0.5) if self.counts_votes else None
         details = {"members": [run.name for run in self.runs], "votes": votes, **mixer.to_dict()}

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
+from typing import Any
 
 from persuasion.base.files import digest
+from persuasion.base.git import checkout
 from persuasion.config.settings import Settings
 from persuasion.corpora.splits import count_copies
 from persuasion.data.examples import Split
-from persuasion.formats.result import Data, Header, HeldOut, Mixed
+from persuasion.formats.result import Data, Git, Header, HeldOut, Mixed
 from persuasion.pipeline.identity import inputs_hash
 from persuasion.pipeline.training_plan import TrainingPlan, Untranslated
 
@@ -17,6 +19,7 @@ def header_of(
 ) -> Header:
     settings = plan.settings
     named = replace(settings, data=replace(settings.data, name=plan.corpus.name))
+    git: dict[str, Any] = {"git": Git(**state._asdict())} if (state := checkout()) else {}
     return Header(
         kind="run",
         hash=plan.hash,
@@ -26,10 +29,18 @@ def header_of(
         metric=settings.metric,
         axes=plan.axes,
         data=_data(plan),
-        splits={n: _held_out(plan, n, one, failed.get(n, {})) for n, one in held_out.items()},
+        splits=splits_of(plan, held_out, failed),
         settings=Settings.from_dict(named.to_dict()),
         identity=plan.identity,
+        **git,
     )
+
+
+def splits_of(
+    plan: TrainingPlan, held_out: dict[str, Split], failed: Untranslated
+) -> dict[str, HeldOut]:
+    each = held_out.items()
+    return {name: _held_out(plan, name, split, failed.get(name, {})) for name, split in each}
 
 
 def _data(plan: TrainingPlan) -> Data:

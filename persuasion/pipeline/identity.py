@@ -5,7 +5,7 @@ from typing import Any
 
 from persuasion.base.files import digest
 from persuasion.config import parts
-from persuasion.config.settings import PART_GROUPS, USUAL_METRIC, Settings
+from persuasion.config.settings import CODE, USUAL_METRIC, Part, Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Corpus, Example, Split
 from persuasion.data.styles import takes_written_breaks
@@ -41,6 +41,8 @@ def run_identity(
     if settings.refit:
         training["refit"] = [settings.folds, settings.data.split_seed]  # they choose its epoch
         training["refit"] += [settings.fold_by] if settings.fold_by != "example" else []
+    if CODE in settings.system and type(system).identity is System.identity:
+        training["settings"] = _open_to_any_system(settings)
     if teacher:
         unlabelled = corpus.unlabelled and corpus.unlabelled.hash
         images = [corpus.images_hash] if "vision" in teacher.record.axes else []
@@ -57,7 +59,7 @@ def run_identity(
         "data": corpus.content_hash,
         "style": part_identity(settings.style),
         "threshold": part_identity(settings.threshold),
-        "translate": translator,
+        "translate": translator and translator | _code_of(settings.translate),
     }
     if settings.metric != USUAL_METRIC:
         metric = {"name": settings.objective, **part_identity(settings.metric)}
@@ -79,6 +81,19 @@ def run_identity(
     if system.learns_spans:
         identity["spans"] = corpus.spans_hash
     return identity
+
+
+def _open_to_any_system(settings: Settings) -> dict[str, Any]:
+    """Return the settings that count for a system which does not say which of them it reads."""
+    chosen = cell_identity(settings)
+    named = {group: part_identity(getattr(settings, group)) for group in ("head", "loss")}
+    return {
+        key: chosen[key] for key in ("model", "recipe", "precision", *settings.schedule)
+    } | named
+
+
+def _code_of(part: Part) -> dict[str, str]:
+    return {CODE: part[CODE]} if CODE in part else {}
 
 
 def training_key(identity: dict[str, Any], system: System, train: Split, validation: Split) -> str:
@@ -111,7 +126,7 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
 
     None proves nothing. Only a plan's hash knows all the settings that give the same run.
     """
-    ours = all(parts.is_ours(getattr(settings, group)) for group in PART_GROUPS)
+    ours = all(map(parts.is_ours, settings.parts.values()))
     rests_on_more = settings.model.start_from or settings.is_taught or settings.uses_images
     rests_on_more = rests_on_more or settings.reads_descriptions
     if not ours or rests_on_more or parts.options(settings.translate):

@@ -3,6 +3,8 @@
 from contextlib import suppress
 
 from persuasion.base.console import log
+from persuasion.config.own_code.sources import forget_sources
+from persuasion.config.parts import with_stamps
 from persuasion.config.settings import Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.execution import locks, ranks
@@ -15,7 +17,7 @@ from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Plan, Request
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.runs.folder import NEEDED_BY, Run, tidy
+from persuasion.runs.folder import NEEDED_BY, SINGLE_RUN, Run, tidy
 from persuasion.runs.groups import FOR_A_STUDENT
 from persuasion.tracking.tracker import Tracker
 
@@ -29,7 +31,8 @@ def run(settings: Settings) -> Run | None:
     corpora, (rank, size) = Corpora(), rank_and_size()
     request = Request(Tracker(settings.tracking), needs_weights=settings.keep != "none")
     refuse_idle_settings([settings])
-    settings = with_recipe(settings, corpora)
+    forget_sources()
+    settings = with_recipe(with_stamps(settings), corpora)
     found = find_finished(settings, corpora) if size == 1 else None
     if found and found.is_done(request.needs_weights):
         log.info("This run is already finished.")
@@ -46,7 +49,7 @@ def run(settings: Settings) -> Run | None:
             found = finish(plan, request)
     tidy(settings.output_folder)
     if found.record.sweep and request.needs_weights:
-        found.pin("a single run")
+        found.pin(SINGLE_RUN)
     return found
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from persuasion.config.parts import require_as_sent
 from persuasion.config.settings import Settings
 from persuasion.execution import ranks
 from persuasion.execution.hardware import rank_and_size
@@ -40,7 +41,8 @@ def follow(plan: TrainingPlan) -> None:
 
 
 def _on_each_rank(job: dict[str, Any], tell: Callable[[Any], None]) -> None:
-    plan = TrainingPlan(Settings.from_dict(job["settings"]), remarks=job["remarks"])
+    require_as_sent((settings := Settings.from_dict(job["settings"])).parts.values())
+    plan = TrainingPlan(settings, remarks=job["remarks"])
     if rank_and_size()[0] > 0:
         return follow(plan)
     with ranks.leading():

@@ -12,21 +12,27 @@ from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
 from persuasion.config import parts
 from persuasion.config.settings import ModelConfig, Settings
+from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Example, Split, numbered
 from persuasion.runs.folder import Run
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.scores import Probabilities
 
 
-def settings_of_teacher(student: Settings) -> Settings:
+def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
     """For `teacher=`. It has its student's data, fold, style, head and loss."""
     own, name = student.teacher, str(student.teacher.model)
     model = ModelConfig(f"{own.name}-teacher", name, name, freeze=own.freeze, layers=own.layers)
+    translations = own.translations
+    if not corpora.as_on_disk(student.data).may_have_translations:
+        if translations == "added":
+            raise UserError("teacher.translations: no text has one. Set data.translation_column.")
+        translations = "unused"  # every text is in the corpus's language already
     return replace(
         student,
         model=replace(model, trust_remote_code=student.model.trust_remote_code),
         teacher=type(own)(),
-        data=replace(student.data, translations=own.translations, unlabelled=None),
+        data=replace(student.data, translations=translations, unlabelled=None),
         threshold=parts.shipped("threshold", "single" if is_single(student.threshold) else "fine"),
         translate=parts.shipped("translate", "none"),
         recipe=replace(student.recipe, last_epoch=False),
@@ -44,6 +50,8 @@ def probabilities(
     """Their mean, and whether any of them can read each example."""
     said = np.zeros((len(teachers), len(examples), len(teachers[0].taxonomy)))
     read = np.zeros(said.shape[:2], bool)
+    # One that this command trained has the student's own parts.
+    trusted = student.model.trust_remote_code or bool(student.teacher.model)
     for at, teacher in enumerate(teachers):
         data = teacher.record.settings.data
         translates = data.translations == "instead"
@@ -51,7 +59,7 @@ def probabilities(
         read[at] = [text is not None for text in texts]
         own = [one.with_text(t) for one, t in zip(examples, texts, strict=True) if t is not None]
         if own:
-            scores = _scores(teacher, own, student.model.trust_remote_code)
+            scores = _scores(teacher, own, trusted)
             read[at, read[at]] = [one is not None for one in scores]
             said[at, read[at]] = np.reshape([one for one in scores if one], (-1, said.shape[2]))
     mean: Any = said.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]

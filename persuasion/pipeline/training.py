@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import filterfalse
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ import numpy as np
 from persuasion.base.console import explain, log
 from persuasion.base.errors import UserError
 from persuasion.base.files import link_tree, remove
+from persuasion.config import parts
+from persuasion.config.settings import Settings
 from persuasion.data.examples import Split
 from persuasion.execution import ranks
 from persuasion.execution.sharing import CoreShare
@@ -20,11 +24,12 @@ from persuasion.execution.signals import HeldSignals, exit_as_error
 from persuasion.execution.usage import Usage
 from persuasion.formats import sketch
 from persuasion.formats.result import Header, Refit
-from persuasion.formats.run_files import RunFiles
+from persuasion.formats.run_files import OWN_CODE, RunFiles
 from persuasion.formats.saved_model import WEIGHTS
 from persuasion.pipeline import leaks, refitting, targets
 from persuasion.pipeline.headers import header_of
 from persuasion.pipeline.plan import Request
+from persuasion.pipeline.reuse import inputs_of, run_to_reuse
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs import cross_fitting
 from persuasion.runs.folder import Run
@@ -47,7 +52,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
     header = header_of(plan, held_out, untranslated, request.sweep)
     if folds:
         del held_out[VALIDATION]
-    if not (donor := _run_to_reuse(plan, header, request.needs_weights)):
+    if not (donor := run_to_reuse(plan, header.splits, request.needs_weights)):
         plan.system.check_machine()
     in_work, shown = run.in_work(header.settings.to_dict()), request.tracker.running(run, header)
     with in_work, shown, CoreShare(), Usage() as cost, ExitStack() as until_committed:
@@ -63,6 +68,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
         if (model := run.staging / "model").exists():
             with suppress(leaks.Unknown):  # then it is unknown of this model too
                 sketch.write(leaks.seen_in(plan.settings, plan.needs, plan.corpora), model)
+        _copy_own_code(plan.settings, run.staging / OWN_CODE)
         decision, outcomes = _decide(plan, outputs, header)
         files = RunFiles.write(run.staging, header, decision, outcomes, facts | cost.so_far())
         run.commit(cross_fitting.ranked(files, folds))
@@ -86,30 +92,14 @@ def free_memory() -> None:
         torch.cuda.empty_cache()
 
 
-def _run_to_reuse(plan: TrainingPlan, header: Header, needs_weights: bool) -> Run | None:
-    """A finished run of the same training that has all that this one needs."""
-    wanted = set(_inputs(plan, header).values())
-    for run in sorted(plan.same_training(), key=lambda run: not run.has_weights):
-        has_scores = wanted <= set(_inputs(plan, run.record).values())
-        if run.has_weights or (has_scores and not needs_weights):
-            return run
-    return None
-
-
-def _inputs(plan: TrainingPlan, header: Header) -> dict[str, str]:
-    """Equal for splits that one training scores alike. Offsets need the very same texts."""
-    splits = header.splits.items()
-    return {name: one.inputs + (one.hash if plan.predicts_spans else "") for name, one in splits}
-
-
 def _reuse(plan: TrainingPlan, donor: Run, held_out: Mapping[str, Split], header: Header) -> Scored:
     log.info("Same training as %s: taking it from there.", donor.name)
     theirs = donor.record
-    scored = {inputs: name for name, inputs in _inputs(plan, theirs).items()}
+    scored = {inputs: name for name, inputs in inputs_of(plan, theirs.splits).items()}
     system: System | None = None
     outputs = {}
     for name, split in held_out.items():
-        if same := scored.get(_inputs(plan, header)[name]):
+        if same := scored.get(inputs_of(plan, header.splits)[name]):
             outputs[name] = donor.output(same)
             if unanswered := theirs.splits[same].unanswered:
                 header.splits[name].unanswered = unanswered
@@ -187,6 +177,13 @@ def _save_weights(system: System, run: Run) -> None:
             f"Cannot write the weights to {run.path} ({explain(error)}) Free some disk "
             "space and run the same command again, or use keep=none."
         ) from error
+
+
+def _copy_own_code(settings: Settings, folder: Path) -> None:
+    for part in filterfalse(parts.is_ours, settings.parts.values()):
+        for name, content in parts.code(part).files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
 
 
 def _decide(

@@ -11,15 +11,15 @@ from filelock import BaseFileLock
 from persuasion import hub
 from persuasion.base.files import digest
 from persuasion.config import parts
-from persuasion.config.settings import PART_GROUPS, Settings
+from persuasion.config.settings import Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import DESCRIBED, Split
 from persuasion.data.languages import Languages
 from persuasion.data.offsets import Alignment
-from persuasion.data.translation import Translator, report_failures, translate
+from persuasion.data.translation import Translator, cached, report_failures, translate
 from persuasion.data.windows import usual_size
 from persuasion.execution import locks
-from persuasion.formats import early_runs
+from persuasion.formats import early_chats, early_runs
 from persuasion.pipeline import checks, identity, leaks, long_texts, recipes, refitting, teachers
 from persuasion.pipeline.plan import Need, Plan
 from persuasion.predictors import Predictor
@@ -53,11 +53,14 @@ class TrainingPlan(Plan):
         windows = long_texts.in_windows(settings, system, self.corpora)
         self.teacher: TrainingPlan | None = None
         if settings.teacher.model:
-            self.teacher = TrainingPlan(teachers.settings_of_teacher(settings), self.corpora)
+            self.teacher = TrainingPlan(
+                teachers.settings_of_teacher(settings, self.corpora), self.corpora
+            )
         planned = self.teacher.identity if self.teacher else None
         self.identity: dict[str, Any] = identity.run_identity(
             settings, system, corpus, translation, leaks.teacher_of(settings), planned, windows
         )
+        early_chats.take_over_replies(self.identity, self.output_dir)
         if not self.run.finished and (
             standing := early_runs.standing_run(settings, self.identity, self.output_dir)
         ):
@@ -105,6 +108,15 @@ class TrainingPlan(Plan):
     def is_translated(self, split: Split) -> bool:
         return self.translator is not None and split.language != self.corpus.train.language
 
+    @property
+    def texts_to_translate(self) -> set[str]:
+        """The held-out texts whose translations are not cached yet."""
+        foreign = filter(self.is_translated, self.corpus.held_out.values())
+        texts = {text for split in foreign for text in split.texts}
+        return (
+            texts - cached(translator, texts).keys() if (translator := self.translator) else texts
+        )
+
     def prepare(self) -> tuple[dict[str, Split], Untranslated]:
         """The held-out splits, translated if asked."""
         splits, translator, untranslated = self.corpus.held_out, self.translator, {}
@@ -129,7 +141,7 @@ class TrainingPlan(Plan):
             self.prepare()  # its translations are cached
         trusted = self.settings.model.trust_remote_code
         files = [str(path) for source in sources for path in hub.download(source, trusted)]
-        ours = all(parts.is_ours(getattr(self.settings, group)) for group in PART_GROUPS)
+        ours = all(map(parts.is_ours, self.settings.parts.values()))
         return files if ours and not trusted else None
 
     def new_system(self) -> System:
@@ -225,4 +237,4 @@ class TrainingPlan(Plan):
 
     @property
     def _reads_only_text(self) -> bool:
-        return not self.settings.uses_images and self.settings.system["name"] != "constant"
+        return not self.settings.uses_images and self.settings.built_in_system != "Constant"

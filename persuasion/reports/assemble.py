@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from persuasion.base.files import digest
 from persuasion.config.settings import ARRANGEMENT
 from persuasion.corpora.loading import BUILT_IN
-from persuasion.reports import curves, details, figures, published
+from persuasion.reports import comparability, curves, details, figures, published
 from persuasion.reports.by_corpus import corpus_tables
 from persuasion.reports.confusions import confusions_tables
 from persuasion.reports.document import Block, Command, Document, Table
@@ -15,7 +16,7 @@ from persuasion.reports.effects import baselines_tables, effects, effects_table
 from persuasion.reports.selection import Selection
 from persuasion.reports.tables import Line, gaps, results_table, split_lines
 from persuasion.runs.choices import varying_choices
-from persuasion.runs.groups import Group, grouped, telling_choices
+from persuasion.runs.groups import BASELINES, Group, grouped, telling_choices
 from persuasion.runs.overview import data_remarks
 from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
@@ -42,7 +43,7 @@ def assemble(selection: Selection) -> Document:
     warnings = list(selection.warnings)
     if paper_tables := published.BY_SWEEP.get(selection.sweep):
         blocks += paper_tables(groups, selection.missing)
-        warnings += published.warnings_for(selection)
+        warnings += comparability.warnings_for(selection)
     elif selection.missing:
         blocks.append(_missing_table(selection.missing, selection.cells))
     warnings += dict.fromkeys(filter(None, (group.record.data.caveat for group in groups)))
@@ -96,8 +97,12 @@ def _section(
         blocks.append(results_table(f"results{suffix}", title, lines, _remarks(groups)))
     distinct = {group.experiments: group for _, group in reversed(named)}
     shown = [(name, group) for name, group in named if distinct[group.experiments] is group]
-    blocks.append(figures.scores_figure(f"scores{suffix}", shown, baselines, ranked))
-    blocks += baselines_tables(suffix, shown[: figures.MOST_SETTINGS], baselines)
+    against = partial(_measured_against, groups=groups, set_apart=baselines)
+    common = [
+        one for one in against(best) if all(one.data_version == g.data_version for _, g in shown)
+    ]
+    blocks.append(figures.scores_figure(f"scores{suffix}", shown, common, ranked))
+    blocks += baselines_tables(suffix, shown[: figures.MOST_SETTINGS], against)
     if len({group.choices.get(curves.SIZE) for group in compared}) > 1:
         along = (
             *curves.FOLLOWING_THE_SIZE,
@@ -116,10 +121,9 @@ def _section(
         table = results_table(f"splits{suffix}", "Every evaluation split", by_split)
         blocks.append(replace(table, ranking=None))
 
-    of_the_best = [one for one in baselines if one.data_version == best.data_version]
-    beside = [(group.choices["system"], group) for group in of_the_best or baselines]
+    beside = [(group.choices["system"], group) for group in against(best) if group in baselines]
     blocks += details.spans_tables(suffix, named)
-    blocks += details.groups_tables(suffix, named + beside)
+    blocks += details.groups_tables(suffix, named + beside, ranked and len(named) > 1)
     # An ensemble is what its members were trained for, even if one of them did better.
     name, focus = next((one for one in named if one[1].runs[0].is_ensemble), named[0])
     which = (
@@ -170,6 +174,27 @@ def _baselines(groups: Sequence[Group], selection: Selection) -> list[Group]:
         or (trained and group.is_baseline and times[group.choices["system"]] == 1)
     ]
     return found if len(found) < len(groups) else []
+
+
+def _measured_against(
+    group: Group, groups: Sequence[Group], set_apart: Sequence[Group]
+) -> list[Group]:
+    """Return the setting's baselines, which learnt from the same data and have the same test.
+
+    Where a sweep has several settings of a baseline's system, its best on validation stands for it.
+    """
+    references = []
+    for system in BASELINES:
+        alike = [
+            other
+            for other in groups
+            if other.choices["system"] == system and other.examples() == group.examples()
+            if other.data_version == group.data_version
+        ]
+        plain = [other for other in alike if other in set_apart]
+        rivals = [] if group.choices["system"] in (system, BASELINES[0]) else best_first(alike)
+        references += (plain or rivals)[:1]
+    return references
 
 
 def _remarks(groups: Sequence[Group]) -> list[str]:

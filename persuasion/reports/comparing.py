@@ -54,10 +54,14 @@ def compare(
         tests.append(splits.sample(unseen, entry.limit, DataConfig.split_seed))
 
     found: dict[str, Records] = {name: [] for name in (*models, CONSTANT)}
+    not_skipped = dict.fromkeys(models, sum(map(len, tests)))
     for entry, test in zip(corpora, tests, strict=True):
         for name, model in models.items():
             outcome, skipped = _labelled(model, test, any_language)
             found[name] += by_corpus.as_records(taxonomy, outcome)
+            not_skipped[name] -= skipped
+            if not not_skipped[name]:
+                raise UserError(f"{name} skipped every text. For foreign ones, add --any-language.")
             if skipped:
                 texts = counted(skipped, "text")
                 notes.append(

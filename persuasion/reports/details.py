@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from persuasion.base.console import gigabytes
+from persuasion.config.settings import EXTENDS
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import OUR_METRICS, draws_of, interval_of, labels_of
-from persuasion.runs.choices import varying_choices
+from persuasion.reports.tables import best_among
+from persuasion.runs.card import TWO_THRESHOLDS
+from persuasion.runs.choices import has_effect, varying_choices
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
 from persuasion.scoring.base_rates import for_choosing
@@ -50,31 +53,40 @@ def labels_table(suffix: str, name: str, group: Group) -> Table:
 
     by_run = [judged_labels(run.headline) for run in group.runs]
     judged = set().union(*by_run)
-    single = group.runs[0].record.decision.single
-    names = group.runs[0].taxonomy.labels
-    thresholds = [
-        dict(zip(names, r.record.decision.shown_thresholds.tolist(), strict=True))
-        for r in group.runs
-    ]
+    decisions = [run.record.decision for run in group.runs]
+    thresholds = {"threshold": np.mean([one.thresholds for one in decisions], axis=0)}
+    if any(decision.calibrator for decision in decisions):
+        calibrated = [decision.shown_thresholds for decision in decisions]
+        thresholds["calibrated_threshold"] = np.mean(calibrated, axis=0)
+    thresholds = {} if decisions[0].single else thresholds
     records: list[dict[str, Any]] = [
         {"label": label}
         | {key: average(label, key) for key in ("gold", "predicted", "precision", "recall", "f1")}
-        | ({} if single else {"threshold": mean(one[label] for one in thresholds)})
-        for label in group.runs[0].taxonomy.labels
+        | {key: float(values[column]) for key, values in thresholds.items()}
+        for column, label in enumerate(group.runs[0].taxonomy.labels)
         if label in judged
     ]
     rows = [
         [label, f"{gold:.0f}", f"{predicted:.0f}", *(f"{value:.3f}" for value in rest)]
         for label, gold, predicted, *rest in map(dict.values, records)
     ]
-    header = ["label", "gold", "predicted", "P", "R", "F1", "threshold"][: len(rows[0])]
+    header = [
+        "label",
+        "gold",
+        "predicted",
+        "P",
+        "R",
+        "F1",
+        *(key.replace("_", " ") for key in thresholds),
+    ]
     notes = [f"Means over {len(group.runs)} runs."] if len(group.runs) > 1 else []
+    notes += [TWO_THRESHOLDS] if len(thresholds) > 1 else []
     return Table(
         f"labels{suffix}", f"Each label in {group.headline}: {name}", header, rows, notes, records
     )
 
 
-def groups_tables(suffix: str, named: Named) -> list[Table]:
+def groups_tables(suffix: str, named: Named, is_ranked: bool) -> list[Table]:
     """By the values of `data.group_column`: the best setting, and then all side by side."""
     if not (named := [(name, g) for name, g in named if "groups" in g.runs[0].headline]):
         return []
@@ -119,8 +131,9 @@ def groups_tables(suffix: str, named: Named) -> list[Table]:
                 f"{metric} in each group",
                 header,
                 rows,
-                best=0,
+                best=0 if is_ranked else None,
                 scores=header,
+                best_means=best_among(best, [group for _, group in named]),
             )
         )
     return tables
@@ -210,21 +223,11 @@ def hyperparameters_table(suffix: str, named: Named) -> Table:
 
 def _is_listed(key: str, best: Group) -> bool:
     value, parent = best.choices[key], key.partition(".")[0]
-    if key.startswith("model.lora"):
-        return "lora" in best.record.identity["training"]
-    if key.startswith("teacher."):
-        return "teacher" in best.record.axes and value != "None"
-    if key == "model.teacher_share":
-        return best.record.settings.is_taught
-    if key == "recipe.epoch_threshold" and (
-        best.record.single or best.record.settings.recipe.last_epoch
-    ):
-        return False
-    if key in ("folds", "fold_by"):
-        return "fold" in best.record.axes
     unset = value in ("None", "none", "False", "", "['train']") or key.endswith(".grid")
-    named = key.endswith(("_target_", ".alias", ".hub_id", ".name")) and key != "model.name"
-    return not (unset or named or parent in UNLISTED)
+    named = (
+        key.endswith(("_target_", EXTENDS, ".alias", ".hub_id", ".name")) and key != "model.name"
+    )
+    return has_effect(key, best.record) and not (unset or named or parent in UNLISTED)
 
 
 def _compute(best: Group, groups: Sequence[Group]) -> list[list[str]]:

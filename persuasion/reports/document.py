@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 NUMBER = re.compile(r"([-+]?[\d.]+(e[-+]?\d+)?( to [-+]?[\d.]+)?|-|missing)?")
+BEST = "the best on validation"
 BOOKKEEPING = ("#", "run", "remark")  # columns that a paper has no use for
 
 
@@ -24,6 +25,7 @@ class Table:
     ranking: list[int] | None = None  # of a main table: its rows, the best first
     spare: dict[str, list[str]] = field(default_factory=dict)  # further columns, to be asked for
     settings: Sequence[str] = ()  # the columns that say what a row is
+    best_means: str = BEST  # for the caption
     excerpt: "Table | None" = None  # the rows and columns that the user chose
 
     @cached_property

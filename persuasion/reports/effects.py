@@ -1,6 +1,6 @@
 """What changing one choice does to the metric, from pairs of runs that differ in nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -57,13 +57,12 @@ def effects(groups: Sequence[Group]) -> list[Effect]:
 
 
 def baselines_tables(
-    suffix: str, named: Sequence[tuple[str, Group]], baselines: Sequence[Group]
+    suffix: str, named: Sequence[tuple[str, Group]], baselines: Callable[[Group], list[Group]]
 ) -> list[Table]:
     """Two intervals may overlap where the difference on the same examples is clear."""
     records = []
     for name, group in named:
-        alike = [one for one in baselines if one.examples() == group.examples()]
-        for baseline in [one for one in alike if one.data_version == group.data_version] or alike:
+        for baseline in baselines(group):
             draws, count = draws_of([*group.runs, *baseline.runs], group.headline), len(group.runs)
             gain = group.mean(group.metric) - baseline.mean(group.metric)
             found = estimate(gain, draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1))

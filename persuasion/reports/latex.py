@@ -51,9 +51,7 @@ def _float(block: Table) -> str:
     ]
     header, *body = (" & ".join(row) + r" \\" for row in (map(latex_text, block.header), *rows))
     kind = "table*" if sum(widths) + 2 * len(widths) > WIDEST_COLUMN else "table"
-    caption = f"{block.title}." + (
-        " Bold: the best on validation." if block.best is not None else ""
-    )
+    caption = f"{block.title}." + (f" Bold: {block.best_means}." if block.best is not None else "")
     return "\n".join(
         [
             rf"\begin{{{kind}}}[tbp]\centering\small",

@@ -143,6 +143,7 @@ def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
 
     try:
         like = settings_of(beside, corpora := Corpora())
+        parts.require_same_code(like.metric, f"{beside.name} was scored", "Repeat its command.")
     except (UserError, OSError) as error:
         log.warning("No %s baseline: %s", system, explain(error))
         return []

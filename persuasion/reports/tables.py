@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from persuasion.base.console import counted
-from persuasion.reports.document import Table
+from persuasion.reports.document import BEST, Table
 from persuasion.reports.resampling import interval_of
 from persuasion.runs.groups import Group
 from persuasion.runs.overview import NO_BETTER, beats_the_constant
@@ -100,6 +100,8 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         name, title, header, rows, notes, records, missing, best[0] if len(best) == 1 else None
     )
     table.settings = keys
+    if winner:
+        table.best_means = best_among(winner, [one for one in ranked if one.folds == judged])
     table.spare = {
         title_of(key): [_shown(record, key, "") for record in records]
         for key in ("hP", "hR", "hF1", "micro_f1", "macro_f1")
@@ -114,6 +116,15 @@ def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[
         return not {row[column] for row in rows} <= idle
 
     return table.cut(range(len(rows)), list(filter(tells, range(len(header)))))
+
+
+def best_among(winner: Group, groups: Sequence[Group]) -> str:
+    """Return in what sense the winner is the best, where another row may score higher."""
+    higher = [group for group in groups if group.validation_score > winner.validation_score]
+    baselines = list(dict.fromkeys(one.choices["system"] for one in higher if one.is_baseline))
+    aside = [f"the baselines, of which {' and '.join(baselines)} did better"] if baselines else []
+    aside += dict.fromkeys(f"runs that were {one.flaw}" for one in higher if one.flaw)
+    return f"{BEST}, apart from {', and '.join(aside)}" if aside else BEST
 
 
 def _with_sizes(lines: Sequence[Line]) -> list[Line]:

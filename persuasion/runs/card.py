@@ -48,6 +48,10 @@ GENRES = {
 ELSEWHERE = "On other genres and languages it has not been scored, and it may do much worse."
 OWN_TERMS = "The terms of this data are not known to persuasion: state them before you share it."
 GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilities
+TWO_THRESHOLDS = (
+    "The threshold is the one that was chosen, on the scores before calibration. The calibrated "
+    "threshold is the same cut in the probabilities that `predict` shows, so it differs by label."
+)
 OTHER_THRESHOLDS = "This export has other thresholds than those behind the scores above."
 FROM_FP32 = "It was trained and scored in {}. This export is made from its weights in fp32."
 AS_TRAINED = (
@@ -221,16 +225,20 @@ def _metadata(result: Result, name: str, bases: list[str]) -> dict[str, Any]:
 
 
 def _label_table(result: Result) -> str:
+    decision = result.decision
+    thresholds = {"threshold": decision.thresholds}
+    thresholds |= {"calibrated threshold": decision.shown_thresholds} if decision.calibrator else {}
     rows = [
         [
             label,
-            f"{result.decision.shown_thresholds[result.decision.taxonomy.index[label]]:.3g}",
+            *(f"{values[decision.taxonomy.index[label]]:.3g}" for values in thresholds.values()),
             *(str(found[key]) for key in ("gold", "predicted")),
             *(f"{found[key]:.3f}" for key in ("precision", "recall", "f1")),
         ]
         for label, found in judged_labels(result.headline).items()
     ]
-    return markdown_table(["label", "threshold", "gold", "predicted", "P", "R", "F1"], rows)
+    table = markdown_table(["label", *thresholds, "gold", "predicted", "P", "R", "F1"], rows)
+    return f"{table}\n\n{TWO_THRESHOLDS}" if decision.calibrator else table
 
 
 def _training_notes(result: Result) -> list[str]:

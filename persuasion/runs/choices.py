@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from persuasion.config.settings import EXECUTION_KEYS, REPEATS, Settings, flattened
+from persuasion.config.parts import is_ours
+from persuasion.config.settings import CODE, EXECUTION_KEYS, EXTENDS, REPEATS, Settings, flattened
 from persuasion.formats.result import Header
 from persuasion.runs.folder import Run
+from persuasion.scoring.decisions import is_single
 
 AXES = (
     *("system", "method", "model", "teacher", "recipe", "lr", "style", "loss", "head", "threshold"),
@@ -14,7 +16,8 @@ AXES = (
 # What our other systems never read.
 FINE_TUNING = ("model", "head", "loss", "recipe", "precision")
 SCHEDULE = ("lr", "epochs", "batch_size")
-UNTOLD = ("name", "_target_", "alias", "hub_id")  # a choice's own name says these
+UNTOLD = ("name", "_target_", EXTENDS, "alias", "hub_id")  # a choice's own name says these
+OF_THE_CONFIG = ("model.alias", "model.hub_id")
 LAST_RESORTS = ("model used", "data hash", "folder")
 
 
@@ -39,6 +42,20 @@ def choices_with_repeats(run: Run) -> dict[str, str]:
     axes |= {"model": own.model.label, "recipe": own.recipe.name} if own.fine_tunes else {}
     repeats = {key: str(getattr(own, key)) for key in REPEATS if getattr(own, key) is not None}
     return _choices(own, axes, {}) | repeats
+
+
+def has_effect(key: str, header: Header) -> bool:
+    """Return whether the run had a use for that setting, given its others."""
+    settings = header.settings
+    if key.startswith("model.lora"):
+        return "lora" in header.identity["training"]
+    if key.startswith("teacher."):
+        return "teacher" in header.axes
+    if key == "model.teacher_share":
+        return settings.is_taught
+    if key == "recipe.epoch_threshold":
+        return not (is_single(settings.threshold) or settings.recipe.last_epoch)
+    return key not in ("folds", "fold_by") or "fold" in header.axes or settings.refit
 
 
 def varying_choices(all_choices: Sequence[dict[str, str]]) -> list[str]:
@@ -72,6 +89,11 @@ def _choices(
     if system.startswith("persuasion.") and not system.endswith("FineTune"):
         unread = (*FINE_TUNING, *(() if system.endswith("Fralak") else SCHEDULE))
         found = {key: value for key, value in found.items() if key.partition(".")[0] not in unread}
+    if found.get("model.name") != found.get("model.hub_id"):  # they name the model it replaces
+        found = {key: value for key, value in found.items() if key not in OF_THE_CONFIG}
+    for group, part in settings.parts.items() if settings else ():
+        if not is_ours(part):  # before 0.3.0, a run did not record its code
+            found.setdefault(f"{group}.{CODE}", "unknown")
     found |= {"vision": "none", "teacher": "none", "weights": "equal", **axes}
     found |= {"precision": training["precision"]} if "precision" in training else {}
     found |= {"model used": str(training["model"])} if "model" in training else {}

@@ -13,24 +13,20 @@ import yaml
 from persuasion.base.console import log
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned, remove, remove_abandoned, write_json, write_text
-from persuasion.config.settings import Settings
+from persuasion.config.settings import CODE, Settings
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.execution import locks
 from persuasion.execution.signals import HeldSignals
 from persuasion.formats import early_runs
 from persuasion.formats.result import RUN_FORMAT, Result
-from persuasion.formats.run_files import BY_SPLIT, RunFiles
+from persuasion.formats.run_files import BY_SPLIT, OWN_CODE, RunFiles
 from persuasion.formats.saved_model import describe_model, is_whole
 from persuasion.runs import cross_fitting
 from persuasion.runs.card import model_card
 
 NEEDED_BY = "needed by the run "
-OUR_PINS = (
-    NEEDED_BY,
-    "ensemble ",
-    "sweep ",
-    "a single run",
-)  # other lines of keep.txt are a user's
+SINGLE_RUN = "a single run"
+OUR_PINS = (NEEDED_BY, "ensemble ", "sweep ", SINGLE_RUN)  # other lines of keep.txt are a user's
 
 
 class _Dumper(yaml.SafeDumper):
@@ -56,6 +52,11 @@ class Run(RunFiles):
                 "`persuasion train` wrote, or run that command again to finish it."
             )
         return run
+
+    @classmethod
+    def holding(cls, model: Path) -> "Run | None":
+        """Return the finished run in whose folder this saved model lies, if it does."""
+        return run if model.name == "model" and (run := cls(model.parent)).readable else None
 
     @cached_property
     def record(self) -> Result:
@@ -206,9 +207,10 @@ class Run(RunFiles):
         if (model := self.staging / "model").exists():
             describe_model(model, result, model_card(result))
         write_json(self.staging / "result.json", result.to_dict())
+        own_code = [OWN_CODE] if (self.staging / OWN_CODE).exists() else []
         with HeldSignals():
             remove(self.path / "result.json")
-            for name in (*BY_SPLIT, "model", "result.json"):
+            for name in (*BY_SPLIT, *own_code, "model", "result.json"):
                 remove(self.path / name)
                 if (self.staging / name).exists():
                     (self.staging / name).rename(self.path / name)
@@ -234,7 +236,16 @@ class Run(RunFiles):
     @property
     def foreign_files(self) -> list[str]:
         """What a user has put into its folder."""
-        ours = (*BY_SPLIT, "model", "result.json", "config.yaml", "keep.txt", self.checkpoint.name)
+        ours: tuple[str, ...] = (
+            *BY_SPLIT,
+            "model",
+            "result.json",
+            "config.yaml",
+            "keep.txt",
+            self.checkpoint.name,
+        )
+        if self.settings and any(CODE in part for part in self.settings.parts.values()):
+            ours += (OWN_CODE,)
         return sorted(path.name for path in self.path.glob("[!.]*") if path.name not in ours)
 
 

@@ -9,8 +9,11 @@ from persuasion.base.files import remove
 from persuasion.config.settings import Settings
 from persuasion.execution import locks
 from persuasion.pipeline.plan import Stored, named_in
-from persuasion.runs.folder import NEEDED_BY, OUR_PINS, Run, all_runs
+from persuasion.runs.folder import NEEDED_BY, OUR_PINS, SINGLE_RUN, Run, all_runs
+from persuasion.runs.groups import grouped
+from persuasion.runs.ranking import complete_rankings, winners
 from persuasion.sweeps import lookup
+from persuasion.sweeps.manifest import Manifest
 
 WHY = {
     "start": "{.name} starts from it",
@@ -48,6 +51,49 @@ def reasons_to_stay(runs: Sequence[Run], output_dir: Path, removing: bool) -> di
         reasons |= more
 
 
+def best_of(runs: Sequence[Run]) -> set[Run]:
+    """Return the best setting's runs, and those of each system's best that has weights."""
+    groups = grouped(run for run in runs if run.readable)
+    with_weights = [group for group in groups if any(run.model.is_dir() for run in group.runs)]
+    best = [*(ranking[0] for ranking in complete_rankings(groups)), *winners(with_weights)]
+    return {run for group in best for run in group.runs}
+
+
+def wanted_by_others(names: Sequence[str], output_dir: Path, removing: bool) -> dict[Run, str]:
+    """Return the runs of the named sweeps that another command asked for too, with the reason.
+
+    Another sweep needs the results of all its runs, and the weights of its best.
+    """
+    sweeps = [name for name in names if lookup.is_sweep(name, output_dir)]
+    named = {run for name in sweeps for run in lookup.runs_called(name, output_dir)}
+    records = {one.path.stem for name in sweeps for one in lookup.records_of(name, output_dir)}
+    reasons = {
+        run: "you also trained it on its own"
+        for run in named
+        if run.readable and not run.is_ensemble
+        if run.record.sweep is None or SINGLE_RUN in run.pins
+    }
+    for other in sorted(lookup.record_names(output_dir) - records) if named else ():
+        runs = lookup.runs_called(other, output_dir)
+        if named.issuperset(runs) and _was_removed(other, output_dir):
+            continue  # all that is left of it is what the named sweep kept
+        shared = named.intersection(runs if removing else best_of(runs))
+        reasons |= dict.fromkeys(shared, f"the sweep {other} has it too")
+    singly = (name for name in names if name not in sweeps)
+    by_name = {run for name in singly for run in lookup.runs_called(name, output_dir)}
+    return {run: why for run, why in reasons.items() if run not in by_name}
+
+
+def _was_removed(sweep: str, output_dir: Path) -> bool:
+    """Return whether any of its finished runs is gone."""
+    (record, *_) = lookup.records_of(sweep, output_dir)
+    if isinstance(record, Manifest):
+        names = [cell.run for cell in record.cells if cell.state == "done"]
+    else:
+        names = [run for one in record.trials() if one.state == "complete" for run in one.runs]
+    return not all((output_dir / str(name)).is_dir() for name in names)
+
+
 def clean(run: Run, removing: bool) -> bool:
     """False if a job has taken it up in the meantime."""
     names = [run.lock_name, *([run.record.training_key] if run.readable else [])]
@@ -82,17 +128,17 @@ def _used_by_sweeps(output_dir: Path) -> list[tuple[Path, str]]:
 
     found: list[tuple[Path, str]] = []
     queued = has_queued_jobs(output_dir)
-    for record in (*output_dir.glob("sweeps/*.json"), *output_dir.glob("searches/*.json")):
-        live = locks.is_held(output_dir, f"command-{record.stem}-*")
-        if (live or queued) and (sweep := lookup.find_sweep(record.stem, output_dir)):
+    for record in lookup.record_names(output_dir):
+        live = locks.is_held(output_dir, f"command-{record}-*")
+        if (live or queued) and (sweep := lookup.find_sweep(record, output_dir)):
             cells = (
                 [cell for one in sweep for cell in one.cells] if isinstance(sweep, list) else None
             )
             if live or cells is None or any(cell.state == "pending" for cell in cells):
-                paths = [run.path for run in lookup.runs_of_sweep(record.stem, output_dir) or ()]
+                paths = [run.path for run in lookup.runs_of_sweep(record, output_dir) or ()]
                 planned = (Settings.from_dict(cell.settings) for cell in cells or ())
                 paths += [need.plan.run.path for one in planned for need in named_in(one)]
-                found += [(path, f"the sweep {record.stem} is running") for path in paths]
+                found += [(path, f"the sweep {record} is running") for path in paths]
     return found
 
 

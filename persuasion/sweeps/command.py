@@ -1,7 +1,7 @@
 """What `train -m` does: a grid or a search, in this process, in several, or through a launcher."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from persuasion.base.console import log
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
 from persuasion.config import parts
+from persuasion.config.own_code.sources import forget_sources
 from persuasion.config.settings import EnsembleOptions, Part, Settings, SweepOptions
 from persuasion.execution import hardware, sharing
 from persuasion.pipeline.ensembles import EnsemblePlan, check_method
@@ -19,7 +20,7 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.groups import grouped
 from persuasion.runs.overview import overview
 from persuasion.runs.ranking import best_first
-from persuasion.sweeps import dry_run, keep, launcher, standings, summary
+from persuasion.sweeps import dry_run, keep, launcher, showing, standings, summary
 from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
@@ -35,12 +36,19 @@ def sweep(hydra_node: Any, arguments: Sequence[str]) -> None:
             "A sweep starts its own processes. Run it with plain `python`, and add "
             f"devices={ranks}. `accelerate launch` is for a single run."
         )
+    forget_sources()
     composer = Composer.of(hydra_node)
     request = composer.request(arguments)
-    if (options := composer.options(request.options)).has_budget:
+    options, is_shown = composer.options(request.options), hydra_node.sweeper.show
+    if options.has_budget and not is_shown:
         return _search(composer, request, options)
-    if not (cells := [one for cell in request.cells() for one in composer.each_fold(cell)]):
+    if options.has_budget:
+        cells = Design.of(request.space(), composer).probes
+    elif not (cells := [one for cell in request.cells() for one in composer.each_fold(cell)]):
         raise UserError("No cell of the sweep has all these values. Narrow it less.")
+    if is_shown:
+        composed = [(overrides, composer.cell(overrides)[0]) for overrides in cells]
+        return showing.print_settings(composed, options, hydra_node)
     _grid(composer.sweep_name or "grid", cells, composer, request, options)
 
 
@@ -60,7 +68,8 @@ def _grid(
         folds = [(cell, fold) for cell in refits for fold in cell.folds()]
         judged = _run_grid(f"{name}-folds", [fold for _, fold in folds], request, options)
         if judged.settings.dry_run:
-            print("Then, with refit=true:")
+            which = "all" if ensemble.method else "only the best on their folds"
+            print(f"Then, with refit=true, {which} of these:")
         elif not ensemble.method:  # an ensemble wants them all
             best = [folds[number][0] for number in keep.wanted(judged.manifest, "best")]
             composed = [cell for cell in composed if cell in best or cell not in refits]
@@ -174,11 +183,12 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
                 log.error("%s: %s", job.label, reason)
 
         if workers:
-            workers.run(worker_jobs(search, options.jobs, wait=True), ended)
+            workers.run(worker_jobs(search, plans, options.jobs, wait=True), ended)
         elif here:
             search.work(wait=True)
         elif study.has_work(options.trials):
-            jobs = worker_jobs(search, study.options.workers, wait=False)  # or they hold a GPU idle
+            # They do not wait for each other, which would hold a GPU idle.
+            jobs = worker_jobs(search, plans, study.options.workers, wait=False)
             jobs = offline(jobs, dict(enumerate(map(TrainingPlan.download, plans))))
             launcher.send(jobs, [its_launcher] * len(jobs), ended)
     search.free_weights()
@@ -206,10 +216,8 @@ def _trains_here(launchers: Sequence[Launcher], options: SweepOptions) -> bool:
 def _machine(used: bool, jobs: int, settings: Sequence[Settings]) -> Iterator[Workers | None]:
     """Take this machine's GPUs, before any plan starts CUDA: for us, or for several workers."""
     devices = max(one.devices for one in settings)
-    if used and jobs > 1:
-        with Workers(jobs, devices) as workers:
-            yield workers
-        return
-    if used:
+    if used and jobs == 1:
         sharing.claim_gpus(devices)
-    yield None
+    hardware.require_what_was_launched(settings[0].precision, "precision" in settings[0].given)
+    with Workers(jobs, devices) if used and jobs > 1 else nullcontext() as workers:
+        yield workers

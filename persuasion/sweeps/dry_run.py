@@ -10,6 +10,8 @@ from persuasion.config.settings import SweepOptions
 from persuasion.execution import hardware
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, whole_runs
+from persuasion.sweeps import keep
+from persuasion.sweeps.forecast import AGAIN, forecast
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.sampling import size_of_space
 from persuasion.sweeps.search import trials_to_keep
@@ -44,40 +46,40 @@ def of_search(
 
 def of_grid(grid: Grid, jobs: int = 1) -> None:
     grid.check()
-    cells = grid.manifest.cells
-    trained = {cell.training_key for cell in cells if cell.state == "done"}
-    rows, trainings, teachers = [], [], {}
-    for number, cell in enumerate(cells, 1):
-        status = cell.state
-        if status == "pending":
-            status = "to resume" if grid.plan(number - 1).run.checkpoint.exists() else "to train"
-            if cell.training_key in trained or grid.plan(number - 1).same_training():
-                status = "to reuse"
-            else:
-                trainings.append(plan := grid.plan(number - 1))
-                if plan.teacher and not plan.teacher.is_done(True):
-                    teachers[plan.teacher.hash] = plan.teacher
-            trained.add(cell.training_key)
-        rows.append([str(number), *grid.choices(cell), status, cell.run or ""])
+    expected = forecast(grid)
+    statuses, trainings = expected.statuses, [*expected.trainings, *expected.teachers]
+    each = enumerate(zip(grid.manifest.cells, statuses, strict=True), 1)
+    rows = [[str(n), *grid.choices(cell), status, cell.run or ""] for n, (cell, status) in each]
     print(plain_table(["#", *grid.varying, "status", "run"], rows))
-    if teachers:
-        print(f"Before them, {counted(len(teachers), 'teacher')} must be trained.")
-        trainings += teachers.values()
+    if expected.teachers:
+        print(f"Before them, {counted(len(expected.teachers), 'teacher')} must be trained.")
+    if AGAIN in statuses:
+        print("A cell is trained again where its weights are needed, and were freed.")
+    if expected.without_weights:
+        cells = counted(expected.without_weights, "cell")
+        print(f"Of {cells} without weights, any that turns out best is trained once more.")
+    if grid.awaited_splits and len(rows) > 1:
+        print(keep.while_awaiting(grid.awaited_splits))
     # A cluster may run all at once, on devices that we cannot see.
     at_once, device = (jobs, hardware.device_kind()) if grid.here else (len(trainings), None)
-    for line in _estimate(trainings, at_once, device):
+    for line in _estimate(trainings, at_once, device, bool(grid.awaited_splits)):
         print(line)
-    statuses = [row[-2] for row in rows]
     print(", ".join(f"{statuses.count(one)} {one}" for one in dict.fromkeys(statuses)) + ".")
     exit_on_failures(grid)
 
 
-def _estimate(trainings: Trainings, at_once: int, device: str | None) -> list[str]:
+def _estimate(
+    trainings: Trainings, at_once: int, device: str | None, keeps_all: bool = False
+) -> list[str]:
     """`device` is the kind that will train, where that is known."""
     at_once = min(at_once, len(trainings))
     if not trainings:
         return []
-    return [*_requests(trainings), *_disk(trainings, at_once), _time(trainings, at_once, device)]
+    return [
+        *_requests(trainings),
+        *_disk(trainings, at_once, keeps_all),
+        _time(trainings, at_once, device),
+    ]
 
 
 def _requests(trainings: Trainings) -> Iterator[str]:
@@ -87,16 +89,16 @@ def _requests(trainings: Trainings) -> Iterator[str]:
             yield f"{plan.run.name}: {line}"
 
 
-def _disk(trainings: Trainings, at_once: int) -> list[str]:
+def _disk(trainings: Trainings, at_once: int, keeps_all: bool) -> list[str]:
     known = [(plan, use) for plan in trainings if (use := plan.system.disk_use())]
     if not known:
         return []
-    keep, output_dir = trainings[0].settings.keep, trainings[0].output_dir
+    policy, output_dir = trainings[0].settings.keep, trainings[0].output_dir
     models = sorted((use.model for _, use in known), reverse=True)
     repeats = len({(plan.settings.seed, plan.settings.fold) for plan in trainings})
-    kept = {"all": len(models), "best": repeats, "none": 0}[keep]
+    kept = {"all": len(models), "best": repeats, "none": 0}[policy]
     # Under `best`, a setting's models stay until it is judged. A checkpoint is replaced by a copy.
-    rivals = repeats + at_once - 1 if keep == "best" else 0
+    rivals = repeats + at_once - 1 if policy == "best" else 0
     checkpoints = sorted((2 * use.checkpoint for _, use in known), reverse=True)
     shared = sum(
         {(plan.settings.model.name, use.shared): use.shared for plan, use in known}.values()
@@ -110,6 +112,8 @@ def _disk(trainings: Trainings, at_once: int) -> list[str]:
         f"Disk: up to {gigabytes(peak)} in {output_dir} while it runs, and "
         f"{gigabytes(shared + sum(models[:kept]))} at the end. {gigabytes(free)} are free."
     ]
+    if keeps_all and len(models) > kept:
+        lines.append(f"With all weights, it ends with up to {gigabytes(shared + sum(models))}.")
     if peak > free:
         lines.append("That may not fit. Free some space, or set another output_dir.")
     if downloads:

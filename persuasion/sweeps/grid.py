@@ -1,14 +1,18 @@
 """A grid: running its cells to the end, whatever happens to some of them."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cached_property
 
 from persuasion.base.console import counted, explain_and_log, log
 from persuasion.base.errors import ModelUnavailable, UserError
 from persuasion.base.files import digest
+from persuasion.config.parts import with_stamps
 from persuasion.config.settings import Settings
-from persuasion.corpora.loading import Corpora
+from persuasion.corpora.described import has_no_texts
+from persuasion.corpora.loading import Corpora, missing_evaluation
 from persuasion.formats.hashes import cell_identity
 from persuasion.pipeline.checks import refuse_idle_settings
 from persuasion.pipeline.notes import data_report
@@ -21,6 +25,8 @@ from persuasion.runs.folder import Run, tidy
 from persuasion.sweeps import axes, keep
 from persuasion.sweeps.manifest import Cell, Manifest
 from persuasion.tracking.tracker import Tracker
+
+SPARE_BYTES = 5 * 10**9
 
 
 class Grid:
@@ -36,7 +42,7 @@ class Grid:
     ) -> None:
         self._corpora = Corpora()
         refuse_idle_settings(settings)
-        settings = [with_recipe(one, self._corpora) for one in settings]
+        settings = [with_recipe(with_stamps(one), self._corpora) for one in settings]
         self.overrides, self.all_settings, self.here = overrides, settings, here
         self.settings, self.varying = settings[0], axes.varying(overrides)
         for key in {"output_dir", "keep", "dry_run", "tracking"}.intersection(self.varying):
@@ -146,7 +152,29 @@ class Grid:
 
     def free_weights(self) -> None:
         with suppress(OSError), self.manifest.editing():
-            keep.free_unwanted(self.manifest, self.settings.keep)
+            room = self._room_to_leave() if self.awaited_splits else math.inf
+            keep.free_unwanted(self.manifest, self.settings.keep, room)
+
+    @cached_property
+    def awaited_splits(self) -> list[str]:
+        """The evaluation splits that its data still lacks, for which all its weights stay."""
+        if self.settings.keep != "best":
+            return []
+        scored = (cell for cell in self.all_settings if cell.evaluate and not has_no_texts(cell))
+        corpora = (self._corpora.as_on_disk(cell.data) for cell in scored)
+        missing = (name for corpus in corpora for name in missing_evaluation(corpus))
+        return list(dict.fromkeys(missing))
+
+    def _room_to_leave(self) -> int:
+        """Return the bytes that the trainings still to come may need at once, and a margin."""
+        needs = [0]
+        for number in self._in_state("pending"):
+            with suppress(UserError):
+                if use := self.plan(number).system.disk_use():
+                    needs.append(use.at_most)
+        folders = (self.manifest.output_dir / cell.run for cell in self.manifest.cells if cell.run)
+        at_once = 1 + sum(Run(folder).is_running for folder in folders)
+        return SPARE_BYTES + sum(sorted(needs, reverse=True)[:at_once])
 
     def download(self, cells: Sequence[int]) -> dict[int, list[str] | None]:
         """What each cell's plan has fetched. One whose model cannot be had is left out."""

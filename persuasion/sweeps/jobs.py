@@ -1,12 +1,14 @@
 """What a job is given, as plain data, and what it does with it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from persuasion.config.settings import Settings, SweepOptions
+from persuasion.config import parts
+from persuasion.config.settings import Part, Settings, SweepOptions
+from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer
 from persuasion.sweeps.search import Search
@@ -41,22 +43,29 @@ def cell_jobs(grid: Grid, cells: Sequence[int]) -> list[Job]:
             f"cell {'+'.join(str(cell + 1) for cell in own)}",
             " ".join(grid.plans(cell)[0].hash for cell in own),
             own,
-            work | {"cells": own},
+            work | {"cells": own, "own_parts": _own_parts(grid.all_settings[n] for n in own)},
         )
         for own in together.values()
     ]
 
 
-def worker_jobs(search: Search, count: int, wait: bool) -> list[Job]:
+def worker_jobs(
+    search: Search, probes: Sequence[TrainingPlan], count: int, wait: bool
+) -> list[Job]:
     work = {
         "study": str(search.study.path),
         "settings": asdict(search.settings),
         "options": asdict(search.options),
         "composer": asdict(search.composer),
         "wait": wait,
+        "own_parts": _own_parts(plan.settings for plan in probes),
     }
     numbers = range(1, min(count, search.options.trials or count) + 1)
     return [Job(f"worker {n}", f"{search.study.hash}-{n}", (), work) for n in numbers]
+
+
+def _own_parts(cells: Iterable[Settings]) -> list[Part]:
+    return [part for cell in cells for part in cell.parts.values() if not parts.is_ours(part)]
 
 
 def offline(jobs: Sequence[Job], fetched: dict[int, list[str] | None]) -> list[Job]:
@@ -76,6 +85,7 @@ def perform(work: Work, tracking: bool = True) -> None:
     if (fetched := work.get("fetched")) and all(Path(path).exists() for path in fetched["files"]):
         # Else the hub is still asked about each optional file, and a closed node waits for it.
         os.environ.update(HF_HUB_CACHE=fetched["cache"], HF_HUB_OFFLINE="1")
+    parts.require_as_sent(work["own_parts"])
     if "study" in work:
         study, settings = Study.read(Path(work["study"])), Settings.from_dict(work["settings"])
         search = Search(

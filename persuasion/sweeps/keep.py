@@ -1,6 +1,9 @@
 """Whose weights stay on disk."""
 
-from persuasion.base.files import digest
+import math
+from collections.abc import Sequence
+
+from persuasion.base.files import digest, free_space
 from persuasion.config.settings import EXECUTION_KEYS, REPEATS
 from persuasion.execution import locks
 from persuasion.formats.early_runs import may_be_the_last_with_weights, was_outranked
@@ -17,22 +20,34 @@ def wanted(manifest: Manifest, policy: str) -> set[int]:
         return set(range(len(cells))) if policy == "all" else set()
     runs = {number: run for number, cell in enumerate(cells) if (run := manifest.run_of(cell))}
     to_come = {
-        _setting(one) for n, one in enumerate(cells) if one.state == "pending" and n not in runs
+        setting_of(one) for n, one in enumerate(cells) if one.state == "pending" and n not in runs
     }
-    judged = {number: run for number, run in runs.items() if _setting(cells[number]) not in to_come}
+    judged = {
+        number: run for number, run in runs.items() if setting_of(cells[number]) not in to_come
+    }
     best = {run.hash for group in winners(grouped(judged.values())) for run in group.runs}
     return {n for n in range(len(cells)) if n not in judged or judged[n].hash in best}
 
 
-def free_unwanted(manifest: Manifest, policy: str) -> None:
-    """Delete unwanted weights, if this sweep trained them and nothing else needs them."""
+def free_unwanted(manifest: Manifest, policy: str, room: float = math.inf) -> None:
+    """Delete unwanted weights, the worst first, until the disk has `room` bytes free.
+
+    Only those go that this sweep trained, and that nothing else needs.
+    """
     kept = wanted(manifest, policy)
     awaited = {cell.training_key for cell in manifest.cells if _unfinished(manifest, cell)}
     kept_runs = {manifest.cells[number].run for number in kept}
-    for cell in manifest.cells:
-        run = manifest.run_of(cell)
-        if run and run.name not in kept_runs and run.record.training_key not in awaited:
+    unwanted = (run for run in manifest.runs() if run.name not in kept_runs and run.model.is_dir())
+    for run in sorted(unwanted, key=lambda run: run.validation_score):
+        if run.record.training_key not in awaited and free_space(manifest.output_dir) < room:
             release(run, manifest.hash)
+
+
+def while_awaiting(splits: Sequence[str]) -> str:
+    return (
+        f"The data has no {', '.join(splits)} yet, so all weights stay while the disk has room. "
+        "`persuasion clean` frees them."
+    )
 
 
 def release(run: Run, sweep: str) -> None:
@@ -62,7 +77,8 @@ def pin_borrowed(manifest: Manifest, policy: str) -> None:
             run.pin(f"sweep {manifest.path.stem}")
 
 
-def _setting(cell: Cell) -> str:
+def setting_of(cell: Cell) -> str:
+    """Return a key that is equal for cells which differ only in seed or fold."""
     own = {k: v for k, v in cell.settings.items() if k not in (*REPEATS, *EXECUTION_KEYS)}
     return digest([own, cell.settings["fold"] is None])
 

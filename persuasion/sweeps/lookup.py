@@ -126,6 +126,18 @@ def find_sweep(name: str, output_dir: Path) -> "Study | list[Manifest] | None":
     return [latest] if latest.name in ("grid", "grid-folds") else together
 
 
+def records_of(name: str, output_dir: Path) -> "list[Manifest | Study]":
+    """Return the records of its grids, or of its search and the grid with which that went on."""
+    sweep = find_sweep(name, output_dir) or []
+    return [*sweep] if isinstance(sweep, list) else [sweep, *_grids_after(sweep)]
+
+
+def record_names(output_dir: Path) -> set[str]:
+    """Return the name of every grid and search, each with its hash."""
+    paths = (*output_dir.glob("sweeps/*.json"), *output_dir.glob("searches/*.json"))
+    return {path.stem for path in paths}
+
+
 def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:
     """Those that have a folder, finished or not, and the ensembles of them."""
     if (sweep := find_sweep(name, output_dir)) is None:
@@ -299,8 +311,7 @@ def top_runs(group: Group) -> list[Run]:
 
 
 def _sweep_names(output_dir: Path) -> set[str]:
-    paths = (*output_dir.glob("sweeps/*.json"), *output_dir.glob("searches/*.json"))
-    return {name for path in paths for name in (path.stem, path.stem.rpartition("-")[0])}
+    return {name for full in record_names(output_dir) for name in (full, full.rpartition("-")[0])}
 
 
 def _is_ours(folder: Path) -> bool:

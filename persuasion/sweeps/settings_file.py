@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
+from persuasion.config.parts import unstamped
 from persuasion.reading.source import Source
 from persuasion.reading.taxonomies.plain_data import refuse_runaway_aliases
 from persuasion.sweeps.axes import written
@@ -29,11 +30,14 @@ def expand(arguments: list[str]) -> list[str]:
         for prefix, key, value in _overrides(values)
         if not any(key == one or key.startswith(f"{one}.") for one in given)
     ]
-    # Hydra wants its overrides side by side, with no flag between them.
-    first = next(
-        (n for n, argument in enumerate(rest) if "=" in argument and argument[0] != "-"), len(rest)
-    )
-    return [*rest[:first], *overrides, *rest[first:]]
+    return with_overrides(rest, overrides)
+
+
+def with_overrides(arguments: list[str], overrides: list[str]) -> list[str]:
+    """Put them before the first that is there, since Hydra wants no flag between two."""
+    places = (at for at, argument in enumerate(arguments) if "=" in argument and argument[0] != "-")
+    first = next(places, len(arguments))
+    return [*arguments[:first], *overrides, *arguments[first:]]
 
 
 def read_settings(path: Path) -> dict[Any, Any]:
@@ -60,4 +64,4 @@ def _overrides(values: dict[Any, Any], parent: str = "") -> Iterator[tuple[str, 
         choice = value.get("alias", value.get("name"))
         if not parent and (CONF / key / f"{choice}.yaml").exists():
             yield "", key, choice
-        yield from _overrides(value, f"{key}.")
+        yield from _overrides(unstamped(value), f"{key}.")

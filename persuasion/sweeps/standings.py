@@ -37,10 +37,16 @@ def standings(output_dir: Path) -> dict[str, Standing]:
         hashes = (run.hash for group in ranking for run in best_first(group.runs))
         table_of |= dict.fromkeys(hashes, lookup.described(ranking))
     ranks = {one: rank for rank, one in enumerate(table_of, 1)}
+    ended = {run.hash: run.record.finished_at for run in runs}
     aliases = {one: [name for name in own if not shortest[name]] for one, own in sweeps.items()}
     return {
         one: Standing(
-            ranks.get(one), table_of.get(one, ""), sweeps[one], best[one], aliases.get(one, [])
+            ended.get(one),
+            ranks.get(one),
+            table_of.get(one, ""),
+            sweeps[one],
+            best[one],
+            aliases.get(one, []),
         )
         for one in {*ranks, *sweeps}
     }

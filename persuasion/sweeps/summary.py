@@ -10,6 +10,7 @@ from persuasion.runs.folder import Run
 from persuasion.runs.groups import data_versions
 from persuasion.runs.overview import NO_BETTER, beats_the_constant, data_remarks
 from persuasion.scoring.objective import score_names, title_of
+from persuasion.sweeps import keep
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.search import Search
 from persuasion.tracking.store import where_to_look
@@ -58,6 +59,8 @@ def of_grid(grid: Grid) -> None:
     for number, cell in enumerate(manifest.cells, 1):
         if (run := manifest.run_of(cell)) and run.record.threshold_note:
             print(f"Cell {number}: {run.record.threshold_note}")
+    if grid.awaited_splits and len(manifest.cells) > 1:
+        print(keep.while_awaiting(grid.awaited_splits))
     _point_onwards(manifest.runs(), manifest.path, grid.settings.tracking)
     exit_on_failures(grid)
 

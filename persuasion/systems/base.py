@@ -47,6 +47,11 @@ class DiskUse(NamedTuple):
     checkpoint: int
     shared: int = 0  # stored once for all runs of the model
 
+    @property
+    def at_most(self) -> int:
+        """What one training may need, while its checkpoint is replaced by a copy."""
+        return self.download + self.model + self.shared + 2 * self.checkpoint
+
 
 class System(Predictor):
     """Turns styled examples into one probability per label. Thresholds and metrics are not its job.

@@ -25,6 +25,7 @@ from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
+from persuasion.models.heads.priors import load_head, start_at_frequencies
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.models.tokenizing import Tokens
 from persuasion.scoring.base_rates import for_choosing
@@ -289,7 +290,7 @@ class FineTune(System):
         with backbone_files.with_both_shards(backbone, self.frozen_key, self.shared) as whole:
             self.assemble(base or replace(self.source, name=str(whole)), share=base is not None)
         backbone_files.complete(self.model.backbone, folder)
-        self.model.head.load_state_dict(load_file(folder / "head.safetensors"))
+        load_head(self.model.head, load_file(folder / "head.safetensors"))
         if self.image_features:
             self.image_features.load(folder)
 
@@ -353,12 +354,13 @@ class FineTune(System):
         head = self.model.head
         if self.settings.model.keep_head:
             with opening(self._head_to_keep.parents[1]):
-                head.load_state_dict(load_file(self._head_to_keep))
+                load_head(head, load_file(self._head_to_keep))
             return
         if self.image_features:
             self.image_features.start_at(examples)
         if self.settings.recipe.prior_bias:
-            head.start_at(torch.from_numpy(examples.frequencies).float().to(self.model.device))
+            frequencies = torch.from_numpy(examples.frequencies).float().to(self.model.device)
+            start_at_frequencies(head, self.model.backbone.width, frequencies)
         if isinstance(head, EvidenceHead) and examples.token_counts[0]:
             tokens, positives = examples.token_counts
             head.start_tokens_at(torch.from_numpy((positives + 0.5) / (tokens + 1)))

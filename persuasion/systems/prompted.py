@@ -15,7 +15,7 @@ from persuasion.base.console import counted, log, progress
 from persuasion.base.errors import NO_ANSWER, UserError, some
 from persuasion.base.files import digest, read_versioned, write_json
 from persuasion.config.settings import Settings
-from persuasion.data.chat import Chat, Reply
+from persuasion.data.chat import CHARACTERS_A_TOKEN, Chat, Reply
 from persuasion.data.examples import Labels, Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.taxonomies import describe_leaves
@@ -29,7 +29,6 @@ from persuasion.systems.base import Session, System
 
 FILE, PROMPTED_FORMAT = "prompted.json", 1
 LONGEST_EXAMPLE = 1000  # characters
-CHARACTERS_A_TOKEN = 4
 
 
 class Labeller(Chat):
@@ -81,7 +80,9 @@ class Prompted(System):
         return chat
 
     def identity(self) -> dict[str, Any]:
-        return {"chat": digest(self.chat.identity())}
+        chat = self.chat.identity()
+        server = {"server": chat.pop("server")} if "server" in chat else {}
+        return {"chat": digest(chat), **server}
 
     def axes(self) -> dict[str, str]:
         return {"model": Path(self.chat.model).name}
@@ -96,7 +97,7 @@ class Prompted(System):
         tokens = sum(len(self.prompt) + len(one) for one in missing) // CHARACTERS_A_TOKEN
         return (
             f"It would send {counted(len(missing), 'request')} to {self._host}, with about "
-            f"{tokens:,} tokens in and at most {len(missing) * self.chat.max_tokens:,} out."
+            f"{tokens:,} tokens in and {self.chat.tokens_out(len(missing))}."
         )
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
@@ -148,7 +149,8 @@ class Prompted(System):
 
     @cached_property
     def _cache(self) -> TextCache:
-        return TextCache("replies", self.chat.identity())
+        chat, server = Prompted.identity(self)["chat"], self.chat.identity().get("server")
+        return TextCache("replies", [chat, server] if server else self.chat.identity())
 
     @cached_property
     def _index(self) -> tuple[Any, Any]:

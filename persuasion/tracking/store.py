@@ -59,6 +59,12 @@ def has_server() -> bool:
     return "://" in tracking_uri() and not tracking_uri().startswith(("sqlite:", "file:"))
 
 
+def exists() -> bool:
+    """Return whether there is a store, so that asking MLflow would not make one."""
+    database = database_of(tracking_uri())
+    return database.is_file() if database else has_server()
+
+
 def without_secrets(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s'\"]*=[^\s'\"]*", "", text)
 

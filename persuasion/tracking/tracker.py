@@ -5,12 +5,12 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlencode
 
 from filelock import BaseFileLock, FileLock
@@ -19,7 +19,7 @@ from persuasion.base.console import log
 from persuasion.base.errors import Pruned, UserError
 from persuasion.base.files import digest
 from persuasion.execution import locks, sharing
-from persuasion.formats.result import Header
+from persuasion.formats.result import Header, Result
 from persuasion.runs.folder import Run
 from persuasion.systems.base import Epoch
 from persuasion.tracking import store, view
@@ -42,6 +42,7 @@ SHARED_NAMES = ("loss", "lr", "threshold")
 HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
 SEARCH, STANDINGS = "persuasion.search", "persuasion.standings"
 FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
+SEARCH_FOLDER = "persuasion.search_folder"
 FILES = "persuasion.files"  # set once the config, the card and the plot are there
 
 
@@ -69,14 +70,23 @@ def _forgiving(method: Callable[..., None]) -> Callable[..., None]:
     return attempt
 
 
+class Training(NamedTuple):
+    """The run that is training, and its MLflow run."""
+
+    run: Run
+    header: Header
+    history: list[Epoch]
+    run_id: str
+    logged: view.Curve  # before this process took it up
+
+
 class Tracker:
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
         self.uri = store.tracking_uri()
         self.failure: str | None = None
         self.dropped = 0
-        self._training = ""  # the MLflow id of the run that is training
-        self._logged_epochs: set[int] = set()
+        self._training: Training | None = None
         self._moved_from: set[Path] = set()
 
     @contextmanager
@@ -92,7 +102,14 @@ class Tracker:
 
     @_forgiving
     def epoch(self, record: Epoch) -> None:
-        self._log_epochs(self._training, [record])
+        training = self._training
+        assert training
+        training.history.append(record)
+        if view.contradicts(training.logged, training.history):  # it began again, and differs
+            self.client.set_terminated(training.run_id, "KILLED")
+            self._open(training.run, training.header, training.history)
+        else:
+            self._log_epochs(training.run_id, [record], training.logged)
 
     @_forgiving
     def mirror(self, run: Run, thorough: bool = False) -> None:
@@ -102,13 +119,13 @@ class Tracker:
             return
         with locks.lock(run.path.parent, f"mlflow-{result.hash}"):
             ended = datetime.fromisoformat(result.finished_at).timestamp()
-            entry = self._entry(run, result, round(1000 * (ended - result.seconds)))
+            entry = self._entry(run, result, result.history, round(1000 * (ended - result.seconds)))
             run_id, shown = entry.info.run_id, (entry.data.tags.get(FINISHED), entry.info.status)
             figures = view.metrics(run.ranked_record).items()
             whole = self._has_files(entry) and dict(figures).keys() <= entry.data.metrics.keys()
             if shown != (result.finished_at, "FINISHED") or not whole:
                 self._log_files(run_id, run)
-                self._log_epochs(run_id, result.history)
+                self._log_epochs(run_id, result.history, self._curve(entry))
                 self._log(run_id, [(key, value, 0) for key, value in figures])
                 self._log(run_id, tags={FINISHED: result.finished_at, **view.tags(result)})
                 self.client.set_terminated(run_id, "FINISHED", round(1000 * ended))
@@ -121,8 +138,8 @@ class Tracker:
             return
         with self._alone:
             for entry in self.entries():
-                if own := standings.get(entry.data.tags[HASH]):
-                    run_id, shown = entry.info.run_id, entry.data.tags
+                run_id, shown = entry.info.run_id, entry.data.tags
+                if (own := standings.get(shown[HASH])) and own.finished_at == shown.get(FINISHED):
                     for tag in filter(view.is_of_a_standing, shown.keys() - own.tags.keys()):
                         self.client.delete_tag(run_id, tag)
                     moved = own.rank and entry.data.metrics.get(view.RANK) != own.rank
@@ -135,13 +152,20 @@ class Tracker:
         """Tag the runs with these hashes, and put them under the parent for the search's file."""
         own_hash = search.stem.rpartition("-")[2]
         with locks.lock(search.parent.parent, f"mlflow-{own_hash}"):
-            parent = self._find_or_make(search.stem, {SEARCH: own_hash})
+            known = self._search(f"tags.`{SEARCH}` = '{own_hash}'")
+            parent = next((one for one in known if not _is_elsewhere(one, search.parents[1])), None)
+            own_tags = {SEARCH: own_hash, SEARCH_FOLDER: str(search.parent.resolve())}
+            parent = parent or self.client.create_run(
+                self.experiment_id, None, own_tags, search.stem
+            )
             news = [(key, v, 0) for key, v in best.items() if parent.data.metrics.get(key) != v]
             self._log(parent.info.run_id, news)
             self.client.set_terminated(parent.info.run_id, "FINISHED")  # it only holds the others
             for run_hash, own in tags.items():
                 wanted = own | {"mlflow.parentRunId": parent.info.run_id, "search": search.stem}
-                for entry in self._search(f"tags.`{HASH}` = '{run_hash}'"):
+                for entry in self._with_hash(run_hash):
+                    if _is_elsewhere(entry, search.parent.parent):
+                        continue
                     if not wanted.items() <= entry.data.tags.items():
                         self._log(entry.info.run_id, tags=wanted)
                     unended = entry.info.status in ("RUNNING", "FAILED")
@@ -159,10 +183,12 @@ class Tracker:
                         self.client.set_terminated(run_id, "KILLED")
 
     @_forgiving
-    def drop_gone(self, output_dir: Path) -> None:
-        """Move to MLflow's bin the runs that this folder no longer has."""
+    def drop_gone(self, output_dir: Path, only: Collection[str] | None = None) -> None:
+        """Move to MLflow's bin the runs that this folder no longer has, or `only` these of them."""
         for entry in list(self.entries()):
-            folder, status = Path(entry.data.tags.get(FOLDER, "")), entry.info.status
+            folder, status = _folder_of(entry), entry.info.status
+            if only is not None and folder.name not in only:
+                continue
             was_here = folder.parent in self._moved_from and not folder.parent.exists()
             if (was_here or folder.parent == output_dir.resolve()) and not folder.exists():
                 if status == "RUNNING":
@@ -175,7 +201,7 @@ class Tracker:
         """Add an export to its run's files, and register it if it has a name. Returns its URI."""
         self.mirror(run)
         try:
-            run_id = self._entry(run, run.record).info.run_id
+            run_id = self._entry(run, run.record, run.record.history).info.run_id
             place = f"exports/{digest([(folder / 'MLmodel').read_text('utf-8')])}"
             self.client.log_artifacts(run_id, str(folder), place)
             if not name:
@@ -246,31 +272,64 @@ class Tracker:
 
     @_forgiving
     def _start(self, run: Run, header: Header) -> None:
-        self._training = self._entry(run, header).info.run_id
-        self.client.update_run(self._training, status="RUNNING")
+        self._open(run, header, [])
+
+    def _open(self, run: Run, header: Header, history: list[Epoch]) -> None:
+        entry = self._entry(run, header, history)
+        self._training = Training(run, header, history, entry.info.run_id, self._curve(entry))
+        self.client.update_run(entry.info.run_id, status="RUNNING")
+        self._log_epochs(entry.info.run_id, history, self._training.logged)
 
     @_forgiving
     def _end(self, status: str) -> None:
-        self.client.set_terminated(self._training, status)
+        assert self._training
+        self.client.set_terminated(self._training.run_id, status)
 
-    def _find_or_make(self, name: str, tags: dict[str, str], began: int | None = None) -> Any:
-        """The one MLflow run with the first of these tags."""
-        found = self._search("tags.`{}` = '{}'".format(*next(iter(tags.items()))))
-        return found[0] if found else self.client.create_run(self.experiment_id, began, tags, name)
-
-    def _entry(self, run: Run, result: Header, began: int | None = None) -> Any:
-        tags = {HASH: result.hash, TRAINING_KEY: result.training_key}
-        name = f"{result.hash[:6]} {run.name}"  # the table shows only a name's start
-        entry = self._find_or_make(name, tags | {FOLDER: str(run.path.resolve())}, began)
+    def _entry(
+        self, run: Run, result: Header, history: Sequence[Epoch], began: int | None = None
+    ) -> Any:
+        """Return the MLflow run that shows this run and no other, which may be a new one."""
+        entry = None
+        for candidate in self._with_hash(result.hash):
+            if _may_be_of(candidate, run) and self._agrees(candidate, result, history):
+                entry = entry or candidate
+            elif _folder_of(candidate) == run.path.resolve():  # of what was here before
+                self.client.delete_run(candidate.info.run_id)
+        if entry is None:
+            tags = {HASH: result.hash, TRAINING_KEY: result.training_key}
+            name = f"{result.hash[:6]} {run.name}"  # the table shows only a name's start
+            tags[FOLDER] = str(run.path.resolve())
+            entry = self.client.create_run(self.experiment_id, began, tags, name)
         run_id = entry.info.run_id
-        if not (was := Path(entry.data.tags.get(FOLDER, ""))).exists():  # it was moved
+        if not (was := _folder_of(entry)).exists():  # it was moved
             self._moved_from.add(was.parent)
             self._log(run_id, tags={FOLDER: str(run.path.resolve())})
         # MLflow refuses to change a parameter, and names such as the recipe's may differ.
         parameters = view.parameters(result).items()
         self._log(run_id, params={k: v for k, v in parameters if k not in entry.data.params})
-        self._logged_epochs = {row.step for row in self.client.get_metric_history(run_id, "epoch")}
         return entry
+
+    def _agrees(self, entry: Any, result: Header, history: Sequence[Epoch]) -> bool:
+        """Return whether nothing that the entry shows differs from this run, as far as it is."""
+        curve, has_ended = self._curve(entry), isinstance(result, Result)
+        if view.contradicts(curve, history, has_ended):
+            return False
+        if not isinstance(result, Result) or entry.data.tags.get(FINISHED) in (
+            None,
+            result.finished_at,
+        ):
+            return True
+        return view.has_same_scores(entry.data.metrics, result)
+
+    def _curve(self, entry: Any) -> view.Curve:
+        keys = filter(view.is_of_an_epoch, entry.data.metrics)
+        rows = (
+            row for key in keys for row in self.client.get_metric_history(entry.info.run_id, key)
+        )
+        return {(row.key, row.step): row.value for row in rows}
+
+    def _with_hash(self, run_hash: str) -> Any:
+        return self._search(f"tags.`{HASH}` = '{run_hash}'")
 
     def _has_files(self, entry: Any) -> bool:
         is_local = entry.info.artifact_uri.startswith(("file:", "/"))
@@ -289,8 +348,8 @@ class Tracker:
         except Exception as error:
             log.warning("MLflow took no files: %s", without_secrets(str(error))[:200])
 
-    def _log_epochs(self, run_id: str, records: list[Epoch]) -> None:
-        new = [record for record in records if record["epoch"] not in self._logged_epochs]
+    def _log_epochs(self, run_id: str, records: Sequence[Epoch], logged: view.Curve) -> None:
+        new = [record for record in records if ("epoch", int(record["epoch"])) not in logged]
         figures = ((view.epoch_metrics(row), int(row["epoch"])) for row in new)
         self._log(run_id, [(key, one, step) for own, step in figures for key, one in own.items()])
 
@@ -321,6 +380,26 @@ class Tracker:
         if database := store.database_of(self.uri):
             return FileLock(f"{database}.lock")
         return sharing.machine_lock(f"mlflow-{digest(self.uri)}")
+
+
+def _folder_of(entry: Any) -> Path:
+    tags = entry.data.tags
+    return Path(tags.get(FOLDER) or tags.get(SEARCH_FOLDER, ""))
+
+
+def _is_elsewhere(entry: Any, output_dir: Path) -> bool:
+    folder = _folder_of(entry)
+    return folder.is_absolute() and folder.exists() and folder.parent != output_dir.resolve()
+
+
+def _may_be_of(entry: Any, run: Run) -> bool:
+    """Return whether the entry is of this folder, or of one that was moved or copied here."""
+    folder, finished_at = _folder_of(entry), entry.data.tags.get(FINISHED)
+    if folder == run.path.resolve():
+        return True
+    if finished_at:
+        return run.readable and finished_at == run.record.finished_at
+    return run.checkpoint.exists() and not folder.exists()
 
 
 def mlflow_table() -> "DataFrame":

@@ -1,5 +1,6 @@
 """What MLflow shows of a run: its parameters, figures, tags and files, and the table's columns."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from persuasion.base.files import digest
 from persuasion.config.settings import REPEATS, flattened
 from persuasion.formats.result import Header, Result
 from persuasion.runs.card import model_card
-from persuasion.runs.choices import choices_of, varying_choices
+from persuasion.runs.choices import choices_of, has_effect, varying_choices
 from persuasion.runs.folder import Run
 from persuasion.scoring.by_corpus import MEASURES
 from persuasion.scoring.metrics import judged_labels
@@ -20,9 +21,13 @@ SPAN_SCORES = ("span_precision", "span_recall", "span_f1")
 CHOICES = "persuasion.choices"  # a tag: which parameters are settings
 RANKED, RANK = "cross_fitted", "rank"
 MOST_COLUMNS = 12
+UNSET = "None"  # such a setting is no parameter
+
+Curve = dict[tuple[str, int], float]  # by a figure's name and its epoch
 
 
 class Standing(NamedTuple):
+    finished_at: str | None  # tells the run from one with its hash in another folder
     rank: int | None  # through the tables of `persuasion ls`, one after another
     table: str
     sweeps: list[str]
@@ -52,7 +57,7 @@ def is_of_a_standing(tag: str) -> bool:
 def table(entries: Sequence[Any]) -> dict[str, Any]:
     """The view of these MLflow runs: the best first, with the settings that vary."""
     own = [(one.data.params, one.data.tags.get(CHOICES, "").split()) for one in entries]
-    choices = [{key: params[key] for key in keys if key in params} for params, keys in own]
+    choices = [{key: params.get(key, UNSET) for key in keys} for params, keys in own]
     keys = varying_choices(choices)[:MOST_COLUMNS] or ["system", "model"]
     metrics = list(dict.fromkeys(params.get("metric", "hF1") for params, _ in own)) or ["hF1"]
     scores = [RANK, *(f"{RANKED}/{name}" for name in metrics), *score_names(*metrics)]
@@ -67,6 +72,29 @@ def table(entries: Sequence[Any]) -> dict[str, Any]:
 def epoch_metrics(record: Mapping[str, float]) -> dict[str, float]:
     """An epoch is scored at a provisional threshold, so its scores must not pass for the run's."""
     return {re.sub("^validation_", "by_epoch/", key): value for key, value in record.items()}
+
+
+def is_of_an_epoch(key: str) -> bool:
+    return key in ("epoch", "loss") or key.startswith("by_epoch/")
+
+
+def contradicts(curve: Curve, history: Sequence[Mapping[str, float]], whole: bool = False) -> bool:
+    """Return whether a logged curve differs from these epochs, or goes beyond their `whole`."""
+    epochs = {int(record["epoch"]): epoch_metrics(record) for record in history}
+    return any(
+        not _are_equal(epochs[step].get(key, value), value) if step in epochs else whole
+        for (key, step), value in curve.items()
+    )
+
+
+def has_same_scores(logged: Mapping[str, float], result: Result) -> bool:
+    scores = {key: value for key, value in metrics(result).items() if key not in COSTS}
+    return all(_are_equal(logged.get(key, value), value) for key, value in scores.items())
+
+
+def _are_equal(first: float, second: float) -> bool:
+    """Some databases round a number, and none gives back one that is not finite."""
+    return math.isclose(first, second, rel_tol=1e-6) or not math.isfinite(first)
 
 
 def files(run: Run) -> dict[str, bytes]:
@@ -89,7 +117,10 @@ def parameters(result: Header) -> dict[str, str]:
     if "model" in found:
         found["model_revision"] = found.pop("model")
     hashes = {"hash": result.hash, "data_hash": result.data.hash}
-    return _choices(result) | found | result.axes | hashes
+    every = _choices(result) | found | result.axes | hashes
+    return {
+        key: value for key, value in every.items() if value != UNSET and has_effect(key, result)
+    }
 
 
 def metrics(result: Result) -> dict[str, float]:
@@ -133,7 +164,9 @@ def metrics(result: Result) -> dict[str, float]:
 def tags(result: Result) -> dict[str, str]:
     found = {f"version.{name}": version for name, version in result.versions.items()}
     own = {
-        CHOICES: " ".join(_choices(result)),
+        CHOICES: " ".join(key for key in _choices(result) if has_effect(key, result)),
+        "mlflow.source.git.commit": result.git and result.git.commit,
+        "git_modified": result.git and str(result.git.modified),
         "headline_split": result.data.headline,
         "reused_from": result.reused_from,
         "mlflow.note.content": result.data.caveat,

@@ -158,7 +158,7 @@ class Trainer:
             loss = terms.mean(dim=1).sum()
             if token_logits is not None and train.token_counts[0]:
                 loss = loss + self._span_loss(token_logits, batch, pieces)
-            accelerator().backward(loss := loss / update_size)
+            (loss := loss / update_size).backward()
             total += loss.detach()
         return total
 

@@ -99,7 +99,7 @@ def test_a_folder_s_bad_and_wordless_images_are_all_named():
         Path("memes", name).write_text("")
     said = refusal("preview", "memes")
     assert "empty.jpg" in said and "page.jpg" in said
-    cli("predict", "best", "memes", "-o", "out.json", code=1)
+    cli("predict", "best", "memes", "-o", "out.json", "--probabilities", code=1)
     rows = {row["id"]: row.get("skipped", "") for row in read_rows("out.json")}
     assert list(rows) == ["blank.png", "empty.jpg", "page.jpg", "more/a.png"]
     assert "damaged" in rows["empty.jpg"] and not rows["more/a.png"]

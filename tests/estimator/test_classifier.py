@@ -8,7 +8,7 @@ import pytest
 from helpers import mlflow_runs, runs
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import make_scorer
+from sklearn.metrics import get_scorer, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
@@ -156,3 +156,29 @@ def test_one_label_a_text_may_be_a_parent_and_a_text_without_words_is_named():
         model.fit(texts[:2], labels[:2])
     with pytest.raises(ValueError, match="real list"):
         model.fit(texts[:2], ["['Billing']", "[]"])
+
+
+def test_an_answer_has_no_parent_that_fit_was_never_given():
+    vague = [
+        "threshold=fixed",
+        "threshold.value=0.7",
+        "system=constant",
+        "system._target_=own_parts.Priors",
+    ]
+    lists = [
+        [["Billing"], ["Outage"], ["Billing"], ["Outage"], ["Praise"]][n % 5] for n in range(120)
+    ]
+    model = quick(overrides=vague, taxonomy=TREE).fit(TEXTS, lists)
+    assert model.model_.predict(TEXTS[0]).labels == ["Problem"]
+    assert model.predict(TEXTS[:1]) == [[]]
+    assert model.fit(TEXTS, [*lists[:-1], ["Problem"]]).predict(TEXTS[:1]) == [["Problem"]]
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_two_label_columns_can_be_scored_by_their_ranking(as_frame):
+    flags = pd.DataFrame({name: [name in row for row in LISTS] for name in TREE["Problem"]})
+    flags = flags.astype(int) if as_frame else flags.to_numpy(int)
+    model = quick().fit(TEXTS, flags)
+    expected = roc_auc_score(flags, model.predict_proba(TEXTS))
+    assert get_scorer("roc_auc")(model, TEXTS, flags) == pytest.approx(expected)
+    assert cross_val_score(model, TEXTS, flags, cv=2, scoring="roc_auc").min() > 0.8

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ import yaml
 from helpers import cli, read_rows, refusal, runs, train, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from servers import mlflow_server, post
 from tokenizers import Tokenizer
 
@@ -228,3 +231,45 @@ def test_an_onnx_ensemble_stores_and_runs_its_shared_frozen_layers_once(tiny_run
     assert "Give the ensemble" in refusal("predict", "small/members/1", "--text", "a")
     frozen.unlink()
     assert "small is damaged" in refusal("predict", "small", "--text", "a")
+
+
+def test_an_export_replaces_only_an_export_and_only_once_it_is_whole(small_run):
+    first, second = train(*small_run), train(*small_run, "seed=1")
+    line = ["--to=transformers", "-o", "out", "--overwrite"]
+    cli("export", first.path, *line)
+    Path("out/notes.txt").write_text("mine")
+
+    def files():
+        return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+
+    before = files()
+    assert "--overwrite" in refusal("export", second.path, *line[:-1])
+    refusal("export", train("data=demo", "system=tfidf", "tracking=false").path, *line)
+    assert files() == before
+
+    cli("export", second.path, *line)
+    assert files() != before and Path("out/notes.txt").read_text() == "mine"
+    Path("out/README.md").write_text("my card")
+    before = files()
+    assert "README.md" in refusal("export", first.path, *line) and files() == before
+
+
+@pytest.mark.slow
+def test_an_mlflow_export_declares_every_package_that_it_imports(small_run):
+    cli("export", train(*small_run).path, "--to=mlflow", "-o", "out")
+    declared, pending = set(), Path("out/requirements.txt").read_text().split()
+    while pending:
+        wanted = Requirement(pending.pop())
+        name = canonicalize_name(wanted.name)
+        if name not in declared and (not wanted.marker or wanted.marker.evaluate({"extra": ""})):
+            declared.add(name)
+            pending += metadata.requires(name) or ()
+    owners = metadata.packages_distributions().items()
+    absent = [
+        module for module, names in owners if declared.isdisjoint(map(canonicalize_name, names))
+    ]
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys(set({absent}) - {{'persuasion'}})); "
+        "import mlflow; print(mlflow.pyfunc.load_model('out').predict(['Wake up!']).skipped[0])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+import sys
 import tarfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TESTS, cli, read_rows, refusal, runs, write_rows
+from helpers import TESTS, cli, mlflow_runs, read_rows, refusal, runs, write_rows
 
 import persuasion
-from persuasion.tracking.tracker import import_mlflow
+from persuasion.tracking.tracker import Tracker, import_mlflow
 
 
 @pytest.fixture(params=sorted(TESTS.glob("releases/*.tar.xz")), ids=lambda path: path.name[:7])
@@ -29,6 +31,20 @@ def second(monkeypatch):
     return unpacked(TESTS / "releases/d29c8a0.tar.xz", monkeypatch)["finished"]
 
 
+@pytest.fixture
+def third(monkeypatch):
+    return unpacked(TESTS / "releases/da28731.tar.xz", monkeypatch)["finished"]
+
+
+@pytest.fixture(params=["d29c8a0", "da28731"])
+def since_second(request, monkeypatch):
+    return unpacked(TESTS / f"releases/{request.param}.tar.xz", monkeypatch)["finished"]
+
+
+class Asked(BaseException):
+    """A chat model was asked, where a stored reply should have done."""
+
+
 def named(name):
     return persuasion.Run.open(read_rows("names.json")[name])
 
@@ -39,6 +55,9 @@ def unpacked(path, monkeypatch):
         archive.extractall(filter="data")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").resolve()))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("persuasion.data.chat.Chat._ask", Mock(side_effect=Asked))
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     return read_rows("commands.json")
 
 
@@ -52,13 +71,15 @@ def assert_predicts_its_scores(run):
     file = "pictures_test.json" if pictured else "data/test.jsonl"
     found = persuasion.load(run.path).score(list(persuasion.read_examples(file, layout=layout)))
     training = run.result.get("identity", {}).get("training", {})
-    rounds_by_processor = training.get("precision") == "bf16" or training.get("quantized")
+    rounds_by_processor = training.get("precision") in ("bf16", "int8") or training.get("quantized")
     tolerance = 1e-2 if rounds_by_processor else 1e-5
     np.testing.assert_allclose(found, run.scores("test").values, atol=tolerance, err_msg=run.name)
 
 
 def test_every_run_opens_and_every_model_predicts_its_stored_scores(commands):
     kinds = set()
+    if prompted := commands["finished"].get("prompted"):
+        cli("train", *prompted)  # which shows whose the cached replies are
     for run in runs():
         for split, metrics in run.metrics.items():
             ids, gold = run.gold(split)
@@ -67,7 +88,7 @@ def test_every_run_opens_and_every_model_predicts_its_stored_scores(commands):
         if run.has_weights and "test" in run.metrics:
             assert_predicts_its_scores(run)
             kinds.add(run.result.get("method") or run.result["axes"]["system"])
-    assert kinds == {"constant", "tfidf", "fralak", "finetune", "vote", "mean", "stack"}
+    assert kinds >= {"constant", "tfidf", "fralak", "finetune", "vote", "mean", "stack"}
 
 
 def test_every_command_finds_its_work_done(commands):
@@ -115,7 +136,8 @@ def test_cached_embeddings_names_and_translations_are_used(commands):
         weights.write_bytes(b"no model can be run")
 
     # There is no key, so a request for a translation would fail.
-    (translator,) = filter(None, (one["translate"] for one in identities))
+    translators = filter(None, (one["translate"] for one in identities))
+    (translator,) = (one for one in translators if one["provider"] == "openai")
     cli("train", *commands["finished"]["translated"], f"translate.model={translator['model']}")
     cli("train", *commands["finished"]["fralak"])
 
@@ -168,7 +190,7 @@ def test_an_early_grid_of_rules_gets_its_true_best_without_training(second):
     assert ranked[0]["weights"] and persuasion.find_run("best:grid").hash == ranked[0]["hash"]
 
 
-def test_exports_predict_as_they_did(second):
+def test_exports_and_adapted_models_predict_as_they_did(since_second):
     texts = [example.text for example in persuasion.read_examples("data/test.jsonl")]
     Path("exports/mlflow/code").mkdir()  # the copy of the release, which today's code stands in for
     for path, expected in read_rows("predictions.json").items():
@@ -186,7 +208,7 @@ def test_exports_predict_as_they_did(second):
 
 
 def test_the_caches_of_frozen_layers_pictures_ocr_and_written_examples_are_used(
-    second, monkeypatch
+    since_second, monkeypatch
 ):
     encoder, before = shutil.copytree(named("encoder").model, "encoder"), stored("meme.jsonl")
     cached = {*stored("cache/frozen/*/*.safetensors"), *stored("cache/ocr/**/*")}
@@ -200,8 +222,8 @@ def test_the_caches_of_frozen_layers_pictures_ocr_and_written_examples_are_used(
             computing, lambda *given: [] if given[1] == [] else pytest.fail("again")
         )
 
-    cli("train", *second["frozen"])
-    cli("train", *second["vision"])
+    cli("train", *since_second["frozen"])
+    cli("train", *since_second["vision"])
     cli("predict", encoder, "meme.png", "-o", "meme.jsonl", "--overwrite")
     cli("augment", "-o", "written.jsonl", "--label", "Doubt", "--per-label", "1")
 
@@ -247,3 +269,49 @@ def test_an_early_run_that_cut_only_training_texts_stands_and_one_that_cut_a_tes
     assert whole.path != early
     flaws = {row["name"]: row["flaw"] for row in json.loads(cli("ls", "--json").out)}
     assert "cut" in flaws[early.name] and not flaws[whole.name]
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("prompted", "system.base_url"), ("own translator", "translate.base_url")]
+)
+def test_an_earlier_run_s_replies_serve_its_own_chat_server_alone(third, name, key):
+    assert "Run " in cli("train", *third[name], "seed=1").err
+    with pytest.raises(Asked):
+        cli("train", *third[name], f"{key}=http://127.0.0.1:8081/v1")
+
+
+def test_an_earlier_run_of_own_parts_predicts_as_it_did_and_a_new_one_stands_beside_it(third):
+    (earlier,) = runs("own")
+    texts = list(persuasion.read_examples("data/test.jsonl"))
+    scores = persuasion.load(earlier.path, trust_code=True).score(texts)
+    np.testing.assert_allclose(scores, earlier.scores("test").values, atol=1e-5)
+
+    cli("train", *read_rows("own.json"))
+    rows = json.loads(cli("ls", "--runs", "own", "--json").out)
+    codes = {row["name"]: row["settings"]["head._code_"] for row in rows}
+    assert len(codes) == 2 and codes[earlier.name] == "unknown"
+
+
+def test_sheets_and_a_classifier_s_data_are_used(third):
+    for name in ("sheet.csv", "sheet.xlsx", "tasks.json"):
+        drawn = persuasion.draw_sample("posts.jsonl", 70, shutil.copy(name, f"longer-{name}"))
+        assert (drawn.kept, drawn.added) == (60, 10)
+    shares = persuasion.estimate_shares(named("encoder").path, "posts.jsonl", labelled="sheet.csv")
+    now, then = shares.to_dict()["shares"], read_rows("shares.json")["shares"]
+    assert [row["share"] for row in now] == pytest.approx([row["share"] for row in then], abs=1e-6)
+
+    examples, before = list(persuasion.read_examples("data/train.jsonl")), stored("fitted/**/*.j*")
+    words = ["system=tfidf", "system.max_features=30", "tracking=false", "output_dir=fitted"]
+    persuasion.Classifier(*words).fit(examples, [one.labels for one in examples])
+    assert stored("fitted/**/*.j*") == before
+
+
+def test_an_earlier_export_is_replaced_and_an_earlier_mlflow_run_goes_on(third):
+    Path("exports/int8-ensemble/notes.txt").write_text("mine")
+    cli("export", named("encoder").path, "--to=onnx", "-o", "exports/int8-ensemble", "--overwrite")
+    names = {path.name for path in Path("exports/int8-ensemble").glob("[!.]*")}
+    assert names == {"README.md", "model.onnx", "notes.txt", "persuasion.json", "tokenizer.json"}
+
+    (before,) = mlflow_runs()
+    Tracker().mirror(named("tracked"), thorough=True)
+    assert [entry.info.run_id for entry in mlflow_runs()] == [before.info.run_id]

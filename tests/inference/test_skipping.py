@@ -46,7 +46,7 @@ def test_a_text_without_words_or_in_another_language_gets_no_labels(run, text, r
 
 @pytest.mark.parametrize(
     "output",
-    ["o.jsonl", "o.json", "o.csv", "o.html", "o.csv --one-hot", "o.txt --format=semeval2021"],
+    ["o.jsonl", "o.json --probabilities", "o.csv", "o.html", "o.csv --one-hot"],
 )
 def test_every_output_says_why(run, output):
     write_rows("in.json", [{"id": "a", "text": ENGLISH}, {"id": "b", "text": GERMAN}])
@@ -58,7 +58,7 @@ def test_every_output_says_why(run, output):
 
 
 def test_the_terminal_says_why_and_a_translation_is_labelled(run, api):
-    assert "skipped: German" in cli("predict", run.path, "--text", GERMAN).out
+    assert "skipped: German" in cli("predict", run.path, "--text", GERMAN, code=1).out
     assert "skipped" not in cli("predict", run.path, "--text", GERMAN, "--any-language").out
     api.usual = lambda text: {"content": ENGLISH}
     assert "skipped" not in cli("predict", run.path, "--text", GERMAN, "--translate=openai").out

@@ -88,7 +88,7 @@ def test_a_cut_is_asked_for_and_recorded(reader):
         found = persuasion.load(reader.path).predict([LONG, "short"], windows=False)
     assert [(one.cut, one.labels) for one in found] == [(True, []), (False, [])]
     Path("d.txt").write_text(f"short\n{LONG}")
-    for name in ("out.jsonl", "out.json", "out.csv"):
+    for name in ("out.jsonl", "out.csv"):
         assert "ids '2'" in cli("predict", reader.path, "d.txt", "--no-windows", "-o", name).err
         assert "cut" in Path(name).read_text("utf-8")
 

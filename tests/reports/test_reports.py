@@ -6,10 +6,10 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import pytest
-from helpers import cli, refusal, runs, table, write_rows
+from helpers import CURVE, cli, refusal, runs, table, train, write_rows
 
 import persuasion
-from persuasion.reports.published import departures
+from persuasion.reports.comparability import departures
 
 
 @pytest.mark.slow
@@ -151,7 +151,8 @@ def test_users_text_stays_text_in_every_format():
 
 def test_only_the_paper_s_own_settings_are_comparable():
     def found(*overrides):
-        return departures(persuasion.compose("data=semeval2024", *overrides).to_dict())
+        settings = persuasion.compose("data=semeval2024", "model.windows=false", *overrides)
+        return departures(settings, is_lakens=settings.built_in_system == "Fralak")
 
     assert (
         found("model=llama-2-13b")
@@ -159,7 +160,14 @@ def test_only_the_paper_s_own_settings_are_comparable():
         == found("system=fralak")
         == []
     )
-    assert found("epochs=1", "limit=32") == ["limit=32", "epochs=1"]
+    assert found("epochs=1", "limit=32") == ["epochs=1", "limit=32"]
+    for setting in (
+        *("data.train_size=100", "model.freeze=2", "model.layers=3", "data.augment=memes"),
+        *("teacher=roberta-large", "refit=True", "evaluate=False", "threshold=fine"),
+    ):
+        assert found(setting) == [setting]
+    assert found("loss=asymmetric", "seed=3", "devices=2") == []
+    assert found("loss._target_=own_parts.watched") == ["loss._target_=own_parts.watched"]
     assert found("model.name=other") == ["model.name=other"]
     assert "recipe.pooling=mean" in found("recipe=small")
     assert "system.ner=dslim/bert-base-NER" in found("system=fralak-small")
@@ -252,3 +260,47 @@ def test_tables_1_and_2_have_four_members_their_vote_and_each_language(small_run
 def test_nothing_to_report_says_so():
     assert "no finished run" in refusal("report")
     assert "'table5'" in refusal("report", "table5")
+
+
+def test_a_run_is_measured_only_against_baselines_of_its_own_data():
+    words = ["data=demo", "tracking=false"]
+    cli("train", "-m", *words, "limit=64", "system=tfidf", "system.c=1,5")
+    cli("report", "grid")
+    cli("train", "-m", *words, "system=tfidf,constant", "style=raw,all_lower")
+    scores = {(r.record.settings.limit, r.record.axes["system"], r.name): r for r in runs()}
+    constants = {
+        limit: r.headline["hF1"] for (limit, system, _), r in scores.items() if system == "constant"
+    }
+    gains = {
+        round(run.headline["hF1"] - constants[limit], 9)
+        for (limit, system, _), run in scores.items()
+        if system == "tfidf"
+    }
+    cli("report")
+    rows = table("reports/all/baselines.csv")
+    assert {row["baseline"] for row in rows} == {"constant"}
+    assert {round(float(row["value"]), 9) for row in rows} == gains
+
+    cli("report", "grid")  # it holds its own constant
+    assert {row["baseline"] for row in table("reports/grid/baselines.csv")} == {"constant"}
+
+
+def test_the_caption_says_when_a_baseline_is_better_than_the_bold_row():
+    cli("train", "-m", *CURVE, "system.skill=0.05,0.1")
+    cli("report", "grid")
+    assert "apart from the baselines, of which" in Path("reports/grid/results.tex").read_text()
+    cli("train", "-m", *CURVE, "system.skill=0.9,1")
+    cli("report", "grid")
+    assert "Bold: the best on validation.}" in Path("reports/grid/results.tex").read_text()
+
+
+def test_a_global_threshold_is_shown_as_one():
+    run = train("data=demo", "system=tfidf", "tracking=false")
+    assert run.result["calibration"]
+    cli("report", "--no-baselines")
+    rows = table("reports/all/labels.csv")
+    assert {float(row["threshold"]) for row in rows} == set(run.result["thresholds"].values())
+    shown = [float(row["calibrated_threshold"]) for row in rows]
+    assert shown == pytest.approx(persuasion.load(run.path).thresholds)
+    for path in (Path("reports/all/report.md"), run.model / "README.md"):
+        assert "before calibration" in path.read_text("utf-8")

@@ -45,11 +45,8 @@ class Api:
             "content": step.get("content", f"english {text}"),
             "refusal": step.get("refusal"),
         }
-        return (
-            200,
-            {"choices": [{"message": message, "finish_reason": step.get("finish", "stop")}]},
-            {},
-        )
+        choice = {"message": message, "finish_reason": step.get("finish", "stop")}
+        return 200, {"choices": [choice], "usage": {"prompt_tokens": step.get("prompt_tokens")}}, {}
 
 
 @contextmanager

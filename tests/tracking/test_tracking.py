@@ -21,7 +21,7 @@ from helpers import (
 
 import persuasion
 from persuasion.sweeps import standings
-from persuasion.tracking.tracker import Tracker
+from persuasion.tracking.tracker import FOLDER, Tracker
 from persuasion.tracking.view import RANK, metric_names
 
 
@@ -127,3 +127,52 @@ def test_commands_that_end_together_all_reach_mlflow(store):
 
     assert [tracker.failure for tracker in trackers] == [None] * 3
     assert sorted(one.data.metrics[RANK] for one in mlflow_runs()) == [1, 2, 3, 4]
+
+
+def curves_in_mlflow():
+    """Each MLflow run's folder, hF1 and loss curve."""
+    return sorted(
+        (one.data.tags[FOLDER], one.data.metrics["hF1"], mlflow_history(one, "loss"))
+        for one in mlflow_runs()
+    )
+
+
+def curves_on_disk(*folders):
+    return sorted(
+        (
+            str(run.path.resolve()),
+            run.headline["hF1"],
+            [(epoch["epoch"], epoch["loss"]) for epoch in run.result["history"]],
+        )
+        for folder in folders
+        for run in runs(folder)
+    )
+
+
+def test_one_mlflow_run_never_mixes_two_runs_of_one_hash(small_run, store):
+    command = [*small_run, "tracking=true"]  # a token budget changes which dropout is drawn
+    cli("train", *command)
+    cli("train", *command, "output_dir=other", "token_budget=16")
+    assert curves_in_mlflow() == curves_on_disk("runs", "other")
+    assert runs()[0].result["history"] != runs("other")[0].result["history"]
+
+    shutil.rmtree("runs")
+    cli("train", *command, "token_budget=32")
+    assert curves_in_mlflow() == curves_on_disk("runs", "other")
+    shutil.rmtree("runs")
+    cli("train", *small_run)
+    cli("sync")
+    assert curves_in_mlflow() == curves_on_disk("runs", "other")
+
+    ids = {one.info.run_id for one in mlflow_runs()}
+    runs()[0].drop_weights()
+    cli("train", *command)
+    assert {one.info.run_id for one in mlflow_runs()} == ids
+
+
+def test_the_parameters_are_those_that_the_run_used(small_run, store):
+    cli("train", *small_run, "tracking=true")
+    (parameters,) = (one.data.params for one in mlflow_runs())
+    assert "None" not in parameters.values() and "bert-base" not in str(parameters)
+    assert not any(key.startswith(("teacher.", "model.lora")) for key in parameters)
+    assert parameters["model.name"] == runs()[0].result["settings"]["model"]["name"]

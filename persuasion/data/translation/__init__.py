@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from persuasion.base.cache import TextCache
@@ -43,20 +43,29 @@ class Translator(ABC):
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """What changes a translation: the model and the prompt. Never a key or an address."""
+        """What changes a translation: the model, its server and the prompt, but no key or URL."""
 
     @abstractmethod
     def run(self, texts: Sequence[str], deliver: Deliver) -> None:
         """Call `deliver(text, translation)` as soon as each text is done, from any thread."""
 
 
-def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
-    """Failures are not cached, so the next call tries them again."""
+def cached(translator: Translator, texts: Iterable[str]) -> dict[str, Translation]:
+    """Return the translations that cost nothing, by their texts."""
     from persuasion.data.chat import without_thoughts
 
-    cache = TextCache("translations", translator.identity())
+    cache = _cache(translator)
     known = {text: without_thoughts(cache.get(text) or "", text) for text in set(texts)}
-    done = {text: Translation(one) for text, one in known.items() if one or not text.strip()}
+    return {text: Translation(one) for text, one in known.items() if one or not text.strip()}
+
+
+def _cache(translator: Translator) -> TextCache:
+    return TextCache("translations", translator.identity())
+
+
+def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
+    """Failures are not cached, so the next call tries them again."""
+    cache, done = _cache(translator), cached(translator, texts)
 
     def deliver(text: str, result: Translation) -> None:
         if result.text is not None:

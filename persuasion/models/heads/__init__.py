@@ -7,7 +7,10 @@ class Head(nn.Module):
     """Built with `(backbone, taxonomy, **options)`, it maps [N, D] to [N, labels]."""
 
     def start_at(self, frequencies: Tensor) -> None:
-        """Make the untrained head predict these label frequencies (`recipe.prior_bias`)."""
+        """Set biases so that the untrained head predicts these label frequencies.
+
+        `recipe.prior_bias` calls it. A head that does not define it has its logits shifted instead.
+        """
 
 
 def linear(inputs: int, outputs: int) -> nn.Linear:

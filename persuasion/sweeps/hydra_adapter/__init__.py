@@ -4,8 +4,9 @@ import copy
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -45,16 +46,22 @@ from persuasion.sweeps.axes import (
     is_hydras,
     written,
 )
+from persuasion.sweeps.hydra_adapter.habits import (
+    refuse_own_folders,
+    request_to_show,
+    require_usual_folders,
+)
 from persuasion.sweeps.hydra_adapter.messages import explained, no_such_key
 from persuasion.sweeps.hydra_adapter.schema import ExtraFiles, Schema
 from persuasion.sweeps.hydra_adapter.values import as_passed
-from persuasion.sweeps.settings_file import read_settings
+from persuasion.sweeps.settings_file import read_settings, with_overrides
 
 LATE_OPTION = re.compile(rf"(?:{'|'.join(PART_GROUPS)})\.|hydra\.launcher\.\w+=")
 ALL_FOLDS = "all"
 CONFIG_FILES = ("*.yaml", "*/*.yaml", "*/*/*.yaml")
 LAUNCHER = "hydra/launcher"
 SWEEPER = "hydra_plugins.persuasion_sweeper.PersuasionSweeper"
+SWEEPER_KEYS = dict.fromkeys(["params", "show", "package"])
 BASIC_LAUNCHER = "hydra._internal.core_plugins.basic_launcher.BasicLauncher"
 SUBMITIT = "hydra_plugins.hydra_submitit_launcher.submitit_launcher"
 LAUNCHER_KINDS = {
@@ -72,17 +79,21 @@ def launch_app(
     """Hand the command line to Hydra. It calls `single_run`, or for a sweep our sweeper plugin."""
     sweep = next((a.partition("=")[2] for a in arguments if a.startswith("sweeps=")), None)
     sweeping = any(map(_asks_for_a_sweep, arguments))
-    arguments = list(as_passed(arguments, sweeping))
-    if sweeping and "--cfg" not in arguments:
+    arguments, showing = request_to_show(list(as_passed(arguments, sweeping)))
+    refuse_own_folders(arguments)  # before Hydra makes one
+    if showing:  # Hydra would print the settings before a recipe and a sweep have changed them
+        arguments = with_overrides(arguments, showing)
+    if (sweeping and "--cfg" not in arguments) or showing:
         # Hydra wants its overrides side by side, with no flag between them.
         rest = (argument for argument in arguments if argument not in ("-m", "--multirun"))
         arguments = [*map(_deferred, rest), "--multirun"]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come to us, rather than to Hydra's printer
-    sys.argv = ["persuasion train", *arguments]
+    sys.argv = ["persuasion", *arguments]  # the name for which completion is installed
     failures: list[Exception] = []
 
     def task(config: DictConfig) -> None:
         try:
+            require_usual_folders(HydraConfig.get())
             if (own := HydraConfig.get()).launcher._target_ == BASIC_LAUNCHER:
                 single_run(to_settings(config, own.overrides.task))
             else:  # Hydra would ignore the launcher
@@ -95,7 +106,9 @@ def launch_app(
     in_one_pass = (
         nullcontext() if may_set_a_mode else patch.object(Hydra, "get_mode", lambda *_, **__: None)
     )
-    with explained(), in_one_pass:
+    # Python 3.14 checks that each flag's help is a string, and one of Hydra's is not.
+    lenient = patch.object(ArgumentParser, "_check_help", lambda *_: None, create=True)
+    with explained(), in_one_pass, lenient:
         register(sweep)
         hydra.main(str(CONF), "config", version_base="1.3")(task)()
         if failures:
@@ -107,7 +120,7 @@ def register(wanted_sweep: str | None = None) -> None:
     store = ConfigStore.instance()
     if "schema.yaml" not in store.repo:  # it is slow to build
         store.store("schema", Schema)
-    store.store("persuasion", {"_target_": SWEEPER, "params": None}, group="hydra/sweeper")
+    store.store("persuasion", {"_target_": SWEEPER, **SWEEPER_KEYS}, group="hydra/sweeper")
     for folder in (SWEEPS, Path("sweeps")):
         for path in folder.glob("*.yaml"):
             # Only the wanted one is read, so that a fault in another stops nothing.
@@ -143,9 +156,21 @@ def compose(*overrides: str) -> Settings:
     """Settings from overrides as on the command line, such as `compose("model=minilm")`."""
     register()
     with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return to_settings(
-            hydra.compose("config", list(as_passed(overrides, sweeping=False))), overrides
-        )
+        config = hydra.compose("config", list(as_passed(overrides, sweeping=False)), True)
+        require_usual_folders(config.hydra)
+        with _as_hydras_job(config):
+            return to_settings(config, overrides)
+
+
+@contextmanager
+def _as_hydras_job(config: DictConfig) -> Iterator[None]:
+    """Let `${hydra:…}` read this config, as it can in a job that Hydra runs itself."""
+    current: Any = HydraConfig.instance()
+    before, current.cfg = current.cfg, config
+    try:
+        yield
+    finally:
+        current.cfg = before
 
 
 def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
@@ -235,6 +260,7 @@ class Composer:
         if LAUNCHER in given and overrides.get(LAUNCHER, given[LAUNCHER]) != given[LAUNCHER]:
             overrides = {key: value for key, value in overrides.items() if not is_hydras(key)}
         arguments = [f"{key}={value}" for key, value in overrides.items()]
+        refuse_own_folders(arguments)
         arguments += [
             a for a in self.hydra_overrides if launcher_options or "hydra.launcher" not in a
         ]
@@ -252,14 +278,18 @@ class Composer:
 
     def cell(self, overrides: Overrides) -> tuple[Settings, Launcher]:
         config = self.compose(overrides)
-        return to_settings(config, overrides), Launcher(config, self.loader)
+        with _as_hydras_job(config):
+            return to_settings(config, overrides), Launcher(config, self.loader)
 
     def request(self, arguments: Sequence[str]) -> SweepRequest:
         chosen = {"sweeps": self.sweep_name} if self.sweep_name else {}
         config = self.compose(chosen, launcher_options=False)  # the file may name their launcher
         parse = OverridesParser.create(self.loader).parse_overrides
+        require_usual_folders(config.hydra)
+        with _as_hydras_job(config):
+            file = _plain(config.sweeps)
         return SweepRequest.of(
-            _plain(config.sweeps),
+            file,
             list(map(_undeferred, arguments)),
             lambda texts: {one.get_key_element(): _values(one) for one in parse(list(texts))},
         )

@@ -1,0 +1,187 @@
+"""A module's text as Python imported it, with its statements by the names that they bind."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import resolve_name
+from pathlib import Path
+from types import CodeType, ModuleType
+
+import psutil
+
+from persuasion.base.errors import UserError
+from persuasion.config.own_code.modules import file_of, is_own
+
+EVERY_NAME = "*"
+ON_IMPORT = ""  # stands for the statements that do more than define something
+BY_TEXT = {"globals", "eval", "exec", "sys.modules"}  # ways to reach any name of a module
+
+Name = tuple[str, str]  # a module, and a name in it
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    module: str
+    path: Path
+    content: bytes
+    spec: object  # a reload gives the module a new one
+
+    @property
+    def relative_path(self) -> str:
+        return self.module.replace(".", "/") + ("/__init__.py" if self._is_package else ".py")
+
+    def statements_for(self, name: str) -> dict[str, list[ast.stmt]]:
+        """Return the statements on which that name's value can depend directly."""
+        wanted = self._by_name if name == EVERY_NAME else (name, ON_IMPORT)
+        return {key: self._by_name[key] for key in wanted if key in self._by_name}
+
+    def names_in(self, statement: ast.AST) -> Iterator[Name]:
+        """Yield what the statement uses of this module, and what it imports."""
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and node.id in self._by_name:
+                yield self.module, node.id
+            elif isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in BY_TEXT:
+                yield self.module, EVERY_NAME
+            yield from self._imports(node)
+
+    @cached_property
+    def imported_for_effect(self) -> set[Name]:
+        """Any module that this one imports may register something, or patch it."""
+        imports = (name for statement in self._tree.body for name in self._imports(statement))
+        return {(module, ON_IMPORT) for module, _ in imports}
+
+    def describes(self, loaded: ModuleType) -> bool:
+        """Return whether the module's functions and constants are those of this text."""
+        written = set(_nested(compile(self._tree, self.path, "exec", dont_inherit=True)))
+        running = (code for code in _functions_in(loaded) if code.co_filename == loaded.__file__)
+        declarations = (node for node in ast.walk(self._tree) if isinstance(node, ast.Global))
+        variables = {ON_IMPORT, *(name for node in declarations for name in node.names)}
+        constants = {
+            name: first.value.value
+            for name, (first, *later) in self._by_name.items()
+            if isinstance(first, ast.Assign) and isinstance(first.value, ast.Constant)
+            if not later and name not in variables
+        }
+        return written.issuperset(running) and constants.items() <= vars(loaded).items()
+
+    @property
+    def _is_package(self) -> bool:
+        return self.path.name == "__init__.py"
+
+    @cached_property
+    def _tree(self) -> ast.Module:
+        try:
+            return ast.parse(self.content, self.path)
+        except SyntaxError as error:
+            raise UserError(f"{self.path}, line {error.lineno}: {error.msg}. Mend it.") from None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[ast.stmt]]:
+        by_name: dict[str, list[ast.stmt]] = {}
+        for statement in (piece for whole in self._tree.body for piece in _pieces(whole)):
+            names = _bound_by(statement)
+            decorators = map(_root, getattr(statement, "decorator_list", ()))
+            # A decorator of the user's own may put the definition into a registry.
+            registers = any(map(self._is_own, (by_name.get(name, []) for name in decorators)))
+            for name in [*names, ON_IMPORT] if registers or not names else names:
+                by_name.setdefault(name, []).append(statement)
+        return by_name
+
+    def _is_own(self, binding: list[ast.stmt]) -> bool:
+        origins = [module for statement in binding for module, _ in self._imports(statement)]
+        return any(map(is_own, origins)) if origins else bool(binding)
+
+    def _imports(self, node: ast.AST) -> Iterator[Name]:
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, EVERY_NAME) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = self.module if self._is_package else self.module.rpartition(".")[0]
+            with suppress(ImportError):  # a relative import outside a package
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                for alias in node.names:  # each is a definition or a module
+                    yield from ((origin, alias.name), (f"{origin}.{alias.name}", EVERY_NAME))
+
+
+_sources: dict[str, SourceFile] = {}
+
+
+def source_of(module: str) -> SourceFile | None:
+    """Return the text from which the module was imported, or from which it would be.
+
+    It is read once, so an edit changes no hash in a command that runs the earlier code.
+    """
+    loaded = sys.modules.get(module)
+    spec, known = getattr(loaded, "__spec__", None), _sources.get(module)
+    if known and (known.spec is spec or known.spec is None):
+        return known
+    if not (path := file_of(module)):
+        return None
+    source = SourceFile(module, path, path.read_bytes(), spec)
+    is_newer = path.stat().st_mtime > psutil.Process().create_time()
+    if loaded and is_newer and not source.describes(loaded):
+        raise UserError(
+            f"{path} was edited after Python imported it, so its earlier code would run. Call "
+            f"importlib.reload({module}), or start Python again."
+        )
+    _sources[module] = source
+    return source
+
+
+def forget_sources() -> None:
+    """Have the files read again, as a new command in the same process must."""
+    _sources.clear()
+
+
+def is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _pieces(statement: ast.stmt) -> list[ast.stmt]:
+    """Return each imported name as a statement of its own, and nothing of a script's part."""
+    if isinstance(statement, ast.Import):
+        return [ast.Import([alias]) for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom):
+        module, level = statement.module, statement.level
+        return [ast.ImportFrom(module, [alias], level) for alias in statement.names]
+    is_script = isinstance(statement, ast.If) and "__name__ ==" in ast.unparse(statement.test)
+    return [] if is_script or is_docstring(statement) else [statement]
+
+
+def _bound_by(node: ast.AST) -> list[str]:
+    """Return the names that a statement binds, if that is all that it does."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return [node.name]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        names = (alias.asname or alias.name.partition(".")[0] for alias in node.names)
+        return [name for name in names if name != EVERY_NAME]
+    if not isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        return []
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    leaves = [leaf for target in targets for leaf in getattr(target, "elts", [target])]
+    names = (leaf.id for leaf in leaves if isinstance(leaf, ast.Name))
+    return list(names) if all(isinstance(leaf, ast.Name) for leaf in leaves) else []
+
+
+def _root(node: ast.AST) -> str:
+    """Return `a` for an expression such as `a.b(c).d`."""
+    while inner := getattr(node, "func", None) or getattr(node, "value", None):
+        node = inner
+    return getattr(node, "id", "?")
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _functions_in(module: ModuleType) -> Iterator[CodeType]:
+    for value in vars(module).values():
+        for member in vars(value).values() if isinstance(value, type) else [value]:
+            if inspect.isfunction(member) and inspect.isfunction(inner := inspect.unwrap(member)):
+                yield inner.__code__

@@ -1,0 +1,54 @@
+"""Which files in the folder of a report or an export are ours, and still as we wrote them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from persuasion.base.files import read_versioned, sha256_of, write_json
+
+INDEX, INDEX_FORMAT = ".files.json", 1
+# Before there was an index, our files are known by their names.
+EARLY_REPORT_FILE = re.compile(
+    r"report\.(md|tex|html)|(results|splits|scores|effects|spans|groups|labels|calibration"
+    r"|reliability|hyperparameters|missing|history|importance|table)[\w-]*"
+    r"\.(csv|tex|png|pdf)"
+)
+EARLY_ONNX_FILE = re.compile(
+    r"README\.md|frozen/[\w-]+\.onnx(\.data)?|(members/\d+/)*"
+    r"(persuasion\.json|tokenizer\.json|model\.onnx(\.data)?|cross-fitted\.safetensors)"
+)
+
+
+def write_index(folder: Path, hashes: dict[str, str], **facts: Any) -> None:
+    write_json(folder / INDEX, {"format": INDEX_FORMAT, "files": hashes, **facts})
+
+
+def report_files(folder: Path) -> tuple[set[str], bool]:
+    """Return the earlier report's files, and whether it had any run."""
+    if (folder / INDEX).exists():
+        return _unchanged(folder), read_versioned(folder / INDEX, INDEX_FORMAT).get(
+            "has_runs", False
+        )
+    present = {path.name: path for path in folder.glob("[!.]*") if path.is_file()}
+    if not ("report.md" in present and present["report.md"].read_bytes().startswith(b"# Report: ")):
+        return set(), False
+    # A table came as CSV and LaTeX and a figure as PNG and PDF, which a user's copy does not.
+    stems = [Path(name).stem for name in present]
+    named = filter(EARLY_REPORT_FILE.fullmatch, present)
+    return {name for name in named if stems.count(Path(name).stem) > 1}, True
+
+
+def export_files(folder: Path) -> set[str]:
+    """Return the earlier export's files, by their paths in the folder."""
+    if (folder / INDEX).exists():
+        return _unchanged(folder)
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    is_onnx = "persuasion.json" in names and names & {"model.onnx", "members/1/model.onnx"}
+    return set(filter(EARLY_ONNX_FILE.fullmatch, names)) if is_onnx else set()
+
+
+def _unchanged(folder: Path) -> set[str]:
+    listed = read_versioned(folder / INDEX, INDEX_FORMAT)["files"]
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    files = (name for name in listed if name in present and present[name].is_file())
+    return {name for name in files if sha256_of(present[name]) == listed[name]}
