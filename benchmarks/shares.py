@@ -31,6 +31,7 @@ from persuasion.scoring.metrics import hierarchical_f1, micro_f1
 
 SAMPLES, LABELLED, RAREST = 1000, 200, 0.02
 SIZES = (50, 200, 500)
+DESIGNS = ((40, 5, 2), (40, 5, 10), (10, 20, 10), (100, 2, 4))  # outlets, texts of each, and spread
 LENGTHS = {"short": 0.5, "middling": 0.85, "long": 1.0}  # the groups, by these quantiles
 
 
@@ -87,6 +88,42 @@ def coverage(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
         yield [name, part, f"{chosen.sum():,}", str(len(truth)), *coverages, *widths]
     if find_spec("ppi_py"):
         print(f"{name}: the largest gap to ppi-python is {_from_ppi(gold, scores):.1g}.")
+
+
+def designs(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
+    """Draw the same number of texts from each of some outlets, of which the sizes differ.
+
+    The corpora name no outlets, so those are runs of texts in the order of their length.
+    """
+    gold, texts = examples.gold_matrix(model.taxonomy), len(examples)
+    scores = model.decision.probabilities(all_scored(model, examples, True).scores)
+    by_length, truth = np.argsort(list(map(len, examples.texts)), kind="stable"), gold.mean(axis=0)
+    for outlets, each, largest in DESIGNS:
+        sizes = np.geomspace(1, largest, outlets).cumsum()
+        members = np.split(by_length, (sizes[:-1] / sizes[-1] * texts).astype(int))
+        codes = np.zeros(texts, int)
+        for code, own in enumerate(members):
+            codes[own] = code
+        by = Grouping(("outlet",), [(str(code),) for code in range(outlets)], codes)
+        (cells := Cells([by], texts, len(model.taxonomy))).add_scores(0, scores)
+        random, found, recognised = np.random.default_rng(0), [], 0
+        for _ in range(SAMPLES):
+            rows = [int(row) for own in members for row in random.permutation(own)[:each]]
+            strata = design.out_of_proportion(Collection(name, "text", texts, [], [by]), rows)
+            recognised += bool(strata)
+            ways = (Sample(rows, gold[rows], scores[rows], one) for one in (strata, None))
+            found.append([Estimator(cells, one).shares(cells.texts > 0) for one in ways])
+        _, low, high = np.moveaxis(np.array(found), 2, 0)
+        ours, unweighted = ((low <= truth + 1e-9) & (high >= truth - 1e-9)).mean(axis=0)[
+            :, truth >= RAREST
+        ]
+        figures = recognised / SAMPLES, ours.min(), ours.mean(), unweighted.min()
+        yield [
+            name,
+            f"{each} of each of {outlets}",
+            f"{largest}",
+            *(f"{one:.1%}" for one in figures),
+        ]
 
 
 def _wilson(gold: np.ndarray) -> list[np.ndarray]:
@@ -153,9 +190,13 @@ def main() -> None:
     parser.add_argument("--general", metavar="MODEL", help="also recalibrate this one on ArMPro")
     options = parser.parse_args()
     if "coverage" in options.parts:
-        rows = [*coverage("posts", *posts()), *coverage("GoEmotions", *comments())]
+        corpora = [("posts", *posts()), ("GoEmotions", *comments())]
+        rows = [row for corpus in corpora for row in coverage(*corpus)]
         header = ["corpus", "group", "texts", "labels", "least coverage", "mean coverage"]
         print(markdown_table([*header, "width, to the sample's alone", "to Wilson's"], rows))
+        header = ["corpus", "design", "largest outlet, to the smallest", "recognised", *header[4:]]
+        rows = [row for corpus in corpora for row in designs(*corpus)]
+        print(markdown_table([*header, "least, without weights"], rows))
     rows = []
     if "adapting" in options.parts:
         rows += [*gains("posts", *posts(), 20, 0), *gains("posts", *posts(), 3, 4)]

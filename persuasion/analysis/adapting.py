@@ -1,6 +1,6 @@
 """Making a model a user's own, from a few of their texts that they have labelled."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,29 +8,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from persuasion.analysis.kept_scores import all_scored, fingerprint
+from persuasion.analysis.lineage import before_all_of, learnt_by
 from persuasion.base.cache import TextCache
 from persuasion.base.console import counted, log, progress
 from persuasion.base.errors import UserError
-from persuasion.base.files import atomic, link_tree, remove, write_json, write_text
+from persuasion.base.files import link_files, remove, scratch_beside, write_json, write_text
+from persuasion.base.outputs import move_into
 from persuasion.config import parts
 from persuasion.config.settings import DataConfig, RecipeConfig, Settings
 from persuasion.corpora import splits
 from persuasion.data.examples import Split, numbered
 from persuasion.data.styles import style_of
-from persuasion.data.taxonomy import LabelMatrix
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.execution.signals import HeldSignals
 from persuasion.formats import adapted, sketch
 from persuasion.formats.adapted import ADAPTED, ORIGINAL, CrossFitted
+from persuasion.formats.file_index import model_files
 from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SKETCH, WEIGHTS
 from persuasion.formats.sketch import Seen, hash_of_text
-from persuasion.inference import loading
 from persuasion.inference.model import Model
 from persuasion.pipeline import targets
 from persuasion.predictors.styled import Styled
 from persuasion.predictors.windowed import Windowed
 from persuasion.runs import card
 from persuasion.scoring import intervals, recalibrating
+from persuasion.scoring.constant import best_constant
 from persuasion.scoring.decisions import Decision
-from persuasion.scoring.objective import HF1, OBJECTIVES
+from persuasion.scoring.objective import HF1, OBJECTIVES, Objective
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import System
 
@@ -63,38 +67,15 @@ class Adaptation:
     before: Probabilities
     candidates: dict[str, Candidate]
     chosen: str
-
-
-def known_to(model: Model) -> set[int]:
-    """The hashes of all the texts that it is known to have learnt from."""
-    stored = adapted.read(model.folder) if ADAPTED in model.description else None
-    return set[int]().union(*model.seen or (), stored.texts.tolist() if stored else ())
-
-
-def before_adapting(model: Model, hashes: Iterable[int]) -> Model:
-    """The model as it was before it was adapted on any of these texts, if it still holds that."""
-    stored, facts = adapted.read(model.folder), model.description.get(ADAPTED)
-    if not (stored and facts and np.isin(list(hashes := list(hashes)), stored.texts).any()):
-        return model
-    if facts["trained"]:
-        there = (model.folder / ORIGINAL).is_dir()  # an export has none
-        return (
-            before_adapting(loading.load(model.folder / ORIGINAL, model.is_trusted), hashes)
-            if there
-            else model
-        )
-    earlier = model.with_decision(Decision.from_dict(model.taxonomy, facts["before"]))
-    del earlier.description[ADAPTED]
-    if model.seen:
-        earlier.seen = Seen(model.seen.trained, model.seen.validated - set(stored.texts.tolist()))
-    return earlier
+    constants: dict[str, LabelMatrix]  # by metric, the best labels that ignore the text
+    starts_again: bool  # from the model as it was before an adaptation on some of these texts
 
 
 def compare(model: Model, sheet: Split, how: Training, any_language: bool = False) -> Adaptation:
     """Try each way of adapting on folds of the sheet, and choose one."""
     if len(sheet.texts) and not any(sheet.texts):
         raise UserError("The sheet has no texts. Give one with `text` beside `labels`.")
-    model = before_adapting(model, map(hash_of_text, sheet.texts))
+    given, model = model, before_all_of(model, set(map(hash_of_text, sheet.texts)))
     examples, scores = _usable(model, sheet, any_language)
     gold, folds = examples.gold_matrix(model.taxonomy), _folds(examples, how.seed)
     if (trains := bool(how.epochs)) and (why := _why_not_trained(model)):
@@ -114,11 +95,13 @@ def compare(model: Model, sheet: Split, how: Training, any_language: bool = Fals
         found[TRAINED] = _cross_fitted(recalibrating.refitted, model.decision, unseen, gold, folds)
         if (_gain(model, gold, found[TRAINED], found[chosen]) > 0).mean() >= SURE_ENOUGH:
             chosen = TRAINED
-    return Adaptation(model, examples, gold, model.decision.probabilities(scores), found, chosen)
+    before = model.decision.probabilities(scores)
+    constants = {one.name: _constant(one, model.taxonomy, gold, folds) for one in METRICS}
+    return Adaptation(model, examples, gold, before, found, chosen, constants, model is not given)
 
 
 def save(found: Adaptation, folder: Path, summary: str, how: Training) -> None:
-    """A saved model. Files that do not change are hard links to the original's."""
+    """Write a saved model, whose unchanged files are hard links. Others in the folder stay."""
     original, chosen, trained = (
         found.original,
         found.candidates[found.chosen],
@@ -126,10 +109,15 @@ def save(found: Adaptation, folder: Path, summary: str, how: Training) -> None:
     )
     hashes = list(map(hash_of_text, found.examples.texts))
     description = original.with_decision(chosen.decision).description | {"format": MODEL_FORMAT}
-    description[ADAPTED] = {"trained": trained, "before": original.decision.to_dict()}
-    with atomic(folder) as scratch:
+    description[ADAPTED] = {
+        "trained": trained,
+        "before": original.decision.to_dict(),
+        "thresholds": chosen.decision.shown_thresholds.tolist(),
+    }
+    own = model_files(original.folder)
+    with scratch_beside(folder) as scratch:
         if trained:
-            link_tree(original.folder, scratch / ORIGINAL)
+            link_files(original.folder, own, scratch / ORIGINAL)
             write_json(scratch / ORIGINAL / DESCRIPTION, original.description)
             if original.seen:
                 remove(scratch / ORIGINAL / SKETCH)
@@ -145,7 +133,11 @@ def save(found: Adaptation, folder: Path, summary: str, how: Training) -> None:
             ):  # the library makes them private
                 path.chmod(scratch.stat().st_mode & 0o666)
         else:
-            link_tree(original.folder, scratch)
+            link_files(
+                original.folder,
+                (name for name in own if not name.startswith(f"{ORIGINAL}/")),
+                scratch,
+            )
         for name in (SKETCH, adapted.CROSS_FITTED):  # writing to a link would change the original
             remove(scratch / name)
         if before := original.seen:
@@ -154,13 +146,18 @@ def save(found: Adaptation, folder: Path, summary: str, how: Training) -> None:
         adapted.write(CrossFitted(np.array(hashes), chosen.probabilities, chosen.labels), scratch)
         write_json(scratch / DESCRIPTION, description)
         write_text(scratch / "README.md", card.of_adapted(original.folder, summary))
-        remove(folder)
+        with HeldSignals():
+            move_into(folder, scratch, model_files(folder), _in_the_way)
+
+
+def _in_the_way(path: Path) -> UserError:
+    return UserError(f"{path} is no part of the model. Move it away, or give -o a new name.")
 
 
 def _usable(model: Model, sheet: Split, any_language: bool) -> tuple[Split, Probabilities]:
-    found, learnt = all_scored(model, sheet, any_language), model.seen.trained if model.seen else ()
+    found, learnt = all_scored(model, sheet, any_language), learnt_by(model)
     why_not = [
-        "the model was trained on it" if hash_of_text(one.text) in learnt else why
+        "the model has learnt from it" if hash_of_text(one.text) in learnt else why
         for one, why in zip(sheet, found.skipped, strict=True)
     ]
     for why in set(filter(None, why_not)):
@@ -193,6 +190,13 @@ def _cross_fitted(
         fitted = fit(decision, scores[~own], gold[~own])
         probabilities[own], labels[own] = fitted.probabilities(scores[own]), fitted(scores[own])
     return Candidate(fit(decision, scores, gold), probabilities, labels)
+
+
+def _constant(
+    metric: Objective, taxonomy: Taxonomy, gold: LabelMatrix, folds: np.ndarray
+) -> LabelMatrix:
+    each = [best_constant(metric, taxonomy, gold[folds != fold])[0] for fold in range(FOLDS)]
+    return np.array(each)[folds]
 
 
 def _gain(model: Model, gold: LabelMatrix, new: Candidate, old: Candidate) -> np.ndarray:

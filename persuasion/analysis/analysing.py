@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from persuasion.analysis import design, labelled, quality
-from persuasion.analysis.adapting import before_adapting, known_to
+from persuasion.analysis import design, guesses, labelled, provenance, quality
 from persuasion.analysis.collection import Collection, read_collection
 from persuasion.analysis.estimating import Cells, Estimator, Sample
 from persuasion.analysis.findings import Findings
+from persuasion.analysis.groups import Grouping
 from persuasion.analysis.kept_scores import Scored, scored
+from persuasion.analysis.lineage import before_any_of, cross_fitted, known_to
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
-from persuasion.formats import adapted
 from persuasion.formats.sketch import hash_of_text
-from persuasion.inference.model import Model, Options
+from persuasion.inference.model import NO_RECORD, Model, Options
 from persuasion.runs.card import title_of_saved
 from persuasion.scoring import shares
 from persuasion.scoring.scores import Probabilities
@@ -27,6 +27,7 @@ from persuasion.sweeps.lookup import load
 
 EXAMPLES, LONGEST_EXAMPLE = 3, 1000
 LABELS_SHOWN = 8
+WHOLE_FILE = "none"
 
 
 def estimate_shares(
@@ -38,20 +39,25 @@ def estimate_shares(
     dates: str | None = None,
     any_language: bool = False,
     labels: Sequence[str] = (),
+    sampled_by: str | None = None,
 ) -> Findings:
     """Each label's share of a file's texts, overall and by group, as `persuasion analyse` has it.
 
     Without the `labelled` sheet of a random sample, there is only what the model flagged.
-    `labels` are those to find examples of; by default the most frequent.
+    `labels` are those to compare and to find examples of. `sampled_by` names the column in whose
+    groups the sample was drawn, or is "none" if it was drawn from the whole file.
     """
     opened = model if isinstance(model, Model) else load(model)
     by, layout = [by] if isinstance(by, str) else by, layout or FileLayout()
-    return _Analysis(opened, any_language).run(file, by, labelled, layout, dates, labels)
+    return _Analysis(opened, any_language, sampled_by).run(
+        file, by, labelled, layout, dates, labels
+    )
 
 
 class _Analysis:
-    def __init__(self, model: Model, any_language: bool) -> None:
+    def __init__(self, model: Model, any_language: bool, sampled_by: str | None) -> None:
         self.model, self.any_language, self.taxonomy = model, any_language, model.taxonomy
+        self.sampled_by = sampled_by
         self.warnings = [model.caveat] if model.caveat else []
         self.notes: list[str] = []
         self.skipped = Counter[str]()
@@ -66,12 +72,22 @@ class _Analysis:
         dates: str | None,
         labels: Sequence[str],
     ) -> Findings:
-        sheet = labelled.read_sheet(sheet_path, self.taxonomy, layout) if sheet_path else None
+        sheet = None
+        if sheet_path:
+            sheet = labelled.read_sheet(
+                sheet_path, self.taxonomy, layout, self.model.decision.single
+            )
+            guesses.refuse_output(sheet, self.taxonomy)
+        elif self.sampled_by:
+            raise UserError("--sampled-by tells how a sample was drawn. Give it with --labelled.")
+        declared = [self.sampled_by] if self.sampled_by and self.sampled_by != WHOLE_FILE else []
         finder = labelled.Finder(list(sheet.labelled), sheet.rows) if sheet else None
-        with read_collection(file, layout, by, dates, finder) as collection:
+        with read_collection(file, layout, [*by, *declared], dates, finder) as collection:
             rows = finder.rows(sheet_path, collection.name) if finder else []
             self.notes += collection.notes
-            strata = design.out_of_proportion(collection, rows) if rows else None
+            strata = collection.groupings.pop() if declared else None
+            if sheet and not self.sampled_by and len(rows) < collection.size:
+                strata = self._design_of(sheet, collection, rows)
             groupings = [*collection.groupings, *filter(None, [strata])]
             cells = Cells(groupings, collection.size, len(self.taxonomy))
             hashes, seen = self._seen(collection, rows)
@@ -88,19 +104,23 @@ class _Analysis:
                     )
                     own = witness.decision.probabilities(own)
                 sample = Sample(rows, sheet.labelled.gold_matrix(self.taxonomy), own, strata)
-                self.warnings += filter(None, [sheet.warning])
+                guesses.refuse_echo(sheet, self.model, scores)
+                self.notes += sheet.notes
             estimator = Estimator(cells, sample)
             whole = estimator.group({}, estimator.everything)
-            breakdowns = list(map(estimator.breakdown, collection.groupings))
+            breakdowns = estimator.breakdowns(
+                collection.groupings, np.isin(self.taxonomy.labels, labels or self.taxonomy.leaves)
+            )
             title = title_of_saved(self.model.folder)
             found = Findings(
                 collection.name, title, collection.unit, self.taxonomy, whole, breakdowns
             )
-            if sample:
-                self._doubt(collection, sample, estimator)
+            if sheet and sample:
+                self._doubt(sheet, sample, estimator)
                 self._judge(found, sample, scores, hashes, seen[rows])
             self._find_examples(found, collection, labels or found.leading[:LABELS_SHOWN])
         self._count_skipped(collection, has_shares=bool(sample))
+        found.inputs = [Path(one) for one in (file, sheet_path) if one]
         found.chosen, found.warnings, found.notes = labels, self.warnings, self.notes
         return found
 
@@ -118,7 +138,7 @@ class _Analysis:
         self, collection: Collection, rows: Sequence[int], hashes: list[int], seen: np.ndarray
     ) -> Model | None:
         """A model that is no better on the sample than on the other texts, if there is one."""
-        model = before_adapting(self.model, hashes)
+        model = before_any_of(self.model, hashes)
         if model is not self.model:
             self.notes.append(
                 "The model was adapted on texts of this sample, so the shares rest on it as it was "
@@ -174,19 +194,29 @@ class _Analysis:
                 EXAMPLES, (new | {one[1]: one for one in best}).values()
             )
 
-    def _doubt(self, collection: Collection, sample: Sample, estimator: Estimator) -> None:
-        needs = "The intervals hold only for a random sample, such as `persuasion sample` draws."
+    def _design_of(
+        self, sheet: labelled.Sheet, collection: Collection, rows: Sequence[int]
+    ) -> Grouping | None:
+        """Return the strata that a sample shows, or stop if it does not stand for the file."""
+        if fault := provenance.fault_of(sheet.rows, collection.origin):
+            raise _not_random(sheet, fault)
+        strata = design.out_of_proportion(collection, rows)
+        if not strata and (fault := design.missed_part(collection.size, rows)):
+            raise _not_random(sheet, fault)
+        return strata
+
+    def _doubt(self, sheet: labelled.Sheet, sample: Sample, estimator: Estimator) -> None:
         if sample.strata:
+            how = "was drawn within" if self.sampled_by else "lacks the file's proportions of"
             self.notes.append(
-                f"The sample does not have the file's proportions of {sample.strata.name!r}, so "
-                "each of those groups was estimated alone and weighted by its size."
+                f"The sample {how} the groups of {sample.strata.name!r}, so each of them is "
+                "weighted by its size."
             )
-        elif design.is_from_one_part(collection.size, sample.rows):
-            self.warnings.append(
-                f"The labelled rows come mostly from one part of the file. {needs}"
-            )
-        elif design.is_chosen_by_score(sample.scores, estimator.cells.totals(estimator.everything)):
-            self.warnings.append(f"The model scores the labelled rows unlike the others. {needs}")
+        reached = estimator.cells.totals(estimator.reached)
+        if not self.sampled_by and design.is_chosen_by_score(
+            sample.scores, estimator.weights, reached
+        ):
+            raise _not_random(sheet, "the model scores its rows unlike the others")
 
     def _judge(
         self,
@@ -199,7 +229,7 @@ class _Analysis:
         """On texts that it has seen, only what was cross-fitted counts."""
         decision, fair = self.model.decision, ~seen
         probabilities, given = decision.probabilities(scores).copy(), decision(scores)
-        stored = adapted.read(self.model.folder)
+        stored = cross_fitted(self.model)
         places = {one: at for at, one in enumerate(stored.texts.tolist())} if stored else {}
         for row, own in enumerate(hashes):
             if stored and (at := places.get(own)) is not None:
@@ -208,6 +238,8 @@ class _Analysis:
                     stored.labels[at],
                     True,
                 )
+        if self.model.seen is None:
+            self.warnings.append(NO_RECORD)
         if left_out := int((~fair).sum()):
             texts = counted(left_out, "labelled text")
             self.notes.append(f"The model's figures leave out {texts} that it has learnt from.")
@@ -242,3 +274,11 @@ class _Analysis:
             self.notes.append(f"{said} {count} in what it flagged.")
             if self.skipped.total() == collection.size:
                 raise UserError(f"{said} To label them all the same, add --any-language.")
+
+
+def _not_random(sheet: labelled.Sheet, fault: str) -> UserError:
+    return UserError(
+        f"{sheet.path} is no random sample of this file: {fault}. Give the file that it was drawn "
+        "from, or draw a new one with `persuasion sample`. If you drew it at random within the "
+        f"groups of a column, add --sampled-by COLUMN; if from all rows, --sampled-by {WHOLE_FILE}."
+    )

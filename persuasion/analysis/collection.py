@@ -12,6 +12,7 @@ from typing import IO
 import numpy as np
 
 from persuasion.analysis.groups import Column, Grouping
+from persuasion.analysis.provenance import Origin
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
@@ -21,7 +22,7 @@ from persuasion.data.languages import NO_WORDS
 from persuasion.reading.rows import Cells, Rows
 from persuasion.reading.source import BadCell
 
-FEW_VALUES, MOST_WATCHED = 50, 40  # columns with few values show whether a sample is in proportion
+FEW_VALUES, MOST_WATCHED = 500, 40  # columns with few values show whether a sample is in proportion
 Watcher = Callable[[int, Example, Cells], None]
 
 
@@ -32,10 +33,11 @@ class Collection:
     name: str
     unit: str  # "text", or for documents "passage"
     size: int
-    groupings: list[Grouping]  # as `--by` asks
+    groupings: list[Grouping]  # as they were asked for
     columns: list[Grouping]  # by each single column that was asked for or has few values
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the rows' ids, by the reason
     spool: IO[str] | None = None
+    origin: Origin = field(default_factory=Origin)
 
     def __iter__(self) -> Iterator[Example]:
         assert self.spool
@@ -68,7 +70,7 @@ def read_collection(
     asked: dict[str, Column] = {}
     watched: dict[str, Column] = {}
     names: dict[str, None] = {}
-    lengths = array("I")
+    lengths, origin = array("I"), Origin()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with progress("reading", None, "row") as bar:
             for example, cells in rows:
@@ -93,6 +95,7 @@ def read_collection(
                     raise rows.source.error(str(error), f"id {example.id}") from None
                 _watch(watched, cells)
                 lengths.append(len(example.text))
+                origin.add(example)
                 if watch:
                     watch(size, example, cells)
                 image = example.image and str(example.image.source)
@@ -113,7 +116,7 @@ def read_collection(
             _by_length(lengths),
         ]
         unit = "passage" if rows.of_documents else "text"
-        yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool)
+        yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool, origin)
 
 
 def _by_length(lengths: Sequence[int]) -> Grouping:

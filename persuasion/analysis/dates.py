@@ -1,34 +1,31 @@
-"""Dates as people write them. The order of day and month is decided once for a column."""
+"""A column of dates as periods. Its order of day and month, and its language, are decided once."""
 
-import re
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from persuasion.analysis.written_dates import (
+    ORDERS,
+    THREE_NUMBERS,
+    Languages,
+    known_languages,
+    meanings,
+    without_time,
+)
 from persuasion.reading.source import BadCell
 
 UNITS = ("year", "quarter", "month", "week", "day")
-ORDERS = {"dmy": "the day first", "mdy": "the month first", "ymd": "the year first"}
 NO_DATE = "(no date)"
-YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.] ?(\d\d?)(?:[-/.] ?(\d\d?)\.?)?)?")
-THREE_NUMBERS = re.compile(r"(?:[^\W\d]+[.,]? )?(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)\.?")
-TIME = re.compile(
-    r"(?:(?:(?<=\d)T|,? ?\b(?:at |um |à )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
-    r"|(?<=\d\d)(?<!:\d\d),? \d\d?[.h]\d\d(?:\.\d\d)?(?![.\d]))(?: ?[ap]\.?m\b\.?)?"
-    r"(?: ?(?-i:Z|Uhr|[A-Z]{2,4})\b)?(?: ?[-+]\d\d(?::?\d\d)?\b)?(?: \([^)]*\))?",
-    re.IGNORECASE,
-)
-ROUNDED = re.compile(r"[\d.,]+e[-+]?\d+", re.IGNORECASE)  # as a spreadsheet saves Unix time
-EXCEL_DAYS, EXCEL_EPOCH = range(20_000, 70_000), date(1899, 12, 30)
 
 
-class Readings(NamedTuple):
-    """A cell's period under each of the `ORDERS`; None where it is no date under one."""
+class Reading(NamedTuple):
+    period: str
+    order: str | None = None  # under which a cell is in that period; None for any
+    languages: Languages | None = None  # the same
 
-    dmy: str | None
-    mdy: str | None
-    ymd: str | None
+
+Readings = tuple[Reading, ...]
 
 
 class DateColumn:
@@ -38,14 +35,15 @@ class DateColumn:
         self._typed_days, self._has_numbers = set[int](), False
 
     def __call__(self, cell: Any) -> Readings:
+        text = without_time("" if cell is None else str(cell))
         if isinstance(cell, date) and cell == cell:
             self._typed_days.add(cell.day)
-            return Readings(*[_period(cell, self.unit)] * 3)
-        text = " ".join(TIME.sub(" ", "" if cell is None else str(cell)).split()).strip(" ,·-")
-        if text.lower() in ("", "na", "n/a", "nan", "nat", "null", "none", "unknown"):
-            return Readings(NO_DATE, NO_DATE, NO_DATE)
-        self._has_numbers |= bool(THREE_NUMBERS.fullmatch(text))
-        if not any(found := _readings(text, self.unit)):
+            found: Readings = (Reading(_period(cell, self.unit)),)
+        elif text.lower() in ("", "na", "n/a", "nan", "nat", "null", "none", "unknown"):
+            found = (Reading(NO_DATE),)
+        elif found := _readings(text, self.unit):
+            self._has_numbers |= bool(THREE_NUMBERS.fullmatch(text))
+        else:
             raise BadCell(
                 f"{str(cell)[:60]!r} in {self.name!r} is no date with a {self.unit}. Write it as "
                 "2024-03-31, or empty the cell."
@@ -53,35 +51,50 @@ class DateColumn:
         self._samples.setdefault(found, text)
         return found
 
-    def periods(self, order: str | None) -> Mapping[Readings, str]:
-        """For the readings of the whole column. It asks where the order is open, and matters."""
+    def periods(self, given: str | None) -> Mapping[Readings, str]:
+        """An order or a language may be given. It asks where one is open, and matters."""
         if self._has_numbers and self._typed_days and max(self._typed_days) <= 12:
             raise BadCell(
                 f"{self.name!r} has dates and texts, as when a spreadsheet swaps day and month "
                 "wherever it can. Import the column again, as text."
             )
-        unfit = {
-            one: next((text for own, text in self._samples.items() if not getattr(own, one)), None)
-            for one in ([order] if order else ORDERS)
-        }
-        if not (fitting := [one for one, text in unfit.items() if text is None]):
-            faults = (
-                f"{text!r} cannot have {ORDERS[one]}" for one, text in list(unfit.items())[:2]
+        wishes = set((given or "").split(",")) - {""}
+        orders, languages = self._orders(wishes & ORDERS.keys()), wishes - ORDERS.keys()
+        if strange := languages and languages - set(known_languages()):
+            raise BadCell(
+                f"--dates {min(strange)} is unknown. Give dmy, mdy, ymd or a language's code."
             )
-            raise BadCell(f"in {self.name!r}, {', and '.join(faults)}. Write all dates one way.")
-        for own, text in self._samples.items():
-            if len({getattr(own, one) for one in fitting}) > 1:
-                ways = ", or ".join(f"--dates {one} for {ORDERS[one]}" for one in fitting)
+        languages = languages or self._common_languages()
+        found = {}
+        for readings, text in self._samples.items():
+            own = [one for one in readings if one.order in (None, *orders)]
+            own = [one for one in own if languages & (one.languages or languages)] or own
+            if len({one.period for one in own}) > 1:
+                each = {one.period: _way(one, own, languages) for one in reversed(own)}
+                ways = ", or ".join(dict.fromkeys(sorted(each.values())))
                 raise BadCell(f"{text!r} in {self.name!r} can be read in several ways. Add {ways}.")
-        return _ByOrder(fitting[0])
+            found[readings] = own[0].period
+        return found
 
+    def _orders(self, given: set[str]) -> list[str]:
+        """Return those under which every cell is a date."""
 
-class _ByOrder(dict[Readings, str]):
-    def __init__(self, order: str) -> None:
-        self.order = order
+        def unfit(order: str) -> str | None:
+            cells = self._samples.items()
+            lacking = (
+                text for own, text in cells if all(r.order not in (None, order) for r in own)
+            )
+            return next(lacking, None)
 
-    def __missing__(self, readings: Readings) -> str:
-        return str(getattr(readings, self.order))
+        faults = {order: unfit(order) for order in given or ORDERS}
+        if not (fitting := [order for order, text in faults.items() if text is None]):
+            said = (f"{text!r} cannot have {ORDERS[one]}" for one, text in list(faults.items())[:2])
+            raise BadCell(f"in {self.name!r}, {', and '.join(said)}. Write all dates one way.")
+        return fitting
+
+    def _common_languages(self) -> set[str]:
+        each = (set[str]().union(*(one.languages or () for one in own)) for own in self._samples)
+        return set.intersection(*(list(filter(None, each)) or [set()]))
 
 
 def start_of(period: str) -> date:
@@ -92,60 +105,18 @@ def start_of(period: str) -> date:
     return date(int(year), int(month or 1), int(day or 1))
 
 
+def _way(reading: Reading, rivals: list[Reading], languages: set[str]) -> str:
+    if reading.languages and len({one.languages for one in rivals}) > 1:
+        language = min(
+            reading.languages & languages or reading.languages, key=known_languages().index
+        )
+        return f"--dates {language} for {reading.period}"
+    return f"--dates {reading.order} for {ORDERS[str(reading.order)]}"
+
+
 @lru_cache(maxsize=16384)
 def _readings(text: str, unit: str) -> Readings:
-    if numbers := THREE_NUMBERS.fullmatch(text):
-        first, second, third = numbers.groups()
-        days = [_day(third, second, first), _day(third, first, second), _day(first, second, third)]
-        return Readings(*(_period(one, unit) if one else None for one in days))
-    day = _plain_day(text, unit)
-    return Readings(*[_period(day, unit) if day else None] * 3)
-
-
-def _plain_day(text: str, unit: str) -> date | None:
-    """Of a date that has only one reading. It may lack what is finer than the unit."""
-    needed = ["year", "month", "day"][: {"year": 1, "quarter": 2, "month": 2}.get(unit, 3)]
-    text = re.sub(r"^(\d+)\.\d*$", r"\1", text) if not YEAR_FIRST.fullmatch(text) else text
-    text = re.sub(r"^(\d\d?)[-/.](\d{4})$", r"\2-\1", re.sub(r"^(\d{4})\.0$", r"\1", text))
-    if parts := YEAR_FIRST.fullmatch(text) or re.fullmatch(
-        r"(\d{4})(\d\d)(?:(\d\d)(?:\d{6})?)?", text
-    ):
-        is_enough = all(parts.groups()[: len(needed)])
-        return _day(*(one or "1" for one in parts.groups())) if is_enough else None
-    if text.isdecimal():
-        if len(text) in (9, 10, 12, 13):  # Unix time, in seconds or thousandths
-            return datetime.fromtimestamp(int(text[:-3] if len(text) > 10 else text), UTC).date()
-        is_excels = len(text) == 5 and int(text) in EXCEL_DAYS
-        return EXCEL_EPOCH + timedelta(int(text)) if is_excels else None
-    has_a_year = re.search(r"\d{4}|\d\D+\d\d", text)  # else a day would be taken for one
-    has_a_word = any(map(str.isalpha, text)) and not ROUNDED.fullmatch(text)
-    if len(text) > 60 or not (has_a_year and has_a_word):
-        return None
-    found = _parser(tuple(needed)).get_date_data(text).date_obj
-    return found and found.date()
-
-
-@lru_cache
-def _parser(needed: tuple[str, ...]) -> Any:
-    from dateparser import DateDataParser
-
-    settings = {"PARSERS": ["absolute-time"], "REQUIRE_PARTS": list(needed)}
-    return DateDataParser(
-        try_previous_locales=True, settings=settings | {"PREFER_DATES_FROM": "past"}
-    )
-
-
-def _day(year: str, month: str, day: str) -> date | None:
-    """A year of two digits is of the last fifty."""
-    if len(year) < 2 or len(day) > 2:
-        return None
-    number, now = int(year), date.today().year
-    if len(year) == 2 and (number := now - (now - number) % 100) < now - 50:
-        return None
-    try:
-        return date(number, int(month), int(day))
-    except ValueError:
-        return None
+    return tuple(Reading(_period(day, unit), *when) for day, *when in meanings(text, unit))  # type: ignore[arg-type]
 
 
 def _period(day: date, unit: str) -> str:

@@ -1,8 +1,9 @@
-"""Whether a labelled sample looks random, and the strata by which it is weighted if it does not."""
+"""How a labelled sample was drawn: the strata by which it is weighted, or why it is not random."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import gammaln, logsumexp
 from scipy.stats import hypergeom
 
 from persuasion.analysis.collection import Collection
@@ -14,35 +15,66 @@ from persuasion.scoring.shares import Totals
 ASKED, UNASKED = 0.01, 0.001
 PARTS_OF_A_FILE = 5
 FARTHEST = 5  # standard errors, by which a sample's scores may differ from the file's
+CONCENTRATIONS = (1, 4, 16)  # for each group, of the laws by which a quota may miss its share
 
 
 def out_of_proportion(collection: Collection, sample: Sequence[int]) -> Grouping | None:
-    """The column whose groups the sample misses most clearly, if there is one."""
+    """Return the column whose groups the sample misses most clearly, if there is one."""
     asked = {name for one in collection.groupings for name in one.columns}
     others = max(1, sum(one.name not in asked for one in collection.columns))
 
     def surprise(column: Grouping) -> float:
         allowed = ASKED if column.name in asked else UNASKED / others
-        return chance_of(column.codes, sample) / allowed
+        chances = chance_of(column.codes, sample), _chance_against_quotas(column.codes, sample)
+        return 2 * min(chances) / allowed
 
     worst = min(collection.columns, key=surprise, default=None)
     return worst if worst and surprise(worst) < 1 else None
 
 
-def is_from_one_part(texts: int, sample: Sequence[int]) -> bool:
-    return chance_of(np.arange(texts) * PARTS_OF_A_FILE // texts, sample) < UNASKED
+def missed_part(texts: int, sample: Sequence[int]) -> str | None:
+    """Say what a random sample would hardly miss, such as rows that were added to the file."""
+    places = np.sort([-1, *sample, texts])
+    longest = int((gaps := np.diff(places) - 1).argmax())
+    if len(gaps) * (1 - gaps[longest] / texts) ** len(sample) < UNASKED:
+        first, last = places[longest] + 2, places[longest + 1]
+        return f"none of its rows is among the file's texts {first:,} to {last:,}"
+    if chance_of(np.arange(texts) * PARTS_OF_A_FILE // texts, sample) < UNASKED:
+        return "its rows come mostly from one part of the file"
+    return None
 
 
-def is_chosen_by_score(scores: Probabilities, totals: Totals) -> bool:
+def is_chosen_by_score(scores: Probabilities, weights: Floats, totals: Totals) -> bool:
     """As the texts that `review` names are. Scores of rare labels are too skewed to tell."""
-    mean: Floats = totals.sums / totals.texts
-    error = np.sqrt(np.maximum(totals.squares / totals.texts - mean**2, 0) / len(scores))
-    return bool((abs(scores.mean(axis=0) - mean) > FARTHEST * error + 2 / len(scores)).any())
+    texts = np.maximum(totals.texts, 1)
+    mean, parts = totals.sums / texts, weights / np.maximum(weights.sum(axis=0), 1)
+    one_row = (parts**2).sum(axis=0)  # its part, if all had the same
+    error = np.sqrt(np.maximum(totals.squares / texts - mean**2, 0) * one_row)
+    return bool((abs((parts * scores).sum(axis=0) - mean) > FARTHEST * error + 2 * one_row).any())
 
 
 def chance_of(codes: Codes, sample: Sequence[int]) -> float:
-    """That a random sample has some group's count as far off as this one has."""
+    """Return the chance that a random sample has some group's count as far off as this one has."""
     sizes = np.bincount(codes)
     drawn, law = np.bincount(codes[sample], minlength=len(sizes)), (len(codes), sizes, len(sample))
     tails = np.minimum(hypergeom.cdf(drawn, *law), hypergeom.sf(drawn - 1, *law))
     return float(tails.min() * (2 if len(sizes) == 2 else 2 * len(sizes)))
+
+
+def _chance_against_quotas(codes: Codes, sample: Sequence[int]) -> float:
+    """Bound the chance of counts that are all a little off, by how much likelier quotas make them.
+
+    The quotas are equal for all groups, or scatter about their shares.
+    """
+    sizes = np.bincount(codes)
+    drawn, shares = np.bincount(codes[sample], minlength=len(sizes)), sizes / len(codes)
+    if abs(drawn - len(sample) * shares).max() <= 1:
+        return 1.0
+    each = [-len(sample) * np.log(len(sizes))]  # log likelihoods of the texts' groups, in order
+    for prior in (one * len(sizes) * shares for one in CONCENTRATIONS):
+        scatter = (gammaln(prior + drawn) - gammaln(prior)).sum()
+        each.append(scatter + gammaln(prior.sum()) - gammaln(prior.sum() + len(sample)))
+    if drawn.max() > 1 and (drawn == np.minimum(drawn.max(), sizes)).all():  # "five of each"
+        each.append(gammaln(drawn + 1).sum() - gammaln(len(sample) + 1))
+    odds = logsumexp(each) - np.log(len(CONCENTRATIONS) + 2) - (drawn * np.log(shares)).sum()
+    return float(np.exp(-max(odds, 0)))

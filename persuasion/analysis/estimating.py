@@ -1,8 +1,9 @@
 """From the totals of a file's cells and its labelled sample to groups' shares and differences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,8 +44,11 @@ class Cells:
         np.add.at(self.squares, own, scores.astype(float) ** 2)
 
     def totals(self, chosen: Chosen) -> Totals:
-        sums = (one[chosen].sum(axis=0) for one in (self.sums, self.squares))
-        return Totals(int(self.texts[chosen].sum()), *sums)
+        """The cells may be chosen for each label, as [cells, labels]."""
+        own = chosen.reshape(len(chosen), -1)
+        return Totals(
+            *((one * own).sum(axis=0) for one in (self.texts[:, None], self.sums, self.squares))
+        )
 
     def groups_in(self, grouping: Grouping) -> Codes:
         return grouping.codes[self.firsts]
@@ -58,75 +62,91 @@ class Sample:
     strata: Grouping | None  # by which it is weighted
 
 
-@dataclass
-class Estimator:
-    cells: Cells
-    sample: Sample | None
+class _Side(NamedTuple):
+    """The texts on one side of a comparison."""
 
-    @property
-    def everything(self) -> Chosen:
-        return np.ones(len(self.cells.texts), bool)
+    values: Mapping[str, str]
+    cells: Chosen
+
+
+class Estimator:
+    def __init__(self, cells: Cells, sample: Sample | None) -> None:
+        self.cells, self.sample = cells, sample
+        self.everything: Chosen = np.ones(len(cells.texts), bool)
+        if sample:
+            strata = cells.groups_in(sample.strata) if sample.strata else 0 * cells.texts
+            of_rows = strata[cells.of_text[sample.rows]]
+            labelled = np.zeros((strata.max() + 1, sample.gold.shape[1]))
+            np.add.at(labelled, of_rows, known_in(sample.gold))
+            each = np.bincount(strata, cells.texts)[:, None] / labelled.clip(1)
+            self.weights = each[of_rows] * known_in(sample.gold)
+            self.reached = (labelled > 0)[strata]  # [cells, labels]
 
     def group(self, values: dict[str, str], chosen: Chosen) -> Group:
         cells, read = self.cells, int(self.cells.read[chosen].sum())
         flagged = ratio(cells.flagged[chosen].sum(axis=0), np.full(cells.sums.shape[1], read))
         labelled, found = np.zeros(len(flagged)), None
         if self.sample:
-            labelled = known_in(self.sample.gold[self._sampled(chosen)]).sum(axis=0)
-            found = self.shares(chosen)
+            labelled, found = self._labelled(chosen), self.shares(chosen)
         return Group(values, int(cells.texts[chosen].sum()), read, flagged, labelled, found)
 
-    def breakdown(self, by: Grouping) -> Breakdown:
-        own = self.cells.groups_in(by)
-        named = (dict(zip(by.columns, values, strict=True)) for values in by.groups)
-        groups = [self.group(values, own == code) for code, values in enumerate(named)]
-        return Breakdown(by, groups, list(self._differences(by, groups)) if self.sample else [])
+    def breakdowns(self, groupings: Sequence[Grouping], asked: Chosen) -> list[Breakdown]:
+        """The intervals of all differences in the `asked` labels hold together (Bonferroni)."""
+        pairs = [list(self._comparisons(by)) if self.sample else [] for by in groupings]
+        judged = self._labelled(self.everything) > 0 if self.sample else asked
+        labels = np.where(asked, (asked & judged).sum(), judged.sum())
+        tail = shares.TAIL / np.maximum(sum(map(len, pairs)) * labels, 1)
+        found = []
+        for by, own in zip(groupings, pairs, strict=True):
+            codes = self.cells.groups_in(by)
+            named = (dict(zip(by.columns, values, strict=True)) for values in by.groups)
+            groups = [self.group(values, codes == code) for code, values in enumerate(named)]
+            found.append(Breakdown(by, groups, [self._difference(*pair, tail) for pair in own]))
+        return found
 
-    def shares(self, chosen: Chosen) -> Shares:
+    def shares(self, chosen: Chosen, tail: Floats | float = shares.TAIL) -> Shares:
+        """A stratum without a labelled text may have any share, which widens the interval."""
         assert self.sample
-        if not self.sample.strata:
-            return self._of_one_stratum(chosen)
-        own = self.cells.groups_in(self.sample.strata)
-        parts = [chosen & (own == code) for code in np.unique(own[chosen])]
-        sizes = np.array([self.cells.texts[part].sum() for part in parts])
-        found = shares.weighted_sum(sizes / sizes.sum(), list(map(self._of_one_stratum, parts)))
-        return Shares(*(one.clip(0, 1) for one in found))
+        rows, totals = self._sampled(chosen), self.cells.totals(chosen[:, None] & self.reached)
+        gold, scores = self.sample.gold[rows], self.sample.scores[rows]
+        value, low, high = shares.estimate(gold, scores, totals, self.weights[rows], tail)
+        part = totals.texts / self.cells.texts[chosen].sum()
+        value = np.where(self._labelled(chosen), value, np.nan)
+        return Shares(value, part * low, 1 - part * (1 - high))
 
-    def _of_one_stratum(self, chosen: Chosen) -> Shares:
-        """Where no text is labelled, the interval is 0 to 1, and the value the whole sample's."""
+    def _labelled(self, chosen: Chosen) -> Floats:
         assert self.sample
-        gold, rows = self.sample.gold, self._sampled(chosen)
-        found = shares.estimate(gold[rows], self.sample.scores[rows], self.cells.totals(chosen))
-        overall: Floats = ratio(np.ma.filled(gold, False).sum(axis=0), known_in(gold).sum(axis=0))
-        return found._replace(
-            value=np.where(known_in(gold[rows]).any(axis=0), found.value, overall)
-        )
+        return known_in(self.sample.gold)[self._sampled(chosen)].sum(axis=0)
 
     def _sampled(self, chosen: Chosen) -> Chosen:
         assert self.sample
         return chosen[self.cells.of_text[self.sample.rows]]
 
-    def _differences(self, by: Grouping, groups: list[Group]) -> Iterator[Difference]:
+    def _difference(self, first: _Side, second: _Side, tail: Floats) -> Difference:
+        both = (self.shares(one.cells, tail) for one in (first, second))
+        return Difference(first.values, second.values, shares.difference(*both))
+
+    def _comparisons(self, by: Grouping) -> Iterator[tuple[_Side, _Side]]:
+        """Texts without a date are no period, and are compared with nothing."""
         own = self.cells.groups_in(by)
-        known = {at: one for at, one in enumerate(groups) if one.labelled.any() and one.shares}
+        sides = [
+            _Side(dict(zip(by.columns, values, strict=True)), own == code)
+            for code, values in enumerate(by.groups)
+            if NO_DATE not in values
+        ]
 
-        def less(first: Shares | None, second: Shares | None) -> Shares:
-            assert first and second
-            return shares.weighted_sum([1, -1], [first, second])
+        def joined(name: str, parts: Sequence[_Side]) -> _Side:
+            return _Side({by.name: name}, np.any([one.cells for one in parts], axis=0))
 
-        if by.unit and len(periods := [one.name for one in groups if one.name != NO_DATE]) > 2:
-            half = len(periods) // 2
-            halves = [periods[-half:], periods[:half]]
-            late, early = (
-                {by.name: " to ".join(dict.fromkeys([one[0], one[-1]]))} for one in halves
-            )
-            later, earlier = (own >= len(periods) - half) & (own < len(periods)), own < half
-            yield Difference(late, early, less(self.shares(later), self.shares(earlier)))
-        if len(groups) <= MOST_PAIRED:
-            for pair in combinations(known.values(), 2):
-                one, other = reversed(pair) if by.unit else pair
-                yield Difference(one.values, other.values, less(one.shares, other.shares))
-            return
-        for at, one in known.items():
-            rest = dict.fromkeys(by.columns[:1], REST)
-            yield Difference(one.values, rest, less(one.shares, self.shares(own != at)))
+        def span(periods: Sequence[_Side]) -> _Side:
+            ends = (one.values[by.name] for one in (periods[0], periods[-1]))
+            return joined(" to ".join(dict.fromkeys(ends)), periods)
+
+        if by.unit and len(sides) > 2:
+            yield span(sides[-(half := len(sides) // 2) :]), span(sides[:half])
+        known = [one for one in sides if self._sampled(one.cells).any()]
+        if len(sides) <= MOST_PAIRED:
+            yield from ((b, a) if by.unit else (a, b) for a, b in combinations(known, 2))
+        elif len(known) > 1:
+            every = joined(REST, sides).cells
+            yield from ((one, _Side({by.columns[0]: REST}, every & ~one.cells)) for one in known)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Group(NamedTuple):
     read: int  # by the model
     flagged: Floats  # as a share of those
     labelled: Floats  # texts of the sample
-    shares: Shares | None
+    shares: Shares | None  # NaN for a label that was judged in none of them
 
     @property
     def name(self) -> str:
@@ -35,7 +36,7 @@ class Group(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """The first group's shares less the other's."""
+    """The first group's shares less the other's. All intervals of an analysis hold together."""
 
     group: Mapping[str, str]
     other: Mapping[str, str]
@@ -63,6 +64,7 @@ class Findings:
     chosen: Sequence[str] = ()  # the labels that were asked for
     warnings: list[str] = field(default_factory=list)  # why the figures may be wrong
     notes: list[str] = field(default_factory=list)
+    inputs: Sequence[Path] = ()  # which no report may replace
 
     @property
     def groups(self) -> list[Group]:
@@ -72,6 +74,7 @@ class Findings:
     def leading(self) -> list[str]:
         """The leaves, the most frequent first."""
         values = self.whole.shares.value if self.whole.shares else self.whole.flagged
+        values = np.nan_to_num(values, nan=-1)
         return sorted(self.taxonomy.leaves, key=lambda leaf: -values[self.taxonomy.index[leaf]])
 
     def to_dict(self) -> dict[str, Any]:
@@ -105,7 +108,7 @@ class Findings:
             yield {
                 "group": dict(group.values),
                 "label": label,
-                "share": share,
+                "share": share if labelled else None,
                 "interval": interval,
                 "texts": group.texts,
                 "labelled": int(labelled),
@@ -116,7 +119,13 @@ class Findings:
         for group, other, shares in breakdown.differences:
             for label, (value, *ends) in zip(self.taxonomy.labels, _listed(shares), strict=True):
                 pair = {"group": dict(group), "other": dict(other)}
-                yield pair | {"label": label, "difference": value, "interval": ends}
+                if not np.isnan(value):
+                    figures = {
+                        "difference": value,
+                        "interval": ends,
+                        "clear": ends[0] * ends[1] > 0,
+                    }
+                    yield pair | {"label": label, **figures}
 
 
 def flat(record: Record, columns: Any = ()) -> Record:

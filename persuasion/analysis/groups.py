@@ -1,9 +1,11 @@
 """The groups that `--by` asks for: by a column's values, a date's periods, or several."""
 
+import re
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,7 @@ from persuasion.reading.source import BadCell
 
 EMPTY = "(empty)"
 MOST_GROUPS = 5000
+INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")
 Codes = NDArray[np.int64]
 
 
@@ -83,7 +86,10 @@ class Column:
 
     def grouping(self, order: str | None) -> Grouping:
         periods: Any = self.dates.periods(order) if self.dates else None
-        names = [str(value if periods is None else periods[value]) for value in self.values]
+        if periods is None:
+            names = _one_spelling(list(map(str, self.values)), np.bincount(self._codes))
+        else:
+            names = [periods[value] for value in self.values]
         ordered = sorted(set(names), key=_natural)
         place = {name: at for at, name in enumerate(ordered)}
         codes = np.array([place[name] for name in names])[np.array(self._codes)]
@@ -102,6 +108,13 @@ class Column:
             found = found[step]
         self.is_there = True
         return found
+
+
+def _one_spelling(values: Sequence[str], counts: Codes) -> list[str]:
+    """Values that differ only in case or in their Unicode form take the commonest spelling."""
+    tidy = [normalize("NFC", INVISIBLE.sub("", value)) or EMPTY for value in values]
+    usual = {tidy[at].casefold(): tidy[at] for at in np.argsort(counts, kind="stable")}
+    return [usual[value.casefold()] for value in tidy]
 
 
 def _natural(name: str) -> tuple[bool, bool, int, str, str]:

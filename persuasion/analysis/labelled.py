@@ -16,6 +16,7 @@ from persuasion.data.text_keys import text_key
 from persuasion.data.unjudged import only_judged
 from persuasion.data.writing import as_text
 from persuasion.reading import Reading
+from persuasion.reading.layouts.ticks import is_improbable
 from persuasion.reading.rows import Cells, Rows
 
 OF_THE_LABELS = [
@@ -29,10 +30,11 @@ OF_THE_LABELS = [
     "judged",
     "judged_column",
     "finished",
+    "blanks",
     "span_column",
     "offsets",
 ]
-MOSTLY_ALIKE, SELDOM = 0.7, 1e-4
+MOSTLY_ALIKE = 0.7
 MOST_COPIES = 1000  # of one text, among which its row is looked for
 
 
@@ -41,11 +43,17 @@ class Sheet:
     path: Path | str
     rows: list[tuple[Example, Cells]]  # all of them, without their labels
     labelled: Split
-    warning: str | None
+    notes: list[str]  # on how it was read
+    is_vouched_for: bool  # the user has named the column of its labels
 
 
-def read_sheet(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> Sheet:
-    """`layout` says how its labels are written, and may name the columns of another file."""
+def read_sheet(
+    path: Path | str, taxonomy: Taxonomy, layout: FileLayout, single: bool = False
+) -> Sheet:
+    """`layout` says how its labels are written, and may name the columns of another file.
+
+    With `single`, every text has one label, so that no row need say `none`.
+    """
     own = layout_for(path, layout)
     if holds_tasks(Path(path)):
         raise UserError(f"{path} has the tasks, and no labels. Give Label Studio's JSON export.")
@@ -54,12 +62,14 @@ def read_sheet(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> Shee
         raise UserError(
             f"{path}: no row is labelled yet. Fill in its labels, with `none` for a text without."
         )
-    rows, warning = rows_of(path, own), None
+    rows = rows_of(path, own)
     if own.finished:
-        _refuse_an_empty_end(path, rows, _labelled(path, taxonomy, replace(own, finished=None))[0])
-    elif reading.spare_ids and not reading.has_joined:
-        warning = _about_empty_rows(path, rows, labelled)
-    return Sheet(path, rows, labelled, warning)
+        _refuse_an_empty_end(path, rows, _labelled(path, taxonomy, replace(own, finished=False))[0])
+    elif own.finished is None and reading.has_left_out:
+        _ask_about_empty_rows(path, rows, labelled, single)
+    votes = own.label_threshold
+    rule = f"A text of the sample has a label if its votes for that label reach {votes or 0:g}."
+    return Sheet(path, rows, labelled, [rule] if votes else [], bool(layout.label_column))
 
 
 def _labelled(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> tuple[Split, Reading]:
@@ -75,18 +85,19 @@ def _empty_rows(rows: Sequence[tuple[Example, Cells]], labelled: Split) -> tuple
     return (places[-1] + 1 - len(places), len(rows) - 1 - places[-1]) if places else (0, 0)
 
 
-def _about_empty_rows(
-    path: Path | str, rows: Sequence[tuple[Example, Cells]], labelled: Split
-) -> str | None:
+def _ask_about_empty_rows(
+    path: Path | str, rows: Sequence[tuple[Example, Cells]], labelled: Split, single: bool
+) -> None:
+    """Leaving out rows that have no label would make all labels seem too frequent."""
     if skipped := _empty_rows(rows, labelled)[0]:
         fault = f"{counted(skipped, 'empty row')} above its last labelled one"
-    elif all(labelled.gold):
-        fault = "rows not yet labelled, and none that says `none`"
+    elif all(labelled.gold) and not single:
+        fault = "empty rows, and none that says `none`"
     else:
-        return None
-    return (
-        f"{path} has {fault}. They are left out. If they have no label, all labels seem too "
-        "frequent: write `none`, or add --finished. If they were hard, label them all the same."
+        return
+    raise UserError(
+        f"{path} has {fault}. If those texts have no label, write `none`, or add --finished. If "
+        "they were hard, label them all the same. If nobody has reached them, add --no-finished."
     )
 
 
@@ -95,7 +106,7 @@ def _refuse_an_empty_end(
 ) -> None:
     """In random order, so many texts without a label hardly come one after another."""
     above, below = _empty_rows(rows, labelled)
-    if ((above + 1) / (len(rows) - below + 2)) ** below < SELDOM:
+    if is_improbable(below, above + below, len(rows)):
         raise UserError(
             f"{path}: its last {below:,} rows are all empty, as if nobody had reached them. Then "
             "remove them. If they are finished too, write `none` in the last one."

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.analysis import labelled, sheets
+from persuasion.analysis import design, labelled, provenance, sheets
 from persuasion.analysis.collection import counts, read_collection
 from persuasion.analysis.groups import Codes, Grouping
+from persuasion.base.cache import cache_dir
 from persuasion.base.errors import UserError
+from persuasion.base.files import digest
 from persuasion.base.outputs import refuse_inputs
 from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy, semeval
+from persuasion.execution import locks
 from persuasion.reading.rows import Rows
 from persuasion.reading.taxonomies import load_descriptions
 
@@ -52,11 +55,32 @@ def draw_sample(
     if str(file) == "-" or Path(file).is_fifo():
         raise UserError("A sample needs a file, in which its rows are found again. Save the texts.")
     refuse_inputs(sheet, file)
+    with locks.lock(cache_dir(), f"sheet-{digest(str(sheet.resolve()))}"):
+        by = [by] if isinstance(by, str) else by
+        return _extend(sheet, write, file, size, by, seed, layout, dates)
+
+
+def _extend(
+    sheet: Path,
+    write: sheets.Writer,
+    file: Path | str,
+    size: int,
+    by: Sequence[str],
+    seed: int,
+    layout: FileLayout,
+    dates: str | None,
+) -> Drawn:
     there = sheets.rows_in(sheet)
     finder = labelled.Finder([one for one, _ in there], there)
-    by = [by] if isinstance(by, str) else by
     with read_collection(file, layout, by, dates, finder) as collection:
-        kept = finder.rows(sheet, file)
+        fault = provenance.fault_of(there, collection.origin)
+        kept = [] if fault else finder.rows(sheet, file)
+    if kept and not provenance.is_stamped(there):
+        fault = design.missed_part(collection.size, kept)
+    if fault:
+        raise UserError(
+            f"{sheet} is no random sample of {file}: {fault}. For a new one, give -o another name."
+        )
     strata = Grouping.crossed(collection.groupings) if by else None
     order = random_order(strata.codes if strata else np.zeros(collection.size, int), seed)
     new = order[~np.isin(order, kept)][: max(size - len(kept), 0)].tolist()
@@ -65,7 +89,7 @@ def draw_sample(
         (rows := Rows(file, layout)).quiet = True
         texts, wanted = enumerate(row for row in rows if counts(row[0])), set(new)
         chosen = {at: row for at, row in texts if at in wanted}
-        notes += write([chosen[at] for at in new])
+        notes += write([chosen[at] for at in new], collection.origin)
     groups = {}
     if strata:
         drawn = np.bincount(strata.codes[[*kept, *new]], minlength=len(strata.groups)).tolist()

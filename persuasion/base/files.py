@@ -6,10 +6,12 @@ import os
 import re
 import shutil
 import socket
+import subprocess
+import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -35,7 +37,39 @@ def atomic(path: Path) -> Iterator[Path]:
         if scratch.is_file():
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
+            keep_access(path, scratch)
         scratch.replace(path)
+
+
+def replacing(path: Path) -> AbstractContextManager[Path]:
+    """As `atomic`, for a file that the user has named. If that is a link, it stays one."""
+    return atomic(path.resolve() if path.is_symlink() else path)
+
+
+def keep_access(old: Path, new: Path) -> None:
+    """Give a file the group and the permissions of the one that it is to replace."""
+    with suppress(OSError):  # there may be none, or the disk may know of no such thing
+        shutil.copymode(old, new)
+        os.chown(new, -1, old.stat().st_gid)
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """Yield a temporary folder for users' texts, which goes also if this process is killed."""
+    with (
+        tempfile.TemporaryDirectory(prefix="persuasion-") as folder,
+        subprocess.Popen(
+            ["/bin/sh", "-c", 'read _ || /bin/rm -rf -- "$0"', folder],  # it reads until our end
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as guard,
+    ):
+        try:
+            yield Path(folder)
+        finally:
+            guard.kill()
 
 
 @contextmanager
@@ -76,10 +110,28 @@ def remove(path: Path) -> None:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """In the order of their names, without what systems hide there."""
+    """In the order of their names, without what systems hide there.
+
+    A link is followed unless it leads to what is, or was, found anyway.
+    """
+    root, reached = folder.resolve(), set[Path]()
+
+    def is_new(path: Path) -> bool:
+        if path.name.startswith((".", "__MACOSX")):
+            return False
+        real = path.resolve() if path.is_symlink() else here / path.name
+        is_inside = real.is_relative_to(root) and not any(
+            part.startswith(".") for part in real.relative_to(root).parts
+        )
+        if (path.is_symlink() and is_inside) or real in reached or root.is_relative_to(real):
+            return False
+        reached.add(real)
+        return True
+
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        here = Path(parent).resolve()
+        folders[:] = [name for name in sorted(folders) if is_new(Path(parent, name))]
+        yield from filter(is_new, (Path(parent, name) for name in sorted(names)))
 
 
 def nearest_existing(path: Path) -> Path:
@@ -105,14 +157,21 @@ def disk_use(folders: Iterable[Path], unshared: bool = False) -> int:
 
 def link_tree(source: Path, target: Path) -> None:
     """Copy a folder of files that never change, by hard links where the disk allows."""
+    shutil.copytree(source, target, copy_function=_link)
 
-    def link(old: str, new: str) -> None:
-        try:
-            os.link(old, new)
-        except OSError:
-            shutil.copy2(old, new)
 
-    shutil.copytree(source, target, copy_function=link)
+def link_files(source: Path, names: Iterable[str], target: Path) -> None:
+    """Copy only those files of a folder, as `link_tree` does."""
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        _link(source / name, target / name)
+
+
+def _link(old: Path | str, new: Path | str) -> None:
+    try:
+        os.link(old, new)
+    except OSError:
+        shutil.copy2(old, new)
 
 
 def write_text(path: Path, text: str) -> None:

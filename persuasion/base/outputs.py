@@ -7,7 +7,10 @@ from pathlib import Path
 
 from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
-from persuasion.base.files import sha256_of
+from persuasion.base.files import keep_access, sha256_of
+
+INDEX, INDEX_FORMAT = ".files.json", 1  # it lists our files in the folder of a report or an export
+TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".tex")
 
 
 @contextmanager
@@ -23,8 +26,9 @@ def output_file(
         if not path.is_file():
             kind = "a folder" if path.is_dir() else "no plain file"
             raise UserError(f"{path} is {kind}. Give -o a file's name.")
-        refuse_inputs(path, *inputs)
-        if not overwrite and path.stat().st_size and written.get(name) != sha256_of(path):
+        is_ours = written.get(name) == sha256_of(path)
+        refuse_inputs(path, *inputs, in_folders=not is_ours)
+        if not overwrite and path.stat().st_size and not is_ours:
             raise would_be_lost(path, command)
     try:
         yield
@@ -32,6 +36,12 @@ def output_file(
         with suppress(OSError):  # without the record, the next command only asks first
             if _stamp(path) != before:
                 written.put(name, sha256_of(path))
+
+
+def is_as_written(path: Path, command: str) -> bool:
+    """Return whether that command wrote the file here, and nobody has changed it since."""
+    known = TextCache("outputs", command).get(ascii(str(path.resolve())))
+    return bool(known) and path.is_file() and known == sha256_of(path)
 
 
 def move_into(
@@ -48,6 +58,8 @@ def move_into(
             raise refusal(path)
     for name in new:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if (scratch / name).stat().st_nlink == 1:  # else another folder has it too
+            keep_access(folder / name, scratch / name)
         (scratch / name).replace(folder / name)
     for name in set(ours) - new.keys():
         (folder / name).unlink(missing_ok=True)
@@ -56,9 +68,11 @@ def move_into(
     return new
 
 
-def refuse_inputs(path: Path, *inputs: object) -> None:
-    files = (Path(str(one)).expanduser() for one in inputs if one)
-    if path.exists() and any(one.exists() and path.samefile(one) for one in files):
+def refuse_inputs(path: Path, *inputs: object, in_folders: bool = True) -> None:
+    """Of a folder that is read, any file but a table may be a document or a picture."""
+    files = [file for one in inputs if one and (file := Path(str(one)).expanduser()).exists()]
+    places = [path, *(path.resolve().parents if in_folders and path.suffix not in TABLES else ())]
+    if path.exists() and any(place.samefile(one) for place in places for one in files):
         raise UserError(f"{path} is the input, and would be lost. Give -o another name.")
 
 

@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--epochs", type=arguments.count, default=4, metavar="N", help="of training on; default: 4")
     add("--lr", type=rate, metavar="X", help="its learning rate; default: that of recipe=small")
     add("--json", action="store_true", help="print the figures as JSON instead")
-    add("--overwrite", action="store_true", help="replace an adapted model of that name")
+    add("--overwrite", action="store_true", help="replace an adapted model; other files stay")
     arguments.add_seed(parser)
     arguments.add_any_language(parser)
     arguments.add_model(parser)
@@ -43,7 +43,8 @@ def rate(text: str) -> float:
 
 
 def _adapt(options: argparse.Namespace) -> None:
-    from persuasion.analysis import adapting
+    from persuasion.analysis import adapting, guesses
+    from persuasion.analysis.kept_scores import all_scored
     from persuasion.analysis.labelled import read_sheet
     from persuasion.reports import adaptation
 
@@ -58,9 +59,13 @@ def _adapt(options: argparse.Namespace) -> None:
     model = arguments.model_of(options, options.model)
     if folder.resolve().parent.is_relative_to(model.folder.resolve()):
         raise UserError(f"{folder} lies in the model itself. Give -o a folder elsewhere.")
-    sheet = read_sheet(options.sheet, model.taxonomy, arguments.layout_of(options))
-    if sheet.warning:
-        console.log.warning("Warning: %s", sheet.warning)
+    layout = arguments.layout_of(options)
+    sheet = read_sheet(options.sheet, model.taxonomy, layout, model.decision.single)
+    guesses.refuse_output(sheet, model.taxonomy)
+    if any(sheet.labelled.texts):
+        guesses.refuse_echo(
+            sheet, model, all_scored(model, sheet.labelled, options.any_language).scores
+        )
     how = adapting.Training(options.seed, 0 if options.no_training else options.epochs, options.lr)
     found = adapting.compare(model, sheet.labelled, how, options.any_language)
     figures = adaptation.figures_of(found)

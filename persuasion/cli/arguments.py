@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from persuasion.base.errors import UserError
-from persuasion.config.settings import OCR_WHEN, OFFSET_UNITS, TEXT_FORMATS, FileLayout
+from persuasion.config.settings import BLANKS, OCR_WHEN, OFFSET_UNITS, TEXT_FORMATS, FileLayout
 from persuasion.data.writing import FORMATS
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def add_groups(parser: argparse.ArgumentParser, what: str) -> None:
         help=f"{what}; for a date, COLUMN:year, quarter, month, week or day; may be repeated",
     )
     parser.add_argument(
-        "--dates", choices=("dmy", "mdy", "ymd"), help="their order, as in 03/04/24"
+        "--dates", metavar="HOW", help="their order, dmy, mdy or ymd; or their language, such as hr"
     )
 
 
@@ -144,6 +144,7 @@ def add_layout(parser: argparse.ArgumentParser, title: str) -> None:
     group.add_argument(
         "--judged", action="append", metavar="LABEL", help="one that was looked for; repeat it"
     )
+    group.add_argument("--blanks", choices=BLANKS, help="what one means among a label's zeros")
     group.add_argument("--ocr", choices=OCR_WHEN, default="auto", help="auto: if there is no text")
     group.add_argument("--read-as", choices=TEXT_FORMATS, help="default: by its content")
     group.add_argument("--offsets", choices=OFFSET_UNITS, help="what those of spans count")

@@ -80,6 +80,8 @@ def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
         partial(_predicted, models[one], one, options) if one in models else one for one in files
     ]
     matched = read_matched(options.gold_file_path, each, choice, layout, options.partial)
+    for name, model in models.items():
+        matched = _without_its_own_texts(matched, model, name)
     taxonomy = matched.taxonomy
     gold = matched.gold.gold_matrix(taxonomy)
     predictions = [taxonomy.encode(one.gold) for one in matched.predictions]
@@ -126,16 +128,39 @@ def _is_a_model(name: str) -> bool:
     return path.is_dir() or not is_a_file
 
 
-def _predicted(model: "Model", name: str, options: argparse.Namespace, gold: Split) -> Split:
+def _without_its_own_texts(matched: Matched, model: "Model", name: str) -> Matched:
+    """Leave out the texts that the model has learnt from, which would flatter it."""
+    from persuasion.analysis.lineage import learnt_by
     from persuasion.formats.sketch import hash_of
+    from persuasion.inference.model import NO_RECORD
+
+    hashes, learnt = list(map(hash_of, matched.gold.keys)), learnt_by(model)
+    if not (rows := [row for row, one in enumerate(hashes) if one not in learnt]):
+        raise UserError(
+            f"{name} has learnt from all of these texts. Give others. To score its fit to them, "
+            "predict into a file, and give -p that file."
+        )
+    if left_out := len(hashes) - len(rows):
+        console.log.info(
+            "Leaving out %s that %s has learnt from.", console.counted(left_out, "text"), name
+        )
+    if model.seen is None:
+        console.log.warning("Warning: %s", NO_RECORD)
+    elif tuned := sum(hashes[row] in model.seen.validated for row in rows):
+        console.log.warning(
+            "Warning: %s was tuned on %d of these texts, which flatters it.", name, tuned
+        )
+    return matched._replace(
+        gold=matched.gold.take(rows),
+        predictions=[one.take(rows) for one in matched.predictions],
+        groups=[matched.groups[row] for row in rows] if matched.groups else [],
+    )
+
+
+def _predicted(model: "Model", name: str, options: argparse.Namespace, gold: Split) -> Split:
     from persuasion.inference.labelling import Omissions, label_stream
     from persuasion.inference.model import Options
 
-    for verb, hashes in zip(("was trained", "was tuned"), model.seen or (), strict=False):
-        if seen := sum(hash_of(key) in hashes for key in gold.keys):
-            console.log.warning(
-                "Warning: %s %s on %d of these texts, which flatters it.", name, verb, seen
-            )
     how = Options(bool(gold.spans and model.decision.has_spans), None, options.any_language)
     labelled = list((omissions := Omissions()).counting(label_stream(model, iter(gold), how)))
     if lacking := [one.id for one, said in labelled if said.is_unanswered]:

@@ -131,6 +131,8 @@ def _predict(options: argparse.Namespace) -> None:
 
         examples = chain(first := list(islice(examples, SAMPLE)), examples)
         translator = translator_of_its_run(model, first, options.runs)
+    if is_submission and windows is None and model.was_scored_on_cut_texts:
+        windows = False
     how = Options(spans, windows, options.any_language or is_submission)
     omissions = Omissions(FOR_FOREIGN_TEXTS)
     labelled = omissions.counting(label_stream(model, examples, how, translator))

@@ -28,6 +28,7 @@ OFFSET_UNITS = (
     *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive", "from-1"),
     *("tokens", "tokens-inclusive"),
 )
+BLANKS = ("absent", "unjudged")
 OCR_WHEN = ("auto", "always", "never")
 TRANSLATIONS = ("unused", "added", "instead")
 ENSEMBLE_METHODS = ("vote", "mean", "stack")
@@ -72,12 +73,16 @@ class FileLayout:
     judged: list[str] | None = None  # the labels that annotators looked for; the rest are unknown
     judged_column: str | None = None  # the same for each row; by default one called `judged`
     translation_column: str | None = None  # each text in `data.language`, for `data.translations`
+    # What an empty cell means among the zeros of a label's column
+    blanks: Annotated[str, OneOf(BLANKS)] | None = None
 
     def checked(self) -> "FileLayout":
         if self.label_column and self.level_columns:
             raise UserError("Set `label_column` or `level_columns`, not both.")
         if self.offsets not in (None, *OFFSET_UNITS):
             raise UserError(f"`offsets` is {self.offsets!r}. Give {', '.join(OFFSET_UNITS)}.")
+        if self.blanks not in (None, *BLANKS):
+            raise UserError(f"`blanks` is {self.blanks!r}. Give {' or '.join(BLANKS)}.")
         if self.label_threshold is not None and not 0 < self.label_threshold < math.inf:
             raise UserError("`label_threshold` must be a number above 0, such as 2 or 0.5.")
         return self

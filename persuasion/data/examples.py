@@ -179,6 +179,10 @@ class Split:
         """Closed under ancestors. If some labels were not judged, it is masked there."""
         return taxonomy.encode_judged(self.gold, self.judged)
 
+    def target_matrix(self, taxonomy: Taxonomy) -> LabelMatrix:
+        """Return what a model may learn, which is the gold and all that the hierarchy implies."""
+        return taxonomy.with_implied(self.gold_matrix(taxonomy))
+
     @property
     def span_labels(self) -> set[str]:
         return {span.label for spans in self.spans or () for span in spans or ()}

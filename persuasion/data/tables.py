@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from persuasion.base.errors import UserError
-from persuasion.base.files import atomic
+from persuasion.base.files import private_folder, replacing
 from persuasion.data.examples import in_chunks
 from persuasion.data.writing import ColumnTypes, as_json, as_text, flat_cells
 
@@ -25,37 +25,55 @@ ALWAYS_TEXT = ("id", "text")
 # Only what a number gives back as it was written, so not 007, 1.50 or a tweet's id.
 WHOLE_NUMBER, NUMBER = r"^(0|-?[1-9]\d{0,14})?$", r"^(-?(0|[1-9]\d{0,8})(\.(0|\d{0,16}[1-9]))?)?$"
 EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
+EXCEL_FIRST_MONTH = (1900, 3)  # that it counts right
 NOT_IN_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def write_table(records: Records, path: Path, form: str, types: ColumnTypes) -> None:
     """To a file that appears only when it is whole."""
     flat = records if form == "parquet" else (dict(flat_cells(one)) for one in records)
-    with _typed(flat, types) as (schema, batches), atomic(path) as scratch:
+    with _typed(flat, types) as (schema, batches), replacing(path) as scratch:
         if form == "parquet":
             with pq.ParquetWriter(scratch, schema) as writer:
                 for batch in batches:
                     writer.write_batch(batch)
         else:
-            _workbook(schema.names, batches, path).save(scratch)
+            with without_leftovers():
+                _workbook(schema.names, batches, path).save(scratch)
+
+
+@contextmanager
+def without_leftovers() -> Iterator[None]:
+    """openpyxl puts the rows into temporary files, which a kill would leave behind."""
+    with private_folder() as folder:
+        usual, tempfile.tempdir = tempfile.tempdir, str(folder)
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
 
 
 def excel_cell(sheet: Any, value: Any, path: Path) -> Any:
-    """A text stays one, also if it begins with =. What Excel would round becomes a text."""
+    """A text stays one, also if it begins with =. What Excel would change becomes a text."""
     from openpyxl.cell import Cell
 
     if isinstance(value, float) and not math.isfinite(value):
         return None
     exact = not isinstance(value, int) or abs(value) < 10**EXCEL_DIGITS
+    exact &= (
+        not isinstance(value, Decimal) or len(value.normalize().as_tuple().digits) <= EXCEL_DIGITS
+    )
+    exact &= not isinstance(value, date) or (value.year, value.month) >= EXCEL_FIRST_MONTH
     fits = isinstance(value, int | float | Decimal | date | time | timedelta | None)
     if fits and exact and not getattr(value, "tzinfo", None):
         return value
-    if len(text := _as_string(value)) > EXCEL_CHARACTERS:
+    text = NOT_IN_XML.sub(lambda one: f"_x{ord(one[0]):04X}_", _as_string(value))
+    if len(text.encode("utf-16-le", "surrogatepass")) > 2 * EXCEL_CHARACTERS:
         raise UserError(
             f"{path}: a cell that begins {text[:40]!r} has over {EXCEL_CHARACTERS:,} characters, "
             "which Excel would cut. Write a .csv file."
         )
-    cell = Cell(sheet, 1, 1, NOT_IN_XML.sub(lambda one: f"_x{ord(one[0]):04X}_", text))
+    cell = Cell(sheet, 1, 1, text)
     cell.data_type = "s"
     return cell
 
@@ -81,8 +99,8 @@ def _workbook(header: list[str], batches: Iterable[pa.RecordBatch], path: Path) 
 def _typed(records: Records, types: ColumnTypes) -> Iterator[tuple[pa.Schema, Iterator[Any]]]:
     """A later record may bring a further column or another type, so the rows wait on disk."""
     found: dict[str, pa.DataType] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        parts: list[Path] = []
+    with tempfile.TemporaryFile() as spool:
+        sizes: list[int] = []
         for chunk in in_chunks(records, ROWS_AT_ONCE):
             names = dict.fromkeys(name for record in chunk for name in record)
             columns = {n: _array([one.get(n) for one in chunk], types.given.get(n)) for n in names}
@@ -91,11 +109,14 @@ def _typed(records: Records, types: ColumnTypes) -> Iterator[tuple[pa.Schema, It
                     _of_text(column) if types.from_text and name not in ALWAYS_TEXT else column.type
                 )
                 found[name] = _common(found.get(name, pa.null()), own)
-            parts.append(Path(folder, str(len(parts))))
-            with pa.ipc.new_file(parts[-1], (batch := pa.record_batch(columns)).schema) as file:
+            batch, packed = pa.record_batch(columns), pa.BufferOutputStream()
+            with pa.ipc.new_file(packed, batch.schema) as file:
                 file.write(batch)
+            sizes.append(spool.write(packed.getvalue()))
         schema = pa.schema(found)
-        yield schema, (_conformed(pa.ipc.open_file(one).get_batch(0), schema) for one in parts)
+        spool.seek(0)
+        batches = (pa.ipc.open_file(spool.read(size)).get_batch(0) for size in sizes)
+        yield schema, (_conformed(batch, schema) for batch in batches)
 
 
 def _array(cells: Sequence[Any], given: pa.DataType | None) -> pa.Array:

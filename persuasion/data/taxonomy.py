@@ -110,10 +110,9 @@ class Taxonomy:
     def encode_judged(
         self, label_sets: Sequence[Iterable[str]], judged: Sequence[Sequence[str] | None] | None
     ) -> LabelMatrix:
-        """As `encode`, and masked where a label is unknown. None in `judged` stands for all.
+        """As `encode`, and masked where a label was not judged. None in `judged` stands for all.
 
-        A judged label that is present makes its ancestors known, and one that is absent, its
-        descendants. A label whose children were all judged counts as judged.
+        A label whose children were all judged counts as judged.
         """
         gold = self.encode(label_sets)
         if judged is None:
@@ -121,9 +120,18 @@ class Taxonomy:
         kinds = {None if one is None else tuple(one) for one in judged}
         rows = {one: self._looked_for(self.labels if one is None else one) for one in kinds}
         looked = np.array([rows[None if one is None else tuple(one)] for one in judged])
-        looked = looked.reshape(gold.shape).astype(bool)
-        known = looked | self.close(looked & gold) | self.below(looked & ~gold)
-        return gold if known.all() else np.ma.MaskedArray(gold & known, ~known, fill_value=False)
+        return only_where(looked.reshape(gold.shape).astype(bool), gold)
+
+    def with_implied(self, gold: LabelMatrix) -> LabelMatrix:
+        """Unmask the ancestors of labels that are present, and the descendants of absent ones.
+
+        A model may learn these. No score or share may count them, since they are known only when
+        they have one value.
+        """
+        if not np.ma.is_masked(gold):
+            return gold
+        judged, present = known_in(gold), self.close(np.ma.filled(gold, False))
+        return only_where(judged | present | self.below(judged & ~present), present)
 
     def _looked_for(self, judged: Iterable[str]) -> list[bool]:
         found = set(judged)
@@ -168,6 +176,11 @@ class Taxonomy:
 
 def known_in(gold: LabelMatrix) -> LabelMatrix:
     return ~np.ma.getmaskarray(gold)
+
+
+def only_where(known: LabelMatrix, gold: LabelMatrix) -> LabelMatrix:
+    """Mask a plain matrix where it is not known."""
+    return gold if known.all() else np.ma.MaskedArray(gold & known, ~known, fill_value=False)
 
 
 def where_known(gold: LabelMatrix, other: Array) -> tuple[LabelMatrix, Array]:

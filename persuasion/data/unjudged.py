@@ -20,7 +20,7 @@ def only_judged(split: Split, taxonomy: Taxonomy, origin: object) -> Split:
     """Without the unknown labels and their spans, so that no cut or hash depends on them."""
     if not split.judged or split.labels is None:
         return split
-    gold = split.gold_matrix(taxonomy)
+    gold = split.target_matrix(taxonomy)
     known, present = (taxonomy.decode(one) for one in (known_in(gold), np.ma.filled(gold, False)))
     labels, dropped = list(split.labels), []
     spans = list(split.spans or ())

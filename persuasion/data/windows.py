@@ -1,5 +1,6 @@
 """Overlapping parts of a text, which together hold all of it."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,6 +10,9 @@ from persuasion.execution.turns import pause
 
 BOUNDARIES = (re.compile(r"[.!?؟…]['\"”’»)]*\s+|[。！？\n]\s*"), re.compile(r"\s+"))
 SMALLEST_USUAL, LARGEST_USUAL = 200, 2000  # characters
+WELL_BEYOND, NEVER_LONG = 1.5, 500  # times the usual size, and characters
+PARAGRAPH_BREAK = re.compile(r"\n\s*\n|(?<=[.!?؟…。！？'\"”’»)])[^\S\n]*\n")
+LETTER = re.compile(r"[^\W\d_]")
 
 
 def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple[int, int]]:
@@ -31,6 +35,25 @@ def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple
         if end == len(text):
             return
         start = boundary(text, start + (end - start) // 4, start + (end - start + 1) // 2)
+
+
+def paragraphs(text: str) -> list[tuple[int, int]]:
+    """Return the places of those that have words. A line that ends a sentence ends one too."""
+    edges = [0, *(at for one in PARAGRAPH_BREAK.finditer(text) for at in one.span()), len(text)]
+    found = [
+        (end - len(part.lstrip()), start + len(part.rstrip()))
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+        if LETTER.search(part := text[start:end])
+    ]
+    return found or [(0, len(text))]
+
+
+def longest_whole(size: int) -> float:
+    """Return the most characters that a model reads at once, given the size of its windows.
+
+    One that learnt from long documents reads as much as it can.
+    """
+    return max(WELL_BEYOND * size, NEVER_LONG) if size < LARGEST_USUAL else math.inf
 
 
 def usual_size(texts: Sequence[str]) -> int:

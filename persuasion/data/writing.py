@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from persuasion.base.errors import UserError
-from persuasion.base.files import atomic
+from persuasion.base.files import replacing
 from persuasion.base.markup import csv_text
 from persuasion.data.examples import Span
 
@@ -73,7 +73,7 @@ def _opened(path: Path | None, encoding: str) -> Iterator[TextIO]:
     if path is None:
         yield sys.stdout
         return
-    with atomic(path) as scratch, scratch.open("w", encoding=encoding, newline="") as stream:
+    with replacing(path) as scratch, scratch.open("w", encoding=encoding, newline="") as stream:
         yield stream
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from persuasion.base.console import counted
 from persuasion.base.errors import UserError, some
-from persuasion.base.files import atomic, digest, sha256_of, write_json
+from persuasion.base.files import atomic, digest, private_folder, sha256_of, write_json
 from persuasion.config.settings import Settings
 from persuasion.corpora.files import NO_FILE
 from persuasion.data.examples import Example
@@ -225,7 +224,7 @@ def _taxonomy(given: Labelling) -> Taxonomy | None:
         return given
     if isinstance(given, str | Path):
         return None if given == "infer" else load_taxonomy(Path(given))
-    with tempfile.TemporaryDirectory() as folder:  # so that it may have any form that a file may
+    with private_folder() as folder:  # so that it may have any form that a file may
         write_json(
             path := Path(folder, "taxonomy.json"),
             given if isinstance(given, Mapping) else dict.fromkeys(given, ()),

@@ -15,7 +15,7 @@ from persuasion.data.styles import style_of
 from persuasion.exporting import int8, tokenizer, tracing
 from persuasion.exporting.source import fine_tuned
 from persuasion.formats.adapted import CROSS_FITTED
-from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SHARED, member_folder
+from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SHARED, SKETCH, member_folder
 from persuasion.inference.model import Model
 from persuasion.inference.onnx_graphs import Feed, feed, frozen_file
 from persuasion.inference.onnx_model import GRAPH, TOKENIZER
@@ -64,8 +64,9 @@ def write(
             "int8": bool(int8_samples),
             **({"frozen": frozen.stem} if frozen else {}),
         }
-    if (model.folder / CROSS_FITTED).exists():  # else the sheet that adapted it would flatter it
-        shutil.copy(model.folder / CROSS_FITTED, folder)
+    for name in (SKETCH, CROSS_FITTED):  # else the texts that it learnt from would flatter it
+        if (model.folder / name).exists():
+            shutil.copy(model.folder / name, folder)
     labels = {"labels": model.taxonomy.labels}  # the order of the outputs, for outside readers
     write_json(folder / DESCRIPTION, description | labels | {"format": MODEL_FORMAT})
 

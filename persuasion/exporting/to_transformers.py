@@ -70,6 +70,8 @@ def _in_windows(model: Model, score: Score, texts: Sequence[str]) -> Any:
     """The library's scores of whole texts, as the code on the card gets them."""
 
     class Library(Predictor):
+        learns_length = True
+
         def infer(self, examples: Split, words: bool = False) -> Output:
             return Output(np.asarray(score(examples.texts), np.float32))
 

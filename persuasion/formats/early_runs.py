@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
 from persuasion.config import parts
@@ -22,9 +23,9 @@ from persuasion.formats.hashes import ensemble_hash
 from persuasion.formats.result import Result, read_result
 from persuasion.formats.run_files import RunFiles
 from persuasion.hub import fetch_small, locate
-from persuasion.scoring import outcomes, spans
+from persuasion.scoring import by_corpus, outcomes, spans
 from persuasion.scoring.intervals import measure
-from persuasion.scoring.objective import HF1
+from persuasion.scoring.objective import HF1, OBJECTIVES
 from persuasion.scoring.outcomes import VALIDATION, Outcome
 from persuasion.scoring.output import Output
 
@@ -36,7 +37,11 @@ SPECIAL_TOKENS = 5  # at most. Any other token stands for a byte or more
 
 def upgraded(stored: RunFiles) -> Result:
     """A file that is missing is left for whoever needs it to find."""
-    if not (result := stored.record).is_early:
+    if (result := stored.record).counted_implied_labels:
+        with suppress(UserError):
+            result.metrics |= _of_judged_labels(stored)
+            result.cross_fitted = result.constant = None
+    if not result.is_early:
         return result
     if result.settings.model.windows is False:  # it was the default, and no choice
         result.settings.model.windows = None
@@ -182,6 +187,25 @@ def _was_tuned_on_itself(result: Result) -> bool:
     """The votes and means of commit 176b831, unless they were over folds."""
     first = result.method in ("vote", "mean") and "metric" not in result.model_fields_set
     return first and not all(re.search(r"-fold\d+-", name) for name in result.members)
+
+
+def _of_judged_labels(stored: RunFiles) -> dict[str, dict[str, Any]]:
+    """Score each split again. Looking at a run must not run a metric that its result names."""
+    result, known = stored.record, TextCache("judged", 1)
+    if found := known.get(name := f"{result.hash} {result.finished_at}"):
+        return dict(found)
+    found = {}
+    for split, former in result.metrics.items():
+        outcome = stored.outcome(split)
+        own = measure(OBJECTIVES.get(result.objective, HF1), stored.taxonomy, outcome)[0]
+        if "corpora" in former:
+            own["corpora"] = by_corpus.as_records(stored.taxonomy, outcome)
+        for group, scores in own.get("groups", {}).items():
+            own["groups"][group] = former["groups"][group] | scores
+        found[split] = former | own
+    with suppress(OSError):
+        known.put(name, found)
+    return found
 
 
 def _count_overlaps_once(stored: RunFiles, split: str) -> None:

@@ -1,12 +1,16 @@
-"""Which files in the folder of a report or an export are ours, and still as we wrote them."""
+"""Which files in the folder of a report, a model or an export are ours."""
 
+import glob
 import re
 from pathlib import Path
 from typing import Any
 
 from persuasion.base.files import read_versioned, sha256_of, write_json
+from persuasion.base.outputs import INDEX, INDEX_FORMAT
+from persuasion.formats.adapted import ADAPTED, CROSS_FITTED, ORIGINAL
+from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SHARED, SKETCH, WEIGHTS
 
-INDEX, INDEX_FORMAT = ".files.json", 1
+BESIDE_WEIGHTS = (DESCRIPTION, "README.md", SKETCH, CROSS_FITTED)
 # Before there was an index, our files are known by their names.
 EARLY_REPORT_FILE = re.compile(
     r"report\.(md|tex|html)|(results|splits|scores|effects|spans|groups|labels|calibration"
@@ -45,6 +49,26 @@ def export_files(folder: Path) -> set[str]:
     names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     is_onnx = "persuasion.json" in names and names & {"model.onnx", "members/1/model.onnx"}
     return set(filter(EARLY_ONNX_FILE.fullmatch, names)) if is_onnx else set()
+
+
+def model_files(folder: Path) -> set[str]:
+    """Return the files of a saved model or an ONNX export, by their paths in its folder."""
+    if not (folder / DESCRIPTION).is_file():
+        return set()
+    description = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)
+    patterns = [*BESIDE_WEIGHTS, "model.onnx", "model.onnx.data", "tokenizer.json"]
+    patterns += [f"{SHARED}/*.safetensors", f"{SHARED}/*.onnx*", f"{WEIGHTS}/**/README.md"]
+    listed = description.get("files")
+    patterns += (
+        [f"{WEIGHTS}/{name}" for name in map(glob.escape, listed)]
+        if listed
+        else [f"{WEIGHTS}/**/*"]
+    )
+    paths = (path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+    inner = list(folder.glob("members/[0-9]*"))
+    inner += [folder / ORIGINAL] if description.get(ADAPTED, {}).get("trained") else []
+    nested = (one / name for one in inner for name in model_files(one))
+    return {path.relative_to(folder).as_posix() for path in (*paths, *nested)}
 
 
 def _unchanged(folder: Path) -> set[str]:

@@ -188,6 +188,13 @@ class Result(Header):
         """Whether 0.1.0 made it."""
         return self.versions.get("persuasion") == FIRST_VERSION
 
+    @property
+    def counted_implied_labels(self) -> bool:
+        """Whether its stored scores counted a label that was known only when it was present."""
+        labels = (one for found in self.metrics.values() for one in found["labels"].values())
+        is_former = self.versions.get("persuasion") in (FIRST_VERSION, "0.2.0")
+        return is_former and any("judged" in one for one in labels)
+
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
 

@@ -98,7 +98,9 @@ class Omissions:
         ]
         if self.cut:
             cut = counted(len(self.cut), "text")
-            found.append(f"As asked, only the start of {cut} was read (ids {some(self.cut)}).")
+            found.append(
+                f"Without windows, only the start of {cut} was read (ids {some(self.cut)})."
+            )
         return found
 
     def log(self) -> None:

@@ -32,6 +32,10 @@ from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import System
 
+NO_RECORD = (
+    "The model has no record of its training texts, so its figures are too good if it learnt from "
+    "any of these. A new export has that record."
+)
 FOREIGN = "{}, and the model reads {}: translate it, or use a multilingual model"
 
 
@@ -165,6 +169,12 @@ class Model:
     @property
     def needs_images(self) -> bool:
         return any(one.system and one.system.settings.uses_images for one in self.singles)
+
+    @property
+    def was_scored_on_cut_texts(self) -> bool:
+        """Whether its run read no text in windows, as under the papers' recipe."""
+        settings = [one.description.get("settings", {}) for one in self.singles]
+        return all(one.get("model", {}).get("windows") is False for one in settings)
 
     @cached_property
     def reads(self) -> str | None:

@@ -55,6 +55,8 @@ def open_onnx(folder: Path, description: dict[str, Any], shared: Path | None) ->
 
 
 class Exported(Predictor):
+    learns_length = True
+
     def __init__(
         self, folder: Path, description: dict[str, Any], frozen: FrozenGraph | None
     ) -> None:

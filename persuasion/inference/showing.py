@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base.console import one_line, plain_table
-from persuasion.base.files import atomic
+from persuasion.base.files import replacing
 from persuasion.data.examples import Example, Span
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.inference.marking import segments, templates
@@ -87,7 +87,10 @@ def write_page(
             misses=lambda prediction: nearest_misses(decision, prediction),
         )
     )
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as stream:
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="replace") as stream,
+    ):
         stream.writelines(page)
 
 

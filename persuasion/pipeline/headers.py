@@ -80,7 +80,8 @@ def _data(plan: TrainingPlan) -> Data:
 
 
 def _held_out(plan: TrainingPlan, name: str, translated: Split, failed: dict[str, str]) -> HeldOut:
-    corpus, split, long = plan.corpus, plan.corpus.held_out[name], plan.long_texts(translated)
+    corpus, split = plan.corpus, plan.corpus.held_out[name]
+    long = plan.scored_in_windows(translated)
     blanked = [row for row, one in enumerate(split.ids) if one in failed]
     translation = plan.settings.translate["name"] if plan.translator else "zero-shot"
     cuts = plan.settings.model.windows is False
@@ -90,12 +91,12 @@ def _held_out(plan: TrainingPlan, name: str, translated: Split, failed: dict[str
         examples=len(split),
         language=split.language,
         hash=split.content_hash,
-        inputs=digest(inputs if cuts or not long else [*inputs, long, plan.window_size]),
+        inputs=digest([*inputs, long, plan.window_size] if long else inputs),
         translation="none" if split.language == corpus.train.language else translation,
         untranslated=failed,
         also_in_train=0 if refitted or corpus.described else count_copies(split, corpus.train),
-        in_windows=0 if cuts else len(long),
-        cut=len(long) if cuts else 0,
+        in_windows=len(long),
+        cut=len(plan.long_texts(translated)) if cuts else 0,
         skipped=len(plan.wordless(split)),
     )
     if refitted:

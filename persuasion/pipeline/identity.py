@@ -13,9 +13,11 @@ from persuasion.execution import hardware
 from persuasion.formats.early_runs import reads_long_texts_alike
 from persuasion.formats.hashes import cell_identity, part_identity
 from persuasion.hub import locate
-from persuasion.pipeline.long_texts import InWindows
+from persuasion.pipeline.long_texts import InWindows, has_texts_beyond_training
 from persuasion.runs.folder import Run, whole_runs
 from persuasion.systems.base import System
+
+BEYOND_TRAINING = "beyond training"
 
 
 def run_identity(
@@ -66,8 +68,8 @@ def run_identity(
         (training if system.uses_metric else identity)["metric"] = metric  # it may pick the epoch
     if not settings.calibrate:
         identity["calibrate"] = False
-    if windows.scoring:
-        identity["windows"] = True
+    if windows.scoring or windows.beyond_training:
+        identity["windows"] = BEYOND_TRAINING if windows.beyond_training else True
     if _keeps_backslashes(settings, corpus):
         identity["written_breaks"] = False
     if corpus.additions_hash:
@@ -144,6 +146,9 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
             same_spans = identity.get("spans", corpus.spans_hash) == corpus.spans_hash
             same_data &= ("written_breaks" in identity) == _keeps_backslashes(settings, corpus)
             same_data &= reads_long_texts_alike(run.record, settings, corpus)
+            same_data &= identity.get("windows") == BEYOND_TRAINING or not (
+                has_texts_beyond_training(settings, corpora)
+            )
             if same_data and same_spans and _would_train_alike(settings, identity["training"]):
                 return run
     return None

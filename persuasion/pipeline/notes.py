@@ -16,7 +16,8 @@ def data_report(plan: TrainingPlan) -> list[str]:
     scores_in_windows = plan.settings.model.windows is not False
     for name, split in {"train": corpus.all_train, **corpus.held_out}.items():
         whole = plan.trains_in_windows if name == "train" else scores_in_windows
-        if count := len(plan.long_texts(split)):
+        is_scored = whole and name != "train"
+        if count := len(plan.scored_in_windows(split) if is_scored else plan.long_texts(split)):
             how = "read in windows" if whole else "cut at the length limit"
             long[name] = f"{how}: {count:,} ({count / len(split):.1%})"
     notes = (_on_the_recipe, _on_teachers, _on_spans, _on_single_labels)

@@ -18,7 +18,7 @@ def of_labels(train: Split, taxonomy: Taxonomy) -> Session:
     """It has weights and offsets only where they change something."""
     if not (train.judged or train.sources):
         return Session()
-    weights = known_in(train.gold_matrix(taxonomy)) * _corpus_weights(train)
+    weights = known_in(train.target_matrix(taxonomy)) * _corpus_weights(train)
     offsets = base_rates.offsets(train, taxonomy)
     return Session(
         weights=None if (weights == 1).all() else weights,
@@ -33,7 +33,7 @@ def of_teachers(settings: Settings, corpus: Corpus, runs: Sequence[Run]) -> tupl
         ids, nothing = [f"unlabelled:{row}" for row in range(len(texts))], [()] * len(texts)
         more = replace(texts, ids=ids, labels=nothing, judged=nothing, spans=None)
         train = Split.joined([labelled, more])
-    gold, share = train.gold_matrix(corpus.taxonomy), settings.model.teacher_share
+    gold, share = train.target_matrix(corpus.taxonomy), settings.model.teacher_share
     said, read = teachers.probabilities(runs, train, settings)
     known, present = known_in(gold), np.ma.filled(gold, False)
     if (offsets := of_labels(train, corpus.taxonomy).offsets) is not None:

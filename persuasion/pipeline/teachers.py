@@ -14,6 +14,7 @@ from persuasion.config import parts
 from persuasion.config.settings import ModelConfig, Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Example, Split, numbered
+from persuasion.data.windows import NEVER_LONG
 from persuasion.runs.folder import Run
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.scores import Probabilities
@@ -82,7 +83,8 @@ def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> list[An
         return loaded
 
     def key(one: Example) -> str:
-        return f"{one.image.digest} {one.text}" if one.image and uses_images else one.text
+        text = one.text if len(one.text) <= NEVER_LONG else f"in paragraphs: {one.text}"
+        return f"{one.image.digest} {text}" if one.image and uses_images else text
 
     def answers(some: list[str]) -> list[Any]:
         """None where a chat model gave none."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from filelock import BaseFileLock
@@ -13,11 +14,10 @@ from persuasion.base.files import digest
 from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.corpora.loading import Corpora
-from persuasion.data.examples import DESCRIBED, Split
+from persuasion.data.examples import Split
 from persuasion.data.languages import Languages
 from persuasion.data.offsets import Alignment
 from persuasion.data.translation import Translator, cached, report_failures, translate
-from persuasion.data.windows import usual_size
 from persuasion.execution import locks
 from persuasion.formats import early_chats, early_runs
 from persuasion.pipeline import checks, identity, leaks, long_texts, recipes, refitting, teachers
@@ -205,13 +205,19 @@ class TrainingPlan(Plan):
     def long_texts(self, split: Split) -> list[str]:
         return long_texts.long_texts(self.settings, self.system, self.corpus, split)
 
+    def scored_in_windows(self, split: Split) -> list[str]:
+        if self.settings.model.windows is False:
+            return []
+        reader = long_texts.styled(self.settings, self.system, self.corpus, split)
+        return list(compress(split.texts, Windowed(reader, self.window_size).is_long(split.texts)))
+
     @property
     def trains_in_windows(self) -> bool:
         return self.settings.fine_tunes and self.settings.model.windows is not False
 
     @cached_property
     def window_size(self) -> int:
-        return usual_size(self.corpus.train.texts) if self.corpus.name != DESCRIBED else 400
+        return long_texts.window_size_of(self.corpus)
 
     @cached_property
     def languages(self) -> Languages:

@@ -17,6 +17,11 @@ class Predictor(ABC):
         return [False] * len(texts)
 
     @property
+    def learns_length(self) -> bool:
+        """Whether it misjudges a text that is much longer than those it was trained on."""
+        return False
+
+    @property
     def multilingual(self) -> bool:
         """Whether it may be able to read a language that it was not trained on."""
         return True

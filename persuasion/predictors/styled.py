@@ -30,5 +30,9 @@ class Styled(Predictor):
         return self.inner.is_cut(list(map(self.style, texts)))
 
     @property
+    def learns_length(self) -> bool:
+        return self.inner.learns_length
+
+    @property
     def multilingual(self) -> bool:
         return self.inner.multilingual

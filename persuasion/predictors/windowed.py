@@ -1,14 +1,16 @@
 """A predictor that reads all of a text, for one that reads only so much at a time."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import cached_property
+from itertools import compress, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from persuasion.data.examples import Split, in_chunks
-from persuasion.data.windows import windows
+from persuasion.data.windows import LARGEST_USUAL, longest_whole, paragraphs, windows
 from persuasion.predictors import Predictor
 from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
@@ -32,11 +34,17 @@ class Windowed(Predictor):
 
     inner: Predictor
     size: int  # in characters
-    always: bool = False  # else only for a text that would be cut
+    always: bool = False  # else only for a long text
     floor: float | None = None  # words that score no more than this need not be told apart
 
+    def is_long(self, texts: Sequence[str]) -> list[bool]:
+        """Return whether each would be cut, or is well beyond what the predictor trained on."""
+        beyond = [len(text) > self._longest for text in texts]
+        cut = iter(self.inner.is_cut(list(compress(texts, (not one for one in beyond)))))
+        return [one or next(cut) for one in beyond]
+
     def infer(self, examples: Split, words: bool = False) -> Output:
-        long = [True] * len(examples) if self.always else self.inner.is_cut(examples.texts)
+        long = [True] * len(examples) if self.always else self.is_long(examples.texts)
         if not any(long):
             return self.inner.infer(examples, words)
         scores, of_words, of_windows, reasons = {}, {}, {}, {}
@@ -67,7 +75,7 @@ class Windowed(Predictor):
         places = (
             (row, *ends)
             for row in np.flatnonzero(long).tolist()
-            for ends in windows(examples.texts[row], self.size, self._fits)
+            for ends in self._places(examples.texts[row])
         )
         for chunk in in_chunks(places, WINDOWS_AT_ONCE):
             texts = [examples.texts[row][start:end] for row, start, end in chunk]
@@ -77,16 +85,44 @@ class Windowed(Predictor):
                 own = found.words[at] if found.words else None
                 yield _Window(*place, found.scores[at], own, found.reasons[at])
 
+    def _places(self, text: str) -> Iterator[tuple[int, int]]:
+        """A model of short texts gets one paragraph at a time."""
+        by_paragraph = len(text) > self._longest or (
+            self._longest < math.inf and not self._fits(text)
+        )
+        for start, end in paragraphs(text) if by_paragraph else [(0, len(text))]:
+            if by_paragraph and not self.is_long([text[start:end]])[0]:
+                yield start, end
+            else:
+                parts = windows(text[start:end], self.size, self._fits)
+                yield from ((start + first, start + last) for first, last in parts)
+
+    @cached_property
+    def _longest(self) -> float:
+        if not self.inner.learns_length or self.size >= LARGEST_USUAL:
+            return math.inf
+        return self.size if self.always else longest_whole(self.size)
+
     def _fits(self, text: str) -> bool:
         return not self.inner.is_cut([text])[0]
 
 
 def _joined(of_a_text: Iterator[_Window], floor: float | None) -> tuple[Windows, WordScores | None]:
     offsets, scores, settled, recent = [], [], [], list[WordScores]()
+    reached = 0
     for chunk in in_chunks(of_a_text, WINDOWS_AT_ONCE):
         offsets.append(np.array([(one.start, one.end) for one in chunk], np.int64))
         scores.append(np.array([one.scores for one in chunk]))
-        if moved := [one.words.moved(one.start) for one in chunk if one.words]:
+        moved = []
+        for one in chunk:
+            if not one.words:
+                continue
+            if 0 < reached < one.start:  # so that no span runs on into the next paragraph
+                nothing = np.zeros((1, len(one.scores)), np.float32)
+                moved.append(WordScores(np.array([(reached, one.start)]), nothing))
+            moved.append(one.words.moved(one.start))
+            reached = one.end
+        if moved:
             # No later window starts before the last of these.
             done, still_open = WordScores.highest(recent + moved).parted_at(chunk[-1].start)
             settled.append(done if floor is None else done.coarse(floor))

@@ -35,7 +35,7 @@ from persuasion.reading.formats import read_records
 from persuasion.reading.joining import Entry, VoteCounter
 from persuasion.reading.labels.marks import WithSpans
 from persuasion.reading.labels.naming import Inferred, Naming
-from persuasion.reading.layouts import predictions
+from persuasion.reading.layouts import predictions, sheet
 from persuasion.reading.layouts.table import Table
 from persuasion.reading.records import RecordReader
 from persuasion.reading.source import BadCell, Evened, Row, Source, open_source
@@ -77,7 +77,7 @@ class Reading:
     spans: SpanReader | None = None
     pictures: "Pictures | None" = None
     record: Record  # of the latest example, with `keeps_cells`
-    as_written = has_joined = may_lack_images = of_documents = False
+    as_written = has_joined = has_left_out = may_lack_images = of_documents = False
     of_predictions = False
     keeps_places = False  # an empty row or a damaged file gives an `Unread` text
     keeps_cells = False  # the other columns are of use, with their types
@@ -136,7 +136,7 @@ class Reading:
             with self._explained():
                 if reader.may_join or (reader.has_labels and self.table.by_text):
                     entries = self._joined(list(entries), reader)
-                if reader.has_labels and not self.layout.finished:
+                if reader.has_labels and not self.table.layout.finished:
                     entries = self._finished(entries)
                 yield from self._examples(entries, reader, tally, self.spans)
                 self._review(reader, tally)
@@ -172,7 +172,7 @@ class Reading:
 
     def _finished(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         """Without the rows that nobody has looked at. Where that cannot be told, it asks."""
-        if self.layout.finished is None and not self.table.may_be_unfinished:
+        if (self.layout.finished is None or self.as_sheet) and not self.table.may_be_unfinished:
             return entries
         every = list(entries)
         bare = [name for name, _, votes in every if not votes]
@@ -223,7 +223,7 @@ class Reading:
         if "CoNLL" in source.formats:  # its columns were positions in a line
             self.layout = replace(self.layout, text_column=None, label_column=None)
         naming = None if self.skip_labels else Naming(self.taxonomy, self.layout, source.note)
-        table = Table(source, rows, self.layout, naming, self.as_sheet)
+        table = Table(source, rows, self.layout, naming, self.as_sheet, self.of_predictions)
         table = self.table = (
             table if self.of_documents or not table.sample else layouts.plain(table)
         )
@@ -289,6 +289,7 @@ class Reading:
             raise self.source.error(str(error), place) from None
         if empty and not self.keeps_places:
             self.source.note(f"passing over {counted(empty, 'empty row')}.")
+        self.has_left_out = bool(reasons)
         for why, count in reasons.items():
             self.source.note(f"leaving out {counted(count, 'row')} with {why}.")
 
@@ -314,6 +315,7 @@ class Reading:
     def _joined(self, entries: list[Entry], reader: RecordReader) -> Iterator[Entry]:
         table, votes = self.table, self.layout.label_threshold is not None
         by_text = table.by_text and reader.columns.text is not None
+        least = (self.layout.label_threshold or 0) if self.as_sheet else 0
         if len({text if by_text else name for name, text, _ in entries}) == len(entries):
             return iter(entries)
         groups = joining.grouped(entries, by_text)
@@ -322,12 +324,15 @@ class Reading:
             votes or table.by_annotator or any(map(joining.add_to_each_other, groups))
         ):
             return iter(entries)
+        if few := [group for group in groups if len(group) < least]:
+            raise BadCell(f"id {few[0][0][0]}: {sheet.too_few_answers(len(few[0]))}")
         self.has_joined = True
         self.spare_ids.update(name for group in groups for name, _, _ in group[1:])
         for (name, text, _), *others in groups if reader.judged else ():
             for other in others:
                 self._add_judged((name, text), self._judged[other[:2]])
-        joined = [joining.joined(group, table.by_annotator and not votes) for group in groups]
+        must_agree = bool(table.by_annotator or self.as_sheet) and not votes
+        joined = [joining.joined(group, must_agree) for group in groups]
         rule = (
             ""
             if votes

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.reading.columns import Record, cell_at, named_column
+from persuasion.reading.labels.blanks import is_blank
 from persuasion.reading.labels.cells import CellReader
 from persuasion.reading.names import fold
 from persuasion.reading.source import BadCell
@@ -17,10 +18,15 @@ class JudgedReader:
     """A row that says nothing has the file's, and None stands for all labels."""
 
     def __init__(
-        self, sample: Sequence[Record], labels: set[str], cells: CellReader, layout: FileLayout
+        self,
+        sample: Sequence[Record],
+        labels: set[str],
+        cells: CellReader,
+        layout: FileLayout,
+        flags: Sequence[str],
     ) -> None:
-        """`labels` are those that the sample's rows have."""
-        self.cells, self.of_file = cells, None
+        """The sample's rows have the `labels`. A blank in one of the `flags` was not judged."""
+        self.cells, self.flags, self.of_file = cells, flags, None
         if layout.judged is not None:
             try:
                 self.of_file = _sorted(
@@ -36,6 +42,14 @@ class JudgedReader:
             self.column = None
 
     def __call__(self, record: Record) -> Labels | None:
+        listed = self._listed(record)
+        filled = [key for key in self.flags if not is_blank(record.get(key))]
+        if len(filled) == len(self.flags):
+            return listed
+        labels = (label for key in filled for label in self.cells.naming(key))
+        return _sorted([label for label in labels if listed is None or label in listed])
+
+    def _listed(self, record: Record) -> Labels | None:
         if not self.column or self.column.partition(".")[0] not in record:
             return self.of_file
         cell = cell_at(record, self.column)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError, some
-from persuasion.base.files import files_under
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Unread
 from persuasion.data.images.finding import Finder
 from persuasion.data.images.ocr import Ocr
 from persuasion.data.images.picture import Picture, check_all
 from persuasion.reading.columns import Record, cell_at
+from persuasion.reading.folders import users_files
 from persuasion.reading.joining import Entry
 from persuasion.reading.source import BadCell, Row, Source, is_image
 
@@ -21,7 +21,7 @@ COLUMN = "image"
 def as_rows(source: Source, labelled: bool, needs_labels: bool, skips_bad: bool) -> Iterator[Row]:
     """If each image lies right inside a subfolder, that is its label."""
     root = source.path
-    files = list(files_under(root)) if root.is_dir() else [root]
+    files = list(users_files(root)) if root.is_dir() else [root]
     if not (images := [path for path in files if is_image(path)]):
         raise source.error("this is a folder without images or documents. Give a file.")
     if others := sorted(set(files) - set(images)):

@@ -13,6 +13,7 @@ from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at
 from persuasion.reading.joining import Entry
 from persuasion.reading.judged import USUAL_NAME, JudgedReader
+from persuasion.reading.labels.blanks import Blanks, is_blank
 from persuasion.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
 from persuasion.reading.labels.marks import WithSpans, spans_of
 from persuasion.reading.labels.naming import Naming
@@ -50,6 +51,7 @@ class RecordReader:
             self.cells = CellReader(naming, layout)
             self.cells.column = next(iter(self.columns.labels), None)
             self._find_labels(sample, naming)
+        self.blanks = Blanks(sample, self.flags, layout.blanks)
         self.has_labels = bool(self.columns.labels or self.flags)
         self.spans = self._find_spans(sample) if self.has_labels else None  # beside the labels
         self.translation = finding.named_column(sample[0], layout.translation_column)
@@ -173,12 +175,13 @@ class RecordReader:
     def _find_judged(self, sample: Sequence[Record]) -> JudgedReader | None:
         layout, labels = self.layout, set[str]()
         named = any(fold(key) == USUAL_NAME for record in sample for key in record)
-        if not (named or layout.judged_column or layout.judged is not None):
+        flags = self.flags if self.blanks.are_unjudged else []
+        if not (named or flags or layout.judged_column or layout.judged is not None):
             return None
         for record in sample:
             with suppress(BadCell):  # it is reported with its place later
                 labels.update(self._votes(record, self.columns))
-        return JudgedReader(sample, labels, CellReader(self.cells.naming, layout), layout)
+        return JudgedReader(sample, labels, CellReader(self.cells.naming, layout), layout, flags)
 
     def _with_spans(self, votes: Votes, cell: Any) -> Votes:
         if cell is None or cell == "" or isinstance(cell, LeftOut):
@@ -246,7 +249,8 @@ class RecordReader:
         cells = (
             (key, cell_at(record, key) if columns.labels else record.get(key)) for key in self.flags
         )
-        return added(self.cells.weighed(key, cell) for key, cell in cells if cell != "0")
+        self.blanks.check(others := [(key, cell) for key, cell in cells if cell != "0"])
+        return added(self.cells.weighed(key, cell) for key, cell in others if not is_blank(cell))
 
     def _levels(self, record: Record, names: Sequence[str]) -> Votes:
         naming = self.cells.naming

@@ -5,10 +5,9 @@ import gzip
 import re
 import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple, TextIO
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean
+from persuasion.base.files import private_folder
 from persuasion.reading import code_pages
 
 GZIP = b"\x1f\x8b"
@@ -48,8 +48,17 @@ LINE_CHARACTERS = 50_000_000
 JSON_VALUE_CHARACTERS = 200_000_000  # one record, or a file that is a single object
 NESTING = 50
 XLSX_UNPACKED_BYTES = 2_000_000_000
+XLSX_ROW_BYTES, XLSX_ROW_TAGS = 20_000_000, 500_000  # also of a part that has no rows
 DOCUMENT_BYTES = 200_000_000  # also unpacked
-GZIP_BYTES, GZIP_FACTOR = 200_000_000, 100  # it may unpack to the larger of these
+DOCUMENT_MARKS = 1_000_000  # its tags, lines or signs of Markdown, which each take memory
+PAGE_LETTERS = 100_000
+# A file may unpack to so many times its size, and always to so many bytes
+UNPACKED_FACTOR, GZIP_BYTES, XLSX_BYTES, PACKED_DOCUMENT_BYTES = (
+    100,
+    200_000_000,
+    20_000_000,
+    2_000_000,
+)
 SMALL_FILE_BYTES = 5_000_000  # a taxonomy, a label map or a names file
 TAXONOMY_LABELS = 10_000
 TAXONOMY_LINKS = 100_000
@@ -147,6 +156,9 @@ class Source:
             self.notes.append(remark)
             if not self.quiet:
                 log.warning("%s: %s", self, remark)
+
+    def most_unpacked(self, always: int) -> int:
+        return max(always, UNPACKED_FACTOR * self.path.stat().st_size)
 
     def first_bytes(self) -> bytes:
         with self.path.open("rb") as stream:
@@ -271,20 +283,20 @@ def open_source(
     if or_images and not piped and (file.is_dir() or is_image(file)):
         yield Source(file, quiet=quiet, of_images=True)
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with ExitStack() as until_read:
         if piped or file.is_fifo() or file.is_char_device():
             with sys.stdin.buffer if piped else file.open("rb") as pipe:
-                file = Path(folder, "piped")
+                file = until_read.enter_context(private_folder()) / "piped"
                 with file.open("wb") as target:
                     shutil.copyfileobj(pipe, target)
         source = Source(file, encoding, name, quiet)
         if source.first_bytes().startswith(GZIP):
-            _unpack(source, Path(folder, "unpacked"))
+            _unpack(source, until_read.enter_context(private_folder()) / "unpacked")
         yield source
 
 
 def _unpack(source: Source, path: Path) -> None:
-    most = max(GZIP_BYTES, GZIP_FACTOR * source.path.stat().st_size)
+    most = source.most_unpacked(GZIP_BYTES)
     try:
         with gzip.open(source.path) as packed, path.open("wb") as target:
             while chunk := packed.read(CHUNK):

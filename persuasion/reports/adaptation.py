@@ -18,8 +18,14 @@ from persuasion.scoring.metrics import counts, f1_of
 from persuasion.scoring.objective import title_of
 
 Figures = dict[str, Any]
+GAIN = "{:+.3f} ({:+.3f} to {:+.3f})"
+STARTS_AGAIN = (
+    "The sheet has all the texts on which this model was adapted, so it starts again from the "
+    "model as it was before that."
+)
+LEVEL = "So it is not clearly better than the constant. Label more texts, or take another model."
 VERDICTS = {
-    AS_IT_WAS: "Nothing gained, so it gives the same labels, with calibrated probabilities.",
+    AS_IT_WAS: "Nothing gained, so it gives the labels of `before`, with calibrated probabilities.",
     RECALIBRATED: "It was recalibrated, and has new thresholds.",
     TRAINED: "It was trained on and recalibrated, and has new thresholds.",
 }
@@ -37,6 +43,12 @@ def figures_of(found: Adaptation) -> Figures:
             draws = intervals.resampled(metric, taxonomy, gold, [one.labels, before.labels])
             gain = intervals.difference(values, draws)[0]
             ways[name] |= {metric.name: values[0], f"{metric.name}_gain": list(gain)}
+    constant: Figures = {}
+    for metric in METRICS:
+        both = [after.labels, found.constants[metric.name]]
+        values = [metric.measure(taxonomy, gold, one) for one in both]
+        lead = intervals.difference(values, intervals.resampled(metric, taxonomy, gold, both))[0]
+        constant |= {metric.name: values[1], f"{metric.name}_lead": list(lead)}
     old, new = (counts(gold, one.labels, axis=0) for one in (before, after))
     labels = {
         label: {
@@ -54,7 +66,9 @@ def figures_of(found: Adaptation) -> Figures:
     return {
         "texts": len(gold),
         "chosen": found.chosen,
+        "starts_again": found.starts_again,
         "ways": ways,
+        "constant": constant,
         "labels": labels,
         "shown": shown,
     }
@@ -71,10 +85,18 @@ def for_the_card(figures: Figures) -> str:
 
 
 def _verdict(figures: Figures) -> str:
-    return (
-        f"{VERDICTS[figures['chosen']]}\nThe figures are cross-fitted on {FOLDS} folds of the "
-        f"{figures['texts']:,} labelled texts, and a gain has its 95% interval."
-    )
+    leads = {title_of(one.name): figures["constant"][f"{one.name}_lead"] for one in METRICS}
+    said = " and ".join(f"{GAIN.format(*lead)} in {title}" for title, lead in leads.items())
+    is_better = any(low > 0 for _, low, _ in leads.values())
+    lines = [
+        *[STARTS_AGAIN] * figures["starts_again"],
+        VERDICTS[figures["chosen"]],
+        f"Against the constant, which gives every text the same labels, it has {said}.",
+        *[LEVEL] * (not is_better),
+        f"The figures are cross-fitted on {FOLDS} folds of the {figures['texts']:,} labelled "
+        "texts, and a gain has its 95% interval.",
+    ]
+    return "\n".join(lines)
 
 
 def _tables(figures: Figures) -> list[tuple[list[str], list[list[str]]]]:
@@ -86,9 +108,11 @@ def _tables(figures: Figures) -> list[tuple[list[str], list[list[str]]]]:
     for name, one in figures["ways"].items():
         row = ["before" if name == AS_IT_WAS else name + " (after)" * (name == figures["chosen"])]
         for metric in METRICS:
-            gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*one[f"{metric.name}_gain"])
+            gain = GAIN.format(*one[f"{metric.name}_gain"])
             row += [f"{one[metric.name]:.3f}", "" if name == AS_IT_WAS else gain]
         ways.append([*row, f"{one['calibration_error']:.3f}"])
+    values = (f"{figures['constant'][metric.name]:.3f}" for metric in METRICS)
+    ways.append(["the constant", *(cell for value in values for cell in (value, "")), ""])
     scores = [title for metric in METRICS for title in (title_of(metric.name), "gain")]
     return [
         (["label", "texts", "F1 before", "after"], labels),

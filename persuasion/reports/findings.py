@@ -31,7 +31,9 @@ METHOD = (
 
 def write_findings(findings: Findings, folder: Path | str, overwrite: bool = False) -> Path:
     """Write a report as HTML, with its tables as CSV and LaTeX. It gives the path of the page."""
-    write_report(document_of(findings), Path(folder), overwrite, command="analyse")
+    write_report(
+        document_of(findings), Path(folder), overwrite, command="analyse", inputs=findings.inputs
+    )
     return Path(folder) / "report.html"
 
 
@@ -99,7 +101,9 @@ def _cells(group: Group, column: int) -> list[str]:
     if not group.shares:
         return [flagged]
     value, low, high = (one[column] for one in group.shares)
-    return [_percent(value if group.labelled[column] else None), _range(low, high), flagged]
+    if not group.labelled[column]:
+        return ["-", "not labelled", flagged]
+    return [_percent(value), _range(low, high), flagged]
 
 
 def _header(found: Findings) -> list[str]:
@@ -186,7 +190,7 @@ def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
     def clearance(record: Record) -> float:
         return float(max(record["interval"][0], -record["interval"][1]))
 
-    clear = sorted((one for one in own if clearance(one) > 0), key=clearance, reverse=True)
+    clear = sorted((one for one in own if one["clear"]), key=clearance, reverse=True)
     rows = [
         [
             one["label"],
@@ -198,12 +202,12 @@ def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
     ]
     title = f"Differences by {breakdown.by.name}: {len(clear) or 'none'} of {len(own):,} are clear"
     notes = [
-        "A difference is clear if its interval leaves out 0. Of those that are really 0, up to "
-        "one in twenty seems so by chance, so confirm one that you did not expect on new labels.",
+        "A difference is clear if its interval leaves out 0. The intervals are widened to hold all "
+        "together in 95 of 100 samples. To narrow them, compare less: name labels with --label.",
         *(["These are the nearest to it."] if not clear else []),
         f"{name}.csv has them all.",
     ]
-    header = ["label", "group", "compared with", "difference, points", "95% interval"]
+    header = ["label", "group", "compared with", "difference, points", "interval"]
     return Table(name, title, header, rows, notes, list(map(flat, every)))
 
 

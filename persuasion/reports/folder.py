@@ -1,11 +1,12 @@
 """A report's folder: it holds one whole report, and whatever the user has put there."""
 
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from persuasion.base.errors import UserError
-from persuasion.base.outputs import move_into, would_be_lost
+from persuasion.base.outputs import move_into, refuse_inputs, would_be_lost
 from persuasion.formats.file_index import report_files, write_index
 from persuasion.reports.document import Document
 from persuasion.reports.writing import write_all
@@ -17,6 +18,7 @@ def write_report(
     overwrite: bool,
     has_runs: bool = True,
     command: str = "report",
+    inputs: Sequence[Path] = (),
 ) -> None:
     """Nothing is touched unless all can be written. The last report's other files go."""
     if folder.is_file():
@@ -27,5 +29,7 @@ def write_report(
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
         write_all(document, Path(scratch))
+        for name in {path.name for path in Path(scratch).iterdir()} - ours:
+            refuse_inputs(folder / name, *inputs)
         refusal = None if overwrite else partial(would_be_lost, command=command)
         write_index(folder, move_into(folder, Path(scratch), ours, refusal), has_runs=has_runs)

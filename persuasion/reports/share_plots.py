@@ -69,7 +69,7 @@ def _point(group: Group, column: int) -> list[float]:
     if not group.shares:
         return [group.flagged[column] if group.read else np.nan, np.nan, np.nan]
     value, low, high = (one[column] for one in group.shares)
-    return [value if group.labelled[column] else np.nan, low, high]
+    return [value, low, high]
 
 
 def _dots(canvas: Any, names: list[str], points: np.ndarray, legend: str | None = None) -> Any:

@@ -9,9 +9,9 @@ from persuasion.scoring.by_corpus import AUC, FLAGGED, MEASURES
 from persuasion.scoring.outcomes import VALIDATION
 
 NOTE = (
-    "Only the labels that a corpus judged count. Where those are few, hF1 is high even for a "
-    "constant, so go by AUC: the mean over its labels, which is 0.5 by chance. In brackets are "
-    "95% intervals."
+    "Only the labels that a corpus judged count. Where half of its texts are positive, F1 is "
+    "high for a constant, so go by AUC: the mean over its labels, which is 0.5 by chance. In "
+    "brackets are 95% intervals."
 )
 LEFT_OUT = "Each corpus is scored by a model that neither trained nor chose anything on it."
 

@@ -73,8 +73,10 @@ class Run(RunFiles):
     @cached_property
     def result(self) -> dict[str, Any]:
         """Its result.json, as a dict."""
-        metrics = {"metrics": self.record.metrics}
-        return read_versioned(self.path / "result.json", RUN_FORMAT) | metrics
+        found = read_versioned(self.path / "result.json", RUN_FORMAT) | {"metrics": self.metrics}
+        if self.record.counted_implied_labels:
+            found |= self.ranked_record.model_dump(include={"cross_fitted", "constant"})
+        return found
 
     @property
     def metrics(self) -> dict[str, dict[str, Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from persuasion.data.examples import Split
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in, only_where
 from persuasion.scoring.metrics import by_group
 from persuasion.scoring.scores import Probabilities
 
@@ -19,7 +19,7 @@ def offsets(examples: Split, taxonomy: Taxonomy) -> Probabilities:
     Training adds them to the model's logits, so the model itself need not learn them. A label
     that no natural corpus has takes the lowest rate of any corpus.
     """
-    gold = examples.gold_matrix(taxonomy)
+    gold = examples.target_matrix(taxonomy)
     known, present = known_in(gold), np.ma.filled(gold, False)
     found, enriched = np.zeros(gold.shape, np.float32), _enriched(examples)
 
@@ -47,8 +47,7 @@ def for_choosing(examples: Split, taxonomy: Taxonomy) -> LabelMatrix:
     present = np.ma.filled(gold, False)
     if not (hidden := np.outer(enriched, present[~enriched].any(axis=0))).any():
         return gold
-    unknown = hidden | ~known_in(gold)
-    return np.ma.MaskedArray(present & ~unknown, unknown, fill_value=False)
+    return only_where(known_in(gold) & ~hidden, present)
 
 
 def _enriched(examples: Split) -> NDArray[np.bool_]:

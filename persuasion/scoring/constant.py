@@ -29,7 +29,8 @@ def _candidates(taxonomy: Taxonomy, gold: LabelMatrix) -> LabelMatrix:
     ranked = sorted(names, key=lambda name: -shares[name])
     sizes = np.unique(np.geomspace(1, len(ranked), CANDIDATES).round().astype(int))
     commonest = taxonomy.encode([ranked[:size] for size in sizes])
-    return np.vstack([sets[np.argsort(-times, kind="stable")[:CANDIDATES]], commonest])
+    usual = taxonomy.close(sets[np.argsort(-times, kind="stable")[:CANDIDATES]])
+    return np.vstack([usual, commonest])
 
 
 def _best_by_hf1(gold: LabelMatrix) -> LabelMatrix:

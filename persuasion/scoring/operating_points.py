@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import PRF, leaves_of, micro
 from persuasion.scoring.scores import Probabilities
@@ -50,10 +50,10 @@ def _meeting(
     wanted: float,
     leaves: bool,
 ) -> Decision:
-    counted = partial(leaves_of, taxonomy) if leaves else np.asarray
+    counted = partial(leaves_of, taxonomy) if leaves else np.asanyarray
     points: dict[float, PRF] = {}
     for threshold in reversed(GRID):
-        given = counted(decide(taxonomy, scores, threshold))
+        given = counted(decide(taxonomy, scores, threshold) & known_in(gold))
         if given.sum() >= FEWEST_LABELS or not threshold:
             points[threshold] = micro(counted(gold), given)
 

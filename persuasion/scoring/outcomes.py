@@ -37,7 +37,7 @@ class Outcome:
 
     def span_tallies(self, decision: Decision) -> SpanTally:
         """Under each span threshold. It must have words, and gold spans."""
-        given = where_known(self.examples.gold_matrix(decision.taxonomy), self.labels)[1]
+        given = where_known(self.examples.target_matrix(decision.taxonomy), self.labels)[1]
         return decision.span_tallies(self.output.words or (), given, self.examples.spans or ())
 
 
@@ -125,8 +125,7 @@ def _as_rule(function: Callable[..., Decision | thresholds.Thresholds], metric: 
     offered = parts.offered(function, objective=objective_of(metric))
 
     def rule(taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix) -> Decision:
-        gold, scores = where_known(gold, scores)  # so no rule can give an unknown label
-        chosen = offered(taxonomy, scores, gold)
+        chosen = offered(taxonomy, thresholds.of_known_labels(taxonomy, scores, gold), gold)
         return chosen if isinstance(chosen, Decision) else Decision(taxonomy, chosen)
 
     return rule

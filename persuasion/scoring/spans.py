@@ -35,7 +35,7 @@ def tally_of(examples: Split, predicted: Gold, taxonomy: Taxonomy) -> SpanTally:
     """Against the examples' own spans. One whose label was not judged is passed over."""
     if examples.judged:
         rows = zip(
-            predicted, taxonomy.decode(known_in(examples.gold_matrix(taxonomy))), strict=True
+            predicted, taxonomy.decode(known_in(examples.target_matrix(taxonomy))), strict=True
         )
         predicted = [own and tuple(s for s in own if s.label in known) for own, known in rows]
     return tally(examples.spans or [None] * len(examples), predicted)

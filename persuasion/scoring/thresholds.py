@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Gt, Interval, MinLen
 from numpy.typing import NDArray
 
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in, where_known
 from persuasion.scoring.metrics import counts, f1_of
 from persuasion.scoring.objective import HF1, Objective
 from persuasion.scoring.scores import Probabilities
@@ -32,6 +32,11 @@ def decide(
     return taxonomy.close(passes(scores, thresholds))
 
 
+def of_known_labels(taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix) -> Probabilities:
+    """Zero the scores that bear on no judged label. An ancestor's does, as a floor may gate it."""
+    return scores * taxonomy.close(known_in(gold)) if np.ma.is_masked(gold) else scores
+
+
 def shared(
     taxonomy: Taxonomy,
     scores: Probabilities,
@@ -46,7 +51,7 @@ def shared(
         predicted = decide(taxonomy, scores, threshold)
         if metric == "f1":
             return objective.measure(taxonomy, gold, predicted)
-        return float(np.mean(gold == predicted))
+        return float(np.mean(np.equal(*where_known(gold, predicted))))
 
     return np.full(len(taxonomy), max(_cautious_first(grid), key=score_of))
 
@@ -77,7 +82,7 @@ def per_class(
         predicted = passes(scores, threshold)
         if metric == "f1":
             return f1_of(counts(gold, predicted, axis=0))
-        return np.mean(gold == predicted, axis=0)
+        return np.mean(np.equal(*where_known(gold, predicted)), axis=0)
 
     candidates = _cautious_first(grid)
     return np.array(candidates)[np.argmax([scores_of(value) for value in candidates], axis=0)]
@@ -98,7 +103,7 @@ def shrunk(
     chosen = fine(taxonomy, scores, gold, objective=objective)
     given, grid = passes(scores, chosen), np.arange(1, 100) / 100
     bell = -(((grid - chosen[0]) / spread) ** 2) / 2
-    for label in np.flatnonzero(gold.any(axis=0)):
+    for label in np.flatnonzero(np.ma.filled(gold, False).any(axis=0)):
         others = taxonomy.close(given & (np.arange(len(taxonomy)) != label))
         lineage = taxonomy.encode([[taxonomy.labels[label]]])
         passing = passes(scores[:, label, None], grid)  # [examples, thresholds]

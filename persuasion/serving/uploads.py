@@ -1,7 +1,6 @@
 """A file that was sent to be labelled: its examples, and the table that goes back."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from persuasion.base.errors import UserError, some
+from persuasion.base.files import private_folder
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.writing import as_json, write_records
@@ -34,7 +34,7 @@ class UploadedFile(NamedTuple):
 def saved(content: bytes, name: str) -> Iterator[Path]:
     """Of the name only the ending is used, to tell the format."""
     ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
-    with tempfile.TemporaryDirectory() as folder:
+    with private_folder() as folder:
         (path := Path(folder, f"upload{ending[0] if ending else ''}")).write_bytes(content)
         yield path
 
@@ -69,7 +69,7 @@ def read(content: bytes, query: Upload, most: int) -> UploadedFile:
 
 
 def as_csv(labelled: Sequence[Labelled], other_cells: Sequence[dict[str, Any]]) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
+    with private_folder() as folder:
         rows = map(_row, labelled, other_cells)
         write_records(rows, path := Path(folder, "labelled.csv"), "csv")
         return path.read_bytes()

@@ -48,7 +48,7 @@ INT8_SAMPLES = 24
 
 
 class FineTune(System):
-    distributed = refits = distils = weighs = uses_images = True
+    distributed = refits = distils = weighs = uses_images = learns_length = True
     model: Classifier
     was_loaded = False
 

@@ -25,7 +25,7 @@ from persuasion.systems.base import Session, System
 class Tfidf(System):
     """One logistic regression per label, on the TF-IDF of character 2- to 5-grams."""
 
-    uses_metric, refits, weighs = False, True, True
+    uses_metric, refits, weighs, learns_length = False, True, True, True
 
     def __init__(
         self,

@@ -123,7 +123,8 @@ class Tracker:
             run_id, shown = entry.info.run_id, (entry.data.tags.get(FINISHED), entry.info.status)
             figures = view.metrics(run.ranked_record).items()
             whole = self._has_files(entry) and dict(figures).keys() <= entry.data.metrics.keys()
-            if shown != (result.finished_at, "FINISHED") or not whole:
+            is_right = view.has_same_scores(entry.data.metrics, run.ranked_record)
+            if shown != (result.finished_at, "FINISHED") or not (whole and is_right):
                 self._log_files(run_id, run)
                 self._log_epochs(run_id, result.history, self._curve(entry))
                 self._log(run_id, [(key, value, 0) for key, value in figures])

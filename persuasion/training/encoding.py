@@ -92,7 +92,7 @@ class Encoded:
     @cached_property
     def known(self) -> LabelMatrix:
         assert self.examples and self.taxonomy
-        return known_in(self.examples.gold_matrix(self.taxonomy))
+        return known_in(self.examples.target_matrix(self.taxonomy))
 
     @cached_property
     def spans(self) -> Sequence[Spans | None]:

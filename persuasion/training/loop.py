@@ -13,7 +13,7 @@ from torch.nn import functional
 from persuasion.base.console import log, progress
 from persuasion.base.errors import Diverged, UserError
 from persuasion.config.settings import Settings
-from persuasion.data.taxonomy import LabelMatrix, Taxonomy, where_known
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.execution.distributed import accelerator, sum_gradients, sum_over_ranks
 from persuasion.execution.signals import HeldSignals
 from persuasion.models.batch import Batch
@@ -211,8 +211,8 @@ class Trainer:
         if decisions.is_single(self.settings.threshold):
             predicted = decisions.single(taxonomy, scores, gold)(scores)
         else:
-            plain, counted = where_known(gold, scores)
-            chosen = thresholds.shared(taxonomy, counted, plain, grid=grid, objective=objective)
+            counted = thresholds.of_known_labels(taxonomy, scores, gold)
+            chosen = thresholds.shared(taxonomy, counted, gold, grid=grid, objective=objective)
             predicted = thresholds.decide(taxonomy, scores, chosen)
         names = ("validation_hP", "validation_hR", "validation_hF1")
         found = dict(zip(names, micro(gold, predicted), strict=True))

@@ -132,9 +132,10 @@ def test_a_sample_out_of_proportion_is_weighted_and_one_that_is_not_random_is_na
     write_csv("sheet.csv", as_cells(chat[::3]))
     assert width(share(analysed(model), "Billing")) > 0.6
     write_csv("sheet.csv", as_cells(posts[:100]))
-    assert "one part of the file" in analysed(model)["warnings"][0]
+    arguments = ["analyse", model, "posts.csv", "--labelled", "sheet.csv"]
+    assert "101 to 1,500" in refusal(*arguments) and cli(*arguments, "--sampled-by", "none")
     write_csv("sheet.csv", [row | {"labels": ";".join(row["labels"])} for row in posts[::7]])
-    assert "--finished" in analysed(model)["warnings"][0]
+    assert "--finished" in refusal(*arguments)
     write_csv("sheet.csv", as_cells(sorted(posts, key=lambda row: len(row["text"]))[:300]))
     low, high = share(analysed(model), "Billing")["interval"]
     assert low < truth(posts, "Billing") < high
@@ -174,7 +175,7 @@ def test_adapting_mends_thresholds_and_flatters_no_analysis(posts, sheet, model)
     assert after["quality"][1]["f1"] == pytest.approx(figures["labels"]["Billing"]["f1_after"])
     assert "--overwrite" in refusal("adapt", model, "sheet.csv", "-o", "mine")
     again = cli("adapt", "mine", "sheet.csv", "-o", "mine", "--overwrite", "--json").out
-    assert json.loads(again) == figures
+    assert json.loads(again) == figures | {"starts_again": True}
 
 
 def test_adapting_trains_on_from_the_whole_model_where_that_gains(tiny):
@@ -207,7 +208,8 @@ def test_adapting_trains_on_from_the_whole_model_where_that_gains(tiny):
         after["shares"] == before["shares"]
         and after["quality"][0]["f1"] > before["quality"][0]["f1"]
     )
-    assert "was trained on 100" in cli("evaluate", "-g", "sheet.csv", "-p", "mine").err
+    assert "all of these texts" in refusal("evaluate", "-g", "sheet.csv", "-p", "mine")
+    assert "on 200 examples" in cli("evaluate", "-g", "posts.csv", "-p", "mine").out
 
 
 def test_evaluate_takes_a_model_and_gold_for_only_some_ids(posts, sheet, model):

@@ -20,7 +20,8 @@ TAXONOMY = Taxonomy({"Problem": ["Billing", "Outage"], "Praise": []})
 
 def labels_in(sheet):
     return {
-        one.id: sorted(one.labels) for one in read_sheet(sheet, TAXONOMY, FileLayout()).labelled
+        one.id: sorted(one.labels)
+        for one in read_sheet(sheet, TAXONOMY, FileLayout(finished=False)).labelled
     }
 
 
@@ -45,8 +46,14 @@ def test_a_sheet_keeps_ids_and_columns_hides_guesses_and_follows_its_seed(posts,
     cli("predict", model, "posts.csv", "-o", "guessed.csv", "--probabilities")
     said = cli("sample", "guessed.csv", "-n", 100, "-o", "a.csv", "--by", "source").out
     rows, by_id = table("a.csv"), {row["id"]: row for row in posts}
-    assert list(rows[0]) == ["id", "text", "labels", "source", "date"] and "could bias" in said
-    assert all(row == by_id[row["id"]] | {"labels": ""} for row in rows) and len(rows) == 100
+    assert (
+        list(rows[0]) == ["id", "text", "labels", "source", "date", "drawn_from"]
+        and "could bias" in said
+    )
+    assert (
+        all(row.items() > (by_id[row["id"]] | {"labels": ""}).items() for row in rows)
+        and len(rows) == 100
+    )
     assert (
         abs(
             sum(row["source"] == "mail" for row in rows)
@@ -71,7 +78,7 @@ def test_asking_for_more_adds_rows_and_keeps_all_that_was_typed(posts):
         and len(labels_in("sheet.csv")) == 20
     )
     cli("sample", "posts.csv", "-n", 50, "-o", "at-once.csv")
-    ids = [one.id for one in read_examples("sheet.csv")]
+    ids = [one.id for one in read_examples("sheet.csv", skip_labels=True)]
     assert sorted(ids) == sorted(row["id"] for row in table("at-once.csv"))
     other = write_csv("other.csv", as_cells([row | {"text": "else"} for row in posts[:3]]))
     assert "no such text" in refusal("sample", "posts.csv", "-o", other)
@@ -93,6 +100,7 @@ def test_a_workbook_has_a_column_for_each_label_and_reads_back(model):
         "Praise",
         "category",
         "likes",
+        "drawn_from",
     ]
     assert page["D1"].comment.text == "About an invoice." == book["descriptions"]["B3"].value
     assert (page["B2"].data_type, page["H2"].data_type) == ("s", "n")
@@ -145,8 +153,9 @@ def test_empty_rows_that_would_bias_a_share_are_questioned():
         write_csv("s.csv", [{"id": n, "text": "a", "labels": one} for n, one in enumerate(cells)])
         return read_sheet("s.csv", TAXONOMY, FileLayout(**layout))
 
-    assert sheet("Billing", "none", "", "").warning is None
-    assert "1 empty row above" in sheet("Billing", "", "none", "").warning
+    assert len(sheet("Billing", "none", "", "").labelled) == 2
+    with pytest.raises(UserError, match="1 empty row above"):
+        sheet("Billing", "", "none", "")
     half_done = ["Billing", ""] * 20 + [""] * 40
     with pytest.raises(UserError, match="last 41 rows are all empty"):
         sheet(*half_done, finished=True)
@@ -160,7 +169,7 @@ def test_a_workbook_survives_a_labellers_edits_or_says_which_does_harm(posts, mo
         for place, value in cells.items():
             page[place] = value
         book.save("sheet.xlsx")
-        return read_sheet("sheet.xlsx", TAXONOMY, FileLayout()).labelled
+        return read_sheet("sheet.xlsx", TAXONOMY, FileLayout(finished=False)).labelled
 
     arguments = ["sample", "posts.csv", "-o", "sheet.xlsx", "--taxonomy", model, "-n"]
     cli(*arguments, 3)

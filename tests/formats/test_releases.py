@@ -2,17 +2,23 @@
 
 import json
 import shutil
+import sqlite3
 import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TESTS, cli, mlflow_runs, read_rows, refusal, runs, write_rows
+from helpers import TESTS, cli, mlflow_runs, read_rows, refusal, runs, train, write_rows
 
 import persuasion
+from persuasion.analysis import kept_scores
+from persuasion.base.cache import cache_dir
+from persuasion.base.files import RESOURCES
+from persuasion.formats.early_scores import EarlyScores
 from persuasion.tracking.tracker import Tracker, import_mlflow
 
 
@@ -310,8 +316,53 @@ def test_an_earlier_export_is_replaced_and_an_earlier_mlflow_run_goes_on(third):
     Path("exports/int8-ensemble/notes.txt").write_text("mine")
     cli("export", named("encoder").path, "--to=onnx", "-o", "exports/int8-ensemble", "--overwrite")
     names = {path.name for path in Path("exports/int8-ensemble").glob("[!.]*")}
-    assert names == {"README.md", "model.onnx", "notes.txt", "persuasion.json", "tokenizer.json"}
+    assert names - {"seen.safetensors"} == {
+        "README.md",
+        "model.onnx",
+        "notes.txt",
+        "persuasion.json",
+        "tokenizer.json",
+    }
 
     (before,) = mlflow_runs()
     Tracker().mirror(named("tracked"), thorough=True)
     assert [entry.info.run_id for entry in mlflow_runs()] == [before.info.run_id]
+
+
+def test_scores_that_counted_labels_known_only_when_present_are_corrected(small_run):
+    run = train(
+        *small_run,
+        "system=tfidf",
+        "data=custom",
+        "data.judged=[Doubt,Smears]",
+        f"data.train={RESOURCES / 'demo/train.jsonl'}",
+    )
+    before, former = run.result, json.loads((path := run.path / "result.json").read_text())
+    former |= {"cross_fitted": 0.9, "constant": 0.88, "versions": {"persuasion": "0.2.0"}}
+    former["metrics"]["test"]["hF1"] = 0.9
+    path.write_text(json.dumps(former))
+    for _ in ("worked out", "cached"):
+        now = persuasion.Run.open(run.path).result
+        for key in ("metrics", "cross_fitted", "constant"):
+            assert now[key] == before[key]
+
+
+@pytest.mark.parametrize("is_right", [True, False])
+def test_an_earlier_cache_of_scores_is_used_if_the_model_bears_it_out(third, is_right):
+    model, texts = (
+        persuasion.load(named("encoder").path),
+        list(persuasion.read_examples("posts.jsonl")),
+    )
+    (stored_then,) = (path for path in cache_dir().glob("scores/*") if _rows_in(path) >= len(texts))
+    model = model if is_right else persuasion.load(named("small recipe").path)
+    stored_then.rename(EarlyScores(model.folder, kept_scores._how_it_reads(model)).path)
+    expected = model.score(texts)
+    with patch.object(model, "infer", wraps=model.infer) as infer:
+        found = kept_scores.all_scored(model, texts, any_language=True).scores
+    assert found == pytest.approx(expected, abs=1e-5)
+    assert sum(len(call.args[0]) for call in infer.mock_calls) == 3 + (not is_right) * len(texts)
+
+
+def _rows_in(database):
+    with closing(sqlite3.connect(database)) as store:
+        return store.execute("SELECT count(*) FROM scores").fetchone()[0]

@@ -1,6 +1,7 @@
 """Texts of any length."""
 
 import json
+import random
 import tracemalloc
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from helpers import (
     cli,
+    read_rows,
     runs,
     train,
     write_rows,
@@ -20,8 +22,12 @@ from marked import FILLER
 
 import persuasion
 from persuasion.base.files import RESOURCES
+from persuasion.data.examples import Split, numbered
 from persuasion.data.windows import windows
 from persuasion.inference import pyfunc
+from persuasion.predictors import Predictor
+from persuasion.predictors.windowed import Windowed
+from persuasion.scoring.output import Output
 
 
 @given(text=FILLER | st.text(), size=st.integers(10, 60), most=st.integers(1, 40))
@@ -33,14 +39,84 @@ def test_windows_fit_overlap_and_hold_all_of_a_text(text, size, most):
         assert first < following <= end < further
 
 
-@given(text=FILLER | st.text(), size=st.integers(10, 60), most=st.integers(1, 40))
-def test_the_code_on_an_export_s_card_makes_the_same_windows(text, size, most):
-    def fits(part):
-        return len(part) <= most
+PIECES = ["A word or two. " * 9, "and so on " * 30, "\n", "\n\n", " \r\n", "* * *", "Why?"]
+ARTICLES = st.lists(st.sampled_from(PIECES) | FILLER, max_size=12).map("".join)
 
+
+@given(ARTICLES, st.sampled_from([40, 364, 2000]), st.sampled_from([30, 5000]))
+def test_the_code_on_an_export_s_card_makes_the_same_windows(text, size, most):
+    class Reader(Predictor):
+        learns_length = True
+
+        def infer(self, examples, words=False):
+            ours.extend(examples.texts)
+            return Output(np.zeros((len(examples), 1), np.float32))
+
+        def is_cut(self, texts):
+            return [len(part) > most for part in texts]
+
+    ours = []
+    Windowed(Reader(), size).infer(Split(["1"], [text], None))
     exec((RESOURCES / "usage/windows.md").read_text("utf-8").split("```")[1][6:], card := {})
-    ours = [text] if fits(text) else [text[start:end] for start, end in windows(text, size, fits)]
-    assert card["windows"](text, size, fits) == ours
+    assert card["windows"](text, size, lambda part: len(part) <= most) == ours
+
+
+def test_windows_and_marks_end_with_their_paragraph(models):
+    paragraph = "Cat " + "We Cat On A Hat. " * 8 + "Cat"
+    text = "\n\n".join([paragraph] * 5)
+    for model in models.values():
+        found = model.predict(text, spans=True)
+        assert [text[one.start : one.end] for one in found.found_in if one.label == "pets"] == [
+            paragraph
+        ] * 5
+        assert found.spans and not any("\n" in text[one.start : one.end] for one in found.spans)
+
+
+def test_a_run_scores_articles_as_predict_does_and_the_papers_recipe_as_it_did(small_run):
+    rows = [
+        {"id": n, "text": f"Is he fit?\n\n{'A hat is on. ' * n}", "labels": ["Doubt"]}
+        for n in (45, 46)
+    ]
+    own = [*small_run, "system=tfidf", f"+data.extra.articles.path={write_rows('a.json', rows)}"]
+    for run, windows_ in ((train(*own, "model.windows=false"), False), (train(*own), None)):
+        model = persuasion.load(run.path)
+        said = model.infer(numbered(row["text"] for row in rows), windows=windows_)
+        np.testing.assert_allclose(said.scores, run.scores("articles").values, atol=1e-6)
+        assert run.result["splits"]["articles"]["in_windows"] == (0 if windows_ is False else 2)
+        cli("predict", run.path, "a.json", "-o", "submission.json")
+        submitted = [row["labels"] for row in read_rows("submission.json")]
+        assert submitted == run.taxonomy.decode(run.predicted("articles")[1])
+
+
+@pytest.mark.slow
+def test_a_real_model_finds_an_insult_in_an_article_of_any_length_and_none_in_a_neutral_one():
+    def text_of(draw):
+        return " ".join(
+            f"The {draw.choice(things)} {draw.choice(facts)}." for _ in range(draw.randint(1, 4))
+        )
+
+    things = ["library", "bridge", "market", "museum", "harbour", "school", "station", "orchard"]
+    facts = ["opens at nine on weekdays", "was rebuilt after the flood", "lies north of the river"]
+    facts += ["has a new roof since spring", "employs about forty people", "is closed in August"]
+    insults = ["He is a spineless idiot.", "They are lying crooks.", "She is a pathetic fool."]
+    draw = random.Random(0)
+    rows = [
+        {
+            "text": f"{text_of(draw)} {draw.choice(insults) * (n % 2)}",
+            "labels": ["Smears"] * (n % 2),
+        }
+        for n in range(200)
+    ]
+    words = ["model=minilm", "recipe=small", "epochs=2", "data.test=none", "tracking=false"]
+    model = persuasion.load(train(*words, f"data.train={write_rows('d.json', rows)}").path)
+    for length in range(600, 3001, 400):
+        neutral = text_of(draw)
+        while len(neutral) < length:
+            neutral += f"\n\n{text_of(draw)}"
+        article = f"{neutral}\n\n{(last := 'The mayor is a useless clown and a lying idiot.')}"
+        calm, rude = model.predict([neutral, article])
+        assert not calm.labels and rude.most_specific == ["Smears"]
+        assert [article[one.start : one.end] for one in rude.found_in] == [last]
 
 
 @pytest.mark.parametrize("kind", ["trained", "explanation"])

@@ -58,6 +58,20 @@ SPAN = {"text": "a cat", "label": "dog", "spans": [[2, 5, "cat"]]}
 
 # The file; how it is first read; the options that the message advises; the first row's labels then.
 CASES = [
+    ("text,cat,dog\na,1,\nb,0,0", {}, {"blanks": "unjudged"}, "cat"),
+    ("text,x,y,drawn_from\na,cat,cat,1", {"label_column": "x,y"}, {"label_threshold": 2}, "cat"),
+    (
+        "text,x,y,drawn_from\na,cat,,1",
+        {"label_column": "x,y", "label_threshold": 2},
+        {"label_threshold": 1},
+        "cat",
+    ),
+    (
+        "text,cat,dog,drawn_from\n" + "a,1,0,v\n" * 9 + "b,0,0,v\n" * 9,
+        {"taxonomy": PETS},
+        {"finished": True},
+        "cat",
+    ),
     ("q,r\nx,y", {}, {"text_column": "q", "label_column": "r"}, "y"),
     ("text,kind\na,cat", {}, {"label_column": "kind"}, "cat"),
     ("text,top,sub\na,pet,cat", {}, {"level_columns": "top,sub"}, "pet > cat"),

@@ -75,8 +75,8 @@ def test_changing_an_unjudged_label_changes_no_loss_threshold_or_score(case, dat
     judged = data.draw(label_sets(taxonomy, min_size=len(labels), max_size=len(labels)))
     judged[0] = taxonomy.labels
     gold = (before := split_of(labels, judged)).gold_matrix(taxonomy)
-    unknown = taxonomy.decode(~known_in(gold))
-    present = [set(one) for one in taxonomy.decode(np.ma.filled(gold, False))]
+    unknown = taxonomy.decode(~known_in(learnt := before.target_matrix(taxonomy)))
+    present = [set(one) for one in taxonomy.decode(np.ma.filled(learnt, False))]
     # Any unknown label may be there or not, as long as the hierarchy does not speak against it.
     added = (data.draw(st.sets(st.sampled_from(own))) if own else () for own in unknown)
     after = split_of(
@@ -84,7 +84,7 @@ def test_changing_an_unjudged_label_changes_no_loss_threshold_or_score(case, dat
     )
 
     assert everything(taxonomy, after, scores) == everything(taxonomy, before, scores)
-    guessed = np.where(known_in(gold), scores, 1 - scores)
+    guessed = np.where(taxonomy.close(known_in(gold)), scores, 1 - scores)
     for rule in RULES:
         assert rule(taxonomy, guessed, gold).to_dict() == rule(taxonomy, scores, gold).to_dict()
     on, off = (np.where(known_in(gold), scores > 0.5, value) for value in (True, False))
@@ -111,10 +111,20 @@ def test_fully_judged_data_scores_as_data_that_says_nothing(case):
     ],
 )
 def test_the_hierarchy_carries_what_is_known(labels, judged, present, absent):
-    gold = split_of([labels], [judged]).gold_matrix(TREE)
+    gold = split_of([labels], [judged]).target_matrix(TREE)
     on = gold.filled(False)
     assert set(TREE.decode(on)[0]) == present
     assert set(TREE.decode(known_in(gold) & ~on)[0]) == absent
+
+
+def test_no_score_counts_a_label_that_is_known_only_when_present():
+    gold = split_of([["cat"], []] * 5, [["cat"]] * 10).gold_matrix(TREE)
+    assert TREE.decode(known_in(gold))[0] == ["cat"]
+    assert all_metrics(TREE, gold, TREE.encode([["dog"]] * 10))["hF1"] == 0
+    assert best_constant(OBJECTIVES["hF1"], TREE, gold)[1] == pytest.approx(2 / 3)
+    scores = np.where(TREE.encode([["cat"], ["dog"]] * 5), 0.8, 0.3).astype(np.float32)
+    for rule in RULES[:4]:
+        assert all_metrics(TREE, gold, rule(TREE, scores, gold)(scores))["hF1"] == 1
 
 
 def test_a_span_of_an_unjudged_label_is_no_mistake():
@@ -142,7 +152,7 @@ def test_evaluate_counts_only_what_a_row_or_the_file_judged():
     assert "f1_h=1.00000" in out and "Repetition" not in out and "macro-F1 0.50000 (over 2)" in out
 
     plain = write_rows("plain.json", [{"id": r["id"], "labels": r["labels"]} for r in rows])
-    assert "prec_h=0.75000" in cli("evaluate", "-g", plain, "-p", said, "--judged", "Doubt").out
+    assert "prec_h=0.50000" in cli("evaluate", "-g", plain, "-p", said, "--judged", "Doubt").out
     assert "Dobt" in refusal("evaluate", "-g", plain, "-p", said, "--judged", "Dobt")
 
 

@@ -3,15 +3,16 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from persuasion.base.console import progress
 from persuasion.base.errors import BAD_DOCUMENT, UserError, some
-from persuasion.base.files import files_under
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Unread
 from persuasion.reading.documents import markup, passages, pdf
 from persuasion.reading.documents.passages import Paragraph, Unreadable
+from persuasion.reading.folders import users_files
 from persuasion.reading.source import DOCUMENT_BYTES, IMAGE_SUFFIX, Row, Source
 
 DOCUMENT = "document"  # the column that names each passage's file
@@ -31,7 +32,7 @@ def are_meant(source: Source, layout: FileLayout) -> bool:
         return layout.read_as == DOCUMENT
     if not source.path.is_dir():
         return not source.of_images and _kind_of(source) != "text"
-    files = list(_files_in(source.path))
+    files = list(users_files(source.path))
     images = sum(bool(IMAGE_SUFFIX.fullmatch(path.suffix)) for path in files)
     return sum(path.suffix.lower() in SUFFIXES for path in files) > images
 
@@ -41,11 +42,11 @@ def as_rows(source: Source, encoding: str | None, skips_bad: bool) -> Iterator[R
     source.formats.append("documents")
     if not (root := source.path).is_dir():
         try:
-            yield from _rows(Path(str(source)).name, _paragraphs(source))
+            yield from _rows(Path(str(source)).name, _paragraphs(source), skips_bad)
         except Unreadable as fault:
             raise source.error(f"{BAD_DOCUMENT} {fault}.") from None
         return
-    files = list(_files_in(root))
+    files = list(users_files(root))
     if not (wanted := [path for path in files if path.suffix.lower() in SUFFIXES]):
         raise source.error(f"it has no documents. Their names end in {', '.join(SUFFIXES)}.")
     if others := sorted(set(files) - set(wanted)):
@@ -60,22 +61,25 @@ def as_rows(source: Source, encoding: str | None, skips_bad: bool) -> Iterator[R
                     raise UserError(f"{path}: {BAD_DOCUMENT} {fault}.") from None
                 paragraphs = [Paragraph(Unread.because(f"{BAD_DOCUMENT} {fault}"))]
             folder = {"folder": name.rpartition("/")[0] or "."}
-            yield from (Row(place, cells | folder) for place, cells in _rows(name, paragraphs))
+            yield from (
+                Row(place, cells | folder) for place, cells in _rows(name, paragraphs, skips_bad)
+            )
             bar.update()
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
-    """Without Word's locks, and the parts that a browser saves beside a page."""
-    for path in files_under(folder):
-        above = path.relative_to(folder).parts[:-1]
-        if not (path.name.startswith("~$") or any(one.endswith("_files") for one in above)):
-            yield path
-
-
-def _rows(name: str, paragraphs: list[Paragraph]) -> Iterator[Row]:
-    for number, (text, page) in enumerate(paragraphs, 1):
-        cells = {"id": f"{name}#{number}", "text": text, DOCUMENT: name, "passage": number}
-        yield Row(f"{name}, passage {number}", cells | ({"page": page} if page else {}))
+def _rows(name: str, paragraphs: list[Paragraph], keeps_places: bool) -> Iterator[Row]:
+    """A scanned page is no passage, and keeps its place with the reason."""
+    numbers = count(1)
+    for text, page in paragraphs:
+        number = None if text is pdf.SCANNED else next(numbers)
+        cells: dict[str, object] = {
+            "id": f"{name}#{number or f'page-{page}'}",
+            "text": text,
+            DOCUMENT: name,
+        }
+        cells |= {"passage": number} | ({"page": page} if page else {})
+        if number or keeps_places:
+            yield Row(f"{name}, passage {number}", cells)
 
 
 def _kind_of(source: Source) -> str:
@@ -99,7 +103,8 @@ def _paragraphs(source: Source) -> list[Paragraph]:
     else:
         read = {"HTML": markup.of_html, "Markdown": markup.of_markdown, "Word": markup.of_word}
         found = list(map(Paragraph, read.get(kind, passages.of_plain_text)(source)))
-    if not (found := list(passages.cut(found))):
+    found = list(passages.cut(found))
+    if not any(one.text for one in found):
         scanned = ". If it is a scan, give its pages as images" if kind == "PDF" else ". Remove it"
         raise Unreadable(f"has no text{scanned}")
     return found

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from persuasion.base.errors import import_extra
-from persuasion.reading.documents.passages import Unreadable
-from persuasion.reading.source import DOCUMENT_BYTES, Source
+from persuasion.reading.documents.passages import Unreadable, check_marks
+from persuasion.reading.source import DOCUMENT_BYTES, NESTING, PACKED_DOCUMENT_BYTES, Source
 
 EXTRA = "documents"
 BLOCKS = re.compile(
@@ -20,6 +20,8 @@ NOT_TEXT = """title, script, style, template, noscript, svg, nav, button, select
     a[href^="#footnote"], a[href^="#endnote"]"""
 AROUND_THE_TEXT = "header, footer"
 CONTENT = ["article", "main"]
+DEEPEST = 2 * NESTING + 3  # a list and its item are two levels to the parser
+NEVER_READ = re.compile(r"word/(media|embeddings|fonts|charts)/")
 FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
 
 
@@ -28,9 +30,14 @@ def of_html(source: Source) -> list[str]:
 
 
 def of_markdown(source: Source) -> list[str]:
-    parser = import_extra("markdown_it", EXTRA).MarkdownIt().enable(["table", "strikethrough"])
+    parser = import_extra("markdown_it", EXTRA).MarkdownIt(options_update={"maxNesting": DEEPEST})
     with source.open() as stream:
-        return _paragraphs(parser.render(FRONT_MATTER.sub("", stream.read())))
+        text = FRONT_MATTER.sub("", stream.read())
+    check_marks(sum(map(text.count, "\n*_`[|<>")), "lines and signs of Markdown")
+    tokens = parser.enable(["table", "strikethrough"]).parse(text, about := dict[str, Any]())
+    if any(token.level >= DEEPEST - 1 for token in tokens):  # the parser drops what is deeper
+        raise Unreadable(f"has lists or quotations over {NESTING} levels deep. Flatten them")
+    return _paragraphs(parser.renderer.render(tokens, parser.options, about))
 
 
 def of_word(source: Source) -> list[str]:
@@ -38,9 +45,11 @@ def of_word(source: Source) -> list[str]:
     mammoth = import_extra("mammoth", EXTRA)
     try:
         with source.path.open("rb") as stream:
-            parts = (one for one in zipfile.ZipFile(stream).filelist if ".xml" in one.filename)
-            if sum(part.file_size for part in parts) > DOCUMENT_BYTES:
-                raise Unreadable(f"unpacks to over {DOCUMENT_BYTES:,} bytes. Split it")
+            archive = zipfile.ZipFile(stream)
+            parts = [one for one in archive.filelist if not NEVER_READ.match(one.filename)]
+            if sum(part.file_size for part in parts) > (most := most_unpacked(source)):
+                raise Unreadable(f"unpacks to over {most:,} bytes. Split it")
+            check_marks(sum(_tags(archive.read(part)) for part in parts), "tags")
             page = mammoth.convert_to_html(
                 stream, convert_image=lambda _: [], include_embedded_style_map=False
             )
@@ -51,10 +60,21 @@ def of_word(source: Source) -> list[str]:
     return _paragraphs(page.value)
 
 
+def most_unpacked(source: Source) -> int:
+    return min(source.most_unpacked(PACKED_DOCUMENT_BYTES), DOCUMENT_BYTES)
+
+
+def _tags(page: str | bytes) -> int:
+    if isinstance(page, bytes):
+        return page.count(b"<") - page.count(b"</")
+    return page.count("<") - page.count("</")
+
+
 def _paragraphs(page: str | bytes, encoding: str | None = None) -> list[str]:
     """If a page has one article with a headline, or marks its main part, only that is read."""
     soup = import_extra("bs4", EXTRA)
     import_extra("lxml", EXTRA)
+    check_marks(_tags(page), "tags")
     with warnings.catch_warnings(action="ignore"):
         root = soup.BeautifulSoup(page, "lxml", from_encoding=encoding)
     around = [one for one in root.select(AROUND_THE_TEXT) if not one.find_parent(CONTENT)]

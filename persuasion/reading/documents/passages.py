@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from persuasion.data.examples import Unread
 from persuasion.data.windows import boundary
-from persuasion.reading.source import Source
+from persuasion.reading.source import DOCUMENT_MARKS, Source
 
 LONGEST = 800  # characters
 WIDEST_WRAPPED_LINE = 130
@@ -21,10 +22,17 @@ class Unreadable(Exception):
     """Ends a sentence that begins "this is a document that"."""
 
 
+def check_marks(marks: int, what: str) -> None:
+    if marks > DOCUMENT_MARKS:
+        raise Unreadable(f"has over {DOCUMENT_MARKS:,} {what}. Split it")
+
+
 def cut(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
     """What has no letter, such as a page's number, is no passage."""
     for text, page in paragraphs:
         start = 0
+        if isinstance(text, Unread):
+            yield Paragraph(text, page)
         while (left := len(text) - start) > 0:
             even = left // -(-left // LONGEST)
             until = start + min(LONGEST, even * 5 // 4)
@@ -39,7 +47,8 @@ def of_plain_text(source: Source) -> list[str]:
     if source.binary_format:
         raise Unreadable(f"is {source.binary_format} inside. Give it alone, without `read_as`")
     with source.open() as stream:
-        lines = stream.read().split("\n")
+        check_marks((text := stream.read()).count("\n"), "lines")
+    lines = text.split("\n")
     if not are_wrapped(lines):
         return lines
     return [" ".join(one.split()) for one in re.split(r"\n\s*\n", "\n".join(lines))]

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from persuasion.base.errors import import_extra
-from persuasion.reading.documents.markup import EXTRA
+from persuasion.data.examples import Unread
+from persuasion.reading.documents.markup import EXTRA, most_unpacked
 from persuasion.reading.documents.passages import Paragraph, Unreadable
 from persuasion.reading.source import Source
 
 MARGIN = 0.1  # of a page's height, in which running heads lie
 WIDEST_SPACE = 20  # letters, within one line
+LONGEST_STAMP = 200  # letters
+SCANNED = Unread.because("this page is a picture: if it is a scan, give it as an image")
 SENTENCE_END = re.compile(r"[.!?:؟。！？][\"'”’»)]*$")
 GLYPH_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")  # ligatures, and Arabic letters' shapes
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -32,15 +35,14 @@ class Line(NamedTuple):
 
 def paragraphs(source: Source) -> list[Paragraph]:
     """Without running heads, and joined again over the ends of lines, columns and pages."""
-    lines = _lines(source)
+    lines, scanned = _lines(source)
     whole = "".join(line.text for line in lines)
     if sum(map(len, UNKNOWN_GLYPH.findall(whole))) > len(whole) / 4:
         raise Unreadable(
             "has fonts that do not say which letter is which. Give its pages as images"
         )
-    pages = {line.page for line in lines}
-    if blank := sorted(set(range(1, max(pages, default=0))) - pages):
-        source.note(f"{len(blank)} of its pages have no text, such as page {blank[0]}.")
+    if scanned and lines:
+        source.note(f"{len(scanned)} of its pages are pictures, such as page {scanned[0]}.")
     heads = Counter(text for text, _ in {(_head(one), one.page) for one in lines if one.in_margin})
     body = [one for one in lines if not (one.in_margin and heads[_head(one)] > 1)]
     found: list[Paragraph] = []
@@ -49,37 +51,51 @@ def paragraphs(source: Source) -> list[Paragraph]:
             found[-1] = found[-1]._replace(text=_joined(found[-1].text, line.text))
         else:
             found.append(Paragraph(line.text, line.page))
-    return found
+    return sorted(
+        [*found, *(Paragraph(SCANNED, page) for page in scanned)], key=lambda one: one.page or 0
+    )
 
 
-def _lines(source: Source) -> list[Line]:
-    """In the order in which they were set. Their places mislead where columns are justified."""
-    names = ("converter", "layout", "pdfinterp", "pdfpage")
-    converter, layout, running, paging = (import_extra(f"pdfminer.{one}", EXTRA) for one in names)
+def _lines(source: Source) -> tuple[list[Line], list[int]]:
+    """In the order in which they were set, since their places mislead in justified columns.
+
+    It also returns the pages that are pictures, with at most a stamp or a caption on them.
+    """
+    layout = import_extra("pdfminer.layout", EXTRA)
+    from persuasion.reading.documents import bounded_pdf
+
     logging.getLogger("pdfminer").setLevel(logging.CRITICAL)
-    drawn = converter.PDFPageAggregator(fonts := running.PDFResourceManager())
 
-    def letters_in(item: Any) -> Iterator[Any]:
-        if isinstance(item, layout.LTChar):
+    def drawn_in(item: Any) -> Iterator[Any]:
+        if isinstance(item, layout.LTContainer):
+            yield from (one for inner in item for one in drawn_in(inner))
+        else:
             yield item
-        elif isinstance(item, layout.LTContainer):
-            yield from (letter for inner in item for letter in letters_in(inner))
 
     found: list[Line] = []
+    scanned = []
     try:
         with source.path.open("rb") as stream:
-            for number, stored in enumerate(paging.PDFPage.get_pages(stream), 1):
-                running.PDFPageInterpreter(fonts, drawn).process_page(stored)
-                letters = list(letters_in(page := drawn.get_result()))
+            for number, page in enumerate(bounded_pdf.pages(stream, most_unpacked(source)), 1):
+                drawn = list(drawn_in(page))
+                letters = [one for one in drawn if isinstance(one, layout.LTChar)]
+                images = (one for one in drawn if isinstance(one, layout.LTImage))
+                covered = sum(one.width * one.height for one in images) / (
+                    page.width * page.height or 1
+                )
+                if len(letters) < LONGEST_STAMP and covered > (0.5 if letters else 0):
+                    scanned.append(number)
                 how = layout.LAParams(char_margin=WIDEST_SPACE)
                 for one in page.group_objects(how, letters) if letters else ():
                     if text := " ".join(one.get_text().split()):
                         in_margin = abs(one.y0 / page.height - 0.5) > 0.5 - MARGIN
                         place = one.x0, one.x1, one.y0, one.height
                         found.append(Line(text, number, in_margin, *place))
+    except Unreadable:
+        raise
     except Exception:  # each of its parsers has errors of its own
         raise Unreadable("is damaged, or has a password. Save it again") from None
-    return [line._replace(text=_in_letters(line.text)) for line in found]
+    return [line._replace(text=_in_letters(line.text)) for line in found], scanned
 
 
 def _in_letters(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -14,10 +15,23 @@ from openpyxl.utils.escape import unescape
 
 from persuasion.config.settings import FileLayout
 from persuasion.reading.formats import grids
-from persuasion.reading.source import CHUNK, XLSX_UNPACKED_BYTES, Broken, Row, Source, Typed, evened
+from persuasion.reading.source import (
+    CHUNK,
+    XLSX_BYTES,
+    XLSX_ROW_BYTES,
+    XLSX_ROW_TAGS,
+    XLSX_UNPACKED_BYTES,
+    Broken,
+    Row,
+    Source,
+    Typed,
+    evened,
+)
 
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError)
+NEW_ROW = re.compile(rb"[<:](?:row|si)[ >]")
+NEVER_READ = re.compile(r"xl/(calcChain|pivotCache|media|drawings|charts|external|comments|embed)")
+DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, zlib.error)
 
 
 def read_xlsx(source: Source, layout: FileLayout) -> Iterator[Row]:
@@ -48,19 +62,36 @@ def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
     """The workbook with its values, and with its formulas."""
     try:
         with source.path.open("rb") as first, source.path.open("rb") as second:
-            if (
-                sum(part.file_size for part in zipfile.ZipFile(first).filelist)
-                > XLSX_UNPACKED_BYTES
-            ):
-                raise source.error(f"it unpacks to over {XLSX_UNPACKED_BYTES:,} bytes. Use CSV.")
+            _check_size(source, zipfile.ZipFile(first))
             with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
-                values = openpyxl.load_workbook(first, read_only=True, data_only=True)
-                formulas = openpyxl.load_workbook(second, read_only=True)
+                values = openpyxl.load_workbook(
+                    first, read_only=True, data_only=True, keep_links=False
+                )
+                formulas = openpyxl.load_workbook(second, read_only=True, keep_links=False)
             yield values, formulas
     except DAMAGE as error:
         raise source.error(
             "this is no readable .xlsx workbook. Save it as one or as CSV; unpack a zip."
         ) from error
+
+
+def _check_size(source: Source, archive: zipfile.ZipFile) -> None:
+    """openpyxl holds one row or string at a time as a tree, and any other part as a whole."""
+    most = min(source.most_unpacked(XLSX_BYTES), XLSX_UNPACKED_BYTES)
+    if sum(part.file_size for part in archive.filelist) > most:
+        raise source.error(f"it unpacks to over {most:,} bytes. Save it as CSV.")
+    for part in archive.filelist:
+        if part.file_size > XLSX_ROW_TAGS and not NEVER_READ.match(part.filename):
+            size = tags = 0
+            with archive.open(part) as stream:
+                while chunk := stream.read(CHUNK):
+                    goes_on = not NEW_ROW.search(chunk)
+                    size, tags = (size + CHUNK) * goes_on, (tags + chunk.count(b"<")) * goes_on
+                    if size > XLSX_ROW_BYTES or tags > XLSX_ROW_TAGS:
+                        raise source.error(
+                            f"a row, a cell or the formatting in {part.filename} is far larger "
+                            "than Excel writes it. Save it as CSV."
+                        )
 
 
 def _sheet(source: Source, book: Any, layout: FileLayout) -> str:

@@ -1,127 +1,137 @@
 """A sample that someone is labelling: an empty cell is a row still to do, and `none` an answer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from persuasion.base.errors import some
-from persuasion.data.taxonomy import Taxonomy
-from persuasion.reading.columns import Record
+from persuasion.reading.columns import Columns, Record
+from persuasion.reading.labels.blanks import is_blank
 from persuasion.reading.labels.numbers import amount
+from persuasion.reading.layouts import ticks
 from persuasion.reading.layouts.table import LeftOut, Table
-from persuasion.reading.names import NO_LABEL, USUAL, fold
-from persuasion.reading.source import Row
+from persuasion.reading.layouts.ticks import LABELS, NONE, NOT_YET, TITLE
+from persuasion.reading.names import USUAL, fold
+from persuasion.reading.source import BadCell, Row
 
-LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
-TITLE, LEGEND = "texts to label", "descriptions"  # the two sheets of their workbooks
-NOT_YET = LeftOut("no label yet")
-TICKS = ("y", "✓", "✔", "×", "х")  # the last is Cyrillic
+DRAWN_FROM = "drawn_from"  # the column in which a sheet of ours describes its file
 NOES = ("-", "--", "0", "no", "nothing")
 
 
 def read(table: Table) -> Table:
-    """Our workbooks always are. Where it is left open, a file is one if a row says `none`."""
-    layout, naming, as_sheet = table.layout, table.naming, table.is_sheet
-    is_ours = any(repr(TITLE) in one for one in table.source.formats)
-    if naming is None or layout.level_columns:
-        return table
-    if as_sheet is False and not is_ours:
-        cells = {fold(one) for record in table.sample if isinstance(one := record.get(LABELS), str)}
-        if {NONE, ""} <= cells and layout.finished is None:
-            table.source.note(
-                f"both `{NONE}` and an empty cell are read as no label. "
-                "Remove any rows that are not yet labelled, or evaluate with --partial."
-            )
-        return table
+    """Our sheets always are. Any other file is one if it has both `none` and empty cells."""
+    layout, as_sheet = table.layout, table.is_sheet
     keys = list(table.columns)
-    named = [layout.label_column] if layout.label_column else [k for k in keys if fold(k) == LABELS]
-    if flags := [] if layout.label_column else _flags(table, keys, is_ours):
-        named = [key for key in named if any(not _is_blank(one.get(key)) for one in table.sample)]
-        flags = [] if named else flags
-    named = named or ([] if flags else [key for key in keys if fold(key) in USUAL["label"]])
-    if not flags and (len(named) != 1 or named[0] not in keys):
+    is_our_workbook = any(repr(TITLE) in one for one in table.source.formats)
+    is_ours = is_our_workbook or (DRAWN_FROM in keys and f"{LABELS} (yours)" not in keys)
+    if as_sheet or is_ours:  # checkboxes often run on to the end of their column
+        table = replace(table, rows=(row for row in table.rows if not _has_only_boxes(row.cells)))
+    if table.naming is None or table.of_predictions:
         return table
-    column = LABELS if flags else named[0]
-    says_none = flags or any(fold(str(one.get(column) or "")) == NONE for one in table.sample)
-    if as_sheet is None and not says_none:
-        return replace(table, may_be_unfinished=any(_is_blank(r.get(column)) for r in table.sample))
+    named = _label_columns(table, keys)
+    is_given = layout.label_column or layout.level_columns
+    if (as_sheet is not False or is_ours) and not is_given:
+        filled = any(not is_blank(one.get(key)) for one in table.sample for key in named)
+        if (flags := ticks.columns(table, is_our_workbook)) and not (
+            filled and fold(named[0]) == LABELS
+        ):
+            return ticks.read(table, flags, is_being_labelled=bool(as_sheet or is_ours))
+    if len(named) > 1 or layout.level_columns:
+        return _of_several_columns(table, named) if as_sheet or is_ours else table
+    if not named or named[0] not in keys:
+        return table
+    if not as_sheet:
+        if not any(_says_none(one.get(named[0])) for one in table.sample):
+            blanks = any(is_blank(one.get(named[0])) for one in table.sample)
+            return replace(table, may_be_unfinished=is_ours or (as_sheet is None and blanks))
+        if (
+            table.naming.infers and not is_ours
+        ):  # where no row is empty, `none` is a class like any other
+            every = list(table.rows)
+            table = replace(table, rows=iter(every))
+            if not any(is_blank(row.cells.get(named[0])) for row in every):
+                return table
+    return _of_one_column(table, named[0])
+
+
+def _label_columns(table: Table, keys: Sequence[str]) -> list[str]:
+    if table.layout.label_column or table.layout.level_columns:
+        with suppress(BadCell):  # it is reported later
+            return list(Columns.among(table.columns, table.layout, with_labels=True).labels)
+        return []
+    usual = [key for key in keys if fold(key) in USUAL["label"]]
+    usual = [key for key in usual if fold(key) == LABELS] or usual
+    return usual if len(usual) == 1 else []
+
+
+def _of_one_column(table: Table, column: str) -> Table:
+    blank = [] if table.layout.finished else NOT_YET
 
     def rows() -> Iterator[Row]:
         for place, record in table.rows:
-            cell = _marked(table, Row(place, record), flags) if flags else record.get(column)
-            blank = [] if layout.finished else NOT_YET
-            said = blank if _is_blank(cell) else _answer(table, cell, place)
+            cell = record.get(column)
+            said = blank if is_blank(cell) else _answer(table, cell, place)
             yield Row(place, record | {column: said})
 
-    judged = layout.judged if layout.judged is not None or not flags else _judged(table, flags)
-    own = replace(layout, label_column=column, finished=True, judged=judged)
-    return replace(table, rows=rows(), layout=own, consumed=[*table.consumed, *flags])
+    consumed = [*table.consumed, DRAWN_FROM]
+    return replace(
+        table, rows=rows(), layout=replace(table.layout, finished=True), consumed=consumed
+    )
+
+
+def _of_several_columns(table: Table, columns: Sequence[str]) -> Table:
+    """They may hold a text's first and second label, its levels, or several people's answers."""
+    layout = table.layout
+
+    def answers(place: object, record: Record) -> Record:
+        cells = {key: cell for key in columns if not is_blank(cell := record.get(key))}
+        if not cells:
+            return {} if layout.finished else {columns[0]: NOT_YET}
+        if None not in map(amount, cells.values()) and not any(map(_says_none, cells.values())):
+            return {}
+        if layout.level_columns:
+            return {key: "" for key, cell in cells.items() if _answer(table, cell, place) == []}
+        if len(cells) < (layout.label_threshold or 0):
+            raise table.source.error(too_few_answers(len(cells)), place)
+        said = list(map(fold, map(str, cells.values())))
+        if layout.label_threshold is None and len(set(said)) < len(said) and said[0] != NONE:
+            raise table.source.error(
+                "two columns give the same label, as two labellers would. Set `label_threshold` "
+                "to the number of them that must give a label; with 1, any one will do.",
+                place,
+            )
+        return {key: _answer(table, cell, place) for key, cell in cells.items()}
+
+    if not columns or any(key not in table.columns for key in columns):
+        return table
+    rows = (Row(place, record | answers(place, record)) for place, record in table.rows)
+    return replace(table, rows=rows, layout=replace(layout, finished=True))
+
+
+def too_few_answers(answers: int) -> str:
+    return (
+        f"only {answers} answered here, so no label could reach `label_threshold`. Label the "
+        "text again, remove it, or settle on one answer for each text."
+    )
+
+
+def _has_only_boxes(record: Record) -> bool:
+    filled = [cell for cell in record.values() if not is_blank(cell)]
+    return bool(filled) and all(str(cell).lower() == "false" for cell in filled)
+
+
+def _says_none(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) < 20 and fold(cell) == NONE
 
 
 def _answer(table: Table, cell: Any, place: object) -> Any:
     assert table.naming
-    if not isinstance(cell, str) or table.naming.infers or table.naming.knows(cell):
+    if not isinstance(cell, str) or isinstance(cell, LeftOut):
         return cell
+    if table.naming.infers or table.naming.knows(cell):
+        return [] if table.naming.infers and _says_none(cell) else cell
     if fold(cell) in NOES and not table.naming.indexed:
         raise table.source.error(
             f"{cell!r} is no label. For a text without, write {NONE!r}.", place
         )
-    return [] if fold(cell) == NONE else cell
-
-
-def _flags(table: Table, keys: list[str], is_ours: bool) -> list[str]:
-    """The columns that each stand for one label. Our workbooks list them on their second sheet."""
-    assert table.naming
-    is_a_label: Callable[[str], bool] = table.naming.knows
-    if is_ours and table.naming.infers:
-        from persuasion.reading.formats.xlsx import first_column
-
-        is_a_label = first_column(table.source, LEGEND).__contains__
-    found = [key for key in keys if fold(key) == NONE or is_a_label(key)]
-    return found if is_ours or any(map(is_a_label, found)) else []
-
-
-def _judged(table: Table, flags: list[str]) -> list[str] | None:
-    """A label without a column was not looked for, unless its marks may be under another name."""
-    assert table.naming
-    if not isinstance(taxonomy := table.naming.taxonomy, Taxonomy):
-        return None
-    there = [label for key in flags if table.naming.knows(key) for label in table.naming(key)]
-    if not (lacking := [leaf for leaf in taxonomy.leaves if leaf not in there]):
-        return None
-    strange = [key for key in table.columns if key not in flags and _has_ticks(table, key)]
-    if strange or not there:
-        fix = f" If {some(strange)} are those, give them these names." if strange else ""
-        raise table.source.error(
-            f"it has no column for the labels {some(lacking)}. Is it the sheet of another "
-            f"taxonomy?{fix}"
-        )
-    table.source.note(f"it has no column for {some(lacking)}, which count as not judged.")
-    return there
-
-
-def _has_ticks(table: Table, key: str) -> bool:
-    cells = {fold(str(one)) for record in table.sample if not _is_blank(one := record.get(key))}
-    return bool(cells) and cells <= {*TICKS, "x"}
-
-
-def _marked(table: Table, row: Row, flags: list[str]) -> Record | list[str] | None:
-    assert table.naming
-    cells = {key: row.cells[key] for key in flags if not _is_blank(row.cells.get(key))}
-    cells = {key: "1" if fold(str(one)) in TICKS else one for key, one in cells.items()}
-    if strange := [key for key, one in cells.items() if amount(one) is None]:
-        found = str(cells[strange[0]])[:40]
-        raise table.source.error(f"{found!r} under {strange[0]!r} is no mark. Type x.", row.place)
-    given = {key: one for key, one in cells.items() if amount(one)}
-    labels = {k: v for k, v in given.items() if fold(k) != NONE or table.naming.knows(k)}
-    if labels and len(labels) < len(given):
-        problem = f"both {NONE!r} and {some(list(labels))} are marked. Clear one of them."
-        raise table.source.error(problem, row.place)
-    return (labels or []) if cells else None
-
-
-def _is_blank(cell: Any) -> bool:
-    """R writes NA for an empty cell, and pandas NaN."""
-    if isinstance(cell, str):
-        return len(cell) < 20 and fold(cell) in NO_LABEL - {NONE, "set()"}
-    return cell is None or cell != cell
+    return [] if _says_none(cell) else cell

@@ -29,6 +29,7 @@ class Table:
     layout: FileLayout
     naming: Naming | None  # without it, labels are not read, and every row is kept
     is_sheet: bool | None = False  # an empty cell is a row not yet labelled; None leaves it open
+    of_predictions: bool = False  # an empty cell is a model's answer
     by_annotator: bool = False  # rows with one id are opinions, which may differ
     by_text: bool = False  # rows with one text are one example, whatever their ids
     consumed: Iterable[str] = ()  # columns that the tool's rules have used

@@ -30,7 +30,7 @@ FRALAK_FORMAT = 1
 
 class Fralak(System):
     more_options = Hyperparameters
-    uses_metric = False
+    uses_metric, learns_length = False, True
     located = ("embedder", "ner")
     modules: Modules
 

@@ -1,0 +1,57 @@
+"""Telling a model's output from a person's labels. No share may rest on the former."""
+
+from pathlib import Path
+
+import numpy as np
+
+from persuasion.analysis.labelled import Sheet
+from persuasion.analysis.lineage import known_to
+from persuasion.base.errors import UserError
+from persuasion.base.outputs import is_as_written
+from persuasion.data.taxonomy import Taxonomy, known_in
+from persuasion.formats.sketch import hash_of_text
+from persuasion.inference.model import Model
+from persuasion.scoring.metrics import leaves_of
+from persuasion.scoring.scores import Probabilities
+
+PREDICTS_COLUMNS = ("probabilities", "evidence", "found_in", "labels (yours)")
+FEWEST_ROWS = 20  # that must show a sign which a person's labels could show by chance
+
+
+def refuse_output(sheet: Sheet, taxonomy: Taxonomy) -> None:
+    """Stop at a file that has the looks of what `predict` writes."""
+    if is_as_written(Path(sheet.path).expanduser(), "predict"):
+        raise UserError(
+            f"{sheet.path} is the output of `persuasion predict`, and has a model's guesses. "
+            "Label a sample yourself: see `persuasion sample`."
+        )
+    names = {name.partition(": ")[0] for _, cells in sheet.rows[:1] for name in cells}
+    if own := [name for name in PREDICTS_COLUMNS if name in names]:
+        _refuse(sheet, f"it has the column {own[0]!r}")
+    implying = [set(row) for row in sheet.labelled.gold if any(map(taxonomy.parents.get, row))]
+    if len(implying) >= FEWEST_ROWS and all(row == taxonomy.closure(row) for row in implying):
+        _refuse(sheet, "every row lists all the ancestors of its labels")
+
+
+def refuse_echo(sheet: Sheet, model: Model, scores: Probabilities) -> None:
+    """Stop if some thresholds give exactly the sheet's labels of the texts that are new to it."""
+    learnt, taxonomy = known_to(model), model.taxonomy
+    new = np.array([hash_of_text(text) not in learnt for text in sheet.labelled.texts])
+    gold, scores = sheet.labelled.gold_matrix(taxonomy)[new], scores[new]
+    known, true, scores = (
+        leaves_of(taxonomy, one) for one in (known_in(gold), np.ma.filled(gold, False), scores)
+    )
+    lowest = np.where(true, scores, np.inf).min(axis=0, initial=np.inf)
+    highest = np.where(known & ~true, scores, -np.inf).max(axis=0, initial=-np.inf)
+    rarer = np.minimum(true.sum(axis=0), (known & ~true).sum(axis=0))
+    if rarer.sum() >= FEWEST_ROWS and (lowest > highest).all():
+        _refuse(sheet, "its labels follow the model's scores without one exception")
+
+
+def _refuse(sheet: Sheet, sign: str) -> None:
+    if not sheet.is_vouched_for:
+        raise UserError(
+            f"{sheet.path} looks like the output of `persuasion predict`: {sign}. Label a sample "
+            "yourself: see `persuasion sample`. If a person gave these labels, name their column "
+            "with --label-column."
+        )

@@ -1,0 +1,58 @@
+"""A sample knows the file that it was drawn from, since it stands for no other."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+from persuasion.data.examples import Example
+from persuasion.reading.layouts.sheet import DRAWN_FROM
+from persuasion.reading.rows import Cells
+
+STAMP = re.compile(r"(\d+) texts, v1-([0-9a-f]{8})-([0-9a-f]{8})")
+
+
+@dataclass
+class Origin:
+    """Checksums of a file's ids and texts, whatever their order."""
+
+    size: int = 0
+    ids: int = 0
+    texts: int = 0
+
+    def add(self, example: Example) -> None:
+        self.size += 1
+        self.ids = (self.ids + crc32(example.id.encode())) % 2**32
+        self.texts = (self.texts + crc32(example.text.strip().encode())) % 2**32
+
+    def __str__(self) -> str:
+        return f"{self.size} texts, v1-{self.ids:08x}-{self.texts:08x}"
+
+    def is_like(self, other: "Origin") -> bool:
+        """A typo may have been mended, or a spreadsheet may have rounded the ids, but not both."""
+        return self.size == other.size and (self.ids == other.ids or self.texts == other.texts)
+
+
+def fault_of(rows: Sequence[tuple[Example, Cells]], file: Origin) -> str | None:
+    """Say why a sheet's rows are no sample of this file, if they themselves tell."""
+    stamps = [STAMP.fullmatch(str(_cell(cells)).strip()) for _, cells in rows]
+    if not any(stamps):
+        return None
+    for (example, _), stamp in zip(rows, stamps, strict=True):
+        if not stamp:
+            return f"its row {example.id} has no `{DRAWN_FROM}`, as if it had been picked by hand"
+        then = Origin(int(stamp[1]), int(stamp[2], 16), int(stamp[3], 16))
+        if then.size != file.size:
+            return f"it was drawn from {then.size:,} texts, and the file has {file.size:,} now"
+        if not file.is_like(then):
+            return "the file's texts and ids have changed since it was drawn"
+    return None
+
+
+def is_stamped(rows: Sequence[tuple[Example, Cells]]) -> bool:
+    return any(_cell(cells) for _, cells in rows)
+
+
+def _cell(cells: Cells) -> object:
+    """Label Studio keeps a task's fields under `data`."""
+    return cells.get(DRAWN_FROM) or cells.get(f"data.{DRAWN_FROM}")
