@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import yaml
@@ -82,8 +83,11 @@ def typed(group: str, part: Part) -> Part:
     import pydantic
 
     accepted, found = parameters(resolve(part)), dict(stamped(part))
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in accepted.values())
     for key, value in options(part).items():
         if key not in accepted:
+            if takes_any and not hasattr(resolve(part), "more_options"):
+                continue
             hint = did_you_mean(key, options(part).keys() - {key})
             raise UserError(f"{group}={part['name']} has no option {key!r}.{hint}")
         try:
@@ -96,11 +100,22 @@ def typed(group: str, part: Part) -> Part:
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """With their types resolved."""
     function = target.__init__ if inspect.isclass(target) else target
-    hints = typing.get_type_hints(function, include_extras=True)
     own = inspect.signature(target).parameters.items()
-    found = {name: one.replace(annotation=hints.get(name, Any)) for name, one in own}
+    found = {name: one.replace(annotation=_type_of(one, function)) for name, one in own}
     more = getattr(target, "more_options", None)  # a dataclass that takes its **keywords
     return found | (parameters(more) if more else {})
+
+
+def _type_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    """A type that was imported only for checkers is taken as any."""
+    if parameter.annotation is parameter.empty:
+        return Any
+    alone = SimpleNamespace(__annotations__={"it": parameter.annotation})
+    names = getattr(inspect.unwrap(function), "__globals__", {})
+    try:
+        return typing.get_type_hints(alone, names, include_extras=True)["it"]
+    except NameError:
+        return Any
 
 
 def is_ours(part: Part) -> bool:

@@ -84,7 +84,11 @@ def _system(
         check_configs(folder / WEIGHTS)
     for part in settings.parts.values():
         copy = folder.parent / OWN_CODE
-        restore = f"Restore it from {copy}" if copy.is_dir() else "Restore it"
+        restore = (
+            f"Restore it from {copy}, put that folder first on PYTHONPATH"
+            if copy.is_dir()
+            else "Restore it"
+        )
         parts.require_same_code(part, f"{folder} was trained", f"{restore}, or train again.")
     system: System = parts.build(settings.system, settings, Taxonomy(description["taxonomy"]))
     system.remember = False  # predicting leaves no trace of the texts

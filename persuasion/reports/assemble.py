@@ -200,7 +200,7 @@ def _measured_against(
 def _remarks(groups: Sequence[Group]) -> list[str]:
     found = []
     if not any(group.is_baseline for group in groups) and groups[0].metric != SPAN_F1:
-        found.append("The baselines are missing: they need the corpus.")
+        found.append("The baselines are missing: they need the corpus and the metric as they were.")
     if len(complete_rankings(groups)) > 1:
         found.append("The rows differ in their validation examples, so they are not ranked.")
     return found

@@ -9,6 +9,7 @@ from typing import Any
 from persuasion.config import parts
 from persuasion.config.settings import EXECUTION_KEYS, Settings, flattened
 from persuasion.formats.result import Result
+from persuasion.reports.document import NOT_COMPARABLE
 from persuasion.reports.published import GRID_AXES, VARIANTS, grid_rows
 from persuasion.reports.selection import Selection
 from persuasion.runs.choices import FINE_TUNING, SCHEDULE
@@ -36,7 +37,7 @@ def warnings_for(selection: Selection) -> list[str]:
     named += ["LLaMA without 4 bits" for result in results if _lacks_quantisation(result)]
     named = [words for words in dict.fromkeys(named) if words != "data=auto"]
     listed = ", ".join(named[:MOST_NAMED]) + (", and more" if len(named) > MOST_NAMED else "")
-    return [f"Not comparable with the paper: these runs have {listed}."] if named else []
+    return [f"{NOT_COMPARABLE}: these runs have {listed}."] if named else []
 
 
 def departures(settings: Settings, is_lakens: bool = False) -> list[str]:

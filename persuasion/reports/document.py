@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 NUMBER = re.compile(r"([-+]?[\d.]+(e[-+]?\d+)?( to [-+]?[\d.]+)?|-|missing)?")
 BEST = "the best on validation"
+NOT_COMPARABLE = "Not comparable with the paper"
 BOOKKEEPING = ("#", "run", "remark")  # columns that a paper has no use for
 
 

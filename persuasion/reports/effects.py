@@ -1,12 +1,13 @@
 """What changing one choice does to the metric, from pairs of runs that differ in nothing else."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.config.settings import REPEATS
+from persuasion.config.settings import CODE, REPEATS
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import draws_of
 from persuasion.runs.choices import LAST_RESORTS, SCHEDULE
@@ -41,13 +42,14 @@ def effects(groups: Sequence[Group]) -> list[Effect]:
     groups = [group for group in groups if group.record.kind == "run"]
     keys, found = [key for key in telling_choices(groups) if key not in LAST_RESORTS], []
     for axis in keys:
-        values = _in_order([one.choices[axis] for one in groups if axis in one.choices])
+        chosen = _chosen(groups, axis)
+        values = _in_order(list(chosen.values()))
         if not 1 < len(values) <= MOST_VALUES:
             continue
         reference = REFERENCES[axis] if REFERENCES.get(axis) in values else values[0]
         others = [key for key in keys if key != axis and not _follows(key, axis, groups)]
         for choice in (value for value in values if value != reference):
-            if pairs := _pairs(groups, others, axis, choice, reference):
+            if pairs := _pairs(chosen, others, axis, choice, reference):
                 distinct = {(experiment(a), experiment(b)): (a, b) for a, b in pairs}
                 real = [pair for (a, b), pair in distinct.items() if a != b]
                 seeds = {run.record.axes["seed"] for run, _ in real}
@@ -77,6 +79,20 @@ def baselines_tables(
     notes = ["Both are scored on the same resamples. A gain is clear if its interval leaves out 0."]
     table = Table(f"baselines{suffix}", "Against the baselines", header, rows, notes, records)
     return [table] if rows else []
+
+
+def _chosen(groups: Sequence[Group], axis: str) -> dict[Group, str]:
+    """Return each one's choice. Two versions of a user's code are two choices."""
+    named = {
+        one: (one.choices[axis], one.choices.get(f"{axis}.{CODE}"))
+        for one in groups
+        if axis in one.choices
+    }
+    versions = Counter(name for name, _ in set(named.values()))
+    return {
+        one: f"{name} ({code})" if versions[name] > 1 else name
+        for one, (name, code) in named.items()
+    }
 
 
 def _in_order(values: list[str]) -> list[str]:
@@ -113,7 +129,7 @@ def effects_table(found: Sequence[Effect], metric: str, suffix: str) -> Table:
 
 
 def _pairs(
-    groups: Sequence[Group], others: Sequence[str], axis: str, choice: str, reference: str
+    chosen: Mapping[Group, str], others: Sequence[str], axis: str, choice: str, reference: str
 ) -> list[tuple[Run, Run]]:
     def alike(first: Group, second: Group, key: str) -> bool:
         """One system, head or loss has options that another lacks."""
@@ -125,8 +141,8 @@ def _pairs(
 
     return [
         (run, partner)
-        for first, second in permutations(groups, 2)
-        if (first.choices.get(axis), second.choices.get(axis)) == (choice, reference)
+        for first, second in permutations(chosen, 2)
+        if (chosen[first], chosen[second]) == (choice, reference)
         and (first.data_version == second.data_version or axis.partition(".")[0] in OF_THE_DATA)
         and all(alike(first, second, key) for key in others)
         for run in first.runs

@@ -1,9 +1,10 @@
 """Tables and figures to paste into a paper."""
 
 import re
+from dataclasses import replace
 
 from persuasion.base.markup import latex_text
-from persuasion.reports.document import Document, Figure, Table
+from persuasion.reports.document import NOT_COMPARABLE, Document, Figure, Table
 
 PACKAGES = "% Needs \\usepackage{booktabs,graphicx}"
 WIDEST_COLUMN = 60  # characters of a table that still fit one column of two
@@ -23,6 +24,10 @@ def whole(document: Document) -> str:
 
 
 def alone(block: Table, document: Document) -> str:
+    """A table with published scores says in its caption if ours cannot be compared with them."""
+    unlike = any(warning.startswith(NOT_COMPARABLE) for warning in document.warnings)
+    if unlike and re.fullmatch(r"table\d", block.name):
+        block = replace(block, title=f"{block.title}. {NOT_COMPARABLE}")
     return "\n".join([PACKAGES, *map(_comment, document.warnings), table(block), ""])
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from persuasion.base.console import explain, log
+from persuasion.base.console import counted, explain, log
 from persuasion.base.errors import UserError, damaged_run
 from persuasion.base.files import digest
 from persuasion.config import parts
@@ -16,7 +16,7 @@ from persuasion.data.examples import DESCRIBED
 from persuasion.formats.hashes import cell_identity
 from persuasion.reports.resampling import OUR_METRICS, labels_of
 from persuasion.runs.folder import Run, finished_runs, runs_to_show, whole_runs
-from persuasion.runs.groups import BASELINES, FOR_A_REPORT
+from persuasion.runs.groups import BASELINES, FOR_A_REPORT, SUPERSEDED, superseded
 from persuasion.scoring.spans import SPAN_F1, tally
 from persuasion.sweeps import lookup
 from persuasion.sweeps.manifest import Cell, Manifest
@@ -59,8 +59,12 @@ def select(target: str | None, output_dir: Path, conditions: Sequence[str] = ())
 
 def _named(target: str | None, output_dir: Path) -> Selection:
     if target is None:
-        runs_to_show(output_dir)
-        return Selection("all", output_dir, sorted(finished_runs(output_dir), key=_naturally))
+        stale = superseded(runs_to_show(output_dir))
+        current = (run for run in finished_runs(output_dir) if run.name not in stale)
+        left_out = f"Left out {counted(len(stale), 'run')}, {SUPERSEDED} and again since."
+        return Selection(
+            "all", output_dir, sorted(current, key=_naturally), warnings=[left_out] * bool(stale)
+        )
     name = "table2" if target == "table1" else target  # both tables come from the same runs
     if sweep := lookup.find_sweep(name, output_dir):
         return _of_sweeps(target, sweep) if isinstance(sweep, list) else _of_search(target, sweep)

@@ -18,7 +18,7 @@ FINE_TUNING = ("model", "head", "loss", "recipe", "precision")
 SCHEDULE = ("lr", "epochs", "batch_size")
 UNTOLD = ("name", "_target_", EXTENDS, "alias", "hub_id")  # a choice's own name says these
 OF_THE_CONFIG = ("model.alias", "model.hub_id")
-LAST_RESORTS = ("model used", "data hash", "folder")
+LAST_RESORTS = ("model used", "server", "data hash", "folder")
 
 
 def choices_of(header: Header) -> dict[str, str]:
@@ -97,6 +97,7 @@ def _choices(
     found |= {"vision": "none", "teacher": "none", "weights": "equal", **axes}
     found |= {"precision": training["precision"]} if "precision" in training else {}
     found |= {"model used": str(training["model"])} if "model" in training else {}
+    found |= {"server": training["server"]} if "server" in training else {}
     ignored = (*REPEATS, *(f"recipe.{key}" for key in SCHEDULE))  # the values in use stand above
     return {
         key: value

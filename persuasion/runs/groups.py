@@ -14,6 +14,8 @@ from persuasion.runs.folder import Run
 BASELINES = ("constant", "tfidf")
 FOR_A_REPORT = "baselines"  # in the place of a sweep's hash
 FOR_A_STUDENT = "teacher"  # the same
+SUPERSEDED = "scored on earlier evaluation files"
+AFTER_TRAINING = ("style", "threshold", "translate", "metric", "calibrate")  # keys of an identity
 
 
 @dataclass(eq=False)
@@ -90,11 +92,35 @@ def grouped(runs: Iterable[Run]) -> list[Group]:
     for run, setting in zip(runs, setting_names(runs), strict=True):
         groups.setdefault(setting, {})[run.record.hash] = run
     members = (list(group.values()) for group in groups.values())
-    return [Group(own, versions[own[0].record.data.hash], _flaw(own, runs)) for own in members]
+    stale = superseded(runs)
+    return [
+        Group(own, versions[own[0].record.data.hash], _flaw(own, runs, stale)) for own in members
+    ]
 
 
-def _flaw(own: Sequence[Run], runs: Sequence[Run]) -> str | None:
+def superseded(runs: Sequence[Run]) -> set[str]:
+    """Return the names of those that were scored again after an evaluation file had changed."""
+    alike: dict[str, list[Run]] = {}
+    for run in sorted(runs, key=lambda one: one.record.finished_at):
+        if not run.is_ensemble:
+            result = run.record
+            choices = {key: result.identity.get(key) for key in AFTER_TRAINING}
+            alike.setdefault(
+                digest([result.training_key, repr(result.settings.data), choices]), []
+            ).append(run)
+    stale = {
+        run.name
+        for *earlier, last in alike.values()
+        for run in earlier
+        if run.record.data.hash != last.record.data.hash
+    }
+    return stale | {run.name for run in runs if stale.intersection(run.record.members)}
+
+
+def _flaw(own: Sequence[Run], runs: Sequence[Run], stale: set[str]) -> str | None:
     """An ensemble has those of its members."""
+    if all(run.name in stale for run in own):
+        return SUPERSEDED
     results = [run.record for run in runs]
     members = {name for run in own for name in run.record.members}
     for result in (run.record for run in (*own, *(one for one in runs if one.name in members))):

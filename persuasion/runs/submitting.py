@@ -19,28 +19,34 @@ def translator_of_its_run(
 
     Texts that the run has not translated are sent nowhere: the user is asked instead.
     """
-    foreign = sum(bool(model.languages.foreign(example.text)) for example in first_examples)
-    run, is_foreign = Run.holding(model.folder), 2 * foreign > len(first_examples)
+    foreign = {one.text for one in first_examples if model.languages.foreign(one.text)}
+    run = Run.holding(model.folder)
     splits = run.record.splits.values() if run else ()
-    if not (run and is_foreign and {one.translation for one in splits} - {"none", "zero-shot"}):
-        if foreign and model.reads:
-            log.info(
-                "The model reads %s, but a submission has labels for foreign texts too, as its "
-                "run's files do. To translate them first, add --translate.",
-                model.reads,
-            )
-        return None
-    part, *others = (single.record.settings.translate for single in singles_of(run, output_dir))
-    failed = {name for split in splits for name in split.untranslated}
-    texts = {one.text for one in first_examples if one.text.strip() and one.id not in failed}
-    if part.get("_target_") in parts.shipped_targets("translate") and others.count(part) == len(
-        others
-    ):
-        translator: Translator = parts.build(part).into(model.language)
-        if texts and len(cached(translator, texts)) == len(texts):
+    if run and foreign and {one.translation for one in splits} - {"none", "zero-shot"}:
+        failed = {name for split in splits for name in split.untranslated}
+        texts = {one.text for one in first_examples if one.text.strip() and one.id not in failed}
+        translator = _translator(run, model, output_dir)
+        known = len(cached(translator, texts)) if translator else 0
+        if texts and known == len(texts):
             log.info("Taking its run's translations of these texts.")
             return translator
-    raise UserError(
-        f"These texts are foreign, and {run.name} translated such files. Add --translate, or "
-        "--any-language to label them as they are."
-    )
+        if known or 2 * len(foreign) > len(texts):
+            raise UserError(
+                f"{len(foreign):,} of these texts are foreign, and {run.name} translated such "
+                "files. Give each language its own file, and add --translate for the foreign ones; "
+                "or add --any-language to label them as they are."
+            )
+    if foreign and model.reads:
+        log.info(
+            "The model reads %s, but a submission has labels for foreign texts too. They are "
+            "labelled as they are. To translate them first, add --translate.",
+            model.reads,
+        )
+    return None
+
+
+def _translator(run: Run, model: Model, output_dir: Path) -> Translator | None:
+    part, *others = (single.record.settings.translate for single in singles_of(run, output_dir))
+    is_shipped = part.get("_target_") in parts.shipped_targets("translate")
+    is_shared = others.count(part) == len(others)
+    return parts.build(part).into(model.language) if is_shipped and is_shared else None

@@ -1,6 +1,7 @@
 """A grid: running its cells to the end, whatever happens to some of them."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -161,7 +162,7 @@ class Grid:
         if self.settings.keep != "best":
             return []
         scored = (cell for cell in self.all_settings if cell.evaluate and not has_no_texts(cell))
-        corpora = (self._corpora.as_on_disk(cell.data) for cell in scored)
+        corpora = (self._corpora.as_on_disk(one.data) for one in scored if one.data.test != "none")
         missing = (name for corpus in corpora for name in missing_evaluation(corpus))
         return list(dict.fromkeys(missing))
 
@@ -221,7 +222,7 @@ class Grid:
         return {key: own[key] for key in self.varying if key in own}
 
     def choices(self, cell: Cell) -> list[str]:
-        return [cell.overrides.get(key, "") for key in self.varying]
+        return [re.sub(r"\\(\W)", r"\1", cell.overrides.get(key, "")) for key in self.varying]
 
     def _in_state(self, state: str) -> list[int]:
         return [number for number, cell in enumerate(self.manifest.cells) if cell.state == state]

@@ -134,13 +134,24 @@ class Prompted(System):
         return Output(scores, unanswered=list(map(failures.get, messages)))
 
     def save(self, folder: Path) -> None:
-        stored = {"model": self.chat.model, "prompt": self.prompt, "guess": self.guess}
+        stored: dict[str, Any] = {
+            "model": self.chat.model,
+            "prompt": self.prompt,
+            "guess": self.guess,
+        }
+        stored["server"] = self.chat.identity().get("server")
         write_json(folder / FILE, {"format": PROMPTED_FORMAT, **stored, "examples": self.examples})
 
     def load(self, folder: Path) -> None:
         stored = read_versioned(folder / FILE, PROMPTED_FORMAT)
         self.model, self.prompt, self.guess = stored["model"], stored["prompt"], stored["guess"]
         self.examples = [(text, tuple(labels)) for text, labels in stored["examples"]]
+        if stored.get("server", server := self.chat.identity().get("server")) != server:
+            raise UserError(
+                f"This model was scored on another server than the one at {self._host}. Set "
+                "OPENAI_BASE_URL as it was. If the same model has only moved, remove `server` from "
+                f"{folder / FILE}."
+            )
         log.info("This model sends each text to %s.", self._host)
 
     @property

@@ -57,8 +57,8 @@ class Trainer:
             for given, usual in ((train.weights, 1), (train.shifts, 0))
         )
         self.owners = torch.tensor(train.owners, device=model.device)
-        self.weights = model.trainable()
-        self.optimizer = make_optimizer(model, settings)
+        self.weights = model.trainable() | _weights_of(loss, self.targets)
+        self.optimizer = make_optimizer(self.weights, settings)
         self.steps_per_epoch = math.ceil(len(self.train) / settings.effective_batch_size)
         self.scheduled = self.steps_per_epoch * settings.effective_epochs
         self.steps = self.steps_per_epoch * (last_epoch or settings.effective_epochs)
@@ -152,6 +152,11 @@ class Trainer:
             logits, token_logits = self.model.with_tokens(batch)
             owners = self.owners[batch.examples]
             terms = self.loss(logits + self.shifts[owners], self.targets[owners].float())
+            if (shape := getattr(terms, "shape", ())) != logits.shape:
+                raise UserError(
+                    f"loss={self.settings.loss['name']} gives the shape {[*shape]}. Return a term "
+                    'for each text and label, as PyTorch\'s losses do with reduction="none".'
+                )
             terms = terms * self.term_weights[owners]
             if len(train.texts) > len(train):
                 terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
@@ -247,18 +252,29 @@ class Trainer:
         return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))
 
 
-def make_optimizer(model: Classifier, settings: Settings) -> torch.optim.AdamW:
+def _weights_of(loss: Loss, targets: Tensor) -> dict[str, torch.nn.Parameter]:
+    """Return a loss's own parameters, which are trained with the model's."""
+    if isinstance(loss, torch.nn.Module):
+        own = loss.to(targets.device).named_parameters(prefix="loss")
+        return {name: weight for name, weight in own if weight.requires_grad}
+    some = targets[:2].float()
+    if getattr(loss(torch.zeros_like(some), some), "requires_grad", False):
+        raise UserError("The loss has parameters. To have them trained, return an nn.Module.")
+    return {}
+
+
+def make_optimizer(weights: dict[str, torch.nn.Parameter], settings: Settings) -> torch.optim.AdamW:
     """Biases and norms, the weights with one axis, get no decay."""
     recipe = settings.recipe
     groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
-    for name, weight in model.trainable().items():
-        factor = recipe.head_lr_factor if name.startswith("head.") else 1.0
+    for name, weight in weights.items():
+        factor = recipe.head_lr_factor if name.startswith(("head.", "loss.")) else 1.0
         decay = recipe.weight_decay if weight.ndim > 1 else 0.0
         groups.setdefault((settings.effective_lr * factor, decay), []).append(weight)
     return torch.optim.AdamW(
         [
-            {"params": weights, "peak_lr": lr, "weight_decay": decay}
-            for (lr, decay), weights in groups.items()
+            {"params": own, "peak_lr": lr, "weight_decay": decay}
+            for (lr, decay), own in groups.items()
         ],
         fused=settings.fast or None,
     )

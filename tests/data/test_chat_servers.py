@@ -24,6 +24,16 @@ def test_two_servers_with_one_name_for_their_models_share_no_reply(monkeypatch, 
     assert "127.0.0.1" not in str([run.result for run in runs()])
 
 
+def test_a_model_does_not_answer_through_another_server_than_it_was_scored_on(monkeypatch):
+    with mock_api(monkeypatch) as first:
+        first.usual = lambda text: {"content": '{"labels": ["Doubt"]}'}
+        cli("train", *PROMPTED)
+        assert "Doubt" in cli("predict", "best", "--text", "Is he fit?").out
+        with mock_api(monkeypatch) as second:
+            assert "another server" in refusal("predict", "best", "--text", "Is she fit?")
+    assert not second.requests
+
+
 @pytest.mark.parametrize("model", ["gpt-5.5-2026-04-23", "default"])
 def test_a_dry_run_s_most_tokens_include_the_thoughts(api, model):
     out = cli("train", *PROMPTED, f"system.model={model}", "dry_run=true").out

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import cli, read_rows, refusal, table, train, write_rows
 
+from persuasion import read_examples
 from persuasion.base.files import RESOURCES
 
 BULGARIAN = RESOURCES / "demo" / "test_bg.jsonl"
@@ -36,6 +37,12 @@ def test_a_run_s_translations_are_used_and_no_other_text_is_sent(api):
 
     write_rows("new.json", [{"id": "1", "text": GERMAN}])
     assert "--translate" in refusal("predict", "best", "new.json", "-o", "new-sub.json")
+    english = [{"id": f"en{n}", "text": f"Everyone is doing it {n}"} for n in range(60)]
+    write_rows(
+        "both.json",
+        english + [{"id": one.id, "text": one.text} for one in read_examples(BULGARIAN)],
+    )
+    assert "its own file" in refusal("predict", "best", "both.json", "-o", "new-sub.json")
     assert len(api.requests) == asked
 
 

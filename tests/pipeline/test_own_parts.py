@@ -42,6 +42,23 @@ def squared(targets):
     return lambda logits, gold: SCALE * power(REGISTRY["gap"](logits, gold))
 
 
+class Learnt(torch.nn.Module):
+    def __init__(self, targets: "Unknown", **options):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.zeros(targets.shape[1]))
+
+    def forward(self, logits, gold):
+        return (logits.sigmoid() - gold) ** 2 * self.scale.exp()
+
+
+def hidden(targets):
+    return Learnt(targets).forward
+
+
+def scalar(targets):
+    return torch.nn.BCEWithLogitsLoss()
+
+
 def other(targets):
     return 1
 
@@ -115,6 +132,55 @@ def test_only_what_a_part_can_run_is_its_code(write, old, new, counts):
     before = parts.stamped(LOSS)
     write(old, new)
     assert (parts.stamped(LOSS) != before) == counts
+
+
+@pytest.mark.parametrize(
+    ("module", "counts"),
+    [
+        ("import my_helpers\ndef f(): return my_helpers.power", False),
+        ("def f():\n import my_helpers as h\n return h.power", False),
+        ("import my_helpers\ndef f(): return my_helpers.unused", True),
+        ("import my_helpers\ndef f(): return vars(my_helpers)", True),
+        ("import importlib\ndef f(): return importlib.import_module('my_helpers')", True),
+        ("import importlib\ndef f(n=''): return importlib.import_module('my_' + n)", True),
+        ("R = []\ndef add(g): R.append(g)\n_ = add(lambda: 0)\ndef f(): return R", True),
+        ("W = [1]\nV = W\nV += [lambda: 0]\ndef f(): return W", True),
+        ("if __name__ == '__main__': pass\nelse: G = lambda: 0\ndef f(): return G", True),
+        ("class f:\n def __init_subclass__(c): f.last = c\nclass B(f): g = lambda: 0", True),
+    ],
+)
+def test_code_counts_by_whatever_way_it_is_reached(write, module, counts):
+    def stamp(number):
+        write("return 0\n", f"return {number}\n")
+        Path("my_parts.py").write_text(module.replace("lambda: 0", f"lambda: {number}"))
+        forget_sources()
+        return parts.stamped({"name": "f", "_target_": "my_parts.f"})
+
+    assert (stamp(0) != stamp(3)) == counts
+
+
+def test_a_loss_s_parameters_are_trained_and_a_reduced_loss_is_refused(write, small_run):
+    def loss(name):
+        return [*small_run, f"loss._target_=my_parts.{name}"]
+
+    learnt, plain = train(*loss("Learnt"), "+loss.any=1"), train(*loss("squared"))
+    assert learnt.result["history"][-1]["loss"] < 0.99 * plain.result["history"][-1]["loss"]
+    assert (
+        "1 to train"
+        in cli("train", "--from", learnt.path / "config.yaml", "dry_run=true", "seed=1").out
+    )
+    assert 'reduction="none"' in refusal("train", *loss("scalar"))
+    assert "nn.Module" in refusal("train", *loss("hidden"))
+
+
+def test_each_version_of_a_loss_has_its_own_effect(write, small_run):
+    own = [*small_run, "loss._target_=my_parts.squared", "loss.name=squared"]
+    train(*small_run), train(*own)
+    write("gaps**2", "gaps**4")
+    train(*own)
+    cli("report", "--no-baselines")
+    effects = [row for row in table("reports/all/effects.csv") if row["axis"] == "loss"]
+    assert [row["pairs"] for row in effects] == ["1", "1"]
 
 
 def test_the_hash_of_code_is_the_same_under_every_python(write):

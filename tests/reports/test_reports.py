@@ -180,6 +180,8 @@ def test_a_llama_that_was_not_in_4_bits_is_not_comparable(small_run, tiny):
     assert "LLaMA without 4 bits" in cli("report", "table5", "--no-baselines").out
     for name in ("report.md", "report.tex", "report.html", "table5.csv"):
         assert "Not comparable with the paper" in Path("reports/table5", name).read_text()
+    caption = Path("reports/table5/table5.tex").read_text().partition("\\caption")[2]
+    assert "Not comparable with the paper" in caption
 
 
 def test_without_the_2024_data_reproducing_stops_and_offers_the_others():

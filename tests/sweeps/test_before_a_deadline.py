@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import cli, folder_of, mlflow_runs, runs, write_rows
+from helpers import cli, folder_of, mlflow_runs, runs, train, write_rows
 
 import persuasion
 from persuasion.base.files import RESOURCES
@@ -112,3 +112,14 @@ def test_the_ui_shows_no_run_whose_folder_was_removed_by_hand(store, monkeypatch
     monkeypatch.setattr("persuasion.tracking.ui.make_app", lambda _: None)
     cli("ui", "--no-browser", "--port", 0)
     assert sorted(entry.data.metrics[RANK] for entry in mlflow_runs()) == [1, 2]
+
+
+def test_corrected_gold_labels_supersede_the_runs_that_were_scored_on_the_earlier_ones():
+    rows = [one.to_row() for one in persuasion.read_examples(RESOURCES / "demo/train.jsonl")]
+    data = [f"data.train={write_rows('train.json', rows[:150])}", "data.test=test.json"]
+    for first in range(150, 154):
+        write_rows("test.json", rows[first:200])
+        latest = train("system=tfidf", *data, "tracking=false")
+        assert persuasion.find_run("best") == latest
+    assert "Left out 3 runs" in cli("report", "--no-baselines").out
+    assert cli("ls").out.count("earlier evaluation files") == 3

@@ -12,7 +12,13 @@ from typing import Any, NamedTuple
 
 from persuasion.base.files import digest
 from persuasion.config.own_code.modules import file_of, is_own
-from persuasion.config.own_code.sources import EVERY_NAME, Name, is_docstring, source_of
+from persuasion.config.own_code.sources import (
+    ANY_SUBCLASS,
+    EVERY_NAME,
+    Name,
+    is_docstring,
+    source_of,
+)
 
 WITHOUT_EFFECT = ("kind", "type_comment", "ctx", "returns")  # fields of the syntax tree
 LITERALS = (bool, int, float, str, bytes, type(None))
@@ -39,12 +45,14 @@ def _reachable_from(start: Name) -> Code:
     while pending:
         visited.add(wanted := pending.pop())
         module, name = wanted
-        if (module == start[0] or is_own(module)) and (source := source_of(module)):
+        if module and (module == start[0] or is_own(module)) and (source := source_of(module)):
             files[source.relative_path] = source.content
-            pending |= source.imported_for_effect - visited
+            pending |= {*source.imported_for_effect, *source.modules_behind(name)} - visited
             for bound, binding in source.statements_for(name).items():
                 statements[f"{module}:{bound}"] = list(map(_meaning, binding))
                 pending |= {used for node in binding for used in source.names_in(node)} - visited
+        if not pending and ANY_SUBCLASS in visited:
+            pending = {(module, EVERY_NAME) for module, _ in visited if module} - visited
     return Code(digest(statements), files)
 
 

@@ -2,6 +2,7 @@
 
 import site
 import sys
+import sysconfig
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ from pathlib import Path
 def file_of(module: str) -> Path | None:
     """Return the module's Python file. The standard library counts as having none."""
     package, *inner = module.split(".")
-    if package in sys.stdlib_module_names:
+    if _is_standard(package):
         return None
     if module in sys.modules or not inner:
         candidates = [Path(origin)] if (origin := _origin(module)) else []
@@ -26,13 +27,21 @@ def file_of(module: str) -> Path | None:
 def is_own(module: str) -> bool:
     """Return whether the module is a user's work, and not a library from a package index."""
     package = module.partition(".")[0]
-    if package == "persuasion" or package in sys.stdlib_module_names:
+    if package == "persuasion" or _is_standard(package):
         return False
     if not (place := _origin(package) or next(iter(_folders(package)), None)):
         return False
     libraries = [*site.getsitepackages(), site.getusersitepackages()]
     is_installed = "site-packages" in place or any(map(Path(place).is_relative_to, libraries))
     return not is_installed or package in _installed_from_source()
+
+
+def _is_standard(package: str) -> bool:
+    """A user's module may have the name of one of the standard library, such as `code`."""
+    if package not in sys.stdlib_module_names:
+        return False
+    origin = Path(_origin(package) or "")
+    return origin.suffix != ".py" or origin.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _origin(module: str) -> str | None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import resolve_name
+from itertools import accumulate
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -19,8 +20,11 @@ from persuasion.config.own_code.modules import file_of, is_own
 EVERY_NAME = "*"
 ON_IMPORT = ""  # stands for the statements that do more than define something
 BY_TEXT = {"globals", "eval", "exec", "sys.modules"}  # ways to reach any name of a module
+IMPORTERS = {"import_module", "__import__"}
+IN_PART = "."  # before an imported name, of which only some attributes are used
 
 Name = tuple[str, str]  # a module, and a name in it
+ANY_SUBCLASS: Name = ("", EVERY_NAME)  # a class that registers its subclasses may reach any
 
 
 @dataclass(frozen=True)
@@ -36,23 +40,48 @@ class SourceFile:
 
     def statements_for(self, name: str) -> dict[str, list[ast.stmt]]:
         """Return the statements on which that name's value can depend directly."""
-        wanted = self._by_name if name == EVERY_NAME else (name, ON_IMPORT)
+        wanted = self._by_name if name == EVERY_NAME else (name.removeprefix(IN_PART), ON_IMPORT)
         return {key: self._by_name[key] for key in wanted if key in self._by_name}
 
-    def names_in(self, statement: ast.AST) -> Iterator[Name]:
-        """Yield what the statement uses of this module, and what it imports."""
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name) and node.id in self._by_name:
-                yield self.module, node.id
-            elif isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in BY_TEXT:
-                yield self.module, EVERY_NAME
-            yield from self._imports(node)
+    def modules_behind(self, name: str) -> set[Name]:
+        """Return the modules that this name stands for, of which anything may then be used."""
+        aliases = self._aliases if name == EVERY_NAME else [name]
+        modules = {module for alias in aliases for module in self._aliases.get(alias, ())}
+        return {(module, EVERY_NAME) for module in modules - {f"{self.module}.{name}"}}
+
+    def names_in(self, node: ast.AST) -> Iterator[Name]:
+        """Yield what a statement uses of this module and of others."""
+        root, *attributes = _dotted(node) or [""]
+        if ".".join([root, *attributes[:1]]) in BY_TEXT:
+            yield self.module, EVERY_NAME
+        if _finds_subclasses(node):
+            yield ANY_SUBCLASS
+        if root in self._aliases:
+            yield self.module, IN_PART + root
+            for module in self._aliases[root]:
+                for attribute in attributes:
+                    yield module, attribute
+                    module += f".{attribute}"
+                yield module, EVERY_NAME
+        elif root in self._by_name and root:
+            yield self.module, root
+        yield from self._imports(node)
+        if isinstance(node, ast.Call) and (_dotted(node.func) or [""])[-1] in IMPORTERS:
+            yield from ((module, EVERY_NAME) for module in self._named_by(node))
+        if isinstance(node, ast.FunctionDef) and "sys.path." in ast.unparse(node):
+            raise UserError(
+                f"{self.path}, line {node.lineno}: a function changes sys.path, so the code that "
+                "it imports cannot be recorded. Do that at the top of the module."
+            )
+        for child in () if root else ast.iter_child_nodes(node):
+            yield from self.names_in(child)
 
     @cached_property
     def imported_for_effect(self) -> set[Name]:
-        """Any module that this one imports may register something, or patch it."""
+        """Any module that this one imports or lies in may register something, or patch it."""
         imports = (name for statement in self._tree.body for name in self._imports(statement))
-        return {(module, ON_IMPORT) for module, _ in imports}
+        modules = {self.module, *(module for module, _ in imports)}
+        return {(package, ON_IMPORT) for module in modules for package in _with_parents(module)}
 
     def describes(self, loaded: ModuleType) -> bool:
         """Return whether the module's functions and constants are those of this text."""
@@ -84,12 +113,31 @@ class SourceFile:
         by_name: dict[str, list[ast.stmt]] = {}
         for statement in (piece for whole in self._tree.body for piece in _pieces(whole)):
             names = _bound_by(statement)
-            decorators = map(_root, getattr(statement, "decorator_list", ()))
-            # A decorator of the user's own may put the definition into a registry.
-            registers = any(map(self._is_own, (by_name.get(name, []) for name in decorators)))
-            for name in [*names, ON_IMPORT] if registers or not names else names:
+            calls = getattr(statement, "decorator_list", None)
+            if calls is None:
+                calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+            # A function of the user's own may fill a registry, and `*=` may change an alias.
+            does_more = any(self._is_own(by_name.get(_root(call), [])) for call in calls)
+            does_more |= isinstance(statement, ast.AugAssign)
+            for name in [*names, ON_IMPORT] if does_more or not names else names:
                 by_name.setdefault(name, []).append(statement)
         return by_name
+
+    @cached_property
+    def _aliases(self) -> dict[str, set[str]]:
+        """For each name that an import binds anywhere in the file, the modules that it may be."""
+        found: dict[str, set[str]] = {}
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    modules = [alias.name] if alias.asname else _with_parents(alias.name)
+                    found.setdefault(alias.asname or modules[0], set()).add(modules[0])
+            elif isinstance(node, ast.ImportFrom) and (origin := self._origin(node)):
+                for alias in node.names:
+                    found.setdefault(alias.asname or alias.name, set()).add(
+                        f"{origin}.{alias.name}"
+                    )
+        return found
 
     def _is_own(self, binding: list[ast.stmt]) -> bool:
         origins = [module for statement in binding for module, _ in self._imports(statement)]
@@ -97,13 +145,28 @@ class SourceFile:
 
     def _imports(self, node: ast.AST) -> Iterator[Name]:
         if isinstance(node, ast.Import):
-            yield from ((alias.name, EVERY_NAME) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            package = self.module if self._is_package else self.module.rpartition(".")[0]
-            with suppress(ImportError):  # a relative import outside a package
-                origin = resolve_name("." * node.level + (node.module or ""), package)
-                for alias in node.names:  # each is a definition or a module
-                    yield from ((origin, alias.name), (f"{origin}.{alias.name}", EVERY_NAME))
+            yield from ((alias.name, ON_IMPORT) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (origin := self._origin(node)):
+            for alias in node.names:  # each is a definition or a module
+                yield from ((origin, alias.name), (f"{origin}.{alias.name}", ON_IMPORT))
+
+    def _origin(self, node: ast.ImportFrom) -> str | None:
+        with suppress(ImportError):  # a relative import outside a package
+            return resolve_name("." * node.level + (node.module or ""), self._package)
+        return None
+
+    def _named_by(self, call: ast.Call) -> list[str]:
+        """Return the modules that `import_module` may get: all near ones, unless it is plain."""
+        name = getattr(call.args[0], "value", None) if call.args else None
+        if isinstance(name, str) and not name.startswith("."):
+            return [name]
+        near = self.path.parent.glob("**/*.py" if self._package else "*.py")
+        inner = (path.relative_to(self.path.parent).with_suffix("").parts for path in near)
+        return [".".join(filter(None, [self._package, *parts])) for parts in inner]
+
+    @property
+    def _package(self) -> str:
+        return self.module if self._is_package else self.module.rpartition(".")[0]
 
 
 _sources: dict[str, SourceFile] = {}
@@ -147,8 +210,9 @@ def _pieces(statement: ast.stmt) -> list[ast.stmt]:
     if isinstance(statement, ast.ImportFrom):
         module, level = statement.module, statement.level
         return [ast.ImportFrom(module, [alias], level) for alias in statement.names]
-    is_script = isinstance(statement, ast.If) and "__name__ ==" in ast.unparse(statement.test)
-    return [] if is_script or is_docstring(statement) else [statement]
+    if isinstance(statement, ast.If) and "__name__ ==" in ast.unparse(statement.test):
+        return [piece for otherwise in statement.orelse for piece in _pieces(otherwise)]
+    return [] if is_docstring(statement) else [statement]
 
 
 def _bound_by(node: ast.AST) -> list[str]:
@@ -164,6 +228,24 @@ def _bound_by(node: ast.AST) -> list[str]:
     leaves = [leaf for target in targets for leaf in getattr(target, "elts", [target])]
     names = (leaf.id for leaf in leaves if isinstance(leaf, ast.Name))
     return list(names) if all(isinstance(leaf, ast.Name) for leaf in leaves) else []
+
+
+def _dotted(node: ast.AST) -> list[str] | None:
+    """Return the words of an expression such as `a.b.c`."""
+    if isinstance(node, ast.Attribute) and (start := _dotted(node.value)):
+        return [*start, node.attr]
+    return [node.id] if isinstance(node, ast.Name) else None
+
+
+def _with_parents(module: str) -> list[str]:
+    return list(accumulate(module.split("."), "{}.{}".format))
+
+
+def _finds_subclasses(node: ast.AST) -> bool:
+    if isinstance(node, ast.ClassDef):
+        return any(keyword.arg == "metaclass" for keyword in node.keywords)
+    name = getattr(node, "name", None) or getattr(node, "attr", None)
+    return name in ("__init_subclass__", "__subclasses__")
 
 
 def _root(node: ast.AST) -> str:

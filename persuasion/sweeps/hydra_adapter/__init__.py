@@ -147,9 +147,16 @@ def _deferred(argument: str) -> str:
     return f"++{argument}" if LATE_OPTION.match(argument) else argument
 
 
-def _undeferred(argument: str) -> str:
-    bare = argument.removeprefix("++")
-    return bare if LATE_OPTION.match(bare) else argument
+def _undeferred(arguments: Sequence[str]) -> list[str]:
+    """A part with another `_target_` may have options that its config lacks, which keep `++`."""
+    keys = [argument.lstrip("+").partition("=")[0] for argument in arguments]
+    retargeted = tuple(key.removesuffix("_target_") for key in keys if key.endswith("._target_"))
+    return [
+        argument.removeprefix("++")
+        if LATE_OPTION.match(key + "=") and not key.startswith(retargeted)
+        else argument
+        for argument, key in zip(arguments, keys, strict=True)
+    ]
 
 
 def compose(*overrides: str) -> Settings:
@@ -290,7 +297,7 @@ class Composer:
             file = _plain(config.sweeps)
         return SweepRequest.of(
             file,
-            list(map(_undeferred, arguments)),
+            _undeferred(arguments),
             lambda texts: {one.get_key_element(): _values(one) for one in parse(list(texts))},
         )
 
