@@ -153,7 +153,7 @@ def _undeferred(arguments: Sequence[str]) -> list[str]:
     retargeted = tuple(key.removesuffix("_target_") for key in keys if key.endswith("._target_"))
     return [
         argument.removeprefix("++")
-        if LATE_OPTION.match(key + "=") and not key.startswith(retargeted)
+        if LATE_OPTION.match(argument.removeprefix("++")) and not key.startswith(retargeted)
         else argument
         for argument, key in zip(arguments, keys, strict=True)
     ]
@@ -244,7 +244,7 @@ class Composer:
         return cls(
             [[source.provider, f"{source.schema}://{source.path}"] for source in found],
             hydra.job.config_name,
-            [_undeferred(one) for one in hydra.overrides.hydra],
+            _undeferred(hydra.overrides.hydra),
             hydra.runtime.choices.get("sweeps"),
             next((source.path for source in found if source.provider == "command-line"), None),
         )
