@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from zlib import crc32
 
 from persuasion.data.examples import Example
-from persuasion.reading.layouts.sheet import DRAWN_FROM
+from persuasion.reading.layouts.sheet import DRAWN_FROM, is_drawn_from
 from persuasion.reading.rows import Cells
 
 STAMP = re.compile(r"(\d+) texts, v1-([0-9a-f]{8})-([0-9a-f]{8})")
@@ -55,4 +55,5 @@ def is_stamped(rows: Sequence[tuple[Example, Cells]]) -> bool:
 
 def _cell(cells: Cells) -> object:
     """Label Studio keeps a task's fields under `data`."""
-    return cells.get(DRAWN_FROM) or cells.get(f"data.{DRAWN_FROM}")
+    named = (cell for key, cell in cells.items() if is_drawn_from(key.removeprefix("data.")))
+    return next(named, None)

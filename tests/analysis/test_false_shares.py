@@ -64,6 +64,8 @@ def test_a_sample_knows_what_it_was_drawn_from(posts, sheet, model):
     more = [row | {"id": f"new{row['id']}"} for row in tickets(120, 5)]
     write_csv("posts.csv", without_labels([*posts[:700], *more[:9], *posts[700:]]))
     arguments = ["posts.csv", "--labelled", "sheet.csv"]
+    write_csv("title.csv", [{key.title(): cell for key, cell in row.items()} for row in sheet])
+    assert "1,509" in refusal("analyse", model, "posts.csv", "--labelled", "title.csv")
     assert "drawn from 1,500 texts, and the file has 1,509" in refusal("analyse", model, *arguments)
     assert "1,500 texts" in refusal("sample", "posts.csv", "-n", 220, "-o", "sheet.csv")
     assert table("sheet.csv") == sheet

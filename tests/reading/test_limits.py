@@ -55,7 +55,7 @@ def word(path, paragraphs, padding=0):
 
 BOMBS = {
     "spaces.pdf": (lambda path: pdf(path, b" " * 10**6, 600, filters=2), "unpacks to over"),
-    "letters.pdf": (lambda path: pdf(path, b"BT/F 9 Tf(%s)Tj ET " % (b"a" * 10**6), 1), "letters"),
+    "letters.pdf": (lambda path: pdf(path, b"BT/F 9 Tf(%s)Tj ET " % (b"a" * 10**6), 1), "one page"),
     "row.xlsx": (lambda path: sheet(path, "<c/>" * 10**7, 10**6), "far larger than Excel"),
     "cell.xlsx": (lambda path: sheet(path, f"<c><v>{'1' * 10**8}</v></c>", 0), "unpacks to over"),
     "small.docx": (lambda path: word(path, 10**6), "unpacks to over"),

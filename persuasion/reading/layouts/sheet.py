@@ -23,7 +23,7 @@ def read(table: Table) -> Table:
     layout, as_sheet = table.layout, table.is_sheet
     keys = list(table.columns)
     is_our_workbook = any(repr(TITLE) in one for one in table.source.formats)
-    is_ours = is_our_workbook or (DRAWN_FROM in keys and f"{LABELS} (yours)" not in keys)
+    is_ours = is_our_workbook or (any(map(is_drawn_from, keys)) and f"{LABELS} (yours)" not in keys)
     if as_sheet or is_ours:  # checkboxes often run on to the end of their column
         table = replace(table, rows=(row for row in table.rows if not _has_only_boxes(row.cells)))
     if table.naming is None or table.of_predictions:
@@ -54,6 +54,10 @@ def read(table: Table) -> Table:
     return _of_one_column(table, named[0])
 
 
+def is_drawn_from(column: str) -> bool:
+    return fold(column).replace(" ", "") == fold(DRAWN_FROM).replace(" ", "")
+
+
 def _label_columns(table: Table, keys: Sequence[str]) -> list[str]:
     if table.layout.label_column or table.layout.level_columns:
         with suppress(BadCell):  # it is reported later
@@ -73,7 +77,7 @@ def _of_one_column(table: Table, column: str) -> Table:
             said = blank if is_blank(cell) else _answer(table, cell, place)
             yield Row(place, record | {column: said})
 
-    consumed = [*table.consumed, DRAWN_FROM]
+    consumed = [*table.consumed, *filter(is_drawn_from, table.columns)]
     return replace(
         table, rows=rows(), layout=replace(table.layout, finished=True), consumed=consumed
     )
