@@ -28,6 +28,7 @@ from persuasion.sweeps.lookup import load
 EXAMPLES, LONGEST_EXAMPLE = 3, 1000
 LABELS_SHOWN = 8
 WHOLE_FILE = "none"
+DRAW_AGAIN = "Give the file that it was drawn from, or draw a new one with `persuasion sample`."
 
 
 def estimate_shares(
@@ -40,24 +41,28 @@ def estimate_shares(
     any_language: bool = False,
     labels: Sequence[str] = (),
     sampled_by: str | None = None,
+    by_hand: bool = False,
 ) -> Findings:
     """Each label's share of a file's texts, overall and by group, as `persuasion analyse` has it.
 
     Without the `labelled` sheet of a random sample, there is only what the model flagged.
     `labels` are those to compare and to find examples of. `sampled_by` names the column in whose
-    groups the sample was drawn, or is "none" if it was drawn from the whole file.
+    groups the sample was drawn, or is "none" if it was drawn from the whole file. `by_hand`
+    says that a person gave labels which look like a model's.
     """
     opened = model if isinstance(model, Model) else load(model)
     by, layout = [by] if isinstance(by, str) else by, layout or FileLayout()
-    return _Analysis(opened, any_language, sampled_by).run(
+    return _Analysis(opened, any_language, sampled_by, by_hand).run(
         file, by, labelled, layout, dates, labels
     )
 
 
 class _Analysis:
-    def __init__(self, model: Model, any_language: bool, sampled_by: str | None) -> None:
+    def __init__(
+        self, model: Model, any_language: bool, sampled_by: str | None, by_hand: bool
+    ) -> None:
         self.model, self.any_language, self.taxonomy = model, any_language, model.taxonomy
-        self.sampled_by = sampled_by
+        self.sampled_by, self.by_hand = sampled_by, by_hand
         self.warnings = [model.caveat] if model.caveat else []
         self.notes: list[str] = []
         self.skipped = Counter[str]()
@@ -77,6 +82,7 @@ class _Analysis:
             sheet = labelled.read_sheet(
                 sheet_path, self.taxonomy, layout, self.model.decision.single
             )
+            sheet.is_vouched_for = self.by_hand
             guesses.refuse_output(sheet, self.taxonomy)
         elif self.sampled_by:
             raise UserError("--sampled-by tells how a sample was drawn. Give it with --labelled.")
@@ -86,8 +92,10 @@ class _Analysis:
             rows = finder.rows(sheet_path, collection.name) if finder else []
             self.notes += collection.notes
             strata = collection.groupings.pop() if declared else None
-            if sheet and not self.sampled_by and len(rows) < collection.size:
-                strata = self._design_of(sheet, collection, rows)
+            if sheet and len(rows) == collection.size:
+                guesses.refuse_census(sheet)
+            elif sheet:
+                strata = self._design_of(sheet, collection, rows) or strata
             groupings = [*collection.groupings, *filter(None, [strata])]
             cells = Cells(groupings, collection.size, len(self.taxonomy))
             hashes, seen = self._seen(collection, rows)
@@ -140,11 +148,11 @@ class _Analysis:
         """A model that is no better on the sample than on the other texts, if there is one."""
         model = before_any_of(self.model, hashes)
         if model is not self.model:
-            self.notes.append(
-                "The model was adapted on texts of this sample, so the shares rest on it as it was "
-                "before, and its figures on those texts are cross-fitted."
-            )
             if (known := known_to(model)).isdisjoint(hashes):
+                self.notes.append(
+                    "The model was adapted on texts of this sample, so the shares rest on it as it "
+                    "was before, and its figures on those texts are cross-fitted."
+                )
                 return model
             seen = np.array([hash_of_text(one.text) in known for one in collection])
         is_more = rows and seen[rows].mean() > seen.mean() + 0.02
@@ -198,8 +206,14 @@ class _Analysis:
         self, sheet: labelled.Sheet, collection: Collection, rows: Sequence[int]
     ) -> Grouping | None:
         """Return the strata that a sample shows, or stop if it does not stand for the file."""
-        if fault := provenance.fault_of(sheet.rows, collection.origin):
-            raise _not_random(sheet, fault)
+        if fault := provenance.fault_of(sheet.rows, collection.origin, bool(self.sampled_by)):
+            is_a_part = not provenance.fault_of(sheet.rows, collection.origin, True)
+            raise UserError(
+                f"{sheet.path} is no random sample of this file: {fault}. {DRAW_AGAIN}"
+                + f" If you have only removed rows, add --sampled-by {WHOLE_FILE}." * is_a_part
+            )
+        if self.sampled_by:
+            return None
         strata = design.out_of_proportion(collection, rows)
         if not strata and (fault := design.missed_part(collection.size, rows)):
             raise _not_random(sheet, fault)
@@ -278,7 +292,7 @@ class _Analysis:
 
 def _not_random(sheet: labelled.Sheet, fault: str) -> UserError:
     return UserError(
-        f"{sheet.path} is no random sample of this file: {fault}. Give the file that it was drawn "
-        "from, or draw a new one with `persuasion sample`. If you drew it at random within the "
-        f"groups of a column, add --sampled-by COLUMN; if from all rows, --sampled-by {WHOLE_FILE}."
+        f"{sheet.path} is no random sample of this file: {fault}. {DRAW_AGAIN} If the file is "
+        "unchanged and you drew at random, add --sampled-by with the column in whose groups you "
+        f"drew, or with {WHOLE_FILE}."
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import gammaln, logsumexp
-from scipy.stats import hypergeom
+from scipy.stats import binom, hypergeom
 
 from persuasion.analysis.collection import Collection
 from persuasion.analysis.groups import Codes, Grouping
@@ -19,17 +19,23 @@ CONCENTRATIONS = (1, 4, 16)  # for each group, of the laws by which a quota may 
 
 
 def out_of_proportion(collection: Collection, sample: Sequence[int]) -> Grouping | None:
-    """Return the column whose groups the sample misses most clearly, if there is one."""
+    """Return the column whose groups the sample misses most, crossed with any that remain off."""
     asked = {name for one in collection.groupings for name in one.columns}
     others = max(1, sum(one.name not in asked for one in collection.columns))
 
+    strata: Grouping | None = None
+
     def surprise(column: Grouping) -> float:
-        allowed = ASKED if column.name in asked else UNASKED / others
+        allowed = ASKED if asked.issuperset(column.columns) else UNASKED / others
+        if strata:
+            return _chance_within(strata.codes, column.codes, sample) / allowed
         chances = chance_of(column.codes, sample), _chance_against_quotas(column.codes, sample)
         return 2 * min(chances) / allowed
 
-    worst = min(collection.columns, key=surprise, default=None)
-    return worst if worst and surprise(worst) < 1 else None
+    columns = [*collection.columns, *(one for one in collection.groupings if len(one.columns) > 1)]
+    while columns and surprise(worst := min(columns, key=surprise)) < 1:
+        strata = Grouping.crossed([strata, worst]) if strata else worst
+    return strata
 
 
 def missed_part(texts: int, sample: Sequence[int]) -> str | None:
@@ -59,6 +65,19 @@ def chance_of(codes: Codes, sample: Sequence[int]) -> float:
     drawn, law = np.bincount(codes[sample], minlength=len(sizes)), (len(codes), sizes, len(sample))
     tails = np.minimum(hypergeom.cdf(drawn, *law), hypergeom.sf(drawn - 1, *law))
     return float(tails.min() * (2 if len(sizes) == 2 else 2 * len(sizes)))
+
+
+def _chance_within(strata: Codes, codes: Codes, sample: Sequence[int]) -> float:
+    """Bound that chance for a sample that is random within each of the strata."""
+    rates = np.bincount(strata[sample], minlength=strata.max() + 1) / np.bincount(strata)
+    expected = np.bincount(codes, rates[strata]) / len(sample)
+    drawn, law = (
+        np.bincount(codes[sample], minlength=len(expected)),
+        (len(sample), expected.clip(0, 1)),
+    )
+    return float(
+        np.minimum(binom.cdf(drawn, *law), binom.sf(drawn - 1, *law)).min() * 2 * len(drawn)
+    )
 
 
 def _chance_against_quotas(codes: Codes, sample: Sequence[int]) -> float:

@@ -112,7 +112,9 @@ class Column:
 
 def _one_spelling(values: Sequence[str], counts: Codes) -> list[str]:
     """Values that differ only in case or in their Unicode form take the commonest spelling."""
-    tidy = [normalize("NFC", INVISIBLE.sub("", value)) or EMPTY for value in values]
+    tidy = [
+        normalize("NFC", INVISIBLE.sub("", value).replace("’", "'")) or EMPTY for value in values
+    ]
     usual = {tidy[at].casefold(): tidy[at] for at in np.argsort(counts, kind="stable")}
     return [usual[value.casefold()] for value in tidy]
 

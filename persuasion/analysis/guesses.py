@@ -1,11 +1,13 @@
 """Telling a model's output from a person's labels. No share may rest on the former."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
 from persuasion.analysis.labelled import Sheet
 from persuasion.analysis.lineage import known_to
+from persuasion.analysis.provenance import is_stamped
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import is_as_written
 from persuasion.data.taxonomy import Taxonomy, known_in
@@ -15,6 +17,7 @@ from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.scores import Probabilities
 
 PREDICTS_COLUMNS = ("probabilities", "evidence", "found_in", "labels (yours)")
+JSON_LIST = re.compile(r'\[(".*")?\]')
 FEWEST_ROWS = 20  # that must show a sign which a person's labels could show by chance
 
 
@@ -26,11 +29,24 @@ def refuse_output(sheet: Sheet, taxonomy: Taxonomy) -> None:
             "Label a sample yourself: see `persuasion sample`."
         )
     names = {name.partition(": ")[0] for _, cells in sheet.rows[:1] for name in cells}
+    if is_stamped(sheet.rows) and PREDICTS_COLUMNS[-1] not in names:
+        return
     if own := [name for name in PREDICTS_COLUMNS if name in names]:
         _refuse(sheet, f"it has the column {own[0]!r}")
+    cells = [cells.get("labels") for _, cells in sheet.rows]
+    if len(cells) >= FEWEST_ROWS and all(
+        isinstance(one, str) and JSON_LIST.fullmatch(one) for one in cells
+    ):
+        _refuse(sheet, "its cells are lists in JSON")
     implying = [set(row) for row in sheet.labelled.gold if any(map(taxonomy.parents.get, row))]
     if len(implying) >= FEWEST_ROWS and all(row == taxonomy.closure(row) for row in implying):
         _refuse(sheet, "every row lists all the ancestors of its labels")
+
+
+def refuse_census(sheet: Sheet) -> None:
+    """Stop at labels of a whole file, for which an interval would have no width."""
+    if not is_stamped(sheet.rows):
+        _refuse(sheet, "it has labels for every text")
 
 
 def refuse_echo(sheet: Sheet, model: Model, scores: Probabilities) -> None:
@@ -52,6 +68,5 @@ def _refuse(sheet: Sheet, sign: str) -> None:
     if not sheet.is_vouched_for:
         raise UserError(
             f"{sheet.path} looks like the output of `persuasion predict`: {sign}. Label a sample "
-            "yourself: see `persuasion sample`. If a person gave these labels, name their column "
-            "with --label-column."
+            "yourself: see `persuasion sample`. If a person gave these labels, add --by-hand."
         )

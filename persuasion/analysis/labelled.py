@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from persuasion.analysis import provenance
 from persuasion.base.console import counted
 from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
@@ -44,7 +45,7 @@ class Sheet:
     rows: list[tuple[Example, Cells]]  # all of them, without their labels
     labelled: Split
     notes: list[str]  # on how it was read
-    is_vouched_for: bool  # the user has named the column of its labels
+    is_vouched_for: bool = False  # the user says that a person gave its labels
 
 
 def read_sheet(
@@ -62,19 +63,30 @@ def read_sheet(
         raise UserError(
             f"{path}: no row is labelled yet. Fill in its labels, with `none` for a text without."
         )
-    rows = rows_of(path, own)
+    rows = rows_of(path, own) if any(labelled.texts) else []  # it may have only ids and labels
     if own.finished:
-        _refuse_an_empty_end(path, rows, _labelled(path, taxonomy, replace(own, finished=False))[0])
+        typed = labelled
+        with suppress(UserError):  # rows of zeros are what `finished` answers for
+            typed = _labelled(path, taxonomy, replace(own, finished=False), quiet=True)[0]
+        _refuse_an_empty_end(path, rows, typed)
     elif own.finished is None and reading.has_left_out:
         _ask_about_empty_rows(path, rows, labelled, single)
+    if own.finished is not False and (missing := provenance.missing_draws(rows)):
+        raise UserError(
+            f"{path} lacks {counted(missing, 'row')} drawn among its others. Put them "
+            "back and label them, or repeat `persuasion sample` to get them again. If they were "
+            "left out whatever they say, add --no-finished."
+        )
     votes = own.label_threshold
     rule = f"A text of the sample has a label if its votes for that label reach {votes or 0:g}."
-    return Sheet(path, rows, labelled, [rule] if votes else [], bool(layout.label_column))
+    return Sheet(path, rows, labelled, [rule] if votes else [])
 
 
-def _labelled(path: Path | str, taxonomy: Taxonomy, layout: FileLayout) -> tuple[Split, Reading]:
+def _labelled(
+    path: Path | str, taxonomy: Taxonomy, layout: FileLayout, quiet: bool = False
+) -> tuple[Split, Reading]:
     reading = Reading(path, taxonomy, layout, need_text=False, need_labels=True)
-    reading.as_sheet = True
+    reading.as_sheet, reading.quiet = True, quiet
     return only_judged(Split.of(reading.examples()), taxonomy, path), reading
 
 
@@ -136,9 +148,7 @@ def layout_for(sheet: Path | str, layout: FileLayout) -> FileLayout:
 def rows_of(sheet: Path | str, layout: FileLayout) -> list[tuple[Example, Cells]]:
     rows = Rows(sheet, layout)
     rows.quiet, rows.as_sheet, rows.keeps_places = True, True, False
-    with suppress(UserError):  # it may have only ids and labels
-        return list(rows)
-    return []
+    return list(rows)
 
 
 class Finder:

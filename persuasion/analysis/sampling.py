@@ -89,7 +89,9 @@ def _extend(
         (rows := Rows(file, layout)).quiet = True
         texts, wanted = enumerate(row for row in rows if counts(row[0])), set(new)
         chosen = {at: row for at, row in texts if at in wanted}
-        notes += write([chosen[at] for at in new], collection.origin)
+        notes += write(
+            [chosen[at] for at in new], provenance.stamps(collection.origin, there, len(new))
+        )
     groups = {}
     if strata:
         drawn = np.bincount(strata.codes[[*kept, *new]], minlength=len(strata.groups)).tolist()

@@ -8,7 +8,6 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from persuasion.analysis.labelled import holds_tasks, rows_of
-from persuasion.analysis.provenance import Origin
 from persuasion.base.errors import UserError, some
 from persuasion.base.files import replacing, write_text
 from persuasion.config.settings import FileLayout
@@ -24,7 +23,7 @@ from persuasion.reading.rows import Cells, beside
 from persuasion.reading.source import Source
 
 Row = tuple[Example, Cells]
-Writer = Callable[[Sequence[Row], Origin], list[str]]
+Writer = Callable[[Sequence[Row], Sequence[str]], list[str]]  # of rows, and their stamps
 Choices = Mapping[str, str]  # what may be marked, each with its description
 # The columns in which `predict` and the page give a model's guesses
 GUESSES = (
@@ -44,7 +43,11 @@ def rows_in(sheet: Path) -> list[Row]:
         return []
     rows = rows_of(sheet, FileLayout()) if sheet.is_file() else []
     columns = set(map(fold, rows[0][1])) if rows else set()
-    if not (holds_tasks(sheet) if sheet.suffix.lower() == ".json" else columns & {LABELS, NONE}):
+    if not (
+        holds_tasks(sheet)
+        if sheet.suffix.lower() == ".json"
+        else columns & {LABELS, NONE, fold(DRAWN_FROM)}
+    ):
         raise UserError(f"{sheet} exists, and is no sample to add to. Give -o another name.")
     return rows
 
@@ -59,15 +62,15 @@ def writer_for(sheet: Path, taxonomy: Taxonomy, descriptions: Mapping[str, str])
         choices = {NONE: "The text has none of the labels."} | choices
     taken = {"id", "text", NONE, DRAWN_FROM, *map(str.lower, taxonomy.labels)}
 
-    def add(rows: Sequence[Row], origin: Origin) -> list[str]:
+    def add(rows: Sequence[Row], stamps: Sequence[str]) -> list[str]:
         names = dict.fromkeys(name for _, cells in rows for name in cells)
         hidden = [name for name in names if name.lower().partition(": ")[0] in GUESSES]
         records = [
             {"id": one.id, "text": one.text}
             | ({"picture": one.image.name} if one.image else {})
             | beside({name: cells.get(name) for name in names if name not in hidden}, taken)
-            | {DRAWN_FROM: str(origin)}
-            for one, cells in rows
+            | {DRAWN_FROM: stamp}
+            for (one, cells), stamp in zip(rows, stamps, strict=True)
         ]
         notes = (
             [f"Left out the columns {some(hidden)}, which could bias a labeller."] if hidden else []

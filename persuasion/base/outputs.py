@@ -35,13 +35,14 @@ def output_file(
     finally:
         with suppress(OSError):  # without the record, the next command only asks first
             if _stamp(path) != before:
-                written.put(name, sha256_of(path))
+                written.put(name, content := sha256_of(path))
+                written.put(content, True)
 
 
 def is_as_written(path: Path, command: str) -> bool:
-    """Return whether that command wrote the file here, and nobody has changed it since."""
-    known = TextCache("outputs", command).get(ascii(str(path.resolve())))
-    return bool(known) and path.is_file() and known == sha256_of(path)
+    """Return whether that command wrote this file, or one of which it is a copy."""
+    written, content = TextCache("outputs", command), sha256_of(path) if path.is_file() else ""
+    return bool(written.get(content)) or written.get(ascii(str(path.resolve()))) == content
 
 
 def move_into(

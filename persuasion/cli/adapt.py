@@ -27,6 +27,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--lr", type=rate, metavar="X", help="its learning rate; default: that of recipe=small")
     add("--json", action="store_true", help="print the figures as JSON instead")
     add("--overwrite", action="store_true", help="replace an adapted model; other files stay")
+    arguments.add_by_hand(parser)
     arguments.add_seed(parser)
     arguments.add_any_language(parser)
     arguments.add_model(parser)
@@ -61,6 +62,7 @@ def _adapt(options: argparse.Namespace) -> None:
         raise UserError(f"{folder} lies in the model itself. Give -o a folder elsewhere.")
     layout = arguments.layout_of(options)
     sheet = read_sheet(options.sheet, model.taxonomy, layout, model.decision.single)
+    sheet.is_vouched_for = options.by_hand
     guesses.refuse_output(sheet, model.taxonomy)
     if any(sheet.labelled.texts):
         guesses.refuse_echo(

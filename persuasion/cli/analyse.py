@@ -24,7 +24,14 @@ def main(argv: list[str] | None = None) -> None:
     add("model", metavar="MODEL")
     add("file", metavar="FILE", help="a table, a document or a folder")
     add("--labelled", "--labeled", metavar="SHEET", help="a labelled random sample of FILE")
-    add("--sampled-by", metavar="COLUMN", help="if you drew SHEET within its groups; or `none`")
+    add(
+        "--sampled-by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="if you drew SHEET within its groups; or `none`; may be repeated",
+    )
+    arguments.add_by_hand(parser)
     arguments.add_groups(parser, "give the shares in each of its groups")
     add(
         "--label",
@@ -57,7 +64,7 @@ def _analyse(options: argparse.Namespace) -> None:
         *(model, options.file, options.by, options.labelled, arguments.layout_of(options)),
         *(options.dates, options.any_language),
         [_known(label, model.taxonomy) for label in options.label],
-        options.sampled_by,
+        *(",".join(options.sampled_by) or None, options.by_hand),
     )
     page = findings.write_findings(found, folder, options.overwrite)
     if options.json:

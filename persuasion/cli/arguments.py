@@ -207,3 +207,9 @@ def add_any_language(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also texts in a language that it has not learnt",
     )
+
+
+def add_by_hand(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--by-hand", action="store_true", help="a person gave SHEET's labels, however they look"
+    )

@@ -13,6 +13,7 @@ from persuasion.config.settings import FileLayout
 MOST_SHOWN = 30
 NO_SEPARATOR = "none"
 NO_LABEL = {"", "none", "null", "nan", "na", "n/a", "<na>", "set()"}
+OUR_SHEET = "texts to label"  # the tab of the workbooks that `sample` writes
 BETWEEN_LEVELS = " > "
 ARROW = re.compile(r"(?:[-=]*>+|[›»→])(?![=>])(?!(?<! >)\d)")
 LOOK_ALIKES = str.maketrans(

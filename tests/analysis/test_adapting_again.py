@@ -15,7 +15,7 @@ import persuasion
 
 
 def quality(model, sheet="sheet.csv"):
-    found = persuasion.estimate_shares(model, "posts.csv", labelled=sheet)
+    found = persuasion.estimate_shares(model, "posts.csv", labelled=sheet, by_hand=True)
     return {one["label"]: one for one in found.quality}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from helpers import cli, refusal, table
+from helpers import cli, refusal, table, train
 from tickets import as_cells, fill, tickets, write_csv
 
 import persuasion
@@ -57,7 +57,23 @@ def test_the_output_of_predict_is_no_person_s_labels(posts, model, flags):
     for name in ("said.csv", "some.csv"):
         assert "persuasion predict" in refusal("analyse", model, "posts.csv", "--labelled", name)
         assert "persuasion predict" in refusal("adapt", model, name, "-o", "mine")
-    assert analysed(model, sheet="some.csv", label_column="labels")["shares"]
+    assert persuasion.estimate_shares(
+        model, "posts.csv", labelled="some.csv", by_hand=True
+    ).whole.shares
+
+
+def test_nor_is_another_model_s_output_in_another_file(posts, model):
+    other = train(
+        "system=constant",
+        f"data.train={model.parent / 'train.csv'}",
+        f"data.taxonomy={model}",
+        "tracking=false",
+    )
+    cli("predict", other.path, "posts.csv", "-o", "said.csv", "--no-ancestors")
+    cli("predict", other.path, "posts.csv", "-o", "flags.csv", "--no-ancestors", "--one-hot")
+    for rows in (table("said.csv")[::5], table("flags.csv")):
+        write_csv("sheet.csv", rows)
+        assert "--by-hand" in refusal("analyse", model, "posts.csv", "--labelled", "sheet.csv")
 
 
 def test_a_sample_knows_what_it_was_drawn_from(posts, sheet, model):
@@ -68,6 +84,7 @@ def test_a_sample_knows_what_it_was_drawn_from(posts, sheet, model):
     assert "1,509" in refusal("analyse", model, "posts.csv", "--labelled", "title.csv")
     assert "drawn from 1,500 texts, and the file has 1,509" in refusal("analyse", model, *arguments)
     assert "1,500 texts" in refusal("sample", "posts.csv", "-n", 220, "-o", "sheet.csv")
+    assert "1,500 texts" in refusal("analyse", model, *arguments, "--sampled-by", "none")
     assert table("sheet.csv") == sheet
 
     write_csv("posts.csv", without_labels(posts))
@@ -83,6 +100,56 @@ def test_a_sample_knows_what_it_was_drawn_from(posts, sheet, model):
     assert "to 1,620" in refusal("sample", "posts.csv", "-n", 220, "-o", "sheet.csv")
 
 
+def test_rows_that_are_gone_from_a_sheet_are_missed_and_drawn_again(posts, sheet, model):
+    write_csv("sheet.csv", [row for row in sheet if row["labels"] != "Outage"])
+    with pytest.raises(UserError, match="drawn among its others"):
+        analysed(model)
+    cli("sample", "posts.csv", "-n", 200, "-o", "sheet.csv")
+    fill("sheet.csv", posts)
+    assert sorted(map(str, table("sheet.csv"))) == sorted(map(str, sheet)) and analysed(model)
+
+
+def test_a_workbook_may_have_totals_a_summary_and_a_hidden_label(posts, model):
+    arguments = ["sample", "posts.csv", "-o", "sheet.xlsx", "--taxonomy", model, "-n"]
+    cli(*arguments, 40)
+    gold = {row["id"]: {*row["labels"]} - {"Praise"} or {"none"} for row in posts}
+    page = (book := openpyxl.load_workbook("sheet.xlsx")).worksheets[0]
+    for row in page.iter_rows(min_row=2):
+        for name, cell in zip(("none", *LEAVES), row[2:], strict=False):
+            cell.value = "x" if name in gold[row[0].value] else None
+    page.append(["Total", None, 12, 15, 14])
+    page.column_dimensions["F"].hidden, page["J1"], page["J2"] = True, "evidence", "the refund"
+    book.create_sheet("summary").append(["label", "text"]), book["summary"].append(["Billing", 15])
+    book.save("sheet.xlsx")
+    cli(*arguments, 45)
+    found = shares(analysed(model, sheet="sheet.xlsx"))
+    assert (found["Billing"]["labelled"], found["Praise"]["share"]) == (40, None)
+    page["J1"], page["J2"] = "labels", "Billing"
+    book.save("sheet.xlsx")
+    with pytest.raises(UserError, match="has ticks, and labels"):
+        analysed(model, sheet="sheet.xlsx")
+
+
+def test_a_sample_of_two_crossed_columns_is_weighted_by_both(posts, model):
+    for n, row in enumerate(posts):
+        row |= {
+            "a": "Billing" in row["labels"] and n % 4 == 0,
+            "b": "Outage" in row["labels"] and n % 3 == 0,
+        }
+    write_csv("posts.csv", without_labels(posts))
+    cells = [
+        [row for row in posts if (row["a"], row["b"]) == (a, b)] for a in (0, 1) for b in (0, 1)
+    ]
+    write_csv(
+        "sheet.csv",
+        as_cells([row for own in cells for row in random.Random(0).sample(own, min(50, len(own)))]),
+    )
+    words = [model, "posts.csv", "--labelled", "sheet.csv", "--json", "--label", "Praise"]
+    said = json.loads(cli("analyse", *words, "--sampled-by", "a", "--sampled-by", "b").out)
+    for label, one in shares(analysed(model)).items():
+        assert one["interval"] == pytest.approx(shares(said)[label]["interval"])
+
+
 def test_unticked_boxes_are_no_answer(posts, model):
     cli("sample", "posts.csv", "-n", 60, "-o", "sheet.xlsx", "--taxonomy", model)
     gold = {row["id"]: row["labels"] or ["none"] for row in posts}
@@ -96,8 +163,9 @@ def test_unticked_boxes_are_no_answer(posts, model):
 
     page.delete_cols(3)
     book.save("sheet.xlsx")
-    with pytest.raises(UserError, match="rows have only zeros"):
-        analysed(model, sheet="sheet.xlsx")
+    for finished in (None, False):
+        with pytest.raises(UserError, match="rows have only zeros"):
+            analysed(model, sheet="sheet.xlsx", finished=finished)
     assert shares(analysed(model, sheet="sheet.xlsx", finished=True))["Billing"]["labelled"] == 60
 
 

@@ -36,7 +36,7 @@ def test_a_longer_workbook_keeps_its_formulas_values_and_whatever_else_it_had(po
     assert "xl/featurePropertyBag/checkboxes.xml" in zipfile.ZipFile("sheet.xlsx").namelist()
     page = openpyxl.load_workbook("sheet.xlsx").worksheets[0]
     assert (page["D2"].value, page["C5"].value, page["A10"].value) == ("=1*1", False, None)
-    assert [cell.value for cell in page[9][8:]] == [cell.value for cell in page[2][8:]]
+    assert [cell.value for cell in page[9][8:-1]] == [cell.value for cell in page[2][8:-1]]
     assert page["B9"].alignment.wrap_text
 
 

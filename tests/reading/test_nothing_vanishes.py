@@ -93,3 +93,30 @@ def test_excel_gets_no_cell_that_it_would_cut_or_miscount(model):
     for text in ("a word\x0c" * 4000, "a word " + "😀" * 17000):
         pd.DataFrame({"text": [text]}).to_parquet("in.parquet")
         assert "would cut" in refusal("predict", model, "in.parquet", "-o", "out.xlsx")
+
+
+def test_markdown_keeps_prose_that_looks_like_markup():
+    Path("a.md").write_text(
+        "---\nSpeaker: Ann\n\nShe began.\n\n---\n\n\tAn indented line.\n\nUse <select> to vote.\n\n"
+        "<article><h1>Pasted</h1><p>A quotation.</p></article>\n"
+    )
+    assert [one.text for one in read_examples("a.md")] == [
+        *("Speaker: Ann", "She began.", "An indented line.", "Use <select> to vote."),
+        *("Pasted", "A quotation."),
+    ]
+
+
+def test_a_headline_or_a_refrain_in_the_margin_is_no_running_head():
+    with PdfPages("a.pdf") as file:
+        for number in range(3):
+            page, lines = (
+                Figure(),
+                {0.95: f"They stole {20 + 7 * number} million!", 0.01: f"Page {number + 4}"},
+            )
+            for height, words in (
+                lines | dict.fromkeys((0.6, 0.3, 0.08), "Four more years!")
+            ).items():
+                page.text(0.1, height, words)
+            file.savefig(page)
+    text = " ".join(one.text for one in read_examples("a.pdf"))
+    assert (text.count("stole"), text.count("Four more"), text.count("Page")) == (3, 9, 0)

@@ -20,9 +20,10 @@ NOT_TEXT = """title, script, style, template, noscript, svg, nav, button, select
     a[href^="#footnote"], a[href^="#endnote"]"""
 AROUND_THE_TEXT = "header, footer"
 CONTENT = ["article", "main"]
+SWALLOWS = re.compile(r"<(title|select|textarea|script|style|template|button|nav|aside|iframe)>")
 DEEPEST = 2 * NESTING + 3  # a list and its item are two levels to the parser
 NEVER_READ = re.compile(r"word/(media|embeddings|fonts|charts)/")
-FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
+FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:(?:[\w-]+:.*|[ \t#].*|- .*)?\n)*?---\n")
 
 
 def of_html(source: Source) -> list[str]:
@@ -34,10 +35,14 @@ def of_markdown(source: Source) -> list[str]:
     with source.open() as stream:
         text = FRONT_MATTER.sub("", stream.read())
     check_marks(sum(map(text.count, "\n*_`[|<>")), "lines and signs of Markdown")
-    tokens = parser.enable(["table", "strikethrough"]).parse(text, about := dict[str, Any]())
+    parser.enable(["table", "strikethrough"]).disable("code")  # prose is often indented too
+    tokens = parser.parse(text, about := dict[str, Any]())
+    for token in (token for block in tokens for token in block.children or ()):
+        if token.type == "html_inline" and SWALLOWS.match(token.content):
+            token.type = "text"
     if any(token.level >= DEEPEST - 1 for token in tokens):  # the parser drops what is deeper
         raise Unreadable(f"has lists or quotations over {NESTING} levels deep. Flatten them")
-    return _paragraphs(parser.renderer.render(tokens, parser.options, about))
+    return _paragraphs(parser.renderer.render(tokens, parser.options, about), is_a_site=False)
 
 
 def of_word(source: Source) -> list[str]:
@@ -57,7 +62,7 @@ def of_word(source: Source) -> list[str]:
         raise
     except Exception:  # each of its parsers has errors of its own
         raise Unreadable("is damaged, or has a password. Save it again as .docx") from None
-    return _paragraphs(page.value)
+    return _paragraphs(page.value, is_a_site=False)
 
 
 def most_unpacked(source: Source) -> int:
@@ -70,7 +75,9 @@ def _tags(page: str | bytes) -> int:
     return page.count("<") - page.count("</")
 
 
-def _paragraphs(page: str | bytes, encoding: str | None = None) -> list[str]:
+def _paragraphs(
+    page: str | bytes, encoding: str | None = None, is_a_site: bool = True
+) -> list[str]:
     """If a page has one article with a headline, or marks its main part, only that is read."""
     soup = import_extra("bs4", EXTRA)
     import_extra("lxml", EXTRA)
@@ -86,7 +93,7 @@ def _paragraphs(page: str | bytes, encoding: str | None = None) -> list[str]:
         if len(headlined) == 1 and headlined[0].p
         else root.select_one("main, [role=main]")
     )
-    nodes = (main if main and main.get_text(strip=True) else root).descendants
+    nodes = (main if is_a_site and main and main.get_text(strip=True) else root).descendants
     pieces = (one for one in nodes if type(one) is soup.NavigableString or one.name == "br")
     blocks = groupby(pieces, lambda one: id(one.find_parent(BLOCKS)))
     texts = ("".join(map(_shown, own)) for _, own in blocks)

@@ -43,8 +43,7 @@ def paragraphs(source: Source) -> list[Paragraph]:
         )
     if scanned and lines:
         source.note(f"{len(scanned)} of its pages are pictures, such as page {scanned[0]}.")
-    heads = Counter(text for text, _ in {(_head(one), one.page) for one in lines if one.in_margin})
-    body = [one for one in lines if not (one.in_margin and heads[_head(one)] > 1)]
+    body = _without_heads(lines)
     found: list[Paragraph] = []
     for above, line in zip([None, *body], body, strict=False):
         if above and _goes_on(above, line):
@@ -106,8 +105,30 @@ def _in_letters(text: str) -> str:
     return GLYPH_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text)
 
 
-def _head(line: Line) -> str:
-    return re.sub(r"\d+", "", line.text)
+def _without_heads(lines: list[Line]) -> list[Line]:
+    """A running head comes again in a margin, but for its number. A refrain is inside too."""
+
+    def forms(line: Line) -> list[str]:
+        text, numbers = line.text, re.finditer(r"\d{1,6}", line.text)
+        return [
+            text,
+            *(
+                f"{text[: one.start()]}<{int(one[0]) - line.page}>{text[one.end() :]}"
+                for one in numbers
+            ),
+        ]
+
+    on_pages = {(form, one.page) for one in lines if one.in_margin for form in forms(one)}
+    in_margins = Counter(form for form, _ in on_pages)
+    inside = Counter(one.text for one in lines if not one.in_margin)
+    return [
+        one
+        for one in lines
+        if not (
+            one.in_margin
+            and max(in_margins[form] for form in forms(one)) > max(1, inside[one.text])
+        )
+    ]
 
 
 def _goes_on(above: Line, line: Line) -> bool:

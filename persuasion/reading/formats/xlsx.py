@@ -15,6 +15,7 @@ from openpyxl.utils.escape import unescape
 
 from persuasion.config.settings import FileLayout
 from persuasion.reading.formats import grids
+from persuasion.reading.names import OUR_SHEET
 from persuasion.reading.source import (
     CHUNK,
     XLSX_BYTES,
@@ -29,6 +30,7 @@ from persuasion.reading.source import (
 )
 
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+COLUMN, ATTRIBUTE = re.compile(rb"[<:]col ([^>]*)"), re.compile(rb'(\w+)="([^"]*)"')
 NEW_ROW = re.compile(rb"[<:](?:row|si)[ >]")
 NEVER_READ = re.compile(r"xl/(calcChain|pivotCache|media|drawings|charts|external|comments|embed)")
 DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, zlib.error)
@@ -55,6 +57,20 @@ def first_column(source: Source, sheet: str) -> set[str]:
                 f"its sheet {sheet!r}, which lists the labels, is gone. Give a taxonomy."
             )
         return {row.cells[0] for row in _rows(book[sheet], book[sheet]) if row.cells}
+
+
+def hidden_cells(source: Source, sheet: str) -> set[str]:
+    """Return the first cells of its hidden columns, among which are their names."""
+    with _opened(source) as (book, _), book[sheet]._get_source() as stream:
+        formats = (dict(ATTRIBUTE.findall(one)) for one in COLUMN.findall(stream.read(CHUNK)))
+        hidden = [
+            (int(one[b"min"]) - 1, int(one[b"max"]))
+            for one in formats
+            if one.get(b"hidden") in (b"1", b"true")
+        ]
+        return {
+            cell for ends in hidden for row in _top(book[sheet]) for cell in row.cells[slice(*ends)]
+        }
 
 
 @contextmanager
@@ -102,6 +118,8 @@ def _sheet(source: Source, book: Any, layout: FileLayout) -> str:
                 f"no sheet is called {layout.sheet!r}. Set `sheet` to one of {names}."
             )
         return layout.sheet
+    if OUR_SHEET in names:
+        return OUR_SHEET
     tops = {name: _top(book[name]) for name in names}
     filled = [name for name in names if tops[name]] or names[:1]
     headed = [name for name in filled if grids.find_header(tops[name], layout) is not None]

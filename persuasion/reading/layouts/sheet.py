@@ -1,5 +1,6 @@
 """A sample that someone is labelling: an empty cell is a row still to do, and `none` an answer."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,17 +25,18 @@ def read(table: Table) -> Table:
     keys = list(table.columns)
     is_our_workbook = any(repr(TITLE) in one for one in table.source.formats)
     is_ours = is_our_workbook or (any(map(is_drawn_from, keys)) and f"{LABELS} (yours)" not in keys)
-    if as_sheet or is_ours:  # checkboxes often run on to the end of their column
-        table = replace(table, rows=(row for row in table.rows if not _has_only_boxes(row.cells)))
+    if as_sheet or is_ours:
+        table = _without_other_rows(table)
     if table.naming is None or table.of_predictions:
         return table
     named = _label_columns(table, keys)
     is_given = layout.label_column or layout.level_columns
     if (as_sheet is not False or is_ours) and not is_given:
         filled = any(not is_blank(one.get(key)) for one in table.sample for key in named)
-        if (flags := ticks.columns(table, is_our_workbook)) and not (
-            filled and fold(named[0]) == LABELS
-        ):
+        flags, is_typed = ticks.columns(table, is_our_workbook), filled and fold(named[0]) == LABELS
+        if is_typed and is_ours and ticks.are_ticked(table, flags):
+            raise BadCell(f"it has ticks, and labels in {named[0]!r}. Rename that column.")
+        if flags and not is_typed:
             return ticks.read(table, flags, is_being_labelled=bool(as_sheet or is_ours))
     if len(named) > 1 or layout.level_columns:
         return _of_several_columns(table, named) if as_sheet or is_ours else table
@@ -97,10 +99,12 @@ def _of_several_columns(table: Table, columns: Sequence[str]) -> Table:
             return {key: "" for key, cell in cells.items() if _answer(table, cell, place) == []}
         if len(cells) < (layout.label_threshold or 0):
             raise table.source.error(too_few_answers(len(cells)), place)
-        said = list(map(fold, map(str, cells.values())))
-        if layout.label_threshold is None and len(set(said)) < len(said) and said[0] != NONE:
+        each = [set(map(fold, re.split("[;|]", str(cell)))) for cell in cells.values()]
+        said = [name for names in each for name in names - {NONE}]
+        is_twice = len(set(said)) < len(said) or (said and each[0] == {NONE})
+        if layout.label_threshold is None and is_twice:
             raise table.source.error(
-                "two columns give the same label, as two labellers would. Set `label_threshold` "
+                "its columns overlap or disagree, as two labellers would. Set `label_threshold` "
                 "to the number of them that must give a label; with 1, any one will do.",
                 place,
             )
@@ -115,13 +119,18 @@ def _of_several_columns(table: Table, columns: Sequence[str]) -> Table:
 def too_few_answers(answers: int) -> str:
     return (
         f"only {answers} answered here, so no label could reach `label_threshold`. Label the "
-        "text again, remove it, or settle on one answer for each text."
+        "text again, or give one person's answers, or the settled ones."
     )
 
 
-def _has_only_boxes(record: Record) -> bool:
-    filled = [cell for cell in record.values() if not is_blank(cell)]
-    return bool(filled) and all(str(cell).lower() == "false" for cell in filled)
+def _without_other_rows(table: Table) -> Table:
+    """Totals, and checkboxes or formulas that run on below the last text, are no rows of it."""
+    own = [key for key in table.columns if fold(key) in ("id", "text") or is_drawn_from(key)]
+
+    def is_a_row(record: Record) -> bool:
+        return sum(record.get(key) in (None, "") for key in own) < 2
+
+    return replace(table, rows=(row for row in table.rows if is_a_row(row.cells)))
 
 
 def _says_none(cell: Any) -> bool:

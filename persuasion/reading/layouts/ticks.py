@@ -10,26 +10,39 @@ from persuasion.reading.judged import USUAL_NAME as JUDGED
 from persuasion.reading.labels.blanks import Blanks, is_blank
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts.table import LeftOut, Table
-from persuasion.reading.names import fold
+from persuasion.reading.names import OUR_SHEET, fold
 from persuasion.reading.source import BadCell, Row
 
 LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
-TITLE, LEGEND = "texts to label", "descriptions"  # the two sheets of their workbooks
+TITLE, LEGEND = OUR_SHEET, "descriptions"  # the two sheets of their workbooks
 NOT_YET = LeftOut("no label yet")
 TICKS = ("y", "✓", "✔", "×", "х")  # the last is Cyrillic
 SELDOM = 1e-4
 
 
 def columns(table: Table, is_our_workbook: bool) -> list[str]:
-    """Return those that each stand for one label. Our workbooks list them on their second sheet."""
+    """Return those that each stand for one label. Our workbooks list them on their second sheet.
+
+    A column that was hidden and never ticked is as good as deleted.
+    """
     assert table.naming
     is_a_label: Callable[[str], bool] = table.naming.knows
-    if is_our_workbook and table.naming.infers:
-        from persuasion.reading.formats.xlsx import first_column
+    if not is_our_workbook:
+        found = [key for key in table.columns if fold(key) == NONE or is_a_label(key)]
+        return found if any(map(is_a_label, found)) else []
+    from persuasion.reading.formats.xlsx import first_column, hidden_cells
 
+    if table.naming.infers:
         is_a_label = first_column(table.source, LEGEND).__contains__
-    found = [key for key in table.columns if fold(key) == NONE or is_a_label(key)]
-    return found if is_our_workbook or any(map(is_a_label, found)) else []
+    unused = {key for key in hidden_cells(table.source, TITLE) if not are_ticked(table, [key])}
+    return [
+        key for key in table.columns if fold(key) == NONE or (is_a_label(key) and key not in unused)
+    ]
+
+
+def are_ticked(table: Table, flags: list[str]) -> bool:
+    cells = (record.get(key) for record in table.sample for key in flags)
+    return any(not is_blank(cell) and amount(cell) != 0 for cell in cells)
 
 
 def read(table: Table, flags: list[str], is_being_labelled: bool) -> Table:
@@ -68,7 +81,7 @@ def read(table: Table, flags: list[str], is_being_labelled: bool) -> Table:
                 answered, bare = answered + 1, bare + (not said[LABELS])
                 bare_at_the_end = bare_at_the_end + 1 if is_zeros else 0
             yield Row(place, record | said)
-        is_in_doubt = is_being_labelled and layout.finished is None
+        is_in_doubt = is_being_labelled and not layout.finished
         if is_in_doubt and is_improbable(bare_at_the_end, bare, answered):
             raise table.source.error(
                 f"its last {bare_at_the_end:,} rows have only zeros, as if nobody had reached "
