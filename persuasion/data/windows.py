@@ -11,6 +11,7 @@ from persuasion.execution.turns import pause
 BOUNDARIES = (re.compile(r"[.!?؟…]['\"”’»)]*\s+|[。！？\n]\s*"), re.compile(r"\s+"))
 SMALLEST_USUAL, LARGEST_USUAL = 200, 2000  # characters
 WELL_BEYOND, NEVER_LONG = 1.5, 500  # times the usual size, and characters
+MOST_DISCOUNT = 4  # with more, a clear label would be lost in a long text
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n|(?<=[.!?؟…。！？'\"”’»)])[^\S\n]*\n")
 LETTER = re.compile(r"[^\W\d_]")
 
@@ -54,6 +55,12 @@ def longest_whole(size: int) -> float:
     One that learnt from long documents reads as much as it can.
     """
     return max(WELL_BEYOND * size, NEVER_LONG) if size < LARGEST_USUAL else math.inf
+
+
+def discounted(scores: np.ndarray, length: int, longest: float) -> np.ndarray:
+    """Divide a window's odds by the texts that its own is worth, as each may pass by chance."""
+    divisor = min(max(length / longest, 1), MOST_DISCOUNT)
+    return scores / (scores + (1 - scores) * divisor) if divisor > 1 else scores
 
 
 def usual_size(texts: Sequence[str]) -> int:

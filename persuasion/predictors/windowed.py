@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from persuasion.data.examples import Split, in_chunks
-from persuasion.data.windows import LARGEST_USUAL, longest_whole, paragraphs, windows
+from persuasion.data.windows import LARGEST_USUAL, discounted, longest_whole, paragraphs, windows
 from persuasion.predictors import Predictor
 from persuasion.scoring.output import Output, Windows
 from persuasion.scoring.scores import Probabilities
@@ -83,7 +83,9 @@ class Windowed(Predictor):
             found = self.inner.infer(parts, words)
             for at, place in enumerate(chunk):
                 own = found.words[at] if found.words else None
-                yield _Window(*place, found.scores[at], own, found.reasons[at])
+                length = 0 if self.always else len(examples.texts[place[0]])
+                scores = discounted(found.scores[at], length, self._longest)
+                yield _Window(*place, scores, own, found.reasons[at])
 
     def _places(self, text: str) -> Iterator[tuple[int, int]]:
         """A model of short texts gets one paragraph at a time."""
