@@ -11,7 +11,7 @@ from persuasion.execution.turns import pause
 BOUNDARIES = (re.compile(r"[.!?؟…]['\"”’»)]*\s+|[。！？\n]\s*"), re.compile(r"\s+"))
 SMALLEST_USUAL, LARGEST_USUAL = 200, 2000  # characters
 WELL_BEYOND, NEVER_LONG = 1.5, 500  # times the usual size, and characters
-MOST_DISCOUNT = 3  # with more, a clear label would be lost in a long text
+MOST_DISCOUNT = 2  # with more, a model that is never very sure would find nothing in a long text
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n|(?<=[.!?؟…。！？'\"”’»)])[^\S\n]*\n")
 LETTER = re.compile(r"[^\W\d_]")
 

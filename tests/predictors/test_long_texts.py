@@ -60,7 +60,7 @@ def test_the_code_on_an_export_s_card_makes_the_same_windows(text, size, most):
     exec((RESOURCES / "usage/windows.md").read_text("utf-8").split("```")[1][6:], card := {})
     assert card["windows"](text, size, lambda part: len(part) <= most) == ours
     assert card["discounted"](0.5, text, size) == pytest.approx(score)
-    assert (score < 0.5) == (size < 2000 and len(text) > max(1.5 * size, 500)) and score > 0.24
+    assert (score < 0.5) == (size < 2000 and len(text) > max(1.5 * size, 500)) and score > 0.33
 
 
 def test_windows_and_marks_end_with_their_paragraph(models):
