@@ -137,7 +137,7 @@ LONG = "sun hat we on " * 210 + "We Cat on a hat."
 @pytest.fixture(scope="module")
 def short_sighted(corpus):
     """A tiny model finds a word only among a few others."""
-    return [*corpus, "head=evidence", "epochs=12", "model.max_length=16"]
+    return [*corpus, "head=evidence", "epochs=20", "model.max_length=16"]
 
 
 @pytest.fixture(scope="module")
