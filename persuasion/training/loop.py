@@ -25,6 +25,7 @@ from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import micro
 from persuasion.scoring.objective import epoch_key, objective_of
 from persuasion.training import batching, checkpoint
+from persuasion.training.checked_loss import CheckedLoss
 from persuasion.training.encoding import Encoded
 from persuasion.training.memory import TokenBudget
 from persuasion.training.scoring import score, score_examples
@@ -45,7 +46,8 @@ class Trainer:
         budget: TokenBudget,
         last_epoch: int | None = None,
     ) -> None:
-        self.model, self.loss, self.settings, self.budget = model, loss, settings, budget
+        self.model, self.settings, self.budget = model, settings, budget
+        self.loss = CheckedLoss(loss, settings.loss["name"], model.device)
         self.train = train
         self.piece_lengths = [len(text) for text in train.texts]
         self.lengths = np.bincount(train.owners, self.piece_lengths).astype(int).tolist()
@@ -57,7 +59,7 @@ class Trainer:
             for given, usual in ((train.weights, 1), (train.shifts, 0))
         )
         self.owners = torch.tensor(train.owners, device=model.device)
-        self.weights = model.trainable() | _weights_of(loss, self.targets)
+        self.weights = model.trainable() | self.loss.weights
         self.optimizer = make_optimizer(self.weights, settings)
         self.steps_per_epoch = math.ceil(len(self.train) / settings.effective_batch_size)
         self.scheduled = self.steps_per_epoch * settings.effective_epochs
@@ -152,11 +154,6 @@ class Trainer:
             logits, token_logits = self.model.with_tokens(batch)
             owners = self.owners[batch.examples]
             terms = self.loss(logits + self.shifts[owners], self.targets[owners].float())
-            if (shape := getattr(terms, "shape", ())) != logits.shape:
-                raise UserError(
-                    f"loss={self.settings.loss['name']} gives the shape {[*shape]}. Return a term "
-                    'for each text and label, as PyTorch\'s losses do with reduction="none".'
-                )
             terms = terms * self.term_weights[owners]
             if len(train.texts) > len(train):
                 terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
@@ -250,17 +247,6 @@ class Trainer:
 
     def _on_any_rank(self, flag: bool) -> bool:
         return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))
-
-
-def _weights_of(loss: Loss, targets: Tensor) -> dict[str, torch.nn.Parameter]:
-    """Return a loss's own parameters, which are trained with the model's."""
-    if isinstance(loss, torch.nn.Module):
-        own = loss.to(targets.device).named_parameters(prefix="loss")
-        return {name: weight for name, weight in own if weight.requires_grad}
-    some = targets[:2].float()
-    if getattr(loss(torch.zeros_like(some), some), "requires_grad", False):
-        raise UserError("The loss has parameters. To have them trained, return an nn.Module.")
-    return {}
 
 
 def make_optimizer(weights: dict[str, torch.nn.Parameter], settings: Settings) -> torch.optim.AdamW:
