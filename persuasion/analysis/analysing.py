@@ -79,11 +79,7 @@ class _Analysis:
     ) -> Findings:
         sheet = None
         if sheet_path:
-            sheet = labelled.read_sheet(
-                sheet_path, self.taxonomy, layout, self.model.decision.single
-            )
-            sheet.is_vouched_for = self.by_hand
-            guesses.refuse_output(sheet, self.taxonomy)
+            sheet = guesses.read_persons_sheet(sheet_path, self.model, layout, self.by_hand)
         elif self.sampled_by:
             raise UserError("--sampled-by tells how a sample was drawn. Give it with --labelled.")
         declared = [self.sampled_by] if self.sampled_by and self.sampled_by != WHOLE_FILE else []

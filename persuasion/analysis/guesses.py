@@ -5,31 +5,40 @@ from pathlib import Path
 
 import numpy as np
 
-from persuasion.analysis.labelled import Sheet
+from persuasion.analysis.labelled import Sheet, read_sheet
 from persuasion.analysis.lineage import known_to
 from persuasion.analysis.provenance import is_stamped
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import is_as_written
+from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy, known_in
 from persuasion.formats.sketch import hash_of_text
 from persuasion.inference.model import Model
+from persuasion.reading.layouts.sheet import DISPLACED_LABELS
 from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.scores import Probabilities
 
-PREDICTS_COLUMNS = ("probabilities", "evidence", "found_in", "labels (yours)")
+PREDICTS_COLUMNS = ("probabilities", "evidence", "found_in", DISPLACED_LABELS)
 JSON_LIST = re.compile(r'\[(".*")?\]')
 FEWEST_ROWS = 20  # that must show a sign which a person's labels could show by chance
 
 
-def refuse_output(sheet: Sheet, taxonomy: Taxonomy) -> None:
-    """Stop at a file that has the looks of what `predict` writes."""
+def read_persons_sheet(path: Path | str, model: Model, layout: FileLayout, by_hand: bool) -> Sheet:
+    """Read a sheet in the model's labels, and stop if it looks like the output of `predict`."""
+    sheet = read_sheet(path, model.taxonomy, layout, model.decision.single)
+    sheet.is_vouched_for = by_hand
+    _refuse_output(sheet, model.taxonomy)
+    return sheet
+
+
+def _refuse_output(sheet: Sheet, taxonomy: Taxonomy) -> None:
     if is_as_written(Path(sheet.path).expanduser(), "predict"):
         raise UserError(
             f"{sheet.path} is the output of `persuasion predict`, and has a model's guesses. "
             "Label a sample yourself: see `persuasion sample`."
         )
     names = {name.partition(": ")[0] for _, cells in sheet.rows[:1] for name in cells}
-    if is_stamped(sheet.rows) and PREDICTS_COLUMNS[-1] not in names:
+    if is_stamped(sheet.rows) and DISPLACED_LABELS not in names:
         return
     if own := [name for name in PREDICTS_COLUMNS if name in names]:
         _refuse(sheet, f"it has the column {own[0]!r}")

@@ -15,7 +15,8 @@ from openpyxl.utils.datetime import to_excel
 
 from persuasion.base.files import replacing
 from persuasion.data.tables import excel_cell, without_leftovers
-from persuasion.reading.layouts.ticks import LEGEND, TITLE
+from persuasion.reading.layouts.ticks import LEGEND
+from persuasion.reading.names import OUR_SHEET
 from persuasion.reading.rows import Cells
 
 HOW = "Type x under each label that a text has, or under `none`. An empty row is not yet labelled."
@@ -25,7 +26,7 @@ def write_new(path: Path, records: Sequence[Cells], choices: Mapping[str, str]) 
     """The labels stand right beside the text, and the other columns after them."""
     page, columns = (book := openpyxl.Workbook()).active, list(records[0])
     header = [*columns[:2], *choices, *columns[2:]]
-    page.title, page.freeze_panes = TITLE, "C2"
+    page.title, page.freeze_panes = OUR_SHEET, "C2"
     page.append([excel_cell(page, name, path) for name in header])
     page.row_dimensions[1].height = 150
     for cell in page[1]:
@@ -55,7 +56,7 @@ class Existing:
     def __init__(self, path: Path) -> None:
         with path.open("rb") as stream:
             book = openpyxl.load_workbook(stream, read_only=True)
-            page = book[TITLE] if TITLE in book else book.worksheets[0]
+            page = book[OUR_SHEET] if OUR_SHEET in book else book.worksheets[0]
             page.reset_dimensions()
             self.rows = list(page.iter_rows(values_only=True))
         self.path, self._part, self._epoch = path, page._worksheet_path, book.epoch

@@ -116,14 +116,17 @@ def files_under(folder: Path) -> Iterator[Path]:
     """
     root, reached = folder.resolve(), set[Path]()
 
+    def is_shown_inside(real: Path) -> bool:
+        return real.is_relative_to(root) and not any(
+            part.startswith(".") for part in real.relative_to(root).parts
+        )
+
     def is_new(path: Path) -> bool:
         if path.name.startswith((".", "__MACOSX")):
             return False
-        real = path.resolve() if path.is_symlink() else here / path.name
-        is_inside = real.is_relative_to(root) and not any(
-            part.startswith(".") for part in real.relative_to(root).parts
-        )
-        if (path.is_symlink() and is_inside) or real in reached or root.is_relative_to(real):
+        is_a_link = path.is_symlink()
+        real = path.resolve() if is_a_link else here / path.name
+        if (is_a_link and is_shown_inside(real)) or real in reached or root.is_relative_to(real):
             return False
         reached.add(real)
         return True

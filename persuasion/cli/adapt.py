@@ -46,7 +46,6 @@ def rate(text: str) -> float:
 def _adapt(options: argparse.Namespace) -> None:
     from persuasion.analysis import adapting, guesses
     from persuasion.analysis.kept_scores import all_scored
-    from persuasion.analysis.labelled import read_sheet
     from persuasion.reports import adaptation
 
     folder = options.output.expanduser()
@@ -61,9 +60,7 @@ def _adapt(options: argparse.Namespace) -> None:
     if folder.resolve().parent.is_relative_to(model.folder.resolve()):
         raise UserError(f"{folder} lies in the model itself. Give -o a folder elsewhere.")
     layout = arguments.layout_of(options)
-    sheet = read_sheet(options.sheet, model.taxonomy, layout, model.decision.single)
-    sheet.is_vouched_for = options.by_hand
-    guesses.refuse_output(sheet, model.taxonomy)
+    sheet = guesses.read_persons_sheet(options.sheet, model, layout, options.by_hand)
     if any(sheet.labelled.texts):
         guesses.refuse_echo(
             sheet, model, all_scored(model, sheet.labelled, options.any_language).scores

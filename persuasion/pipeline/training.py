@@ -96,10 +96,11 @@ def _reuse(plan: TrainingPlan, donor: Run, held_out: Mapping[str, Split], header
     log.info("Same training as %s: taking it from there.", donor.name)
     theirs = donor.record
     scored = {inputs: name for name, inputs in inputs_of(plan, theirs.splits).items()}
+    wanted = inputs_of(plan, header.splits)
     system: System | None = None
     outputs = {}
     for name, split in held_out.items():
-        if same := scored.get(inputs_of(plan, header.splits)[name]):
+        if same := scored.get(wanted[name]):
             outputs[name] = donor.output(same)
             if unanswered := theirs.splits[same].unanswered:
                 header.splits[name].unanswered = unanswered

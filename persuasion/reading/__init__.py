@@ -315,7 +315,6 @@ class Reading:
     def _joined(self, entries: list[Entry], reader: RecordReader) -> Iterator[Entry]:
         table, votes = self.table, self.layout.label_threshold is not None
         by_text = table.by_text and reader.columns.text is not None
-        least = (self.layout.label_threshold or 0) if self.as_sheet else 0
         if len({text if by_text else name for name, text, _ in entries}) == len(entries):
             return iter(entries)
         groups = joining.grouped(entries, by_text)
@@ -324,6 +323,7 @@ class Reading:
             votes or table.by_annotator or any(map(joining.add_to_each_other, groups))
         ):
             return iter(entries)
+        least = (self.layout.label_threshold or 0) if self.as_sheet else 0
         if few := [group for group in groups if len(group) < least]:
             raise BadCell(f"id {few[0][0][0]}: {sheet.too_few_answers(len(few[0]))}")
         self.has_joined = True

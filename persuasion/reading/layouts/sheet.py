@@ -11,11 +11,12 @@ from persuasion.reading.labels.blanks import is_blank
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts import ticks
 from persuasion.reading.layouts.table import LeftOut, Table
-from persuasion.reading.layouts.ticks import LABELS, NONE, NOT_YET, TITLE
-from persuasion.reading.names import USUAL, fold
+from persuasion.reading.layouts.ticks import LABELS, NONE, NOT_YET
+from persuasion.reading.names import OUR_SHEET, USUAL, fold
 from persuasion.reading.source import BadCell, Row
 
 DRAWN_FROM = "drawn_from"  # the column in which a sheet of ours describes its file
+DISPLACED_LABELS = f"{LABELS} (yours)"  # the input's column, in the output of `predict`
 NOES = ("-", "--", "0", "no", "nothing")
 
 
@@ -23,8 +24,8 @@ def read(table: Table) -> Table:
     """Our sheets always are. Any other file is one if it has both `none` and empty cells."""
     layout, as_sheet = table.layout, table.is_sheet
     keys = list(table.columns)
-    is_our_workbook = any(repr(TITLE) in one for one in table.source.formats)
-    is_ours = is_our_workbook or (any(map(is_drawn_from, keys)) and f"{LABELS} (yours)" not in keys)
+    is_our_workbook = any(repr(OUR_SHEET) in one for one in table.source.formats)
+    is_ours = is_our_workbook or (any(map(is_drawn_from, keys)) and DISPLACED_LABELS not in keys)
     if as_sheet or is_ours:
         table = _without_other_rows(table)
     if table.naming is None or table.of_predictions:
@@ -46,9 +47,8 @@ def read(table: Table) -> Table:
         if not any(_says_none(one.get(named[0])) for one in table.sample):
             blanks = any(is_blank(one.get(named[0])) for one in table.sample)
             return replace(table, may_be_unfinished=is_ours or (as_sheet is None and blanks))
-        if (
-            table.naming.infers and not is_ours
-        ):  # where no row is empty, `none` is a class like any other
+        # Where no row is empty, `none` is a class like any other.
+        if table.naming.infers and not is_ours:
             every = list(table.rows)
             table = replace(table, rows=iter(every))
             if not any(is_blank(row.cells.get(named[0])) for row in every):

@@ -14,7 +14,7 @@ from persuasion.reading.names import OUR_SHEET, fold
 from persuasion.reading.source import BadCell, Row
 
 LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
-TITLE, LEGEND = OUR_SHEET, "descriptions"  # the two sheets of their workbooks
+LEGEND = "descriptions"  # the second sheet of their workbooks
 NOT_YET = LeftOut("no label yet")
 TICKS = ("y", "✓", "✔", "×", "х")  # the last is Cyrillic
 SELDOM = 1e-4
@@ -34,7 +34,7 @@ def columns(table: Table, is_our_workbook: bool) -> list[str]:
 
     if table.naming.infers:
         is_a_label = first_column(table.source, LEGEND).__contains__
-    unused = {key for key in hidden_cells(table.source, TITLE) if not are_ticked(table, [key])}
+    unused = {key for key in hidden_cells(table.source, OUR_SHEET) if not are_ticked(table, [key])}
     return [
         key for key in table.columns if fold(key) == NONE or (is_a_label(key) and key not in unused)
     ]
