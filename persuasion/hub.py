@@ -13,7 +13,6 @@ from typing import Any
 
 from persuasion.base.errors import ModelUnavailable, UserError, some
 from persuasion.base.files import sha256_of
-from persuasion.execution.sharing import balance_cores
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 MODEL_SUFFIXES = {".safetensors", ".json", ".txt", ".model"}
@@ -64,6 +63,8 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
     import torch
     from transformers.utils import logging
 
+    from persuasion.execution.busy_cores import adjust_spinning
+
     logging.disable_progress_bar()
     # cuDNN's attention takes up to a second for each new shape, and ours are nearly all new.
     torch.backends.cuda.enable_cudnn_sdp(False)
@@ -88,7 +89,7 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
             f"{some(missing, 3)}. "
             "Copy or download it again, or make its config.json fit its weights."
         )
-    model.register_forward_pre_hook(balance_cores)
+    model.register_forward_pre_hook(adjust_spinning)
     return model
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 # Before torch loads: tiny models are slower on more threads, and tests run side by side.
 os.environ["OMP_NUM_THREADS"] = "1"
+# So that `precision=auto` is fp32 on every processor, as the tests' tolerances expect.
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 import pytest

@@ -18,6 +18,7 @@ import torch
 from persuasion.base.errors import UserError
 from persuasion.base.files import nearest_existing
 from persuasion.execution import hardware, locks
+from persuasion.execution.distributed import own_device
 from persuasion.inference.loading import load
 from persuasion.models.random import make_random_model
 from persuasion.pipeline import scheduler
@@ -56,7 +57,7 @@ class Checks:
 
     def device(self) -> str:
         hardware.require_usable_gpu()
-        hardware.require_working_kernels()
+        hardware.require_working_kernels(own_device())
         return f"torch computes on {hardware.device_kind()}"
 
     def file_locks(self) -> str:

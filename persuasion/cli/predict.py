@@ -90,8 +90,8 @@ def main(argv: list[str] | None = None) -> None:
     arguments.add_model(parser)
     parser.add_argument(
         "--precision",
-        choices=PRECISIONS,
-        help="default: as it was trained, if that is fast here",
+        choices=("auto", *PRECISIONS),
+        help="default: as it was trained, if that is fast here; auto is the quickest here",
     )
     arguments.add_layout(parser, "reading FILE")
     arguments.add_translator(parser)

@@ -33,7 +33,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--descriptions", type=Path, metavar="FILE", help="YAML: `label: a sentence`")
     add("--max-bytes", type=count, default=10**7, metavar="N", help="of a body; default: 10000000")
     add("--max-texts", type=count, default=5000, metavar="N", help="that may wait; default: 5000")
-    add("--precision", choices=PRECISIONS, default="fp32", help="default: fp32")
+    add("--precision", choices=("auto", *PRECISIONS), default="fp32", help="default: fp32")
     add("--ocr-script", metavar="X", help=arguments.LAYOUT_HELP["ocr_script"])
     arguments.add_model(parser)
     options = parser.parse_args(argv)

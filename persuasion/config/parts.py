@@ -1,5 +1,6 @@
 """Building a swappable piece (a system, head, loss, style, threshold rule or translator)."""
 
+import copy
 import inspect
 import pkgutil
 import typing
@@ -20,6 +21,11 @@ from persuasion.config.settings import CODE, EXTENDS, NOT_OPTIONS, Part, Setting
 
 def shipped(group: str, name: str) -> Part:
     """One of our own config files, for code that runs without Hydra."""
+    return copy.deepcopy(_read_shipped(group, name))
+
+
+@cache
+def _read_shipped(group: str, name: str) -> Part:
     return yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
 
 

@@ -246,7 +246,7 @@ class Settings:
     refit: bool = False  # after the folds, train on all of them together
     evaluate: bool = True  # false leaves every evaluation split out
     calibrate: bool = True  # its model's probabilities, where validation shows that this helps
-    # `auto` is bf16 on a GPU that has it; `int8` is for an encoder's frozen layers on a CPU
+    # `auto` is bf16 on a GPU or CPU that has it; `int8` is for an encoder's frozen layers on a CPU
     precision: Annotated[str, OneOf(("auto", *PRECISIONS))] = "auto"
 
     # The rest changes how a result is reached, and never the result.

@@ -1,9 +1,10 @@
 """From `data=` to a corpus."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import RESOURCES, digest
@@ -44,6 +45,7 @@ DEMO_CAVEAT = (
 WRITTEN_CAVEAT = (
     "Model-written and model-labelled: {}. Scores on such texts say little of real ones."
 )
+T = TypeVar("T")
 
 
 class Corpora:
@@ -51,9 +53,16 @@ class Corpora:
 
     def __init__(self) -> None:
         self._read: dict[str, Corpus] = {}
+        self._facts: dict[Hashable, Any] = {}
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return a fact about these corpora, which is computed the first time that it is wanted."""
+        if key not in self._facts:
+            self._facts[key] = compute()
+        return cast(T, self._facts[key])
 
     def get(self, settings: Settings) -> Corpus:
-        use = digest([asdict(settings.data), *(getattr(settings, key) for key in ARRANGEMENT)])
+        use = repr([settings.data, *(getattr(settings, key) for key in ARRANGEMENT)])
         use += digest(settings.system) if (no_texts := has_no_texts(settings)) else ""
         if use not in self._read:
             whole = described_corpus(settings) if no_texts else self.as_on_disk(settings.data)
@@ -61,7 +70,7 @@ class Corpora:
         return self._read[use]
 
     def as_on_disk(self, data: DataConfig) -> Corpus:
-        if (files := digest(asdict(replace(data, train_size=None)))) not in self._read:
+        if (files := repr(replace(data, train_size=None))) not in self._read:
             self._read[files] = load_corpus(data)
         return self._read[files]
 

@@ -312,7 +312,7 @@ class Corpus:
         seen = {SEEN: self.seen} if self.seen else {}
         return {"validation": self.validation, **seen, **self.evaluation}
 
-    @property
+    @cached_property
     def keeps_backslashes(self) -> bool:
         """Whether a backslash and n stand somewhere that are no line break."""
         splits = (self.all_train, *self.held_out.values())

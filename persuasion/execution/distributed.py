@@ -1,15 +1,15 @@
-"""The ranks that share a run."""
+"""This process among the ranks that share a run, and the device that it computes on."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from persuasion.base.errors import UserError
 from persuasion.execution.hardware import device_kind, rank_and_size
+from persuasion.execution.sharing import least_used_gpu
 
 # The ranks wait while the first translates, downloads, or waits for another command's training.
 # NCCL's own limit is ten minutes. A rank that dies is noticed by whatever started it.
@@ -31,20 +31,19 @@ def accelerator() -> Any:
     return made
 
 
+@cache
+def own_device() -> torch.device:
+    """Return the device on which this process puts its models: of several GPUs, the least used."""
+    if rank_and_size()[1] > 1:
+        return torch.device(accelerator().device)
+    if (kind := device_kind()) != "cuda":
+        return torch.device(kind)
+    # A program that has chosen another GPU than the first keeps its choice.
+    torch.cuda.set_device(index := torch.cuda.current_device() or least_used_gpu())
+    return torch.device(kind, index)
+
+
 def sum_over_ranks(values: Tensor) -> Tensor:
     from accelerate.utils import reduce
 
     return reduce(values, "sum") if accelerator().num_processes > 1 else values
-
-
-def sum_gradients(weights: Iterable[nn.Parameter]) -> None:
-    """Once an update. Unlike DDP, this lets a rank have no text, or retry its part alone."""
-    if accelerator().num_processes == 1:
-        return
-    sums = []
-    for weight in weights:
-        if weight.grad is None:
-            weight.grad = torch.zeros_like(weight)
-        sums.append(torch.distributed.all_reduce(weight.grad, async_op=True))
-    for pending in sums:
-        pending.wait()

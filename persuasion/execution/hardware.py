@@ -6,10 +6,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
 from persuasion.base.errors import UserError
+
+if TYPE_CHECKING:
+    import torch
 
 GPU_DRIVERS = ("nvidiactl", "kfd", "dxg", "nvmap")  # NVIDIA, AMD, WSL and Jetson
 ON_THE_CPU = "To train on the CPU instead, put CUDA_VISIBLE_DEVICES= before the command."
@@ -63,19 +67,21 @@ def device_kind() -> str:
 
 
 def real_precision(requested: str) -> str:
+    """Return the requested precision, or for `auto` the quickest one on this device."""
     if requested != "auto":
         return requested
-    if not may_have_a_gpu():
-        return "fp32"
-    return "bf16" if device_kind() == "cuda" and not emulates_bf16() else "fp32"
+    return "fp32" if device_kind() == "mps" or emulates_bf16() else "bf16"
 
 
 def emulates_bf16() -> bool:
-    """Then it is many times slower than fp32."""
+    """Return whether the device lacks instructions for bf16, which is then many times slower."""
     import torch
 
     if (kind := device_kind()) == "cpu":
-        return not (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+        has_them = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        # It is oneDNN that uses them, if torch was built with it and ONEDNN_MAX_CPU_ISA allows.
+        is_built = torch.backends.mkldnn.is_available()
+        return not (has_them and is_built and torch.ops.mkldnn._is_mkldnn_bf16_supported())
     return kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
 
 
@@ -101,12 +107,12 @@ def require_usable_gpu() -> None:
     )
 
 
-def require_working_kernels() -> None:
+def require_working_kernels(device: "torch.device") -> None:
     """CUDA also starts on a card that is too old or too new for torch's build."""
     import torch
 
     try:
-        torch.ones(1, device=device_kind()).add(1).item()
+        torch.ones(1, device=device).add(1).item()
     except RuntimeError as error:
         reason = str(error).partition("\n")[0]
         raise UserError(

@@ -184,6 +184,12 @@ class Result(Header):
         return {split: found for split, found in self.metrics.items() if split != hidden}
 
     @property
+    def precision(self) -> str | None:
+        """That in which it was computed, or None if its system has no choice of one."""
+        unnamed = "fp32" if self.training == {"by": "entailment"} else None
+        return self.identity["training"].get("precision", unnamed)
+
+    @property
     def is_early(self) -> bool:
         """Whether 0.1.0 made it."""
         return self.versions.get("persuasion") == FIRST_VERSION

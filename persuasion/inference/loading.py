@@ -93,6 +93,8 @@ def _system(
     system: System = parts.build(settings.system, settings, Taxonomy(description["taxonomy"]))
     system.remember = False  # predicting leaves no trace of the texts
     system.shared = shared
+    if not (precision or has_a_base):  # only a model that was made in fp32 has stored `auto`
+        system.auto_precision = "fp32"
     system.load(folder / WEIGHTS)
     return system
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from persuasion.models import freezing, shortcuts
 from persuasion.models.batch import Batch
+from persuasion.models.cpu_kernels import CpuKernels
 from persuasion.models.pretrained import first_position, is_decoder
 from persuasion.models.shortcuts import PACKABLE, active_rows, packed_inputs
 from persuasion.models.tokenizing import Tokens
@@ -28,6 +29,7 @@ class Backbone(nn.Module):
         self.width = self.token_width  # of a text's vector, and of its picture's if that joins
         self.joining: nn.Module | None = None
         self.causal = is_decoder(self.config)
+        self.fast = fast
         self.packs = fast and self.family in PACKABLE
         self.checkpoints = self.needs_every_token = False
         self._narrows = self._trains_rows = fast and self.family in shortcuts.BERT_LIKE
@@ -64,7 +66,9 @@ class Backbone(nn.Module):
 
     def checkpoint_gradients(self) -> None:
         """Keep only each layer's input, and compute the layer again in the backward pass."""
-        self.transformer.activation_checkpointing_enable({"use_reentrant": False})
+        self.transformer.activation_checkpointing_enable(
+            {"use_reentrant": False, "context_fn": lambda: (nullcontext(), self._kernels())}
+        )
         self.checkpoints = True
 
     def forward(self, batch: Batch) -> Tensor:
@@ -94,7 +98,12 @@ class Backbone(nn.Module):
             inputs = packed_inputs(batch, start, self.causal, dtype)
         else:
             inputs = {"attention_mask": (batch.owner < len(batch)).long()}
-        return self.transformer(input_ids=batch.tokens, **inputs).last_hidden_state
+        with self._kernels():
+            return self.transformer(input_ids=batch.tokens, **inputs).last_hidden_state
+
+    def _kernels(self) -> AbstractContextManager[object]:
+        trains_on_a_cpu = self.transformer.training and self.transformer.device.type == "cpu"
+        return CpuKernels() if self.fast and trains_on_a_cpu else nullcontext()
 
 
 def pool(states: Tensor, batch: Batch, kind: str) -> Tensor:

@@ -41,3 +41,8 @@ class Classifier(nn.Module):
     def autocast(self) -> torch.autocast:
         # Accelerate's own is fixed for a process, and a sweep may change precision.
         return torch.autocast(self.device.type, torch.bfloat16, self.compute == torch.bfloat16)
+
+    def unchanging_weights(self) -> torch.autocast:
+        """Return a block in which the weights are rounded to bf16 once, and not for each batch."""
+        # Torch keeps its rounded copies until the outermost block ends, even a disabled one.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=False)

@@ -63,16 +63,19 @@ class FrozenPart:
         """The weights are rounded when they are first needed, which with a cache may be never."""
         self._int8_samples = samples
 
-    def alone(self, batch: Batch) -> list[Tensor]:
-        """The states of each text in the batch."""
+    def on_host(self, batch: Batch) -> list[Tensor]:
+        """Return the states of each text in the batch, which leave the device in one copy."""
+        return list(self._computed(batch).cpu().split([len(text) for text in batch.texts]))
+
+    def _computed(self, batch: Batch) -> Tensor:
         if samples := self._int8_samples:
             rows = [[at] for at in range(len(samples))]
             seen = Batch.of(rows, samples, self.pad, self.transformer.device)
             compute_in_8_bits(self.layers, lambda: self._output(seen))
             self._int8_samples = ()
         output = self._output(batch)
-        flat = (output[0] if self._extras is not None else output).flatten(0, 1)
-        return list(flat[batch.owner.flatten() < len(batch)].split(batch.lengths.tolist()))
+        states = output[0] if self._extras is not None else output
+        return states[batch.owner < len(batch)]  # [tokens, D]
 
     def passed_over(self, batch: Batch) -> AbstractContextManager[None]:
         return self.giving(self._states(batch))
@@ -92,12 +95,13 @@ class FrozenPart:
     def _states(self, batch: Batch) -> Tensor:
         device = batch.tokens.device
         found = [self.known.get(text) if self.known else None for text in batch.texts]
-        if missing := [[at] for at, one in enumerate(found) if one is None]:
-            whole = len(missing) == len(batch)
-            rest = batch if whole else Batch.of(missing, batch.texts, self.pad, device)
-            for (at,), one in zip(missing, self.alone(rest), strict=True):
-                found[at] = one
-        joined = torch.cat([one.to(device) for one in found if one is not None])
+        missing = [[at] for at, states in enumerate(found) if states is None]
+        if len(missing) == len(batch):
+            joined = self._computed(batch)
+        else:
+            others = Batch.of(missing, batch.texts, self.pad, device) if missing else None
+            rest = iter(self.on_host(others) if others else ())
+            joined = torch.cat([next(rest) if kept is None else kept for kept in found]).to(device)
         states = joined.new_zeros(*batch.tokens.shape, joined.shape[1])
         states[batch.owner < len(batch)] = joined
         return states

@@ -2,6 +2,7 @@
 
 import copy
 import importlib.util
+from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -18,12 +19,20 @@ _bases: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
 
 def load_config(source: Pretrained, trust_remote_code: bool = False) -> Any:
+    read = _read_config_once if source.revision else _read_config  # a folder may be edited
+    return copy.deepcopy(read(source, trust_remote_code))
+
+
+def _read_config(source: Pretrained, trust_remote_code: bool) -> Any:
     from transformers import AutoConfig
 
     with loading(source.name):
         return AutoConfig.from_pretrained(
             source.name, revision=source.revision, trust_remote_code=trust_remote_code
         )
+
+
+_read_config_once = lru_cache(maxsize=16)(_read_config)
 
 
 def cut_config(source: Pretrained, model: ModelConfig) -> Any:

@@ -1,22 +1,45 @@
-"""Linear layers that compute in 8 bits, with a scale for each token.
+"""Linear layers that no longer train, and so can keep their weights rounded: to bf16, or to 8 bits.
 
-The usual dynamic scheme has one scale for a whole batch, which a few large features set. It loses
-the small ones, and lets a text's score depend on its neighbours. Here each feature is also centred
-and evened out first, by its range on sample texts.
+The usual dynamic scheme for 8 bits has one scale for a whole batch, which a few large features set.
+It loses the small ones, and lets a text's score depend on its neighbours. Here each token has a
+scale, and each feature is first centred and evened out, by its range on sample texts.
 """
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 LEVELS, ZERO = 127, 128
 WEIGHT_LEVELS = 63  # with more, sums overflow on processors without VNNI
 SMOOTHING = 0.5  # how much of a feature's range moves into the weights (Xiao et al., 2023)
 AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float, "none", [], "")  # unscaled, and no activation
+
+
+class Bf16Product:
+    """Gives what autocast gives, which would round the weights again for every batch."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        self.layer = layer
+
+    @cached_property
+    def rounded(self) -> list[Tensor]:
+        return [weight.detach().bfloat16() for weight in self.layer.parameters()]
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, *self.rounded)
+
+
+def keep_in_bf16(module: nn.Module, goes_on_training: bool) -> None:
+    """Round the linear layers that will not change, each once, when it is first used."""
+    for layer in module.modules():
+        if type(layer) is nn.Linear and not (goes_on_training and layer.weight.requires_grad):
+            layer.forward = Bf16Product(layer)  # type: ignore[method-assign, assignment]
 
 
 class Range(NamedTuple):

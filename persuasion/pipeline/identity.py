@@ -9,7 +9,6 @@ from persuasion.config.settings import CODE, USUAL_METRIC, Part, Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Corpus, Example, Split
 from persuasion.data.styles import takes_written_breaks
-from persuasion.execution import hardware
 from persuasion.formats.early_runs import reads_long_texts_alike
 from persuasion.formats.hashes import cell_identity, part_identity
 from persuasion.hub import locate
@@ -98,8 +97,10 @@ def _code_of(part: Part) -> dict[str, str]:
     return {CODE: part[CODE]} if CODE in part else {}
 
 
-def training_key(identity: dict[str, Any], system: System, train: Split, validation: Split) -> str:
-    """Of styled splits. Validation counts, since it picks the epoch."""
+def learnt_inputs(
+    identity: dict[str, Any], system: System, train: Split, validation: Split
+) -> list[Any]:
+    """Return what a training sees of these styled splits. Validation picks the epoch."""
     seen: list[Any] = [
         [inputs_hash(system, split), [sorted(labels) for labels in split.gold]]
         for split in (train, validation)
@@ -112,7 +113,7 @@ def training_key(identity: dict[str, Any], system: System, train: Split, validat
         seen.append([[one.judged, list(map(_how_it_counts, one))] for one in (train, validation)])
     if "teacher" in identity["training"] and (train.translations or train.sources):
         seen.append([train.texts, train.translations])  # the teacher may tell more apart
-    return digest([identity["training"], seen])
+    return seen
 
 
 def _how_it_counts(one: Example) -> Any:
@@ -134,6 +135,7 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
     if not ours or rests_on_more or parts.options(settings.translate):
         return None
     wanted = cell_identity(settings) | {"data": None}
+    found = []
     for run in whole_runs(settings.output_folder):
         if run.is_ensemble:
             continue
@@ -150,8 +152,8 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
                 has_texts_beyond_training(settings, corpora)
             )
             if same_data and same_spans and _would_train_alike(settings, identity["training"]):
-                return run
-    return None
+                found.append(run)
+    return found[0] if len(found) == 1 else None  # else there is one in each precision
 
 
 def _keeps_backslashes(settings: Settings, corpus: Corpus) -> bool:
@@ -163,7 +165,6 @@ def _would_train_alike(settings: Settings, training: dict[str, Any]) -> bool:
     now: dict[str, Any] = {}
     if "model" in training:
         now["model"] = locate(settings.model.name, settings.model.revision).fingerprint
-        now["precision"] = hardware.real_precision(settings.precision)
         now["quantized"] = settings.model.quantize and find_spec("bitsandbytes") is not None
     for role in training.keys() & {"embedder", "ner"}:
         now[role] = locate(settings.system[role]).fingerprint

@@ -15,6 +15,7 @@ from persuasion.pipeline.ensembles import EnsemblePlan
 from persuasion.pipeline.identity import find_finished
 from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Plan, Request
+from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import NEEDED_BY, SINGLE_RUN, Run, tidy
@@ -38,7 +39,10 @@ def run(settings: Settings) -> Run | None:
         log.info("This run is already finished.")
         request.tracker.mirror(found)
     else:
-        plan = TrainingPlan(settings, corpora)
+        precision, plan = PrecisionChoice(settings.output_folder), TrainingPlan(settings, corpora)
+        if rank == 0:
+            precision.prefer_begun([plan])
+        plan = precision.choose(plan, request.needs_weights)
         if rank > 0:
             several_ranks.follow(plan)
             return None

@@ -8,7 +8,6 @@ from persuasion.config.parts import require_as_sent
 from persuasion.config.settings import Settings
 from persuasion.execution import ranks
 from persuasion.execution.hardware import rank_and_size
-from persuasion.execution.sharing import CoreShare
 from persuasion.pipeline import training
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -25,6 +24,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
     job = {
         "settings": asdict(plan.settings),
         "remarks": list(plan.remarks),
+        "auto_precision": plan.auto_precision,
         "request": [request.needs_weights, request.sweep],
         "tracking": request.tracker.enabled and not request.tracker.failure,
     }
@@ -35,14 +35,13 @@ def follow(plan: TrainingPlan) -> None:
     """All that a rank above 0 does."""
     trainings = {one.hash: one for one in plan.walk() if isinstance(one, TrainingPlan)}
     for invited in map(trainings.__getitem__, ranks.invitations()):
-        with CoreShare():
-            invited.new_system().fit(*training.arguments_of_fit(invited))
+        invited.new_system().fit(*training.arguments_of_fit(invited))
         training.free_memory()
 
 
 def _on_each_rank(job: dict[str, Any], tell: Callable[[Any], None]) -> None:
     require_as_sent((settings := Settings.from_dict(job["settings"])).parts.values())
-    plan = TrainingPlan(settings, remarks=job["remarks"])
+    plan = TrainingPlan(settings, remarks=job["remarks"], auto_precision=job["auto_precision"])
     if rank_and_size()[0] > 0:
         return follow(plan)
     with ranks.leading():

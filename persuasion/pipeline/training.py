@@ -19,7 +19,6 @@ from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.data.examples import Split
 from persuasion.execution import ranks
-from persuasion.execution.sharing import CoreShare
 from persuasion.execution.signals import HeldSignals, exit_as_error
 from persuasion.execution.usage import Usage
 from persuasion.formats import sketch
@@ -55,7 +54,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
     if not (donor := run_to_reuse(plan, header.splits, request.needs_weights)):
         plan.system.check_machine()
     in_work, shown = run.in_work(header.settings.to_dict()), request.tracker.running(run, header)
-    with in_work, shown, CoreShare(), Usage() as cost, ExitStack() as until_committed:
+    with in_work, shown, Usage() as cost, ExitStack() as until_committed:
         if donor:
             outputs, facts = _reuse(plan, donor, held_out, header)
         else:

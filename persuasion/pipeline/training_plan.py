@@ -1,15 +1,17 @@
 """The plan of a training: its data, its hashes and its folder. No weights are loaded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import BaseFileLock
 
 from persuasion import hub
+from persuasion.base.errors import UserError
 from persuasion.base.files import digest
 from persuasion.config import parts
 from persuasion.config.settings import Settings
@@ -30,17 +32,28 @@ from persuasion.scoring.output import Output
 from persuasion.systems.base import System
 
 LONGEST_NAME = 150
+# No system of ours reads its texts differently for these settings.
+NOT_IN_READING = ("seed", "lr", "epochs", "batch_size", "recipe", "loss", "threshold", "given")
+T = TypeVar("T")
 
 Untranslated = dict[str, dict[str, str]]  # by split and id, the reason
 
 
 class TrainingPlan(Plan):
-    """`remarks` are words for the folder's name, beyond the usual choices."""
+    """`remarks` are words for the folder's name, beyond the usual choices.
+
+    `auto_precision` is what `precision=auto` means, which by default is for this machine to say.
+    """
 
     def __init__(
-        self, settings: Settings, corpora: Corpora | None = None, remarks: Sequence[str] = ()
+        self,
+        settings: Settings,
+        corpora: Corpora | None = None,
+        remarks: Sequence[str] = (),
+        auto_precision: str | None = None,
     ) -> None:
         self.remarks, self.corpora = remarks, corpora or Corpora()
+        self.auto_precision, self._asked = auto_precision, settings
         settings = recipes.with_recipe(checks.check_settings(settings), self.corpora)
         self.settings, self.output_dir = settings, settings.output_folder
         self.corpus = corpus = self.corpora.get(settings)
@@ -50,12 +63,13 @@ class TrainingPlan(Plan):
         checks.check_abilities(settings, system, corpus)
 
         translation = translator.identity() if (translator := self.translator) else None
-        windows = long_texts.in_windows(settings, system, self.corpora)
+        windows = self._remembered(
+            "windows", lambda: long_texts.in_windows(settings, system, self.corpora)
+        )
         self.teacher: TrainingPlan | None = None
         if settings.teacher.model:
-            self.teacher = TrainingPlan(
-                teachers.settings_of_teacher(settings, self.corpora), self.corpora
-            )
+            teaching = teachers.settings_of_teacher(settings, self.corpora)
+            self.teacher = TrainingPlan(teaching, self.corpora, (), auto_precision)
         planned = self.teacher.identity if self.teacher else None
         self.identity: dict[str, Any] = identity.run_identity(
             settings, system, corpus, translation, leaks.teacher_of(settings), planned, windows
@@ -71,17 +85,35 @@ class TrainingPlan(Plan):
             return leaks.check_finished(settings, self.corpora)
         if self._reads_only_text:
             checks.check_texts(corpus)
-        for need in self._sources:
-            need.plan.is_done(needs_weights=True)
+        if self._sources and not (self.twin and self.twin.run.finished):
+            for need in self._sources:
+                need.plan.is_done(needs_weights=True)
 
     @property
     def hash(self) -> str:
         return digest(self.identity)
 
+    @property
+    def precision(self) -> str:
+        return self.system.wanted_precision
+
+    @cached_property
+    def twin(self) -> "TrainingPlan | None":
+        """The plan in the other precision that `auto` can mean, if it is open which is meant."""
+        is_open = self.settings.precision == "auto" and not self.auto_precision
+        if is_open and self.system.has_precisions:
+            other = "fp32" if self.precision == "bf16" else "bf16"
+            with suppress(UserError):  # it is unfinished, and can no longer be made
+                twin = TrainingPlan(self._asked, self.corpora, self.remarks, other)
+                return twin if twin.hash != self.hash else None
+        return None
+
     @cached_property
     def needs(self) -> list[Need]:
         each = refitting.fold_settings(self.settings)
-        folds = (TrainingPlan(settings, self.corpora, self.remarks) for settings in each)
+        folds = (
+            TrainingPlan(fold, self.corpora, self.remarks, self.auto_precision) for fold in each
+        )
         teacher = [Need("teacher", self.teacher)] if self.teacher else []
         return [*self._sources, *(Need("fold", plan) for plan in folds), *teacher]
 
@@ -145,7 +177,9 @@ class TrainingPlan(Plan):
         return files if ours and not trusted else None
 
     def new_system(self) -> System:
-        return parts.build(self.settings.system, self.settings, self.corpus.taxonomy)
+        system: System = parts.build(self.settings.system, self.settings, self.corpus.taxonomy)
+        system.auto_precision = self.auto_precision
+        return system
 
     @property
     def run(self) -> Run:
@@ -233,8 +267,17 @@ class TrainingPlan(Plan):
 
     @cached_property
     def training_key(self) -> str:
-        train, validation = self.styled(self.corpus.all_train), self.styled(self.corpus.tuning)
-        return identity.training_key(self.identity, self.system, train, validation)
+        def learnt() -> list[Any]:
+            train, validation = self.styled(self.corpus.all_train), self.styled(self.corpus.tuning)
+            return identity.learnt_inputs(self.identity, self.system, train, validation)
+
+        return digest([self.identity["training"], self._remembered("learnt", learnt)])
+
+    def _remembered(self, name: str, compute: Callable[[], T]) -> T:
+        """Compute a fact about the texts once for all the plans that read them alike."""
+        ignored = NOT_IN_READING if parts.is_ours(self.settings.system) else ()
+        reading = repr([value for key, value in vars(self.settings).items() if key not in ignored])
+        return self.corpora.remembered((name, reading), compute)
 
     def same_training(self) -> list[Run]:
         """The finished runs that have its weights, or had them."""

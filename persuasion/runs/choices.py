@@ -95,6 +95,7 @@ def _choices(
         if not is_ours(part):  # before 0.3.0, a run did not record its code
             found.setdefault(f"{group}.{CODE}", "unknown")
     found |= {"vision": "none", "teacher": "none", "weights": "equal", **axes}
+    found |= {"precision": "fp32"} if system.endswith(".ZeroShot") else {}  # it names only bf16
     found |= {"precision": training["precision"]} if "precision" in training else {}
     found |= {"model used": str(training["model"])} if "model" in training else {}
     found |= {"server": training["server"]} if "server" in training else {}

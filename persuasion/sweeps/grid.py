@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import cached_property
 
 from persuasion.base.console import counted, explain_and_log, log
@@ -18,6 +17,7 @@ from persuasion.formats.hashes import cell_identity
 from persuasion.pipeline.checks import refuse_idle_settings
 from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Request
+from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.scheduler import Busy, finish
 from persuasion.pipeline.training import free_memory
@@ -31,7 +31,10 @@ SPARE_BYTES = 5 * 10**9
 
 
 class Grid:
-    """`here` says whether this machine trains, or one that a launcher finds."""
+    """`here` says whether this machine trains, or one that a launcher finds.
+
+    `precision` is that in which the sweep began, where another process has checked it.
+    """
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class Grid:
         settings: Sequence[Settings],
         arguments: Sequence[str] = (),
         here: bool = True,
+        precision: str | None = None,
     ) -> None:
         self._corpora = Corpora()
         refuse_idle_settings(settings)
@@ -55,7 +59,8 @@ class Grid:
         )
         self.tracker = Tracker(self.settings.tracking)
         self.in_work = ExitStack()  # holds the sweep's sign, from when it has passed its check
-        self._plans: dict[int, list[TrainingPlan]] = {}
+        self._plans: dict[int, TrainingPlan] = {}
+        self.precision = PrecisionChoice(self.settings.output_folder, here, precision)
 
     def run(self, send: Callable[[list[int]], None] | None = None) -> None:
         """Check, train what is missing, and settle whose weights stay. `send` trains elsewhere."""
@@ -89,22 +94,16 @@ class Grid:
 
     def check(self) -> None:
         """Before any training: bad settings or data stop all; a missing model stops its cells."""
-        unavailable: dict[str, str] = {}
-        reported = set()
-        for number, cell in enumerate(self.manifest.cells):
-            models = digest([cell.settings[key] for key in ("system", "model", "translate")])
+        available, reported = self._plan_available_cells(), set()
+        self.precision.prefer_begun(map(self._own_plan, available))
+        for number in available:
+            cell, run = self.manifest.cells[number], (plan := self.plan(number)).run
             try:
-                if models in unavailable:
-                    raise ModelUnavailable(unavailable[models])
-                plan = self.plan(number)
-                run = plan.run
                 key = run.record.training_key if run.readable else plan.training_key
-                if self.here and not run.finished and not plan.same_training():
+                if self.here and not run.finished and key not in self.precision.trainings:
                     plan.system.check_machine()
             except ModelUnavailable as error:
                 cell.state, cell.reason = "unavailable", str(error)
-                if number not in self._plans:  # else it is there, and only too large to train
-                    unavailable[models] = str(error)
                 continue
             cell.run, cell.training_key = run.name, key
             cell.state = "done" if run.readable else "pending"
@@ -112,32 +111,44 @@ class Grid:
                 reported.add(plan.identity["data"])
                 log.info("\n".join(data_report(plan)))
 
-    def plan(self, number: int) -> TrainingPlan:
-        """Of the cell's plans, the one that has come furthest."""
-        plans = self.plans(number)
-        return max(plans, key=lambda plan: (plan.run.finished, plan.run.checkpoint.exists()))
+    def _plan_available_cells(self) -> list[int]:
+        """Return the cells whose models can be had, and mark the others as unavailable."""
+        reasons: dict[str, str] = {}
+        available = []
+        for number, cell in enumerate(self.manifest.cells):
+            models = digest([cell.settings[key] for key in ("system", "model", "translate")])
+            try:
+                if models in reasons:
+                    raise ModelUnavailable(reasons[models])
+                self._own_plan(number)
+                available.append(number)
+            except ModelUnavailable as error:
+                cell.state, cell.reason = "unavailable", reasons.setdefault(models, str(error))
+        return available
 
-    def plans(self, number: int) -> list[TrainingPlan]:
-        """There are two if another machine is to say what `precision=auto` means."""
+    def plan(self, number: int, needs_weights: bool = False) -> TrainingPlan:
+        """Return the cell's plan, in the precision in which it has come furthest."""
+        return self.precision.choose(self._own_plan(number), needs_weights)
+
+    def plan_for_any_machine(self, number: int) -> TrainingPlan:
+        """Return the cell's plan in bf16 if it has one, whose hashes name its job on a cluster."""
+        plan = self._own_plan(number)
+        return plan.twin if plan.twin and plan.twin.precision == "bf16" else plan
+
+    def _own_plan(self, number: int) -> TrainingPlan:
         if number not in self._plans:
-            settings, remarks = self.all_settings[number], axes.remarks(self.varied(number))
-            precisions = [settings.precision]
-            if not self.here and precisions == ["auto"]:
-                precisions = ["bf16", "fp32"]
-            self._plans[number] = [
-                TrainingPlan(replace(settings, precision=one), self._corpora, remarks)
-                for one in precisions
-            ]
+            remarks = axes.remarks(self.varied(number))
+            self._plans[number] = TrainingPlan(self.all_settings[number], self._corpora, remarks)
         return self._plans[number]
 
     def run_cell(self, number: int, wait: bool = True) -> None:
         """Run one cell and note its outcome. Only `Busy` and a stop signal get out."""
         state, reason, run = "done", None, None
         try:
-            plan = self.plan(number)
             with self.manifest.editing():
                 wanted = number in keep.lacking_weights(self.manifest, self.settings.keep)
             need_weights = wanted or self.settings.keep == "all"
+            plan = self.plan(number, need_weights)
             run = finish(plan, Request(self.tracker, need_weights, self.manifest.hash, waits=wait))
         except Busy:
             raise

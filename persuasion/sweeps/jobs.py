@@ -31,17 +31,18 @@ def cell_jobs(grid: Grid, cells: Sequence[int]) -> list[Job]:
     """Cells with the same training share a job, since one would only wait for the other."""
     together: dict[str | None, list[int]] = {}
     for cell in cells:
-        together.setdefault(grid.plans(cell)[0].training_key, []).append(cell)
+        together.setdefault(grid.plan_for_any_machine(cell).training_key, []).append(cell)
     work = {
         "sweep": grid.manifest.name,
         "arguments": grid.manifest.arguments,
         "settings": list(map(asdict, grid.all_settings)),
         "overrides": grid.overrides,
+        "precision": grid.precision.preferred,
     }
     return [
         Job(
             f"cell {'+'.join(str(cell + 1) for cell in own)}",
-            " ".join(grid.plans(cell)[0].hash for cell in own),
+            " ".join(grid.plan_for_any_machine(cell).hash for cell in own),
             own,
             work | {"cells": own, "own_parts": _own_parts(grid.all_settings[n] for n in own)},
         )
@@ -95,7 +96,9 @@ def perform(work: Work, tracking: bool = True) -> None:
         search.work(work["wait"])
         return
     every = list(map(Settings.from_dict, work["settings"]))
-    grid = Grid(work["sweep"], work["overrides"], every, work["arguments"])
+    grid = Grid(
+        work["sweep"], work["overrides"], every, work["arguments"], True, work.get("precision")
+    )
     grid.tracker.enabled &= tracking
     for cell in work["cells"]:
         grid.run_cell(cell)

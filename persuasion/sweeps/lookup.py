@@ -44,8 +44,9 @@ def load(
     """Open a saved model, an ONNX export or a hub id, or a run or an ensemble by any of its names.
 
     A model that would import code from outside persuasion, or read files outside its folder,
-    needs `trust_code=True`. It computes in `precision`: fp32, bf16, or int8 for frozen layers.
-    By default that is as it was trained, but fp32 on a device without instructions for that.
+    needs `trust_code=True`. It computes in `precision`: fp32, bf16, int8 for frozen layers, or
+    auto for the quicker of the first two. By default that is as it was trained, but fp32 on a
+    device without instructions for that.
     """
     from persuasion.inference import loading
 

@@ -1,7 +1,7 @@
 """A search: its design, and a worker that runs trials until none is left."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from persuasion.formats.hashes import significant
 from persuasion.pipeline.checks import refuse_idle_settings
 from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Request
+from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.scheduler import finish
 from persuasion.pipeline.training import free_memory
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -93,10 +94,25 @@ class Design(NamedTuple):
 
         sampler = {k: v for k, v in significant(options.search).items() if k not in NOT_IN_THE_HASH}
         shape = {key: one if isinstance(one, list) else asdict(one) for key, one in space.items()}
-        own_hash = digest([shape, sampler, sorted(plan.hash for plan in plans)])
-        names = (plans[0].output_dir, composer.sweep_name or "search", own_hash)
-        described = (options.search, composer.config_dir, plans[0].settings.objective)
-        study = Study(*names, space, fixed, repeats, *described)
+        names = (plans[0].output_dir, composer.sweep_name or "search")
+        objective = plans[0].settings.objective
+
+        def study_of(probed: Iterable[TrainingPlan]) -> Study:
+            own_hash = digest([shape, sampler, sorted(plan.hash for plan in probed)])
+            return Study(
+                *names,
+                own_hash,
+                space,
+                fixed,
+                repeats,
+                options.search,
+                composer.config_dir,
+                objective,
+            )
+
+        study, twin = study_of(plans), study_of(plan.twin or plan for plan in plans)
+        if twin.path.exists() and not study.path.exists():  # begun in the other precision
+            study = twin
         if here and not study.path.exists():
             for plan in plans:
                 plan.system.check_machine()
@@ -202,10 +218,19 @@ class Search:
             log.error("Trial %d failed: %s", attempt.number, reason)
             attempt.give_up(reason, failed=True)
 
+    def runs(self) -> Iterator[Run]:
+        """Yield the finished runs of all trials, from the first."""
+        return (run for trial in self.study.trials() for run in self.study.finished_runs(trial))
+
+    def _precision_so_far(self) -> str | None:
+        return next(filter(None, (run.record.precision for run in self.runs())), None)
+
     def _run(self, attempt: Attempt, repeat: axes.Overrides) -> Run:
         settings, _ = self.composer.cell(self.study.fixed | attempt.overrides | repeat)
         settings.output_dir = str(self.study.output_dir)  # even if it holds `${now:…}`
         plan = TrainingPlan(settings, self._corpora, axes.remarks(attempt.overrides))
+        precision = PrecisionChoice(plan.output_dir, preferred=self._precision_so_far())
+        plan = precision.choose(plan, settings.keep == "all")
         attempt.begin(plan.run.name)
         anothers_work = plan.run.checkpoint.exists() and not attempt.resumed
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from persuasion.base.console import plain_table
+from persuasion.pipeline.precision import mixed_precisions
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import data_versions
 from persuasion.runs.overview import NO_BETTER, beats_the_constant, data_remarks
@@ -28,8 +29,10 @@ def of_grid(grid: Grid) -> None:
     manifest = grid.manifest
     first_of: dict[str, int] = {}
     versions, tables = data_versions(manifest.runs()), dict[str, Section]()
+    is_auto = [cell for cell in manifest.cells if cell.settings["precision"] == "auto"]
+    of_auto = filter(None, map(manifest.run_of, is_auto))
     metrics = list(dict.fromkeys(one.objective for one in grid.all_settings))
-    shown = score_names(*metrics)
+    shown, mixed = score_names(*metrics), mixed_precisions(of_auto)
     for number, cell in enumerate(manifest.cells, 1):
         scores, notes = ["-"] * (2 + len(shown)), [cell.state.upper()]
         if (run := manifest.run_of(cell)) and run.record.scored:
@@ -41,6 +44,7 @@ def of_grid(grid: Grid) -> None:
         if run and cell.state == "done":
             first = first_of.setdefault(run.record.training_key, number)
             notes = [f"same training as {first}"] if first != number else []
+            notes += [run.record.precision] if mixed and run.record.precision else []
             notes += ["weights"] if run.has_weights else []
             notes += [] if beats_the_constant(run.ranked_record) else [NO_BETTER]
         key, title = _scored_on(run, versions) if run else ("", "Without a result")
@@ -59,6 +63,8 @@ def of_grid(grid: Grid) -> None:
     for number, cell in enumerate(manifest.cells, 1):
         if (run := manifest.run_of(cell)) and run.record.threshold_note:
             print(f"Cell {number}: {run.record.threshold_note}")
+    if mixed:
+        print(mixed)
     if grid.awaited_splits and len(manifest.cells) > 1:
         print(keep.while_awaiting(grid.awaited_splits))
     _point_onwards(manifest.runs(), manifest.path, grid.settings.tracking)
@@ -85,6 +91,8 @@ def of_search(search: Search, goes_on: bool) -> None:
     failed = [trial for trial in trials[search.earlier_trials :] if trial.state == "failed"]
     for trial in failed:
         print(f"Trial {trial.number} failed: {trial.reason}")
+    if "precision" not in study.space and (mixed := mixed_precisions(search.runs())):
+        print(mixed)
     if best := study.best():
         if not any(beats_the_constant(run.ranked_record) for run in study.finished_runs(best)):
             print(f"The winner {NO_BETTER} on validation.")

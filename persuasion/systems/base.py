@@ -12,6 +12,7 @@ from persuasion.base.errors import UserError
 from persuasion.config.settings import Settings
 from persuasion.data.examples import Split, numbered
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.execution import hardware
 from persuasion.hub import Pretrained
 from persuasion.predictors import Predictor
 from persuasion.scoring.output import Output
@@ -65,6 +66,7 @@ class System(Predictor):
     distils: ClassVar[bool] = False  # whether `fit` takes `Session.targets`
     weighs: ClassVar[bool] = False  # whether `fit` takes `Session.weights` and `offsets`
     uses_images: ClassVar[bool] = False  # whether it uses `vision`
+    has_precisions: ClassVar[bool] = False  # whether its identity follows `wanted_precision`
     located: ClassVar[tuple[str, ...]] = ()  # options that are paths; `identity` has their content
 
     def __init__(self, settings: Settings, taxonomy: Taxonomy) -> None:
@@ -74,6 +76,13 @@ class System(Predictor):
         self.taxonomy = taxonomy
         self.remember = True  # whether it may add to the caches on disk
         self.shared: Path | None = None  # where its ensemble keeps the files that members share
+        self.auto_precision: str | None = None  # what `auto` means; None leaves it to the device
+
+    @property
+    def wanted_precision(self) -> str:
+        """The setting `precision`, with what `auto` means here in place of that word."""
+        asked = self.settings.precision
+        return (asked == "auto" and self.auto_precision) or hardware.real_precision(asked)
 
     def identity(self) -> dict[str, Any]:
         """What changes the trained weights, beside the system's options, the seed and the data.

@@ -9,14 +9,14 @@ import torch
 from persuasion.base.cache import TextCache
 from persuasion.base.console import progress
 from persuasion.config.settings import ModelConfig
-from persuasion.execution.hardware import device_kind
+from persuasion.execution.distributed import own_device
 from persuasion.hub import Pretrained
 from persuasion.models.backbone import Backbone
 from persuasion.models.batch import Batch
 from persuasion.models.pretrained import load_transformer
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.training.batching import micro_batches
-from persuasion.training.memory import CPU_TOKENS
+from persuasion.training.memory import TokenBudget
 
 SENTENCE_TOKENS = 128  # where sentence-transformers cuts for these models
 
@@ -38,9 +38,13 @@ class Embedder:
 
     @cached_property
     def _backbone(self) -> Backbone:
-        device, config = torch.device(device_kind()), ModelConfig(name=self.source.name)
+        device, config = own_device(), ModelConfig(name=self.source.name)
         transformer = load_transformer(self.source, config, device, torch.float32)
         return Backbone(transformer, "mean").to(device).eval()
+
+    @cached_property
+    def _budget(self) -> TokenBudget:
+        return TokenBudget(None, own_device())
 
     @torch.no_grad()
     def _embed(self, texts: list[str]) -> list[list[float]]:
@@ -48,8 +52,12 @@ class Embedder:
         tokens = tokenizer(texts)
         vectors = np.zeros((len(texts), backbone.width), dtype=np.float32)
         lengths = [len(row) for row in tokens]
-        for rows in micro_batches(range(len(texts)), lengths, CPU_TOKENS, backbone.packs):
-            batch = Batch.of(rows, tokens, tokenizer.pad, backbone.transformer.device)
-            vectors[batch.examples.cpu().numpy()] = backbone(batch).cpu().numpy()
+
+        def embed(budget: int) -> None:
+            for rows in micro_batches(range(len(texts)), lengths, budget, backbone.packs):
+                batch = Batch.of(rows, tokens, tokenizer.pad, own_device())
+                vectors[batch.examples.cpu().numpy()] = backbone(batch).cpu().numpy()
+
+        self._budget.attempt(embed)
         self._progress.update(len(texts))
         return vectors.tolist()

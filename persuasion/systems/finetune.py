@@ -17,7 +17,7 @@ from persuasion.config import parts
 from persuasion.data.examples import Split
 from persuasion.data.samples import demo_texts
 from persuasion.execution import hardware
-from persuasion.execution.distributed import accelerator
+from persuasion.execution.distributed import accelerator, own_device
 from persuasion.formats.hashes import part_identity, significant
 from persuasion.formats.saved_model import opening, start_head, start_weights
 from persuasion.hub import Pretrained, is_on_disk, locate
@@ -26,6 +26,7 @@ from persuasion.models.backbone import Backbone
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.priors import load_head, start_at_frequencies
+from persuasion.models.rounding import keep_in_bf16
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.models.tokenizing import Tokens
 from persuasion.scoring.base_rates import for_choosing
@@ -48,7 +49,7 @@ INT8_SAMPLES = 24
 
 
 class FineTune(System):
-    distributed = refits = distils = weighs = uses_images = learns_length = True
+    distributed = refits = distils = weighs = uses_images = learns_length = has_precisions = True
     model: Classifier
     was_loaded = False
 
@@ -72,12 +73,12 @@ class FineTune(System):
 
     @cached_property
     def budget(self) -> TokenBudget:
-        return TokenBudget(self.settings.token_budget, self.model.device)
+        return TokenBudget(self.settings.token_budget, self.model.device, self.model.compute)
 
     @cached_property
     def precision(self) -> str:
         """int8 is for frozen layers, so a model without any is the same as in fp32."""
-        wanted = hardware.real_precision(self.settings.precision)
+        wanted = self.wanted_precision
         return "fp32" if wanted == "int8" and not self.settings.model.freeze else wanted
 
     @cached_property
@@ -218,13 +219,15 @@ class FineTune(System):
         return self.tokenizer.multilingual
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
-        hardware.require_working_kernels()
+        hardware.require_working_kernels(own_device())
         torch.manual_seed(self.settings.seed)
         self.assemble(self.source)
         if self.start_from:
             with opening(self.start_from.parent):
                 cut = bool(self.settings.model.layers)
                 backbone_files.complete(self.model.backbone, self.start_from, True, cut)
+        if self.precision == "bf16":
+            keep_in_bf16(self.model.backbone, goes_on_training=True)
         whole = self.settings.model.windows is not False
         examples = self._encoded(train, self.learns_spans, whole)
         if session.targets is not None:
@@ -290,6 +293,8 @@ class FineTune(System):
         with backbone_files.with_both_shards(backbone, self.frozen_key, self.shared) as whole:
             self.assemble(base or replace(self.source, name=str(whole)), share=base is not None)
         backbone_files.complete(self.model.backbone, folder)
+        if self.precision == "bf16":
+            keep_in_bf16(self.model.backbone, goes_on_training=False)
         load_head(self.model.head, load_file(folder / "head.safetensors"))
         if self.image_features:
             self.image_features.load(folder)
@@ -315,7 +320,7 @@ class FineTune(System):
 
     def assemble(self, source: Pretrained, share: bool = False) -> None:
         """Set `model` to these pretrained weights, which others may `share`, under a new head."""
-        settings, device = self.settings, accelerator().device
+        settings, device = self.settings, own_device()
         compute = pretrained.DTYPES[self.precision]
         load = pretrained.shared_base if share else pretrained.load_transformer
         transformer = load(source, settings.model, device, compute)

@@ -14,20 +14,22 @@ from persuasion.base.cache import TextCache
 from persuasion.base.console import progress
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest, read_versioned, write_json
-from persuasion.config.settings import Settings
+from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.examples import Split, in_chunks
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.execution.hardware import device_kind
-from persuasion.execution.turns import pause
+from persuasion.execution import hardware
+from persuasion.execution.distributed import own_device
 from persuasion.models.pretrained import load_config
 from persuasion.models.tokenizer import load_tokenizer
 from persuasion.reading.taxonomies import describe_leaves
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
 from persuasion.systems.embedder import SENTENCE_TOKENS, Embedder
+from persuasion.systems.entailment import Judge
+from persuasion.training.memory import require_room, size_of, usual_tokens
 
 FILE, ZERO_SHOT_FORMAT = "zeroshot.json", 1
-PAIR_TOKENS, TOKENS_AT_ONCE, TEXTS_BETWEEN_WRITES = 384, 2048, 8
+TOKENS_FOR_A_TEXT = 128  # of the token budget: a CPU caches after 8 texts, and a GPU after 64
 # A label's score is one half where a text's cosine to it is so far above the mean of its cosines.
 MARGIN, STEEPNESS = 0.08, 25
 
@@ -35,7 +37,7 @@ MARGIN, STEEPNESS = 0.08, 25
 class ZeroShot(System):
     """Only the leaves are asked for. A parent has the highest score of its children."""
 
-    uses_metric, refits, weighs = False, True, True
+    uses_metric, refits, weighs, has_precisions = False, True, True, True
     located = ("model", "descriptions")
 
     def __init__(
@@ -53,7 +55,22 @@ class ZeroShot(System):
         return describe_leaves(self.file, self.taxonomy)
 
     def identity(self) -> dict[str, Any]:
-        return {"model": self.source.fingerprint, "descriptions": digest(self.descriptions)}
+        described = {"model": self.source.fingerprint, "descriptions": digest(self.descriptions)}
+        return described | self._rounding
+
+    @property
+    def precision(self) -> str:
+        """An embedder is quick enough in fp32, and its vectors are cached for other systems too."""
+        return "bf16" if self._outputs and self.wanted_precision == "bf16" else "fp32"
+
+    @property
+    def _rounding(self) -> dict[str, str]:
+        return {} if self.precision == "fp32" else {"precision": self.precision}
+
+    def check_machine(self) -> None:
+        hardware.require_usable_gpu()
+        model = ModelConfig(name=self.model)
+        require_room(model, size_of(self.source, model, "fp32").loaded, decoder=False)
 
     def axes(self) -> dict[str, str]:
         return {"model": Path(self.model).name}
@@ -74,6 +91,7 @@ class ZeroShot(System):
         return load_tokenizer(self.source, SENTENCE_TOKENS, False).is_cut(texts)
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
+        hardware.require_working_kernels(own_device())
         return {"by": "entailment" if self._outputs else "similarity"}
 
     def score(self, texts: Sequence[str]) -> Probabilities:
@@ -125,33 +143,17 @@ class ZeroShot(System):
         return [text or f"This text is about {label}." for label, text in self.descriptions.items()]
 
     @cached_property
-    def _judge(self) -> tuple[Any, Any]:
-        from transformers import AutoModelForSequenceClassification
-
-        model = hub.load_weights(AutoModelForSequenceClassification, self.source)
-        model.config.use_cache = False
-        return model.to(device_kind()).eval(), hub.stock_tokenizer(self.source)
+    def _judge(self) -> Judge:
+        assert self._outputs
+        return Judge(self.source, self._outputs, self.precision, self.settings.token_budget)
 
     def _entailed(self, texts: Sequence[str]) -> list[list[float]]:
-        """A text takes one pass for each leaf, so its scores are kept as soon as they are there."""
-        known = TextCache("entailments", [self.source.fingerprint, self._hypotheses], self.remember)
-        found = []
+        """Return each text's score for each leaf. That is slow, so they are cached as they come."""
+        maker = [self.source.fingerprint, self._hypotheses, *self._rounding.values()]
+        known, found = TextCache("entailments", maker, self.remember), []
+        at_once = usual_tokens(own_device(), torch.float32) // TOKENS_FOR_A_TEXT
         with progress("judging", len(texts), "text") as bar:
-            for chunk in in_chunks(texts, TEXTS_BETWEEN_WRITES):
-                found += known.fetch(chunk, lambda some: list(map(self._of_one, some)))
+            for chunk in in_chunks(texts, at_once):
+                found += known.fetch(chunk, lambda some: self._judge(some, self._hypotheses))
                 bar.update(len(chunk))
-        return found
-
-    @torch.no_grad()
-    def _of_one(self, text: str) -> list[float]:
-        assert self._outputs
-        (model, tokenizer), found = self._judge, list[float]()
-        options = {"truncation": True, "padding": True, "split_special_tokens": True}
-        for own in in_chunks(self._hypotheses, TOKENS_AT_ONCE, lambda one: len(text + one) // 4):
-            pause()
-            pairs = tokenizer(
-                [text] * len(own), own, max_length=PAIR_TOKENS, return_tensors="pt", **options
-            )
-            logits = model(**pairs.to(model.device)).logits[:, list(self._outputs)]
-            found += logits.softmax(dim=1)[:, 0].tolist()
         return found

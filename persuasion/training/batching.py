@@ -2,8 +2,8 @@
 
 import bisect
 import heapq
-import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from persuasion.models.batch import Rows
 
 SHORTEST_SHARE = 0.75  # of a micro-batch's width, below which a text starts the next one
 NARROWEST_ROW = 48  # packed rows any narrower are hard to fill; wider ones cost attention
+ATTENTION_WIDTH = 900  # of a row whose attention costs about as much as all else
+PASS_TOKENS = 64  # one more micro-batch costs about as much as so many tokens
 
 
 def updates(examples: int, batch_size: int, seed: int, epoch: int) -> list[list[int]]:
@@ -54,22 +56,31 @@ def _sorted(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[R
 
 
 def _packed(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
-    """As `_sorted`, with short texts in place of padding. Narrow rows keep attention cheap."""
+    """Fill each row with short texts in place of padding, at the width that wastes the least."""
     waiting = texts[::-1]
-    tokens = sum(lengths[text] for text in texts)
     while waiting:
-        width = max(lengths[waiting[-1]], min(NARROWEST_ROW, budget, tokens))
-        count = max(1, budget // width)
-        if tokens <= budget:  # the last one: widen the rows a little, so as not to open one more
-            count = tokens // width
-            width = min(budget // count, math.ceil(tokens / count) + 2)
-        rows: Rows = []
-        while waiting and len(rows) < count:
-            rows.append(_fill(width, waiting, lengths))
-        if waiting and (len(rows) + 1) * width <= budget:
-            rows.append(_fill(width, waiting, lengths))
-        tokens -= sum(lengths[text] for row in rows for text in row)
+        narrowest = max(lengths[waiting[-1]], min(NARROWEST_ROW, budget))
+        widths = range(
+            narrowest, max(narrowest, min(2 * narrowest, budget)) + 1, narrowest // 16 + 1
+        )
+        layouts = (_layout(width, waiting, lengths, budget) for width in widths)
+        _, rows, waiting = min(layouts, key=lambda layout: layout.cost)
         yield rows
+
+
+class _Layout(NamedTuple):
+    cost: float  # of each real token
+    rows: Rows
+    waiting: list[int]
+
+
+def _layout(width: int, texts: list[int], lengths: Sequence[int], budget: int) -> _Layout:
+    waiting, rows = texts.copy(), Rows()
+    while waiting and len(rows) < max(1, budget // width):
+        rows.append(_fill(width, waiting, lengths))
+    filled = [sum(lengths[text] for text in row) for row in rows]
+    work = len(rows) * max(filled) * (1 + max(filled) / ATTENTION_WIDTH)
+    return _Layout((work + PASS_TOKENS * bool(waiting)) / sum(filled), rows, waiting)
 
 
 def _fill(room: int, waiting: list[int], lengths: Sequence[int]) -> list[int]:

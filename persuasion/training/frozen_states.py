@@ -9,7 +9,7 @@ import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +48,8 @@ def frozen_states(model: Classifier, budget: TokenBudget, texts: Sequence[Tokens
             pause()
             batch = Batch.of(rows, texts, model.pad, model.device)
             with model.autocast():
-                states = part.alone(batch)
-            found.update(zip(batch.examples.tolist(), (one.cpu() for one in states), strict=True))
+                states = part.on_host(batch)
+            found.update(zip(chain(*rows), states, strict=True))
 
     budget.attempt(compute)
     return [found[at] for at in range(len(texts))]

@@ -14,9 +14,9 @@ from persuasion.base.console import log, progress
 from persuasion.base.errors import Diverged, UserError
 from persuasion.config.settings import Settings
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
-from persuasion.execution.distributed import accelerator, sum_gradients, sum_over_ranks
+from persuasion.execution.distributed import accelerator, sum_over_ranks
 from persuasion.execution.signals import HeldSignals
-from persuasion.models.batch import Batch
+from persuasion.models.batch import Batch, Rows
 from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.losses import Loss
@@ -27,6 +27,7 @@ from persuasion.scoring.objective import epoch_key, objective_of
 from persuasion.training import batching, checkpoint
 from persuasion.training.checked_loss import CheckedLoss
 from persuasion.training.encoding import Encoded
+from persuasion.training.gradient_sum import GradientSum
 from persuasion.training.memory import TokenBudget
 from persuasion.training.scoring import score, score_examples
 
@@ -67,6 +68,7 @@ class Trainer:
         self.objective, self.first_step = objective_of(settings.metric), 0
         self.score_key = epoch_key(settings.objective)
         self.rank, self.ranks = accelerator().process_index, accelerator().num_processes
+        self.gradient_sum = GradientSum(self.weights.values(), self.ranks)
 
     def fit(
         self,
@@ -127,42 +129,51 @@ class Trainer:
         self.model.train()
 
         loss = self.budget.attempt(lambda tokens: self.accumulate(mine, len(examples), tokens))
-        loss = sum_over_ranks(loss)
-        sum_gradients(self.weights.values())
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.weights.values(), self.settings.recipe.max_grad_norm
-        )
-        if not torch.isfinite(loss + norm):
+        self.gradient_sum.finish()
+        gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm(gradients)
+        mean_loss, size = torch.stack([sum_over_ranks(loss), norm]).tolist()
+        if not math.isfinite(mean_loss + size):
             raise Diverged(
                 f"The loss became NaN or infinite at update {step + 1}. Lower lr (now "
                 f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
             )
+        if size > (largest := self.settings.recipe.max_grad_norm):
+            torch.nn.utils.clip_grads_with_norm_(self.weights.values(), largest, norm)
         set_learning_rates(self.optimizer, step, self.scheduled, self.settings.recipe.warmup)
         self.optimizer.step()
         self.optimizer.zero_grad()
-        return loss.item()
+        return float(mean_loss)
 
     def accumulate(self, examples: Sequence[int], update_size: int, tokens: int) -> Tensor:
         """Set the gradients to these examples' part of the update's mean loss."""
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.model.device)
-        train, packs = self.train, self.model.backbone.packs
-        deciding = self._deciding_pieces(examples)
-        for rows in batching.micro_batches(list(deciding), self.piece_lengths, tokens, packs):
-            batch = Batch.of(rows, train.texts, self.model.pad, self.model.device)
-            pieces = [piece for row in rows for piece in row]
-            logits, token_logits = self.model.with_tokens(batch)
-            owners = self.owners[batch.examples]
-            terms = self.loss(logits + self.shifts[owners], self.targets[owners].float())
-            terms = terms * self.term_weights[owners]
-            if len(train.texts) > len(train):
-                terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
-            loss = terms.mean(dim=1).sum()
-            if token_logits is not None and train.token_counts[0]:
-                loss = loss + self._span_loss(token_logits, batch, pieces)
-            (loss := loss / update_size).backward()
-            total += loss.detach()
+        deciding, packs = self._deciding_pieces(examples), self.model.backbone.packs
+        batches = list(batching.micro_batches(list(deciding), self.piece_lengths, tokens, packs))
+        with self.model.unchanging_weights():
+            for rows in batches:
+                loss = self._summed_loss(rows, deciding) / update_size
+                if rows is batches[-1]:
+                    self.gradient_sum.last_backward(loss)
+                else:
+                    loss.backward()
+                total += loss.detach()
         return total
+
+    def _summed_loss(self, rows: Rows, deciding: dict[int, LabelMatrix]) -> Tensor:
+        train, pieces = self.train, [piece for row in rows for piece in row]
+        batch = Batch.of(rows, train.texts, self.model.pad, self.model.device)
+        logits, token_logits = self.model.with_tokens(batch)
+        owners = self.owners[batch.examples]
+        terms = self.loss(logits + self.shifts[owners], self.targets[owners].float())
+        terms = terms * self.term_weights[owners]
+        if len(train.texts) > len(train):
+            terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
+        loss = terms.mean(dim=1).sum()
+        if token_logits is not None and train.token_counts[0]:
+            loss = loss + self._span_loss(token_logits, batch, pieces)
+        return loss
 
     def _deciding_pieces(self, examples: Sequence[int]) -> dict[int, LabelMatrix]:
         """For each piece that learns, the labels for which it is its text's highest.
@@ -240,10 +251,15 @@ class Trainer:
         lr = self.optimizer.param_groups[0]["lr"]
         state.history.append({"epoch": len(state.history) + 1, "loss": loss, "lr": lr, **scores})
         if scores and self.kept(state) is state.history[-1]:
-            state.best_weights.clear()  # first, so that two copies never stand together
-            if state.step < self.steps:
-                for name, weight in self.weights.items():
-                    state.best_weights[name] = weight.detach().to("cpu", copy=True)
+            self._keep_as_best(state.best_weights, is_last=state.step == self.steps)
+
+    def _keep_as_best(self, best: dict[str, Tensor], is_last: bool) -> None:
+        if is_last:  # the model itself has them
+            return best.clear()
+        for name, weight in self.weights.items():
+            if name not in best:
+                best[name] = torch.empty(weight.shape, dtype=weight.dtype)
+            best[name].copy_(weight.detach())
 
     def _on_any_rank(self, flag: bool) -> bool:
         return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))

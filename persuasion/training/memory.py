@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple, TypeVar, cast
 
 import torch
@@ -23,7 +22,7 @@ BYTES_IN_4_BITS = 4.127 / 8  # with the scales of double quantisation (Dettmers 
 BYTES_TO_TRAIN = 12  # a weight's gradient and its two moments, in fp32
 T = TypeVar("T")
 
-CPU_TOKENS, GPU_TOKENS = 1024, 8192
+CPU_TOKENS, GPU_TOKENS = {torch.float32: 1024, torch.bfloat16: 2048}, 8192
 SIGNS_OF_NO_MEMORY = (
     "out of memory",
     "can't allocate memory",
@@ -50,7 +49,17 @@ class Size(NamedTuple):
         return self.loaded + self.trained // 4 * BYTES_TO_TRAIN
 
 
+_sizes: dict[str, Size] = {}
+
+
 def size_of(source: Pretrained, model: ModelConfig, precision: str) -> Size:
+    """Work out a model's size from its config alone, once for all the cells of a sweep."""
+    if (key := repr([source, model, precision, in_4_bits(model)])) not in _sizes:
+        _sizes[key] = _size_of(source, model, precision)
+    return _sizes[key]
+
+
+def _size_of(source: Pretrained, model: ModelConfig, precision: str) -> Size:
     trusted = model.trust_remote_code
     empty, whole = (_without_weights(source, trusted, layers) for layers in (model.layers, None))
     count = _count(empty)
@@ -91,7 +100,6 @@ def _count(module: torch.nn.Module) -> int:
     return sum(weight.numel() for weight in module.parameters())
 
 
-@lru_cache(maxsize=16)
 def _without_weights(
     source: Pretrained, trust_remote_code: bool, layers: int | None
 ) -> torch.nn.Module:
@@ -102,14 +110,16 @@ def _without_weights(
         return AutoModel.from_config(config, trust_remote_code=trust_remote_code)
 
 
-def usual_tokens(device: str) -> int:
-    """More in one micro-batch gains no speed."""
-    return CPU_TOKENS if device == "cpu" else GPU_TOKENS
+def usual_tokens(device: torch.device, compute: torch.dtype) -> int:
+    """Return the size of a micro-batch beyond which no speed is gained."""
+    return CPU_TOKENS[compute] if device.type == "cpu" else GPU_TOKENS
 
 
 class TokenBudget:
-    def __init__(self, tokens: int | None, device: torch.device) -> None:
-        self.tokens = tokens or usual_tokens(device.type)
+    def __init__(
+        self, tokens: int | None, device: torch.device, compute: torch.dtype = torch.float32
+    ) -> None:
+        self.tokens = tokens or usual_tokens(device, compute)
 
     def attempt(self, work: Callable[[int], T]) -> T:
         """Call `work(tokens)`, and again from its start with half as many while memory runs out."""
@@ -177,7 +187,7 @@ def fit_in_memory(model: Classifier, longest: Tokens, settings: Settings) -> int
     if not (possible := model.backbone.transformer.supports_gradient_checkpointing):
         cost = TokenCost(cost.plain, cost.plain)
     tokens, checkpoints = choose(
-        cost, room, len(longest), usual_tokens(model.device.type), settings
+        cost, room, len(longest), usual_tokens(model.device, model.compute), settings
     )
     if checkpoints and possible:
         model.backbone.checkpoint_gradients()

@@ -43,7 +43,8 @@ def score(
                 for text, first in zip(batch.examples.tolist(), batch.first.tolist(), strict=True):
                     of_tokens[text] = flat[first : first + lengths[text]]
 
-    with progress("scoring", len(texts), "text", show=len(texts) > TEXTS_AT_ONCE) as bar:
+    bar = progress("scoring", len(texts), "text", show=len(texts) > TEXTS_AT_ONCE)
+    with bar, model.unchanging_weights():
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             chunk = range(start, min(start + TEXTS_AT_ONCE, len(texts)))
             budget.attempt(score_chunk)

@@ -10,7 +10,7 @@ import torch
 from helpers import ROOT, cli, finish, refusal, runs, start, train
 
 from persuasion.cli import machine_checks
-from persuasion.execution import hardware, sharing
+from persuasion.execution import distributed, hardware, sharing
 from persuasion.models.batch import Batch
 from persuasion.models.shortcuts import packed_inputs
 from persuasion.training.memory import TokenBudget
@@ -95,25 +95,35 @@ def test_cublas_s_own_word_for_no_memory_lowers_the_budget():
     assert TokenBudget(64, torch.device("cpu")).attempt(work) == 16
 
 
-def test_commands_that_train_at_once_split_the_cores(watched, monkeypatch):
-    monkeypatch.setattr(sharing, "cores", lambda: 4)
-    monkeypatch.setattr(sharing, "LOOK_SECONDS", 0)
-    busy = (
-        "import torch, persuasion.execution.sharing as s; s.CoreShare().__enter__(); input('\\n')"
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    torch.set_num_threads(4)
-    try:
-        with subprocess.Popen([sys.executable, "-c", busy], **pipes) as rival:
-            rival.stdout.readline()
-            cli("train", *watched, "limit=8", "epochs=1")
-            rival.kill()
-        cli("train", *watched, "limit=8", "epochs=1", "seed=1")
-        assert torch.get_num_threads() == 4
-    finally:
-        torch.set_num_threads(1)
+@pytest.mark.parametrize(
+    ("chosen", "taken", "expected"), [(0, [], 0), (0, ["3"], 1), (1, ["5"], 1)]
+)
+def test_a_model_goes_to_the_least_used_gpu_even_after_cuda_has_started(
+    gpus, monkeypatch, chosen, taken, expected
+):
+    current = [chosen]
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
+    monkeypatch.setattr(torch.cuda, "set_device", current.append)
+    others = [sharing._take(f"gpu-{name}-0") and sharing._claims.pop() for name in taken]
 
-    assert Path("threads.log").read_text().split() == ["2", "4"]
+    assert distributed.own_device.__wrapped__() == torch.device("cuda", expected)
+    assert current[-1] == expected and os.environ["CUDA_VISIBLE_DEVICES"] == "3,5"
+    assert all(other.is_locked for other in others)
+
+
+def test_every_model_is_put_where_the_process_has_its_device(small_run, tiny, tiny_nli):
+    described = ["system=zeroshot", "data=demo", "limit=4", "tracking=false"]
+    for overrides in (small_run, *([*described, f"system.model={m}"] for m in (tiny_nli, tiny()))):
+        run = train(*overrides)
+        distributed.own_device.cache_clear()
+        cli("predict", run.path, "--text", "Wake up, all of you!")
+        assert distributed.own_device.cache_info().currsize == 1
+
+
+def test_zeroshot_checks_the_machine_first(tiny_nli, monkeypatch):
+    monkeypatch.setattr(hardware, "total_memory", lambda: 1000)
+    assert "will not fit" in refusal("train", "system=zeroshot", f"system.model={tiny_nli}")
 
 
 @pytest.mark.slow

@@ -85,9 +85,7 @@ def test_a_finished_run_answers_without_torch_or_mlflow(small_run, store):
     assert len(mlflow_runs()) == 1
 
 
-def test_the_quick_answer_is_never_for_other_data_another_model_or_machine(
-    small_run, tiny, monkeypatch
-):
+def test_the_quick_answer_is_never_for_other_data_or_another_model(small_run, tiny):
     rows = [{"text": f"the {n}", "labels": ["Doubt"] * (n % 2)} for n in range(30)]
     shutil.copytree(tiny(), "model")
     command = [*small_run, "model.name=model", "data=custom", "data.train=d.json", "epochs=1"]
@@ -95,9 +93,6 @@ def test_the_quick_answer_is_never_for_other_data_another_model_or_machine(
         lambda: write_rows("d.json", rows),
         lambda: write_rows("d.json", rows[1:]),
         lambda: shutil.copytree(tiny("roberta"), "model", dirs_exist_ok=True),
-        lambda: monkeypatch.setattr(
-            "persuasion.execution.hardware.real_precision", lambda _: "bf16"
-        ),
     ]
     for number, change in enumerate(changes, 1):
         change()

@@ -24,12 +24,9 @@ def watched(targets, fail_on_rank: int = -1, most_texts: int = 10**6):
         log.write(f"{os.getpid()}\n")
 
     def terms(logits, gold):
-        if (call := next(calls)) == 1:
-            with Path("threads.log").open("a") as log:
-                log.write(f"{torch.get_num_threads()}\n")
-            if torch.distributed.is_initialized():
-                backend = torch.distributed.group.WORLD._get_backend(logits.device)
-                Path("patience.log").write_text(str(backend.options._timeout.days))
+        if (call := next(calls)) == 1 and torch.distributed.is_initialized():
+            backend = torch.distributed.group.WORLD._get_backend(logits.device)
+            Path("patience.log").write_text(str(backend.options._timeout.days))
         if rank == fail_on_rank and call == 2:
             raise RuntimeError("this loss was told to fail")
         if len(logits) > most_texts:

@@ -20,7 +20,7 @@ from helpers import (
     wait_for,
 )
 
-from persuasion.execution import sharing, slurm
+from persuasion.execution import hardware, slurm
 from persuasion.sweeps import launcher
 from persuasion.sweeps.study import Study
 
@@ -42,7 +42,7 @@ def test_jobs_train_at_once_on_their_share_and_a_dead_one_fails_only_its_cell(st
 
     _, out, log = finish(command, code=3)
 
-    assert threads == {str(max(1, sharing.cores() // 2))} and command.pid not in trainers()
+    assert threads == {str(max(1, hardware.cores() // 2))} and command.pid not in trainers()
     assert len(runs()) == 2 and out.count("Its job died") == 1
     assert "[cell 3]   epoch 4" in log and not any(map(psutil.pid_exists, trainers()))
     assert sorted(run.info.status for run in mlflow_runs()) == ["FINISHED", "FINISHED", "KILLED"]

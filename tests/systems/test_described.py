@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from tickets import as_cells, tickets, write_csv
 
 import persuasion
+from persuasion.hub import locate
 from persuasion.systems import prompting
+from persuasion.systems.entailment import Judge
 
 TAXONOMY = persuasion.Taxonomy({"Problem": ["Billing", "Outage"], "Praise": []})
 ABOUT = (
@@ -64,6 +66,20 @@ def test_descriptions_alone_make_a_model_that_shows_no_score(labels, tiny_nli):
     assert train("system=zeroshot", f"system.model={tiny_nli}", *labels).hash != run.hash
     cli("train", "--from", run.path / "config.yaml")
     assert len(runs()) == 2
+
+
+def test_texts_that_share_a_pass_get_the_scores_that_each_has_alone(tiny_nli):
+    judge = Judge(locate(str(tiny_nli)), (2, 0), "fp32", 1024)
+    texts, hypotheses = [row["text"] for row in ROWS[:8]], ["It is down.", "It is about a bill."]
+    passes = []
+    judge.model.register_forward_hook(lambda *_: passes.append(1))
+    together = judge(texts, hypotheses)
+
+    assert len(passes) < len(texts) / 2
+    for text, scores in zip(texts, together, strict=True):
+        for hypothesis, score in zip(hypotheses, scores, strict=True):
+            logits = judge.model(**judge.tokenizer(text, hypothesis, return_tensors="pt")).logits
+            assert score == pytest.approx(logits[0, [2, 0]].softmax(0)[0].item(), abs=1e-6)
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def test_micro_batches_hold_each_text_once_within_the_budget(lengths, budget, pa
         assert len(rows) * width <= budget or rows == [rows[0][:1]]
 
 
-@pytest.mark.parametrize(("pack", "most"), [(False, 1.25), (True, 1.06)])
+@pytest.mark.parametrize(("pack", "most"), [(False, 1.25), (True, 1.02)])
 def test_little_padding_is_left(pack, most):
     lengths = np.random.default_rng(0).lognormal(3.1, 0.6, 128).astype(int).tolist()
     batches = batching.micro_batches(range(128), lengths, 1024, pack)

@@ -52,13 +52,13 @@ def frozen(small_run, deep):
 @pytest.fixture
 def computed(monkeypatch):
     """The texts that go through frozen layers, but for the check when a model is built."""
-    seen, alone = [], freezing.FrozenPart.alone
+    seen, alone = [], freezing.FrozenPart._computed
 
     def counted(self, batch):
         seen.extend(tuple(text) for text in batch.texts if list(text) != freezing.PROBE)
         return alone(self, batch)
 
-    monkeypatch.setattr(freezing.FrozenPart, "alone", counted)
+    monkeypatch.setattr(freezing.FrozenPart, "_computed", counted)
     return seen
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import FAMILIES, assert_same_weights, refusal, train, weights
+from helpers import FAMILIES, NO_DROPOUT, assert_same_weights, refusal, train, weights
 from trainers import trainer_of, untrained
 
 from persuasion.models import losses
@@ -171,7 +171,9 @@ def test_a_seed_repeats_its_run_and_no_other(small_run):
 
 
 def test_the_best_epoch_is_the_one_that_is_kept(small_run):
-    run = train(*small_run, "epochs=6", "lr=0.1", "threshold=fixed", "threshold.value=0.2")
+    run = train(
+        *small_run, *NO_DROPOUT, "epochs=6", "lr=0.1", "threshold=fixed", "threshold.value=0.2"
+    )
     scores = [epoch["validation_hF1"] for epoch in run.result["history"]]
 
     assert scores[-1] < max(scores)

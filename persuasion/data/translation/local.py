@@ -72,7 +72,9 @@ class LocalTranslator(Translator):
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModelForSeq2SeqLM
 
-        device = "cuda" if device_kind() == "cuda" else "cpu"
+        from persuasion.execution.distributed import own_device
+
+        device = own_device() if device_kind() == "cuda" else "cpu"
         model = load_weights(AutoModelForSeq2SeqLM, self.source).to(device)
         return _with_true_unknown(stock_tokenizer(self.source)), model
 

@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, cast
 from unittest.mock import patch
@@ -22,7 +22,7 @@ from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.core.override_parser.types import IntervalSweep, Override, OverrideType
 from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.types import HydraContext, RunMode
@@ -181,7 +181,7 @@ def _as_hydras_job(config: DictConfig) -> Iterator[None]:
 
 
 def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
-    values = _plain(OmegaConf.masked_copy(config, [key.name for key in fields(Settings)]))
+    values = _plain_fields(config, Settings)
     values["given"] = sorted({one.partition("=")[0].lstrip("+") for one in overrides})
     if values["data"]["extra"]:
         extra = values["data"]["extra"]
@@ -207,22 +207,22 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
 class Launcher:
     """What a cell's config says under `hydra.launcher`."""
 
-    def __init__(self, config: DictConfig, loader: ConfigLoaderImpl) -> None:
-        self._config, self._loader = config, loader
+    def __init__(self, config: DictConfig, composer: "Composer", overrides: Overrides) -> None:
+        self._composer, self._overrides = composer, overrides
         self.options = _plain(config.hydra.launcher)
         self.kind = LAUNCHER_KINDS.get(self.options.pop("_target_"), "plugin")
         self.logs, self.output_dir = config.hydra.sweep.dir, Path(config.output_dir).expanduser()
-
-    @property
-    def gpus_follow_devices(self) -> bool:
-        return OmegaConf.is_interpolation(self._config.hydra.launcher, "gpus_per_node")
+        self.gpus_follow_devices = "gpus_per_node" in self.options and OmegaConf.is_interpolation(
+            config.hydra.launcher, "gpus_per_node"
+        )
 
     def call(self, task: Callable[[int], None], times: int) -> None:
         """Have Hydra's plugin run the task with each number."""
+        config = copy.deepcopy(self._composer.compose(self._overrides))
         plugin = Plugins.instance().instantiate_launcher(
-            hydra_context=HydraContext(self._loader, Callbacks(self._config)),
+            hydra_context=HydraContext(self._composer.loader, Callbacks(config)),
             task_function=lambda _: task(HydraConfig.get().job.num),
-            config=self._config,
+            config=config,
         )
         plugin.launch([[f"output_dir={written(str(self.output_dir))}"]] * times, 0)
 
@@ -262,7 +262,10 @@ class Composer:
         return ConfigLoaderImpl(search_path)
 
     def compose(self, overrides: Overrides, launcher_options: bool = True) -> DictConfig:
-        """The command line's launcher, and its options, win over those of a sweep's file."""
+        """Return the config with these overrides, which the next call may write over.
+
+        The command line's launcher, and its options, win over those of a sweep's file.
+        """
         given = dict(one.partition("=")[::2] for one in self.hydra_overrides)
         if LAUNCHER in given and overrides.get(LAUNCHER, given[LAUNCHER]) != given[LAUNCHER]:
             overrides = {key: value for key, value in overrides.items() if not is_hydras(key)}
@@ -271,22 +274,27 @@ class Composer:
         arguments += [
             a for a in self.hydra_overrides if launcher_options or "hydra.launcher" not in a
         ]
-        parsed = OverridesParser.create().parse_overrides(arguments)
+        parsed = list(map(_parsed, arguments))
         # Reading and merging the files is the slow part, and most cells differ only in values.
         choices = tuple(str(one.input_line) for one in parsed if self._picks_files(one))
         if choices not in self._merged:
             load = self.loader.load_configuration
             self._merged[choices] = load(self.config_name, list(choices), RunMode.RUN)
-        config = copy.deepcopy(self._merged[choices])
-        config._metadata.resolver_cache = self._resolved
         values = [one for one in parsed if not self._picks_files(one)]
+        # Copying is slow too, and a cell that sets the same keys leaves nothing of the one before.
+        keys = choices, tuple(override.key_or_group for override in values)
+        copies = self._copies if all(map(_replaces_a_value, values)) else {}
+        if keys not in copies:
+            copies[keys] = copy.deepcopy(self._merged[choices])
+        config = copies[keys]
+        config._metadata.resolver_cache = self._resolved
         self.loader._apply_overrides_to_config(values, config)
         return config
 
     def cell(self, overrides: Overrides) -> tuple[Settings, Launcher]:
         config = self.compose(overrides)
         with _as_hydras_job(config):
-            return to_settings(config, overrides), Launcher(config, self.loader)
+            return to_settings(config, overrides), Launcher(config, self, overrides)
 
     def request(self, arguments: Sequence[str]) -> SweepRequest:
         chosen = {"sweeps": self.sweep_name} if self.sweep_name else {}
@@ -303,8 +311,7 @@ class Composer:
 
     def options(self, overrides: Overrides) -> SweepOptions:
         config = self.compose(overrides, launcher_options=False)
-        keys = [key.name for key in fields(SweepOptions)]
-        return SweepOptions.of(_plain(OmegaConf.masked_copy(config, keys)))
+        return SweepOptions.of(_plain_fields(config, SweepOptions))
 
     def each_fold(self, overrides: Overrides) -> list[Overrides]:
         """Under `fold=all`, one copy for each of the `folds`. A refit has them all anyway."""
@@ -331,13 +338,31 @@ class Composer:
         return {}
 
     @cached_property
+    def _copies(self) -> dict[object, DictConfig]:
+        return {}
+
+    @cached_property
     def _resolved(self) -> Any:
         """Shared by all configs, so that `${now:…}` is one time."""
         return OmegaConf.get_cache(OmegaConf.create())
 
 
-def _plain(config: DictConfig) -> dict[str, Any]:
+def _replaces_a_value(override: Override) -> bool:
+    return override.type == OverrideType.CHANGE and not isinstance(override.value(), dict)
+
+
+def _plain(config: Any) -> dict[str, Any]:
     return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+def _plain_fields(config: DictConfig, kind: type) -> dict[str, Any]:
+    nodes = {key.name: config[key.name] for key in fields(kind) if key.name in config.keys()}  # noqa: SIM118
+    return {key: _plain(node) if OmegaConf.is_config(node) else node for key, node in nodes.items()}
+
+
+@lru_cache(maxsize=4096)
+def _parsed(argument: str) -> Override:
+    return OverridesParser.create().parse_overrides([argument])[0]
 
 
 def _values(override: Override) -> list[str] | Range:

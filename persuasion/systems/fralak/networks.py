@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from persuasion.base.errors import Diverged
 from persuasion.config.settings import Settings
 from persuasion.data.taxonomy import LabelMatrix
-from persuasion.execution.sharing import balance_cores
+from persuasion.execution.busy_cores import adjust_spinning
 from persuasion.systems.fralak.paths import Paths
 
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
@@ -214,7 +214,7 @@ def _train(
     optimizer = torch.optim.Adam(module.parameters(), settings.effective_lr, fused=True)
     module.train()
     for _ in range(epochs):
-        balance_cores()
+        adjust_spinning()
         total = torch.zeros(())
         for rows in torch.randperm(len(data[0])).split(settings.effective_batch_size):
             loss = module.loss(*(column[rows] for column in data))

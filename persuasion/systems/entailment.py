@@ -1,0 +1,56 @@
+"""An NLI model, which judges whether texts entail hypotheses."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+import torch
+
+from persuasion import hub
+from persuasion.execution.distributed import own_device
+from persuasion.execution.turns import pause
+from persuasion.models.pretrained import DTYPES
+from persuasion.models.rounding import keep_in_bf16
+from persuasion.training.batching import micro_batches
+from persuasion.training.memory import TokenBudget
+
+PAIR_TOKENS = 384
+
+
+class Judge:
+    """`outputs` are the indexes of the model's logits for entailment and for its opposite."""
+
+    def __init__(
+        self, source: hub.Pretrained, outputs: Sequence[int], precision: str, tokens: int | None
+    ) -> None:
+        from transformers import AutoModelForSequenceClassification
+
+        model = hub.load_weights(AutoModelForSequenceClassification, source)
+        model.config.use_cache = False
+        self.model, self.tokenizer = model.to(own_device()).eval(), hub.stock_tokenizer(source)
+        self.outputs, self.in_bf16 = list(outputs), precision == "bf16"
+        self.budget = TokenBudget(tokens, own_device(), DTYPES[precision])
+        if self.in_bf16:
+            keep_in_bf16(model, goes_on_training=False)
+
+    @torch.no_grad()
+    def __call__(self, texts: Sequence[str], hypotheses: Sequence[str]) -> list[list[float]]:
+        """Return for each text the probability that it entails each hypothesis."""
+        firsts, seconds = map(list, zip(*product(texts, hypotheses), strict=True))
+        options = {"truncation": True, "max_length": PAIR_TOKENS, "split_special_tokens": True}
+        pairs = self.tokenizer(firsts, seconds, **options)
+        lengths = [len(tokens) for tokens in pairs["input_ids"]]
+        entailed, device = np.zeros(len(lengths), np.float32), self.model.device
+
+        def judge(tokens: int) -> None:
+            for rows in micro_batches(range(len(lengths)), lengths, tokens, pack=False):
+                pause()
+                chosen = [pair for (pair,) in rows]
+                inputs = {name: [column[pair] for pair in chosen] for name, column in pairs.items()}
+                padded = self.tokenizer.pad(inputs, return_tensors="pt").to(device)
+                with torch.autocast(device.type, torch.bfloat16, self.in_bf16):
+                    logits = self.model(**padded).logits[:, self.outputs]
+                entailed[chosen] = logits.float().softmax(dim=1)[:, 0].cpu().numpy()
+
+        self.budget.attempt(judge)
+        return entailed.reshape(len(texts), -1).tolist()
