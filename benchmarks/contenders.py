@@ -97,6 +97,7 @@ def stock_trainer(plan: TrainingPlan, train: Split, folder: str, **options: Any)
         weight_decay=settings.recipe.weight_decay,
         seed=settings.seed,
         bf16=bf16,
+        use_cpu=hardware.device_kind() == "cpu",  # without it, the Trainer refuses bf16 there
         report_to=[],
         disable_tqdm=True,
         **{"optim": "adamw_torch", "save_strategy": "no", **options},

@@ -17,6 +17,7 @@ import torch
 from persuasion.execution import hardware
 
 ROUNDS = 5
+BF16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
 def clock() -> float:
@@ -69,8 +70,10 @@ def machine() -> str:
     about = Path("/proc/cpuinfo")
     lines = about.read_text().splitlines() if about.exists() else []
     named = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
+    instructions = [torch.backends.cpu.get_cpu_capability(), *sorted(flags & BF16_FLAGS)]
     processor = (
-        f"{next(named, platform.processor())} ({torch.backends.cpu.get_cpu_capability()}), "
+        f"{next(named, platform.processor())} ({', '.join(instructions)}), "
         f"{torch.get_num_threads()} threads"
     )
     if hardware.device_kind() == "cuda":

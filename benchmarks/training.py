@@ -11,6 +11,7 @@ from persuasion.execution import hardware
 from persuasion.models.pretrained import DTYPES
 
 CONTENDERS = {"paper": "(a) Trainer, paper", "tuned": "(b) Trainer, tuned", "ours": "(c) ours"}
+IN_FP32 = "(a) in fp32"
 
 
 def matrix_rate(precision: str) -> float:
@@ -23,10 +24,12 @@ def matrix_rate(precision: str) -> float:
 
 def compare(model: str, overrides: list[str], rate: float) -> None:
     found = {name: measured(name, f"model={model}", *overrides) for name in CONTENDERS}
+    if "precision=bf16" in overrides and hardware.device_kind() == "cpu":  # the Trainer's default
+        found[IN_FP32] = measured("paper", f"model={model}", *overrides, "precision=fp32")
     ours, examples = found["ours"], found["ours"]["examples"]
     rows = [
         [
-            CONTENDERS[name],
+            CONTENDERS.get(name, name),
             f"{examples / median(one['epochs']):.2f}",
             f"{one.get('peak_gpu_memory_mb', one['peak_memory_mb']) / 1000:.2f}",
             "" if one is ours else ratio(one["epochs"], ours["epochs"]),

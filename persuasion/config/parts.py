@@ -86,6 +86,8 @@ def build(part: Part, *arguments: Any) -> Any:
 
 def typed(group: str, part: Part) -> Part:
     """The part, stamped, with its options held against the target's signature and typed."""
+    if not options(part) and part.get("_target_") in shipped_targets(group):
+        return part  # there is nothing to check, and a head would import torch for any system
     import pydantic
 
     accepted, found = parameters(resolve(part)), dict(stamped(part))

@@ -11,7 +11,7 @@ from pathlib import Path
 from persuasion.base.console import log
 from persuasion.execution import hardware
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.runs.folder import Run, whole_runs
+from persuasion.runs.folder import Run, all_runs, whole_runs
 
 NOT_BEGUN, BEGUN, TRAINED, FINISHED = range(4)
 
@@ -29,7 +29,7 @@ class PrecisionChoice:
 
     def choose(self, plan: TrainingPlan, needs_weights: bool = False) -> TrainingPlan:
         """Return the plan or its twin, whichever has come further, or else the preferred one."""
-        if self._is_first_work or not (twin := plan.twin):
+        if not (twin := self._twin(plan)):
             return plan
 
         def merit(candidate: TrainingPlan) -> tuple[int, bool, bool, bool]:
@@ -43,11 +43,11 @@ class PrecisionChoice:
 
     def prefer_begun(self, plans: Iterable[TrainingPlan]) -> None:
         """Prefer the precision in which most of these plans were begun, and say if it costs."""
-        plans = [plan for plan in plans if not self._is_first_work and plan.twin]
+        plans = [plan for plan in plans if self._twin(plan)]
         begun = Counter(plan.precision for plan in map(self.choose, plans) if self._progress(plan))
         self.preferred = max(begun, key=begun.__getitem__, default=None)
         to_train = {plan.precision for plan in map(self.choose, plans) if not plan.run.finished}
-        if to_train - {self._quickest}:
+        if to_train and to_train != {self._quickest}:
             log.info("It goes on in fp32, as it began. For all of it in bf16, add precision=bf16.")
         elif to_train and self.preferred not in (None, self._quickest):
             log.warning(
@@ -56,9 +56,16 @@ class PrecisionChoice:
             )
 
     @cached_property
-    def _is_first_work(self) -> bool:
-        """Whether there is nothing to look for, which saves planning each cell twice."""
-        return self.here and not (self.preferred or any(self.output_dir.glob("*/config.yaml")))
+    def _in_use(self) -> set[str | None]:
+        """The precisions that earlier work in the folder may have."""
+        if not self.here or any(run.checkpoint.exists() for run in all_runs(self.output_dir)):
+            return {"fp32", "bf16"}
+        return {self.preferred, *(run.record.precision for run in whole_runs(self.output_dir))}
+
+    def _twin(self, plan: TrainingPlan) -> TrainingPlan | None:
+        """Return the plan's twin if that may have been begun. Else we need not plan it."""
+        is_open = plan.system.has_precisions and self._in_use & {"fp32", "bf16"} - {plan.precision}
+        return plan.twin if is_open else None
 
     @property
     def _quickest(self) -> str:

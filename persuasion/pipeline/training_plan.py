@@ -1,5 +1,6 @@
 """The plan of a training: its data, its hashes and its folder. No weights are loaded."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -184,8 +185,12 @@ class TrainingPlan(Plan):
     @property
     def run(self) -> Run:
         """The folder with this hash, whatever its name, as it is now."""
-        existing = sorted(self.output_dir.glob(f"*-{self.hash}"))
-        return Run(existing[0] if existing else self.output_dir / f"{self.name}-{self.hash}")
+        ending = f"-{self.hash}"
+        usual = self.output_dir / (self.name + ending)
+        may_differ = self.output_dir.is_dir() and not usual.exists()
+        names = os.listdir(self.output_dir) if may_differ else []  # noqa: PTH208 (paths are slow)
+        existing = min((name for name in names if name.endswith(ending)), default=None)
+        return Run(self.output_dir / existing if existing else usual)
 
     @cached_property
     def axes(self) -> dict[str, str]:

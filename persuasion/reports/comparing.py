@@ -81,10 +81,12 @@ def _hashes(split: Split) -> Iterator[int]:
 def _labelled(model: Model, test: Split, any_language: bool) -> tuple[Outcome, int]:
     """As `predict` would."""
     options = Options(spans=False, any_language=any_language)
-    said = [one for _, one in label_stream(model, iter(test), options)]
-    scores = np.array([list(one.probabilities.values()) for one in said], np.float32)
-    labels = model.taxonomy.encode([one.labels for one in said])
-    return Outcome(test, Output(scores), labels), sum(bool(one.skipped) for one in said)
+    scores, labels, skipped = np.zeros((len(test), len(model.taxonomy)), np.float32), [], 0
+    for row, (_, prediction) in enumerate(label_stream(model, iter(test), options)):
+        scores[row] = list(prediction.probabilities.values())
+        labels.append(prediction.labels)
+        skipped += bool(prediction.skipped)
+    return Outcome(test, Output(scores), model.taxonomy.encode(labels)), skipped
 
 
 def _constant(taxonomy: Taxonomy, test: Split) -> Outcome:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -261,7 +261,26 @@ def finished_runs(output_dir: Path | str) -> list[Run]:
 
 
 def whole_runs(output_dir: Path | str) -> list[Run]:
-    return [run for run in finished_runs(output_dir) if run.readable]
+    """Return the finished runs in that folder whose results can be read."""
+    return [run for path in sorted(Path(output_dir).glob("[!.]*")) if (run := whole_run(path))]
+
+
+def whole_run(path: Path) -> Run | None:
+    """Return the finished run in that folder, if its result can be read.
+
+    A sweep asks this of every cell after every cell, so an unchanged result is read only once.
+    """
+    try:
+        status = (path / "result.json").stat()
+    except OSError:
+        return None
+    run = _run_as_of(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return run if run.readable else None
+
+
+@lru_cache(maxsize=4096)
+def _run_as_of(path: Path, *stamp: int) -> Run:
+    return Run(path)
 
 
 def runs_to_show(output_dir: Path | str) -> list[Run]:

@@ -1,13 +1,13 @@
 """A model's scores on each corpus and language of a mixture."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
-from persuasion.scoring.intervals import estimate, resampled, resampled_f1
+from persuasion.scoring.intervals import block_sizes, estimate, resampled, resampled_f1
 from persuasion.scoring.metrics import leaves_of
 from persuasion.scoring.objective import OBJECTIVES
 from persuasion.scoring.outcomes import Outcome
@@ -77,23 +77,32 @@ def mean_auc(
     enough = np.minimum(present.sum(axis=0), (known & ~present).sum(axis=0)) >= FEWEST
     if not (columns := [at for name in sorted(given) if enough[at := taxonomy.index[name]]]):
         return None
+    aucs = [_weighted_auc(scores[:, at], present[:, at], known[:, at]) for at in columns]
     # The first row weighs all alike. The others are a Bayesian bootstrap, which loses no label.
-    shape = (1 + AUC_RESAMPLES, len(gold))
-    weights = np.random.default_rng(seed).standard_exponential(shape, np.float32)
-    weights[0] = 1
-    each = [
-        _auc(scores[known[:, at], at], present[known[:, at], at], weights[:, known[:, at]])
-        for at in columns
+    random, values = np.random.default_rng(seed), list[float]()
+    for rows in block_sizes(len(gold), 1 + AUC_RESAMPLES):
+        weights = random.standard_exponential((rows, len(gold)), np.float32)
+        if not values:
+            weights[0] = 1
+        values += np.mean([auc(weights) for auc in aucs], axis=0).tolist()
+    return Measured(values[0], np.array(values[1:]))
+
+
+def _weighted_auc(
+    scores: Probabilities, present: NDArray[np.bool_], known: NDArray[np.bool_]
+) -> Callable[[NDArray[Any]], Floats]:
+    """Return the chance that a positive outranks a negative, as a function of rows of weights."""
+    order = np.argsort(scores)
+    positives, negatives = order[(known & present)[order]], order[(known & ~present)[order]]
+    ends = [
+        np.searchsorted(scores[negatives], scores[positives], side) for side in ("left", "right")
     ]
-    values = np.mean(each, axis=0)
-    return Measured(float(values[0]), values[1:])
 
+    def auc(weights: NDArray[Any]) -> Floats:
+        below = np.zeros((len(weights), 1 + len(negatives)))
+        weights.take(negatives, axis=1).cumsum(axis=1, dtype=float, out=below[:, 1:])
+        beaten = (below.take(ends[0], axis=1) + below.take(ends[1], axis=1)) / 2  # a tie is half
+        shares = weights.take(positives, axis=1)
+        return (beaten * shares).sum(axis=1) / (shares.sum(axis=1, dtype=float) * below[:, -1])
 
-def _auc(scores: Probabilities, present: NDArray[np.bool_], weights: NDArray[Any]) -> Floats:
-    """For each row of weights, the chance that a positive outranks a negative. A tie is half."""
-    order = np.argsort(scores[~present])
-    negatives, positives = scores[~present][order], weights[:, present]
-    below = np.pad(weights[:, ~present][:, order].cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
-    ends = (np.searchsorted(negatives, scores[present], side) for side in ("left", "right"))
-    beaten = np.mean([below[:, end] for end in ends], axis=0)
-    return (beaten * positives).sum(axis=1) / (positives.sum(axis=1) * below[:, -1])
+    return auc

@@ -110,7 +110,7 @@ def _of_tallies(
         kinds, repeats = np.unique(joined, axis=0, return_counts=True)
         random, rows = np.random.default_rng(seed), kinds.astype(float)
         blocks: Any = (
-            random.multinomial(examples, repeats / examples, n) for n in _sizes(len(rows))
+            random.multinomial(examples, repeats / examples, n) for n in block_sizes(len(rows))
         )
     else:
         rows = joined.astype(np.float32)
@@ -122,7 +122,7 @@ def _of_tallies(
 def _weights(examples: int, seed: int) -> Iterator[NDArray[np.float32]]:
     """The Bayesian bootstrap (Rubin, 1981): a plain one loses rare labels, and scores them 0."""
     random = np.random.default_rng(seed)
-    return (random.standard_exponential((n, examples), np.float32) for n in _sizes(examples))
+    return (random.standard_exponential((n, examples), np.float32) for n in block_sizes(examples))
 
 
 @lru_cache(maxsize=3)
@@ -131,6 +131,7 @@ def _remembered(examples: int, seed: int) -> list[NDArray[np.float32]]:
     return list(_weights(examples, seed))
 
 
-def _sizes(width: int) -> list[int]:
+def block_sizes(width: int, rows: int = RESAMPLES) -> list[int]:
+    """Split so many rows of that width into blocks that take little memory."""
     step = max(1, CELLS_AT_ONCE // width)
-    return [min(step, RESAMPLES - start) for start in range(0, RESAMPLES, step)]
+    return [min(step, rows - start) for start in range(0, rows, step)]

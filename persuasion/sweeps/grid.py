@@ -145,8 +145,11 @@ class Grid:
         """Run one cell and note its outcome. Only `Busy` and a stop signal get out."""
         state, reason, run = "done", None, None
         try:
-            with self.manifest.editing():
-                wanted = number in keep.lacking_weights(self.manifest, self.settings.keep)
+            with self.manifest.reading():
+                is_finished = self.manifest.run_of(self.manifest.cells[number]) is not None
+                wanted = is_finished and number in keep.lacking_weights(
+                    self.manifest, self.settings.keep
+                )
             need_weights = wanted or self.settings.keep == "all"
             plan = self.plan(number, need_weights)
             run = finish(plan, Request(self.tracker, need_weights, self.manifest.hash, waits=wait))
@@ -163,7 +166,7 @@ class Grid:
         self._note(number, state, reason, run)
 
     def free_weights(self) -> None:
-        with suppress(OSError), self.manifest.editing():
+        with suppress(OSError), self.manifest.reading():
             room = self._room_to_leave() if self.awaited_splits else math.inf
             keep.free_unwanted(self.manifest, self.settings.keep, room)
 
@@ -200,7 +203,7 @@ class Grid:
 
     def settle(self, cells: Sequence[int], reason: str) -> None:
         """A job has ended. Those of its cells that it left undone have failed."""
-        with self.manifest.editing():
+        with self.manifest.reading():
             pending = set(self._in_state("pending"))
             lacking = keep.lacking_weights(self.manifest, self.settings.keep)
         for number in cells:

@@ -1,9 +1,10 @@
 """The stored description of a sweep."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,7 +15,7 @@ from pydantic import TypeAdapter
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned, write_json
 from persuasion.execution import locks
-from persuasion.runs.folder import Run
+from persuasion.runs.folder import Run, whole_run
 
 SWEEP_FORMAT = 1
 AFTER = "-best"  # ends the name of the grid in which a search refits or joins its best trials
@@ -71,7 +72,7 @@ class SweepRecord:
 
     def write(self) -> None:
         self.updated_at = datetime.now(UTC).isoformat()
-        stored = {key: value for key, value in asdict(self).items() if key != "output_dir"}
+        stored = TypeAdapter(type(self)).dump_python(self, exclude={"output_dir"})
         write_json(self.path, {"format": SWEEP_FORMAT, **stored})
 
 
@@ -84,10 +85,12 @@ class Manifest(SweepRecord):
     cells: list[Cell]
     ensemble: str | None = None  # the folder that its latest command ended with
 
+    def __post_init__(self) -> None:
+        self._version: bytes | None = None  # of the file that `cells` agree with
+
     def run_of(self, cell: Cell) -> Run | None:
         """The cell's run, if it is finished and whole."""
-        run = Run(self.output_dir / cell.run) if cell.run else None
-        return run if run and run.readable else None
+        return whole_run(self.output_dir / cell.run) if cell.run else None
 
     def runs(self) -> list[Run]:
         return [run for cell in self.cells if (run := self.run_of(cell))]
@@ -95,8 +98,18 @@ class Manifest(SweepRecord):
     @contextmanager
     def editing(self, refresh: bool = True) -> Iterator[None]:
         """Take in what other workers wrote, let the block change `cells`, and write them back."""
-        with locks.lock(self.output_dir, f"sweep-{self.hash}"):
-            if refresh and self.path.exists():
-                self.cells = Manifest.read(self.path).cells
+        with self.reading(refresh):
             yield
             self.write()
+            self._version = self._version_on_disk()
+
+    @contextmanager
+    def reading(self, refresh: bool = True) -> Iterator[None]:
+        """Take in what other workers wrote, and keep them from writing until the block ends."""
+        with locks.lock(self.output_dir, f"sweep-{self.hash}"):
+            if refresh and (version := self._version_on_disk()) not in (None, self._version):
+                self.cells, self._version = Manifest.read(self.path).cells, version
+            yield
+
+    def _version_on_disk(self) -> bytes | None:
+        return hashlib.sha256(self.path.read_bytes()).digest() if self.path.exists() else None

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from safetensors.numpy import load_file, save_file
 from scipy.special import expit, logit
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 from persuasion.base.errors import UserError
@@ -36,11 +36,12 @@ class Tfidf(System):
     ) -> None:
         super().__init__(settings, taxonomy)
         self.c = c
-        self.vectorizer = TfidfVectorizer(
+        self.weighting = TfidfTransformer(sublinear_tf=True)
+        self.counter = CountVectorizer(
             analyzer="char_wb",
             ngram_range=(2, 5),
             lowercase=False,  # that is the style's choice
-            sublinear_tf=True,
+            dtype=np.float64,
             max_features=max_features,
         )
 
@@ -51,7 +52,7 @@ class Tfidf(System):
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         if not any(text.strip() for text in train.texts):
             raise UserError("Every training text is empty. Check data.text_column.")
-        features = self.vectorizer.fit_transform(train.texts)
+        features = self.weighting.fit_transform(self.counter.fit_transform(train.texts))
         targets = self.taxonomy.encode(train.gold)
         self.weight = np.zeros((features.shape[1], len(self.taxonomy)), dtype=np.float32)
         weights = np.ones(targets.shape) if session.weights is None else session.weights
@@ -70,16 +71,24 @@ class Tfidf(System):
         return {"features": features.shape[1]}
 
     def score(self, texts: Sequence[str]) -> Probabilities:
-        return expit(self.vectorizer.transform(texts) @ self.weight + self.bias).astype(np.float32)
+        features = self.weighting.transform(self._counts(texts))
+        return expit(features @ self.weight + self.bias).astype(np.float32)
+
+    def _counts(self, texts: Sequence[str]) -> Any:
+        """Count each text's n-grams. None spans two words, so each distinct word is cut once."""
+        if not any(map(str.split, texts)):
+            return self.counter.transform(texts)
+        words = CountVectorizer(analyzer=str.split)
+        return words.fit_transform(texts) @ self.counter.transform(sorted(words.vocabulary_))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "ngrams.json", self.vectorizer.get_feature_names_out().tolist())
-        tensors = {"weight": self.weight, "bias": self.bias, "idf": self.vectorizer.idf_}
+        write_json(folder / "ngrams.json", self.counter.get_feature_names_out().tolist())
+        tensors = {"weight": self.weight, "bias": self.bias, "idf": self.weighting.idf_}
         save_file(tensors, folder / "tfidf.safetensors")
 
     def load(self, folder: Path) -> None:
         tensors = load_file(folder / "tfidf.safetensors")
         self.weight, self.bias = tensors["weight"], tensors["bias"]
         ngrams = json.loads((folder / "ngrams.json").read_text(encoding="utf-8"))
-        self.vectorizer.set_params(vocabulary=ngrams)
-        self.vectorizer.idf_ = tensors["idf"]
+        self.counter.set_params(vocabulary=ngrams)
+        self.weighting.idf_ = tensors["idf"]

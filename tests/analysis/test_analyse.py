@@ -180,6 +180,7 @@ def test_adapting_mends_thresholds_and_flatters_no_analysis(posts, sheet, model)
 
 def test_adapting_trains_on_from_the_whole_model_where_that_gains(tiny):
     sizes = ["recipe=small", "lr=3e-3", "epochs=6", "tracking=false", "data.taxonomy=infer"]
+    sizes += ["model.dropout=0"]  # so that what it learns does not hang on a few masks
     data = write_csv("old.csv", as_cells(tickets(200, 3)))
     run = train(f"model.name={tiny()}", "data=custom", f"data.train={data}", *sizes)
     kept = train(
@@ -198,7 +199,9 @@ def test_adapting_trains_on_from_the_whole_model_where_that_gains(tiny):
     write_csv("posts.csv", as_cells(rows))
     write_csv("sheet.csv", as_cells(rows[::3]))
     figures = json.loads(
-        cli("adapt", run.path, "sheet.csv", "-o", "mine", "--json", "--lr", 5e-3).out
+        cli(
+            "adapt", run.path, "sheet.csv", "-o", "mine", "--json", "--lr", 5e-3, "--epochs", 12
+        ).out
     )
     assert figures["chosen"] == "trained on"
     before = analysed(run.path)

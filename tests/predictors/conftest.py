@@ -21,7 +21,8 @@ def marking(corpus, tmp_path_factory):
     return train(
         *corpus,
         "head=evidence",
-        "epochs=12",
+        "epochs=20",
+        "model.dropout=0",  # so that what it learns does not hang on a few masks
         "metric=span_f1",
         f"output_dir={tmp_path_factory.mktemp('r')}",
     )

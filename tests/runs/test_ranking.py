@@ -164,7 +164,7 @@ def test_a_vote_of_equal_members_has_their_span_f1_and_not_that_of_their_tuned_t
     noisy = [row | {"label": row["label"] if n % 3 else []} for n, row in enumerate(rows())]
     own = [f"data.train={write_rows('d.json', noisy)}", "data.taxonomy=infer", "tracking=false"]
     own += [f"model.name={tiny()}", "head=evidence", "metric=span_f1", "threshold=fine", "epochs=3"]
-    member = train(*own, "lr=5e-3")
+    member = train(*own, "lr=5e-3", "model.dropout=0")
     assert member.validation_score != member.metrics["validation"]["span_f1"]
 
     cli("ensemble", member.path, shutil.copytree(member.path, "copy"), "-o", "vote")

@@ -6,12 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, train, write_rows
+from hypothesis import given
+from hypothesis import strategies as st
 from marked import rows
 from PIL import Image
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 import persuasion
 from persuasion.base.files import CONF
 from persuasion.config.settings import ENSEMBLE_METHODS
+from persuasion.systems.tfidf import Tfidf
 
 
 def shipped(group):
@@ -82,3 +86,13 @@ def test_a_loaded_model_says_what_its_run_stored(fitted, choice):
         assert [[span[:3] for span in one.spans] for one in found] == [
             [span[:3] for span in spans] for spans in run.spans("test")
         ]
+
+
+@given(st.lists(st.text("ab c\n\u00a0Б.", max_size=30), min_size=1, max_size=5))
+def test_tfidf_has_the_features_of_scikit_learn_s_vectorizer(texts):
+    train = ["ab ba cab", "Б. a\nb", "c c c"]
+    system = Tfidf(persuasion.Settings(), persuasion.semeval())
+    system.weighting.fit(system.counter.fit_transform(train))
+    options = {"ngram_range": (2, 5), "lowercase": False, "sublinear_tf": True}
+    expected = TfidfVectorizer(analyzer="char_wb", **options).fit(train).transform(texts)
+    assert abs(system.weighting.transform(system._counts(texts)) - expected).max() < 1e-12

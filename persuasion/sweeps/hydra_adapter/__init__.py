@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, cast
 from unittest.mock import patch
@@ -331,7 +331,11 @@ class Composer:
         """With a `hydra.searchpath`, only Hydra knows which groups there are."""
         if len(self.sources) > len(self.loader.get_sources()):
             return True
-        return self.loader.repository.group_exists(override.key_or_group)
+        return self._is_a_group(override.key_or_group)
+
+    @cached_property
+    def _is_a_group(self) -> Callable[[str], bool]:
+        return cache(self.loader.repository.group_exists)
 
     @cached_property
     def _merged(self) -> dict[tuple[str, ...], DictConfig]:
