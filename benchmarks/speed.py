@@ -37,6 +37,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--models", nargs="*", default=["bert-base", "xlm-r-base", "smollm2"])
     parser.add_argument("--examples", type=int, help="per epoch; default 128, or all on a GPU")
     parser.add_argument("--repeats", type=int, default=3, help="epochs, each timed")
+    parser.add_argument("--rounds", type=int, default=1, help="of all the ways of training in turn")
     parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="of training")
     parser.add_argument(
         "--random",
@@ -63,7 +64,9 @@ def main() -> None:
         common = [f"limit={examples}", f"epochs={options.repeats}", "head=flat"]
         for model in options.models:
             with weights(model, options.random) as own:
-                training.compare(model, [*common, f"precision={precision}", *own], rate)
+                training.compare(
+                    model, [*common, f"precision={precision}", *own], rate, options.rounds
+                )
     if "grid" in options.only:
         with weights("roberta-large", options.random) as own:
             grid.compare([f"precision={precision}", *own])

@@ -1,6 +1,7 @@
 """Our loop against the Hugging Face Trainer, in turn, on the same data, threads and precision."""
 
 from statistics import median
+from typing import Any
 
 import torch
 
@@ -22,10 +23,22 @@ def matrix_rate(precision: str) -> float:
     return 2 * size**3 / min(timed(lambda: (matrix @ matrix)[0, 0].item(), 10))
 
 
-def compare(model: str, overrides: list[str], rate: float) -> None:
-    found = {name: measured(name, f"model={model}", *overrides) for name in CONTENDERS}
+def in_rounds(ways: dict[str, list[str]], rounds: int) -> dict[str, dict[str, Any]]:
+    """Return each way's measurements, with the times of all rounds. A machine's speed drifts."""
+    found = {name: measured(*way) for name, way in ways.items()}
+    for _ in range(rounds - 1):
+        for name, way in ways.items():
+            again = measured(*way)
+            for times in again.keys() & {"epochs", "prediction"}:
+                found[name][times] += again[times]
+    return found
+
+
+def compare(model: str, overrides: list[str], rate: float, rounds: int) -> None:
+    ways = {name: [name, f"model={model}", *overrides] for name in CONTENDERS}
     if "precision=bf16" in overrides and hardware.device_kind() == "cpu":  # the Trainer's default
-        found[IN_FP32] = measured("paper", f"model={model}", *overrides, "precision=fp32")
+        ways[IN_FP32] = [*ways["paper"], "precision=fp32"]
+    found = in_rounds(ways, rounds)
     ours, examples = found["ours"], found["ours"]["examples"]
     rows = [
         [

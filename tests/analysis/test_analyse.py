@@ -195,13 +195,12 @@ def test_adapting_trains_on_from_the_whole_model_where_that_gains(tiny):
     )
     assert kept.scores("test").values == pytest.approx(run.scores("test").values, abs=1e-5)
 
-    rows = tickets(300, 4, CUES | {"Billing": CUES["Outage"], "Outage": CUES["Billing"]})
+    # New cues, in words that the tiny vocabulary has.
+    rows = tickets(300, 4, CUES | {"Billing": "you " * 6, "Outage": "is " * 6})
     write_csv("posts.csv", as_cells(rows))
     write_csv("sheet.csv", as_cells(rows[::3]))
     figures = json.loads(
-        cli(
-            "adapt", run.path, "sheet.csv", "-o", "mine", "--json", "--lr", 5e-3, "--epochs", 12
-        ).out
+        cli("adapt", run.path, "sheet.csv", "-o", "mine", "--json", "--lr", 5e-3, "--epochs", 8).out
     )
     assert figures["chosen"] == "trained on"
     before = analysed(run.path)
