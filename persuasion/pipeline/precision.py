@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from persuasion.base.console import log
+from persuasion.base.files import digest
 from persuasion.execution import hardware
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, all_runs, whole_runs
@@ -45,15 +47,17 @@ class PrecisionChoice:
         """Prefer the precision in which most of these plans were begun, and say if it costs."""
         plans = [plan for plan in plans if self._twin(plan)]
         begun = Counter(plan.precision for plan in map(self.choose, plans) if self._progress(plan))
-        self.preferred = max(begun, key=begun.__getitem__, default=None)
-        to_train = {plan.precision for plan in map(self.choose, plans) if not plan.run.finished}
-        if to_train and to_train != {self._quickest}:
+        self.preferred = max(begun, key=begun.__getitem__, default=self.preferred)
+        to_train = [plan for plan in plans if not self.choose(plan).run.finished]
+        if any(self.choose(plan).precision != self._quickest for plan in to_train):
             log.info("It goes on in fp32, as it began. For all of it in bf16, add precision=bf16.")
-        elif to_train and self.preferred not in (None, self._quickest):
-            log.warning(
-                "It began in bf16, which this machine lacks, so the rest is in fp32. "
-                "For all of it in fp32, add precision=fp32."
-            )
+        elif to_train and not self._suits("bf16"):
+            twins = filter(None, (plan.twin for plan in to_train))
+            if self.preferred == "bf16" or any(map(self._is_begun, twins)):
+                log.warning(
+                    "It began in bf16, which this machine lacks, so what is unfinished starts anew "
+                    "in fp32. To go on in bf16, use a machine that has it."
+                )
 
     @cached_property
     def _in_use(self) -> set[str | None]:
@@ -81,16 +85,23 @@ class PrecisionChoice:
             return FINISHED
         if self.trainings and plan.training_key in self.trainings:
             return TRAINED
+        return BEGUN if self._is_begun(plan) else NOT_BEGUN
+
+    def _is_begun(self, plan: TrainingPlan) -> bool:
+        """Return whether it has a checkpoint, a run that it needs, or a run with another seed."""
         runs = (step.run for step in plan.walk())
-        return BEGUN if any(run.finished or run.checkpoint.exists() for run in runs) else NOT_BEGUN
+        has_files = any(run.finished or run.checkpoint.exists() for run in runs)
+        return has_files or _without_seed(plan.identity) in self._settings
+
+    @cached_property
+    def _settings(self) -> set[str]:
+        return {_without_seed(run.record.identity) for run in whole_runs(self.output_dir)}
 
 
-def mixed_precisions(runs: Iterable[Run]) -> str | None:
-    """Return a remark for the user, if some of these runs are in bf16 and some in fp32."""
-    counts = Counter(run.record.precision for run in runs)
-    if not (counts["bf16"] and counts["fp32"]):
-        return None
-    return (
-        f"Precisions are mixed: {counts['bf16']} of these runs are in bf16, and {counts['fp32']} "
-        "in fp32. To train the others again in one of them, add precision=bf16 or precision=fp32."
-    )
+def _without_seed(identity: dict[str, Any]) -> str:
+    return digest(identity | {"training": identity["training"] | {"seed": None}})
+
+
+def are_mixed(runs: Iterable[Run]) -> bool:
+    """Return whether some of these runs are in bf16 and some in fp32."""
+    return {"bf16", "fp32"} <= {run.record.precision for run in runs}

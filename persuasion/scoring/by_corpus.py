@@ -84,7 +84,7 @@ def mean_auc(
         weights = random.standard_exponential((rows, len(gold)), np.float32)
         if not values:
             weights[0] = 1
-        values += np.mean([auc(weights) for auc in aucs], axis=0).tolist()
+        values += np.mean([auc(weights) for auc in aucs], axis=0).clip(max=1).tolist()
     return Measured(values[0], np.array(values[1:]))
 
 

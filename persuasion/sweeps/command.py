@@ -58,7 +58,9 @@ def _grid(
     composer: Composer,
     request: SweepRequest,
     options: SweepOptions,
+    precision: str | None = None,
 ) -> None:
+    """Run these cells. `precision` is that of the search which has chosen them, if one has."""
     # All cells are composed now: a typo fails at once, and a later edit changes nothing.
     composed = [_Cell(overrides, *composer.cell(overrides)) for overrides in cells]
     ensemble = options.ensemble
@@ -66,7 +68,9 @@ def _grid(
 
     if refits := [cell for cell in composed if cell.settings.refit]:
         folds = [(cell, fold) for cell in refits for fold in cell.folds()]
-        judged = _run_grid(f"{name}-folds", [fold for _, fold in folds], request, options)
+        judged = _run_grid(
+            f"{name}-folds", [fold for _, fold in folds], request, options, precision
+        )
         if judged.settings.dry_run:
             which = "all" if ensemble.method else "only the best on their folds"
             print(f"Then, with refit=true, {which} of these:")
@@ -89,7 +93,7 @@ def _grid(
 
     if ensemble.method and composed[0].settings.keep == "best":  # it needs every member's weights
         composed = [cell._replace(settings=replace(cell.settings, keep="all")) for cell in composed]
-    _run_grid(name, composed, request, options, join if ensemble.method else None)
+    _run_grid(name, composed, request, options, precision, join if ensemble.method else None)
 
 
 class _Cell(NamedTuple):
@@ -129,11 +133,12 @@ def _run_grid(
     composed: Sequence[_Cell],
     request: SweepRequest,
     options: SweepOptions,
+    precision: str | None,
     then: Callable[[Grid], None] | None = None,
 ) -> Grid:
     cells, settings, launchers = map(list, zip(*composed, strict=True))
     here = _trains_here(launchers, options)
-    grid = Grid(name, cells, settings, request.arguments, here)
+    grid = Grid(name, cells, settings, request.arguments, here, precision)
     if grid.settings.dry_run:
         dry_run.of_grid(grid, options.jobs)
         return grid
@@ -197,7 +202,7 @@ def _search(composer: Composer, request: SweepRequest, options: SweepOptions) ->
     summary.of_search(search, goes_on)
     if goes_on:
         cells = design.cells([trial.overrides for trial in search.best_trials()])
-        _grid(study.name + AFTER, cells, frozen, request, options)
+        _grid(study.name + AFTER, cells, frozen, request, options, search.precision())
         print(f"The model is called {'' if ensemble.method else 'best:'}{study.name}.")
 
 

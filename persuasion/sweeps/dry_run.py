@@ -77,6 +77,7 @@ def _estimate(
         return []
     return [
         *_requests(trainings),
+        *(_precisions(trainings) if device else ()),
         *_disk(trainings, at_once, keeps_all),
         _time(trainings, at_once, device),
     ]
@@ -87,6 +88,11 @@ def _requests(trainings: Trainings) -> Iterator[str]:
         texts = [text for one in plan.corpus.held_out.values() for text in plan.styled(one).texts]
         if line := plan.new_system().requests_for(plan.styled(plan.corpus.all_train), texts):
             yield f"{plan.run.name}: {line}"
+
+
+def _precisions(trainings: Trainings) -> list[str]:
+    used = {plan.precision for plan in trainings if plan.settings.fine_tunes}
+    return [f"Precision: {' and '.join(sorted(used))}."] if used else []
 
 
 def _disk(trainings: Trainings, at_once: int, keeps_all: bool) -> list[str]:

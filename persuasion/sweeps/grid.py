@@ -33,7 +33,7 @@ SPARE_BYTES = 5 * 10**9
 class Grid:
     """`here` says whether this machine trains, or one that a launcher finds.
 
-    `precision` is that in which the sweep began, where another process has checked it.
+    `precision` is that in which the work began, where its caller knows that.
     """
 
     def __init__(

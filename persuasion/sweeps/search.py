@@ -222,14 +222,15 @@ class Search:
         """Yield the finished runs of all trials, from the first."""
         return (run for trial in self.study.trials() for run in self.study.finished_runs(trial))
 
-    def _precision_so_far(self) -> str | None:
+    def precision(self) -> str | None:
+        """Return the precision in which the search began, if it has a finished run."""
         return next(filter(None, (run.record.precision for run in self.runs())), None)
 
     def _run(self, attempt: Attempt, repeat: axes.Overrides) -> Run:
         settings, _ = self.composer.cell(self.study.fixed | attempt.overrides | repeat)
         settings.output_dir = str(self.study.output_dir)  # even if it holds `${now:…}`
         plan = TrainingPlan(settings, self._corpora, axes.remarks(attempt.overrides))
-        precision = PrecisionChoice(plan.output_dir, preferred=self._precision_so_far())
+        precision = PrecisionChoice(plan.output_dir, preferred=self.precision())
         plan = precision.choose(plan, settings.keep == "all")
         attempt.begin(plan.run.name)
         anothers_work = plan.run.checkpoint.exists() and not attempt.resumed

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from persuasion.base.console import plain_table
-from persuasion.pipeline.precision import mixed_precisions
+from persuasion.pipeline.precision import are_mixed
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import data_versions
 from persuasion.runs.overview import NO_BETTER, beats_the_constant, data_remarks
@@ -32,7 +32,7 @@ def of_grid(grid: Grid) -> None:
     is_auto = [cell for cell in manifest.cells if cell.settings["precision"] == "auto"]
     of_auto = filter(None, map(manifest.run_of, is_auto))
     metrics = list(dict.fromkeys(one.objective for one in grid.all_settings))
-    shown, mixed = score_names(*metrics), mixed_precisions(of_auto)
+    shown, mixed = score_names(*metrics), are_mixed(of_auto)
     for number, cell in enumerate(manifest.cells, 1):
         scores, notes = ["-"] * (2 + len(shown)), [cell.state.upper()]
         if (run := manifest.run_of(cell)) and run.record.scored:
@@ -64,7 +64,10 @@ def of_grid(grid: Grid) -> None:
         if (run := manifest.run_of(cell)) and run.record.threshold_note:
             print(f"Cell {number}: {run.record.threshold_note}")
     if mixed:
-        print(mixed)
+        print(
+            "Precisions are mixed, as the last column shows. To have all cells in one, add "
+            "precision=bf16 or precision=fp32."
+        )
     if grid.awaited_splits and len(manifest.cells) > 1:
         print(keep.while_awaiting(grid.awaited_splits))
     _point_onwards(manifest.runs(), manifest.path, grid.settings.tracking)
@@ -91,8 +94,16 @@ def of_search(search: Search, goes_on: bool) -> None:
     failed = [trial for trial in trials[search.earlier_trials :] if trial.state == "failed"]
     for trial in failed:
         print(f"Trial {trial.number} failed: {trial.reason}")
-    if "precision" not in study.space and (mixed := mixed_precisions(search.runs())):
-        print(mixed)
+    if "precision" not in study.space and are_mixed(search.runs()):
+        in_bf16 = (
+            str(trial.number)
+            for trial in trials
+            if any(run.record.precision == "bf16" for run in study.finished_runs(trial))
+        )
+        print(
+            f"Precisions are mixed: the trials in bf16 are {', '.join(in_bf16)}, and the rest are "
+            "in fp32. To have all in one, set precision= and search again in a new output_dir."
+        )
     if best := study.best():
         if not any(beats_the_constant(run.ranked_record) for run in study.finished_runs(best)):
             print(f"The winner {NO_BETTER} on validation.")

@@ -200,7 +200,9 @@ def test_adapting_trains_on_from_the_whole_model_where_that_gains(tiny):
     write_csv("posts.csv", as_cells(rows))
     write_csv("sheet.csv", as_cells(rows[::3]))
     figures = json.loads(
-        cli("adapt", run.path, "sheet.csv", "-o", "mine", "--json", "--lr", 5e-3, "--epochs", 8).out
+        cli(
+            "adapt", run.path, "sheet.csv", "-o", "mine", "--json", "--lr", 5e-3, "--epochs", 16
+        ).out
     )
     assert figures["chosen"] == "trained on"
     before = analysed(run.path)

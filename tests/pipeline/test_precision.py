@@ -73,11 +73,13 @@ def test_finished_work_stays_finished_on_another_machine(watched, move_to, first
 @pytest.mark.parametrize(
     ("begun", "widened"),
     [
-        (["-m", "seed=1"], ["-m", "seed=0,1,2"]),
+        (["-m", "lr=0.2"], ["-m", "lr=0.1,0.2"]),
         ([*SEARCH, "trials=1"], [*SEARCH, "trials=2"]),
         (["fold=all", "folds=2", "evaluate=false"], ["refit=true", "folds=2"]),
+        ([*SEARCH, "trials=1"], [*SEARCH, "trials=1", "refit=true"]),
+        (["seed=1"], ["seed=2"]),
     ],
-    ids=["grid", "search", "refit"],
+    ids=["grid", "search", "refit", "refit after a search", "another seed"],
 )
 def test_work_that_began_in_fp32_goes_on_in_it(small_run, move_to, begun, widened):
     cli("train", *small_run, *begun)
@@ -95,7 +97,8 @@ def test_a_checkpoint_and_a_training_in_fp32_are_taken_up(watched, move_to, monk
     said = cli("train", *watched).err
     assert "Resuming after update 5" in said and "precision=bf16" in said
     assert "Same training" in cli("train", *watched, "threshold=fine").err
-    cli("train", *watched, "seed=1")
+    assert "Precision: bf16" in cli("train", *watched, "lr=0.1", "dry_run=true").out
+    cli("train", *watched, "lr=0.1")
     assert precisions() == ["bf16", "fp32", "fp32"]
 
 
@@ -106,9 +109,28 @@ def test_a_sweep_that_must_change_its_precision_says_so_before_and_after(small_r
     said = cli("train", "-m", *small_run, "seed=0,1,2")
 
     assert precisions() == ["bf16", "fp32", "fp32"] and "began in bf16" in said.err
-    assert "1 of these runs are in bf16, and 2 in fp32" in said.out
+    assert "Precisions are mixed" in said.out
     assert re.findall(r"^\d .*(bf16|fp32)", said.out, re.MULTILINE) == ["fp32", "bf16", "fp32"]
     assert "precision" in cli("ls").out
+
+
+def test_a_search_that_must_change_its_precision_names_the_trials(small_run, move_to):
+    move_to("bf16")
+    cli("train", *small_run, *SEARCH, "trials=1")
+    move_to("fp32")
+    assert "the trials in bf16 are 0," in cli("train", *small_run, *SEARCH, "trials=2").out
+
+
+def test_a_checkpoint_in_bf16_that_cannot_go_on_here_is_named_and_kept(
+    watched, move_to, monkeypatch
+):
+    move_to("bf16")
+    with monkeypatch.context() as patch:
+        patch.setenv("STOP_WITH", "SIGTERM")
+        cli("train", *watched, code=130)
+    move_to("fp32")
+    assert "began in bf16" in cli("train", *watched).err
+    assert precisions() == ["fp32"] and list(Path("runs").glob("*/checkpoint.safetensors"))
 
 
 def test_nothing_is_trained_in_emulated_bf16_for_its_weights(small_run, move_to):
