@@ -67,4 +67,5 @@ _control = SpinControl()
 
 def adjust_spinning(*_: object) -> None:
     """Suit torch's threads to the machine's load. Call it between two passes through a model."""
-    _control.adjust()
+    if not torch.compiler.is_compiling():  # an export traces a model's hooks too
+        _control.adjust()
