@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import persuasion
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.corpora.builtin import neutral
 from persuasion.corpora.builtin.entry import fetched
 from persuasion.data.examples import numbered

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.folds import FOLDS, Trainer, compared
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.scoring.calibration import Calibration, Calibrator
 from persuasion.scoring.metrics import leaves_of
 

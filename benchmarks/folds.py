@@ -8,7 +8,7 @@ import numpy as np
 
 import persuasion
 from persuasion import Run, Taxonomy
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.config import parts
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.pipeline.ensembles import EnsemblePlan

@@ -11,7 +11,7 @@ import persuasion
 from benchmarks.folds import FOLDS, RUNS, Comparison, Labelled, Trainer, labelled, mean_of, table
 from persuasion.base import console
 from persuasion.corpora.loading import Corpora
-from persuasion.data.writing import write_records
+from persuasion.data.record_writers import write_records
 
 LARGE, SMALL = "model=roberta-large-top epochs=3", "model=minilm lr=2e-4 epochs=4"
 MEMES = "data.augment=memes"

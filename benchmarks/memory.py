@@ -17,7 +17,7 @@ from persuasion.base import console
 from persuasion.config.settings import Settings
 from persuasion.hub import Pretrained
 from persuasion.models.batch import Batch
-from persuasion.models.classifier import Classifier
+from persuasion.models.network import Network
 from persuasion.models.random import make_random_model
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.training.memory import GPU_TOKENS, TokenCost, choose, size_of, token_cost
@@ -30,7 +30,7 @@ CARDS = (24, 48, 80)  # GiB
 CUDA_ITSELF = 0.6e9
 
 
-def peak(model: Classifier, rows: int) -> int:
+def peak(model: Network, rows: int) -> int:
     """The most bytes that one forward and backward pass holds at once, by the allocator."""
     model.zero_grad()
     batch = Batch.of([[0]] * rows, [TEXT], model.pad, model.device)
@@ -46,7 +46,7 @@ def peak(model: Classifier, rows: int) -> int:
     return max(accumulate(event.nbytes() for event in changes))
 
 
-def per_token(model: Classifier) -> float:
+def per_token(model: Network) -> float:
     return (peak(model, 4) - peak(model, 2)) / (2 * len(TEXT))
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from persuasion.base import console
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.config import parts
 from persuasion.config.settings import USUAL_METRIC
 from persuasion.pipeline.members import Members

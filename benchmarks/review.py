@@ -13,7 +13,7 @@ from pathlib import Path
 
 import persuasion
 from persuasion.cli import review, train
-from persuasion.data.writing import write_records
+from persuasion.data.record_writers import write_records
 
 SAMPLE, CHANGED, TOP = 12_000, 0.1, 100
 

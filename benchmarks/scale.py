@@ -13,7 +13,7 @@ from persuasion import read_examples, semeval
 from persuasion.base.console import plain_table
 from persuasion.base.files import RESOURCES
 from persuasion.data.examples import Split
-from persuasion.data.writing import write_records
+from persuasion.data.record_writers import write_records
 from persuasion.execution.usage import Usage
 from persuasion.scoring import intervals, metrics, thresholds
 from persuasion.scoring.objective import HF1

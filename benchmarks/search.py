@@ -16,7 +16,7 @@ from statistics import mean, median
 
 from persuasion.base import console
 from persuasion.base.errors import Pruned, UserError
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.config.settings import REPEATS, SearchOptions
 from persuasion.runs.folder import Run
 from persuasion.sweeps.axes import Space, varying

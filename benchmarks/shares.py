@@ -19,10 +19,10 @@ import persuasion
 from persuasion.analysis import adapting, design
 from persuasion.analysis.collection import Collection
 from persuasion.analysis.estimating import Cells, Estimator, Sample
-from persuasion.analysis.groups import Grouping
-from persuasion.analysis.kept_scores import all_scored
+from persuasion.analysis.grouping import Grouping
 from persuasion.analysis.sampling import random_order
-from persuasion.base.markup import markdown_table
+from persuasion.analysis.score_cache import all_scored
+from persuasion.base.escaping import markdown_table
 from persuasion.corpora.splits import pooled
 from persuasion.data.examples import Split
 from persuasion.inference.model import Model
@@ -156,7 +156,7 @@ def gains(name: str, model: Model, examples: Split, draws: int, epochs: int) -> 
         found, trainings = [], 0
         for seed in range(draws):
             rows, rest = np.split(random_order(np.zeros(len(gold), int), seed), [size])
-            how = adapting.Training(seed, epochs)
+            how = adapting.Retraining(seed, epochs)
             tried = adapting.compare(model, examples.take(rows.tolist()), how, any_language=True)
             with tempfile.TemporaryDirectory(dir=".") as scratch:
                 adapting.save(tried, Path(scratch, "model"), "", how)

@@ -16,7 +16,7 @@ import persuasion
 from benchmarks.folds import FOLDS, Trainer, labelled, table
 from persuasion import Run, Span
 from persuasion.base import console
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.data.examples import Example
 from persuasion.inference.explaining import explain
 from persuasion.inference.model import Model

@@ -18,6 +18,7 @@ _PUBLIC = {
     "hf1": "persuasion.estimator.classifier:hf1",
     "load": "persuasion.sweeps.lookup:load",
     "find_run": "persuasion.sweeps.lookup:find_run",
+    "Model": "persuasion.inference.model:Model",
     "Prediction": "persuasion.inference.prediction:Prediction",
     "Predictions": "persuasion.inference.prediction:Predictions",
     "TextCut": "persuasion.inference.prediction:TextCut",
@@ -25,7 +26,7 @@ _PUBLIC = {
     "draw_sample": "persuasion.analysis.sampling:draw_sample",
     "estimate_shares": "persuasion.analysis.analysing:estimate_shares",
     "Findings": "persuasion.analysis.findings:Findings",
-    "write_findings": "persuasion.reports.findings:write_findings",
+    "write_findings": "persuasion.reports.analysis_report:write_findings",
     "compose": "persuasion.sweeps.hydra_adapter:compose",
     "run": "persuasion.pipeline.scheduler:run",
     "Run": "persuasion.runs.folder:Run",
@@ -51,3 +52,7 @@ def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'persuasion' has no attribute {name!r}")
     return pkgutil.resolve_name(_PUBLIC[name])
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

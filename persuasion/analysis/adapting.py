@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from persuasion.analysis.kept_scores import all_scored, fingerprint
 from persuasion.analysis.lineage import before_all_of, learnt_by
+from persuasion.analysis.score_cache import all_scored, fingerprint
 from persuasion.base.cache import TextCache
 from persuasion.base.console import counted, log, progress
 from persuasion.base.errors import UserError
@@ -32,7 +32,7 @@ from persuasion.predictors.styled import Styled
 from persuasion.predictors.windowed import Windowed
 from persuasion.runs import card
 from persuasion.scoring import intervals, recalibrating
-from persuasion.scoring.constant import best_constant
+from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.objective import HF1, OBJECTIVES, Objective
 from persuasion.scoring.scores import Probabilities
@@ -45,7 +45,7 @@ AS_IT_WAS, RECALIBRATED, TRAINED = "as it was", "recalibrated", "trained on"
 Fit = Callable[[Decision, Probabilities, LabelMatrix], Decision]
 
 
-class Training(NamedTuple):
+class Retraining(NamedTuple):
     seed: int = 0  # of the folds too
     epochs: int = 4  # with 0, it is only recalibrated
     lr: float | None = None  # by default that of `recipe=small` for the model
@@ -71,7 +71,7 @@ class Adaptation:
     starts_again: bool  # from the model as it was before an adaptation on some of these texts
 
 
-def compare(model: Model, sheet: Split, how: Training, any_language: bool = False) -> Adaptation:
+def compare(model: Model, sheet: Split, how: Retraining, any_language: bool = False) -> Adaptation:
     """Try each way of adapting on folds of the sheet, and choose one."""
     if len(sheet.texts) and not any(sheet.texts):
         raise UserError("The sheet has no texts. Give one with `text` beside `labels`.")
@@ -100,7 +100,7 @@ def compare(model: Model, sheet: Split, how: Training, any_language: bool = Fals
     return Adaptation(model, examples, gold, before, found, chosen, constants, model is not given)
 
 
-def save(found: Adaptation, folder: Path, summary: str, how: Training) -> None:
+def save(found: Adaptation, folder: Path, summary: str, how: Retraining) -> None:
     """Write a saved model, whose unchanged files are hard links. Others in the folder stay."""
     original, chosen, trained = (
         found.original,
@@ -215,7 +215,7 @@ def _why_not_trained(model: Model) -> str | None:
 
 
 def _scores_of_folds(
-    model: Model, examples: Split, folds: np.ndarray, how: Training
+    model: Model, examples: Split, folds: np.ndarray, how: Retraining
 ) -> Probabilities:
     """Each fold's are kept, so that a stopped command goes on."""
     scores = np.zeros((len(examples), len(model.taxonomy)), np.float32)
@@ -232,7 +232,7 @@ def _scores_of_folds(
     return scores
 
 
-def _trained(model: Model, examples: Split, how: Training, output_dir: Path) -> System:
+def _trained(model: Model, examples: Split, how: Retraining, output_dir: Path) -> System:
     assert model.system
     own = model.system.settings
     gentle = Settings.from_dict({"recipe": parts.shipped("recipe", "small")}).recipe

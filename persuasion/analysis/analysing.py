@@ -11,9 +11,9 @@ from persuasion.analysis import design, guesses, labelled, provenance, quality
 from persuasion.analysis.collection import Collection, read_collection
 from persuasion.analysis.estimating import Cells, Estimator, Sample
 from persuasion.analysis.findings import Findings
-from persuasion.analysis.groups import Grouping
-from persuasion.analysis.kept_scores import Scored, scored
+from persuasion.analysis.grouping import Grouping
 from persuasion.analysis.lineage import before_any_of, cross_fitted, known_to
+from persuasion.analysis.score_cache import Scored, scored
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError
 from persuasion.config.settings import FileLayout
@@ -83,7 +83,7 @@ class _Analysis:
         elif self.sampled_by:
             raise UserError("--sampled-by tells how a sample was drawn. Give it with --labelled.")
         declared = [self.sampled_by] if self.sampled_by and self.sampled_by != WHOLE_FILE else []
-        finder = labelled.Finder(list(sheet.labelled), sheet.rows) if sheet else None
+        finder = labelled.RowFinder(list(sheet.labelled), sheet.rows) if sheet else None
         with read_collection(file, layout, [*by, *declared], dates, finder) as collection:
             rows = finder.rows(sheet_path, collection.name) if finder else []
             self.notes += collection.notes

@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from persuasion.analysis.groups import Column, Grouping
+from persuasion.analysis.grouping import Column, Grouping
 from persuasion.analysis.provenance import Origin
 from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError, some
@@ -19,8 +19,8 @@ from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.images.picture import Picture
 from persuasion.data.languages import NO_WORDS
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.rows import Cells, Rows
-from persuasion.reading.source import BadCell
 
 FEW_VALUES, MOST_WATCHED = 500, 40  # columns with few values show whether a sample is in proportion
 Watcher = Callable[[int, Example, Cells], None]

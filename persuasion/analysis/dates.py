@@ -13,19 +13,19 @@ from persuasion.analysis.written_dates import (
     meanings,
     without_time,
 )
-from persuasion.reading.source import BadCell
+from persuasion.reading.data_file import BadCell
 
 UNITS = ("year", "quarter", "month", "week", "day")
 NO_DATE = "(no date)"
 
 
-class Reading(NamedTuple):
+class DateConvention(NamedTuple):
     period: str
     order: str | None = None  # under which a cell is in that period; None for any
     languages: Languages | None = None  # the same
 
 
-Readings = tuple[Reading, ...]
+Readings = tuple[DateConvention, ...]
 
 
 class DateColumn:
@@ -38,9 +38,9 @@ class DateColumn:
         text = without_time("" if cell is None else str(cell))
         if isinstance(cell, date) and cell == cell:
             self._typed_days.add(cell.day)
-            found: Readings = (Reading(_period(cell, self.unit)),)
+            found: Readings = (DateConvention(_period(cell, self.unit)),)
         elif text.lower() in ("", "na", "n/a", "nan", "nat", "null", "none", "unknown"):
-            found = (Reading(NO_DATE),)
+            found = (DateConvention(NO_DATE),)
         elif found := _readings(text, self.unit):
             self._has_numbers |= bool(THREE_NUMBERS.fullmatch(text))
         else:
@@ -105,7 +105,7 @@ def start_of(period: str) -> date:
     return date(int(year), int(month or 1), int(day or 1))
 
 
-def _way(reading: Reading, rivals: list[Reading], languages: set[str]) -> str:
+def _way(reading: DateConvention, rivals: list[DateConvention], languages: set[str]) -> str:
     if reading.languages and len({one.languages for one in rivals}) > 1:
         language = min(
             reading.languages & languages or reading.languages, key=known_languages().index
@@ -116,7 +116,7 @@ def _way(reading: Reading, rivals: list[Reading], languages: set[str]) -> str:
 
 @lru_cache(maxsize=16384)
 def _readings(text: str, unit: str) -> Readings:
-    return tuple(Reading(_period(day, unit), *when) for day, *when in meanings(text, unit))  # type: ignore[arg-type]
+    return tuple(DateConvention(_period(day, unit), *when) for day, *when in meanings(text, unit))  # type: ignore[arg-type]
 
 
 def _period(day: date, unit: str) -> str:

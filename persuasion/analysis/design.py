@@ -7,7 +7,7 @@ from scipy.special import gammaln, logsumexp
 from scipy.stats import binom, hypergeom
 
 from persuasion.analysis.collection import Collection
-from persuasion.analysis.groups import Codes, Grouping
+from persuasion.analysis.grouping import Codes, Grouping
 from persuasion.scoring.scores import Floats, Probabilities
 from persuasion.scoring.shares import Totals
 

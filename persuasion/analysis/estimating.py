@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from persuasion.analysis.dates import NO_DATE
-from persuasion.analysis.findings import Breakdown, Difference, Group
-from persuasion.analysis.groups import Codes, Grouping
+from persuasion.analysis.findings import Breakdown, Difference, GroupShares
+from persuasion.analysis.grouping import Codes, Grouping
 from persuasion.data.taxonomy import LabelMatrix, known_in
 from persuasion.scoring import shares
 from persuasion.scoring.metrics import ratio
@@ -82,13 +82,13 @@ class Estimator:
             self.weights = each[of_rows] * known_in(sample.gold)
             self.reached = (labelled > 0)[strata]  # [cells, labels]
 
-    def group(self, values: dict[str, str], chosen: Chosen) -> Group:
+    def group(self, values: dict[str, str], chosen: Chosen) -> GroupShares:
         cells, read = self.cells, int(self.cells.read[chosen].sum())
         flagged = ratio(cells.flagged[chosen].sum(axis=0), np.full(cells.sums.shape[1], read))
         labelled, found = np.zeros(len(flagged)), None
         if self.sample:
             labelled, found = self._labelled(chosen), self.shares(chosen)
-        return Group(values, int(cells.texts[chosen].sum()), read, flagged, labelled, found)
+        return GroupShares(values, int(cells.texts[chosen].sum()), read, flagged, labelled, found)
 
     def breakdowns(self, groupings: Sequence[Grouping], asked: Chosen) -> list[Breakdown]:
         """The intervals of all differences in the `asked` labels hold together (Bonferroni)."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from persuasion.analysis.groups import Grouping
+from persuasion.analysis.grouping import Grouping
 from persuasion.data.examples import Example
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.inference.prediction import Prediction
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 
-class Group(NamedTuple):
+class GroupShares(NamedTuple):
     """Some of a file's texts. Each array has one figure for each label."""
 
     values: Mapping[str, str]  # by column; none for the whole file
@@ -45,7 +45,7 @@ class Difference(NamedTuple):
 
 class Breakdown(NamedTuple):
     by: Grouping
-    groups: list[Group]
+    groups: list[GroupShares]
     differences: list[Difference]
 
 
@@ -57,7 +57,7 @@ class Findings:
     model: str
     unit: str  # "text" or "passage"
     taxonomy: Taxonomy
-    whole: Group
+    whole: GroupShares
     breakdowns: list[Breakdown]
     quality: list[Record] = field(default_factory=list)  # of the model on the sample, by label
     examples: dict[str, list[tuple[Example, Prediction]]] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class Findings:
     inputs: Sequence[Path] = ()  # which no report may replace
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[GroupShares]:
         return [self.whole, *(group for one in self.breakdowns for group in one.groups)]
 
     @property
@@ -95,12 +95,12 @@ class Findings:
         columns = dict.fromkeys(name for one in self.breakdowns for name in one.by.columns)
         return pd.DataFrame(flat(record, columns) for one in self.groups for record in of_one(one))
 
-    def flagged_in(self, group: Group) -> Iterator[Record]:
+    def flagged_in(self, group: GroupShares) -> Iterator[Record]:
         for label, flagged in zip(self.taxonomy.labels, group.flagged.tolist(), strict=True):
             figures = {"flagged": flagged if group.read else None, "read": group.read}
             yield {"group": dict(group.values), "label": label, **figures}
 
-    def shares_in(self, group: Group) -> Iterator[Record]:
+    def shares_in(self, group: GroupShares) -> Iterator[Record]:
         assert group.shares
         more = more_to_halve(group.labelled, group.texts)
         each = zip(self.taxonomy.labels, _listed(group.shares), group.labelled, more, strict=True)

@@ -12,10 +12,10 @@ from persuasion.base.console import counted
 from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Split
+from persuasion.data.record_writers import as_text
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.text_keys import text_key
 from persuasion.data.unjudged import only_judged
-from persuasion.data.writing import as_text
 from persuasion.reading import Reading
 from persuasion.reading.layouts.ticks import is_improbable
 from persuasion.reading.rows import Cells, Rows
@@ -151,7 +151,7 @@ def rows_of(sheet: Path | str, layout: FileLayout) -> list[tuple[Example, Cells]
     return list(rows)
 
 
-class Finder:
+class RowFinder:
     """It watches a file's rows. A spreadsheet may have rounded an id, or a typo be gone."""
 
     def __init__(self, wanted: Sequence[Example], cells: Sequence[tuple[Example, Cells]]) -> None:

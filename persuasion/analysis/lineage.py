@@ -10,7 +10,7 @@ from persuasion.formats import adapted
 from persuasion.formats.adapted import ADAPTED, ORIGINAL, CrossFitted
 from persuasion.formats.saved_model import read_description
 from persuasion.formats.sketch import Seen
-from persuasion.inference import loading
+from persuasion.inference import opening
 from persuasion.inference.model import Model
 from persuasion.scoring.decisions import Decision
 
@@ -68,7 +68,7 @@ def _stored(model: Model) -> CrossFitted | None:
 def _earlier(model: Model) -> Model | None:
     if (facts := model.description[ADAPTED])["trained"]:
         there = (model.folder / ORIGINAL).is_dir()  # an export has none
-        return loading.load(model.folder / ORIGINAL, model.is_trusted) if there else None
+        return opening.load(model.folder / ORIGINAL, model.is_trusted) if there else None
     earlier = model.with_decision(Decision.from_dict(model.taxonomy, facts["before"]))
     del earlier.description[ADAPTED]
     if model.seen:

@@ -8,7 +8,7 @@ import numpy as np
 
 from persuasion.analysis import design, labelled, provenance, sheets
 from persuasion.analysis.collection import counts, read_collection
-from persuasion.analysis.groups import Codes, Grouping
+from persuasion.analysis.grouping import Codes, Grouping
 from persuasion.base.cache import cache_dir
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
@@ -71,7 +71,7 @@ def _extend(
     dates: str | None,
 ) -> Drawn:
     there = sheets.rows_in(sheet)
-    finder = labelled.Finder([one for one, _ in there], there)
+    finder = labelled.RowFinder([one for one, _ in there], there)
     with read_collection(file, layout, by, dates, finder) as collection:
         fault = provenance.fault_of(there, collection.origin)
         kept = [] if fault else finder.rows(sheet, file)

@@ -12,15 +12,15 @@ from persuasion.base.errors import UserError, some
 from persuasion.base.files import replacing, write_text
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
+from persuasion.data.record_writers import as_json, as_text, csv_cell, write_records
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.data.writing import as_json, as_text, csv_cell, write_records
-from persuasion.reading.formats.delimited import Delimited
-from persuasion.reading.formats.grids import ROWS_SEARCHED
+from persuasion.reading.data_file import DataFile
 from persuasion.reading.layouts.sheet import DRAWN_FROM
 from persuasion.reading.layouts.ticks import LABELS, NONE
 from persuasion.reading.names import fold
+from persuasion.reading.parsers.delimited import Delimited
+from persuasion.reading.parsers.grids import ROWS_SEARCHED
 from persuasion.reading.rows import Cells, beside
-from persuasion.reading.source import Source
 
 Row = tuple[Example, Cells]
 Writer = Callable[[Sequence[Row], Sequence[str]], list[str]]  # of rows, and their stamps
@@ -90,7 +90,7 @@ def _csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
             ({**dict(list(one.items())[:2]), LABELS: "", **one} for one in records), sheet, "csv"
         )
         return how
-    table = Delimited(source := Source(sheet, quiet=True), FileLayout())
+    table = Delimited(source := DataFile(sheet, quiet=True), FileLayout())
     header = _columns(sheet, (row.cells for row in table.sample), records[0])
     with source.open(newline="") as stream:
         before = stream.read().removeprefix("\ufeff").rstrip("\r\n")

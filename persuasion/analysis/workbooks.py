@@ -14,7 +14,7 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.utils.datetime import to_excel
 
 from persuasion.base.files import replacing
-from persuasion.data.tables import excel_cell, without_leftovers
+from persuasion.data.typed_tables import excel_cell, without_leftovers
 from persuasion.reading.layouts.ticks import LEGEND
 from persuasion.reading.names import OUR_SHEET
 from persuasion.reading.rows import Cells

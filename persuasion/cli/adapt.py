@@ -45,7 +45,7 @@ def rate(text: str) -> float:
 
 def _adapt(options: argparse.Namespace) -> None:
     from persuasion.analysis import adapting, guesses
-    from persuasion.analysis.kept_scores import all_scored
+    from persuasion.analysis.score_cache import all_scored
     from persuasion.reports import adaptation
 
     folder = options.output.expanduser()
@@ -65,7 +65,9 @@ def _adapt(options: argparse.Namespace) -> None:
         guesses.refuse_echo(
             sheet, model, all_scored(model, sheet.labelled, options.any_language).scores
         )
-    how = adapting.Training(options.seed, 0 if options.no_training else options.epochs, options.lr)
+    how = adapting.Retraining(
+        options.seed, 0 if options.no_training else options.epochs, options.lr
+    )
     found = adapting.compare(model, sheet.labelled, how, options.any_language)
     figures = adaptation.figures_of(found)
     adapting.save(found, folder.resolve(), adaptation.for_the_card(figures), how)

@@ -52,7 +52,7 @@ def main(argv: list[str] | None = None) -> None:
 
 def _analyse(options: argparse.Namespace) -> None:
     from persuasion.analysis.analysing import estimate_shares
-    from persuasion.reports import findings
+    from persuasion.reports import analysis_report
 
     folder = options.output or Path("reports") / f"{Path(options.file).resolve().stem}-analysis"
     if folder.is_file() or folder.suffix == ".html":
@@ -66,11 +66,11 @@ def _analyse(options: argparse.Namespace) -> None:
         [_known(label, model.taxonomy) for label in options.label],
         *(",".join(options.sampled_by) or None, options.by_hand),
     )
-    page = findings.write_findings(found, folder, options.overwrite)
+    page = analysis_report.write_findings(found, folder, options.overwrite)
     if options.json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
-        print(findings.for_the_terminal(found))
+        print(analysis_report.for_the_terminal(found))
     for line in (*found.notes, *(f"Warning: {warning}" for warning in found.warnings)):
         console.log.info(line)
     (console.log.info if options.json else print)(f"The report is in {page}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from persuasion.base.errors import UserError
 from persuasion.config.settings import BLANKS, OCR_WHEN, OFFSET_UNITS, TEXT_FORMATS, FileLayout
-from persuasion.data.writing import FORMATS
+from persuasion.data.record_writers import FORMATS
 
 if TYPE_CHECKING:
     from persuasion.data.translation import Translator

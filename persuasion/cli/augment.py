@@ -21,9 +21,9 @@ from persuasion.base.files import sha256_of
 from persuasion.cli import arguments
 from persuasion.config import parts
 from persuasion.corpora import augmentation
-from persuasion.data.chat import CHARACTERS_A_TOKEN
+from persuasion.data.chat_client import CHARACTERS_A_TOKEN
+from persuasion.data.record_writers import write_records
 from persuasion.data.taxonomy import Taxonomy, semeval
-from persuasion.data.writing import write_records
 from persuasion.reading.taxonomies import load_descriptions, taxonomy_for
 
 MEMES = "the words on political memes, in English"

@@ -19,7 +19,7 @@ from persuasion.base.errors import UserError
 from persuasion.base.files import nearest_existing
 from persuasion.execution import hardware, locks
 from persuasion.execution.distributed import own_device
-from persuasion.inference.loading import load
+from persuasion.inference.opening import load
 from persuasion.models.random import make_random_model
 from persuasion.pipeline import scheduler
 from persuasion.pipeline.plan import Request

@@ -23,7 +23,7 @@ from persuasion.base.outputs import output_file
 from persuasion.cli import arguments
 from persuasion.config.settings import PRECISIONS
 from persuasion.data.examples import Example, Span, numbered
-from persuasion.data.writing import (
+from persuasion.data.record_writers import (
     FORMATS,
     TYPED_FORMATS,
     ColumnTypes,
@@ -32,7 +32,7 @@ from persuasion.data.writing import (
     write_plain_csv,
     write_records,
 )
-from persuasion.inference import showing
+from persuasion.inference import display
 from persuasion.inference.inputs import SAMPLE
 from persuasion.inference.labelling import Labelled, Omissions, PassageCount, label_stream
 from persuasion.inference.model import Model, Options
@@ -143,7 +143,7 @@ def _predict(options: argparse.Namespace) -> None:
     if form == "terminal":
         _print(labelled, model, options)
     elif form == "html":
-        showing.write_page(
+        display.write_page(
             labelled, model.decision, model.caveat, options.output, options.ocr_script, with_texts
         )
     elif form == "semeval2021":
@@ -207,7 +207,7 @@ def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespa
         text = None if options.no_text else example.text
         if len(options.text) > 1:
             print(("\n" if number else "") + console.one_line(text or example.id, 200))
-        print(showing.for_the_terminal(model.decision, text, found, colour))
+        print(display.for_the_terminal(model.decision, text, found, colour))
 
 
 def _rows(options: argparse.Namespace, file: Rows) -> Iterator[tuple[Example, Cells]]:
@@ -228,7 +228,7 @@ def _write(records: Iterator[Cells], file: Rows, form: str, options: argparse.Na
         return write_records(records, options.output, form)
     import pyarrow as pa
 
-    from persuasion.data.tables import write_table
+    from persuasion.data.typed_tables import write_table
 
     span = pa.struct(
         {"start": pa.int64(), "end": pa.int64(), "label": pa.string(), "score": pa.float64()}

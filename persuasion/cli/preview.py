@@ -15,7 +15,7 @@ from persuasion.base import console
 from persuasion.base.errors import UserError, some
 from persuasion.cli import arguments
 from persuasion.config.settings import FileLayout
-from persuasion.corpora.summary import label_warnings, row_warnings
+from persuasion.corpora.profile import label_warnings, row_warnings
 from persuasion.data.examples import Example, Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading import Reading

@@ -29,8 +29,8 @@ def main(argv: list[str] | None = None) -> None:
     with console.command():
         from persuasion.reports import excerpts
         from persuasion.reports.assemble import assemble
-        from persuasion.reports.by_corpus import TABLE_NAMES
-        from persuasion.reports.folder import write_report
+        from persuasion.reports.corpus_tables import TABLE_NAMES
+        from persuasion.reports.report_folder import write_report
         from persuasion.reports.selection import add_baselines, select
         from persuasion.sweeps.lookup import names_and_conditions
 

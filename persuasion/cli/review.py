@@ -16,8 +16,8 @@ from persuasion.base.outputs import output_file, refuse_inputs
 from persuasion.cli import arguments
 from persuasion.corpora.mixture import entries
 from persuasion.data.examples import Split
+from persuasion.data.record_writers import write_records
 from persuasion.data.text_keys import text_key
-from persuasion.data.writing import write_records
 from persuasion.inference.labelling import Omissions, label_stream
 from persuasion.inference.model import Options
 from persuasion.pipeline.out_of_fold import out_of_fold

@@ -40,7 +40,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _translate(options: argparse.Namespace, translator: Translator) -> None:
-    from persuasion.data.writing import format_of, write_records
+    from persuasion.data.record_writers import format_of, write_records
     from persuasion.reading import read_examples
     from persuasion.reading.taxonomies import taxonomy_for
 

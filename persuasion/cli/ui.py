@@ -44,7 +44,7 @@ def main(argv: list[str] | None = None) -> None:
             return _open(without_secrets(tracker.uri).rstrip("/") + page, options.no_browser)
         import uvicorn
 
-        from persuasion.tracking.ui import make_app
+        from persuasion.tracking.mlflow_app import make_app
 
         with _listener(options.port) as listener, suppress(KeyboardInterrupt):
             app, page = make_app(tracker), tracker.runs_page(options.sweep)

@@ -7,7 +7,7 @@ from typing import Any
 from persuasion.base.errors import UserError
 from persuasion.config.settings import DataConfig, Settings
 from persuasion.corpora import additions, folds, splits
-from persuasion.corpora.files import NEED_LABELS
+from persuasion.corpora.split_files import NEED_LABELS
 from persuasion.data.examples import DESCRIBED, Addition, Corpus, Example, Split
 
 # Their own splits stay as they are, to compare with papers.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from persuasion.base.cache import TextCache
 from persuasion.base.console import progress
 from persuasion.base.files import digest
-from persuasion.data.chat import Chat, Reply
+from persuasion.data.chat_client import Chat, Reply
 from persuasion.data.examples import WRITTEN_BY, Span, merged
 from persuasion.data.text_keys import text_key
 from persuasion.reading.names import fold

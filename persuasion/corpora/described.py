@@ -4,7 +4,7 @@ from pathlib import Path
 
 from persuasion.base.errors import UserError
 from persuasion.config.settings import Settings
-from persuasion.corpora.files import given_files, read_files
+from persuasion.corpora.split_files import given_files, read_files
 from persuasion.data.examples import DESCRIBED, Corpus, Example, Split
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.data.unjudged import only_judged

@@ -27,7 +27,14 @@ from persuasion.corpora import (
 from persuasion.corpora.arranging import arrange
 from persuasion.corpora.builtin.entry import data_root
 from persuasion.corpora.described import described_corpus, has_no_texts
-from persuasion.corpora.files import NEED_LABELS, NO_FILE, Read, given_files, read_files, settled
+from persuasion.corpora.split_files import (
+    NEED_LABELS,
+    NO_FILE,
+    Read,
+    given_files,
+    read_files,
+    settled,
+)
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.styles import writes_breaks
 from persuasion.data.taxonomy import Taxonomy, semeval

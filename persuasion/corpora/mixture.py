@@ -11,13 +11,13 @@ from persuasion.config.settings import DataConfig, FileLayout, MixedCorpus
 from persuasion.corpora import splits
 from persuasion.corpora.additions import is_model_written
 from persuasion.corpora.builtin import CATALOGUE
-from persuasion.corpora.files import NO_FILE, Read, given_files, read_files, settled
-from persuasion.data.examples import About, Example, Labels, Source, Split
+from persuasion.corpora.split_files import NO_FILE, Read, given_files, read_files, settled
+from persuasion.data.examples import CorpusInfo, Example, Labels, Origin, Split
 from persuasion.data.styles import writes_breaks
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.data.unjudged import only_judged
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.naming import Inferred, Naming
-from persuasion.reading.source import BadCell
 
 SPLITS: tuple[str, ...] = ("train", "validation", "test")
 
@@ -125,7 +125,7 @@ def read_entry(entry: MixedCorpus, taxonomy: Taxonomy | Inferred) -> Read:
     return Read({name: Split.of(own, corpus.language) for name, own in rows.items()}, {})
 
 
-def read_test(entry: MixedCorpus, taxonomy: Taxonomy, data: DataConfig) -> tuple[Split, About]:
+def read_test(entry: MixedCorpus, taxonomy: Taxonomy, data: DataConfig) -> tuple[Split, CorpusInfo]:
     """A built-in corpus's test split, or the whole of a file."""
     entry = replace(completed(entry), train_only=False)
     own = read_entry(entry, taxonomy).splits
@@ -149,7 +149,7 @@ def sourced(
     elif enriched is None:
         enriched = _judged_only_some(split, taxonomy)
     breaks = writes_breaks(split.texts) if data.written_breaks is None else data.written_breaks
-    usual = Source(str(entry.name), split.language, entry.weight, enriched, bool(entry.train_only))
+    usual = Origin(str(entry.name), split.language, entry.weight, enriched, bool(entry.train_only))
     for one in split:
         own = one.source and replace(
             usual, language=one.source.language, document=one.source.document
@@ -193,11 +193,11 @@ def _judged_only_some(split: Split, taxonomy: Taxonomy) -> bool:
     )
 
 
-def _about(entry: MixedCorpus) -> About:
+def _about(entry: MixedCorpus) -> CorpusInfo:
     if not is_built_in(entry.path):
-        return About(entry.genre, None, None, is_model_written(entry.path), entry.weight)
+        return CorpusInfo(entry.genre, None, None, is_model_written(entry.path), entry.weight)
     corpus = CATALOGUE[entry.path]
-    return About(
+    return CorpusInfo(
         entry.genre or corpus.genre, corpus.credit, corpus.terms, corpus.model_written, entry.weight
     )
 

@@ -48,7 +48,7 @@ Spans = tuple[Span, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Origin:
     """Where an example of a mixture comes from, and how that corpus counts."""
 
     corpus: str
@@ -70,7 +70,7 @@ class Example:
     image: "Picture | None" = None  # its picture, if it has one
     judged: Labels | None = None  # the labels that its annotators looked for; None for all
     translation: str | None = None  # into the run's `data.language`
-    source: Source | None = None
+    source: Origin | None = None
 
     @property
     def corpus(self) -> str | None:
@@ -126,7 +126,7 @@ class Split:
     written_breaks: bool = False  # whether its file writes a line break as backslash and n
     judged: Sequence[Labels | None] | None = None
     translations: Sequence[str | None] | None = None
-    sources: Sequence[Source | None] | None = None
+    sources: Sequence[Origin | None] | None = None
 
     @classmethod
     def of(cls, examples: Iterable[Example], language: str = "en") -> "Split":
@@ -220,7 +220,7 @@ class Split:
         return digest(content)
 
 
-_source_fields = attrgetter(*Source.__slots__)
+_source_fields = attrgetter(*Origin.__slots__)
 
 
 @dataclass(frozen=True)
@@ -235,7 +235,7 @@ class Addition:
 
 
 @dataclass(frozen=True)
-class About:
+class CorpusInfo:
     """One corpus of a mixture, as a model card describes it."""
 
     genre: str | None = None
@@ -265,7 +265,7 @@ class Corpus:
     unlabelled: Addition | None = None
     dropped_copies: int = 0  # examples left out of train or validation, as copies of held-out ones
     folds: tuple[str, ...] = ()  # for a refit, `validation` joins the splits with these hashes
-    about: dict[str, About] = field(default_factory=dict)  # each corpus of a mixture
+    about: dict[str, CorpusInfo] = field(default_factory=dict)  # each corpus of a mixture
     described: bool = False  # validation is the labels' descriptions, on which nothing is chosen
     left_out: str | None = None  # the corpus that `validation` is, in a fold by corpus
     seen: Split | None = None  # and the other corpora's validation

@@ -20,12 +20,12 @@ from persuasion.base.console import counted
 from persuasion.base.errors import UserError, some
 from persuasion.base.files import atomic, digest, private_folder, sha256_of, write_json
 from persuasion.config.settings import Settings
-from persuasion.corpora.files import NO_FILE
+from persuasion.corpora.split_files import NO_FILE
 from persuasion.data.examples import Example
+from persuasion.data.record_writers import write_records
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.data.writing import write_records
-from persuasion.estimator.targets import BadInput, Form, labels_of
-from persuasion.inference import loading
+from persuasion.estimator.label_forms import BadInput, Form, labels_of
+from persuasion.inference import opening
 from persuasion.inference.inputs import as_examples, index_of
 from persuasion.inference.model import Model, Options
 from persuasion.pipeline import scheduler
@@ -98,7 +98,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The fitted model, as `load` gives it."""
         check_is_fitted(self, "run_")
         if not self._loaded:
-            self._loaded.append(loading.load(self.run_.path, trust_code=True))  # the user's own
+            self._loaded.append(opening.load(self.run_.path, trust_code=True))  # the user's own
         return self._loaded[0]
 
     def predict(self, X: Any) -> Any:

@@ -14,7 +14,7 @@ from persuasion.data.examples import numbered
 from persuasion.data.samples import demo_texts
 from persuasion.execution.signals import HeldSignals
 from persuasion.formats.file_index import export_files, write_index
-from persuasion.inference import loading
+from persuasion.inference import opening
 from persuasion.inference.model import Model
 from persuasion.scoring.scores import Probabilities
 
@@ -113,7 +113,7 @@ def _as_onnx(model: Model, int8: bool, folder: Path) -> Written:
     from persuasion.exporting import to_onnx
 
     to_onnx.write(model, folder, sample_texts() if int8 else ())
-    exported, samples = loading.load(folder), numbered(sample_texts(8))
+    exported, samples = opening.load(folder), numbered(sample_texts(8))
     if model.decision.has_spans and not int8:
         both = (one.infer(samples, words=True).words or () for one in (model, exported))
         for ours, theirs in zip(*both, strict=True):

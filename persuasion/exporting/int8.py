@@ -10,7 +10,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from persuasion.inference.onnx_graphs import INPUTS, Feed
-from persuasion.models.rounding import LEVELS, WEIGHT_LEVELS, ZERO, Range, rounded
+from persuasion.models.rounding import LEVELS, WEIGHT_LEVELS, ZERO, InputRange, rounded
 
 RUNTIME = "com.microsoft"
 
@@ -87,7 +87,7 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
     return model
 
 
-def _ranges(path: Path, names: set[str], samples: Sequence[Feed]) -> dict[str, Range]:
+def _ranges(path: Path, names: set[str], samples: Sequence[Feed]) -> dict[str, InputRange]:
     model, watched = onnx.load(path, load_external_data=False), sorted(names)
     _replace(model.graph.output, map(helper.make_empty_tensor_value_info, watched))
     onnx.save(model, probe := path.with_stem("probe"))
@@ -102,7 +102,7 @@ def _ranges(path: Path, names: set[str], samples: Sequence[Feed]) -> dict[str, R
         means, lows, highs = np.swapaxes(figures, 0, 1)
         mean = means.mean(axis=0)
         reach = np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
-        found[name] = Range(mean, reach)
+        found[name] = InputRange(mean, reach)
     return found
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from persuasion.base.errors import CannotExport
-from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.flat import FlatHead
+from persuasion.models.network import Network
 
 # For each family, the stock classifier's dense layer under a tanh, and its output layer.
 STOCK_LAYERS = {
@@ -34,7 +34,7 @@ class Layers(NamedTuple):
 
 
 @torch.no_grad()
-def layers_of(model: Classifier) -> Layers:
+def layers_of(model: Network) -> Layers:
     head, backbone = model.head.eval(), model.backbone
     if isinstance(head, EvidenceHead):
         raise CannotExport("no stock class scores tokens as head=evidence does. Use --to onnx")

@@ -12,7 +12,7 @@ import onnx
 from persuasion.base.errors import CannotExport
 from persuasion.base.files import write_json
 from persuasion.data.styles import style_of
-from persuasion.exporting import int8, tokenizer, tracing
+from persuasion.exporting import int8, styled_tokenizer, tracing
 from persuasion.exporting.source import fine_tuned
 from persuasion.formats.adapted import CROSS_FITTED
 from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SHARED, SKETCH, member_folder
@@ -29,7 +29,7 @@ def check(model: Model) -> None:
     elif fine_tuned(model).model.backbone.causal:
         raise CannotExport("it is a decoder, and only encoders go to ONNX. Use --to transformers")
     else:
-        tokenizer.with_style(model)
+        styled_tokenizer.with_style(model)
 
 
 def write(
@@ -55,7 +55,7 @@ def write(
         write_json(folder / TOKENIZER, _standalone(model), indent=None)
         description |= {
             "kind": "onnx",
-            "style": tokenizer.style_name(system.settings.style),
+            "style": styled_tokenizer.style_name(system.settings.style),
             "max_length": system.tokenizer.max_length,
             "pad": system.tokenizer.pad,
             "windows": bool(system.settings.model.windows),
@@ -105,7 +105,7 @@ def _standalone(model: Model) -> dict[str, Any]:
     """It cuts and pads by itself. Without its special tokens, a text that reads "<pad>" is text."""
     from tokenizers import Tokenizer
 
-    found, system = tokenizer.with_style(model), fine_tuned(model)
+    found, system = styled_tokenizer.with_style(model), fine_tuned(model)
     found["added_tokens"] = [one for one in found["added_tokens"] if not one["special"]]
     own = Tokenizer.from_str(json.dumps(found))
     own.enable_truncation(system.tokenizer.max_length)

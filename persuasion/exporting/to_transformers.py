@@ -18,7 +18,7 @@ from persuasion.base.console import log
 from persuasion.base.errors import CannotExport, import_extra
 from persuasion.base.files import write_json
 from persuasion.data.examples import Split, numbered
-from persuasion.exporting import stock_heads, tokenizer
+from persuasion.exporting import stock_heads, styled_tokenizer
 from persuasion.exporting.source import fine_tuned
 from persuasion.inference.model import Model
 from persuasion.models.pretrained import in_4_bits
@@ -139,7 +139,7 @@ def _merged(adapted: Any) -> Any:
 
 def _tokenizer(model: Model) -> Any:
     system = fine_tuned(model)
-    core = tokenizers.Tokenizer.from_str(json.dumps(tokenizer.with_style(model)))
+    core = tokenizers.Tokenizer.from_str(json.dumps(styled_tokenizer.with_style(model)))
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=core,
         pad_token=core.id_to_token(system.tokenizer.pad),

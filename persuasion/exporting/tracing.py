@@ -11,15 +11,15 @@ from torch import Tensor, nn
 
 from persuasion.base.errors import CannotExport
 from persuasion.inference.onnx_graphs import INPUTS, OUTPUTS, STATES
-from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
+from persuasion.models.network import Network
 from persuasion.models.shortcuts import only_at
 
 OPSET = 21
 
 
 class Frozen(nn.Module):
-    def __init__(self, model: Classifier) -> None:
+    def __init__(self, model: Network) -> None:
         super().__init__()
         self.backbone = model.backbone
 
@@ -38,7 +38,7 @@ class Frozen(nn.Module):
 class Scoring(nn.Module):
     """Given `frozen_states`, it has only the layers above the frozen ones."""
 
-    def __init__(self, model: Classifier) -> None:
+    def __init__(self, model: Network) -> None:
         super().__init__()
         self.backbone, self.head = model.backbone, model.head
 
@@ -68,12 +68,12 @@ class Scoring(nn.Module):
         return head.joined(vectors, strongest).sigmoid(), tokens.sigmoid()
 
 
-def frozen_graph(model: Classifier) -> Any:
+def frozen_graph(model: Network) -> Any:
     """From tokens to the frozen layers' states."""
     return _traced(Frozen(model), _rows(), [STATES])
 
 
-def scoring_graph(model: Classifier, on_states: bool) -> Any:
+def scoring_graph(model: Network, on_states: bool) -> Any:
     """From tokens, or from those states, to probabilities."""
     inputs = _rows()
     if on_states:

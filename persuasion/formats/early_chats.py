@@ -12,7 +12,7 @@ from typing import Any
 from persuasion.base.cache import TextCache, cache_dir
 from persuasion.base.errors import UserError
 from persuasion.base.files import atomic, digest
-from persuasion.data.chat import server_of
+from persuasion.data.chat_client import server_of
 from persuasion.formats.result import Result, read_result
 
 SERVER = "server"

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from persuasion.base.errors import UserError, damaged_run, some
 from persuasion.base.files import write_json
-from persuasion.data.examples import Source, Span, Spans, Split
+from persuasion.data.examples import Origin, Span, Spans, Split
+from persuasion.data.record_writers import span_submission, write_records
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
-from persuasion.data.writing import span_submission, write_records
 from persuasion.formats.result import RUN_FORMAT, Header, Result, read_result, versions
 from persuasion.scoring import by_corpus, word_scores
 from persuasion.scoring.decisions import Decision
@@ -147,7 +147,7 @@ class RunFiles:
             judged=column(
                 "judged", lambda row: None if row["judged"] is None else (*row["judged"],)
             ),
-            sources=column("corpus", lambda row: Source(**{key: row[key] for key in SOURCE_KEYS})),
+            sources=column("corpus", lambda row: Origin(**{key: row[key] for key in SOURCE_KEYS})),
         )
         self.taxonomy.encode(list(set(examples.gold)))  # an unknown label is damage
         return examples

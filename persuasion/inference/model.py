@@ -23,7 +23,7 @@ from persuasion.inference.explaining import explain
 from persuasion.inference.inputs import as_examples, index_of
 from persuasion.inference.prediction import EXPLANATION, TRAINED, Prediction, Predictions, TextCut
 from persuasion.predictors import Predictor
-from persuasion.predictors.ensemble import Ensemble, Member
+from persuasion.predictors.combined import Ensemble, Member
 from persuasion.predictors.windowed import Windowed
 from persuasion.reading.names import fold
 from persuasion.scoring.decisions import STORED_KEYS, Decision

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from persuasion.inference import loading
+from persuasion.inference import opening
 from persuasion.inference.inputs import as_examples, index_of, is_a_list
 from persuasion.inference.model import Model, Options
 
 
-class Labeller:
+class PyfuncModel:
     def __init__(self, model: Model) -> None:
         self.model, self.turn = model, threading.Lock()  # MLflow's server calls from many threads
 
@@ -27,5 +27,5 @@ class Labeller:
         )
 
 
-def _load_pyfunc(path: str, precision: str | None = None) -> Labeller:
-    return Labeller(loading.load(path, precision=precision))
+def _load_pyfunc(path: str, precision: str | None = None) -> PyfuncModel:
+    return PyfuncModel(opening.load(path, precision=precision))

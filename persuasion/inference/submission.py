@@ -7,15 +7,15 @@ from typing import Any
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean, some
-from persuasion.base.markup import from_csv_text
+from persuasion.base.escaping import from_csv_text
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
+from persuasion.data.record_writers import Verbatim
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.data.writing import Verbatim
 from persuasion.inference.labelling import Labelled
-from persuasion.reading.formats.delimited import Delimited, rows_of
+from persuasion.reading.data_file import open_source
 from persuasion.reading.names import USUAL, fold
-from persuasion.reading.source import open_source
+from persuasion.reading.parsers.delimited import Delimited, rows_of
 
 
 @dataclass

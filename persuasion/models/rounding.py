@@ -42,7 +42,7 @@ def keep_in_bf16(module: nn.Module, goes_on_training: bool) -> None:
             layer.forward = Bf16Product(layer)  # type: ignore[method-assign, assignment]
 
 
-class Range(NamedTuple):
+class InputRange(NamedTuple):
     """Of each feature of a layer's input."""
 
     mean: np.ndarray
@@ -60,7 +60,7 @@ def rounded(weight: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.
 
 
 class Int8Product:
-    def __init__(self, layer: nn.Linear, seen: Range) -> None:
+    def __init__(self, layer: nn.Linear, seen: InputRange) -> None:
         small, scales = rounded(layer.weight.numpy() * seen.spread, 1, WEIGHT_LEVELS)
         self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(small), None)
         self.scales = torch.from_numpy(scales[:, 0])
@@ -81,11 +81,11 @@ class Int8Product:
 @torch.no_grad()
 def compute_in_8_bits(frozen: nn.Module, run_samples: Callable[[], object]) -> None:
     """The layers keep their own weights too, which are those that a model saves."""
-    ranges: dict[nn.Linear, Range] = {}
+    ranges: dict[nn.Linear, InputRange] = {}
 
     def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
         mean = (rows := inputs[0].flatten(0, -2)).mean(0)
-        ranges[layer] = Range(mean.numpy(), (rows - mean).abs().amax(0).numpy())
+        ranges[layer] = InputRange(mean.numpy(), (rows - mean).abs().amax(0).numpy())
 
     with ExitStack() as hooks:
         for module in frozen.modules():

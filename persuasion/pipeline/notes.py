@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from persuasion.corpora import summary
+from persuasion.corpora import profile
 from persuasion.data.examples import DESCRIBED
 from persuasion.pipeline import leaks, recipes
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -21,7 +21,7 @@ def data_report(plan: TrainingPlan) -> list[str]:
             how = "read in windows" if whole else "cut at the length limit"
             long[name] = f"{how}: {count:,} ({count / len(split):.1%})"
     notes = (_on_the_recipe, _on_teachers, _on_spans, _on_single_labels)
-    return summary.data_report(corpus, long) + [line for note in notes for line in note(plan)]
+    return profile.data_report(corpus, long) + [line for note in notes for line in note(plan)]
 
 
 def _on_the_recipe(plan: TrainingPlan) -> Iterator[str]:

@@ -69,15 +69,15 @@ def probabilities(
 
 def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> list[Any]:
     """Cached, so that other cells, other ranks and a resumed run need not load the teacher."""
-    from persuasion.inference import loading
+    from persuasion.inference import opening
 
     @cache
     def model() -> Any:
         try:
-            loaded: Any = loading.load(teacher.path, trusted)
+            loaded: Any = opening.load(teacher.path, trusted)
         except UserError as error:
             raise UserError(
-                str(error).replace(loading.TRUST, "model.trust_remote_code=true")
+                str(error).replace(opening.TRUST, "model.trust_remote_code=true")
             ) from None
         loaded.system.remember = True
         return loaded

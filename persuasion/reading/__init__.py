@@ -31,15 +31,15 @@ from persuasion.data.languages import NO_WORDS
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading import documents, joining, layouts
 from persuasion.reading.columns import Record
-from persuasion.reading.formats import read_records
+from persuasion.reading.data_file import BadCell, DataFile, Evened, Row, open_source
+from persuasion.reading.file_spans import SpanReader
 from persuasion.reading.joining import Entry, VoteCounter
 from persuasion.reading.labels.marks import WithSpans
 from persuasion.reading.labels.naming import Inferred, Naming
 from persuasion.reading.layouts import predictions, sheet
-from persuasion.reading.layouts.table import Table
+from persuasion.reading.layouts.record_stream import RecordStream
+from persuasion.reading.parsers import read_records
 from persuasion.reading.records import RecordReader
-from persuasion.reading.source import BadCell, Evened, Row, Source, open_source
-from persuasion.reading.spans import SpanReader
 
 if TYPE_CHECKING:
     from persuasion.reading.pictures import Pictures
@@ -72,7 +72,7 @@ def read_examples(
 class Reading:
     """One pass over a file. After it, the attributes tell what was understood."""
 
-    source: Source
+    source: DataFile
     reader: RecordReader | None = None
     spans: SpanReader | None = None
     pictures: "Pictures | None" = None
@@ -223,7 +223,7 @@ class Reading:
         if "CoNLL" in source.formats:  # its columns were positions in a line
             self.layout = replace(self.layout, text_column=None, label_column=None)
         naming = None if self.skip_labels else Naming(self.taxonomy, self.layout, source.note)
-        table = Table(source, rows, self.layout, naming, self.as_sheet, self.of_predictions)
+        table = RecordStream(source, rows, self.layout, naming, self.as_sheet, self.of_predictions)
         table = self.table = (
             table if self.of_documents or not table.sample else layouts.plain(table)
         )

@@ -10,10 +10,10 @@ from typing import Any
 from persuasion.base.errors import did_you_mean, some
 from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.reading.data_file import BadCell, Broken
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.labels.numbers import UNSCORED, amount
 from persuasion.reading.names import USUAL, chosen_columns, fold, shown_columns
-from persuasion.reading.source import BadCell, Broken
 
 Record = dict[str, Any]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from persuasion.data.examples import Labels
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.cells import Votes, added
 from persuasion.reading.labels.marks import spans_of
-from persuasion.reading.layouts.table import disagreement
-from persuasion.reading.source import BadCell
+from persuasion.reading.layouts.record_stream import disagreement
 
 Entry = tuple[str, str, Votes | None]  # a row's id, text and votes, before those become labels
 

@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.reading.columns import Record, cell_at, named_column
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.blanks import is_blank
 from persuasion.reading.labels.cells import CellReader
 from persuasion.reading.names import fold
-from persuasion.reading.source import BadCell
 
 USUAL_NAME = "judged"
 

@@ -7,18 +7,18 @@ from persuasion.base.console import counted, progress
 from persuasion.base.errors import UserError, some
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Unread
-from persuasion.data.images.finding import Finder
+from persuasion.data.images.finding import ImageFinder
 from persuasion.data.images.ocr import Ocr
 from persuasion.data.images.picture import Picture, check_all
 from persuasion.reading.columns import Record, cell_at
+from persuasion.reading.data_file import BadCell, DataFile, Row, is_image
 from persuasion.reading.folders import users_files
 from persuasion.reading.joining import Entry
-from persuasion.reading.source import BadCell, Row, Source, is_image
 
 COLUMN = "image"
 
 
-def as_rows(source: Source, labelled: bool, needs_labels: bool, skips_bad: bool) -> Iterator[Row]:
+def as_rows(source: DataFile, labelled: bool, needs_labels: bool, skips_bad: bool) -> Iterator[Row]:
     """If each image lies right inside a subfolder, that is its label."""
     root = source.path
     files = list(users_files(root)) if root.is_dir() else [root]
@@ -53,7 +53,7 @@ class Pictures:
             has_ids,
             skips_bad,
         )
-        self.find, self.ocr = Finder(table, layout.image_folder), Ocr(layout.ocr_script)
+        self.find, self.ocr = ImageFinder(table, layout.image_folder), Ocr(layout.ocr_script)
         self.found: dict[tuple[str, str], Picture] = {}  # by id and text
         self.wordless: list[str] = []
         self.misread: set[str] = set()

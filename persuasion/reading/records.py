@@ -11,16 +11,7 @@ from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Unread, well_formed
 from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at
-from persuasion.reading.joining import Entry
-from persuasion.reading.judged import USUAL_NAME, JudgedReader
-from persuasion.reading.labels.blanks import Blanks, is_blank
-from persuasion.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
-from persuasion.reading.labels.marks import WithSpans, spans_of
-from persuasion.reading.labels.naming import Naming
-from persuasion.reading.labels.numbers import UNSCORED, amount, are_vectors, may_be_indexes
-from persuasion.reading.layouts.table import LeftOut
-from persuasion.reading.names import NO_LABEL, USUAL, fold, shown_columns
-from persuasion.reading.source import (
+from persuasion.reading.data_file import (
     HALF_AN_EMOJI,
     TEXT_CHARACTERS,
     BadCell,
@@ -28,6 +19,15 @@ from persuasion.reading.source import (
     Evened,
     Tokenised,
 )
+from persuasion.reading.joining import Entry
+from persuasion.reading.judged import USUAL_NAME, JudgedReader
+from persuasion.reading.labels.blanks import Blanks, is_blank
+from persuasion.reading.labels.cells import PRINTED_LIST, CellReader, Votes, added, unprinted
+from persuasion.reading.labels.marks import WithSpans, spans_of
+from persuasion.reading.labels.naming import Naming
+from persuasion.reading.labels.numbers import UNSCORED, amount, are_vectors, may_be_indexes
+from persuasion.reading.layouts.record_stream import LeftOut
+from persuasion.reading.names import NO_LABEL, USUAL, fold, shown_columns
 
 
 class RecordReader:

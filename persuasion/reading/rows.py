@@ -7,9 +7,9 @@ from typing import Any
 
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, well_formed
-from persuasion.data.writing import ColumnTypes
+from persuasion.data.record_writers import ColumnTypes
 from persuasion.reading import Reading
-from persuasion.reading.source import Typed
+from persuasion.reading.data_file import Typed
 
 Cells = dict[str, Any]
 
@@ -50,7 +50,7 @@ class Rows(Reading):
 
     def _find_types(self) -> None:
         if "Parquet" in self.source.formats:
-            from persuasion.reading.formats.parquet import column_types
+            from persuasion.reading.parsers.parquet import column_types
 
             self.types.given = column_types(self.source)
         self._of_a_workbook = any(one.startswith("xlsx") for one in self.source.formats)

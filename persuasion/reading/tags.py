@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.names import NO_LABEL, fold
-from persuasion.reading.source import BadCell
 
 OUTSIDE = "O"
 IGNORED = "-100"  # Hugging Face's tag for a token that has none of its own

@@ -11,7 +11,7 @@ from persuasion.analysis.adapting import (
     Adaptation,
 )
 from persuasion.base.console import one_line, plain_table
-from persuasion.base.markup import markdown_table
+from persuasion.base.escaping import markdown_table
 from persuasion.scoring import intervals
 from persuasion.scoring.calibration import Calibration
 from persuasion.scoring.metrics import counts, f1_of

@@ -9,12 +9,12 @@ from persuasion.base.files import digest
 from persuasion.config.settings import ARRANGEMENT
 from persuasion.corpora.loading import BUILT_IN
 from persuasion.reports import comparability, curves, details, figures, published
-from persuasion.reports.by_corpus import corpus_tables
-from persuasion.reports.confusions import confusions_tables
+from persuasion.reports.confusion_tables import confusions_tables
+from persuasion.reports.corpus_tables import corpus_tables
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import baselines_tables, effects, effects_table
 from persuasion.reports.selection import Selection
-from persuasion.reports.tables import Line, gaps, results_table, split_lines
+from persuasion.reports.tables import ResultRow, gaps, results_table, split_lines
 from persuasion.runs.choices import varying_choices
 from persuasion.runs.groups import BASELINES, Group, grouped, telling_choices
 from persuasion.runs.overview import data_remarks
@@ -78,7 +78,9 @@ def _section(
     groups = [*(compared := [group for group in groups if group not in baselines]), *baselines]
     keys = list(dict.fromkeys([*telling_choices(compared), *apart]))
     lines = [
-        Line({key: group.choices.get(key, "") for key in keys}, group, competes=group in compared)
+        ResultRow(
+            {key: group.choices.get(key, "") for key in keys}, group, competes=group in compared
+        )
         for group in groups
     ]
     varied = [key for key in keys if len({g.choices.get(key) for g in compared}) > 1] or keys

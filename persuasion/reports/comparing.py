@@ -16,7 +16,7 @@ from persuasion.formats import sketch
 from persuasion.inference.labelling import label_stream
 from persuasion.inference.model import Model, Options
 from persuasion.scoring import by_corpus
-from persuasion.scoring.constant import best_constant
+from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.objective import HF1
 from persuasion.scoring.outcomes import Outcome
 from persuasion.scoring.output import Output

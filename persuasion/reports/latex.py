@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from persuasion.base.markup import latex_text
+from persuasion.base.escaping import latex_text
 from persuasion.reports.document import NOT_COMPARABLE, Document, Figure, Table
 
 PACKAGES = "% Needs \\usepackage{booktabs,graphicx}"

@@ -8,7 +8,7 @@ from persuasion.base.files import RESOURCES
 from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.reports.document import Table
-from persuasion.reports.tables import Line, results_table, split_remark
+from persuasion.reports.tables import ResultRow, results_table, split_remark
 from persuasion.runs.groups import Group, grouped, telling_choices
 from persuasion.sweeps.manifest import Cell
 
@@ -55,11 +55,11 @@ def grid_table(number: str) -> Builder:
         keys = telling_choices([group for group in groups if not group.is_baseline])
         extra = [key for key in keys if key not in ("system", *GRID_AXES)]
 
-        def line(group: Group, **more: Any) -> Line:
+        def line(group: Group, **more: Any) -> ResultRow:
             choices = {key: group.choices.get(key, "") for key in (*GRID_AXES, *extra)}
             if "model" not in group.choices:
                 choices = {"model": f"({group.choices['system']})"}
-            return Line(choices, group, competes=not group.is_baseline, **more)
+            return ResultRow(choices, group, competes=not group.is_baseline, **more)
 
         lines, placed = [], []
         absent = [(_grid_cell(entry), entry) for entry in missing]
@@ -70,7 +70,7 @@ def grid_table(number: str) -> Builder:
             ]
             reason = _reason([entry for its_cell, entry in absent if its_cell == cell])
             lines += [line(group, published=_scores(row), reason=reason) for group in ours]
-            lines += [] if ours else [Line(cell, None, None, reason or NOT_RUN, _scores(row))]
+            lines += [] if ours else [ResultRow(cell, None, None, reason or NOT_RUN, _scores(row))]
             placed += ours
         lines += [line(group) for group in groups if group not in placed]
         notes = [WUNDERLE + " Each is one run on the dev split."]
@@ -103,16 +103,19 @@ def ensemble_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Ta
         if number < len(members):
             axes = members[number].record.axes
             name = f"{axes.get('model', axes['system'])}, seed {axes['seed']}"
-            second.append(Line({"system": name}, grouped([members[number]])[0], published=cited))
+            second.append(
+                ResultRow({"system": name}, grouped([members[number]])[0], published=cited)
+            )
         else:
-            second.append(Line({"system": f"member {number + 1}"}, None, None, reason, cited))
+            second.append(ResultRow({"system": f"member {number + 1}"}, None, None, reason, cited))
     named: list[tuple[str, Group | None]] = [(f"ensemble, {g.choices['method']}", g) for g in votes]
     named = named or [("ensemble", None)]
     second += [
-        Line({"system": n}, g, None, None if g else reason, _scores(cited_vote)) for n, g in named
+        ResultRow({"system": n}, g, None, None if g else reason, _scores(cited_vote))
+        for n, g in named
     ]
     second += [
-        Line({"system": f"({group.choices['system']})"}, group, competes=False)
+        ResultRow({"system": f"({group.choices['system']})"}, group, competes=False)
         for group in baselines
     ]
 
@@ -208,15 +211,15 @@ def _language_line(
     reason: str,
     cited: dict[str, str],
     kind: str = "test",
-) -> Line:
+) -> ResultRow:
     choices = choices | {"language": language}
     if group is None:
-        return Line(choices, None, None, reason, cited)
+        return ResultRow(choices, None, None, reason, cited)
     for split, facts in group.record.splits.items():
         if split in (kind, f"{kind}_{language}") and facts.language == language:
             shown = choices | {"translation": facts.translation}
-            return Line(shown, group, split, split_remark(group, split), cited, competes=False)
-    return Line(choices, None, None, "The corpus has no such split.", cited)
+            return ResultRow(shown, group, split, split_remark(group, split), cited, competes=False)
+    return ResultRow(choices, None, None, "The corpus has no such split.", cited)
 
 
 def _grid_cell(entry: Cell) -> dict[str, str]:

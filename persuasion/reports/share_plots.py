@@ -8,7 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from persuasion.analysis.dates import start_of
-from persuasion.analysis.findings import Group
+from persuasion.analysis.findings import GroupShares
 from persuasion.base.console import one_line
 from persuasion.base.plots import BLUE, GREY, canvas_for
 from persuasion.reports.document import Figure
@@ -16,7 +16,9 @@ from persuasion.reports.document import Figure
 WIDTH, DPI = 4.0, 200
 
 
-def of_labels(name: str, title: str, whole: Group, labels: dict[str, int], axis: str) -> Figure:
+def of_labels(
+    name: str, title: str, whole: GroupShares, labels: dict[str, int], axis: str
+) -> Figure:
     points = np.array([_point(whole, column) for column in labels.values()])
     figure = Figure(name, title)
     with canvas_for(figure.images, len(labels) - 2, 5.2, dpi=DPI) as canvas:
@@ -33,7 +35,9 @@ def of_labels(name: str, title: str, whole: Group, labels: dict[str, int], axis:
     return figure
 
 
-def of_groups(name: str, label: str, column: int, groups: Sequence[Group], axis: str) -> Figure:
+def of_groups(
+    name: str, label: str, column: int, groups: Sequence[GroupShares], axis: str
+) -> Figure:
     figure = Figure(name, label)
     with canvas_for(figure.images, len(groups), WIDTH, dpi=DPI) as canvas:
         points = np.array([_point(group, column) for group in groups])
@@ -44,7 +48,9 @@ def of_groups(name: str, label: str, column: int, groups: Sequence[Group], axis:
     return figure
 
 
-def over_time(name: str, label: str, column: int, periods: Sequence[Group], axis: str) -> Figure:
+def over_time(
+    name: str, label: str, column: int, periods: Sequence[GroupShares], axis: str
+) -> Figure:
     figure = Figure(name, label)
     days: Any = [start_of(one.name) for one in periods]
     with canvas_for(figure.images, 6, WIDTH, dpi=DPI) as canvas:
@@ -64,7 +70,7 @@ def over_time(name: str, label: str, column: int, periods: Sequence[Group], axis
     return figure
 
 
-def _point(group: Group, column: int) -> list[float]:
+def _point(group: GroupShares, column: int) -> list[float]:
     """A value and its interval. NaN is not drawn."""
     if not group.shares:
         return [group.flagged[column] if group.read else np.nan, np.nan, np.nan]

@@ -27,7 +27,7 @@ REPEAT_NOTE = (
 
 
 @dataclass
-class Line:
+class ResultRow:
     """One row of results. Without a group, it is shown as missing."""
 
     choices: dict[str, str]
@@ -38,7 +38,9 @@ class Line:
     competes: bool = True  # a baseline is only there to compare with
 
 
-def results_table(name: str, title: str, lines: Sequence[Line], notes: Sequence[str] = ()) -> Table:
+def results_table(
+    name: str, title: str, lines: Sequence[ResultRow], notes: Sequence[str] = ()
+) -> Table:
     cited = list(dict.fromkeys(key for line in lines for key in line.published))
     reasons = list(dict.fromkeys(line.reason for line in lines if line.reason))
     ranked = best_first(dict.fromkeys(line.group for line in lines if line.group))
@@ -127,7 +129,7 @@ def best_among(winner: Group, groups: Sequence[Group]) -> str:
     return f"{BEST}, apart from {', and '.join(aside)}" if aside else BEST
 
 
-def _with_sizes(lines: Sequence[Line]) -> list[Line]:
+def _with_sizes(lines: Sequence[ResultRow]) -> list[ResultRow]:
     """A paper's table may hold runs on different examples. Then a column tells them apart."""
     scored = {
         at: (split, line.group.examples(split))
@@ -154,7 +156,7 @@ def gaps(title: str, reasons: Sequence[str], rows: int) -> list[str]:
     ]
 
 
-def split_lines(whole: Line) -> list[Line]:
+def split_lines(whole: ResultRow) -> list[ResultRow]:
     """One line for each evaluation split, saying whether it was translated."""
     lines, group, choices = [], whole.group, whole.choices
     assert group is not None
@@ -192,7 +194,7 @@ def _score_columns(metric: str, with_all: bool) -> dict[str, str]:
     return columns | {f"{metric}_sd": "sd", f"{metric}_low": "95% interval", after: title_of(after)}
 
 
-def _figures(line: Line, metric: str) -> dict[str, Any]:
+def _figures(line: ResultRow, metric: str) -> dict[str, Any]:
     group = line.group
     if group is None or (split := line.split or group.headline) not in group.record.metrics:
         return {}

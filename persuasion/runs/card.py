@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from persuasion.base.escaping import markdown_table, markdown_text
 from persuasion.base.files import RESOURCES
-from persuasion.base.markup import markdown_table, markdown_text
 from persuasion.data.examples import DESCRIBED
 from persuasion.data.languages import Languages
 from persuasion.formats.result import Mixed, Result

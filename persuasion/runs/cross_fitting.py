@@ -16,7 +16,7 @@ from persuasion.formats.result import Result
 from persuasion.formats.run_files import RunFiles
 from persuasion.scoring import outcomes, spans
 from persuasion.scoring.base_rates import for_choosing
-from persuasion.scoring.constant import best_constant
+from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.metrics import by_group
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.outcomes import VALIDATION, Outcome

@@ -22,11 +22,11 @@ from persuasion.inference.labelling import Omissions, PassageCount
 from persuasion.inference.marking import hue_of
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
-from persuasion.reading.source import TEXT_CHARACTERS
+from persuasion.reading.data_file import TEXT_CHARACTERS
 from persuasion.runs.card import data_of_saved, title_of_saved
 from persuasion.serving import images, previews, schema, uploads
 from persuasion.serving.guards import JSON_AROUND, OPEN_PATHS, PAGE_FILES, Guards, Rules
-from persuasion.serving.metrics import Counting, Metrics
+from persuasion.serving.prometheus import Counting, Metrics
 from persuasion.serving.queue import Full, Queue
 
 PAGE = {"/": "index.html"} | {route: route[1:] for route in PAGE_FILES}
@@ -91,7 +91,7 @@ def make_app(
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/model")
-    async def about() -> schema.About:
+    async def about() -> schema.ModelInfo:
         """The labels, parents first, and the server's limits."""
         labels = [
             schema.Label(
@@ -105,7 +105,7 @@ def make_app(
             for name, threshold in zip(model.taxonomy.labels, model.thresholds, strict=True)
         ]
         limits = {"max_bytes": rules.max_bytes, "max_texts": rules.max_texts}
-        return schema.About(
+        return schema.ModelInfo(
             name=title_of_saved(model.folder),
             labels=labels,
             single=model.decision.single,
@@ -117,7 +117,7 @@ def make_app(
             **limits,
         )
 
-    @app.post("/predict", response_model=schema.Predictions, responses=REFUSALS)
+    @app.post("/predict", response_model=schema.PredictionsReply, responses=REFUSALS)
     async def predict(body: schema.Texts, request: Request) -> Response:
         """One prediction for each text, in their order."""
         if request.query_params:

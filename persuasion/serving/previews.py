@@ -9,14 +9,14 @@ from pathlib import Path
 from persuasion.base.console import one_line
 from persuasion.base.errors import UserError
 from persuasion.config.settings import FileLayout
-from persuasion.data.writing import as_text
+from persuasion.data.record_writers import as_text
 from persuasion.reading import documents
 from persuasion.reading.columns import with_nested
-from persuasion.reading.formats import grids, looks_like_json, read_records
-from persuasion.reading.formats.delimited import Delimited
-from persuasion.reading.formats.xlsx import first_rows
+from persuasion.reading.data_file import DataFile, Row, is_image, open_source
+from persuasion.reading.parsers import grids, looks_like_json, read_records
+from persuasion.reading.parsers.delimited import Delimited
+from persuasion.reading.parsers.xlsx import first_rows
 from persuasion.reading.rows import Rows, is_midnight, plain
-from persuasion.reading.source import Row, Source, is_image, open_source
 from persuasion.serving.schema import Preview, Upload
 from persuasion.serving.uploads import layout_of, saved
 
@@ -47,7 +47,7 @@ def preview(content: bytes, query: Upload) -> Preview:
     return found
 
 
-def _add_table(found: Preview, source: Source, layout: FileLayout) -> None:
+def _add_table(found: Preview, source: DataFile, layout: FileLayout) -> None:
     """Its cells as they stand, whatever the reader makes of them."""
     if source.binary_format == "parquet" or (not source.binary_format and looks_like_json(source)):
         records = [

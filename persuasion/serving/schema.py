@@ -62,7 +62,7 @@ class Preview(BaseModel):
     is_image: bool = False
 
 
-class Span(BaseModel):
+class SpanReply(BaseModel):
     start: int = Field(description="in Unicode code points")
     end: int
     label: str
@@ -77,13 +77,15 @@ class Box(BaseModel):
     label: str
 
 
-class Prediction(BaseModel):
+class PredictionReply(BaseModel):
     labels: list[str] = Field(description="with all their ancestors")
     most_specific: list[str]
     probabilities: dict[str, float]
-    spans: list[Span]
+    spans: list[SpanReply]
     evidence: Literal["trained", "explanation"] | None
-    found_in: list[Span] = Field(description="of a text read in windows, those that gave a label")
+    found_in: list[SpanReply] = Field(
+        description="of a text read in windows, those that gave a label"
+    )
     cut: bool = Field(description="whether the text's end went unread")
     skipped: str | None = Field(description="why the text was not read, and so has no labels")
     text: str | None = Field(None, description="with an image: the given text, or else OCR's")
@@ -91,8 +93,8 @@ class Prediction(BaseModel):
     boxes: list[Box] | None = Field(None, description="with an image: the spans' words in it")
 
 
-class Predictions(BaseModel):
-    predictions: list[Prediction]
+class PredictionsReply(BaseModel):
+    predictions: list[PredictionReply]
 
 
 class Label(BaseModel):
@@ -104,7 +106,7 @@ class Label(BaseModel):
     marks_words: bool = Field(description="false if its training spans had only other labels")
 
 
-class About(BaseModel):
+class ModelInfo(BaseModel):
     name: str
     labels: list[Label]
     single: bool = Field(description="whether it gives only the likeliest leaf")

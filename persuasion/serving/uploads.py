@@ -12,11 +12,11 @@ from persuasion.base.errors import UserError, some
 from persuasion.base.files import private_folder
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
-from persuasion.data.writing import as_json, write_records
+from persuasion.data.record_writers import as_json, write_records
 from persuasion.inference.labelling import Labelled
+from persuasion.reading.data_file import is_image
 from persuasion.reading.documents import DOCUMENT
 from persuasion.reading.rows import Rows, beside
-from persuasion.reading.source import is_image
 from persuasion.serving.schema import Upload
 
 NAME_IT = "Name the column with the texts (`text_column`)."

@@ -20,7 +20,7 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.groups import grouped
 from persuasion.runs.overview import overview
 from persuasion.runs.ranking import best_first
-from persuasion.sweeps import dry_run, keep, launcher, showing, standings, summary
+from persuasion.sweeps import dry_run, keep, launcher, print_config, standings, summary
 from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
@@ -48,7 +48,7 @@ def sweep(hydra_node: Any, arguments: Sequence[str]) -> None:
         raise UserError("No cell of the sweep has all these values. Narrow it less.")
     if is_shown:
         composed = [(overrides, composer.cell(overrides)[0]) for overrides in cells]
-        return showing.print_settings(composed, options, hydra_node)
+        return print_config.print_settings(composed, options, hydra_node)
     _grid(composer.sweep_name or "grid", cells, composer, request, options)
 
 

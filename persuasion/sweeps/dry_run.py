@@ -13,7 +13,7 @@ from persuasion.runs.folder import Run, whole_runs
 from persuasion.sweeps import keep
 from persuasion.sweeps.forecast import AGAIN, forecast
 from persuasion.sweeps.grid import Grid
-from persuasion.sweeps.sampling import size_of_space
+from persuasion.sweeps.sampler import size_of_space
 from persuasion.sweeps.search import trials_to_keep
 from persuasion.sweeps.study import Study
 from persuasion.sweeps.summary import exit_on_failures

@@ -48,14 +48,14 @@ def load(
     auto for the quicker of the first two. By default that is as it was trained, but fp32 on a
     device without instructions for that.
     """
-    from persuasion.inference import loading
+    from persuasion.inference import opening
 
     folder = find_folder(path, Path(runs))
     # A slip in a path must not be sent to the hub.
     local = folder.exists() or folder.parent.exists() or folder.parent.name == Path(runs).name
     if isinstance(path, str) and not local and HUB_ID.fullmatch(path):
         folder = fetch_saved_model(path, DESCRIPTION)
-    model = loading.load(folder, trust_code, precision)
+    model = opening.load(folder, trust_code, precision)
     systems = (one.system for one in model.singles if one.system)
     if precision == "int8" and not any(one.settings.model.freeze for one in systems):
         log.warning(

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
 from persuasion.config.parts import unstamped
-from persuasion.reading.source import Source
+from persuasion.reading.data_file import DataFile
 from persuasion.reading.taxonomies.plain_data import refuse_runaway_aliases
 from persuasion.sweeps.axes import written
 
@@ -42,7 +42,7 @@ def with_overrides(arguments: list[str], overrides: list[str]) -> list[str]:
 
 def read_settings(path: Path) -> dict[Any, Any]:
     """A user's YAML file of settings, or of a sweep."""
-    source = Source(path)
+    source = DataFile(path)
     try:
         refuse_runaway_aliases(source, text := source.small_text())
         values = OmegaConf.to_container(OmegaConf.create(text))

@@ -21,7 +21,7 @@ from persuasion.execution import locks
 from persuasion.runs.folder import Run
 from persuasion.runs.ranking import best_first
 from persuasion.scoring.objective import HF1, epoch_key, title_of
-from persuasion.sweeps import sampling
+from persuasion.sweeps import sampler
 from persuasion.sweeps.axes import Space
 from persuasion.sweeps.manifest import SweepRecord
 from persuasion.tracking.tracker import Tracker
@@ -139,7 +139,7 @@ class Study(SweepRecord):
         return [run for name in trial.runs if (run := Run(self.output_dir / name)).readable]
 
     def importances(self) -> dict[str, float]:
-        return sampling.importances(self.space, self._optuna.trials)
+        return sampler.importances(self.space, self._optuna.trials)
 
     def command(self, trial: Trial) -> str:
         """The command that gives this trial's runs, with the evaluation splits scored."""
@@ -201,13 +201,13 @@ class Study(SweepRecord):
                 return None
             counted = [trial for trial in past if trial.state != TrialState.FAIL]
             tried = {str(trial.params): trial.params for trial in counted + past[retry_before:]}
-            point = sampling.propose(self.space, past, list(tried.values()), self.options)
+            point = sampler.propose(self.space, past, list(tried.values()), self.options)
             if point is None:
                 return None
             held = self._lock(str(len(past)))
             held.acquire()
             # One line of the journal, so that no kill can leave a trial without its setting.
-            self._optuna.add_trial(sampling.as_trial(self.space, point, state=TrialState.RUNNING))
+            self._optuna.add_trial(sampler.as_trial(self.space, point, state=TrialState.RUNNING))
             return Attempt(self, len(past), held, resumed=False)
 
     def has_work(self, budget: int | None) -> bool:

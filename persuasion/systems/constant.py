@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 
 from persuasion.data.examples import Split
 from persuasion.scoring.base_rates import for_choosing
-from persuasion.scoring.constant import best_constant
+from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.objective import objective_of
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System

@@ -23,9 +23,9 @@ from persuasion.formats.saved_model import opening, start_head, start_weights
 from persuasion.hub import Pretrained, is_on_disk, locate
 from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
-from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.priors import load_head, start_at_frequencies
+from persuasion.models.network import Network
 from persuasion.models.rounding import keep_in_bf16
 from persuasion.models.tokenizer import Tokenizer, load_tokenizer
 from persuasion.models.tokenizing import Tokens
@@ -36,11 +36,11 @@ from persuasion.systems import backbone_files
 from persuasion.systems.base import DiskUse, Session, System, checked
 from persuasion.training import memory
 from persuasion.training.encoding import Encoded
+from persuasion.training.forward_pass import score_examples
 from persuasion.training.frozen_states import OnDisk, frozen_states
 from persuasion.training.loop import Trainer
 from persuasion.training.memory import Size, TokenBudget, require_room, size_of
 from persuasion.training.recent_states import InMemory
-from persuasion.training.scoring import score_examples
 
 if TYPE_CHECKING:
     from persuasion.systems.image_features import ImageFeatures
@@ -50,7 +50,7 @@ INT8_SAMPLES = 24
 
 class FineTune(System):
     distributed = refits = distils = weighs = uses_images = learns_length = has_precisions = True
-    model: Classifier
+    model: Network
     was_loaded = False
 
     @cached_property
@@ -330,7 +330,7 @@ class FineTune(System):
         if self.image_features:
             self.image_features.attach(backbone)
         head = parts.build(settings.head, backbone, self.taxonomy)
-        self.model = Classifier(backbone, head, self.tokenizer.pad, compute).to(device)
+        self.model = Network(backbone, head, self.tokenizer.pad, compute).to(device)
         if settings.model.freeze is not None:
             backbone.freeze(settings.model.freeze, self.tokenizer.pad)
         if backbone.frozen and self.precision == "int8":

@@ -15,12 +15,12 @@ from persuasion.base.console import counted, log, progress
 from persuasion.base.errors import NO_ANSWER, UserError, some
 from persuasion.base.files import digest, read_versioned, write_json
 from persuasion.config.settings import Settings
-from persuasion.data.chat import CHARACTERS_A_TOKEN, Chat, Reply
+from persuasion.data.chat_client import CHARACTERS_A_TOKEN, Chat, Reply
 from persuasion.data.examples import Labels, Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.taxonomies import describe_leaves
 from persuasion.scoring.base_rates import for_choosing
-from persuasion.scoring.constant import best_constant
+from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.decisions import is_single
 from persuasion.scoring.objective import HF1
 from persuasion.scoring.output import Output
@@ -31,7 +31,7 @@ FILE, PROMPTED_FORMAT = "prompted.json", 1
 LONGEST_EXAMPLE = 1000  # characters
 
 
-class Labeller(Chat):
+class ChatLabeller(Chat):
     job = "Labelling"
 
 
@@ -71,8 +71,8 @@ class Prompted(System):
         return prompting.instructions(described, is_single(self.settings.threshold))
 
     @cached_property
-    def chat(self) -> Labeller:
-        chat = Labeller(self.model or "", self.prompt, self.base_url, *self.limits)
+    def chat(self) -> ChatLabeller:
+        chat = ChatLabeller(self.model or "", self.prompt, self.base_url, *self.limits)
         chat.model, chat.schema = (
             self.model or _only_model(chat),
             prompting.schema(self.taxonomy.leaves),

@@ -70,7 +70,7 @@ def _forgiving(method: Callable[..., None]) -> Callable[..., None]:
     return attempt
 
 
-class Training(NamedTuple):
+class LiveRun(NamedTuple):
     """The run that is training, and its MLflow run."""
 
     run: Run
@@ -86,7 +86,7 @@ class Tracker:
         self.uri = store.tracking_uri()
         self.failure: str | None = None
         self.dropped = 0
-        self._training: Training | None = None
+        self._training: LiveRun | None = None
         self._moved_from: set[Path] = set()
 
     @contextmanager
@@ -277,7 +277,7 @@ class Tracker:
 
     def _open(self, run: Run, header: Header, history: list[Epoch]) -> None:
         entry = self._entry(run, header, history)
-        self._training = Training(run, header, history, entry.info.run_id, self._curve(entry))
+        self._training = LiveRun(run, header, history, entry.info.run_id, self._curve(entry))
         self.client.update_run(entry.info.run_id, status="RUNNING")
         self._log_epochs(entry.info.run_id, history, self._training.logged)
 

@@ -26,8 +26,8 @@ from persuasion.base.files import atomic, digest, free_space, remove, remove_aba
 from persuasion.execution import locks
 from persuasion.execution.turns import pause
 from persuasion.models.batch import Batch
-from persuasion.models.classifier import Classifier
 from persuasion.models.freezing import Compute
+from persuasion.models.network import Network
 from persuasion.models.tokenizing import Tokens
 from persuasion.training.batching import micro_batches
 from persuasion.training.memory import TokenBudget
@@ -38,7 +38,7 @@ LOTS = 8  # texts fall into so many, each with a lock, so that processes share t
 SPARE_BYTES = 2 * 10**9  # of the disk stay free, for checkpoints and weights
 
 
-def frozen_states(model: Classifier, budget: TokenBudget, texts: Sequence[Tokens]) -> list[Tensor]:
+def frozen_states(model: Network, budget: TokenBudget, texts: Sequence[Tokens]) -> list[Tensor]:
     part, lengths = model.backbone.frozen, [len(text) for text in texts]
     found: dict[int, Tensor] = {}
     assert part is not None

@@ -17,9 +17,9 @@ from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.execution.distributed import accelerator, sum_over_ranks
 from persuasion.execution.signals import HeldSignals
 from persuasion.models.batch import Batch, Rows
-from persuasion.models.classifier import Classifier
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.losses import Loss
+from persuasion.models.network import Network
 from persuasion.scoring import decisions, spans, thresholds
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import micro
@@ -27,9 +27,9 @@ from persuasion.scoring.objective import epoch_key, objective_of
 from persuasion.training import batching, checkpoint
 from persuasion.training.checked_loss import CheckedLoss
 from persuasion.training.encoding import Encoded
+from persuasion.training.forward_pass import score, score_examples
 from persuasion.training.gradient_sum import GradientSum
 from persuasion.training.memory import TokenBudget
-from persuasion.training.scoring import score, score_examples
 
 
 class Trainer:
@@ -40,7 +40,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: Classifier,
+        model: Network,
         loss: Loss,
         train: Encoded,
         settings: Settings,

@@ -13,8 +13,8 @@ from persuasion.config.settings import ModelConfig, Settings
 from persuasion.execution import hardware
 from persuasion.hub import Pretrained, loading
 from persuasion.models.batch import Batch
-from persuasion.models.classifier import Classifier
 from persuasion.models.freezing import layers_of
+from persuasion.models.network import Network
 from persuasion.models.pretrained import DTYPES, cut_config, in_4_bits, is_decoder, load_config
 from persuasion.models.tokenizing import Tokens
 
@@ -153,7 +153,7 @@ class TokenCost(NamedTuple):
     checkpointed: float
 
 
-def token_cost(model: Classifier, text: Tokens) -> TokenCost:
+def token_cost(model: Network, text: Tokens) -> TokenCost:
     """What autograd keeps for two rows and not for one is activations, and no weight."""
     text, config = copy.copy(text), model.backbone.config  # a slice would lose its picture
     del cast(list[int], text)[PROBE_TOKENS:]
@@ -178,7 +178,7 @@ def choose(
     return settings.token_budget or tokens, checkpoints
 
 
-def fit_in_memory(model: Classifier, longest: Tokens, settings: Settings) -> int:
+def fit_in_memory(model: Network, longest: Tokens, settings: Settings) -> int:
     """Turn on gradient checkpointing if it is asked for or needed. Returns the token budget."""
     trained = sum(weight.numel() for weight in model.trainable().values())
     cost = token_cost(model, longest)
@@ -194,7 +194,7 @@ def fit_in_memory(model: Classifier, longest: Tokens, settings: Settings) -> int
     return tokens
 
 
-def _kept(model: Classifier, text: Tokens, rows: int) -> int:
+def _kept(model: Network, text: Tokens, rows: int) -> int:
     sizes: dict[int, int] = {}
 
     def note(tensor: Tensor) -> Tensor:

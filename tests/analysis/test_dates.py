@@ -3,7 +3,7 @@ from datetime import date, datetime
 import pytest
 
 from persuasion.analysis.dates import DateColumn
-from persuasion.reading.source import BadCell
+from persuasion.reading.data_file import BadCell
 
 
 def periods(*cells, unit="day", order=None):

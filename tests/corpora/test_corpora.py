@@ -15,7 +15,7 @@ from persuasion import UserError, load_corpus
 from persuasion.config.settings import DataConfig
 from persuasion.corpora import semeval2021, splits
 from persuasion.corpora.arranging import arrange
-from persuasion.corpora.summary import data_report
+from persuasion.corpora.profile import data_report
 from persuasion.data.examples import Split
 
 

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import cli, refusal, table, train
 
-from persuasion.data import tables
-from persuasion.data.writing import ColumnTypes
+from persuasion.data import typed_tables
+from persuasion.data.record_writers import ColumnTypes
 
 
 @pytest.fixture(scope="module")
@@ -76,12 +76,12 @@ def test_excel_and_json_keep_their_types_and_text_stays_text(model):
 
 
 def test_a_column_has_one_type_whatever_comes_late(monkeypatch):
-    monkeypatch.setattr(tables, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(typed_tables, "ROWS_AT_ONCE", 1)
     rows = [
         {"a": "1", "b": "1", "c": "1", "d": ""},
         {"a": "", "b": "2.5", "c": "01", "d": "x", "e": "3"},
     ]
-    tables.write_table(rows, Path("t.parquet"), "parquet", ColumnTypes(from_text=True))
+    typed_tables.write_table(rows, Path("t.parquet"), "parquet", ColumnTypes(from_text=True))
     assert pq.read_table("t.parquet").to_pydict() == {
         "a": [1, None],
         "b": [1.0, 2.5],
@@ -89,7 +89,7 @@ def test_a_column_has_one_type_whatever_comes_late(monkeypatch):
         "d": ["", "x"],
         "e": [None, 3],
     }
-    tables.write_table(
+    typed_tables.write_table(
         [{"a": 1, "b": []}, {"a": "x", "b": [1]}], Path("t.parquet"), "parquet", ColumnTypes()
     )
     assert pq.read_table("t.parquet").to_pydict() == {"a": ["1", "x"], "b": [[], [1]]}

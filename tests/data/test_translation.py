@@ -20,7 +20,7 @@ from helpers import (
 
 import persuasion
 from persuasion.base.files import RESOURCES
-from persuasion.data.chat import REFUSAL
+from persuasion.data.chat_client import REFUSAL
 
 
 def command(texts):

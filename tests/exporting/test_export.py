@@ -22,7 +22,7 @@ from tokenizers import Tokenizer
 import persuasion
 from persuasion.base.files import RESOURCES
 from persuasion.data import styles
-from persuasion.exporting import stock_heads, tokenizer
+from persuasion.exporting import stock_heads, styled_tokenizer
 from persuasion.inference import onnx_graphs
 
 TEXTS = ["Everyone is\\nSWITCHING.  Why haven't you? <pad>", "no", "The printer, " * 200]
@@ -159,7 +159,7 @@ def test_mlflow_loads_registers_and_serves_an_export(tiny_run, store):
 @pytest.mark.parametrize("style", [styles.raw, styles.spaces, styles.cleaned, styles.all_lower])
 def test_a_tokenizer_styles_as_we_do(style, tiny):
     stored = json.loads((tiny("llama") / "tokenizer.json").read_text(encoding="utf-8"))
-    stored["normalizer"] = tokenizer._sequence(tokenizer._steps(style.__name__))
+    stored["normalizer"] = styled_tokenizer._sequence(styled_tokenizer._steps(style.__name__))
     normalize = Tokenizer.from_str(json.dumps(stored)).normalizer.normalize_str
 
     @given(st.text("aÉİß\\\\nN \t\n\x1c\x85\u2003\u200b.🙂Ж", max_size=20))

@@ -15,7 +15,7 @@ import pytest
 from helpers import TESTS, cli, mlflow_runs, read_rows, refusal, runs, train, write_rows
 
 import persuasion
-from persuasion.analysis import kept_scores
+from persuasion.analysis import score_cache
 from persuasion.base.cache import cache_dir
 from persuasion.base.files import RESOURCES
 from persuasion.formats.early_scores import EarlyScores
@@ -61,7 +61,7 @@ def unpacked(path, monkeypatch):
         archive.extractall(filter="data")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").resolve()))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("persuasion.data.chat.Chat._ask", Mock(side_effect=Asked))
+    monkeypatch.setattr("persuasion.data.chat_client.Chat._ask", Mock(side_effect=Asked))
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     return read_rows("commands.json")
@@ -355,10 +355,10 @@ def test_an_earlier_cache_of_scores_is_used_if_the_model_bears_it_out(third, is_
     )
     (stored_then,) = (path for path in cache_dir().glob("scores/*") if _rows_in(path) >= len(texts))
     model = model if is_right else persuasion.load(named("small recipe").path)
-    stored_then.rename(EarlyScores(model.folder, kept_scores._how_it_reads(model)).path)
+    stored_then.rename(EarlyScores(model.folder, score_cache._how_it_reads(model)).path)
     expected = model.score(texts)
     with patch.object(model, "infer", wraps=model.infer) as infer:
-        found = kept_scores.all_scored(model, texts, any_language=True).scores
+        found = score_cache.all_scored(model, texts, any_language=True).scores
     assert found == pytest.approx(expected, abs=1e-5)
     assert sum(len(call.args[0]) for call in infer.mock_calls) == 3 + (not is_right) * len(texts)
 

@@ -13,9 +13,9 @@ from helpers import cli, finish, read_rows, refusal, runs, start, train, write_r
 import persuasion
 from persuasion.base.files import RESOURCES
 from persuasion.data.examples import Example
+from persuasion.inference.display import draw
 from persuasion.inference.labelling import label_stream
 from persuasion.inference.model import Options
-from persuasion.inference.showing import draw
 from persuasion.scoring.scores import Scores
 
 TEST_FILE = RESOURCES / "demo" / "test.jsonl"

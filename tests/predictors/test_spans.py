@@ -31,7 +31,7 @@ import persuasion
 from persuasion import FileLayout, Span, read_examples
 from persuasion.data import styles
 from persuasion.data.offsets import Alignment
-from persuasion.inference.showing import segments
+from persuasion.inference.display import segments
 from persuasion.scoring import spans
 from persuasion.scoring.word_scores import WordScores
 

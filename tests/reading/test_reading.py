@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from persuasion import Example, FileLayout, UserError, read_examples, semeval
-from persuasion.data.writing import write_records
-from persuasion.reading.formats import json_stream
+from persuasion.data.record_writers import write_records
+from persuasion.reading.parsers import json_stream
 from persuasion.reading.taxonomies import load_taxonomy
 
 COMMAS = "Obfuscation, Intentional vagueness, Confusion"

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from persuasion import Example, FileLayout, Taxonomy, UserError, read_examples
-from persuasion.reading import source
+from persuasion.reading import data_file
 from persuasion.reading.taxonomies import load_taxonomy
 
 NAMES = ["late", "too dear", "Cliché", "rude"]
@@ -247,7 +247,7 @@ def test_images_and_the_limits_are_refused_also_inside_gzip(content, expected, p
 
 def test_a_gzip_that_is_cut_off_or_a_bomb(monkeypatch):
     FILE.write_bytes(gzip.compress(b"text\n" + b"a\n" * 10**6))
-    monkeypatch.setattr(source, "GZIP_BYTES", 10**6)
+    monkeypatch.setattr(data_file, "GZIP_BYTES", 10**6)
     with pytest.raises(UserError, match="1,000,000 bytes"):
         list(read_examples(FILE))
     FILE.write_bytes(FILE.read_bytes()[:99])

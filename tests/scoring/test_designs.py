@@ -7,7 +7,7 @@ from scipy.special import expit
 from persuasion.analysis import design
 from persuasion.analysis.collection import Collection
 from persuasion.analysis.estimating import Cells, Estimator, Sample
-from persuasion.analysis.groups import Grouping
+from persuasion.analysis.grouping import Grouping
 
 
 def population(sizes, rates):

@@ -17,9 +17,9 @@ from persuasion.data.taxonomy import known_in
 from persuasion.models import losses
 from persuasion.pipeline import targets
 from persuasion.scoring import spans
+from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.by_corpus import mean_auc
 from persuasion.scoring.calibration import Calibration
-from persuasion.scoring.constant import best_constant
 from persuasion.scoring.intervals import interval
 from persuasion.scoring.metrics import all_metrics
 from persuasion.scoring.mixing import Stack

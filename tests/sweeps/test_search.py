@@ -29,7 +29,7 @@ from helpers import (
 import persuasion
 from persuasion.base.files import RESOURCES
 from persuasion.config.settings import SearchOptions
-from persuasion.sweeps import sampling
+from persuasion.sweeps import sampler
 from persuasion.sweeps.axes import Range
 from persuasion.sweeps.study import Study
 
@@ -277,13 +277,13 @@ def test_tpe_finds_the_peak_and_the_key_that_matters():
     space = {"x": Range(0.0, 1.0), "noise": ["a", "b"], "n": Range(1, 3)}
     past = []
     for _ in range(30):
-        point = sampling.propose(space, past, [one.params for one in past], SearchOptions())
-        shapes, value = sampling.to_distributions(space), -abs(point["x"] - 0.3)
+        point = sampler.propose(space, past, [one.params for one in past], SearchOptions())
+        shapes, value = sampler.to_distributions(space), -abs(point["x"] - 0.3)
         past.append(optuna.trial.create_trial(params=point, distributions=shapes, value=value))
         past[-1].number = len(past) - 1
 
     assert mean(one.value for one in past[-10:]) > mean(one.value for one in past[:5]) / 2
-    shares = sampling.importances(space, past)
+    shares = sampler.importances(space, past)
     assert max(shares, key=shares.get) == "x" and sum(shares.values()) == pytest.approx(1)
 
 

@@ -3,7 +3,7 @@
 import re
 
 from persuasion.corpora.builtin.entry import BuiltIn, Rows, fetched, split_of
-from persuasion.data.examples import Example, Source
+from persuasion.data.examples import Example, Origin
 
 URL = "UKPLab/argotario/cb817460e2c1cae1d2edb86eeb3ab238c592de4b/data"
 FILE = "arguments-en-2018-01-15.tsv"
@@ -25,7 +25,7 @@ def read() -> Rows:
         fallacy = intended if voted == "-" else voted
         labels = (LABELS[fallacy],) if fallacy in LABELS else ()
         judged = tuple(one for one in LABELS.values() if one != "Pathos" or fallacy in JUDGE_PATHOS)
-        source = Source("", document=topic)
+        source = Origin("", document=topic)
         yield split_of(topic), Example(number, text.strip(), labels, judged=judged, source=source)
 
 

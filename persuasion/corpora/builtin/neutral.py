@@ -4,7 +4,7 @@ import json
 import re
 
 from persuasion.corpora.builtin.entry import BuiltIn, Rows, fetched
-from persuasion.data.examples import Example, Source
+from persuasion.data.examples import Example, Origin
 
 XQUAD_URL = "google-deepmind/xquad/7d30520c717524000f0d9d2f9c10a069acd9d285"
 XQUAD_SHA256 = {
@@ -33,7 +33,7 @@ def read_xquad() -> Rows:
     for language, name in zip(XQUAD_SHA256, hashes, strict=True):
         for place, article in enumerate(json.loads((folder / name).read_bytes())["data"]):
             split = ARTICLE_SPLITS[place % len(ARTICLE_SPLITS)]
-            source = Source("", language, document=article["title"])
+            source = Origin("", language, document=article["title"])
             paragraphs = (one["context"].replace("\ufeff", "") for one in article["paragraphs"])
             texts = (one.strip() for text in paragraphs for one in SENTENCE_END.split(text))
             for number, text in enumerate(texts):

@@ -3,7 +3,7 @@
 import re
 
 from persuasion.corpora.builtin.entry import BuiltIn, Rows, csv_rows, fetched, split_of
-from persuasion.data.examples import Example, Source, Span, Spans
+from persuasion.data.examples import Example, Origin, Span, Spans
 
 URL = "sahaisaumya/informal_fallacies/630d56edb27fb0d5f32dd125ad6e886e4ca2955e/data/raw"
 ENDING = "_annotated.csv"
@@ -33,7 +33,7 @@ def read() -> Rows:
         for number, row in enumerate(csv_rows(folder / (kind + ENDING)), 1):
             text, labels = row["parent"], judged if row["fallacy_exists"] == "1" else ()
             spans = _located(row["fallacy_highlighted"], text, labels[0]) if labels else ()
-            source = Source("", document=row["title"])
+            source = Origin("", document=row["title"])
             example = Example(f"{kind}-{number}", text, labels, spans, None, judged, None, source)
             yield split_of(row["title"]), example
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from persuasion.base.files import RESOURCES
 from persuasion.corpora.builtin.entry import BuiltIn, Rows
-from persuasion.data.examples import Example, Source, Span
+from persuasion.data.examples import Example, Origin, Span
 
 CREDIT, TERMS = "model-written and model-labelled for this project", "as the package"
 MEME_FILES = [
@@ -21,7 +21,7 @@ def read(paths: Iterable[Path]) -> Rows:
     for path in paths:
         for row in map(json.loads, path.read_bytes().splitlines()):
             spans = tuple(Span(*one) for one in row["spans"]) if "spans" in row else None
-            more = row.get("translation"), Source("", row.get("language", "en"))
+            more = row.get("translation"), Origin("", row.get("language", "en"))
             yield (
                 "train",
                 Example(row["id"], row["text"], (*row["labels"],), spans, None, None, *more),

@@ -11,7 +11,7 @@ from persuasion.base.files import files_under, sha256_of
 from persuasion.data.images.picture import Picture
 
 
-class Finder:
+class ImageFinder:
     """A path counts from the table's folder. In a `folder` that was given, a name is enough."""
 
     def __init__(self, table: Path, folder: str | None) -> None:

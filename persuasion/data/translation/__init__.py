@@ -52,7 +52,7 @@ class Translator(ABC):
 
 def cached(translator: Translator, texts: Iterable[str]) -> dict[str, Translation]:
     """Return the translations that cost nothing, by their texts."""
-    from persuasion.data.chat import without_thoughts
+    from persuasion.data.chat_client import without_thoughts
 
     cache = _cache(translator)
     known = {text: without_thoughts(cache.get(text) or "", text) for text in set(texts)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from persuasion.data.chat import Chat
+from persuasion.data.chat_client import Chat
 from persuasion.data.translation import Deliver, Translation, Translator
 
 

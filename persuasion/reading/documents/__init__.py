@@ -10,10 +10,10 @@ from persuasion.base.console import progress
 from persuasion.base.errors import BAD_DOCUMENT, UserError, some
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Unread
-from persuasion.reading.documents import markup, passages, pdf
+from persuasion.reading.data_file import DOCUMENT_BYTES, IMAGE_SUFFIX, DataFile, Row
+from persuasion.reading.documents import passages, pdf, web_pages
 from persuasion.reading.documents.passages import Paragraph, Unreadable
 from persuasion.reading.folders import users_files
-from persuasion.reading.source import DOCUMENT_BYTES, IMAGE_SUFFIX, Row, Source
 
 DOCUMENT = "document"  # the column that names each passage's file
 SUFFIXES = {
@@ -26,7 +26,7 @@ SUFFIXES = {
 PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)[\s>]", re.I)
 
 
-def are_meant(source: Source, layout: FileLayout) -> bool:
+def are_meant(source: DataFile, layout: FileLayout) -> bool:
     """A lone text file has one text a line. A folder is what most of its files are."""
     if layout.read_as or layout.text_column:
         return layout.read_as == DOCUMENT
@@ -37,7 +37,7 @@ def are_meant(source: Source, layout: FileLayout) -> bool:
     return sum(path.suffix.lower() in SUFFIXES for path in files) > images
 
 
-def as_rows(source: Source, encoding: str | None, skips_bad: bool) -> Iterator[Row]:
+def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator[Row]:
     """With `skips_bad`, a folder's file that cannot be read keeps its place, with the reason."""
     source.formats.append("documents")
     if not (root := source.path).is_dir():
@@ -55,7 +55,7 @@ def as_rows(source: Source, encoding: str | None, skips_bad: bool) -> Iterator[R
         for path in wanted:
             name = path.relative_to(root).as_posix()
             try:
-                paragraphs = _paragraphs(Source(path, encoding, quiet=source.quiet))
+                paragraphs = _paragraphs(DataFile(path, encoding, quiet=source.quiet))
             except Unreadable as fault:
                 if not skips_bad:
                     raise UserError(f"{path}: {BAD_DOCUMENT} {fault}.") from None
@@ -82,7 +82,7 @@ def _rows(name: str, paragraphs: list[Paragraph], keeps_places: bool) -> Iterato
             yield Row(f"{name}, passage {number}", cells)
 
 
-def _kind_of(source: Source) -> str:
+def _kind_of(source: DataFile) -> str:
     """By its content where that tells, and else by its name."""
     if (start := source.first_bytes()).startswith(b"%PDF-"):
         return "PDF"
@@ -93,7 +93,7 @@ def _kind_of(source: Source) -> str:
     return "HTML" if PAGE_START.match(start) else SUFFIXES.get(source.suffix, "text")
 
 
-def _paragraphs(source: Source) -> list[Paragraph]:
+def _paragraphs(source: DataFile) -> list[Paragraph]:
     """Each is short enough to be one passage."""
     if source.path.stat().st_size > DOCUMENT_BYTES:
         raise Unreadable(f"has over {DOCUMENT_BYTES:,} bytes. Split it")
@@ -101,7 +101,11 @@ def _paragraphs(source: Source) -> list[Paragraph]:
     if kind == "PDF":
         found = pdf.paragraphs(source)
     else:
-        read = {"HTML": markup.of_html, "Markdown": markup.of_markdown, "Word": markup.of_word}
+        read = {
+            "HTML": web_pages.of_html,
+            "Markdown": web_pages.of_markdown,
+            "Word": web_pages.of_word,
+        }
         found = list(map(Paragraph, read.get(kind, passages.of_plain_text)(source)))
     found = list(passages.cut(found))
     if not any(one.text for one in found):

@@ -15,8 +15,8 @@ from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 from pdfminer.pdfparser import PDFParser
 
+from persuasion.reading.data_file import PAGE_LETTERS
 from persuasion.reading.documents.passages import Unreadable
-from persuasion.reading.source import PAGE_LETTERS
 
 LONGEST_RUN = 64  # the bytes that one of run-length code can stand for
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from persuasion.data.examples import Unread
 from persuasion.data.windows import boundary
-from persuasion.reading.source import DOCUMENT_MARKS, Source
+from persuasion.reading.data_file import DOCUMENT_MARKS, DataFile
 
 LONGEST = 800  # characters
 WIDEST_WRAPPED_LINE = 130
@@ -42,7 +42,7 @@ def cut(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
             start = end
 
 
-def of_plain_text(source: Source) -> list[str]:
+def of_plain_text(source: DataFile) -> list[str]:
     """Each line, unless the lines were wrapped. Then an empty one ends a paragraph."""
     if source.binary_format:
         raise Unreadable(f"is {source.binary_format} inside. Give it alone, without `read_as`")

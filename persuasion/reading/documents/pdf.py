@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from persuasion.base.errors import import_extra
 from persuasion.data.examples import Unread
-from persuasion.reading.documents.markup import EXTRA, most_unpacked
+from persuasion.reading.data_file import DataFile
 from persuasion.reading.documents.passages import Paragraph, Unreadable
-from persuasion.reading.source import Source
+from persuasion.reading.documents.web_pages import EXTRA, most_unpacked
 
 MARGIN = 0.1  # of a page's height, in which running heads lie
 WIDEST_SPACE = 20  # letters, within one line
@@ -23,7 +23,7 @@ RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 UNKNOWN_GLYPH = re.compile(r"\(cid:\d+\)")
 
 
-class Line(NamedTuple):
+class PrintedLine(NamedTuple):
     text: str
     page: int
     in_margin: bool
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     height: float
 
 
-def paragraphs(source: Source) -> list[Paragraph]:
+def paragraphs(source: DataFile) -> list[Paragraph]:
     """Without running heads, and joined again over the ends of lines, columns and pages."""
     lines, scanned = _lines(source)
     whole = "".join(line.text for line in lines)
@@ -55,7 +55,7 @@ def paragraphs(source: Source) -> list[Paragraph]:
     )
 
 
-def _lines(source: Source) -> tuple[list[Line], list[int]]:
+def _lines(source: DataFile) -> tuple[list[PrintedLine], list[int]]:
     """In the order in which they were set, since their places mislead in justified columns.
 
     It also returns the pages that are pictures, with at most a stamp or a caption on them.
@@ -71,7 +71,7 @@ def _lines(source: Source) -> tuple[list[Line], list[int]]:
         else:
             yield item
 
-    found: list[Line] = []
+    found: list[PrintedLine] = []
     scanned = []
     try:
         with source.path.open("rb") as stream:
@@ -89,7 +89,7 @@ def _lines(source: Source) -> tuple[list[Line], list[int]]:
                     if text := " ".join(one.get_text().split()):
                         in_margin = abs(one.y0 / page.height - 0.5) > 0.5 - MARGIN
                         place = one.x0, one.x1, one.y0, one.height
-                        found.append(Line(text, number, in_margin, *place))
+                        found.append(PrintedLine(text, number, in_margin, *place))
     except Unreadable:
         raise
     except Exception:  # each of its parsers has errors of its own
@@ -105,10 +105,10 @@ def _in_letters(text: str) -> str:
     return GLYPH_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text)
 
 
-def _without_heads(lines: list[Line]) -> list[Line]:
+def _without_heads(lines: list[PrintedLine]) -> list[PrintedLine]:
     """A running head comes again in a margin, but for its number. A refrain is inside too."""
 
-    def forms(line: Line) -> list[str]:
+    def forms(line: PrintedLine) -> list[str]:
         text, numbers = line.text, re.finditer(r"\d{1,6}", line.text)
         return [
             text,
@@ -131,7 +131,7 @@ def _without_heads(lines: list[Line]) -> list[Line]:
     ]
 
 
-def _goes_on(above: Line, line: Line) -> bool:
+def _goes_on(above: PrintedLine, line: PrintedLine) -> bool:
     if abs(above.height - line.height) > 0.15 * line.height:
         return False
     ended, step = SENTENCE_END.search(above.text), above.bottom - line.bottom

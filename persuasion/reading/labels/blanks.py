@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.names import NO_LABEL, fold
-from persuasion.reading.source import BadCell
 
 UNJUDGED = "unjudged"
 

@@ -11,12 +11,12 @@ from typing import Any
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.marks import Mark, WithSpans, marked_by, spans_of
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.labels.numbers import amount, numbers_in
 from persuasion.reading.labels.splitting import Splitter
 from persuasion.reading.names import fold
-from persuasion.reading.source import BadCell
 
 Votes = dict[str, float]  # for each label, how often it is named, or the number beside it
 

@@ -10,8 +10,8 @@ from persuasion.base.errors import UserError, did_you_mean
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.reading.data_file import TAXONOMY_LABELS, BadCell
 from persuasion.reading.names import BETWEEN_LEVELS, NO_LABEL, fold, path_steps
-from persuasion.reading.source import TAXONOMY_LABELS, BadCell
 from persuasion.reading.taxonomies import load_label_map, load_label_names
 
 MAY_BE_A_PATH = re.compile("[>›»→/:]")

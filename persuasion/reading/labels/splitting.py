@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.names import NO_SEPARATOR, path_steps, spelt_out
-from persuasion.reading.source import BadCell
 
 PLAIN_SEPARATORS = ";|\n"  # unlike a comma, hardly ever part of a name
 RARE_JOINERS = ("#", "+", "/", "&", ":", "\t", " ")

@@ -11,8 +11,8 @@ import regex
 
 from persuasion.config.settings import OFFSET_UNITS
 from persuasion.data.examples import Span
+from persuasion.reading.data_file import BadCell, Evened, Tokenised
 from persuasion.reading.labels.marks import Mark
-from persuasion.reading.source import BadCell, Evened, Tokenised
 
 CHARACTERS, FROM_1 = "characters", "from-1"
 USUAL_UNITS = (CHARACTERS, "utf16", "lf")
@@ -37,7 +37,7 @@ Marked = tuple[Mark, str]  # with whole numbers as offsets; and its text
 Place = tuple[int, int] | None  # in characters, if it can be
 
 
-class Reading(NamedTuple):
+class UnitTrial(NamedTuple):
     unit: str
     places: list[Place]
     costs: list[float]
@@ -81,14 +81,14 @@ def unit_of(spans: Sequence[Marked], of_tool: Sequence[str], note: Callable[[str
         if (found := _reading(spans, unit)).places not in [one.places for one in readings]:
             readings.append(found)
 
-    def lead_needed(one: Reading) -> float:
+    def lead_needed(one: UnitTrial) -> float:
         if one.unit.startswith("tokens") and one.unit not in likely:
             return float("inf")  # any small numbers land on whole words
         return LEAD_OF_A_LIKELY + bool(of_tool) if one.unit in likely else LEAD_OF_ANY
 
     best = min(readings, key=lambda one: one.cost + (0 if one is first else lead_needed(one)))
 
-    def is_rival(one: Reading) -> bool:
+    def is_rival(one: UnitTrial) -> bool:
         if best is not first or (one.unit == "utf16" and not of_tool):
             return one.cost <= best.cost and (lead_needed(one) < float("inf"))
         pairs = zip(one.places, best.places, one.costs, strict=True)
@@ -105,7 +105,7 @@ def unit_of(spans: Sequence[Marked], of_tool: Sequence[str], note: Callable[[str
     return _announced(best, spans, note)
 
 
-def _announced(best: Reading, spans: Sequence[Marked], note: Callable[[str], None]) -> str:
+def _announced(best: UnitTrial, spans: Sequence[Marked], note: Callable[[str], None]) -> str:
     if best.unit != CHARACTERS:
         places = (_place(mark, text, CHARACTERS) for mark, text in spans)
         if moved := sum(own != other for own, other in zip(best.places, places, strict=True)):
@@ -115,7 +115,7 @@ def _announced(best: Reading, spans: Sequence[Marked], note: Callable[[str], Non
     return best.unit
 
 
-def _undecided(fault: str, spans: Sequence[Marked], readings: Sequence[Reading]) -> BadCell:
+def _undecided(fault: str, spans: Sequence[Marked], readings: Sequence[UnitTrial]) -> BadCell:
     """It shows the span that tells the readings apart best."""
 
     def telling(at: int) -> tuple[int, float]:
@@ -134,9 +134,9 @@ def _undecided(fault: str, spans: Sequence[Marked], readings: Sequence[Reading])
     )
 
 
-def _reading(spans: Sequence[Marked], unit: str) -> Reading:
+def _reading(spans: Sequence[Marked], unit: str) -> UnitTrial:
     places = [_place(mark, text, unit) for mark, text in spans]
-    return Reading(
+    return UnitTrial(
         unit, places, [_cost(*one, place) for one, place in zip(spans, places, strict=True)]
     )
 

@@ -15,12 +15,12 @@ from persuasion.reading.layouts import (
     token_rows,
     token_tags,
 )
-from persuasion.reading.layouts.table import Table
+from persuasion.reading.layouts.record_stream import RecordStream
 
 TOOLS = (label_studio, label_studio_flat, argilla, prodigy, doccano)
 
 
-def plain(table: Table) -> Table:
+def plain(table: RecordStream) -> RecordStream:
     table = hugging_face.read(table)
     for tool in TOOLS:
         if found := tool.read(table):

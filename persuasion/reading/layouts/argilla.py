@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.reading.columns import Columns, Record
-from persuasion.reading.layouts.table import (
+from persuasion.reading.data_file import BadCell, Row
+from persuasion.reading.layouts.record_stream import (
     LeftOut,
-    Table,
+    RecordStream,
     one_question,
     refuse_free_text,
     structured,
 )
 from persuasion.reading.names import USUAL, fold, listed
-from persuasion.reading.source import BadCell, Row
 
 RESPONSES = ".responses"
 BOOKKEEPING = re.compile(
@@ -24,7 +24,7 @@ ENDINGS = ("", ".users", ".status")
 UNANSWERED = "no submitted answer"
 
 
-def read(table: Table) -> Table | None:
+def read(table: RecordStream) -> RecordStream | None:
     """One row for each annotator, with a column for each question."""
     every, layout = table.columns, table.layout
     is_nested = {"fields", "responses", "status"} <= every.keys()

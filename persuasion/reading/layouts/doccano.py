@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from persuasion.reading.layouts import uploads
-from persuasion.reading.layouts.table import Table
+from persuasion.reading.layouts import upload_names
+from persuasion.reading.layouts.record_stream import RecordStream
 
 # Its page counts as JavaScript does, or else in graphemes. Imported spans stay as they came.
 UNITS = ("utf16", "graphemes", "characters")
 
 
-def read(table: Table) -> Table | None:
+def read(table: RecordStream) -> RecordStream | None:
     first = table.sample[0]
     labels = [key for key in first if key in ("label", "cats", "entities")]  # after imported ones
     if not (labels and "id" in first and "Comments" in first):
@@ -23,5 +23,5 @@ def read(table: Table) -> Table | None:
     found = table.as_format(
         "doccano", layout=layout, consumed=["Comments"], units=UNITS, may_be_unfinished=True
     )
-    of_pictures = "text" not in first and uploads.is_picture(first.get("filename"))
-    return uploads.as_pictures(found, "filename") if of_pictures else found
+    of_pictures = "text" not in first and upload_names.is_picture(first.get("filename"))
+    return upload_names.as_pictures(found, "filename") if of_pictures else found

@@ -6,12 +6,12 @@ from dataclasses import replace
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
 from persuasion.reading.columns import TOKEN_COLUMNS, Columns, Record
-from persuasion.reading.layouts.table import LeftOut, Table
+from persuasion.reading.data_file import BadCell, DataFile, Row
+from persuasion.reading.layouts.record_stream import LeftOut, RecordStream
 from persuasion.reading.names import fold
-from persuasion.reading.source import BadCell, Row, Source
 
 
-def read(table: Table) -> Table:
+def read(table: RecordStream) -> RecordStream:
     source, naming, first = table.source, table.naming, table.sample[0]
     if not naming or source.binary_format != "parquet" or naming.indexed or naming.knows("0"):
         return table
@@ -22,9 +22,9 @@ def read(table: Table) -> Table:
     return replace(table, rows=_with_class_names(source, table.rows, wanted), layout=layout)
 
 
-def _with_class_column(source: Source, first: Record, layout: FileLayout) -> FileLayout:
+def _with_class_column(source: DataFile, first: Record, layout: FileLayout) -> FileLayout:
     """A column of three classes or more is no flag, whatever it is called."""
-    from persuasion.reading.formats import parquet
+    from persuasion.reading.parsers import parquet
 
     features = parquet.class_features(source).items()
     found = [
@@ -37,8 +37,10 @@ def _with_class_column(source: Source, first: Record, layout: FileLayout) -> Fil
     return replace(layout, label_column=found[0])
 
 
-def _with_class_names(source: Source, rows: Iterator[Row], labels: Sequence[str]) -> Iterator[Row]:
-    from persuasion.reading.formats import parquet
+def _with_class_names(
+    source: DataFile, rows: Iterator[Row], labels: Sequence[str]
+) -> Iterator[Row]:
+    from persuasion.reading.parsers import parquet
 
     wanted = {name.partition(".")[0] for name in labels}
     features = {key: one for key, one in parquet.class_features(source).items() if key in wanted}

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.reading.columns import Record
-from persuasion.reading.layouts import hypertext, uploads
-from persuasion.reading.layouts.table import LeftOut, Table, one_question, root_of
+from persuasion.reading.data_file import DataFile, Row
+from persuasion.reading.layouts import hypertext, upload_names
+from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, one_question, root_of
 from persuasion.reading.names import USUAL, fold
-from persuasion.reading.source import Row, Source
 
 NAME = "Label Studio"
 UNITS = ("characters", "utf16", "lf")
@@ -16,7 +16,7 @@ UNITS = ("characters", "utf16", "lf")
 Answers = dict[str, list[Any]]  # by question
 
 
-def read(table: Table) -> Table | None:
+def read(table: RecordStream) -> RecordStream | None:
     """One row for each annotation, with a column for each of the project's questions."""
     first, layout = table.sample[0], table.layout
     is_task = "annotations" in first or "completions" in first or first.keys() <= {"id", "data"}
@@ -40,14 +40,14 @@ def read(table: Table) -> Table | None:
 
     found = table.as_format(NAME, rows=rows(), layout=layout, by_annotator=True, units=UNITS)
     picture = (layout.image_column or "").removeprefix("data.") or picture
-    return uploads.as_pictures(found, f"data.{picture}") if picture in first["data"] else found
+    return upload_names.as_pictures(found, f"data.{picture}") if picture in first["data"] else found
 
 
 def _text_and_picture(data: Record, wish: str | None) -> tuple[str | None, str | None]:
     """The picture counts only in a task without a text."""
     if wish:
         return (name if (name := wish.removeprefix("data.")) in data else None), None
-    pictures = [key for key, value in data.items() if uploads.is_picture(value)]
+    pictures = [key for key, value in data.items() if upload_names.is_picture(value)]
     texts = [
         k for k, one in data.items() if isinstance(one, str | list | None) and k not in pictures
     ]
@@ -58,7 +58,7 @@ def _text_and_picture(data: Record, wish: str | None) -> tuple[str | None, str |
     return ("text" if "text" in texts else texts[0] if len(texts) == 1 else None), None
 
 
-def _opinions(table: Table, text: str | None) -> Iterator[tuple[Row, Answers | None]]:
+def _opinions(table: RecordStream, text: str | None) -> Iterator[tuple[Row, Answers | None]]:
     """Each annotation's answers. None stands for a task without any."""
     source, found, is_html = table.source, [], False
     for place, task in table.rows:
@@ -89,7 +89,7 @@ def _annotations(task: Record) -> list[Record]:
     return [one for one in given if one.get("ground_truth")] or given
 
 
-def _answers(source: Source, results: list[Record], text: Any) -> Answers:
+def _answers(source: DataFile, results: list[Record], text: Any) -> Answers:
     found: Answers = {}
     for result in results:
         value = result.get("value")

@@ -6,17 +6,17 @@ from typing import Any
 
 from persuasion.base.errors import some
 from persuasion.reading.columns import Columns, Record
-from persuasion.reading.layouts import hypertext, uploads
+from persuasion.reading.data_file import BadCell, Row
+from persuasion.reading.layouts import hypertext, upload_names
 from persuasion.reading.layouts.label_studio import NAME, UNITS, as_answer
-from persuasion.reading.layouts.table import (
+from persuasion.reading.layouts.record_stream import (
     LeftOut,
-    Table,
+    RecordStream,
     one_question,
     refuse_free_text,
     structured,
 )
 from persuasion.reading.names import NO_SEPARATOR, USUAL, fold
-from persuasion.reading.source import BadCell, Row
 
 BOOKKEEPING = (
     *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
@@ -25,7 +25,7 @@ BOOKKEEPING = (
 IMPORTED = "_data_"  # before the name of an imported column that a question has too
 
 
-def read(table: Table) -> Table | None:
+def read(table: RecordStream) -> RecordStream | None:
     if not {"annotation_id", "annotator"} <= (every := table.columns).keys():
         return None
     layout = table.layout
@@ -34,7 +34,7 @@ def read(table: Table) -> Table | None:
         renamed := [k for k in every if fold(k.removeprefix(IMPORTED)) in USUAL["text"]]
     ):
         text = renamed[0]
-    pictures = [key for key, value in every.items() if uploads.is_picture(value)]
+    pictures = [key for key, value in every.items() if upload_names.is_picture(value)]
     others = [key for key in every if key not in (*BOOKKEEPING, text, *pictures)]
     is_html = any(map(hypertext.is_hypertext, _regions(table, *others)))
     if is_html and not text:
@@ -66,10 +66,10 @@ def read(table: Table) -> Table | None:
     changes = {"by_annotator": True, "consumed": BOOKKEEPING, "units": UNITS}
     found = table.as_format(NAME, rows=rows(), layout=layout, **changes)
     picture = layout.image_column or (pictures[0] if pictures and not text else None)
-    return uploads.as_pictures(found, picture) if picture in every else found
+    return upload_names.as_pictures(found, picture) if picture in every else found
 
 
-def _question(table: Table, columns: list[str]) -> str:
+def _question(table: RecordStream, columns: list[str]) -> str:
     """The column that the annotators filled."""
     unanswered = [one for one in table.sample if one.get("annotation_id") in (None, "")]
     open_to = [
@@ -95,7 +95,7 @@ def _question(table: Table, columns: list[str]) -> str:
     return one_question(found)
 
 
-def _came_with_the_tasks(table: Table, column: str, later: str) -> bool:
+def _came_with_the_tasks(table: RecordStream, column: str, later: str) -> bool:
     """Tasks with an id of their own may have columns after it, such as an earlier label.
 
     That stands alike in every row, and has the values that the annotators give, or just one.
@@ -106,7 +106,7 @@ def _came_with_the_tasks(table: Table, column: str, later: str) -> bool:
     return fold(column) in USUAL["label"] and len(places) == 1 and is_earlier
 
 
-def _regions(table: Table, *columns: str) -> list[Record]:
+def _regions(table: RecordStream, *columns: str) -> list[Record]:
     cells = (structured(record.get(key)) for record in table.sample for key in columns)
     items = (item for cell in cells for item in (cell if isinstance(cell, list) else [cell]))
     return [item for item in items if isinstance(item, dict) and as_answer(item, None)]

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.reading.columns import TOKEN_COLUMNS, Record
-from persuasion.reading.layouts.table import Table, root_of, structured
+from persuasion.reading.data_file import Row
+from persuasion.reading.layouts.record_stream import RecordStream, root_of, structured
 from persuasion.reading.names import USUAL, fold, listed
-from persuasion.reading.source import Row
 
 SENTENCE = re.compile(r"\S \S|[\u0e00-\u0eff]{12}|[\u3040-\u9fff]{5}")  # and no single token
 
 
-def read(table: Table) -> Table:
+def read(table: RecordStream) -> RecordStream:
     table = _with_objects(table)
     usual = (key for key in table.sample[0] if fold(key) in USUAL["text"])
     steps = (table.layout.text_column or next(usual, "")).split(".")
@@ -27,7 +27,7 @@ def read(table: Table) -> Table:
     return table
 
 
-def _with_objects(table: Table) -> Table:
+def _with_objects(table: RecordStream) -> RecordStream:
     """Cells that a dotted name leads into."""
     chosen = (one for key, one in vars(table.layout).items() if key.endswith(("column", "columns")))
     names = (name for one in chosen if one for name in listed(one) if name not in table.sample[0])
@@ -45,7 +45,7 @@ def _with_objects(table: Table) -> Table:
     return replace(table, rows=rows)
 
 
-def _parallel_columns(table: Table, text: str) -> list[str]:
+def _parallel_columns(table: RecordStream, text: str) -> list[str]:
     """Where the text is a list of sentences, the lists that have an entry for each of them."""
     first = table.sample[0]
     if not (text and isinstance(first.get(text), list)) or fold(text) in TOKEN_COLUMNS:
@@ -67,7 +67,7 @@ def _parallel_columns(table: Table, text: str) -> list[str]:
     ]
 
 
-def _one_for_each(table: Table, path: list[str], beside: list[str]) -> Table:
+def _one_for_each(table: RecordStream, path: list[str], beside: list[str]) -> RecordStream:
     """An item keeps the other fields of its record. Its id is its own, or counts within that's."""
     name, layout = ".".join(path), table.layout
     outer = next((key for key in table.sample[0] if fold(key) in USUAL["id"]), None)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from persuasion.base.console import counted
 from persuasion.base.errors import NO_ANSWER
-from persuasion.reading.layouts.table import Table
-from persuasion.reading.source import Row
+from persuasion.reading.data_file import Row
+from persuasion.reading.layouts.record_stream import RecordStream
 
 
-def read(table: Table) -> Table:
+def read(table: RecordStream) -> RecordStream:
     if "labels" not in table.sample[0] or table.layout.label_column:
         return table
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
-from persuasion.reading.layouts.table import LeftOut, Table, disagreement, root_of
-from persuasion.reading.source import Row, Source
+from persuasion.reading.data_file import DataFile, Row
+from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, disagreement, root_of
 
 ANSWERS = ("accept", "reject", "ignore")
 
 
-def read(table: Table) -> Table | None:
+def read(table: RecordStream) -> RecordStream | None:
     sample, wish = table.sample, root_of(table.layout.label_column)
     answered = sum(record.get("answer") in ANSWERS for record in sample) > 0.8 * len(sample)
     if not (answered and table.naming) or table.layout.level_columns:
@@ -33,7 +33,9 @@ def read(table: Table) -> Table | None:
     )
 
 
-def _answered(source: Source, rows: Iterator[Row], kind: str, layout: FileLayout) -> Iterator[Row]:
+def _answered(
+    source: DataFile, rows: Iterator[Row], kind: str, layout: FileLayout
+) -> Iterator[Row]:
     """`label` is one yes-or-no question. `accept` has the options chosen, and `spans` the marks."""
     answers: dict[tuple[str, str], str] = {}
     for place, record in rows:

@@ -7,20 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.reading.columns import Columns, Record
+from persuasion.reading.data_file import BadCell, Row
 from persuasion.reading.labels.blanks import is_blank
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts import ticks
-from persuasion.reading.layouts.table import LeftOut, Table
+from persuasion.reading.layouts.record_stream import LeftOut, RecordStream
 from persuasion.reading.layouts.ticks import LABELS, NONE, NOT_YET
 from persuasion.reading.names import OUR_SHEET, USUAL, fold
-from persuasion.reading.source import BadCell, Row
 
 DRAWN_FROM = "drawn_from"  # the column in which a sheet of ours describes its file
 DISPLACED_LABELS = f"{LABELS} (yours)"  # the input's column, in the output of `predict`
 NOES = ("-", "--", "0", "no", "nothing")
 
 
-def read(table: Table) -> Table:
+def read(table: RecordStream) -> RecordStream:
     """Our sheets always are. Any other file is one if it has both `none` and empty cells."""
     layout, as_sheet = table.layout, table.is_sheet
     keys = list(table.columns)
@@ -60,7 +60,7 @@ def is_drawn_from(column: str) -> bool:
     return fold(column).replace(" ", "") == fold(DRAWN_FROM).replace(" ", "")
 
 
-def _label_columns(table: Table, keys: Sequence[str]) -> list[str]:
+def _label_columns(table: RecordStream, keys: Sequence[str]) -> list[str]:
     if table.layout.label_column or table.layout.level_columns:
         with suppress(BadCell):  # it is reported later
             return list(Columns.among(table.columns, table.layout, with_labels=True).labels)
@@ -70,7 +70,7 @@ def _label_columns(table: Table, keys: Sequence[str]) -> list[str]:
     return usual if len(usual) == 1 else []
 
 
-def _of_one_column(table: Table, column: str) -> Table:
+def _of_one_column(table: RecordStream, column: str) -> RecordStream:
     blank = [] if table.layout.finished else NOT_YET
 
     def rows() -> Iterator[Row]:
@@ -85,7 +85,7 @@ def _of_one_column(table: Table, column: str) -> Table:
     )
 
 
-def _of_several_columns(table: Table, columns: Sequence[str]) -> Table:
+def _of_several_columns(table: RecordStream, columns: Sequence[str]) -> RecordStream:
     """They may hold a text's first and second label, its levels, or several people's answers."""
     layout = table.layout
 
@@ -123,7 +123,7 @@ def too_few_answers(answers: int) -> str:
     )
 
 
-def _without_other_rows(table: Table) -> Table:
+def _without_other_rows(table: RecordStream) -> RecordStream:
     """Totals, and checkboxes or formulas that run on below the last text, are no rows of it."""
     own = [key for key in table.columns if fold(key) in ("id", "text") or is_drawn_from(key)]
 
@@ -137,7 +137,7 @@ def _says_none(cell: Any) -> bool:
     return isinstance(cell, str) and len(cell) < 20 and fold(cell) == NONE
 
 
-def _answer(table: Table, cell: Any, place: object) -> Any:
+def _answer(table: RecordStream, cell: Any, place: object) -> Any:
     assert table.naming
     if not isinstance(cell, str) or isinstance(cell, LeftOut):
         return cell

@@ -6,12 +6,12 @@ from dataclasses import replace
 from persuasion.base.errors import some
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.columns import Record
+from persuasion.reading.data_file import BadCell, Row
 from persuasion.reading.judged import USUAL_NAME as JUDGED
 from persuasion.reading.labels.blanks import Blanks, is_blank
 from persuasion.reading.labels.numbers import amount
-from persuasion.reading.layouts.table import LeftOut, Table
+from persuasion.reading.layouts.record_stream import LeftOut, RecordStream
 from persuasion.reading.names import OUR_SHEET, fold
-from persuasion.reading.source import BadCell, Row
 
 LABELS, NONE = "labels", "none"  # the columns of the sheets that we write
 LEGEND = "descriptions"  # the second sheet of their workbooks
@@ -20,7 +20,7 @@ TICKS = ("y", "✓", "✔", "×", "х")  # the last is Cyrillic
 SELDOM = 1e-4
 
 
-def columns(table: Table, is_our_workbook: bool) -> list[str]:
+def columns(table: RecordStream, is_our_workbook: bool) -> list[str]:
     """Return those that each stand for one label. Our workbooks list them on their second sheet.
 
     A column that was hidden and never ticked is as good as deleted.
@@ -30,7 +30,7 @@ def columns(table: Table, is_our_workbook: bool) -> list[str]:
     if not is_our_workbook:
         found = [key for key in table.columns if fold(key) == NONE or is_a_label(key)]
         return found if any(map(is_a_label, found)) else []
-    from persuasion.reading.formats.xlsx import first_column, hidden_cells
+    from persuasion.reading.parsers.xlsx import first_column, hidden_cells
 
     if table.naming.infers:
         is_a_label = first_column(table.source, LEGEND).__contains__
@@ -40,12 +40,12 @@ def columns(table: Table, is_our_workbook: bool) -> list[str]:
     ]
 
 
-def are_ticked(table: Table, flags: list[str]) -> bool:
+def are_ticked(table: RecordStream, flags: list[str]) -> bool:
     cells = (record.get(key) for record in table.sample for key in flags)
     return any(not is_blank(cell) and amount(cell) != 0 for cell in cells)
 
 
-def read(table: Table, flags: list[str], is_being_labelled: bool) -> Table:
+def read(table: RecordStream, flags: list[str], is_being_labelled: bool) -> RecordStream:
     """Give each row its labels in one column. Unticked boxes alone are no answer."""
     assert table.naming
     layout, knows = table.layout, table.naming.knows
@@ -107,12 +107,12 @@ def _marks(record: Record, flags: list[str]) -> dict[str, float]:
     return found
 
 
-def _is_among(table: Table, key: str, judged: list[str] | None) -> bool:
+def _is_among(table: RecordStream, key: str, judged: list[str] | None) -> bool:
     assert table.naming
     return judged is None or any(table.naming(one) == table.naming(key) for one in judged)
 
 
-def _judged(table: Table, flags: list[str]) -> list[str] | None:
+def _judged(table: RecordStream, flags: list[str]) -> list[str] | None:
     """A label without a column was not looked for, unless its marks may be under another name."""
     assert table.naming
     if not isinstance(taxonomy := table.naming.taxonomy, Taxonomy):
@@ -131,6 +131,6 @@ def _judged(table: Table, flags: list[str]) -> list[str] | None:
     return there
 
 
-def _has_ticks(table: Table, key: str) -> bool:
+def _has_ticks(table: RecordStream, key: str) -> bool:
     cells = {fold(str(one)) for record in table.sample if not is_blank(one := record.get(key))}
     return bool(cells) and cells <= {*TICKS, "x"}

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from persuasion.reading import tags as tagging
 from persuasion.reading.columns import Record, named_column
-from persuasion.reading.layouts.table import Table
+from persuasion.reading.data_file import BadCell, Row
+from persuasion.reading.layouts.record_stream import RecordStream
 from persuasion.reading.layouts.token_tags import TAG_COLUMN
 from persuasion.reading.names import USUAL, fold
-from persuasion.reading.source import BadCell, Row
 from persuasion.reading.taxonomies import load_label_names
 
 WORD_COLUMNS = ("word", "words", "token", "tokens")
 SENTENCE_COLUMN = re.compile(r"(sentence|sent|doc|document|text|post)( ?(id|idx|#|no|number))?")
 
 
-def read(table: Table) -> Table:
+def read(table: RecordStream) -> RecordStream:
     """One row for each sentence, with its tokens and tags as lists."""
     first, layout = table.sample[0], table.layout
     usual = [key for name in (*WORD_COLUMNS, "text") for key in first if fold(key) == name]
@@ -50,7 +50,7 @@ def read(table: Table) -> Table:
     return table.as_format("a row for each token", rows=rows, layout=layout)
 
 
-def _sentences(table: Table, keys: list[str], columns: list[str]) -> Iterator[Row]:
+def _sentences(table: RecordStream, keys: list[str], columns: list[str]) -> Iterator[Row]:
     own: Row | None = None
     name = [""] * len(keys)
     for place, record in table.rows:
@@ -74,7 +74,7 @@ def _cell(record: Record, key: str) -> str:
     return "" if record.get(key) is None else str(record[key])
 
 
-def _holds_tags(table: Table, column: str, may_be_io: bool) -> bool:
+def _holds_tags(table: RecordStream, column: str, may_be_io: bool) -> bool:
     file = table.layout.label_names  # they tell the layout, also where labels are not read
     names = load_label_names(Path(file)) if file else ()
     tags = {_cell(record, column).strip() for record in table.sample}
@@ -85,7 +85,7 @@ def _holds_tags(table: Table, column: str, may_be_io: bool) -> bool:
     return tagging.are_marked(tags - {""}) or (may_be_io and tagging.OUTSIDE in tags)
 
 
-def _sentence_columns(table: Table, word: str) -> list[str]:
+def _sentence_columns(table: RecordStream, word: str) -> list[str]:
     """A document's and then a sentence's, but none that counts the tokens."""
 
     def stays(key: str) -> bool:

@@ -8,17 +8,17 @@ from typing import Any
 from persuasion.base.errors import some
 from persuasion.reading import tags as tagging
 from persuasion.reading.columns import TOKEN_COLUMNS, Columns, Record, named_column
+from persuasion.reading.data_file import BadCell, Row, Tokenised
 from persuasion.reading.labels.naming import Naming
-from persuasion.reading.layouts.table import Table, one_question, structured
+from persuasion.reading.layouts.record_stream import RecordStream, one_question, structured
 from persuasion.reading.names import USUAL, fold
-from persuasion.reading.source import BadCell, Row, Tokenised
 
 TAG_COLUMN = re.compile(r"(.* )?(tags?|labels?|bio|iob2?|bilou|ner)")
 WORD_PIECE = re.compile(r"^(##|[▁Ġ])(?=.)")
 INDEX = re.compile(r"\d{1,9}")
 
 
-def read(table: Table) -> Table:
+def read(table: RecordStream) -> RecordStream:
     first, layout, naming = table.sample[0], table.layout, table.naming
     if not naming or layout.level_columns:
         return table
@@ -58,7 +58,7 @@ def read(table: Table) -> Table:
 
 
 def _rows(
-    table: Table, text: Any, tokens: str, tagged: tuple[str, str, bool] | None = None
+    table: RecordStream, text: Any, tokens: str, tagged: tuple[str, str, bool] | None = None
 ) -> Iterator[Row]:
     """Each text knows where its tokens are. `tagged` is the column, its target, and its scheme."""
     for place, record in table.rows:
@@ -84,7 +84,7 @@ def _rows(
         yield Row(place, record | changes)
 
 
-def _holds_tags(table: Table, naming: Naming, tokens: str, column: str) -> bool:
+def _holds_tags(table: RecordStream, naming: Naming, tokens: str, column: str) -> bool:
     first = table.sample[0].get(column)
     if "CoNLL" in table.source.formats:
         return True

@@ -7,11 +7,11 @@ from pathlib import Path
 from persuasion.base.errors import UserError, did_you_mean, some
 from persuasion.base.files import RESOURCES
 from persuasion.data.taxonomy import Taxonomy, semeval
-from persuasion.reading.formats import looks_like_json
+from persuasion.reading.data_file import TAXONOMY_LABELS, TAXONOMY_LINKS, BadCell, DataFile
 from persuasion.reading.names import fold
-from persuasion.reading.source import TAXONOMY_LABELS, TAXONOMY_LINKS, BadCell, Source
-from persuasion.reading.taxonomies import nested, outlines
-from persuasion.reading.taxonomies.nested import Link
+from persuasion.reading.parsers import looks_like_json
+from persuasion.reading.taxonomies import nested_links, outlines
+from persuasion.reading.taxonomies.nested_links import Link
 from persuasion.reading.taxonomies.plain_data import NotYaml, plain_data
 
 EXPECTED = "Write each parent with its children, as in `Pathos: [Loaded Language, Flag-waving]`."
@@ -22,7 +22,7 @@ def load_taxonomy(path: Path, path_separator: str | None = None) -> Taxonomy:
     """docs/reference/file-formats.md lists the forms that it may have."""
     path = path.expanduser()
     inside = (path / name for name in ("result.json", "persuasion.json") if path.is_dir())
-    source = Source(next(filter(Path.exists, inside), path))
+    source = DataFile(next(filter(Path.exists, inside), path))
     try:
         return _built(source, _links(source, path_separator))
     except BadCell as error:
@@ -41,7 +41,7 @@ def taxonomy_for(choice: str | None, path_separator: str | None = None) -> Taxon
 def load_label_map(path: Path) -> dict[str, list[str]]:
     """`old: new` renames, `old: [a, b]` gives both, and `old: null` drops. `armpro` is ours."""
     ours = RESOURCES / "label_maps" / f"{path.name}.yaml"
-    source = Source(ours if str(path) == ours.stem and ours.exists() else path.expanduser())
+    source = DataFile(ours if str(path) == ours.stem and ours.exists() else path.expanduser())
     entries = plain_data(source)
     if not isinstance(entries, dict):
         raise source.error(
@@ -55,7 +55,7 @@ def load_label_map(path: Path) -> dict[str, list[str]]:
 
 def load_descriptions(path: Path | None, taxonomy: Taxonomy | None = None) -> dict[str, str]:
     """A sentence for each label. Without a file, ours for the techniques that the taxonomy has."""
-    source = Source(path.expanduser() if path else RESOURCES / "techniques.yaml")
+    source = DataFile(path.expanduser() if path else RESOURCES / "techniques.yaml")
     advice = "Write a line for each label, as in `Billing: about an invoice or a payment`."
     if not isinstance(entries := plain_data(source, prose=True), dict) or not entries:
         raise source.error(f"these are no descriptions. {advice}")
@@ -82,7 +82,7 @@ def describe_leaves(path: str | None, taxonomy: Taxonomy) -> dict[str, str]:
 
 def load_label_names(path: Path) -> list[str]:
     """One name a line, a JSON list, or a JSON map between indexes and names."""
-    source = Source(path.expanduser())
+    source = DataFile(path.expanduser())
     lines = source.small_text().rstrip().split("\n")
     if looks_like_json(source) or source.suffix in (".yaml", ".yml"):
         listed = plain_data(source)
@@ -108,7 +108,7 @@ def _numbered(data: object) -> list[str] | None:
     return next(([one[n] for n in indexes] for one in maps if one.keys() == set(indexes)), None)
 
 
-def _links(source: Source, separator: str | None) -> Iterable[Link]:
+def _links(source: DataFile, separator: str | None) -> Iterable[Link]:
     text = source.small_text()
     if not looks_like_json(source) and (links := outlines.links_of_table(source)):
         return _as_tree(source, links)
@@ -121,9 +121,9 @@ def _links(source: Source, separator: str | None) -> Iterable[Link]:
     if not isinstance(data, dict | list):
         return _as_tree(source, outlines.links_of_text(source, separator))
     if isinstance(data, dict) and {"format", "taxonomy", "thresholds"} <= data.keys():
-        return nested.links_of_map(data["taxonomy"])  # of a run or a saved model
-    if nodes := nested.as_nodes(data):
-        return _as_tree(source, nested.links_of_nodes(nodes))
+        return nested_links.links_of_map(data["taxonomy"])  # of a run or a saved model
+    if nodes := nested_links.as_nodes(data):
+        return _as_tree(source, nested_links.links_of_nodes(nodes))
     names = _numbered(data) if isinstance(data, dict) else data
     if names and all(isinstance(name, str) and name.strip() for name in names):
         return outlines.links_of_names(names, separator)
@@ -135,10 +135,10 @@ def _links(source: Source, separator: str | None) -> Iterable[Link]:
             source.note(
                 f"{parents[0][:60]!r} is read as a child. For descriptions, give only names."
             )
-    return nested.links_of_map(data)
+    return nested_links.links_of_map(data)
 
 
-def _as_tree(source: Source, links: list[Link]) -> list[Link]:
+def _as_tree(source: DataFile, links: list[Link]) -> list[Link]:
     """These forms often start at a root, and cannot show that a name is meant twice."""
     above: dict[str, set[str]] = {}
     for parent, child in links:
@@ -155,7 +155,7 @@ def _as_tree(source: Source, links: list[Link]) -> list[Link]:
     return [(None if parent == root else parent, child) for parent, child in links if child != root]
 
 
-def _built(source: Source, links: Iterable[Link]) -> Taxonomy:
+def _built(source: DataFile, links: Iterable[Link]) -> Taxonomy:
     children: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
     for count, (parent, written) in enumerate(links, 1):

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from persuasion.reading.data_file import DataFile
 from persuasion.reading.names import BETWEEN_LEVELS, fold, path_steps
-from persuasion.reading.source import Source
-from persuasion.reading.taxonomies import nested
-from persuasion.reading.taxonomies.nested import Link
+from persuasion.reading.taxonomies import nested_links
+from persuasion.reading.taxonomies.nested_links import Link
 
 LEVEL = re.compile(
     r"((sub|main|top|super)[ -]?)*(category|class|topic|group|label|level|tier|lvl|cat|l) ?\d*"
@@ -20,19 +20,23 @@ NUMBERED = re.compile(r"^\d+ - ")  # as in Google's product taxonomy
 HEADER_ROWS = 5
 
 
-def links_of_table(source: Source) -> list[Link] | None:
+def links_of_table(source: DataFile) -> list[Link] | None:
     """None unless a header names a parent's column, or a column for each level."""
     lines = [line for line in source.small_text().split("\n") if not FRAME.fullmatch(line)]
     for delimiter in "\t,;":
         for at, line in enumerate(lines[:HEADER_ROWS]):
             header = [name.strip(' "') for name in line.split(delimiter)]
             levels = [n for n, name in enumerate(header) if LEVEL.fullmatch(fold(name))]
-            has_name = any(nested.key_for(kind, header) for kind in (nested.NAME, nested.ID))
-            if has_name and nested.key_for(nested.PARENT, header):
+            has_name = any(
+                nested_links.key_for(kind, header) for kind in (nested_links.NAME, nested_links.ID)
+            )
+            if has_name and nested_links.key_for(nested_links.PARENT, header):
                 rows = _rows(source, lines[at + 1 :], delimiter)
                 if long := next((row for row in rows if any(row[len(header) :])), None):
                     raise source.error(f"the row {long} has too many cells. Quote the name.")
-                return nested.links_of_nodes([dict(zip(header, row, strict=False)) for row in rows])
+                return nested_links.links_of_nodes(
+                    [dict(zip(header, row, strict=False)) for row in rows]
+                )
             if len(levels) > 1:
                 rows = [
                     row + [""] * len(header) for row in _rows(source, lines[at + 1 :], delimiter)
@@ -41,7 +45,7 @@ def links_of_table(source: Source) -> list[Link] | None:
     return None
 
 
-def links_of_text(source: Source, separator: str | None) -> list[Link]:
+def links_of_text(source: DataFile, separator: str | None) -> list[Link]:
     lines = source.small_text().split("\n")
     filled = {n: line.rstrip() for n, line in enumerate(lines, 1) if line.strip()}
     if source.suffix != ".md":
@@ -80,7 +84,7 @@ def links_of_paths(paths: Sequence[Sequence[str]]) -> list[Link]:
     return [(names.get(node[:-1]), names[node]) for node in nodes]
 
 
-def _is_header(line: str, source: Source) -> bool:
+def _is_header(line: str, source: DataFile) -> bool:
     """Of a list of names. With more columns, their meaning must be clear."""
     names = [fold(name.strip('"')) for name in re.split(r"[\t,;]", line)]
     if not all(HEADER.fullmatch(name) for name in names):
@@ -93,7 +97,7 @@ def _is_header(line: str, source: Source) -> bool:
     return source.suffix in (".csv", ".tsv")
 
 
-def _links_of_outline(source: Source, lines: dict[int, str]) -> list[Link] | None:
+def _links_of_outline(source: DataFile, lines: dict[int, str]) -> list[Link] | None:
     entries = {number: _indented(source, line) for number, line in lines.items()}
     depths = Counter(depth for depth, _ in entries.values())
     if depths.keys() <= {0, 1} and depths[1] < 2:  # one stray space makes no tree
@@ -111,7 +115,7 @@ def _links_of_outline(source: Source, lines: dict[int, str]) -> list[Link] | Non
     return links
 
 
-def _indented(source: Source, line: str) -> tuple[int, str]:
+def _indented(source: DataFile, line: str) -> tuple[int, str]:
     line = line.expandtabs(4).removesuffix(":")
     if source.suffix == ".md" and (heading := re.match(r"(#+) (.*)", line)):
         return len(heading[1]) - 10, heading[2]
@@ -119,7 +123,7 @@ def _indented(source: Source, line: str) -> tuple[int, str]:
     return depth, line[depth:]
 
 
-def _links_of_rows(source: Source, rows: list[list[str]]) -> list[Link]:
+def _links_of_rows(source: DataFile, rows: list[list[str]]) -> list[Link]:
     """Without a header: a parent and its children on each line, or the steps of a path."""
     if any(not row[0] for row in rows):
         return links_of_paths(_filled_down(rows))
@@ -155,7 +159,7 @@ def _filled_down(rows: list[list[str]]) -> list[list[str]]:
     return list(paths())
 
 
-def _rows(source: Source, lines: Sequence[str], delimiter: str) -> list[list[str]]:
+def _rows(source: DataFile, lines: Sequence[str], delimiter: str) -> list[list[str]]:
     try:
         rows = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, strict=True)
         return [[cell.strip() for cell in row] for row in rows if any(map(str.strip, row))]

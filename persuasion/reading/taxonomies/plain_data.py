@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from persuasion.base.errors import UserError
-from persuasion.reading.formats.json_stream import TOO_DEEP, RepeatedKey
-from persuasion.reading.source import TAXONOMY_LINKS, Source
+from persuasion.reading.data_file import TAXONOMY_LINKS, DataFile
+from persuasion.reading.parsers.json_stream import TOO_DEEP, RepeatedKey
 
 HASHTAG = re.compile(r" +#\w")
 FOLDING_WIDTH = 80  # past which YAML's writers go on in the next line
@@ -26,7 +26,7 @@ class Bare(str):
     line: int
 
 
-def plain_data(source: Source, prose: bool = False) -> Any:
+def plain_data(source: DataFile, prose: bool = False) -> Any:
     """Only in `prose` may a value without quotes go on in the next line."""
     text = source.small_text()
     try:
@@ -55,7 +55,7 @@ def plain_data(source: Source, prose: bool = False) -> Any:
         raise NotYaml(str(whole)) from None
 
 
-def refuse_runaway_aliases(source: Source, text: str) -> None:
+def refuse_runaway_aliases(source: DataFile, text: str) -> None:
     """A few lines of aliases can stand for billions of entries."""
 
     @cache

@@ -51,8 +51,8 @@ from persuasion.sweeps.hydra_adapter.habits import (
     request_to_show,
     require_usual_folders,
 )
+from persuasion.sweeps.hydra_adapter.known_keys import ExtraFiles, Schema
 from persuasion.sweeps.hydra_adapter.messages import explained, no_such_key
-from persuasion.sweeps.hydra_adapter.schema import ExtraFiles, Schema
 from persuasion.sweeps.hydra_adapter.values import as_passed
 from persuasion.sweeps.settings_file import read_settings, with_overrides
 

@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.base.files import CONF
-from persuasion.sweeps.hydra_adapter.schema import Schema
+from persuasion.sweeps.hydra_adapter.known_keys import Schema
 
 
 @contextmanager

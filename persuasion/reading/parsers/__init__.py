@@ -5,44 +5,44 @@ from collections.abc import Iterator
 from itertools import islice
 
 from persuasion.config.settings import FileLayout
+from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.documents import passages
-from persuasion.reading.formats import conll, lines
-from persuasion.reading.formats.delimited import Delimited
-from persuasion.reading.source import Row, Source
+from persuasion.reading.parsers import conll, text_lines
+from persuasion.reading.parsers.delimited import Delimited
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 JSON_START = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]\s*$|\[\s*(\[\s*)?"(?!.*\][,;\t][^\[\n])')
 
 
-def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Iterator[Row]:
+def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> Iterator[Row]:
     """With `lines_will_do`, a file that is not plainly something else is one text a line."""
     # The libraries are imported late, since `evaluate` and `preview` must start at once.
     if source.binary_format == "parquet":
-        from persuasion.reading.formats.parquet import read_parquet
+        from persuasion.reading.parsers.parquet import read_parquet
 
         return read_parquet(source)
     if source.binary_format == "xlsx":
-        from persuasion.reading.formats.xlsx import read_xlsx
+        from persuasion.reading.parsers.xlsx import read_xlsx
 
         return read_xlsx(source, layout)
     if layout.read_as == "json" or (layout.read_as is None and looks_like_json(source)):
-        from persuasion.reading.formats.json_records import read_json
+        from persuasion.reading.parsers.json_records import read_json
 
         return read_json(source, layout)
     if layout.read_as == "lines":
-        return lines.read_lines(source)
+        return text_lines.read_lines(source)
     if layout.read_as == "whole":
-        return lines.read_whole(source)
+        return text_lines.read_whole(source)
     if layout.read_as == "fasttext":
-        return lines.read_fasttext(source, as_told=True)
+        return text_lines.read_fasttext(source, as_told=True)
     if layout.read_as == "conll" or (layout.read_as is None and conll.looks_like_conll(source)):
         return conll.read_conll(source, layout)
 
     table = Delimited(source, layout)
     if layout.read_as == "table" or table.is_asked_for or table.is_plain_to_see:
         return table.records()
-    if lines.looks_like_fasttext(source):
-        return lines.read_fasttext(source)
+    if text_lines.looks_like_fasttext(source):
+        return text_lines.read_fasttext(source)
     if not lines_will_do or source.suffix in (".csv", ".tsv"):
         return table.records()
     if table.has_even_columns:
@@ -57,10 +57,10 @@ def read_records(source: Source, layout: FileLayout, lines_will_do: bool) -> Ite
         )
     if table.sample:
         source.note("each line is one text.")
-    return lines.read_lines(source)
+    return text_lines.read_lines(source)
 
 
-def looks_like_json(source: Source) -> bool:
+def looks_like_json(source: DataFile) -> bool:
     with source.open() as stream:
         start = stream.read(4096).lstrip()
     named = source.suffix in JSON_SUFFIXES and start.startswith(tuple('[{/`"'))

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from persuasion.base.errors import UserError
+from persuasion.base.escaping import csv_text
 from persuasion.base.files import replacing
-from persuasion.base.markup import csv_text
 from persuasion.data.examples import Span
 
 FORMATS = ("json", "jsonl", "csv")

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from persuasion.base.console import counted
 from persuasion.base.errors import some
-from persuasion.reading.source import Row, Source
+from persuasion.reading.data_file import DataFile, Row
 
 MOST_LINES = 1000  # of one text
 
 
-def rejoined(source: Source, rows: Iterable[Row], width: int, text: int) -> Iterator[Row]:
+def rejoined(source: DataFile, rows: Iterable[Row], width: int, text: int) -> Iterator[Row]:
     """Lines become one row where only a break in the text's column gives it its width.
 
     Any other short row goes on as it is, to be refused.

@@ -6,8 +6,8 @@ from itertools import chain, islice
 
 from persuasion.config.settings import FileLayout
 from persuasion.reading import tags as tagging
+from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.names import header_score
-from persuasion.reading.source import Row, Source
 
 SUFFIXES = (".conll", ".conllu", ".bio", ".iob", ".iob2")
 LINES_SEARCHED = 2000
@@ -19,7 +19,7 @@ AMONG_FEATURES = re.compile(r"(?:^|\|)(?:name|NER?|ner)=([^|]+)")  # as CoNLL-U 
 CHUNK_TAG = "B-NP"
 
 
-def looks_like_conll(source: Source) -> bool:
+def looks_like_conll(source: DataFile) -> bool:
     sentences = _first_sentences(source)
     rows = list(chain.from_iterable(sentences))
     if not rows or header_score(rows[0], FileLayout()) > (len(_tag_columns(rows[:1])) > 0):
@@ -36,7 +36,7 @@ def looks_like_conll(source: Source) -> bool:
     return is_io or any(tagging.are_marked(column) for column in _columns(rows))
 
 
-def read_conll(source: Source, layout: FileLayout) -> Iterator[Row]:
+def read_conll(source: DataFile, layout: FileLayout) -> Iterator[Row]:
     """`text_column` and `label_column` are positions, which the first sentences usually tell."""
     source.formats.append("CoNLL")
     if not (sentences := _first_sentences(source)):
@@ -61,7 +61,7 @@ def read_conll(source: Source, layout: FileLayout) -> Iterator[Row]:
 
 
 def _positions(
-    source: Source, sentences: Sequence[list[list[str]]], layout: FileLayout, width: int
+    source: DataFile, sentences: Sequence[list[list[str]]], layout: FileLayout, width: int
 ) -> tuple[int, int]:
     rows = [cells for own in sentences for cells in own if len(cells) >= width]
     chosen = (layout.text_column, layout.label_column)
@@ -97,7 +97,7 @@ def _tag(cell: str) -> str:
     return found[1] if (found := AMONG_FEATURES.search(cell)) else cell
 
 
-def _first_sentences(source: Source) -> list[list[list[str]]]:
+def _first_sentences(source: DataFile) -> list[list[list[str]]]:
     found: list[list[list[str]]] = [[]]
     for line in islice(source.lines(), LINES_SEARCHED):
         if len(line) > 2000:  # no token is so long

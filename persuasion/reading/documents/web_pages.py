@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from persuasion.base.errors import import_extra
+from persuasion.reading.data_file import DOCUMENT_BYTES, NESTING, PACKED_DOCUMENT_BYTES, DataFile
 from persuasion.reading.documents.passages import Unreadable, check_marks
-from persuasion.reading.source import DOCUMENT_BYTES, NESTING, PACKED_DOCUMENT_BYTES, Source
 
 EXTRA = "documents"
 BLOCKS = re.compile(
@@ -26,11 +26,11 @@ NEVER_READ = re.compile(r"word/(media|embeddings|fonts|charts)/")
 FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:(?:[\w-]+:.*|[ \t#].*|- .*)?\n)*?---\n")
 
 
-def of_html(source: Source) -> list[str]:
+def of_html(source: DataFile) -> list[str]:
     return _paragraphs(source.path.read_bytes(), source.chosen_encoding)
 
 
-def of_markdown(source: Source) -> list[str]:
+def of_markdown(source: DataFile) -> list[str]:
     parser = import_extra("markdown_it", EXTRA).MarkdownIt(options_update={"maxNesting": DEEPEST})
     with source.open() as stream:
         text = FRONT_MATTER.sub("", stream.read())
@@ -45,7 +45,7 @@ def of_markdown(source: Source) -> list[str]:
     return _paragraphs(parser.renderer.render(tokens, parser.options, about), is_a_site=False)
 
 
-def of_word(source: Source) -> list[str]:
+def of_word(source: DataFile) -> list[str]:
     """As it reads with its tracked changes accepted. Footnotes come last."""
     mammoth = import_extra("mammoth", EXTRA)
     try:
@@ -65,7 +65,7 @@ def of_word(source: Source) -> list[str]:
     return _paragraphs(page.value, is_a_site=False)
 
 
-def most_unpacked(source: Source) -> int:
+def most_unpacked(source: DataFile) -> int:
     return min(source.most_unpacked(PACKED_DOCUMENT_BYTES), DOCUMENT_BYTES)
 
 

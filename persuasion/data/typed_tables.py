@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from persuasion.base.errors import UserError
 from persuasion.base.files import private_folder, replacing
 from persuasion.data.examples import in_chunks
-from persuasion.data.writing import ColumnTypes, as_json, as_text, flat_cells
+from persuasion.data.record_writers import ColumnTypes, as_json, as_text, flat_cells
 
 Records = Iterable[dict[str, Any]]
 ROWS_AT_ONCE = 4096

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from persuasion.base.errors import UserError
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import About, Split
+from persuasion.data.examples import CorpusInfo, Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.unjudged import named_labels
 from persuasion.reading import Reading
@@ -21,7 +21,7 @@ class Read(NamedTuple):
 
     splits: dict[str, Split]
     readings: Mapping[str, Reading]
-    about: dict[str, About] = {}  # noqa: RUF012
+    about: dict[str, CorpusInfo] = {}  # noqa: RUF012
 
 
 def read_files(

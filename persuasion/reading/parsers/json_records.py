@@ -6,9 +6,9 @@ from itertools import chain, islice
 from typing import Any
 
 from persuasion.config.settings import FileLayout
-from persuasion.reading.formats.json_stream import JsonValues
+from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.names import USUAL, fold, header_score, names_role
-from persuasion.reading.source import Row, Source
+from persuasion.reading.parsers.json_stream import JsonValues
 
 
 @dataclass(slots=True)
@@ -21,7 +21,7 @@ class Place:
         return f"record {self.number}{line}"
 
 
-def read_json(source: Source, layout: FileLayout) -> Iterator[Row]:
+def read_json(source: DataFile, layout: FileLayout) -> Iterator[Row]:
     values = JsonValues(source)
     first = list(islice(rest := iter(values), 2))
     source.formats.append("JSON Lines" if len(first) > 1 and not values.in_list else "JSON")

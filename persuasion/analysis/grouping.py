@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from persuasion.analysis.dates import UNITS, DateColumn
 from persuasion.base.errors import did_you_mean, some
-from persuasion.data.writing import as_json, as_text
+from persuasion.data.record_writers import as_json, as_text
+from persuasion.reading.data_file import BadCell
 from persuasion.reading.names import fold
 from persuasion.reading.rows import Cells
-from persuasion.reading.source import BadCell
 
 EMPTY = "(empty)"
 MOST_GROUPS = 5000

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
-from persuasion.reading.layouts.table import Table
-from persuasion.reading.source import IMAGE_SUFFIX, Row
+from persuasion.reading.data_file import IMAGE_SUFFIX, Row
+from persuasion.reading.layouts.record_stream import RecordStream
 
 ADDRESS = re.compile(r"(\w+://[^/\s]*|/data(?=/upload/|/local-files/))(?:/local-files/\?d=)?(\S*)")
 
@@ -18,7 +18,7 @@ def is_picture(cell: Any) -> bool:
     return bool(IMAGE_SUFFIX.fullmatch("." + _path(cell).rpartition(".")[2]))
 
 
-def as_pictures(table: Table, column: str) -> Table:
+def as_pictures(table: RecordStream, column: str) -> RecordStream:
     """The tool's own addresses lead nowhere here, so only the path in them counts."""
 
     def rows() -> Iterator[Row]:

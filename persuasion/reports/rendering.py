@@ -5,9 +5,9 @@ from pathlib import Path
 
 import jinja2
 
+from persuasion.base.escaping import markdown_table, markdown_text
 from persuasion.base.files import RESOURCES, atomic, write_text
-from persuasion.base.markup import markdown_table, markdown_text
-from persuasion.data.writing import write_records
+from persuasion.data.record_writers import write_records
 from persuasion.reports import latex
 from persuasion.reports.document import Block, Command, Document, Figure, Panels, Prose, Quotes
 

@@ -8,7 +8,7 @@ import torch
 from persuasion.base.console import progress
 from persuasion.execution.turns import pause
 from persuasion.models.batch import Batch
-from persuasion.models.classifier import Classifier
+from persuasion.models.network import Network
 from persuasion.models.tokenizing import Tokens
 from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
@@ -21,7 +21,7 @@ TEXTS_AT_ONCE = 1024
 
 @torch.no_grad()
 def score(
-    model: Classifier,
+    model: Network,
     texts: Sequence[Tokens],
     labels: int,
     budget: TokenBudget,
@@ -53,7 +53,7 @@ def score(
 
 
 def score_examples(
-    model: Classifier, data: Encoded, rows: Sequence[int], budget: TokenBudget
+    model: Network, data: Encoded, rows: Sequence[int], budget: TokenBudget
 ) -> Output:
     def of_pieces(texts: Sequence[Tokens], of_tokens: OfTokens) -> Probabilities:
         return score(model, texts, data.targets.shape[1], budget, of_tokens)

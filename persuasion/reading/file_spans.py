@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from persuasion.data.examples import Spans
+from persuasion.reading.data_file import BadCell, Evened
 from persuasion.reading.joining import Entry
 from persuasion.reading.labels import units
 from persuasion.reading.labels.marks import WithSpans, spans_of
-from persuasion.reading.layouts.table import Table
-from persuasion.reading.source import BadCell, Evened
+from persuasion.reading.layouts.record_stream import RecordStream
 
 OUR_OWN = {"evidence", "written_by"}  # columns that only our own files have
 
@@ -16,7 +16,7 @@ OUR_OWN = {"evidence", "written_by"}  # columns that only our own files have
 class SpanReader:
     """A fault in them stops only those who use spans."""
 
-    def __init__(self, table: Table, has_texts: bool, as_written: bool) -> None:
+    def __init__(self, table: RecordStream, has_texts: bool, as_written: bool) -> None:
         self.source, self.has_texts, self.as_written = table.source, has_texts, as_written
         self.of_tool = table.units or (
             [units.CHARACTERS] if OUR_OWN & table.sample[0].keys() else ()

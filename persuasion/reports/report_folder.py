@@ -9,7 +9,7 @@ from persuasion.base.errors import UserError
 from persuasion.base.outputs import move_into, refuse_inputs, would_be_lost
 from persuasion.formats.file_index import report_files, write_index
 from persuasion.reports.document import Document
-from persuasion.reports.writing import write_all
+from persuasion.reports.rendering import write_all
 
 
 def write_report(

@@ -6,13 +6,13 @@ from itertools import groupby
 from pathlib import Path
 
 from persuasion.analysis.dates import NO_DATE
-from persuasion.analysis.findings import Breakdown, Findings, Group, Record, flat
+from persuasion.analysis.findings import Breakdown, Findings, GroupShares, Record, flat
 from persuasion.base.console import one_line, plain_table
 from persuasion.inference.marking import segments
 from persuasion.inference.prediction import EXPLANATION
 from persuasion.reports import share_plots
 from persuasion.reports.document import Block, Document, Panels, Prose, Quote, Quotes, Table
-from persuasion.reports.folder import write_report
+from persuasion.reports.report_folder import write_report
 from persuasion.scoring.shares import more_to_halve
 
 MOST_LABELS, MOST_PLOTTED, MOST_GROUPS, MOST_DIFFERENCES = 60, 20, 24, 20
@@ -96,7 +96,7 @@ def _range(low: float, high: float, sign: str = "") -> str:
     return f"{_percent(low, sign)} to {_percent(high, sign)}"
 
 
-def _cells(group: Group, column: int) -> list[str]:
+def _cells(group: GroupShares, column: int) -> list[str]:
     flagged = _percent(group.flagged[column] if group.read else None)
     if not group.shares:
         return [flagged]
@@ -110,7 +110,7 @@ def _header(found: Findings) -> list[str]:
     return ["share, %", "95% interval", "flagged, %"] if found.whole.shares else ["flagged, %"]
 
 
-def _records(found: Findings, groups: Sequence[Group]) -> list[Record]:
+def _records(found: Findings, groups: Sequence[GroupShares]) -> list[Record]:
     records = []
     for group in groups:
         flagged = list(found.flagged_in(group))

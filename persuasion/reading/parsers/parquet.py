@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from persuasion.reading.source import BadCell, Row, Source
+from persuasion.reading.data_file import BadCell, DataFile, Row
 
 UNLABELLED = -1
 
 
-def read_parquet(source: Source) -> Iterator[Row]:
+def read_parquet(source: DataFile) -> Iterator[Row]:
     source.formats.append("Parquet")
     try:
         with pq.ParquetFile(source.path) as file:
@@ -23,7 +23,7 @@ def read_parquet(source: Source) -> Iterator[Row]:
         raise source.error("this Parquet file is damaged. Write it again.") from error
 
 
-def class_features(source: Source) -> dict[str, Any]:
+def class_features(source: DataFile) -> dict[str, Any]:
     """Hugging Face's description of each column that holds classes as indexes."""
     described = (pq.read_schema(source.path).metadata or {}).get(b"huggingface")
     try:
@@ -33,7 +33,7 @@ def class_features(source: Source) -> dict[str, Any]:
     return {column: feature for column, feature in features if "ClassLabel" in str(feature)}
 
 
-def is_withheld(source: Source, column: str) -> bool:
+def is_withheld(source: DataFile, column: str) -> bool:
     """Whether no row has a class, as in a test split."""
     classes = pq.read_table(source.path, columns=[column])[column]
     return pa.types.is_integer(classes.type) and classes.unique().to_pylist() == [UNLABELLED]
@@ -59,5 +59,5 @@ def with_class_names(value: Any, feature: Any) -> Any:
     return [] if value == UNLABELLED else [names[value]]
 
 
-def column_types(source: Source) -> dict[str, pa.DataType]:
+def column_types(source: DataFile) -> dict[str, pa.DataType]:
     return {column.name: column.type for column in pq.read_schema(source.path)}

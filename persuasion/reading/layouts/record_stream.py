@@ -9,10 +9,10 @@ from typing import Any
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
 from persuasion.reading.columns import Record
+from persuasion.reading.data_file import BadCell, DataFile, Row
 from persuasion.reading.labels.cells import PRINTED_LIST, unprinted
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.names import NO_LABEL, fold
-from persuasion.reading.source import BadCell, Row, Source
 
 SAMPLE_ROWS = 200
 FEW_ANSWERS = 10  # among fewer, no label need come twice
@@ -23,8 +23,8 @@ class LeftOut(str):
 
 
 @dataclass
-class Table:
-    source: Source
+class RecordStream:
+    source: DataFile
     rows: Iterator[Row]
     layout: FileLayout
     naming: Naming | None  # without it, labels are not read, and every row is kept
@@ -49,7 +49,7 @@ class Table:
             found |= {key: one for key, one in record.items() if found.get(key) in (None, "", [])}
         return found
 
-    def as_format(self, name: str, **changes: Any) -> "Table":
+    def as_format(self, name: str, **changes: Any) -> "RecordStream":
         self.source.formats.append(name)
         return replace(self, **changes)
 

@@ -5,31 +5,31 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from persuasion.reading.source import TEXT_CHARACTERS, Row, Source, evened
+from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row, evened
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
 FEW_NAMES = 3  # that share their first word, as "very good" and "very bad" do
 
 
-def read_lines(source: Source) -> Iterator[Row]:
+def read_lines(source: DataFile) -> Iterator[Row]:
     source.formats.append("one text a line")
     for number, line in _filled_lines(source):
         yield Row(f"line {number}", {"id": str(number), "text": line})
 
 
-def read_whole(source: Source) -> Iterator[Row]:
+def read_whole(source: DataFile) -> Iterator[Row]:
     source.formats.append("one text")
     with source.open(newline="") as stream:
         yield Row("its text", {"text": evened(stream.read(TEXT_CHARACTERS + 1))})
 
 
-def looks_like_fasttext(source: Source) -> bool:
+def looks_like_fasttext(source: DataFile) -> bool:
     first = [line for line in islice(source.lines(), 50) if line.strip()]
     labelled = [found for found in map(FASTTEXT_LABEL.search, map(_unquoted, first)) if found]
     return any(found.start() == 0 for found in labelled) or len(labelled) > len(first) / 2
 
 
-def read_fasttext(source: Source, as_told: bool = False) -> Iterator[Row]:
+def read_fasttext(source: DataFile, as_told: bool = False) -> Iterator[Row]:
     source.formats.append("fastText")
     followers = defaultdict[str, Counter[str]](Counter)  # the words after each label
     for number, line in _filled_lines(source):
@@ -79,7 +79,7 @@ def _unquoted(line: str) -> str:
     return found[1].replace('""', '"') if found else line
 
 
-def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
+def _filled_lines(source: DataFile) -> Iterator[tuple[int, str]]:
     last = 0
     for number, line in enumerate(source.lines(), 1):
         if not line.isspace():

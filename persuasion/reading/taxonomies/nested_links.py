@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from persuasion.reading.formats.json_stream import TOO_DEEP
+from persuasion.reading.data_file import NESTING, BadCell
 from persuasion.reading.names import BETWEEN_LEVELS, fold
-from persuasion.reading.source import NESTING, BadCell
+from persuasion.reading.parsers.json_stream import TOO_DEEP
 from persuasion.reading.taxonomies.plain_data import Bare
 
 Link = tuple[str | None, str]  # a parent, or None at the top, and its child

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from persuasion.config.settings import FileLayout
-from persuasion.reading.formats.broken_rows import rejoined
+from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.names import chosen_columns, header_score, names_role, shown_columns
-from persuasion.reading.source import Row, Source
+from persuasion.reading.parsers.broken_rows import rejoined
 
 ROWS_SEARCHED = 50
 NUMBERS = re.compile(r"[-\d][\d.,; ]*")
@@ -41,7 +41,7 @@ def shown_row(rows: Sequence[Row]) -> str:
 
 
 def records(
-    source: Source, rows: Iterator[Row], layout: FileLayout, ragged: bool, may_break: bool = False
+    source: DataFile, rows: Iterator[Row], layout: FileLayout, ragged: bool, may_break: bool = False
 ) -> Iterator[Row]:
     """Keyed by the header, or without one by position.
 
@@ -90,7 +90,7 @@ def _text_position(keys: Sequence[str], layout: FileLayout) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def _fitted(source: Source, row: Row, width: int, ragged: bool) -> list[str]:
+def _fitted(source: DataFile, row: Row, width: int, ragged: bool) -> list[str]:
     too_few = len(row.cells) < width and not ragged
     if too_few or any(map(str.strip, row.cells[width:])):
         fix = "Give each column a name" if ragged else "Quote cells that hold the delimiter"
@@ -99,7 +99,7 @@ def _fitted(source: Source, row: Row, width: int, ragged: bool) -> list[str]:
     return row.cells + [""] * width
 
 
-def _positions(source: Source, first: list[Row], layout: FileLayout, ragged: bool) -> list[str]:
+def _positions(source: DataFile, first: list[Row], layout: FileLayout, ragged: bool) -> list[str]:
     width = max(len(row.cells) for row in first) if ragged else len(first[0].cells)
     if width == 1 and layout.header is False and layout.text_column is None:
         return ["text"]
@@ -131,7 +131,7 @@ def _stands_out(rows: list[Row]) -> bool:
     return len(below) > 2 and words(top) and not words(below[0]) and all(a != b for a, b in pairs)
 
 
-def _names(source: Source, header: Row) -> list[str]:
+def _names(source: DataFile, header: Row) -> list[str]:
     names = [cell.strip() for cell in header.cells]
     while not names[-1]:
         names.pop()

@@ -122,7 +122,7 @@ class BadCell(Exception):
 
 
 @dataclass
-class Source:
+class DataFile:
     path: Path
     chosen_encoding: str | None = None
     shown_as: str | None = None
@@ -276,12 +276,12 @@ def is_image(path: Path) -> bool:
 @contextmanager
 def open_source(
     path: Path | str, encoding: str | None, quiet: bool = False, or_images: bool = False
-) -> Iterator[Source]:
+) -> Iterator[DataFile]:
     """A pipe or a gzip is copied to a plain file, since a reader takes more than one look."""
     piped, file = str(path) == "-", Path(path).expanduser()
     name = "standard input" if piped else str(file)
     if or_images and not piped and (file.is_dir() or is_image(file)):
-        yield Source(file, quiet=quiet, of_images=True)
+        yield DataFile(file, quiet=quiet, of_images=True)
         return
     with ExitStack() as until_read:
         if piped or file.is_fifo() or file.is_char_device():
@@ -289,13 +289,13 @@ def open_source(
                 file = until_read.enter_context(private_folder()) / "piped"
                 with file.open("wb") as target:
                     shutil.copyfileobj(pipe, target)
-        source = Source(file, encoding, name, quiet)
+        source = DataFile(file, encoding, name, quiet)
         if source.first_bytes().startswith(GZIP):
             _unpack(source, until_read.enter_context(private_folder()) / "unpacked")
         yield source
 
 
-def _unpack(source: Source, path: Path) -> None:
+def _unpack(source: DataFile, path: Path) -> None:
     most = source.most_unpacked(GZIP_BYTES)
     try:
         with gzip.open(source.path) as packed, path.open("wb") as target:

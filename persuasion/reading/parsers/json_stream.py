@@ -11,7 +11,7 @@ from typing import Any
 import ijson
 import numpy as np
 
-from persuasion.reading.source import CHUNK, JSON_VALUE_CHARACTERS, NESTING, Source, Typed
+from persuasion.reading.data_file import CHUNK, JSON_VALUE_CHARACTERS, NESTING, DataFile, Typed
 
 TOO_DEEP = f"nested more than {NESTING} deep. Flatten it."
 TOO_LARGE = f"one value of over {JSON_VALUE_CHARACTERS:,} characters. Use JSON Lines."
@@ -38,7 +38,7 @@ class _Object(dict[str, Any]):
 class JsonValues:
     """The items of the file's list, or its values in a row."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: DataFile) -> None:
         self.source = source
         with source.open() as stream:
             self.in_list = stream.read(4096).lstrip().startswith("[")
@@ -92,7 +92,7 @@ def _explained(error: Exception) -> str:
     return f"not valid JSON ({reason.rstrip('.')}), near {near.strip()!r}. Mend it there."
 
 
-def _strict(source: Source) -> Iterator[bytes]:
+def _strict(source: DataFile) -> Iterator[bytes]:
     """The file in chunks, as strict JSON that is safe to give to ijson.
 
     People's files hold NaN, line breaks in strings, and a comma at a list's end. ijson refuses
@@ -118,7 +118,7 @@ def _strict(source: Source) -> Iterator[bytes]:
             yield b'"'.join(parts)
 
 
-def _depth_after(source: Source, syntax: bytes, depth: int) -> int:
+def _depth_after(source: DataFile, syntax: bytes, depth: int) -> int:
     steps = np.frombuffer(syntax.translate(STEPS, NO_BRACKETS), np.int8)
     for start in range(0, len(steps), CHUNK):
         depths = depth + steps[start : start + CHUNK].cumsum()

@@ -9,7 +9,7 @@ from persuasion.models.heads import Head
 from persuasion.models.heads.evidence import EvidenceHead
 
 
-class Classifier(nn.Module):
+class Network(nn.Module):
     def __init__(
         self, backbone: Backbone, head: Head, pad: int, compute: torch.dtype = torch.float32
     ) -> None:

@@ -14,20 +14,20 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from persuasion.config.settings import FileLayout
-from persuasion.reading.formats import grids
-from persuasion.reading.names import OUR_SHEET
-from persuasion.reading.source import (
+from persuasion.reading.data_file import (
     CHUNK,
     XLSX_BYTES,
     XLSX_ROW_BYTES,
     XLSX_ROW_TAGS,
     XLSX_UNPACKED_BYTES,
     Broken,
+    DataFile,
     Row,
-    Source,
     Typed,
     evened,
 )
+from persuasion.reading.names import OUR_SHEET
+from persuasion.reading.parsers import grids
 
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 COLUMN, ATTRIBUTE = re.compile(rb"[<:]col ([^>]*)"), re.compile(rb'(\w+)="([^"]*)"')
@@ -36,7 +36,7 @@ NEVER_READ = re.compile(r"xl/(calcChain|pivotCache|media|drawings|charts|externa
 DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, zlib.error)
 
 
-def read_xlsx(source: Source, layout: FileLayout) -> Iterator[Row]:
+def read_xlsx(source: DataFile, layout: FileLayout) -> Iterator[Row]:
     with _opened(source) as (values, formulas):
         name = _sheet(source, values, layout)
         source.formats.append(f"xlsx, sheet {name!r}")
@@ -44,13 +44,13 @@ def read_xlsx(source: Source, layout: FileLayout) -> Iterator[Row]:
         yield from grids.records(source, rows, layout, ragged=True)
 
 
-def first_rows(source: Source) -> dict[str, list[Row]]:
+def first_rows(source: DataFile) -> dict[str, list[Row]]:
     """Of each sheet that has any."""
     with _opened(source) as (book, _):
         return {sheet.title: rows for sheet in book.worksheets if (rows := _top(sheet))}
 
 
-def first_column(source: Source, sheet: str) -> set[str]:
+def first_column(source: DataFile, sheet: str) -> set[str]:
     with _opened(source) as (book, _):
         if sheet not in book:
             raise source.error(
@@ -59,7 +59,7 @@ def first_column(source: Source, sheet: str) -> set[str]:
         return {row.cells[0] for row in _rows(book[sheet], book[sheet]) if row.cells}
 
 
-def hidden_cells(source: Source, sheet: str) -> set[str]:
+def hidden_cells(source: DataFile, sheet: str) -> set[str]:
     """Return the first cells of its hidden columns, among which are their names."""
     with _opened(source) as (book, _), book[sheet]._get_source() as stream:
         formats = (dict(ATTRIBUTE.findall(one)) for one in COLUMN.findall(stream.read(CHUNK)))
@@ -74,7 +74,7 @@ def hidden_cells(source: Source, sheet: str) -> set[str]:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
+def _opened(source: DataFile) -> Iterator[tuple[Any, Any]]:
     """The workbook with its values, and with its formulas."""
     try:
         with source.path.open("rb") as first, source.path.open("rb") as second:
@@ -91,7 +91,7 @@ def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
         ) from error
 
 
-def _check_size(source: Source, archive: zipfile.ZipFile) -> None:
+def _check_size(source: DataFile, archive: zipfile.ZipFile) -> None:
     """openpyxl holds one row or string at a time as a tree, and any other part as a whole."""
     most = min(source.most_unpacked(XLSX_BYTES), XLSX_UNPACKED_BYTES)
     if sum(part.file_size for part in archive.filelist) > most:
@@ -110,7 +110,7 @@ def _check_size(source: Source, archive: zipfile.ZipFile) -> None:
                         )
 
 
-def _sheet(source: Source, book: Any, layout: FileLayout) -> str:
+def _sheet(source: DataFile, book: Any, layout: FileLayout) -> str:
     names = [sheet.title for sheet in book.worksheets]
     if layout.sheet is not None:
         if layout.sheet not in names:

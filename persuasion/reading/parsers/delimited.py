@@ -8,11 +8,11 @@ from itertools import chain, islice
 from typing import Any
 
 from persuasion.base.errors import UserError
-from persuasion.base.markup import from_csv_text
+from persuasion.base.escaping import from_csv_text
 from persuasion.config.settings import FileLayout
-from persuasion.reading.formats import grids
+from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row, evened
 from persuasion.reading.names import chosen_columns, header_score, spelt_out
-from persuasion.reading.source import TEXT_CHARACTERS, Row, Source, evened
+from persuasion.reading.parsers import grids
 
 DELIMITERS = {"\t": "TSV", ",": "CSV", ";": "CSV with ;", "|": "CSV with |"}
 
@@ -20,7 +20,7 @@ DELIMITERS = {"\t": "TSV", ",": "CSV", ";": "CSV with ;", "|": "CSV with |"}
 class Delimited:
     """A text file under its most plausible delimiter, and whether it is a table at all."""
 
-    def __init__(self, source: Source, layout: FileLayout) -> None:
+    def __init__(self, source: DataFile, layout: FileLayout) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), TEXT_CHARACTERS + 1))
         self.source, self.layout = source, layout
         samples = {one: _sample(source, one) for one in _candidates(source, layout)}
@@ -79,7 +79,7 @@ class Delimited:
         return grids.records(source, rows, self.layout, ragged=False, may_break=delimiter == "\t")
 
 
-def rows_of(source: Source, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
+def rows_of(source: DataFile, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
     lines = source.lines(newline="")
     first = next(lines, "")
     skipped = 1 if _excel_hint(first) else 0
@@ -104,7 +104,7 @@ def _is_phrase(cell: str) -> bool:
     return cell.startswith(" ") and " " in cell.strip()
 
 
-def _candidates(source: Source, layout: FileLayout) -> str:
+def _candidates(source: DataFile, layout: FileLayout) -> str:
     if layout.delimiter is None:
         return _excel_hint(next(source.lines(), "")) or "".join(DELIMITERS)
     if len(delimiter := spelt_out(layout.delimiter)) != 1 or delimiter in '"\r\n':
@@ -117,7 +117,7 @@ def _excel_hint(line: str) -> str | None:
     return found[1] if found else None
 
 
-def _sample(source: Source, delimiter: str) -> list[Row]:
+def _sample(source: DataFile, delimiter: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(UserError):  # the real reading will report it
         filled = filter(grids.is_filled, rows_of(source, delimiter=delimiter))
@@ -135,7 +135,7 @@ def _plausibility(rows: list[Row], layout: FileLayout) -> tuple[int, float, bool
     return named, even if several or named else 0, several
 
 
-def _quotes_are_text(source: Source) -> bool:
+def _quotes_are_text(source: DataFile) -> bool:
     """Whether a TSV was written without quoting: its lines are even, and quotes would join them."""
     tabs, quoted = [], False
     for line in source.lines():
