@@ -1,1 +1,1 @@
-"""Speed and scale. docs/reference/speed.md has the method and the figures."""
+"""The benchmarks measure speed and scale. docs/reference/speed.md has the method and figures."""

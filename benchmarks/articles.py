@@ -1,4 +1,4 @@
-"""Whether a model finds an insult in an article, and leaves a neutral article alone.
+"""Measure whether a model finds an insult in an article, and leaves a neutral article alone.
 
 python -m benchmarks.articles MODEL [--split validation]
 
@@ -29,15 +29,17 @@ OF_AN_INSULT = ("Name calling/Labeling", "Loaded Language", "Smears")
 
 
 def articles(split: str, length: int) -> Iterator[tuple[str, str]]:
-    """Yield each one's language and its text, which is a page's start or its end."""
-    hashes = {f"xquad.{language}.json": one for language, one in neutral.XQUAD_SHA256.items()}
+    """Yield each article's language and its text, which is a page's start or its end."""
+    hashes = {f"xquad.{language}.json": sha256 for language, sha256 in neutral.XQUAD_SHA256.items()}
     folder, splits = fetched("xquad", neutral.XQUAD_URL, hashes), neutral.ARTICLE_SPLITS
     for language in INSULTS:
         pages = json.loads((folder / f"xquad.{language}.json").read_bytes())["data"]
         for page in (
-            one for place, one in enumerate(pages) if splits[place % len(splits)] == split
+            page for place, page in enumerate(pages) if splits[place % len(splits)] == split
         ):
-            paragraphs = [one["context"].replace("\ufeff", "") for one in page["paragraphs"]]
+            paragraphs = [
+                paragraph["context"].replace("\ufeff", "") for paragraph in page["paragraphs"]
+            ]
             for text in ("\n\n".join(order) for order in (paragraphs, paragraphs[::-1])):
                 yield language, text[: boundary(text, length * 4 // 5, length)].strip()
 
@@ -50,15 +52,16 @@ def main() -> None:
     model, rows = persuasion.load(options.model), []
     insulting = [model.taxonomy.index[label] for label in OF_AN_INSULT]
     for length in LENGTHS:
-        found = list(articles(options.split, length))
-        calm = numbered(text for _, text in found)
-        rude = numbered(f"{text}\n\n{INSULTS[language]}" for language, text in found)
-        row = [f"{length:,}", str(len(found))]
+        pairs = list(articles(options.split, length))
+        calm = numbered(text for _, text in pairs)
+        rude = numbered(f"{text}\n\n{INSULTS[language]}" for language, text in pairs)
+        row = [f"{length:,}", str(len(pairs))]
         for texts, labels in ((calm, slice(None)), (rude, insulting)):
-            given = (
-                model.decision(model.infer(texts, windows=one).scores) for one in (False, None)
+            predictions = (
+                model.decision(model.infer(texts, windows=windows).scores)
+                for windows in (False, None)
             )
-            row += [f"{np.mean(one[:, labels].any(axis=1)):.0%}" for one in given]
+            row += [f"{np.mean(predicted[:, labels].any(axis=1)):.0%}" for predicted in predictions]
         rows.append(row)
     header = ["characters", "articles", "neutral and labelled, at once", "by default"]
     print(markdown_table([*header, "insult found, at once", "by default"], rows))

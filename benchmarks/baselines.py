@@ -1,4 +1,4 @@
-"""The zero-shot systems on the folds of the 2021 memes, and what calibrating does there.
+"""Score the zero-shot systems on the folds of the 2021 memes, and what calibrating does there.
 
 python -m benchmarks.baselines [--nli N]
 
@@ -22,36 +22,37 @@ MINILM = "model=minilm epochs=4 lr=2e-4"
 def scores(trainer: Trainer, settings: Sequence[str]) -> Iterator[list[str]]:
     constant = trainer.way(CONSTANT)()
     for setting in settings:
-        own = trainer.way(setting)()
-        yield [setting, str(len(own.ids)), *compared(own, constant)[:3]]
+        outcome = trainer.way(setting)()
+        yield [setting, str(len(outcome.ids)), *compared(outcome, constant)[:3]]
 
 
 def calibration(trainer: Trainer, setting: str) -> list[str]:
-    """Each fold is calibrated by the other two."""
+    """Return a setting's row of the table. Each fold is calibrated by the other two."""
     runs = [trainer.run(f"{setting} fold={fold}") for fold in range(FOLDS)]
-    said, gold = (
+    raw, gold = (
         [run.scores("validation").values for run in runs],
         [run.gold("validation")[1] for run in runs],
     )
     taxonomy, calibrated = runs[0].taxonomy, []
     for fold in range(FOLDS):
-        others = (np.concatenate(one[:fold] + one[fold + 1 :]) for one in (said, gold))
-        calibrator = Calibrator.fit(next(others), next(others))
-        calibrated.append(taxonomy.raised(calibrator(said[fold]).astype(np.float32)))
-    true = leaves_of(taxonomy, np.concatenate(gold))
+        other_folds = (np.concatenate(folds[:fold] + folds[fold + 1 :]) for folds in (raw, gold))
+        calibrator = Calibrator.fit(next(other_folds), next(other_folds))
+        calibrated.append(taxonomy.raised(calibrator(raw[fold]).astype(np.float32)))
+    leaf_gold = leaves_of(taxonomy, np.concatenate(gold))
     before, after = (
-        Calibration.of(leaves_of(taxonomy, np.concatenate(one)), true) for one in (said, calibrated)
+        Calibration.of(leaves_of(taxonomy, np.concatenate(folds)), leaf_gold)
+        for folds in (raw, calibrated)
     )
     is_kept = bool(trainer.on_folds(setting).record.calibration)
     figures = (before.error, after.error, before.brier, after.brier)
-    return [setting, *(f"{one:.4f}" for one in figures), "yes" if is_kept else "no"]
+    return [setting, *(f"{figure:.4f}" for figure in figures), "yes" if is_kept else "no"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nli", type=int, default=50, metavar="N")
-    limit, whole = parser.parse_args().nli, Trainer("data=semeval2021")
-    rows = [*scores(whole, [CONSTANT, FAST, "system=tfidf", MINILM])]
+    limit, trainer = parser.parse_args().nli, Trainer("data=semeval2021")
+    rows = [*scores(trainer, [CONSTANT, FAST, "system=tfidf", MINILM])]
     if limit:
         rows += scores(Trainer("data=semeval2021", f"limit={limit}"), [CONSTANT, FAST, NLI])
     header = [
@@ -64,7 +65,7 @@ def main() -> None:
     print(markdown_table(header, rows))
     calibrated = [FAST, "system=tfidf", MINILM, f"{MINILM} loss=asymmetric"]
     header = ["setting", "ECE", "calibrated", "Brier score", "calibrated", "kept"]
-    print(markdown_table(header, [calibration(whole, one) for one in calibrated]))
+    print(markdown_table(header, [calibration(trainer, setting) for setting in calibrated]))
 
 
 if __name__ == "__main__":

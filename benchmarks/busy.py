@@ -1,4 +1,4 @@
-"""A whole MiniLM run on a quiet machine, and beside one program that keeps a core busy.
+"""Time a whole MiniLM run on a quiet machine, and beside one program that keeps a core busy.
 
 python -m benchmarks.busy [--repeats N]
 """

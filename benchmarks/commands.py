@@ -1,4 +1,4 @@
-"""Every command and Python entry as a whole process, on a small and a large input.
+"""Time every command and Python entry as a whole process, on a small and a large input.
 
 The model is TF-IDF on GoEmotions, so that the time is the command's own.
 python -m benchmarks.commands [--only WORD ...] [--folder DIR]
@@ -21,6 +21,8 @@ from persuasion.base.console import plain_table
 
 
 class Size(NamedTuple):
+    """An input has this many rows, runs and seeds."""
+
     rows: int
     runs: int
     seeds: int  # of a dry run, which has four cells for each

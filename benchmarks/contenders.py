@@ -1,4 +1,4 @@
-"""One contender on one model, in a process of its own. Prints its measurements as JSON."""
+"""Time one contender on one model, in a process of its own, and print the figures as JSON."""
 
 import json
 import sys
@@ -25,7 +25,7 @@ def measured(contender: str, *overrides: str) -> dict[str, Any]:
     return dict(json.loads(python("benchmarks.contenders", contender, *overrides).splitlines()[-1]))
 
 
-def ours(plan: TrainingPlan, train: Split) -> dict[str, Any]:
+def our_speed(plan: TrainingPlan, train: Split) -> dict[str, Any]:
     system: Any = plan.new_system()
     assemble, marks = system.assemble, []
 
@@ -84,7 +84,10 @@ def stock_trainer(plan: TrainingPlan, train: Split, folder: str, **options: Any)
     def rows(split: Split) -> list[dict[str, Any]]:
         tokens = tokenizer(list(split.texts), truncation=True, max_length=512)["input_ids"]
         targets = taxonomy.encode(split.gold).astype("float32")
-        return [{"input_ids": x, "labels": y} for x, y in zip(tokens, targets, strict=True)]
+        return [
+            {"input_ids": ids, "labels": labels}
+            for ids, labels in zip(tokens, targets, strict=True)
+        ]
 
     at_once = min(MICRO_BATCH, settings.effective_batch_size)
     arguments = transformers.TrainingArguments(
@@ -123,21 +126,21 @@ def trainer_speed(plan: TrainingPlan, train: Split, tuned: bool, predicts: bool)
         trainer, _ = stock_trainer(plan, train, folder, **(expert if tuned else {}))
         trainer.add_callback(Marks())
         trainer.train()
-        found: dict[str, Any] = dict(usage.so_far())
-    found["epochs"] = [end - start for start, end in pairwise(marks)]
+        figures: dict[str, Any] = dict(usage.so_far())
+    figures["epochs"] = [end - start for start, end in pairwise(marks)]
     if predicts:
         pipeline = transformers.pipeline(
             "text-classification", trainer.model.eval(), tokenizer=trainer.processing_class
         )
         options = {"batch_size": MICRO_BATCH, "top_k": None, "truncation": True}
-        found["prediction"] = timed(
+        figures["prediction"] = timed(
             lambda: pipeline(list(train.texts), **options), plan.settings.effective_epochs
         )
-    return found
+    return figures
 
 
 def trainer_cell(plan: TrainingPlan, train: Split) -> dict[str, Any]:
-    """What one cell of a grid takes: validate and save each epoch, then score with the best."""
+    """Do a grid cell's work: validate and save each epoch, then score with the best."""
     each_epoch = {"eval_strategy": "epoch", "save_strategy": "epoch", "save_total_limit": 1}
     with tempfile.TemporaryDirectory() as folder:
         trainer, held_out = stock_trainer(
@@ -151,12 +154,12 @@ def main(contender: str, *overrides: str) -> None:
     plan = TrainingPlan(persuasion.compose(*overrides))
     train = plan.styled(plan.corpus.train)
     if contender == "ours":
-        found = ours(plan, train)
+        figures = our_speed(plan, train)
     elif contender == "cell":
-        found = trainer_cell(plan, train)
+        figures = trainer_cell(plan, train)
     else:
-        found = trainer_speed(plan, train, contender == "tuned", contender == "paper")
-    print(json.dumps(found | {"examples": len(train), "data": plan.corpus.name}))
+        figures = trainer_speed(plan, train, contender == "tuned", contender == "paper")
+    print(json.dumps(figures | {"examples": len(train), "data": plan.corpus.name}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Settings compared on the same folds. Each fold takes the threshold that the other two choose."""
+"""Settings are compared on the same folds, each with the threshold that the other two choose."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -22,6 +22,8 @@ METRICS = ("hF1", "micro_f1", "macro_f1")
 
 
 class Labelled(NamedTuple):
+    """The examples of a split have these gold and predicted labels."""
+
     taxonomy: Taxonomy
     ids: list[str]
     gold: LabelMatrix
@@ -33,7 +35,7 @@ Comparison = tuple[str, str, Way, Way]  # both names, then both ways
 
 
 class Trainer:
-    """It trains what is missing. A setting is overrides in one string."""
+    """A trainer makes the runs that are missing. A setting is overrides in one string."""
 
     def __init__(self, *overrides: str) -> None:
         self.overrides = [*COMMON.split(), *overrides]
@@ -44,7 +46,9 @@ class Trainer:
         return run
 
     def on_folds(self, *settings: str) -> Run:
-        return mean_of([self.run(f"{one} fold={n}") for one in settings for n in range(FOLDS)])
+        return mean_of(
+            [self.run(f"{setting} fold={fold}") for setting in settings for fold in range(FOLDS)]
+        )
 
     def way(self, *settings: str) -> Way:
         return lambda: labelled([self.on_folds(*settings)], "validation")
@@ -55,7 +59,7 @@ def mean_of(runs: list[Run]) -> Run:
 
 
 def labelled(runs: Sequence[Run], split: str) -> Labelled:
-    ids = [one for run in runs for one in run.gold(split)[0]]
+    ids = [example_id for run in runs for example_id in run.gold(split)[0]]
     gold = np.concatenate([run.gold(split)[1] for run in runs])
     predicted, order = np.concatenate([run.predicted(split)[1] for run in runs]), np.argsort(ids)
     return Labelled(runs[0].taxonomy, sorted(ids), gold[order], predicted[order])
@@ -65,7 +69,7 @@ def compared(new: Labelled, old: Labelled) -> list[str]:
     assert new.ids == old.ids
     taxonomy, pair, scores, effects = new.taxonomy, [new.predicted, old.predicted], [], []
     for objective in (OBJECTIVES[name] for name in METRICS):
-        values = [objective.measure(taxonomy, new.gold, one) for one in pair]
+        values = [objective.measure(taxonomy, new.gold, predicted) for predicted in pair]
         draws = intervals.resampled(objective, taxonomy, new.gold, pair)
         scores.append(f"{values[0]:.3f}")
         effect = intervals.difference(values, draws)[0]

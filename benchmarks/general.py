@@ -1,4 +1,4 @@
-"""How many texts a second `general` labels, as a run and in ONNX, against `strong`.
+"""Measure how many texts a second `general` labels, as a run and in ONNX, against `strong`.
 
 python -m benchmarks.general [--general MODEL] [--strong MODEL] [--runs DIR]
 
@@ -22,7 +22,7 @@ ROUNDS, SENTENCES = 3, 120
 
 def validation_texts(corpus: str) -> list[str]:
     rows = CATALOGUE[corpus].read()
-    return [one.text for split, one in rows if split == "validation" and one.text_in("en")]
+    return [row.text for split, row in rows if split == "validation" and row.text_in("en")]
 
 
 def main() -> None:
@@ -35,19 +35,17 @@ def main() -> None:
         paths = {"strong": options.strong, "general": options.general}
         for name, flags in {"--to onnx": [], "--to onnx --int8": ["--int8"]}.items():
             paths[name] = str(Path(folder, str(len(paths))))
-            own = ["--runs", options.runs, "-o", paths[name], "--to", "onnx", *flags]
-            python("persuasion.export", options.general, *own)
+            arguments = ["--runs", options.runs, "-o", paths[name], "--to", "onnx", *flags]
+            python("persuasion.export", options.general, *arguments)
         times: dict[str, list[float]] = {name: [] for name in paths}
         for _ in range(ROUNDS):
             for name, path in paths.items():
-                model = persuasion.load(
-                    path, runs=options.runs
-                )  # anew, so that it remembers nothing
+                model = persuasion.load(path, runs=options.runs)  # anew, to remember nothing
                 model.predict("A text to warm up with.")
                 times[name] += timed(partial(model.predict, random.sample(texts, len(texts))), 1)
     rows = [
-        [name, f"{len(texts) / median(own):.1f}", ratio(times["strong"], own)]
-        for name, own in times.items()
+        [name, f"{len(texts) / median(seconds):.1f}", ratio(times["strong"], seconds)]
+        for name, seconds in times.items()
     ]
     print(plain_table(["model", "texts a second", "times as fast as strong"], rows))
 

@@ -1,4 +1,4 @@
-"""A grid of 8 cells on `roberta-large-top`, against the Trainer on all of roberta-large."""
+"""Time a grid of 8 cells on `roberta-large-top`, against the Trainer on all of roberta-large."""
 
 import math
 from collections.abc import Sequence
@@ -20,26 +20,27 @@ TIMED_EXAMPLES = 64
 
 
 def trainer_cell(overrides: Sequence[str]) -> list[float]:
-    """Seconds for one cell. A CPU would need half an hour, so there a few updates stand for it."""
+    """Return a cell's seconds. A CPU would need half an hour, so a few updates stand for it."""
     stock = [*SETTINGS, "model=roberta-large", *overrides]
     if hardware.device_kind() != "cpu":
         return timed(lambda: measured("cell", *stock), 1)
     settings = persuasion.compose(*stock)
     examples = len(persuasion.load_corpus(settings.data).train) * settings.effective_epochs
-    found = measured("updates", *stock, f"limit={TIMED_EXAMPLES}", "epochs=2")
-    return [seconds * examples / found["examples"] for seconds in found["epochs"]]
+    figures = measured("updates", *stock, f"limit={TIMED_EXAMPLES}", "epochs=2")
+    return [seconds * examples / figures["examples"] for seconds in figures["epochs"]]
 
 
 def compare(overrides: Sequence[str]) -> None:
-    """The Trainer is timed before and after, since a machine's speed drifts."""
+    """Print both times. The Trainer is timed before and after, since a machine's speed drifts."""
     axes = [f"{key}={','.join(values)}" for key, values in GRID.items()]
     cells = trainer_cell(overrides)
     with from_nothing() as runs:
-        own = [*SETTINGS, "model=roberta-large-top", *overrides, *axes, f"output_dir={runs}"]
-        ours = timed(lambda: python("persuasion.train", "-m", *own), 1)
+        command = [*SETTINGS, "model=roberta-large-top", *overrides, *axes, f"output_dir={runs}"]
+        our_times = timed(lambda: python("persuasion.train", "-m", *command), 1)
     stock = [CELLS * seconds for seconds in cells + trainer_cell(overrides)]
     print(
-        f"\nA grid of {CELLS} cells on roberta-large: ours {ours[0]:.0f} s from an empty cache, "
-        f"the Trainer an estimated {median(stock):.0f} s; faster by {ratio(stock, ours)}.",
+        f"\nA grid of {CELLS} cells on roberta-large: "
+        f"ours {our_times[0]:.0f} s from an empty cache, "
+        f"the Trainer an estimated {median(stock):.0f} s; faster by {ratio(stock, our_times)}.",
         flush=True,
     )

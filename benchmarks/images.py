@@ -1,4 +1,4 @@
-"""What a meme's picture adds to its text, and what reading the text from the picture costs.
+"""Measure what a meme's picture adds to its text, and what reading the text from it costs.
 
 python -m benchmarks.images [key=value ...]     on the folds; it trains what is missing
 python -m benchmarks.images --ocr MODEL ...     text models of the 2021 memes, on the test split
@@ -35,23 +35,28 @@ def inputs(trainer: Trainer) -> Iterator[Comparison]:
 
 
 def from_pictures(names: Sequence[str]) -> Iterator[Comparison]:
-    written, pictured = (
+    transcribed, pictured = (
         persuasion.load_corpus(persuasion.compose(f"data={data}").data).held_out["test"]
         for data in ("semeval2021", "semeval2021-images")
     )
-    pictures = {one.id: one.image for one in pictured if one.image}
+    pictures = {meme.id: meme.image for meme in pictured if meme.image}
     with TemporaryDirectory() as empty, patch.dict(os.environ, PERSUASION_CACHE=empty):
         ocr, start = Ocr(), time.perf_counter()
-        read = [ocr.text(pictures[one]) for one in written.ids]
-        print(f"{(time.perf_counter() - start) / len(read):.2f} s an image")
+        recognised = [ocr.text(pictures[meme_id]) for meme_id in transcribed.ids]
+        print(f"{(time.perf_counter() - start) / len(recognised):.2f} s an image")
 
     def judged(model: Model, texts: Sequence[str]) -> Labelled:
-        gold = model.taxonomy.encode(written.gold)
-        return Labelled(model.taxonomy, list(written.ids), gold, model.judge(texts)[1])
+        gold = model.taxonomy.encode(transcribed.gold)
+        return Labelled(model.taxonomy, list(transcribed.ids), gold, model.judge(texts)[1])
 
     for name in names:
         labels_of = partial(judged, persuasion.load(name))
-        yield name, "transcripts", partial(labels_of, read), partial(labels_of, written.texts)
+        yield (
+            name,
+            "transcripts",
+            partial(labels_of, recognised),
+            partial(labels_of, transcribed.texts),
+        )
 
 
 def main() -> None:

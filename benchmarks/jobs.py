@@ -1,4 +1,4 @@
-"""Four MiniLM cells: one after another, under `jobs=2`, and by two copies of the command."""
+"""Time four MiniLM cells: one after another, under `jobs=2`, and by two copies of the command."""
 
 import argparse
 import os
@@ -16,7 +16,7 @@ WAYS = {"one job": (1, []), "jobs=2": (1, ["jobs=2"]), "two copies": (2, [])}
 
 
 def seconds(copies: int, overrides: list[str]) -> float:
-    """Of whole processes, with a new folder and a new MLflow store."""
+    """Time whole processes, with a new folder and a new MLflow store."""
     line = [sys.executable, "-m", "persuasion.train", "-m", *GRID, *overrides]
     environment = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
@@ -37,14 +37,14 @@ def main() -> None:
     repeats = parser.parse_args().repeats
     hub.download(hub.locate("sentence-transformers/all-MiniLM-L6-v2"))
     rounds = [{name: seconds(*way) for name, way in WAYS.items()} for _ in range(repeats)]
-    times = {name: [one[name] for one in rounds] for name in WAYS}
+    times = {name: [timing[name] for timing in rounds] for name in WAYS}
     rows = [
         [
             name,
-            ", ".join(f"{one:.0f}" for one in own),
-            f"{median(times['one job']) / median(own):.2f}",
+            ", ".join(f"{duration:.0f}" for duration in durations),
+            f"{median(times['one job']) / median(durations):.2f}",
         ]
-        for name, own in times.items()
+        for name, durations in times.items()
     ]
     print(plain_table(["way", "seconds", "times as fast as one job"], rows))
 

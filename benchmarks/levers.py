@@ -1,4 +1,4 @@
-"""What each lever of `sweeps=strong` does on the 2021 folds. It trains what is missing.
+"""Measure what each lever of `sweeps=strong` does on the 2021 folds. It trains what is missing.
 
 python -m benchmarks.levers [key=value ...] [--only WORD ...]
 """
@@ -24,14 +24,17 @@ def student(trainer: Trainer, share: float) -> Labelled:
 
 
 def nested(trainer: Trainer, refit: bool) -> Labelled:
-    """Each fold is the test split of a whole cross-validation on the other two."""
+    """Label each fold as the test split of a whole cross-validation on the other two."""
     finals = []
     for fold in range(FOLDS):
         corpus = Corpora().get(persuasion.compose(*trainer.overrides, f"fold={fold}"))
         setting = f"{SMALL} data=custom evaluate=true"
         for name, split in (("train", corpus.train), ("test", corpus.validation)):
             path = RUNS / "nested" / f"{name}{fold}.jsonl"
-            rows = (one.to_row() | {"spans": [s[:3] for s in one.spans or ()]} for one in split)
+            rows = (
+                example.to_row() | {"spans": [span[:3] for span in example.spans or ()]}
+                for example in split
+            )
             write_records(rows, path, "jsonl")
             setting += f" data.{name}={path}"
         members = [trainer.run(f"{setting} fold={inner}") for inner in range(FOLDS)]

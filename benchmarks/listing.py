@@ -1,4 +1,4 @@
-"""How long `persuasion ls` takes on 500 runs, as a whole process.
+"""Time `persuasion ls` on 500 runs, as a whole process.
 
 python -m benchmarks.listing
 """

@@ -1,4 +1,4 @@
-"""A load test on loopback: many clients, bad requests mixed in, and every answer checked.
+"""Test the server on loopback with many clients and some bad requests, and check every answer.
 
 python -m benchmarks.load MODEL [--requests 10000]
 """
@@ -32,7 +32,9 @@ MALFORMED = (
 )
 
 
-class Found(NamedTuple):
+class LoadReport(NamedTuple):
+    """A load test ends with these statuses, wrong answers and costs."""
+
     statuses: Counter[int]
     wrong: int
     megabytes: list[int]  # the server's, after each tenth of the requests
@@ -57,22 +59,24 @@ def served(model: str, options: Sequence[str] = ()) -> Iterator[tuple[Client, ps
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
-            port = next(filter(None, (re.search(r"0\.1:(\d+)", one) for one in process.stderr)))
+            port = next(filter(None, (re.search(r"0\.1:(\d+)", line) for line in process.stderr)))
             yield Client(int(port[1])), psutil.Process(process.pid)
         finally:
             process.kill()
 
 
-def load_test(model: str, requests: int, options: Sequence[str] = ()) -> Found:
+def load_test(model: str, requests: int, options: Sequence[str] = ()) -> LoadReport:
     texts, predictor = sample_texts(200)[4:], persuasion.load(model, precision="fp32")
     alone = {text: predictor.predict(text).to_dict() for text in texts}
 
-    def is_right(text: str, said: dict[str, Any]) -> bool:
-        own = alone[text]
-        places = [[list(span.values())[:3] for span in one["spans"]] for one in (own, said)]
-        scores = [list(one["probabilities"].values()) for one in (own, said)]
-        same = said["labels"] == own["labels"] and places[0] == places[1]
-        return same and np.allclose(scores[0], scores[1], atol=1e-5)
+    def is_right(text: str, answer: dict[str, Any]) -> bool:
+        expected = alone[text]
+        places = [
+            [list(span.values())[:3] for span in side["spans"]] for side in (expected, answer)
+        ]
+        scores = [list(side["probabilities"].values()) for side in (expected, answer)]
+        is_same = answer["labels"] == expected["labels"] and places[0] == places[1]
+        return is_same and np.allclose(scores[0], scores[1], atol=1e-5)
 
     def ask(number: int) -> tuple[int, bool]:
         chance = random.Random(number)
@@ -83,8 +87,8 @@ def load_test(model: str, requests: int, options: Sequence[str] = ()) -> Found:
         status, reply = post(json.dumps({"texts": sent}).encode())
         if status != 200:
             return status, status == 503
-        found = json.loads(reply)["predictions"]
-        return status, len(found) == len(sent) and all(map(is_right, sent, found))
+        answers = json.loads(reply)["predictions"]
+        return status, len(answers) == len(sent) and all(map(is_right, sent, answers))
 
     outcomes: list[tuple[int, bool]] = []
     megabytes, limits = [], ["--max-bytes", str(MAX_BYTES), *options]
@@ -95,7 +99,7 @@ def load_test(model: str, requests: int, options: Sequence[str] = ()) -> Found:
             megabytes.append(process.memory_info().rss // 10**6)
         seconds = time.perf_counter() - start
     statuses = Counter(status for status, _ in outcomes)
-    return Found(statuses, sum(not right for _, right in outcomes), megabytes, seconds)
+    return LoadReport(statuses, sum(not right for _, right in outcomes), megabytes, seconds)
 
 
 def main() -> None:

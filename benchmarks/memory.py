@@ -1,4 +1,4 @@
-"""LLaMA's memory: measured on a narrow copy of each size, and computed from that for the real one.
+"""Measure LLaMA's memory on a narrow copy of each size, and compute the real model's from that.
 
 A copy has the real depth and a sixteenth of every width, and trains in 4 bits and bf16.
 """
@@ -20,7 +20,7 @@ from persuasion.models.batch import Batch
 from persuasion.models.network import Network
 from persuasion.models.random import make_random_model
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.training.memory import GPU_TOKENS, TokenCost, choose, size_of, token_cost
+from persuasion.training.memory import GPU_TOKENS, TokenCost, choose_budget, size_of, token_cost
 
 NARROWER = 16
 WIDTHS = ("hidden_size", "intermediate_size")
@@ -31,7 +31,7 @@ CUDA_ITSELF = 0.6e9
 
 
 def peak(model: Network, rows: int) -> int:
-    """The most bytes that one forward and backward pass holds at once, by the allocator."""
+    """Return the most bytes that one forward and backward pass holds at once, by the allocator."""
     model.zero_grad()
     batch = Batch.of([[0]] * rows, [TEXT], model.pad, model.device)
     if model.device.type == "cuda":
@@ -51,23 +51,25 @@ def per_token(model: Network) -> float:
 
 
 def measure(name: str, folder: Path) -> tuple[TokenCost, TokenCost]:
-    """What the copy takes, and what training expects it to take."""
+    """Return what the copy takes, and what training expects it to take."""
     family, shape = SHAPES[name]
     narrow = shape | {key: shape[key] // NARROWER for key in WIDTHS}
     make_random_model(family, folder, narrow | {key: shape[key] // 8 for key in HEADS})
-    own = [f"model.name={folder}", f"model.lora.rank={64 // NARROWER}", "precision=bf16"]
-    system: Any = TrainingPlan(persuasion.compose(f"model={name}", "data=demo", *own)).new_system()
+    overrides = [f"model.name={folder}", f"model.lora.rank={64 // NARROWER}", "precision=bf16"]
+    system: Any = TrainingPlan(
+        persuasion.compose(f"model={name}", "data=demo", *overrides)
+    ).new_system()
     system.assemble(system.source)
     expected, plain = token_cost(system.model, TEXT), per_token(system.model)
     system.model.backbone.checkpoint_gradients()
     return TokenCost(plain, per_token(system.model)), expected
 
 
-def on_card(gibibytes: int, held: int, expected: TokenCost) -> str:
-    if (room := gibibytes * 2**30 - CUDA_ITSELF - held) < 0:
+def on_card(gibibytes: int, weight_bytes: int, expected: TokenCost) -> str:
+    if (room := gibibytes * 2**30 - CUDA_ITSELF - weight_bytes) < 0:
         return "no room"
-    real = TokenCost(*(NARROWER * cost for cost in expected))
-    tokens, checkpoints = choose(real, room, 512, GPU_TOKENS, Settings())
+    full_width = TokenCost(*(NARROWER * cost for cost in expected))
+    tokens, checkpoints = choose_budget(full_width, room, 512, GPU_TOKENS, Settings())
     return f"{tokens:,}" + (", checkpointed" if checkpoints else "")
 
 
@@ -79,14 +81,19 @@ def main() -> None:
             family, shape = SHAPES[name]
             transformers.AutoConfig.for_model(family, **shape).save_pretrained(folder)
             settings = persuasion.compose(f"model={name}")
-            held = size_of(Pretrained(folder, None, name), settings.model, "bf16").in_training
+            weight_bytes = size_of(
+                Pretrained(folder, None, name), settings.model, "bf16"
+            ).in_training
         rows.append(
             [
                 name,
-                *(" / ".join(f"{one / 1e3:.0f}" for one in cost) for cost in (measured, expected)),
-                " / ".join(f"{NARROWER * one / 1e6:.2f}" for one in measured),
-                console.gigabytes(held),
-                *(on_card(card, held, expected) for card in CARDS),
+                *(
+                    " / ".join(f"{size / 1e3:.0f}" for size in cost)
+                    for cost in (measured, expected)
+                ),
+                " / ".join(f"{NARROWER * size / 1e6:.2f}" for size in measured),
+                console.gigabytes(weight_bytes),
+                *(on_card(card, weight_bytes, expected) for card in CARDS),
             ]
         )
     header = ["model", "copy, kB", "expected, kB", "real, MB", "weights and optimiser"]

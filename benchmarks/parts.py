@@ -1,4 +1,4 @@
-"""Each part's effect on the cross-validated scores, from finished runs. Nothing trains.
+"""Measure each part's effect on the cross-validated scores, from finished runs. Nothing trains.
 
     python -m benchmarks.parts
 
@@ -50,13 +50,13 @@ def f1(tally: Tally) -> float:
 
 
 def row(part: str, against: str, pairs: Sequence[tuple[Tallies, Tallies]]) -> list[str]:
-    """The mean difference within the pairs, with its interval over resampled examples."""
+    """Return the mean difference within the pairs, with its interval over resampled examples."""
     cells = [part, against, str(len(pairs)), f"{np.mean([f1(new[0]) for new, _ in pairs]):.3f}"]
     for metric in range(2):
         tallies = [side[metric] for pair in pairs for side in pair]
         signs = np.tile([1, -1], len(pairs)) / len(pairs)
-        found = estimate(list(map(f1, tallies)) @ signs, resampled_f1(tallies) @ signs)
-        cells.append("{:+.3f} ({:+.3f} to {:+.3f})".format(*found))
+        effect = estimate(list(map(f1, tallies)) @ signs, resampled_f1(tallies) @ signs)
+        cells.append("{:+.3f} ({:+.3f} to {:+.3f})".format(*effect))
     return cells
 
 
@@ -64,27 +64,27 @@ def screened_parts(screen: Sequence[Group]) -> list[list[str]]:
     scores = {tuple(group.choices[key] for key in VARIED): judged([group]) for group in screen}
     rows = []
     for axis, reference in REFERENCES.items():
-        at = VARIED.index(axis)
-        for choice in sorted({setting[at] for setting in scores} - {reference}):
+        place = VARIED.index(axis)
+        for choice in sorted({setting[place] for setting in scores} - {reference}):
             pairs = [
-                (found, scores[(*setting[:at], reference, *setting[at + 1 :])])
-                for setting, found in scores.items()
-                if setting[at] == choice
+                (tallies, scores[(*setting[:place], reference, *setting[place + 1 :])])
+                for setting, tallies in scores.items()
+                if setting[place] == choice
             ]
             rows.append(row(f"{axis}={choice}", reference, pairs))
-    usual = [judged([group], rule="global") for group in screen]
+    by_global = [judged([group], rule="global") for group in screen]
     for rule in ("fine", "gated", "per_class"):
         changed = [judged([group], rule=rule) for group in screen]
-        rows.append(row(f"threshold={rule}", "global", list(zip(changed, usual, strict=True))))
+        rows.append(row(f"threshold={rule}", "global", list(zip(changed, by_global, strict=True))))
     return rows
 
 
-def other_systems(best: Group, others: Sequence[Group]) -> list[list[str]]:
-    singles = {_name(group): judged([group]) for group in (best, *others)}
+def other_systems(best: Group, rivals: Sequence[Group]) -> list[list[str]]:
+    singles = {_name(group): judged([group]) for group in (best, *rivals)}
     reference = singles[_name(best)]
-    rows = [row(_name(g), "the screen's best", [(singles[_name(g)], reference)]) for g in others]
+    rows = [row(_name(g), "the screen's best", [(singles[_name(g)], reference)]) for g in rivals]
     winner = max(singles, key=lambda name: f1(singles[name][0]))
-    mean, stack = (judged([best, *others], method) for method in ("mean", "stack"))
+    mean, stack = (judged([best, *rivals], method) for method in ("mean", "stack"))
     return [
         *rows,
         row(f"mean of these {len(singles)}", winner, [(mean, singles[winner])]),
@@ -96,12 +96,12 @@ def _name(group: Group) -> str:
     return group.choices["model" if group.choices["system"] == "finetune" else "system"]
 
 
-def candidates(best: Group, others: Sequence[Group]) -> list[list[str]]:
-    """The systems among which `sweeps=best` was chosen. None needs another corpus."""
-    plain = [group for group in (best, *others) if not _name(group).endswith("+run")]
-    single = max(plain, key=lambda group: f1(judged([group])[0]))
-    transformers = [group for group in plain if group.choices["system"] == "finetune"]
-    systems = [([single], "mean"), *product((transformers, plain), ("mean", "stack"))]
+def candidates(best: Group, rivals: Sequence[Group]) -> list[list[str]]:
+    """Score the systems among which `sweeps=best` was chosen. None needs another corpus."""
+    standalone = [group for group in (best, *rivals) if not _name(group).endswith("+run")]
+    single = max(standalone, key=lambda group: f1(judged([group])[0]))
+    transformers = [group for group in standalone if group.choices["system"] == "finetune"]
+    systems = [([single], "mean"), *product((transformers, standalone), ("mean", "stack"))]
     return [
         [
             ", ".join(map(_name, groups)),
@@ -122,17 +122,17 @@ def main() -> None:
     print("Its hF1 and micro-F1: {:.3f}, {:.3f}".format(*map(f1, judged([best]))))
 
     screened = {run for group in screen for run in group.runs}
-    others = [
+    rivals = [
         group
         for group in grouped(run for run in runs_to_show(folder) if run not in screened)
         if group.examples == best.examples and group.choices["system"] != "constant"
     ]
-    rows = screened_parts(screen) + (other_systems(best, others) if others else [])
+    rows = screened_parts(screen) + (other_systems(best, rivals) if rivals else [])
     header = ["part", "against", "pairs", "hF1", "effect on hF1", "effect on micro-F1"]
     print(markdown_table(header, rows))
-    if others:
+    if rivals:
         print("\nhF1 and micro-F1 of the candidates for the best system:")
-        print(markdown_table(["members", "method", *FINAL_RULES], candidates(best, others)))
+        print(markdown_table(["members", "method", *FINAL_RULES], candidates(best, rivals)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One text by transformers alone: python -m benchmarks.pipeline MODEL TEXT"""
+"""Label one text by transformers alone: `python -m benchmarks.pipeline MODEL TEXT`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""How long reading a large file takes, in each streamed format.
+"""Time the reading of a large file, in each streamed format.
 
 python -m benchmarks.reading [--rows 700000] [--against CHECKOUT]
 
@@ -50,9 +50,9 @@ def write_files(folder: Path, size: int) -> list[Path]:
 
 def seconds(checkout: Path, file: Path, size: int) -> float:
     command = [sys.executable, "-c", TIMED, str(file)]
-    rows, taken = subprocess.check_output(command, cwd=checkout, text=True).split()
+    rows, duration = subprocess.check_output(command, cwd=checkout, text=True).split()
     assert int(rows) == size
-    return float(taken)
+    return float(duration)
 
 
 def main() -> None:
@@ -64,7 +64,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for file in write_files(Path(folder), options.rows):
             rounds = [
-                [seconds(one, file, options.rows) for one in checkouts] for _ in range(ROUNDS)
+                [seconds(checkout, file, options.rows) for checkout in checkouts]
+                for _ in range(ROUNDS)
             ]
             table.append(
                 [file.suffix, *(f"{min(times):.1f} s" for times in zip(*rounds, strict=True))]

@@ -1,4 +1,4 @@
-"""How many of `review`'s top 100 are labels that were changed at random, on GoEmotions.
+"""Count how many of `review`'s top 100 are labels that were changed at random, on GoEmotions.
 
 python -m benchmarks.review [key=value ...]     the overrides choose the model
 
@@ -21,12 +21,12 @@ SAMPLE, CHANGED, TOP = 12_000, 0.1, 100
 def main() -> None:
     data = persuasion.compose("data=goemotions").data
     corpus, draw = persuasion.load_corpus(data), random.Random(0)
-    rows = [one.to_row() for one in draw.sample(list(corpus.train), SAMPLE)]
+    rows = [example.to_row() for example in draw.sample(list(corpus.train), SAMPLE)]
     changed = draw.sample(rows, round(CHANGED * SAMPLE))
     for row in changed:
         labels = list(row["labels"])
-        others = [leaf for leaf in corpus.taxonomy.leaves if leaf not in labels]
-        labels[draw.randrange(len(labels))] = draw.choice(others)
+        absent = [leaf for leaf in corpus.taxonomy.leaves if leaf not in labels]
+        labels[draw.randrange(len(labels))] = draw.choice(absent)
         row["labels"] = labels
 
     with tempfile.TemporaryDirectory() as name:
@@ -34,9 +34,9 @@ def main() -> None:
         files = {"train": rows[100:], "validation": rows[:100]}  # the folds pool them again
         for split, records in files.items():
             write_records(records, folder / f"{split}.jsonl", "jsonl")
-        own = [f"data.{split}={folder / split}.jsonl" for split in files]
-        own += [f"data.taxonomy={data.taxonomy}", f"output_dir={folder}", "tracking=false"]
-        train.main([*own, "folds=3", "fold=all", "keep=none", *sys.argv[1:]])
+        overrides = [f"data.{split}={folder / split}.jsonl" for split in files]
+        overrides += [f"data.taxonomy={data.taxonomy}", f"output_dir={folder}", "tracking=false"]
+        train.main([*overrides, "folds=3", "fold=all", "keep=none", *sys.argv[1:]])
         review.main(["grid", f"--runs={folder}", f"--top={TOP}", f"-o{folder / 'review.csv'}"])
         with (folder / "review.csv").open(encoding="utf-8-sig", newline="") as stream:
             top = {row["id"] for row in csv.DictReader(stream)}

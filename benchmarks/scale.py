@@ -1,4 +1,4 @@
-"""Time and memory to read, batch and score 70,000 rows, and ten times as many. No model runs."""
+"""Time reading, batching and scoring 70,000 rows, and ten times as many. No model runs."""
 
 import json
 import subprocess
@@ -28,7 +28,7 @@ def measure(path: str) -> dict[str, float]:
     with Usage() as usage:
         started = time.perf_counter()
         split = Split.of(read_examples(path, taxonomy))
-        read = time.perf_counter()
+        loaded = time.perf_counter()
 
         lengths = [len(text.split()) + 2 for text in split.texts]
         for update in batching.updates(len(split), 128, seed=0, epoch=0):
@@ -44,8 +44,8 @@ def measure(path: str) -> dict[str, float]:
         intervals.interval(HF1, taxonomy, gold, predicted)
         ended = time.perf_counter()
         return {
-            "read s": read - started,
-            "batch s": batched - read,
+            "read s": loaded - started,
+            "batch s": batched - loaded,
             "score s": ended - batched,
             "total s": ended - started,
             "peak MB": usage.so_far()["peak_memory_mb"],
@@ -54,23 +54,24 @@ def measure(path: str) -> dict[str, float]:
 
 def main() -> None:
     memes = list(read_examples(RESOURCES / "demo" / "train.jsonl"))
-    found = []
+    costs = []
     with tempfile.TemporaryDirectory() as folder:
         for size in SIZES:
             path = Path(folder, f"{size}.csv")
             rows = ((n, memes[n % len(memes)]) for n in range(size))
             records = (
-                {"id": str(n), "text": f"{one.text} {n}", "labels": one.labels} for n, one in rows
+                {"id": str(n), "text": f"{meme.text} {n}", "labels": meme.labels}
+                for n, meme in rows
             )
             write_records(records, path, "csv")
             line = [sys.executable, "-m", "benchmarks.scale", str(path)]
-            found.append(json.loads(subprocess.check_output(line)))
+            costs.append(json.loads(subprocess.check_output(line)))
     table = [
-        [f"{size:,}", *(f"{v:.1f}" for v in one.values())]
-        for size, one in zip(SIZES, found, strict=True)
+        [f"{size:,}", *(f"{figure:.1f}" for figure in cost.values())]
+        for size, cost in zip(SIZES, costs, strict=True)
     ]
-    table.append(["ratio", *(f"{found[1][key] / found[0][key]:.1f}" for key in found[0])])
-    print(plain_table(["rows", *found[0]], table))
+    table.append(["ratio", *(f"{costs[1][key] / costs[0][key]:.1f}" for key in costs[0])])
+    print(plain_table(["rows", *costs[0]], table))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A search against the full grid over the same space: best validation hF1 for the epochs spent.
+"""Compare a search with the full grid over its space: best validation hF1 for the epochs spent.
 
     persuasion train sweeps=screen data=semeval2021
     python -m benchmarks.search screen
@@ -30,10 +30,10 @@ Course = list[tuple[int, float]]  # each complete trial: the epochs spent by its
 
 
 def read_grid(name: str, output_dir: Path) -> tuple[Space, Grid]:
-    found = [one for one in Manifest.all_in(output_dir) if name in (one.name, one.path.stem)]
-    if not found or not all(map(found[-1].run_of, found[-1].cells)):
+    grids = [grid for grid in Manifest.all_in(output_dir) if name in (grid.name, grid.path.stem)]
+    if not grids or not all(map(grids[-1].run_of, grids[-1].cells)):
         raise UserError(f"{output_dir} has no finished grid called {name!r}. Train it first.")
-    cells = found[-1].cells
+    cells = grids[-1].cells
     keys = sorted(set(varying([cell.overrides for cell in cells])) - set(REPEATS))
     grid: Grid = {}
     for cell in cells:
@@ -43,7 +43,7 @@ def read_grid(name: str, output_dir: Path) -> tuple[Space, Grid]:
 
 
 def replay(space: Space, grid: Grid, options: SearchOptions) -> tuple[Course, int]:
-    """A search to the end of the space, and all the epochs that it spent."""
+    """Search to the end of the space, and return its course and all the epochs that it spent."""
     with tempfile.TemporaryDirectory() as folder:
         study = Study(Path(folder), "replay", "", space, {}, [{}], options)
         study.write()
@@ -95,8 +95,11 @@ def main() -> None:
 
 
 def _cell(courses: list[Course], budget: int, best: float) -> str:
-    found = [max((s for spent, s in course if spent <= budget), default=0.0) for course in courses]
-    return f"{mean(found):.4f} ({sum(score == best for score in found)})"
+    scores = [
+        max((score for spent, score in course if spent <= budget), default=0.0)
+        for course in courses
+    ]
+    return f"{mean(scores):.4f} ({sum(score == best for score in scores)})"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The sizes of the real models, from their published configs, for models with random weights."""
+"""Models with random weights take these sizes, from the published configs of the real ones."""
 
 from typing import Any
 

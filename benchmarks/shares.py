@@ -1,4 +1,4 @@
-"""Whether the intervals of `analyse` cover the truth, and what `adapt` gains, on real corpora.
+"""Measure whether the intervals of `analyse` cover the truth, and what `adapt` gains.
 
 python -m benchmarks.shares [coverage] [adapting] [--general MODEL]
 
@@ -42,10 +42,10 @@ def trained(*overrides: str) -> Model:
 
 
 def posts() -> tuple[Model, Split]:
-    """The English translations of the code-switched posts, and a model of memes."""
+    """Return a model of memes, and the English translations of the code-switched posts."""
     corpus = persuasion.load_corpus(persuasion.compose("data=codeswitched").data)
     every = pooled({"train": corpus.train, **corpus.held_out})
-    texts = [one.translation or one.text for one in every]
+    texts = [post.translation or post.text for post in every]
     english = replace(every, texts=texts, spans=None, translations=None, sources=None)
     return trained("data=semeval2021", "model=minilm", "recipe=small", "evaluate=false"), english
 
@@ -61,31 +61,33 @@ def coverage(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
     scores = model.decision.probabilities(all_scored(model, examples, True).scores)
     ranks = np.argsort(np.argsort(list(map(len, examples.texts)), kind="stable")) / texts
     codes = np.searchsorted(list(LENGTHS.values()), ranks, "right")
-    by = Grouping(("length",), [(one,) for one in LENGTHS], codes)
+    by = Grouping(("length",), [(length,) for length in LENGTHS], codes)
     collection = Collection(name, "text", texts, [by], [by])
     (cells := Cells([by], texts, len(model.taxonomy))).add_scores(0, scores)
-    parts = {"all": codes >= 0} | {one: codes == code for code, one in enumerate(LENGTHS)}
-    found: dict[str, list[Any]] = {part: [] for part in parts}
+    parts = {"all": codes >= 0} | {length: codes == code for code, length in enumerate(LENGTHS)}
+    estimates: dict[str, list[Any]] = {part: [] for part in parts}
     for seed in range(SAMPLES):
         rows = random_order(np.zeros(texts, int), seed)[:LABELLED]
         strata = design.out_of_proportion(collection, rows.tolist())
         estimator = Estimator(cells, Sample(rows.tolist(), gold[rows], scores[rows], strata))
-        for part, chosen in parts.items():
-            own = gold[rows[chosen[rows]]]
-            ours = estimator.shares(chosen[cells.firsts])
-            found[part].append([ours, shares.alone(own, int(chosen.sum())), _wilson(own)])
-    for part, chosen in parts.items():
-        truth = gold[chosen].mean(axis=0)
-        _, low, high = np.moveaxis(np.array(found[part])[..., truth >= RAREST], 2, 0)
+        for part, in_group in parts.items():
+            sampled = gold[rows[in_group[rows]]]
+            assisted = estimator.shares(in_group[cells.firsts])
+            estimates[part].append(
+                [assisted, shares.alone(sampled, int(in_group.sum())), _wilson(sampled)]
+            )
+    for part, in_group in parts.items():
+        truth = gold[in_group].mean(axis=0)
+        _, low, high = np.moveaxis(np.array(estimates[part])[..., truth >= RAREST], 2, 0)
         truth = truth[truth >= RAREST]
         covered = ((low <= truth + 1e-9) & (high >= truth - 1e-9)).mean(axis=0)[0]
-        ours, alone, wilson = (high - low).mean(axis=0)
-        widths = (
-            f"{ours.sum() / one.sum():.2f} ({(ours / one).min():.2f} to {(ours / one).max():.2f})"
-            for one in (alone, wilson)
-        )
+        assisted, alone, wilson = (high - low).mean(axis=0)
+        widths = []
+        for width in (alone, wilson):
+            low, high = (assisted / width).min(), (assisted / width).max()
+            widths.append(f"{assisted.sum() / width.sum():.2f} ({low:.2f} to {high:.2f})")
         coverages = f"{covered.min():.1%}", f"{covered.mean():.1%}"
-        yield [name, part, f"{chosen.sum():,}", str(len(truth)), *coverages, *widths]
+        yield [name, part, f"{in_group.sum():,}", str(len(truth)), *coverages, *widths]
     if find_spec("ppi_py"):
         print(f"{name}: the largest gap to ppi-python is {_from_ppi(gold, scores):.1g}.")
 
@@ -98,36 +100,40 @@ def designs(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
     gold, texts = examples.gold_matrix(model.taxonomy), len(examples)
     scores = model.decision.probabilities(all_scored(model, examples, True).scores)
     by_length, truth = np.argsort(list(map(len, examples.texts)), kind="stable"), gold.mean(axis=0)
-    for outlets, each, largest in DESIGNS:
+    for outlets, per_outlet, largest in DESIGNS:
         sizes = np.geomspace(1, largest, outlets).cumsum()
         members = np.split(by_length, (sizes[:-1] / sizes[-1] * texts).astype(int))
         codes = np.zeros(texts, int)
-        for code, own in enumerate(members):
-            codes[own] = code
+        for code, outlet in enumerate(members):
+            codes[outlet] = code
         by = Grouping(("outlet",), [(str(code),) for code in range(outlets)], codes)
         (cells := Cells([by], texts, len(model.taxonomy))).add_scores(0, scores)
-        random, found, recognised = np.random.default_rng(0), [], 0
+        random, estimates, recognised = np.random.default_rng(0), [], 0
         for _ in range(SAMPLES):
-            rows = [int(row) for own in members for row in random.permutation(own)[:each]]
+            rows = [
+                int(row) for outlet in members for row in random.permutation(outlet)[:per_outlet]
+            ]
             strata = design.out_of_proportion(Collection(name, "text", texts, [], [by]), rows)
             recognised += bool(strata)
-            ways = (Sample(rows, gold[rows], scores[rows], one) for one in (strata, None))
-            found.append([Estimator(cells, one).shares(cells.texts > 0) for one in ways])
-        _, low, high = np.moveaxis(np.array(found), 2, 0)
-        ours, unweighted = ((low <= truth + 1e-9) & (high >= truth - 1e-9)).mean(axis=0)[
+            ways = (
+                Sample(rows, gold[rows], scores[rows], weighting) for weighting in (strata, None)
+            )
+            estimates.append([Estimator(cells, sample).shares(cells.texts > 0) for sample in ways])
+        _, low, high = np.moveaxis(np.array(estimates), 2, 0)
+        weighted, unweighted = ((low <= truth + 1e-9) & (high >= truth - 1e-9)).mean(axis=0)[
             :, truth >= RAREST
         ]
-        figures = recognised / SAMPLES, ours.min(), ours.mean(), unweighted.min()
+        figures = recognised / SAMPLES, weighted.min(), weighted.mean(), unweighted.min()
         yield [
             name,
-            f"{each} of each of {outlets}",
+            f"{per_outlet} of each of {outlets}",
             f"{largest}",
-            *(f"{one:.1%}" for one in figures),
+            *(f"{figure:.1%}" for figure in figures),
         ]
 
 
 def _wilson(gold: np.ndarray) -> list[np.ndarray]:
-    """The usual interval of a sample alone."""
+    """Return the usual interval of a sample alone."""
     size, share, z = len(gold), gold.mean(axis=0), 1.96
     reach = z * np.sqrt(share * (1 - share) / size + z**2 / (4 * size**2))
     ends = ((share + z**2 / (2 * size) + side * reach) / (1 + z**2 / size) for side in (-1, 1))
@@ -135,37 +141,45 @@ def _wilson(gold: np.ndarray) -> list[np.ndarray]:
 
 
 def _from_ppi(gold: np.ndarray, scores: np.ndarray) -> float:
-    """Where its estimate is a share that the labels allow."""
+    """Return the largest gap to ppi-python, where its estimate is a share that the labels allow."""
     from ppi_py import ppi_mean_pointestimate
 
-    gaps, said = [], scores.astype(float)
+    gaps, probabilities = [], scores.astype(float)
     for seed in range(20):
-        rows, rest = np.split(random_order(np.zeros(len(gold), int), seed), [LABELLED])
-        ours = shares.estimate(gold[rows], scores[rows], shares.Totals.of(scores)).value
-        for at, true in enumerate(gold[rows].T.astype(float)):
-            theirs = ppi_mean_pointestimate(true, said[rows, at], said[rest, at]).item()
-            gaps += [abs(theirs - ours[at])] if theirs >= true.sum() / len(gold) else []
+        rows, unlabelled = np.split(random_order(np.zeros(len(gold), int), seed), [LABELLED])
+        our_shares = shares.estimate(gold[rows], scores[rows], shares.Totals.of(scores)).value
+        for label, truth in enumerate(gold[rows].T.astype(float)):
+            ppi_share = ppi_mean_pointestimate(
+                truth, probabilities[rows, label], probabilities[unlabelled, label]
+            ).item()
+            gaps += (
+                [abs(ppi_share - our_shares[label])] if ppi_share >= truth.sum() / len(gold) else []
+            )
     return float(max(gaps))
 
 
 def gains(name: str, model: Model, examples: Split, draws: int, epochs: int) -> Iterator[list[str]]:
-    """Each adapted model is saved, opened, and scored on the texts that its sheet lacks."""
+    """Save and open each adapted model, and score it on the texts that its sheet lacks."""
     taxonomy, gold = model.taxonomy, examples.gold_matrix(model.taxonomy)
     before = model.decision(all_scored(model, examples, True).scores)
     for size in SIZES:
-        found, trainings = [], 0
+        scores, trainings = [], 0
         for seed in range(draws):
-            rows, rest = np.split(random_order(np.zeros(len(gold), int), seed), [size])
-            how = adapting.Retraining(seed, epochs)
-            tried = adapting.compare(model, examples.take(rows.tolist()), how, any_language=True)
+            rows, unseen = np.split(random_order(np.zeros(len(gold), int), seed), [size])
+            retraining = adapting.Retraining(seed, epochs)
+            tried = adapting.compare(
+                model, examples.take(rows.tolist()), retraining, any_language=True
+            )
             with tempfile.TemporaryDirectory(dir=".") as scratch:
-                adapting.save(tried, Path(scratch, "model"), "", how)
-                mine = persuasion.load(Path(scratch, "model"))
-                after = mine.decision(all_scored(mine, examples.take(rest.tolist()), True).scores)
+                adapting.save(tried, Path(scratch, "model"), "", retraining)
+                adapted = persuasion.load(Path(scratch, "model"))
+                after = adapted.decision(
+                    all_scored(adapted, examples.take(unseen.tolist()), True).scores
+                )
             trainings += tried.chosen == adapting.TRAINED
-            found.append(
+            scores.append(
                 [
-                    [f1(taxonomy, gold[rest], one) for one in (before[rest], after)]
+                    [f1(taxonomy, gold[unseen], predicted) for predicted in (before[unseen], after)]
                     for f1 in (micro_f1, hierarchical_f1)
                 ]
             )
@@ -174,7 +188,7 @@ def gains(name: str, model: Model, examples: Split, draws: int, epochs: int) -> 
             str(size),
             f"{trainings} of {draws}" if epochs else f"not tried, {draws} sheets",
         ]
-        for old, new in np.transpose(found, (1, 2, 0)):
+        for old, new in np.transpose(scores, (1, 2, 0)):
             gain = new - old
             row += [
                 f"{old.mean():.3f}",
@@ -202,7 +216,7 @@ def main() -> None:
         rows += [*gains("posts", *posts(), 20, 0), *gains("posts", *posts(), 3, 4)]
     if options.general:
         armpro = persuasion.load_corpus(persuasion.compose("data=semeval2021-armpro").data)
-        arabic = next(one for one in armpro.evaluation.values() if one.language == "ar")
+        arabic = next(split for split in armpro.evaluation.values() if split.language == "ar")
         rows += gains(
             "ArMPro", persuasion.load(options.general), replace(arabic, sources=None), 20, 0
         )

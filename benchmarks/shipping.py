@@ -1,4 +1,4 @@
-"""MiniLM as a run, as its ONNX exports and under a stock pipeline: in bulk and served.
+"""Time MiniLM as a run, as its ONNX exports and under a stock pipeline: in bulk and served.
 
 It trains one model in a temporary folder. The texts are all 951 of the 2021 memes, if they are
 there, and the scores are of the test split, on which nothing is chosen.
@@ -41,7 +41,7 @@ def in_bulk(models: dict[str, str], stock: str, texts: Sequence[str]) -> dict[st
 
 
 def through_a_server(model: str, texts: Sequence[str], size: int) -> list[float]:
-    parts = (texts[at : at + size] for at in range(0, len(texts), size))
+    parts = (texts[start : start + size] for start in range(0, len(texts), size))
     bodies = [json.dumps({"texts": list(part)}).encode() for part in parts]
     with served(model) as (post, _), ThreadPoolExecutor(CLIENTS) as pool:
 
@@ -53,21 +53,23 @@ def through_a_server(model: str, texts: Sequence[str], size: int) -> list[float]
 
 def compare() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        own = ["tracking=false", f"output_dir={folder}"]
-        settings = persuasion.compose(*SETTINGS.split(), *own)
+        overrides = ["tracking=false", f"output_dir={folder}"]
+        settings = persuasion.compose(*SETTINGS.split(), *overrides)
         run, corpus = persuasion.run(settings), persuasion.load_corpus(settings.data)
         assert run
         models = {"run": str(run.path)} | {name: str(Path(folder, name)) for name in EXPORTS}
         for name, flags in EXPORTS.items():
             python("persuasion.export", models["run"], "-o", models[name], "--to", *flags)
         stock, scored = models.pop("pipeline"), corpus.held_out[corpus.headline]
-        texts = [one for split in (corpus.train, *corpus.held_out.values()) for one in split.texts]
+        texts = [
+            text for split in (corpus.train, *corpus.held_out.values()) for text in split.texts
+        ]
 
         bulk, rows = in_bulk(models, stock, texts), []
         gold = corpus.taxonomy.encode(scored.gold)
         for name, times in bulk.items():
-            given = persuasion.load(models.get(name, run.path)).judge(scored.texts)[1]
-            score = hierarchical_f1(corpus.taxonomy, gold, given)
+            predicted = persuasion.load(models.get(name, run.path)).judge(scored.texts)[1]
+            score = hierarchical_f1(corpus.taxonomy, gold, predicted)
             rate = len(texts) / median(times)
             rows.append([name, f"{rate:.0f}", ratio(bulk["pipeline"], times), f"{score:.4f}"])
         title = f"{len(texts)} texts of {corpus.name}"

@@ -1,4 +1,4 @@
-"""On the 2021 folds: what the evidence head does to hF1, and how good each kind of evidence is.
+"""Measure on the 2021 folds what the evidence head does to hF1, and how good each evidence is.
 
 python -m benchmarks.spans [key=value ...]     the overrides join those of docs/guides/evidence.md
 
@@ -43,30 +43,35 @@ def folds_of(head: str) -> tuple[list[Run], Run]:
 
 def kinds_of_evidence(marking: Run, plain: Run, plain_folds: list[Run]) -> str:
     corpus = persuasion.load_corpus(persuasion.compose(*SETTINGS.split()).data)
-    by_id = {one.id: one for split in (corpus.train, corpus.validation) for one in split}
+    by_id = {
+        example.id: example for split in (corpus.train, corpus.validation) for example in split
+    }
     models: dict[str, Model] = {}
     for run in plain_folds:
         models |= dict.fromkeys(run.gold("validation")[0], persuasion.load(run.path))
-    ids, given = plain.predicted("validation")
+    ids, predicted = plain.predicted("validation")
     leaves = set(plain.taxonomy.leaves)
-    leaves_given: list[tuple[Example, list[str]]] = [
-        (by_id[one], [name for name in names if name in leaves])
-        for one, names in zip(ids, plain.taxonomy.decode(given), strict=True)
+    labelled_memes: list[tuple[Example, list[str]]] = [
+        (by_id[meme_id], [name for name in names if name in leaves])
+        for meme_id, names in zip(ids, plain.taxonomy.decode(predicted), strict=True)
     ]
     kinds = {
         "`head=evidence`": marking.spans("validation"),
         "leaving out words": [
-            explain(models[one.id].score, plain.taxonomy, one, names) for one, names in leaves_given
+            explain(models[meme.id].score, plain.taxonomy, meme, names)
+            for meme, names in labelled_memes
         ],
         "the whole text": [
-            tuple(Span(0, len(one.text), name) for name in names) for one, names in leaves_given
+            tuple(Span(0, len(meme.text), name) for name in names) for meme, names in labelled_memes
         ],
     }
     rows = []
-    for name, found in kinds.items():
-        scores = intervals.span_metrics(spans.tally([one.spans for one, _ in leaves_given], found))
+    for name, evidence in kinds.items():
+        scores = intervals.span_metrics(
+            spans.tally([meme.spans for meme, _ in labelled_memes], evidence)
+        )
         *values, ends = scores.values()
-        rows.append([name, *(f"{one:.3f}" for one in values), "{:.3f} to {:.3f}".format(*ends)])
+        rows.append([name, *(f"{value:.3f}" for value in values), "{:.3f} to {:.3f}".format(*ends)])
     return markdown_table(["evidence", "P", "R", "span F1", "interval"], rows)
 
 
@@ -76,15 +81,15 @@ def long_texts(model: Model) -> str:
         sentences = np.random.default_rng(0).choice(NEUTRAL, round(words / 8.4))
         text = " ".join([*sentences, LOADED, *NEUTRAL])
         start = time.perf_counter()
-        found = model.predict(text, windows=True)
-        seconds, at = time.perf_counter() - start, text.index(LOADED)
-        inside = [at <= one.start < at + len(LOADED) for one in found.spans or ()]
+        prediction = model.predict(text, windows=True)
+        seconds, offset = time.perf_counter() - start, text.index(LOADED)
+        inside = [offset <= span.start < offset + len(LOADED) for span in prediction.spans or ()]
         tracemalloc.start()
         model.predict(text, windows=True)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         marked = f"{sum(inside)} of {len(inside)}"
-        labels = ", ".join(found.most_specific)
+        labels = ", ".join(prediction.most_specific)
         rows.append([f"{len(text.split()):,}", f"{seconds:.1f}", f"{peak:.1f}", labels, marked])
     return markdown_table(["words", "seconds", "Python's peak MB", "labels", "spans in it"], rows)
 

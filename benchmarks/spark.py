@@ -29,7 +29,7 @@ def timed(folder: str, *arguments: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=lambda one: str(Path(one).resolve()))
+    parser.add_argument("model", type=lambda path: str(Path(path).resolve()))
     parser.add_argument("--rows", type=int, default=100_000)
     options = parser.parse_args()
     comments = persuasion.load_corpus(persuasion.compose("data=goemotions").data).train.texts
@@ -45,13 +45,15 @@ def main() -> None:
         alone = timed(
             folder, *command, "predict", options.model, "posts.parquet", "-o", "o.parquet"
         )
-        theirs, ours = (
+        spark_rows, our_rows = (
             pd.read_parquet(Path(folder, name)).set_index("id").loc[posts.id]
             for name in ("labelled.parquet", "o.parquet")
         )
-    differing = sum(list(a) != list(b) for a, b in zip(theirs.labels, ours.labels, strict=True))
-    print(f"{differing} of {len(theirs):,} rows differ in their labels.")
-    print(f"The other columns are kept: {theirs.likes.equals(ours.likes)}.")
+    differing = sum(
+        list(a) != list(b) for a, b in zip(spark_rows.labels, our_rows.labels, strict=True)
+    )
+    print(f"{differing} of {len(spark_rows):,} rows differ in their labels.")
+    print(f"The other columns are kept: {spark_rows.likes.equals(our_rows.likes)}.")
     print(f"Spark took {by_spark:.0f} s, and predict {alone:.0f} s.")
 
 

@@ -1,4 +1,4 @@
-"""Where people wait: training, a grid, labelling in bulk, and one text. `make bench` runs this."""
+"""Time where people wait: training, a grid, bulk labelling and one text. `make bench` runs it."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ PARTS = ("training", "grid", "labelling", "start-up")
 
 @contextmanager
 def weights(model: str, random: bool) -> Iterator[list[str]]:
-    """The overrides that give the model random weights, if they are asked for."""
+    """Yield the overrides that give the model random weights, if they are asked for."""
     if not random:
         yield []
         return
@@ -63,13 +63,13 @@ def main() -> None:
         examples = options.examples or (128 if hardware.device_kind() == "cpu" else "null")
         common = [f"limit={examples}", f"epochs={options.repeats}", "head=flat"]
         for model in options.models:
-            with weights(model, options.random) as own:
+            with weights(model, options.random) as overrides:
                 training.compare(
-                    model, [*common, f"precision={precision}", *own], rate, options.rounds
+                    model, [*common, f"precision={precision}", *overrides], rate, options.rounds
                 )
     if "grid" in options.only:
-        with weights("roberta-large", options.random) as own:
-            grid.compare([f"precision={precision}", *own])
+        with weights("roberta-large", options.random) as overrides:
+            grid.compare([f"precision={precision}", *overrides])
     if "labelling" in options.only:
         shipping.compare()
     if "start-up" in options.only:

@@ -1,4 +1,4 @@
-"""One text from the default model as a whole process, against a transformers pipeline.
+"""Time one text from the default model as a whole process, against a transformers pipeline.
 
 The time does not depend on what the weights have learnt. So the model is `general`'s, trained on
 a few texts, and the pipeline has the same encoder under a new head.
@@ -21,11 +21,15 @@ EXPORTS = {"onnx": [], "onnx-int8": ["--int8"]}
 
 
 def compare() -> None:
-    chosen = yaml.safe_load(SWEEP.read_text())["set"]
-    own = [f"{k}={v}" for k, v in chosen.items() if not k.startswith(("data", "teacher"))]
+    general = yaml.safe_load(SWEEP.read_text())["set"]
+    overrides = [
+        f"{key}={value}"
+        for key, value in general.items()
+        if not key.startswith(("data", "teacher"))
+    ]
     with from_nothing() as runs:
         few = ["data=demo", "limit=32", "tracking=false", f"output_dir={runs}"]
-        run = persuasion.run(settings := persuasion.compose(*own, *few))
+        run = persuasion.run(settings := persuasion.compose(*overrides, *few))
         assert run
         models = {"run": str(run.path)} | {name: f"{runs}-{name}" for name in EXPORTS}
         for name, flags in EXPORTS.items():

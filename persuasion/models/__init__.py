@@ -1,1 +1,1 @@
-"""Backbones (tokens to a vector), heads (a vector to logits) and losses."""
+"""A network is a backbone (tokens to a vector) under a head (a vector to logits), with a loss."""

@@ -1,4 +1,4 @@
-"""A pretrained transformer that turns each text into one vector."""
+"""A pretrained transformer turns each text's tokens into one vector."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -16,8 +16,10 @@ from persuasion.models.tokenizing import Tokens
 
 
 class Backbone(nn.Module):
-    """`pooling="native"` is what the family's own classifier reads: BERT's pooler, the last
-    token of a decoder, and else the first token. `fast` allows the shortcuts that change no result.
+    """A backbone is a transformer and the pooling of its token states.
+
+    `pooling="native"` is what the family's own classifier reads: BERT's pooler, the last token of a
+    decoder, and else the first token. `fast` allows the fast paths, which change no result.
     """
 
     def __init__(self, transformer: Any, pooling: str = "native", fast: bool = True) -> None:
@@ -49,15 +51,15 @@ class Backbone(nn.Module):
 
     @property
     def needs_only_first(self) -> bool:
-        """Whether the last layer may skip every other token."""
+        """If this is true, the last layer may skip all tokens but each text's first."""
         return self._narrows and self.pooling == "first" and not self.needs_every_token
 
     def training_on(self, texts: Sequence[Tokens]) -> AbstractContextManager[None]:
-        """The block in which to make the optimiser and train on these texts."""
+        """Return the block in which to make the optimiser and train on these texts."""
         return active_rows(self.transformer, texts) if self._trains_rows else nullcontext()
 
     def freeze(self, layers: int, pad: int) -> None:
-        """The embeddings, and so many of the lowest layers."""
+        """Freeze the embeddings, and so many of the lowest layers."""
         freezing.freeze(self.transformer, layers)
         self._trains_rows = False
         self._narrows &= layers < self.config.num_hidden_layers
@@ -75,10 +77,13 @@ class Backbone(nn.Module):
         return self.with_states(batch)[0]
 
     def with_states(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The texts' vectors, [N, D], and if it `needs_every_token`, their states, [R, L, D]."""
+        """Return the texts' vectors, [N, D], and the tokens' states, [R, L, D].
+
+        The states are complete only if it `needs_every_token`.
+        """
         computed_twice = self.checkpoints and self.training  # the second time, without our hook
         if self.needs_only_first and not computed_twice:
-            with shortcuts.only_at(self.transformer, batch.first):
+            with shortcuts.only_at(self.transformer, batch.starts):
                 vectors = (states := self._states(batch))[:, 0]
         else:
             vectors = pool(states := self._states(batch), batch, self.pooling)
@@ -107,12 +112,12 @@ class Backbone(nn.Module):
 
 
 def pool(states: Tensor, batch: Batch, kind: str) -> Tensor:
-    """[R, L, D] to [N, D], by each text's `first` or `last` token or the `mean` of all."""
+    """Reduce [R, L, D] to [N, D], by each text's `first` or `last` token or the `mean` of all."""
     states = states.flatten(0, 1)
     if kind == "first":
-        return states[batch.first]
+        return states[batch.starts]
     if kind == "last":
-        return states[batch.first + batch.lengths - 1]
+        return states[batch.starts + batch.lengths - 1]
     # A product, since adding by index is not repeatable on a GPU.
     members = batch.owner.flatten() == torch.arange(len(batch), device=states.device)[:, None]
     return members.to(states.dtype) @ states / batch.lengths[:, None]

@@ -1,4 +1,4 @@
-"""Token sequences laid out in rows, as a backbone takes them."""
+"""Token sequences are laid out in rows, as a backbone takes them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,36 +15,37 @@ Rows = list[list[int]]  # for each row, the indexes of the texts in it
 
 @dataclass(frozen=True)
 class Batch:
-    """A row holds one text, or several end to end. R rows of width L hold N texts."""
+    """A batch has N texts in R rows of width L. A row holds one text, or several end to end."""
 
     tokens: Tensor  # [R, L]
     positions: Tensor  # [R, L], from 0 in each text
     owner: Tensor  # [R, L], the text that a token belongs to, and N for padding
-    first: Tensor  # [N], where each text starts in the flattened rows
+    starts: Tensor  # [N], where each text starts in the flattened rows
     lengths: Tensor  # [N]
     examples: Tensor  # [N], each text's index in the data
     texts: Sequence[Tokens] = ()  # the N texts, on the host
 
     @classmethod
     def of(cls, rows: Rows, texts: Sequence[Tokens], pad: int, device: torch.device) -> "Batch":
+        """Build the batch whose rows hold the texts with these indexes."""
         examples = [index for row in rows for index in row]
         width = max(sum(len(texts[index]) for index in row) for row in rows)
         tokens = np.full(len(rows) * width, pad)
         positions = np.zeros_like(tokens)
         owner = np.full_like(tokens, len(examples))
-        first: list[int] = []
+        starts: list[int] = []
         for number, row in enumerate(rows):
             start = number * width
             for index in row:
                 end = start + len(texts[index])
                 tokens[start:end] = texts[index]
                 positions[start:end] = np.arange(end - start)
-                owner[start:end] = len(first)
-                first.append(start)
+                owner[start:end] = len(starts)
+                starts.append(start)
                 start = end
         grids = [grid.reshape(-1, width) for grid in (tokens, positions, owner)]
-        lists = [first, [len(texts[index]) for index in examples], examples]
-        tensors: list[Any] = [_on(device, torch.as_tensor(values)) for values in (*grids, *lists)]
+        lists = [starts, [len(texts[index]) for index in examples], examples]
+        tensors: list[Any] = [_to_device(values, device) for values in (*grids, *lists)]
         return replace(cls(*tensors), texts=[texts[index] for index in examples])
 
     def __len__(self) -> int:
@@ -55,8 +56,8 @@ class Batch:
         return len(self) > len(self.tokens)
 
 
-def _on(device: torch.device, values: Tensor) -> Tensor:
+def _to_device(values: np.ndarray | list[int], device: torch.device) -> Tensor:
     # Only a copy from pinned memory lets the host go on while the GPU works.
     if device.type == "cuda":
-        return values.pin_memory().to(device, non_blocking=True)
-    return values.to(device)
+        return torch.as_tensor(values).pin_memory().to(device, non_blocking=True)
+    return torch.as_tensor(values).to(device)

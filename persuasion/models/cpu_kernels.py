@@ -1,4 +1,4 @@
-"""Dropout and attention for training on a CPU, where torch draws its masks slowly, on one core."""
+"""Dropout and attention are replaced on a CPU, where torch draws its masks slowly, on one core."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,8 +29,8 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     # The seed is torch's to draw, so that a resumed run and a checkpointed layer repeat the mask.
     generator = np.random.SFC64(int(torch.randint(1 << 62, ())))
     draws = generator.random_raw(input.numel() // 4 + 1).view(np.uint16)[: input.numel()]
-    kept = torch.from_numpy((draws >= dropped).view(np.uint8)).view(input.shape)
-    return (input * kept).mul_(LEVELS / (LEVELS - dropped))
+    mask = torch.from_numpy((draws >= dropped).view(np.uint8)).view(input.shape)
+    return (input * mask).mul_(LEVELS / (LEVELS - dropped))
 
 
 def attention(

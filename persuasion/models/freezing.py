@@ -1,4 +1,4 @@
-"""Running a transformer in two parts: the frozen layers alone, and the rest on their output."""
+"""A transformer can run in two parts: the frozen layers alone, and the rest on their output."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -17,8 +17,8 @@ Compute = Callable[[Sequence[Tokens]], list[Tensor]]  # each text's frozen state
 PROBE = [5, 6, 7, 8]
 
 
-class States(Protocol):
-    """Where the frozen part's output is kept."""
+class StatesCache(Protocol):
+    """A cache keeps the frozen part's output for each text."""
 
     def fill(self, texts: Sequence[Tokens], compute: Compute) -> object: ...
 
@@ -34,7 +34,10 @@ def layers_of(transformer: Any) -> nn.ModuleList:
 
 
 def freeze(transformer: Any, count: int) -> None:
-    """What belongs to no layer, such as a table of relative positions, may serve the lower ones."""
+    """Freeze all but the pooler and the layers above the lowest `count`.
+
+    What belongs to no layer, such as a table of relative positions, may serve the lower ones.
+    """
     upper = set(layers_of(transformer)[count:].parameters())
     for name, weight in transformer.named_parameters():
         if weight not in upper and not name.startswith("pooler."):
@@ -42,25 +45,28 @@ def freeze(transformer: Any, count: int) -> None:
 
 
 class _Reached(Exception):
-    """Ends a forward pass early, with a layer's output."""
+    """A hook raises it to end a forward pass early, with a layer's output."""
 
 
 class FrozenPart:
-    """The embeddings and the lowest layers. They have no dropout, so a text has one output.
+    """The frozen part is the embeddings and the lowest layers.
 
-    The transformer keeps its own forward pass, with its masks and positions. Only these layers
-    are passed over.
+    They have no dropout, so a text has one output. The transformer keeps its own forward pass, with
+    its masks and positions. Only these layers are passed over.
     """
 
     def __init__(self, transformer: Any, count: int, run: Forward, pad: int) -> None:
         self.transformer, self.run, self.pad = transformer, run, pad
         self.layers = layers_of(transformer)[:count]
-        self.known: States | None = None
+        self.cache: StatesCache | None = None
         self._int8_samples: Sequence[Tokens] = ()
         self._check()
 
     def use_int8(self, samples: Sequence[Tokens]) -> None:
-        """The weights are rounded when they are first needed, which with a cache may be never."""
+        """Compute in 8 bits, with ranges measured on these texts.
+
+        The weights are rounded when they are first needed, which with a cache may be never.
+        """
         self._int8_samples = samples
 
     def on_host(self, batch: Batch) -> list[Tensor]:
@@ -69,20 +75,21 @@ class FrozenPart:
 
     def _computed(self, batch: Batch) -> Tensor:
         if samples := self._int8_samples:
-            rows = [[at] for at in range(len(samples))]
-            seen = Batch.of(rows, samples, self.pad, self.transformer.device)
-            compute_in_8_bits(self.layers, lambda: self._output(seen))
+            rows = [[index] for index in range(len(samples))]
+            sample_batch = Batch.of(rows, samples, self.pad, self.transformer.device)
+            compute_in_8_bits(self.layers, lambda: self._output(sample_batch))
             self._int8_samples = ()
         output = self._output(batch)
         states = output[0] if self._extras is not None else output
         return states[batch.owner < len(batch)]  # [tokens, D]
 
     def passed_over(self, batch: Batch) -> AbstractContextManager[None]:
+        """Return a block in which the frozen layers give this batch's states, cached or not."""
         return self.giving(self._states(batch))
 
     @contextmanager
     def giving(self, states: Tensor) -> Iterator[None]:
-        """Inside this block the frozen layers compute nothing, and give these states."""
+        """Make the frozen layers compute nothing inside this block, and give these states."""
         output = states if self._extras is None else (states, *self._extras)
         for layer in self.layers:
             layer.forward = lambda *_, **__: output
@@ -94,14 +101,15 @@ class FrozenPart:
 
     def _states(self, batch: Batch) -> Tensor:
         device = batch.tokens.device
-        found = [self.known.get(text) if self.known else None for text in batch.texts]
-        missing = [[at] for at, states in enumerate(found) if states is None]
+        cached = [self.cache.get(text) if self.cache else None for text in batch.texts]
+        missing = [[index] for index, states in enumerate(cached) if states is None]
         if len(missing) == len(batch):
             joined = self._computed(batch)
         else:
-            others = Batch.of(missing, batch.texts, self.pad, device) if missing else None
-            rest = iter(self.on_host(others) if others else ())
-            joined = torch.cat([next(rest) if kept is None else kept for kept in found]).to(device)
+            uncached = Batch.of(missing, batch.texts, self.pad, device) if missing else None
+            computed = iter(self.on_host(uncached) if uncached else ())
+            by_text = [next(computed) if states is None else states for states in cached]
+            joined = torch.cat(by_text).to(device)  # [tokens, D]
         states = joined.new_zeros(*batch.tokens.shape, joined.shape[1])
         states[batch.owner < len(batch)] = joined
         return states
@@ -118,18 +126,18 @@ class FrozenPart:
         raise _cannot_freeze(self.transformer)
 
     def _check(self) -> None:
-        """An architecture may pass more than the states from layer to layer."""
+        """Refuse an architecture that passes more than the states from layer to layer."""
         probe = Batch.of([[0]], [PROBE], self.pad, self.transformer.device)
         output = self._output(probe)
         self._extras = (None,) * (len(output) - 1) if isinstance(output, tuple | list) else None
         with self._without_dropout():
-            whole = self.run(probe)
+            expected = self.run(probe)
             try:
                 with self.passed_over(probe):
-                    same = torch.allclose(self.run(probe), whole, atol=1e-4)
+                    is_same = torch.allclose(self.run(probe), expected, atol=1e-4)
             except (RuntimeError, TypeError, AttributeError, LookupError):
-                same = False
-        if not same:
+                is_same = False
+        if not is_same:
             raise _cannot_freeze(self.transformer)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Losses: built from the closed training targets, giving one term per example and label."""
+"""A loss is built from the closed training targets, and gives one term per example and label."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,11 +16,12 @@ Loss = Callable[[Tensor, Tensor], Tensor]  # logits and targets, [N, labels], to
 
 
 def bce(targets: Tensor) -> Loss:
+    """Return plain binary cross-entropy."""
     return partial(binary_cross_entropy_with_logits, reduction="none")
 
 
 def weighted(targets: Tensor, weights: Tensor | None = None) -> Loss:
-    """Each label's whole term is scaled by all positives / (labels × its positives)."""
+    """Scale each label's whole term by all positives / (labels × its positives)."""
     positives = _total(targets, weights)
     weight = positives.sum() / (len(positives) * positives)
     weight = torch.where(positives > 0, weight, 1.0)
@@ -30,7 +31,7 @@ def weighted(targets: Tensor, weights: Tensor | None = None) -> Loss:
 def pos_weight(
     targets: Tensor, power: NonNegativeFloat = 0.5, weights: Tensor | None = None
 ) -> Loss:
-    """Only a positive's term is scaled: by (its label's negatives / positives) ** power."""
+    """Scale only a positive's term, by (its label's negatives / positives) ** power."""
     odds = _total(1 - targets, weights).clamp(min=1) / _total(targets, weights).clamp(min=1)
     return partial(binary_cross_entropy_with_logits, pos_weight=odds**power, reduction="none")
 
@@ -41,7 +42,7 @@ def asymmetric(
     gamma_negative: NonNegativeFloat = 4.0,
     margin: Annotated[float, Interval(ge=0, lt=1)] = 0.05,
 ) -> Loss:
-    """Ridnik et al. (2021): easy negatives count less, and those under `margin` not at all."""
+    """Count easy negatives less, and those under `margin` not at all (Ridnik et al., 2021)."""
 
     def terms(logits: Tensor, gold: Tensor) -> Tensor:
         # Clamped, since a power under 1 has no gradient at 0, and the logarithm no value.

@@ -1,4 +1,4 @@
-"""A backbone and a head, computing in one precision."""
+"""A backbone and a head make up the network that trains."""
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,8 @@ from persuasion.models.heads.evidence import EvidenceHead
 
 
 class Network(nn.Module):
+    """A network turns a batch into logits. The backbone computes in `compute`, the head in fp32."""
+
     def __init__(
         self, backbone: Backbone, head: Head, pad: int, compute: torch.dtype = torch.float32
     ) -> None:
@@ -24,12 +26,12 @@ class Network(nn.Module):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def forward(self, batch: Batch) -> Tensor:
-        """Logits, [N, labels], in fp32."""
+        """Return the texts' logits, [N, labels], in fp32."""
         return self.with_tokens(batch)[0]
 
     def with_tokens(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        """Those, and from an evidence head the tokens' logits, [R × L, labels]."""
-        vectors, states = self.encoded(batch)
+        """Return the texts' logits and, for an evidence head, the tokens', [R × L, labels]."""
+        vectors, states = self.encoded(batch)  # [N, D], [R, L, D]
         if isinstance(self.head, EvidenceHead):
             return self.head.with_tokens(vectors.float(), states.float(), batch)
         return self.head(vectors.float()), None

@@ -1,4 +1,4 @@
-"""Loading a transformer: whole for an encoder, with LoRA and perhaps in 4 bits for a decoder."""
+"""An encoder is loaded whole, and a decoder with LoRA and perhaps in 4 bits."""
 
 import copy
 import importlib.util
@@ -19,8 +19,8 @@ _bases: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
 
 def load_config(source: Pretrained, trust_remote_code: bool = False) -> Any:
-    read = _read_config_once if source.revision else _read_config  # a folder may be edited
-    return copy.deepcopy(read(source, trust_remote_code))
+    read_config = _read_config_once if source.revision else _read_config  # a folder may be edited
+    return copy.deepcopy(read_config(source, trust_remote_code))
 
 
 def _read_config(source: Pretrained, trust_remote_code: bool) -> Any:
@@ -36,14 +36,14 @@ _read_config_once = lru_cache(maxsize=16)(_read_config)
 
 
 def cut_config(source: Pretrained, model: ModelConfig) -> Any:
-    """The config, without the layers above `model.layers`."""
+    """Return the config without the layers above `model.layers`."""
     config = load_config(source, model.trust_remote_code)
     depth = getattr(config, "num_hidden_layers", 0)
-    for key, most in (("layers", depth), ("freeze", model.layers or depth)):
-        if (getattr(model, key) or 0) > most:
+    for key, limit in (("layers", depth), ("freeze", model.layers or depth)):
+        if (getattr(model, key) or 0) > limit:
             raise UserError(
-                f"model.{key}={getattr(model, key)}: {model.name} has {most} layers"
-                f"{' under model.layers' if most < depth else ''}. Use {most} at most."
+                f"model.{key}={getattr(model, key)}: {model.name} has {limit} layers"
+                f"{' under model.layers' if limit < depth else ''}. Use {limit} at most."
             )
     if model.layers:
         config.num_hidden_layers = model.layers
@@ -62,6 +62,7 @@ def is_decoder(config: Any) -> bool:
 
 
 def first_position(config: Any) -> int:
+    """Return the position id of a text's first token."""
     return config.pad_token_id + 1 if config.model_type in POSITIONS_AFTER_PADDING else 0
 
 
@@ -70,7 +71,7 @@ def can_quantize() -> bool:
 
 
 def in_4_bits(model: ModelConfig) -> bool:
-    """Of a decoder."""
+    """Return whether the model loads in 4 bits, if it is a decoder."""
     return model.quantize and can_quantize()
 
 
@@ -109,14 +110,16 @@ def load_transformer(
 def shared_base(
     source: Pretrained, model: ModelConfig, device: torch.device, compute: torch.dtype
 ) -> Any:
-    """A decoder with layers of its own, over the weights of any that is already loaded."""
+    """Return a decoder with layers of its own, over the weights of any that is already loaded."""
     key = (source.fingerprint, model.layers, in_4_bits(model), device, compute)
     if (base := _bases.get(key)) is None:
         base = _bases[key] = load_transformer(source, model, device, compute)
     scales = (getattr(layer, "quant_state", None) for layer in base.modules())
-    own = copy.deepcopy(base, {id(one): one for one in (*base.parameters(), *scales)})
-    own.keeps_alive = [base]  # in a list, so that it is no submodule
-    return own
+    transformer = copy.deepcopy(
+        base, {id(tensor): tensor for tensor in (*base.parameters(), *scales)}
+    )
+    transformer.keeps_alive = [base]  # in a list, so that it is no submodule
+    return transformer
 
 
 def with_lora(transformer: Any, lora: LoraConfig) -> Any:

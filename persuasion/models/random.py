@@ -1,4 +1,4 @@
-"""Random models of the real architectures, with a vocabulary from the demo corpus."""
+"""Random models have the real architectures, and a vocabulary from the demo corpus."""
 
 import re
 from collections import Counter
@@ -19,7 +19,10 @@ TINY = {
 
 
 def make_random_model(family: str, folder: Path, shape: Mapping[str, float] = TINY) -> None:
-    """Only `bert` is uncased. `llama` has no pad token and adds no special ones."""
+    """Save a model of this family, with its tokenizer, in the folder.
+
+    Only `bert` is uncased. `llama` has no pad token and adds no special ones.
+    """
     import torch
     import transformers
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors

@@ -1,4 +1,4 @@
-"""Linear layers that no longer train, and so can keep their weights rounded: to bf16, or to 8 bits.
+"""Linear layers that no longer train can keep their weights rounded: to bf16, or to 8 bits.
 
 The usual dynamic scheme for 8 bits has one scale for a whole batch, which a few large features set.
 It loses the small ones, and lets a text's score depend on its neighbours. Here each token has a
@@ -22,7 +22,7 @@ AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float, "none", [], "")  # unscale
 
 
 class Bf16Product:
-    """Gives what autocast gives, which would round the weights again for every batch."""
+    """A bf16 product gives what autocast gives, which rounds the weights for every batch."""
 
     def __init__(self, layer: nn.Linear) -> None:
         self.layer = layer
@@ -43,7 +43,7 @@ def keep_in_bf16(module: nn.Module, goes_on_training: bool) -> None:
 
 
 class InputRange(NamedTuple):
-    """Of each feature of a layer's input."""
+    """Each feature of a layer's input has this mean and reach on the sample texts."""
 
     mean: np.ndarray
     reach: np.ndarray  # the greatest distance from the mean
@@ -54,33 +54,38 @@ class InputRange(NamedTuple):
 
 
 def rounded(weight: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Its integers, and the scale of each line along that axis."""
+    """Return the weight as 8-bit integers, and the scale of each line along that axis."""
     scales = np.maximum(np.abs(weight).max(axis=axis, keepdims=True), 1e-12) / levels
     return np.rint(weight / scales).astype(np.int8), scales
 
 
 class Int8Product:
-    def __init__(self, layer: nn.Linear, seen: InputRange) -> None:
-        small, scales = rounded(layer.weight.numpy() * seen.spread, 1, WEIGHT_LEVELS)
-        self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(small), None)
+    """An int8 product stands in for a linear layer, with its weights and inputs in 8 bits."""
+
+    def __init__(self, layer: nn.Linear, input_range: InputRange) -> None:
+        integers, scales = rounded(layer.weight.numpy() * input_range.spread, 1, WEIGHT_LEVELS)
+        self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(integers), None)
         self.scales = torch.from_numpy(scales[:, 0])
         self.zeros = torch.zeros(len(scales), dtype=torch.long)
-        self.evening = torch.from_numpy(1 / seen.spread)
-        self.centring = torch.from_numpy(-seen.mean / seen.spread)
-        self.offset = layer(torch.from_numpy(seen.mean))
+        self.evening = torch.from_numpy(1 / input_range.spread)
+        self.centring = torch.from_numpy(-input_range.mean / input_range.spread)
+        self.offset = layer(torch.from_numpy(input_range.mean))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         even = torch.addcmul(self.centring, inputs, self.evening)
         step = even.abs().amax(-1, keepdim=True).clamp_(min=1e-12) / LEVELS
-        small = even.div_(step).add_(ZERO + 0.5).to(torch.uint8)  # the cast rounds down
+        integers = even.div_(step).add_(ZERO + 0.5).to(torch.uint8)  # the cast rounds down
         weight = self.weight, self.scales, self.zeros
-        product = torch.ops.onednn.qlinear_pointwise(small, 1.0, ZERO, *weight, None, *AS_FLOATS)
+        product = torch.ops.onednn.qlinear_pointwise(integers, 1.0, ZERO, *weight, None, *AS_FLOATS)
         return torch.addcmul(self.offset, product, step, out=product)
 
 
 @torch.no_grad()
 def compute_in_8_bits(frozen: nn.Module, run_samples: Callable[[], object]) -> None:
-    """The layers keep their own weights too, which are those that a model saves."""
+    """Make the linear layers compute in 8 bits, by the ranges of their inputs on the samples.
+
+    The layers keep their own weights too, which are those that a model saves.
+    """
     ranges: dict[nn.Linear, InputRange] = {}
 
     def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
@@ -92,5 +97,5 @@ def compute_in_8_bits(frozen: nn.Module, run_samples: Callable[[], object]) -> N
             if isinstance(module, nn.Linear):
                 hooks.enter_context(module.register_forward_pre_hook(note))
         run_samples()
-    for layer, seen in ranges.items():
-        layer.forward = Int8Product(layer, seen)  # type: ignore[method-assign, assignment]
+    for layer, input_range in ranges.items():
+        layer.forward = Int8Product(layer, input_range)  # type: ignore[method-assign, assignment]

@@ -1,4 +1,8 @@
-"""Three ways to do less work for the same result. `fast=false` turns them off."""
+"""Three fast paths do less work for the same result. `fast=false` turns them off.
+
+Short texts share a row, the last layer skips the tokens that nothing reads, and only the embeddings
+of the training texts' tokens have gradients.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +15,7 @@ from torch.nn import functional
 from persuasion.models.batch import Batch
 from persuasion.models.tokenizing import Tokens
 
-# Architectures for which tests/test_fast_path.py shows that packed and separate rows agree.
+# Architectures for which tests/training/test_fast_path.py shows that packing changes nothing.
 PACKABLE = {"bert", "roberta", "xlm-roberta", "llama"}
 HIDDEN = -1e9  # not the type's lowest number, which autocast would round to -inf
 BERT_LIKE = {"bert", "roberta", "xlm-roberta"}
@@ -20,6 +24,7 @@ BERT_LIKE = {"bert", "roberta", "xlm-roberta"}
 def packed_inputs(
     batch: Batch, first_position: int, causal: bool, dtype: torch.dtype
 ) -> dict[str, Tensor]:
+    """Return the attention mask and the positions that keep the texts of a row apart."""
     visible = batch.owner[:, None, :, None] == batch.owner[:, None, None, :]  # [R, 1, L, L]
     if causal:
         visible = visible.tril()
@@ -30,7 +35,10 @@ def packed_inputs(
 
 @contextmanager
 def only_at(transformer: Any, places: Tensor) -> Iterator[None]:
-    """Inside this block, a BERT-like model returns [N, 1, D]: its states at those flat places."""
+    """Make a BERT-like model return only its states at those flat places, [N, 1, D], in this block.
+
+    The hook is on the shared module, so this is unsafe under threads.
+    """
 
     def narrow(_: nn.Module, states: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         return tuple(state.flatten(0, 1)[places, None] for state in states)
@@ -40,7 +48,7 @@ def only_at(transformer: Any, places: Tensor) -> Iterator[None]:
 
 
 class ActiveRows(nn.Module):
-    """An embedding table of which a few rows train, while all others shrink by one factor.
+    """In this embedding table a few rows train, while all others shrink by one factor.
 
     AdamW only decays a row that never has a gradient. `shrink` is a parameter that never has
     one either, so the optimiser does to it just what it would have done to each of those rows.
@@ -73,7 +81,7 @@ class ActiveRows(nn.Module):
 
 @contextmanager
 def active_rows(transformer: Any, texts: Sequence[Tokens]) -> Iterator[None]:
-    """Train inside this block. Afterwards the model has its whole table again."""
+    """Train only these texts' embeddings in this block, and then give back the whole table."""
     embedding = transformer.get_input_embeddings()
     used = {token for text in texts for token in text} - {embedding.padding_idx}
     active = ActiveRows(embedding, torch.tensor(sorted(used), device=embedding.weight.device))

@@ -1,4 +1,4 @@
-"""Texts to tokens, cut at the model's length limit, by any library. It needs no torch."""
+"""The tokenizers of torch models and of ONNX exports share one base class, which needs no torch."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,8 @@ MULTILINGUAL_VOCABULARY = 100_000  # tokens. That of one language has about half
 
 
 class Tokenizing(ABC):
+    """A tokenizer turns texts into tokens, cut at `max_length`. A subclass calls its library."""
+
     def __init__(self, max_length: int, pad: int) -> None:
         self.max_length, self.pad = max_length, pad
         # The cells of a sweep ask for the same few splits again and again.
@@ -32,7 +34,7 @@ class Tokenizing(ABC):
         return len(self._encode([text], self.max_length + 1)[0]) <= self.max_length
 
     def offsets(self, texts: Sequence[str]) -> list[Offsets]:
-        """Of each token in its text. Those that the tokenizer adds are empty."""
+        """Return each token's offsets in its text. Those that the tokenizer adds are empty."""
         rows = self._rows(texts, self.max_length, offsets=True)
         return [np.array(row or [(0, 0)], np.int64) for row in rows]
 
@@ -41,15 +43,15 @@ class Tokenizing(ABC):
         return [row or [self.pad] for row in rows]  # some give no token for an empty text
 
     def _rows(self, texts: Sequence[str], max_length: int, offsets: bool) -> Iterator[Any]:
-        """The library tokenises all of a text before it cuts, so it first gets only the start."""
-        most = LONGEST_TOKEN * max_length
+        """Tokenise only a long text's start if that is enough: the library reads all it gets."""
+        characters = LONGEST_TOKEN * max_length
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             chunk = texts[start : start + TEXTS_AT_ONCE]
-            rows = self._cut([text[:most] for text in chunk], max_length, offsets)
+            rows = self._cut([text[:characters] for text in chunk], max_length, offsets)
             for text, row in zip(chunk, rows, strict=True):
-                enough = len(text) <= most or len(row) == max_length
+                enough = len(text) <= characters or len(row) == max_length
                 yield row if enough else self._cut([text], max_length, offsets)[0]
 
     @abstractmethod
     def _cut(self, texts: list[str], max_length: int, offsets: bool) -> list[Any]:
-        """Each text's tokens, or their offsets."""
+        """Return each text's tokens, or their offsets."""

@@ -1,4 +1,4 @@
-"""A frozen image encoder, and how its vector joins the text's."""
+"""A frozen image encoder gives each picture a vector, which joins the text's."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -21,7 +21,10 @@ IMAGES_AT_ONCE = 8
 
 
 class Siglip:
-    """The image half of SigLIP (Zhai et al., 2023). `scale` is its vector's beside the text's."""
+    """The image half of SigLIP (Zhai et al., 2023) turns pictures into vectors.
+
+    `scale` is the size of its vector's features beside the text's.
+    """
 
     def __init__(
         self, model: str, revision: str | None = None, scale: Annotated[float, Gt(0)] = 0.3
@@ -41,17 +44,17 @@ class Siglip:
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence["Picture"], device: torch.device) -> list[Tensor]:
-        """One vector for each, [1, D], on the host."""
+        """Return one vector for each picture, [1, D], on the host."""
         from PIL.Image import Resampling
 
-        size, found = (self.config.image_size,) * 2, list[Tensor]()
+        size, vectors = (self.config.image_size,) * 2, list[Tensor]()
         for start in range(0, len(pictures), IMAGES_AT_ONCE):
-            own = pictures[start : start + IMAGES_AT_ONCE]
-            resized = (one.open().resize(size, Resampling.BICUBIC) for one in own)
+            chunk = pictures[start : start + IMAGES_AT_ONCE]
+            resized = (picture.open().resize(size, Resampling.BICUBIC) for picture in chunk)
             pixels = np.stack(list(map(np.asarray, resized)))
             inputs = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 127.5 - 1
-            found += _encoder(self.source, device)(inputs).pooler_output.cpu().split(1)
-        return found
+            vectors += _encoder(self.source, device)(inputs).pooler_output.cpu().split(1)
+        return vectors
 
 
 @lru_cache(maxsize=1)
@@ -61,16 +64,16 @@ def _encoder(source: Pretrained, device: torch.device) -> Any:
     return load_weights(SiglipVisionModel, source).to(device).eval()
 
 
-class Pictured(list[int]):
-    """A text's tokens, which carry its picture's vector through batching."""
+class TokensWithPicture(list[int]):
+    """A text's tokens carry its picture's vector through batching."""
 
     def __init__(self, tokens: Sequence[int], vector: Tensor) -> None:
         super().__init__(tokens)
         self.vector = vector
 
 
-class Joining(nn.Module):
-    """Appends the picture's vector, with each feature standardised as on the training pictures."""
+class PictureJoiner(nn.Module):
+    """A joiner appends the picture's vector, standardised as on the training pictures."""
 
     centre: Tensor
     factor: Tensor
@@ -85,5 +88,7 @@ class Joining(nn.Module):
         self.factor.copy_(scale / vectors.std(dim=0, correction=0).clamp(min=1e-3))
 
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        pictures = torch.cat([text.vector for text in batch.texts if isinstance(text, Pictured)])
+        pictures = torch.cat(
+            [text.vector for text in batch.texts if isinstance(text, TokensWithPicture)]
+        )
         return torch.cat([vectors, (pictures.to(vectors.device) - self.centre) * self.factor], 1)

@@ -1,1 +1,1 @@
-"""Ways to get from texts to scores, behind one interface: `base.System`."""
+"""The systems are the ways to get from texts to scores, behind one interface: `base.System`."""

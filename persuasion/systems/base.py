@@ -1,4 +1,4 @@
-"""What every system offers: fit, score, save and load."""
+"""Every system can fit, score, save and load."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ Epoch = dict[str, float]  # one epoch: "epoch", and figures such as "loss" and "
 
 @dataclass(frozen=True)
 class Session:
-    """What a run lends to a system while it trains."""
+    """A session holds what a run lends to a system while it trains."""
 
     checkpoint: Path | None = None  # one file that outlives an interruption
     record: Callable[[Epoch], None] = lambda record: None
@@ -41,7 +41,7 @@ class Session:
 
 
 class DiskUse(NamedTuple):
-    """In bytes."""
+    """A training takes this many bytes of the disk."""
 
     download: int
     model: int
@@ -50,14 +50,54 @@ class DiskUse(NamedTuple):
 
     @property
     def at_most(self) -> int:
-        """What one training may need, while its checkpoint is replaced by a copy."""
+        """One training may need this much, while its checkpoint is replaced by a copy."""
         return self.download + self.model + self.shared + 2 * self.checkpoint
 
 
 class System(Predictor):
-    """Turns styled examples into one probability per label. Thresholds and metrics are not its job.
+    """A system is a whole method of learning and scoring, as TF-IDF and fine-tuning are.
 
-    The constructor takes the options of the system's YAML as keywords, and loads nothing.
+    It turns styled texts into one probability per label. Thresholds and metrics are not its job.
+    Subclass it with `fit`, `score`, `save` and `load`, and name the subclass as `_target_` in a
+    YAML file of the group `system`. A subclass's constructor takes that file's other keys as
+    keywords, and loads nothing.
+
+    Args:
+        settings: The run's settings.
+        taxonomy: The labels and their hierarchy.
+
+    Attributes:
+        settings: The run's settings.
+        taxonomy: The labels, whose order is that of the scores' columns.
+        weighs: Set it to True if `fit` uses `session.weights` and `session.offsets`, so that the
+            system can train on a mixture.
+
+    Raises:
+        UserError: If the subclass defines neither `score` nor `score_examples`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import persuasion
+        >>> class Priors(persuasion.System):
+        ...     def fit(self, train, validation, session):
+        ...         self.shares = self.taxonomy.encode(train.gold).mean(axis=0)
+        ...         return {"texts": len(train)}
+        ...
+        ...     def score(self, texts):
+        ...         return np.tile(self.shares, (len(texts), 1))
+        ...
+        ...     def save(self, folder):
+        ...         np.savetxt(folder / "shares.txt", self.shares)
+        ...
+        ...     def load(self, folder):
+        ...         self.shares = np.loadtxt(folder / "shares.txt")
+        >>> settings = persuasion.compose("data=demo")
+        >>> corpus = persuasion.load_corpus(settings.data)
+        >>> system = Priors(settings, corpus.taxonomy)
+        >>> system.fit(corpus.train, corpus.validation, session=None)  # a run passes its own
+        {'texts': ...}
+        >>> system.score(["Everyone is switching.", "It is raining."]).shape
+        (2, 28)
     """
 
     distributed: ClassVar[bool] = False  # whether `fit` can be called on several ranks together
@@ -80,82 +120,119 @@ class System(Predictor):
 
     @property
     def wanted_precision(self) -> str:
-        """The setting `precision`, with what `auto` means here in place of that word."""
-        asked = self.settings.precision
-        return (asked == "auto" and self.auto_precision) or hardware.real_precision(asked)
+        """The settings ask for this precision, with `auto` replaced by what it means here."""
+        precision = self.settings.precision
+        return (precision == "auto" and self.auto_precision) or hardware.real_precision(precision)
 
     def identity(self) -> dict[str, Any]:
-        """What changes the trained weights, beside the system's options, the seed and the data.
+        """Return what changes the trained weights, beside the options, the seed and the data.
 
         This is also the place to check that pretrained models can be had.
         """
         return {}
 
     def pretrained_models(self) -> list[Pretrained]:
-        """What it loads from the hub, to be fetched before jobs go to nodes without internet."""
+        """Return what it loads from the hub, to fetch before jobs go to nodes without internet."""
         return []
 
     def check_machine(self) -> None:
         """Raise if it cannot be trained here. Nothing large is downloaded yet."""
-        return None
 
     def requests_for(self, train: Split, texts: Sequence[str]) -> str | None:
-        """For a dry run: what scoring these texts would send to a server."""
+        """Say for a dry run what scoring these texts would send to a server."""
         return None
 
     def disk_use(self) -> DiskUse | None:
-        """None if it is unknown."""
+        """Return what a training takes of the disk, or None if that is unknown."""
         return None
 
     def axes(self) -> dict[str, str]:
-        """The choices that tell this run from its neighbours, for its name and for tables."""
+        """Return the choices that tell this run from its neighbours, for its name and tables."""
         return {}
 
     def describe(self, train: Split) -> str:
-        """One line on the training to come."""
+        """Describe the training to come, in one line."""
         return self.settings.system["name"]
 
     def inputs(self, examples: Split) -> Sequence[Any]:
-        """The examples as it takes them. Those that are equal here train and score alike."""
+        """Return the examples as it takes them. Those that are equal here train and score alike."""
         if type(self).score_examples is System.score_examples:
             return examples.texts
-        return [[one.id, one.text, None, examples.language] for one in examples]
+        return [[example.id, example.text, None, examples.language] for example in examples]
 
     @abstractmethod
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
-        """Train, and return facts about the training for result.json."""
+        """Train on the examples.
+
+        Args:
+            train: The training split, with the style applied. It has `ids`, `texts`, `gold` and
+                `language`, and yields each `Example`.
+            validation: The validation split, for choices such as the best epoch.
+            session: What the run lends. `session.record(figures)` reports an epoch, and
+                `session.checkpoint` is the path of a file that outlives an interruption. For a
+                system that sets `weighs = True`, `session.weights` and `session.offsets` have a
+                mixture's weights for the terms of the loss and its offsets for the logits.
+
+        Returns:
+            Facts about the training, as JSON values. The run's result has them under `training`.
+        """
 
     def score(self, texts: Sequence[str]) -> Probabilities | Output:
-        """[texts, labels], in the taxonomy's order; with `learns_spans`, an `Output` with words."""
+        """Return each text's probability for each label.
+
+        Args:
+            texts: The texts, with the style applied.
+
+        Returns:
+            An array `[texts, labels]` from 0 to 1, in the order of `taxonomy.labels`. A system that
+            `learns_spans` returns `Output(scores, words)`, with a `WordScores` for each text.
+        """
         return self.infer(Split.of(numbered(texts))).scores
 
     def score_examples(self, examples: Split) -> Probabilities | Output:
-        """As `score`, for a system that needs more than the texts. The labels are withheld."""
+        """Score whole examples. Define it in place of `score` if the texts are not enough.
+
+        Args:
+            examples: A split, as in `fit`, whose labels are withheld.
+
+        Returns:
+            What `score` returns.
+        """
         return self.score(examples.texts)
 
     def infer(self, examples: Split, words: bool = False) -> Output:
-        return checked(self, examples, self.score_examples(examples.without_labels()), words)
+        """Score the examples without their labels, and refuse scores of the wrong form."""
+        return checked_output(self, examples, self.score_examples(examples.without_labels()), words)
 
     @property
     def learns_spans(self) -> bool:
-        """Whether `fit` uses the examples' spans, and `score` gives each word's scores."""
+        """A system sets this if `fit` uses the examples' spans, and `score` scores words."""
         return False
 
     @abstractmethod
     def save(self, folder: Path) -> None:
-        """Write what `load` needs into an empty folder, with no pickle."""
+        """Write what `load` needs, with no pickle.
+
+        Args:
+            folder: An empty folder, which becomes part of the saved model.
+        """
 
     @abstractmethod
     def load(self, folder: Path) -> None:
-        """Become the system that `save` wrote there."""
+        """Become the trained system that `save` wrote. It is called in place of `fit`.
+
+        Args:
+            folder: The folder with the files that `save` wrote.
+        """
 
     def share_with(self, other: "System") -> bool:
         """Take over what the other, an earlier member of its ensemble, holds or computes too."""
         return False
 
 
-def checked(system: System, examples: Split, given: Any, words: bool) -> Output:
-    output = given if isinstance(given, Output) else Output(given)
+def checked_output(system: System, examples: Split, answer: Any, words: bool) -> Output:
+    """Return a system's answer as an `Output`, or raise if it has the wrong form."""
+    output = answer if isinstance(answer, Output) else Output(answer)
     scores, name = np.asarray(output.scores), type(system).__name__
     if scores.shape != (shape := (len(examples), len(system.taxonomy))):
         raise UserError(
@@ -171,16 +248,15 @@ def checked(system: System, examples: Split, given: Any, words: bool) -> Output:
         raise UserError(
             f"{name} learns spans, so it must give Output(scores, words), with each text's words."
         )
-    each = zip(output.words or (), examples.texts, strict=True)
-    return Output(scores, [_checked_words(name, one, text, shape[1]) for one, text in each])
+    pairs = zip(output.words or (), examples.texts, strict=True)
+    return Output(scores, [_checked_words(name, *pair, labels=shape[1]) for pair in pairs])
 
 
 def _checked_words(name: str, words: WordScores, text: str, labels: int) -> WordScores:
     offsets, scores = np.asarray(words.offsets, np.int64), np.asarray(words.scores, np.float32)
     ends = offsets.ravel()
-    in_order = (np.diff(ends, prepend=0, append=len(text)) >= 0).all() and (
-        ends[::2] < ends[1::2]
-    ).all()
+    gaps = np.diff(ends, prepend=0, append=len(text))
+    in_order = (gaps >= 0).all() and (ends[::2] < ends[1::2]).all()
     if 2 * scores.size != labels * ends.size or not in_order:
         raise UserError(
             f"{name} must give offsets [words, 2] that lie in the text, in order and apart, and "

@@ -1,4 +1,4 @@
-"""The baseline that ignores the text."""
+"""The constant baseline ignores the text."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,21 +16,21 @@ from persuasion.systems.base import Session, System
 
 
 class Constant(System):
-    """Always gives the label set with the best score on the training split."""
+    """The constant system always gives the label set with the best score on the training split."""
 
     refits = weighs = True
-    chosen: Probabilities
+    label_set: Probabilities
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         gold, objective = for_choosing(train, self.taxonomy), objective_of(self.settings.metric)
-        self.chosen = best_constant(objective, self.taxonomy, gold)[0].astype(np.float32)
+        self.label_set = best_constant(objective, self.taxonomy, gold)[0].astype(np.float32)
         return {}
 
     def score(self, texts: Sequence[str]) -> Probabilities:
-        return np.tile(self.chosen, (len(texts), 1))
+        return np.tile(self.label_set, (len(texts), 1))
 
     def save(self, folder: Path) -> None:
-        save_file({"chosen": self.chosen}, folder / "constant.safetensors")
+        save_file({"chosen": self.label_set}, folder / "constant.safetensors")
 
     def load(self, folder: Path) -> None:
-        self.chosen = load_file(folder / "constant.safetensors")["chosen"]
+        self.label_set = load_file(folder / "constant.safetensors")["chosen"]

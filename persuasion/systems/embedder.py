@@ -1,9 +1,9 @@
-"""A pretrained sentence encoder, which is never trained, and whose outputs are cached by text."""
+"""A pretrained sentence encoder, which is never trained, turns texts into vectors."""
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
-import numpy as np
 import torch
 
 from persuasion.base.cache import TextCache
@@ -12,28 +12,28 @@ from persuasion.config.settings import ModelConfig
 from persuasion.execution.distributed import own_device
 from persuasion.hub import Pretrained
 from persuasion.models.backbone import Backbone
-from persuasion.models.batch import Batch
+from persuasion.models.batch import Batch, Rows
 from persuasion.models.pretrained import load_transformer
-from persuasion.models.tokenizer import Tokenizer, load_tokenizer
-from persuasion.training.batching import micro_batches
+from persuasion.models.pretrained_tokenizer import PretrainedTokenizer, load_tokenizer
+from persuasion.training.forward_pass import map_micro_batches
 from persuasion.training.memory import TokenBudget
 
 SENTENCE_TOKENS = 128  # where sentence-transformers cuts for these models
 
 
 class Embedder:
-    """The mean of a sentence encoder's token states."""
+    """An embedder gives the mean of a sentence encoder's token states, and caches it by text."""
 
     def __init__(self, source: Pretrained, remember: bool) -> None:
         self.source = source
         self.cache = TextCache("embeddings", [source.fingerprint, SENTENCE_TOKENS], remember)
 
     def __call__(self, texts: Sequence[str]) -> torch.Tensor:
-        with progress("embedding", None, "text") as self._progress:
-            return torch.tensor(self.cache.fetch(texts, self._embed))
+        with progress("embedding", None, "text") as bar:
+            return torch.tensor(self.cache.fetch(texts, lambda missing: self._embed(missing, bar)))
 
     @property
-    def tokenizer(self) -> Tokenizer:
+    def tokenizer(self) -> PretrainedTokenizer:
         return load_tokenizer(self.source, SENTENCE_TOKENS, False)
 
     @cached_property
@@ -46,18 +46,13 @@ class Embedder:
     def _budget(self) -> TokenBudget:
         return TokenBudget(None, own_device())
 
-    @torch.no_grad()
-    def _embed(self, texts: list[str]) -> list[list[float]]:
+    def _embed(self, texts: list[str], bar: Any) -> list[list[float]]:
         tokenizer, backbone = self.tokenizer, self._backbone
         tokens = tokenizer(texts)
-        vectors = np.zeros((len(texts), backbone.width), dtype=np.float32)
-        lengths = [len(row) for row in tokens]
 
-        def embed(budget: int) -> None:
-            for rows in micro_batches(range(len(texts)), lengths, budget, backbone.packs):
-                batch = Batch.of(rows, tokens, tokenizer.pad, own_device())
-                vectors[batch.examples.cpu().numpy()] = backbone(batch).cpu().numpy()
+        def embed(rows: Rows) -> list[list[float]]:
+            return backbone(Batch.of(rows, tokens, tokenizer.pad, own_device())).tolist()
 
-        self._budget.attempt(embed)
-        self._progress.update(len(texts))
-        return vectors.tolist()
+        vectors = map_micro_batches(embed, tokens, self._budget, backbone.packs)
+        bar.update(len(texts))
+        return vectors

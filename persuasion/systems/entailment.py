@@ -1,4 +1,4 @@
-"""An NLI model, which judges whether texts entail hypotheses."""
+"""An NLI model judges whether texts entail hypotheses."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -8,17 +8,20 @@ import torch
 
 from persuasion import hub
 from persuasion.execution.distributed import own_device
-from persuasion.execution.turns import pause
+from persuasion.models.batch import Rows
 from persuasion.models.pretrained import DTYPES
 from persuasion.models.rounding import keep_in_bf16
-from persuasion.training.batching import micro_batches
+from persuasion.training.forward_pass import map_micro_batches
 from persuasion.training.memory import TokenBudget
 
 PAIR_TOKENS = 384
 
 
-class Judge:
-    """`outputs` are the indexes of the model's logits for entailment and for its opposite."""
+class EntailmentModel:
+    """An entailment model scores pairs of a text and a hypothesis.
+
+    `outputs` are the indexes of the model's logits for entailment and for its opposite.
+    """
 
     def __init__(
         self, source: hub.Pretrained, outputs: Sequence[int], precision: str, tokens: int | None
@@ -33,24 +36,18 @@ class Judge:
         if self.in_bf16:
             keep_in_bf16(model, goes_on_training=False)
 
-    @torch.no_grad()
     def __call__(self, texts: Sequence[str], hypotheses: Sequence[str]) -> list[list[float]]:
         """Return for each text the probability that it entails each hypothesis."""
-        firsts, seconds = map(list, zip(*product(texts, hypotheses), strict=True))
+        premises, claims = map(list, zip(*product(texts, hypotheses), strict=True))
         options = {"truncation": True, "max_length": PAIR_TOKENS, "split_special_tokens": True}
-        pairs = self.tokenizer(firsts, seconds, **options)
-        lengths = [len(tokens) for tokens in pairs["input_ids"]]
-        entailed, device = np.zeros(len(lengths), np.float32), self.model.device
+        pairs, device = self.tokenizer(premises, claims, **options), self.model.device
 
-        def judge(tokens: int) -> None:
-            for rows in micro_batches(range(len(lengths)), lengths, tokens, pack=False):
-                pause()
-                chosen = [pair for (pair,) in rows]
-                inputs = {name: [column[pair] for pair in chosen] for name, column in pairs.items()}
-                padded = self.tokenizer.pad(inputs, return_tensors="pt").to(device)
-                with torch.autocast(device.type, torch.bfloat16, self.in_bf16):
-                    logits = self.model(**padded).logits[:, self.outputs]
-                entailed[chosen] = logits.float().softmax(dim=1)[:, 0].cpu().numpy()
+        def judge(rows: Rows) -> list[float]:
+            inputs = {name: [column[pair] for (pair,) in rows] for name, column in pairs.items()}
+            padded = self.tokenizer.pad(inputs, return_tensors="pt").to(device)
+            with torch.autocast(device.type, torch.bfloat16, self.in_bf16):
+                logits = self.model(**padded).logits[:, self.outputs]  # [pairs, 2]
+            return logits.float().softmax(dim=1)[:, 0].tolist()
 
-        self.budget.attempt(judge)
-        return entailed.reshape(len(texts), -1).tolist()
+        probabilities = map_micro_batches(judge, pairs["input_ids"], self.budget, pack=False)
+        return np.reshape(probabilities, (len(texts), -1)).tolist()

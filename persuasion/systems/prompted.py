@@ -1,4 +1,4 @@
-"""A chat model that is asked for each text's labels. No reply is paid for twice."""
+"""A chat model is asked for each text's labels. No reply is paid for twice."""
 
 import os
 from collections.abc import Sequence
@@ -32,11 +32,16 @@ LONGEST_EXAMPLE = 1000  # characters
 
 
 class ChatLabeller(Chat):
+    """A chat labeller is a chat whose messages to the user speak of labelling."""
+
     job = "Labelling"
 
 
 class Prompted(System):
-    """A score is 0 or 1. A text without a readable reply is marked, and has the constant's."""
+    """The prompted system scores a label 1 if the chat model names it, and else 0.
+
+    A text without a readable reply is marked, and gets the constant baseline's labels.
+    """
 
     uses_metric, refits, weighs = False, True, True
     located = ("descriptions", "base_url", "concurrency", "timeout", "retries")
@@ -73,10 +78,8 @@ class Prompted(System):
     @cached_property
     def chat(self) -> ChatLabeller:
         chat = ChatLabeller(self.model or "", self.prompt, self.base_url, *self.limits)
-        chat.model, chat.schema = (
-            self.model or _only_model(chat),
-            prompting.schema(self.taxonomy.leaves),
-        )
+        chat.model = self.model or _only_model(chat)
+        chat.schema = prompting.schema(self.taxonomy.leaves)
         return chat
 
     def identity(self) -> dict[str, Any]:
@@ -88,13 +91,15 @@ class Prompted(System):
         return {"model": Path(self.chat.model).name}
 
     def describe(self, train: Split) -> str:
-        shown = f"the {counted(self.nearest, 'nearest example')}" if self.nearest else "no examples"
-        return f"{self.chat.model} at {self._host}, with {shown}"
+        nearest = f"the {counted(self.nearest, 'nearest example')}"
+        examples = nearest if self.nearest else "no examples"
+        return f"{self.chat.model} at {self._host}, with {examples}"
 
     def requests_for(self, train: Split, texts: Sequence[str]) -> str:
         self.fit(train, train, Session())
-        missing = [one for one in set(self._messages(texts)) if self._cache.get(one) is None]
-        tokens = sum(len(self.prompt) + len(one) for one in missing) // CHARACTERS_A_TOKEN
+        messages = set(self._messages(texts))
+        missing = [message for message in messages if self._cache.get(message) is None]
+        tokens = sum(len(self.prompt) + len(message) for message in missing) // CHARACTERS_A_TOKEN
         return (
             f"It would send {counted(len(missing), 'request')} to {self._host}, with about "
             f"{tokens:,} tokens in and {self.chat.tokens_out(len(missing))}."
@@ -104,43 +109,46 @@ class Prompted(System):
         constant = best_constant(HF1, self.taxonomy, for_choosing(train, self.taxonomy))[0]
         self.guess = self.taxonomy.decode(constant.reshape(1, -1))[0]
         # One that was judged for only some labels would teach that it lacks the others.
-        whole = (one for one in train if one.judged is None and one.text.strip() and self.nearest)
-        specific = self.taxonomy.most_specific
         self.examples = [
-            (one.text[:LONGEST_EXAMPLE], (*specific(one.labels or ()),)) for one in whole
+            (example.text[:LONGEST_EXAMPLE], (*self.taxonomy.most_specific(example.labels or ()),))
+            for example in train
+            if self.nearest and example.judged is None and example.text.strip()
         ]
         return {"examples": len(self.examples)}
 
     def score(self, texts: Sequence[str]) -> Output:
         messages = self._messages(texts)
-        replies = {one: self._cache.get(one) for one in messages}
-        replies |= {one: [] for one, text in zip(messages, texts, strict=True) if not text.strip()}
+        pairs = zip(messages, texts, strict=True)
+        replies = {message: self._cache.get(message) for message in messages}
+        replies |= {message: [] for message, text in pairs if not text.strip()}
         failures: dict[str, str] = {}
 
         def deliver(message: str, reply: Reply) -> None:
-            found = prompting.labels_in(reply.text, self.taxonomy) if reply.text else None
-            if found is None:
+            labels = prompting.labels_in(reply.text, self.taxonomy) if reply.text else None
+            if labels is None:
                 failures[message] = f"{NO_ANSWER} ({reply.failure or 'its reply cannot be read'})"
             else:
-                replies[message] = found
-                self._cache.put(message, found)
+                replies[message] = labels
+                self._cache.put(message, labels)
             bar.update()
 
-        if missing := [one for one, found in replies.items() if found is None]:
+        if missing := [message for message, labels in replies.items() if labels is None]:
             with progress("asking", len(missing), "text") as bar:
                 self.chat.ask(missing, deliver)
-        labels = [self.guess if one in failures else replies[one] for one in messages]
+        labels = [self.guess if message in failures else replies[message] for message in messages]
         scores = self.taxonomy.encode(labels).astype(np.float32)
         return Output(scores, unanswered=list(map(failures.get, messages)))
 
     def save(self, folder: Path) -> None:
-        stored: dict[str, Any] = {
+        stored = {
+            "format": PROMPTED_FORMAT,
             "model": self.chat.model,
             "prompt": self.prompt,
             "guess": self.guess,
+            "server": self.chat.identity().get("server"),
+            "examples": self.examples,
         }
-        stored["server"] = self.chat.identity().get("server")
-        write_json(folder / FILE, {"format": PROMPTED_FORMAT, **stored, "examples": self.examples})
+        write_json(folder / FILE, stored)
 
     def load(self, folder: Path) -> None:
         stored = read_versioned(folder / FILE, PROMPTED_FORMAT)
@@ -171,28 +179,31 @@ class Prompted(System):
         return vectorizer, vectorizer.fit_transform([text for text, _ in self.examples])
 
     def _messages(self, texts: Sequence[str]) -> list[str]:
-        def nearest(text: str) -> list[tuple[str, Labels]]:
-            """The nearest stands last."""
-            vectorizer, known = self._index
-            likeness = (known @ vectorizer.transform([text]).T).toarray().ravel()
-            return [
-                self.examples[at] for at in np.argsort(likeness, kind="stable")[-self.nearest :]
-            ]
+        return [prompting.message(text, self._nearest_examples(text)) for text in texts]
 
-        return [prompting.message(text, nearest(text) if self.examples else ()) for text in texts]
+    def _nearest_examples(self, text: str) -> list[tuple[str, Labels]]:
+        """Return the examples that are most like the text, the nearest last."""
+        if not self.examples:
+            return []
+        vectorizer, features = self._index
+        likeness = (features @ vectorizer.transform([text]).T).toarray().ravel()
+        return [self.examples[row] for row in np.argsort(likeness, kind="stable")[-self.nearest :]]
 
 
 def _only_model(chat: Chat) -> str:
-    """A reply is cached under its model's name, so it must be the true one."""
+    """Return the name of the server's one model.
+
+    A reply is cached under its model's name, so it must be the true one.
+    """
     key = os.environ.get("OPENAI_API_KEY") or "none"
     try:
         with chat.sdk.OpenAI(
             api_key=key, base_url=chat.base_url, timeout=20, max_retries=0
         ) as client:
-            names = [one.id for one in client.models.list()]
+            names = [model.id for model in client.models.list()]
     except (chat.sdk.APIError, ValueError, AttributeError, TypeError):
         names = []
     if len(names) != 1:
-        said = f"has the models {some(names)}" if names else "does not say which model it has"
-        raise UserError(f"The server at system.base_url {said}. Add system.model=NAME.")
+        problem = f"has the models {some(names)}" if names else "does not say which model it has"
+        raise UserError(f"The server at system.base_url {problem}. Add system.model=NAME.")
     return str(names[0])

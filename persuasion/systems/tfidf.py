@@ -1,4 +1,4 @@
-"""The baseline that counts character n-grams."""
+"""The TF-IDF baseline counts character n-grams."""
 
 import json
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from persuasion.systems.base import Session, System
 
 
 class Tfidf(System):
-    """One logistic regression per label, on the TF-IDF of character 2- to 5-grams."""
+    """The system fits a logistic regression per label, on TF-IDF of character 2- to 5-grams."""
 
     uses_metric, refits, weighs, learns_length = False, True, True, True
 
@@ -61,13 +61,13 @@ class Tfidf(System):
         shares = ratio((weights * targets).sum(axis=0), weights.sum(axis=0))
         self.bias = logit(shares).astype(np.float32)  # stays for a constant label
         for label in np.flatnonzero(np.isfinite(self.bias)):
-            fitted = LogisticRegression(
+            regression = LogisticRegression(
                 C=self.c, solver="liblinear", dual=True, max_iter=5000, random_state=0
             )
-            known = np.flatnonzero(weights[:, label])
-            own = features if len(known) == len(train) else features[known]
-            fitted.fit(own, targets[known, label], weights[known, label])
-            self.weight[:, label], self.bias[label] = fitted.coef_[0], fitted.intercept_[0]
+            rows = np.flatnonzero(weights[:, label])
+            inputs = features if len(rows) == len(train) else features[rows]
+            regression.fit(inputs, targets[rows, label], weights[rows, label])
+            self.weight[:, label], self.bias[label] = regression.coef_[0], regression.intercept_[0]
         return {"features": features.shape[1]}
 
     def score(self, texts: Sequence[str]) -> Probabilities:

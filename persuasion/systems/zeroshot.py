@@ -1,4 +1,4 @@
-"""Labels from their descriptions alone, by entailment (Yin et al., 2019) or by an embedder."""
+"""Labels are scored from descriptions alone, by entailment (Yin et al., 2019) or an embedder."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -20,13 +20,13 @@ from persuasion.data.taxonomy import Taxonomy
 from persuasion.execution import hardware
 from persuasion.execution.distributed import own_device
 from persuasion.models.pretrained import load_config
-from persuasion.models.tokenizer import load_tokenizer
+from persuasion.models.pretrained_tokenizer import load_tokenizer
 from persuasion.reading.taxonomies import describe_leaves
 from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
 from persuasion.systems.embedder import SENTENCE_TOKENS, Embedder
-from persuasion.systems.entailment import Judge
-from persuasion.training.memory import require_room, size_of, usual_tokens
+from persuasion.systems.entailment import EntailmentModel
+from persuasion.training.memory import default_token_budget, require_room, size_of
 
 FILE, ZERO_SHOT_FORMAT = "zeroshot.json", 1
 TOKENS_FOR_A_TEXT = 128  # of the token budget: a CPU caches after 8 texts, and a GPU after 64
@@ -35,7 +35,7 @@ MARGIN, STEEPNESS = 0.08, 25
 
 
 class ZeroShot(System):
-    """Only the leaves are asked for. A parent has the highest score of its children."""
+    """A zero-shot system scores the leaves by description, and a parent as its highest child."""
 
     uses_metric, refits, weighs, has_precisions = False, True, True, True
     located = ("model", "descriptions")
@@ -44,7 +44,7 @@ class ZeroShot(System):
         self, settings: Settings, taxonomy: Taxonomy, model: str, descriptions: str | None = None
     ) -> None:
         super().__init__(settings, taxonomy)
-        self.model, self.file = model, descriptions
+        self.model, self.descriptions_file = model, descriptions
 
     @cached_property
     def source(self) -> hub.Pretrained:
@@ -52,7 +52,7 @@ class ZeroShot(System):
 
     @cached_property
     def descriptions(self) -> dict[str, str]:
-        return describe_leaves(self.file, self.taxonomy)
+        return describe_leaves(self.descriptions_file, self.taxonomy)
 
     def identity(self) -> dict[str, Any]:
         described = {"model": self.source.fingerprint, "descriptions": digest(self.descriptions)}
@@ -60,8 +60,11 @@ class ZeroShot(System):
 
     @property
     def precision(self) -> str:
-        """An embedder is quick enough in fp32, and its vectors are cached for other systems too."""
-        return "bf16" if self._outputs and self.wanted_precision == "bf16" else "fp32"
+        """Only an NLI model may compute in bf16.
+
+        An embedder is quick enough in fp32, and its vectors are cached for other systems too.
+        """
+        return "bf16" if self._nli_outputs and self.wanted_precision == "bf16" else "fp32"
 
     @property
     def _rounding(self) -> dict[str, str]:
@@ -70,7 +73,7 @@ class ZeroShot(System):
     def check_machine(self) -> None:
         hardware.require_usable_gpu()
         model = ModelConfig(name=self.model)
-        require_room(model, size_of(self.source, model, "fp32").loaded, decoder=False)
+        require_room(model, size_of(self.source, model, "fp32").loaded, is_decoder=False)
 
     def axes(self) -> dict[str, str]:
         return {"model": Path(self.model).name}
@@ -79,9 +82,9 @@ class ZeroShot(System):
         return [self.source]
 
     def describe(self, train: Split) -> str:
-        named = sum(not one for one in self.descriptions.values())
-        bare = f"; {named} labels have only their names, so give system.descriptions" * bool(named)
-        return f"{self.model}, which learns nothing{bare}"
+        undescribed = sum(not text for text in self.descriptions.values())
+        hint = f"; {undescribed} labels have only their names, so give system.descriptions"
+        return f"{self.model}, which learns nothing{hint if undescribed else ''}"
 
     @property
     def multilingual(self) -> bool:
@@ -92,12 +95,12 @@ class ZeroShot(System):
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         hardware.require_working_kernels(own_device())
-        return {"by": "entailment" if self._outputs else "similarity"}
+        return {"by": "entailment" if self._nli_outputs else "similarity"}
 
     def score(self, texts: Sequence[str]) -> Probabilities:
         scores = np.zeros((len(texts), len(self.taxonomy)), np.float32)
-        found = self._entailed(texts) if self._outputs else self._near(texts)
-        scores[:, -len(self.taxonomy.leaves) :] = found
+        score_leaves = self._entailment_scores if self._nli_outputs else self._similarity_scores
+        scores[:, -len(self.taxonomy.leaves) :] = score_leaves(texts)
         return self.taxonomy.raised(scores)
 
     def save(self, folder: Path) -> None:
@@ -112,16 +115,16 @@ class ZeroShot(System):
         self.source = hub.locate_again(stored["models"]["model"], folder / FILE)
 
     @cached_property
-    def _outputs(self) -> tuple[int, int] | None:
-        """Those of an NLI model for entailment and its opposite."""
-        names = {name.lower(): at for name, at in load_config(self.source).label2id.items()}
-        yes = next((at for name, at in names.items() if name.startswith("entail")), None)
-        no = next((at for name, at in names.items() if name.startswith(("contra", "not"))), None)
+    def _nli_outputs(self) -> tuple[int, int] | None:
+        """An NLI model has its logits for entailment and for its opposite at these indexes."""
+        index_of = {name.lower(): row for name, row in load_config(self.source).label2id.items()}
+        yes = next((index_of[name] for name in index_of if name.startswith("entail")), None)
+        no = next((index_of[name] for name in index_of if name.startswith(("contra", "not"))), None)
         return None if yes is None or no is None else (yes, no)
 
     @cached_property
     def _embedder(self) -> Embedder:
-        if any("Classification" in one for one in load_config(self.source).architectures or ()):
+        if any("Classification" in name for name in load_config(self.source).architectures or ()):
             raise UserError(
                 f"{self.model} is a classifier with no label `entailment`. Set system.model to an "
                 "NLI model or a sentence embedder."
@@ -129,31 +132,32 @@ class ZeroShot(System):
         return Embedder(self.source, self.remember)
 
     @cached_property
-    def _labels_vectors(self) -> torch.Tensor:
-        named = [f"{label}: {text}" if text else label for label, text in self.descriptions.items()]
-        return torch.nn.functional.normalize(self._embedder(named))
+    def _label_vectors(self) -> torch.Tensor:
+        texts = [f"{label}: {text}" if text else label for label, text in self.descriptions.items()]
+        return torch.nn.functional.normalize(self._embedder(texts))
 
-    def _near(self, texts: Sequence[str]) -> Any:
-        cosines = torch.nn.functional.normalize(self._embedder(texts)) @ self._labels_vectors.T
-        usual = cosines.mean(dim=1, keepdim=True) if cosines.shape[1] > 1 else 0.15
-        return torch.sigmoid(STEEPNESS * (cosines - usual - MARGIN)).numpy()
+    def _similarity_scores(self, texts: Sequence[str]) -> Any:
+        cosines = torch.nn.functional.normalize(self._embedder(texts)) @ self._label_vectors.T
+        baseline = cosines.mean(dim=1, keepdim=True) if cosines.shape[1] > 1 else 0.15
+        return torch.sigmoid(STEEPNESS * (cosines - baseline - MARGIN)).numpy()
 
     @cached_property
     def _hypotheses(self) -> list[str]:
         return [text or f"This text is about {label}." for label, text in self.descriptions.items()]
 
     @cached_property
-    def _judge(self) -> Judge:
-        assert self._outputs
-        return Judge(self.source, self._outputs, self.precision, self.settings.token_budget)
+    def _nli_model(self) -> EntailmentModel:
+        assert self._nli_outputs
+        tokens = self.settings.token_budget
+        return EntailmentModel(self.source, self._nli_outputs, self.precision, tokens)
 
-    def _entailed(self, texts: Sequence[str]) -> list[list[float]]:
+    def _entailment_scores(self, texts: Sequence[str]) -> list[list[float]]:
         """Return each text's score for each leaf. That is slow, so they are cached as they come."""
         maker = [self.source.fingerprint, self._hypotheses, *self._rounding.values()]
-        known, found = TextCache("entailments", maker, self.remember), []
-        at_once = usual_tokens(own_device(), torch.float32) // TOKENS_FOR_A_TEXT
+        cache, scores = TextCache("entailments", maker, self.remember), []
+        at_once = default_token_budget(own_device(), torch.float32) // TOKENS_FOR_A_TEXT
         with progress("judging", len(texts), "text") as bar:
             for chunk in in_chunks(texts, at_once):
-                found += known.fetch(chunk, lambda some: self._judge(some, self._hypotheses))
+                scores += cache.fetch(chunk, lambda new: self._nli_model(new, self._hypotheses))
                 bar.update(len(chunk))
-        return found
+        return scores

@@ -1,1 +1,1 @@
-"""Batching, the training loop and its checkpoints."""
+"""A network is trained by the loop in `loop.py`, which the other modules serve."""

@@ -1,4 +1,4 @@
-"""Which texts share an update, a rank and a micro-batch. Only the first changes the gradient."""
+"""Texts are dealt out to updates, ranks and micro-batches. Only the first changes the gradient."""
 
 import bisect
 import heapq
@@ -16,27 +16,27 @@ PASS_TOKENS = 64  # one more micro-batch costs about as much as so many tokens
 
 
 def updates(examples: int, batch_size: int, seed: int, epoch: int) -> list[list[int]]:
-    """The examples of each update. The shuffle has no state, so a resumed run repeats it."""
+    """Return the examples of each update. The shuffle has no state, so a resumed run repeats it."""
     order = np.random.default_rng([seed, epoch]).permutation(examples).tolist()
     return [order[start : start + batch_size] for start in range(0, examples, batch_size)]
 
 
 def share_of(rank: int, ranks: int, texts: Sequence[int], lengths: Sequence[int]) -> list[int]:
-    """One rank's texts. Each text goes to exactly one rank, and tokens are spread evenly."""
-    loads = [(0, other) for other in range(ranks)]
-    mine = []
+    """Return one rank's texts. Each goes to exactly one rank, and tokens are spread evenly."""
+    loads = [(0, taker) for taker in range(ranks)]
+    share = []
     for text in _longest_first(texts, lengths):
         load, taker = loads[0]
         heapq.heapreplace(loads, (load + lengths[text], taker))
         if taker == rank:
-            mine.append(text)
-    return mine
+            share.append(text)
+    return share
 
 
 def micro_batches(
     texts: Sequence[int], lengths: Sequence[int], budget: int, pack: bool
 ) -> Iterator[Rows]:
-    """Rows of at most `budget` tokens, padding included. A longer text goes alone."""
+    """Yield rows of at most `budget` tokens, padding included. A longer text goes alone."""
     ordered = _longest_first(texts, lengths)
     return (_packed if pack else _sorted)(ordered, lengths, budget)
 

@@ -1,4 +1,4 @@
-"""A loss as the trainer calls it. One that would silently train something else is refused."""
+"""The trainer refuses a user's loss that would silently train something else."""
 
 from typing import Any
 
@@ -10,16 +10,17 @@ from persuasion.models.losses import Loss
 
 
 class CheckedLoss:
-    """Its `weights` are the loss's own parameters, which are trained with the model's."""
+    """A checked loss calls the loss, and looks at the shape and the parameters of its terms.
+
+    Its `weights` are the loss's own parameters, which are trained with the model's.
+    """
 
     def __init__(self, loss: Loss, name: str, device: torch.device) -> None:
         self.loss, self.name = loss, name
-        named = (
-            loss.to(device).named_parameters(prefix="loss")
-            if isinstance(loss, torch.nn.Module)
-            else ()
-        )
-        self.weights = {key: weight for key, weight in named if weight.requires_grad}
+        self.weights: dict[str, torch.nn.Parameter] = {}
+        if isinstance(loss, torch.nn.Module):
+            parameters = loss.to(device).named_parameters(prefix="loss")
+            self.weights = {key: weight for key, weight in parameters if weight.requires_grad}
 
     def __call__(self, logits: Tensor, targets: Tensor) -> Tensor:
         terms = self.loss(logits, targets)

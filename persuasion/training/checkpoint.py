@@ -1,4 +1,4 @@
-"""All that an interrupted training needs to go on, in one safetensors file.
+"""One safetensors file keeps all that an interrupted training needs to go on.
 
 The shuffle, the schedule and the random state are functions of the seed and the step, so the
 step stands for all three.
@@ -21,26 +21,28 @@ CHECKPOINT_FORMAT = 1
 
 
 @dataclass
-class State:
+class TrainingState:
+    """The state says how far a training has come, and holds the weights of its best epoch."""
+
     step: int = 0
     epoch_loss: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     def best(self, score_key: str) -> dict[str, float]:
-        """The first epoch with the highest value of that key."""
+        """Return the first epoch with the highest value of that key."""
         return max(self.history, key=lambda record: record[score_key])
 
 
 def save(
     path: Path,
-    state: State,
+    state: TrainingState,
     weights: dict[str, torch.nn.Parameter],
     optimizer: torch.optim.Optimizer | None,
 ) -> None:
-    """A checkpoint that cannot be written leaves the last one in place, and training goes on.
+    """Write the checkpoint. After the last update it needs no optimiser.
 
-    After the last update it needs no optimiser.
+    If it cannot be written, the last one stays in place, and training goes on.
     """
     tensors = {f"best/{name}": value for name, value in state.best_weights.items()}
     for name, weight in weights.items():
@@ -59,11 +61,11 @@ def save(
 
 def restore(
     path: Path | None, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer
-) -> State:
+) -> TrainingState:
     """Load the checkpoint into the weights and the optimiser. Without one, the state is new."""
     if path is None or not path.exists():
-        return State()
-    stored: dict[str, dict[str, Tensor]] = {"best": {}}
+        return TrainingState()
+    tensors: dict[str, dict[str, Tensor]] = {"best": {}}
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata()
@@ -71,27 +73,27 @@ def restore(
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 kind, _, name = key.partition("/")
                 # A copy, so that the file's space is freed when the next checkpoint replaces it.
-                stored.setdefault(kind, {})[name] = file.get_tensor(key).clone()
+                tensors.setdefault(kind, {})[name] = file.get_tensor(key).clone()
     except SafetensorError as error:
         raise UserError(
             f"{path} is damaged. Remove it to train this run from its start."
         ) from error
-    saved, best = stored.pop("weight"), stored.pop("best")
-    if saved.keys() != weights.keys():
+    saved_weights, best_weights = tensors.pop("weight"), tensors.pop("best")
+    if saved_weights.keys() != weights.keys():
         raise UserError(
             f"{path} was written with the other value of `fast`. Go on with that value, "
             "or remove the file to train this run from its start."
         )
-    load_weights(weights, saved)
+    load_weights(weights, saved_weights)
     names = {weight: name for name, weight in weights.items()}
     ordered = [names[weight] for group in optimizer.param_groups for weight in group["params"]]
     moments = {
-        number: {kind: values[name] for kind, values in stored.items()}
+        number: {kind: values[name] for kind, values in tensors.items()}
         for number, name in enumerate(ordered)
-        if name in stored.get("step", ())
+        if name in tensors.get("step", ())
     }
     optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
-    return State(**json.loads(metadata["state"]), best_weights=best)
+    return TrainingState(**json.loads(metadata["state"]), best_weights=best_weights)
 
 
 @torch.no_grad()

@@ -1,61 +1,72 @@
-"""Probabilities for tokenised texts, and for their words."""
+"""A model runs on tokenised texts without gradients, in micro-batches that fit in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from persuasion.base.console import progress
 from persuasion.execution.turns import pause
-from persuasion.models.batch import Batch
+from persuasion.models.batch import Batch, Rows
 from persuasion.models.network import Network
 from persuasion.models.tokenizing import Tokens
-from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
 from persuasion.training.batching import micro_batches
-from persuasion.training.encoding import Encoded, OfTokens
+from persuasion.training.encoding import OfTokens
 from persuasion.training.memory import TokenBudget
 
 TEXTS_AT_ONCE = 1024
+T = TypeVar("T")
 
 
 @torch.no_grad()
-def score(
+def map_micro_batches(
+    forward: Callable[[Rows], Iterable[T]], texts: Sequence[Tokens], budget: TokenBudget, pack: bool
+) -> list[T]:
+    """Return each text's output, in the order of the texts.
+
+    `forward` gets a micro-batch's rows of indexes, and gives an output for each text in them. When
+    memory runs out, all starts again with smaller micro-batches.
+    """
+    indexes, lengths = range(len(texts)), [len(text) for text in texts]
+
+    def forward_all(tokens: int) -> list[T]:
+        outputs: dict[int, T] = {}
+        for rows in micro_batches(indexes, lengths, tokens, pack):
+            pause()
+            outputs.update(zip(chain(*rows), forward(rows), strict=True))
+        return [outputs[index] for index in indexes]
+
+    return budget.attempt(forward_all)
+
+
+def score_pieces(
     model: Network,
-    texts: Sequence[Tokens],
     labels: int,
     budget: TokenBudget,
-    of_tokens: OfTokens = None,
+    texts: Sequence[Tokens],
+    token_scores: OfTokens = None,
 ) -> Probabilities:
-    """`of_tokens`, if it is given, is filled with the scores of each text's tokens."""
+    """Return the texts' probabilities, [texts, labels], and fill `token_scores` if it is given."""
     model.eval()
-    lengths = [len(text) for text in texts]
     scores = np.zeros((len(texts), labels), dtype=np.float32)
 
-    def score_chunk(tokens: int) -> None:
-        for rows in micro_batches(chunk, lengths, tokens, model.backbone.packs):
-            pause()
-            batch = Batch.of(rows, texts, model.pad, model.device)
-            logits, token_logits = model.with_tokens(batch)
-            scores[batch.examples.cpu().numpy()] = logits.sigmoid().cpu().numpy()
-            if of_tokens is not None and token_logits is not None:
-                flat = token_logits.sigmoid().cpu().numpy()
-                for text, first in zip(batch.examples.tolist(), batch.first.tolist(), strict=True):
-                    of_tokens[text] = flat[first : first + lengths[text]]
+    def forward(rows: Rows) -> Probabilities:
+        batch = Batch.of(rows, chunk, model.pad, model.device)
+        logits, token_logits = model.with_tokens(batch)  # [N, labels], [R × L, labels]
+        if token_scores is not None and token_logits is not None:
+            probabilities = token_logits.sigmoid().cpu().numpy()
+            for index, start in zip(chain(*rows), batch.starts.tolist(), strict=True):
+                token_scores[offset + index] = probabilities[start : start + len(chunk[index])]
+        return logits.sigmoid().cpu().numpy()
 
     bar = progress("scoring", len(texts), "text", show=len(texts) > TEXTS_AT_ONCE)
     with bar, model.unchanging_weights():
-        for start in range(0, len(texts), TEXTS_AT_ONCE):
-            chunk = range(start, min(start + TEXTS_AT_ONCE, len(texts)))
-            budget.attempt(score_chunk)
+        for offset in range(0, len(texts), TEXTS_AT_ONCE):
+            chunk = texts[offset : offset + TEXTS_AT_ONCE]
+            chunk_scores = map_micro_batches(forward, chunk, budget, model.backbone.packs)
+            scores[offset : offset + len(chunk)] = chunk_scores
             bar.update(len(chunk))
     return scores
-
-
-def score_examples(
-    model: Network, data: Encoded, rows: Sequence[int], budget: TokenBudget
-) -> Output:
-    def of_pieces(texts: Sequence[Tokens], of_tokens: OfTokens) -> Probabilities:
-        return score(model, texts, data.targets.shape[1], budget, of_tokens)
-
-    return data.scored(rows, of_pieces)

@@ -1,7 +1,7 @@
-"""Keeping the output of frozen layers: on disk for every process, or in memory for an ensemble.
+"""The output of frozen layers is computed once, and kept on disk for every process.
 
-On disk, a frozen part has a folder of shards. A shard appears whole and never changes, and
-readers map it. So any number of processes may read, write and delete at once.
+A frozen part has a folder of shards. A shard appears whole and never changes, and readers map it.
+So any number of processes may read, write and delete at once.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,11 @@ from persuasion.base.cache import frozen_dir, frozen_shards
 from persuasion.base.console import log, progress
 from persuasion.base.files import atomic, digest, free_space, remove, remove_abandoned
 from persuasion.execution import locks
-from persuasion.execution.turns import pause
-from persuasion.models.batch import Batch
+from persuasion.models.batch import Batch, Rows
 from persuasion.models.freezing import Compute
 from persuasion.models.network import Network
 from persuasion.models.tokenizing import Tokens
-from persuasion.training.batching import micro_batches
+from persuasion.training.forward_pass import map_micro_batches
 from persuasion.training.memory import TokenBudget
 
 SHARD_FORMAT = 1
@@ -39,24 +38,21 @@ SPARE_BYTES = 2 * 10**9  # of the disk stay free, for checkpoints and weights
 
 
 def frozen_states(model: Network, budget: TokenBudget, texts: Sequence[Tokens]) -> list[Tensor]:
-    part, lengths = model.backbone.frozen, [len(text) for text in texts]
-    found: dict[int, Tensor] = {}
-    assert part is not None
+    """Return the frozen part's output for each text, [tokens, D], on the host."""
 
-    def compute(tokens: int) -> None:
-        for rows in micro_batches(range(len(texts)), lengths, tokens, model.backbone.packs):
-            pause()
-            batch = Batch.of(rows, texts, model.pad, model.device)
-            with model.autocast():
-                states = part.on_host(batch)
-            found.update(zip(chain(*rows), states, strict=True))
+    def forward(rows: Rows) -> list[Tensor]:
+        assert model.backbone.frozen
+        with model.autocast():
+            return model.backbone.frozen.on_host(Batch.of(rows, texts, model.pad, model.device))
 
-    budget.attempt(compute)
-    return [found[at] for at in range(len(texts))]
+    return map_micro_batches(forward, texts, budget, model.backbone.packs)
 
 
-class OnDisk:
-    """`maker` is all that the states depend on. `room` bounds the shards of all makers together."""
+class StatesOnDisk:
+    """The cache maps a text's tokens to its states, in files that all processes share.
+
+    `maker` is all that the states depend on. `room` bounds the shards of all makers together.
+    """
 
     def __init__(
         self,
@@ -73,57 +69,60 @@ class OnDisk:
         self._mapped: set[Path] = set()
 
     def get(self, text: Tokens) -> Tensor | None:
-        if (place := self._places.get(_name(text))) is None:
+        if (place := self._places.get(_name_of(text))) is None:
             return None
         states, start, end = place
         return states[start:end]
 
     def fill(self, texts: Sequence[Tokens], compute: Compute) -> None:
-        """As far as there is room. Whatever is left out is computed each time that it is needed."""
-        wanted = {_name(text): text for text in texts}
-        self._find(wanted, set())
-        if not (wanted and self.writable):
+        """Store the states of these texts, as far as there is room.
+
+        Whatever is left out is computed each time that it is needed.
+        """
+        missing = {_name_of(text): text for text in texts}
+        self._find(missing, set())
+        if not (missing and self.writable):
             return
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             remove_abandoned(self.folder)
-            self._add(wanted, compute)
+            self._add(missing, compute)
         except (OSError, SafetensorError) as error:
             self.writable = False
             log.warning("Not all frozen states are cached, so training is slower: %s", error)
 
-    def _add(self, wanted: dict[bytes, Tokens], compute: Compute) -> None:
-        lots, looked_at = sorted({name[0] % LOTS for name in wanted}), set[Path]()
-        with progress("frozen layers", total := len(wanted), "text") as bar:
+    def _add(self, missing: dict[bytes, Tokens], compute: Compute) -> None:
+        lots, looked_at = sorted({name[0] % LOTS for name in missing}), set[Path]()
+        with progress("frozen layers", total := len(missing), "text") as bar:
             while lots:
-                of_lots = {lot: FileLock(self.folder / f".{lot}.lock") for lot in lots}
-                lot = next((one for one in lots if locks.try_to_take(of_lots[one])), None)
+                lock_of = {lot: FileLock(self.folder / f".{lot}.lock") for lot in lots}
+                lot = next((lot for lot in lots if locks.try_to_take(lock_of[lot])), None)
                 if lot is None:  # others have all the rest
-                    of_lots[lot := lots[0]].acquire()
+                    lock_of[lot := lots[0]].acquire()
                 try:
-                    self._find(wanted, looked_at)
-                    own = {name: text for name, text in wanted.items() if name[0] % LOTS == lot}
-                    for shard in _in_shards(own, self.shard_tokens):
+                    self._find(missing, looked_at)
+                    in_lot = {name: text for name, text in missing.items() if name[0] % LOTS == lot}
+                    for shard in _in_shards(in_lot, self.shard_tokens):
                         self._write(shard, compute)
-                        self._find(wanted, looked_at)
-                        bar.update(total - len(wanted) - bar.n)
+                        self._find(missing, looked_at)
+                        bar.update(total - len(missing) - bar.n)
                 finally:
-                    of_lots[lot].release()
+                    lock_of[lot].release()
                 lots.remove(lot)
 
-    def _find(self, wanted: dict[bytes, Tokens], looked_at: set[Path]) -> None:
-        """Map the shards that have wanted texts, and take those texts out of `wanted`."""
-        for name in wanted.keys() & self._places.keys():
-            del wanted[name]
-        for path in sorted(set(self.folder.glob("*.safetensors")) - looked_at) if wanted else ():
+    def _find(self, missing: dict[bytes, Tokens], looked_at: set[Path]) -> None:
+        """Map the shards that have missing texts, and take those texts out of `missing`."""
+        for name in missing.keys() & self._places.keys():
+            del missing[name]
+        for path in sorted(set(self.folder.glob("*.safetensors")) - looked_at) if missing else ():
             looked_at.add(path)
             with suppress(OSError):  # another process may have removed it
                 try:
-                    self._map(path, wanted)
+                    self._map(path, missing)
                 except SafetensorError:
                     remove(path)
 
-    def _map(self, path: Path, wanted: dict[bytes, Tokens]) -> None:
+    def _map(self, path: Path, missing: dict[bytes, Tokens]) -> None:
         try:
             shard = safe_open(path, "pt")
         except RuntimeError as error:  # torch's word for a file that has just gone
@@ -131,7 +130,7 @@ class OnDisk:
         names = map(bytes, shard.get_tensor("names").numpy())
         bounds, states = pairwise(shard.get_tensor("bounds").tolist()), shard.get_slice("states")
         for name, (start, end) in zip(names, bounds, strict=True):
-            if wanted.pop(name, None) is not None:
+            if missing.pop(name, None) is not None:
                 self._places[name] = states, start, end
                 self._mapped.add(path)
         if path in self._mapped:
@@ -155,25 +154,25 @@ class OnDisk:
         shards = frozen_shards()
         used = sum(shards.values())
         excess = used + size - min(self.room, used + free_space(self.folder) - SPARE_BYTES)
-        spare = {path: own for path, own in shards.items() if path not in self._mapped}
+        spare = {path: length for path, length in shards.items() if path not in self._mapped}
         if excess > sum(spare.values()):
             raise OSError(f"{frozen_dir()} is full. Raise cache_gb, or free some disk space.")
-        for path, own in spare.items():
+        for path, length in spare.items():
             if excess > 0:
                 remove(path)
-                excess -= own
+                excess -= length
 
 
-def _name(text: Tokens) -> bytes:
+def _name_of(text: Tokens) -> bytes:
     return hashlib.blake2b(np.array(text, "<i8").tobytes(), digest_size=16).digest()
 
 
-def _in_shards(texts: dict[bytes, Tokens], most: int) -> Iterator[dict[bytes, Tokens]]:
+def _in_shards(texts: dict[bytes, Tokens], shard_tokens: int) -> Iterator[dict[bytes, Tokens]]:
     shard: dict[bytes, Tokens] = {}
     tokens = 0
     for name, text in texts.items():
         shard[name], tokens = text, tokens + len(text)
-        if tokens >= most:
+        if tokens >= shard_tokens:
             yield shard
             shard, tokens = {}, 0
     if shard:

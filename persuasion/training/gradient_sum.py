@@ -1,4 +1,4 @@
-"""Summing gradients over the ranks: once an update, in buckets, while the backward pass goes on.
+"""Gradients are summed over the ranks once an update, in buckets, during the backward pass.
 
 Unlike DistributedDataParallel, this lets a rank have no text, or retry its part of an update alone.
 """
@@ -51,7 +51,9 @@ class GradientSum:
 
     def _send_next(self) -> None:
         bucket = self._unsent[0]
-        gradients = (torch.zeros_like(w) if w.grad is None else w.grad for w in bucket)
+        gradients = [
+            torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in bucket
+        ]
         values = torch.cat([gradient.flatten() for gradient in gradients])
         self._sent.append((values, torch.distributed.all_reduce(values, async_op=True)))
         for weight in bucket:

@@ -1,4 +1,4 @@
-"""What a model takes of a device's memory, and how many tokens then fit in a micro-batch."""
+"""A model takes part of a device's memory, and the rest bounds the tokens of a micro-batch."""
 
 import copy
 from collections.abc import Callable
@@ -34,8 +34,8 @@ HEADROOM = 1.5  # for the backward pass, wider rows and a fragmented allocator
 FEWEST_EFFICIENT = 512  # below this many tokens, computing each layer twice is the cheaper way
 
 
-class Size(NamedTuple):
-    """In bytes."""
+class ModelSize(NamedTuple):
+    """A model takes this many bytes on the hub, in memory and on disk."""
 
     published: int  # on the hub
     loaded: int
@@ -45,32 +45,32 @@ class Size(NamedTuple):
 
     @property
     def in_training(self) -> int:
-        """The least that training takes, before any activation."""
+        """Training takes at least this many bytes, before any activation."""
         return self.loaded + self.trained // 4 * BYTES_TO_TRAIN
 
 
-_sizes: dict[str, Size] = {}
+_sizes: dict[str, ModelSize] = {}
 
 
-def size_of(source: Pretrained, model: ModelConfig, precision: str) -> Size:
+def size_of(source: Pretrained, model: ModelConfig, precision: str) -> ModelSize:
     """Work out a model's size from its config alone, once for all the cells of a sweep."""
     if (key := repr([source, model, precision, in_4_bits(model)])) not in _sizes:
         _sizes[key] = _size_of(source, model, precision)
     return _sizes[key]
 
 
-def _size_of(source: Pretrained, model: ModelConfig, precision: str) -> Size:
+def _size_of(source: Pretrained, model: ModelConfig, precision: str) -> ModelSize:
     trusted = model.trust_remote_code
-    empty, whole = (_without_weights(source, trusted, layers) for layers in (model.layers, None))
+    empty, uncut = (_without_weights(source, trusted, layers) for layers in (model.layers, None))
     count = _count(empty)
-    published = _count(whole) * (load_config(source, trusted).dtype or torch.float).itemsize
+    published = _count(uncut) * (load_config(source, trusted).dtype or torch.float).itemsize
     upper = None if model.freeze is None else layers_of(empty)[model.freeze :]
     can_checkpoint = bool(empty.supports_gradient_checkpointing)
-    tables = (one for one in empty.modules() if isinstance(one, torch.nn.Embedding))
+    tables = (layer for layer in empty.modules() if isinstance(layer, torch.nn.Embedding))
     embedded = sum(table.weight.numel() for table in tables)
     if not is_decoder(empty.config):
         trained = count - embedded if upper is None else _count(upper)
-        return Size(published, 4 * count, 4 * count, 4 * trained, can_checkpoint)
+        return ModelSize(published, 4 * count, 4 * count, 4 * trained, can_checkpoint)
 
     endings = tuple(f"{name}.weight" for name in model.lora.modules)
     adapted = (weight for name, weight in empty.named_parameters() if name.endswith(endings))
@@ -80,14 +80,15 @@ def _size_of(source: Pretrained, model: ModelConfig, precision: str) -> Size:
     layers = (count - embedded) * (BYTES_IN_4_BITS if packed else width)
     loaded = int(layers) + embedded * width + adapter
     trained = adapter if upper is None else adapter * len(upper) // len(layers_of(empty))
-    return Size(published, loaded, adapter, trained, can_checkpoint)
+    return ModelSize(published, loaded, adapter, trained, can_checkpoint)
 
 
-def require_room(model: ModelConfig, needed: int, decoder: bool) -> None:
+def require_room(model: ModelConfig, needed: int, is_decoder: bool) -> None:
+    """Raise if the device has less memory than the bytes that are needed."""
     if needed <= (total := hardware.total_memory()):
         return
     fix = "Use a larger device, or a smaller model."
-    if decoder and not in_4_bits(model):
+    if is_decoder and not in_4_bits(model):
         way = "pip install '.[quantize]'" if model.quantize else "model.quantize=true"
         fix = f"Load it in 4 bits ({way}), or use a larger device."
     raise ModelUnavailable(
@@ -110,16 +111,18 @@ def _without_weights(
         return AutoModel.from_config(config, trust_remote_code=trust_remote_code)
 
 
-def usual_tokens(device: torch.device, compute: torch.dtype) -> int:
+def default_token_budget(device: torch.device, compute: torch.dtype) -> int:
     """Return the size of a micro-batch beyond which no speed is gained."""
     return CPU_TOKENS[compute] if device.type == "cpu" else GPU_TOKENS
 
 
 class TokenBudget:
+    """A token budget bounds the tokens of a micro-batch, and shrinks when memory runs out."""
+
     def __init__(
         self, tokens: int | None, device: torch.device, compute: torch.dtype = torch.float32
     ) -> None:
-        self.tokens = tokens or usual_tokens(device, compute)
+        self.tokens = tokens or default_token_budget(device, compute)
 
     def attempt(self, work: Callable[[int], T]) -> T:
         """Call `work(tokens)`, and again from its start with half as many while memory runs out."""
@@ -147,54 +150,59 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 class TokenCost(NamedTuple):
-    """Bytes of activations for one token."""
+    """One token's activations take this many bytes, without and with gradient checkpointing."""
 
     plain: float
     checkpointed: float
 
 
 def token_cost(model: Network, text: Tokens) -> TokenCost:
-    """What autograd keeps for two rows and not for one is activations, and no weight."""
+    """Measure a token's cost as what autograd keeps for two rows and not for one.
+
+    That is activations, and no weight.
+    """
     text, config = copy.copy(text), model.backbone.config  # a slice would lose its picture
     del cast(list[int], text)[PROBE_TOKENS:]
     model.train()
-    plain = (_kept(model, text, rows=2) - _kept(model, text, rows=1)) / len(text)
+    plain = (
+        _bytes_for_backward(model, text, rows=2) - _bytes_for_backward(model, text, rows=1)
+    ) / len(text)
     # Each layer's input stays, and one layer at a time has its activations and their gradients.
     layers = getattr(config, "num_hidden_layers", 1)
     return TokenCost(plain, 4 * config.hidden_size * layers + 2 * plain / layers)
 
 
-def choose(
-    cost: TokenCost, room: float, longest: int, most: int, settings: Settings
+def choose_budget(
+    cost: TokenCost, room: float, longest: int, most_tokens: int, settings: Settings
 ) -> tuple[int, bool]:
-    """The token budget, and whether to checkpoint gradients, where the settings leave it open."""
+    """Return the token budget, and whether to checkpoint gradients, unless the settings say."""
     checkpoints = settings.gradient_checkpointing
     if checkpoints is None:
-        wanted = max(longest, settings.token_budget or FEWEST_EFFICIENT)
-        checkpoints = room < wanted * cost.plain * HEADROOM
+        least_tokens = max(longest, settings.token_budget or FEWEST_EFFICIENT)
+        checkpoints = room < least_tokens * cost.plain * HEADROOM
     fitting = room / max(1, (cost.checkpointed if checkpoints else cost.plain) * HEADROOM)
     # A power of two, so that a little more or less free memory changes no micro-batch.
-    tokens = min(most, 1 << max(1, int(fitting)).bit_length() - 1)
+    tokens = min(most_tokens, 1 << max(1, int(fitting)).bit_length() - 1)
     return settings.token_budget or tokens, checkpoints
 
 
 def fit_in_memory(model: Network, longest: Tokens, settings: Settings) -> int:
-    """Turn on gradient checkpointing if it is asked for or needed. Returns the token budget."""
+    """Turn on gradient checkpointing if it is asked for or needed, and return the token budget."""
     trained = sum(weight.numel() for weight in model.trainable().values())
     cost = token_cost(model, longest)
     # Beside the optimiser's share, autocast makes a copy of each weight that trains.
     room = hardware.free_memory() - trained * (BYTES_TO_TRAIN + model.compute.itemsize)
-    if not (possible := model.backbone.transformer.supports_gradient_checkpointing):
+    if not (can_checkpoint := model.backbone.transformer.supports_gradient_checkpointing):
         cost = TokenCost(cost.plain, cost.plain)
-    tokens, checkpoints = choose(
-        cost, room, len(longest), usual_tokens(model.device, model.compute), settings
+    tokens, checkpoints = choose_budget(
+        cost, room, len(longest), default_token_budget(model.device, model.compute), settings
     )
-    if checkpoints and possible:
+    if checkpoints and can_checkpoint:
         model.backbone.checkpoint_gradients()
     return tokens
 
 
-def _kept(model: Network, text: Tokens, rows: int) -> int:
+def _bytes_for_backward(model: Network, text: Tokens, rows: int) -> int:
     sizes: dict[int, int] = {}
 
     def note(tensor: Tensor) -> Tensor:

@@ -34,12 +34,12 @@ def test_attention_has_torch_s_values_and_gradients(kind):
     inputs = [torch.randn(2, 7, 3, 4).transpose(1, 2).requires_grad_() for _ in range(3)]
     visible = (torch.rand(2, 1, 7, 7) < 0.5) | torch.eye(7, dtype=torch.bool)
     mask = {"none": None, "boolean": visible, "additive": torch.where(visible, 0, -1e9)}[kind]
-    ours = cpu_kernels.attention(*inputs, mask, dropout_p=1e-12)
-    theirs = functional.scaled_dot_product_attention(*inputs, mask)
+    actual = cpu_kernels.attention(*inputs, mask, dropout_p=1e-12)
+    expected = functional.scaled_dot_product_attention(*inputs, mask)
 
-    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(actual, expected)
     torch.testing.assert_close(
-        *(torch.autograd.grad(o.square().sum(), inputs) for o in (ours, theirs))
+        *(torch.autograd.grad(o.square().sum(), inputs) for o in (actual, expected))
     )
 
 

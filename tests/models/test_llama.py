@@ -22,7 +22,7 @@ from persuasion.training.memory import size_of
 GIB = 2**30
 LLAMA_13B = {"hidden_size": 5120, "intermediate_size": 13824, "num_hidden_layers": 40}
 
-TEXTS = [one.text for one in persuasion.read_examples(RESOURCES / "demo" / "test.jsonl")]
+TEXTS = [example.text for example in persuasion.read_examples(RESOURCES / "demo" / "test.jsonl")]
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def llama(small_run, tiny):
     ("family", "more"), [*((family, []) for family in FAMILIES), ("llama", ["model.quantize=true"])]
 )
 def test_gradient_checkpointing_gives_the_same_gradients(tiny, family, more):
-    found, passes = [], []
+    gradients, passes = [], []
     for checkpoints in (False, True):
         dropout = ["model.dropout=0.1", "model.lora.dropout=0.1"] * (family == "llama")
         system, _, data = untrained(tiny(family), *more, *dropout)
@@ -49,10 +49,10 @@ def test_gradient_checkpointing_gives_the_same_gradients(tiny, family, more):
         with backbone.training_on(data.texts):
             trainer = trainer_of(system, data)
             trainer.accumulate(range(8), 8, 64)
-            found.append({name: weight.grad for name, weight in trainer.weights.items()})
+            gradients.append({name: weight.grad for name, weight in trainer.weights.items()})
 
     assert passes.count(True) == 2 * passes.count(False)
-    torch.testing.assert_close(found[1], found[0], atol=1e-6, rtol=1e-4)
+    torch.testing.assert_close(gradients[1], gradients[0], atol=1e-6, rtol=1e-4)
 
 
 def test_the_cost_of_a_token_is_what_the_allocator_sees(tiny):
@@ -75,7 +75,7 @@ def test_the_cost_of_a_token_is_what_the_allocator_sees(tiny):
 )
 def test_the_budget_follows_from_the_model_and_the_free_memory(room, asked, expected):
     cost = memory.TokenCost(9.2e6, 1.3e6)
-    assert memory.choose(cost, room * 1e9, 300, 8192, Settings(**asked)) == expected
+    assert memory.choose_budget(cost, room * 1e9, 300, 8192, Settings(**asked)) == expected
 
 
 def test_a_run_with_little_memory_checkpoints_from_its_first_update(llama, monkeypatch):

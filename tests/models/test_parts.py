@@ -63,8 +63,8 @@ def test_the_asymmetric_loss_has_a_gradient_at_any_logit(options):
 @given(taxonomies())
 def test_a_floor_drops_just_the_labels_under_an_unlikely_ancestor(taxonomy):
     scores = np.random.default_rng(0).random((20, len(taxonomy)), dtype=np.float32)
-    found = Decision(taxonomy, np.full(len(taxonomy), 0.5), floor=0.25)(scores)
-    for row, labels in zip(scores, taxonomy.decode(found), strict=True):
+    predicted = Decision(taxonomy, np.full(len(taxonomy), 0.5), floor=0.25)(scores)
+    for row, labels in zip(scores, taxonomy.decode(predicted), strict=True):
         score = dict(zip(taxonomy.labels, row, strict=True))
         passing = [name for name in score if score[name] > 0.5]
         kept = [n for n in passing if all(score[above] > 0.25 for above in taxonomy.ancestors[n])]
@@ -99,9 +99,9 @@ def test_the_new_parts_train_save_and_load_on_the_new_families(small_run, tiny, 
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
 def test_a_run_starts_from_an_earlier_run_s_backbone(small_run, tiny, family):
-    own = [*small_run, f"model.name={tiny(family)}"]
-    earlier = train(*own)
-    later = [*own, f"model.start_from={earlier.path}", "head=flat", "seed=1"]
+    command = [*small_run, f"model.name={tiny(family)}"]
+    earlier = train(*command)
+    later = [*command, f"model.start_from={earlier.path}", "head=flat", "seed=1"]
 
     unmoved = train(*later, "lr=0")
 
@@ -110,7 +110,7 @@ def test_a_run_starts_from_an_earlier_run_s_backbone(small_run, tiny, family):
     assert backbone and all(torch.equal(before[name], after[name]) for name in backbone)
     assert unmoved.result["axes"]["model"] == f"{family}+run"
     with pytest.raises(AssertionError):
-        assert_same_weights(train(*later), train(*own, "head=flat", "seed=1"))
+        assert_same_weights(train(*later), train(*command, "head=flat", "seed=1"))
     assert f"model.name={tiny(family)}" in refusal("train", *later, f"model.name={tiny('roberta')}")
     assert "has seen 4 texts" in refusal("train", *later, "fold=0")
     earlier.drop_weights()

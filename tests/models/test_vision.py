@@ -32,7 +32,7 @@ def encoded(monkeypatch):
     names, encode = [], Siglip.__call__
 
     def counting(self, pictures, device):
-        names.extend(one.name for one in pictures)
+        names.extend(picture.name for picture in pictures)
         return encode(self, pictures, device)
 
     monkeypatch.setattr(Siglip, "__call__", counting)
@@ -71,8 +71,8 @@ def test_the_hash_covers_the_images_content_and_the_cache_changes_nothing(seeing
 @pytest.mark.slow
 def test_it_is_an_axis_of_sweeps_ensembles_and_reports(blind, siglip):
     Path("conf/vision").mkdir(parents=True)
-    own = f"name: tiny\n_target_: persuasion.models.vision.Siglip\nmodel: {siglip}\n"
-    Path("conf/vision/tiny.yaml").write_text(own)
+    config = f"name: tiny\n_target_: persuasion.models.vision.Siglip\nmodel: {siglip}\n"
+    Path("conf/vision/tiny.yaml").write_text(config)
     grid = ["vision=none,tiny", "folds=2", "fold=all", "ensemble.method=mean"]
     cli("train", "--config-dir", "conf", "-m", *blind, *grid)
     (mean,) = [run for run in runs() if run.is_ensemble]
@@ -108,4 +108,6 @@ def test_two_ranks_and_a_refit(seeing):
     cli("train", *seeing, *NO_DROPOUT, "devices=2", "output_dir=two")
     assert_same_weights(train(*seeing, *NO_DROPOUT), runs("two")[0], 1e-3)
     refitted = persuasion.load(train(*seeing, "folds=2", "refit=true").path)
-    assert [one.most_specific for one in refitted.predict(validation()[:1])] == [["Smears"]]
+    assert [prediction.most_specific for prediction in refitted.predict(validation()[:1])] == [
+        ["Smears"]
+    ]

@@ -1,4 +1,4 @@
-"""A fine-tuning system and its trainer, outside any run."""
+"""A fine-tuning system and its trainer are built here, outside any run."""
 
 import torch
 from helpers import NO_DROPOUT
@@ -19,7 +19,7 @@ def untrained(model, *overrides):
     torch.manual_seed(plan.settings.seed)
     system.assemble(system.source)
     split = plan.styled(plan.corpus.train)
-    return system, split, Encoded(system.inputs(split), system.taxonomy.encode(split.gold))
+    return system, split, Encoded.of(split, system.taxonomy, system.tokenizer, False, False)
 
 
 def trainer_of(system, data):

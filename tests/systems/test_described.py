@@ -13,7 +13,7 @@ from tickets import as_cells, tickets, write_csv
 import persuasion
 from persuasion.hub import locate
 from persuasion.systems import prompting
-from persuasion.systems.entailment import Judge
+from persuasion.systems.entailment import EntailmentModel
 
 TAXONOMY = persuasion.Taxonomy({"Problem": ["Billing", "Outage"], "Praise": []})
 ABOUT = (
@@ -33,11 +33,11 @@ def labels():
 def prompted(labels, api):
     def answer(message):
         text = json.loads(message)["text"]
-        found = [
+        labels = [
             label for label, cue in (("Billing", "invoice"), ("outage", "offline")) if cue in text
         ]
         return {
-            "content": "It depends." if "garble" in text else json.dumps({"labels": found}),
+            "content": "It depends." if "garble" in text else json.dumps({"labels": labels}),
             "hang": 0,
         }
 
@@ -54,22 +54,26 @@ def prompted(labels, api):
 
 
 def test_descriptions_alone_make_a_model_that_shows_no_score(labels, tiny_nli):
-    said = cli("train", "system=zeroshot", f"system.model={tiny_nli}", *labels).out
-    assert "hF1" not in said and "no labelled text" in said
+    printed = cli("train", "system=zeroshot", f"system.model={tiny_nli}", *labels).out
+    assert "hF1" not in printed and "no labelled text" in printed
     (run,) = runs()
     assert json.loads(cli("ls", "--json").out)[0]["validation"] is None
     assert set(run.record.thresholds.values()) == {0.5}
     shutil.copytree(run.model, "copy")
     Path("about.yaml").write_text(ABOUT.replace("down", "up"))
-    found = persuasion.load("copy").predict("my invoice is wrong").probabilities
-    assert found["Problem"] == max(found["Billing"], found["Outage"]) != found["Praise"]
+    probabilities = persuasion.load("copy").predict("my invoice is wrong").probabilities
+    assert (
+        probabilities["Problem"]
+        == max(probabilities["Billing"], probabilities["Outage"])
+        != probabilities["Praise"]
+    )
     assert train("system=zeroshot", f"system.model={tiny_nli}", *labels).hash != run.hash
     cli("train", "--from", run.path / "config.yaml")
     assert len(runs()) == 2
 
 
 def test_texts_that_share_a_pass_get_the_scores_that_each_has_alone(tiny_nli):
-    judge = Judge(locate(str(tiny_nli)), (2, 0), "fp32", 1024)
+    judge = EntailmentModel(locate(str(tiny_nli)), (2, 0), "fp32", 1024)
     texts, hypotheses = [row["text"] for row in ROWS[:8]], ["It is down.", "It is about a bill."]
     passes = []
     judge.model.register_forward_hook(lambda *_: passes.append(1))
@@ -111,14 +115,14 @@ def test_nothing_is_sent_unasked_or_twice(prompted, api):
 
 
 def test_an_unreadable_reply_is_counted_and_is_never_no_label(prompted, api, tiny):
-    said = cli("train", *prompted).out
+    printed = cli("train", *prompted).out
     (run,) = runs()
-    assert "could not be read" in said and run.record.splits["validation"].unanswered == 1
+    assert "could not be read" in printed and run.record.splits["validation"].unanswered == 1
     assert run.predicted("validation")[1][0].any()
     cli("predict", run.path, "held.csv", "-o", "out.csv", code=1)
     assert ["cannot be read" in row["skipped"] for row in table("out.csv")] == [True] + [False] * 9
     write_csv("more.csv", [{"text": "garble on"}, {"text": "an invoice"}])
-    data = [one for one in prompted if one.startswith(("data", "tracking"))]
+    data = [word for word in prompted if word.startswith(("data", "tracking"))]
     student = train(
         *data,
         f"model.name={tiny()}",
@@ -167,12 +171,12 @@ def test_a_text_stays_one_string(text):
         ('Sure:\n```json\n{"labels": ["billing", "Spam"]}\n```', ["Billing"]),
         ('["Praise"]', ["Praise"]),
         ("Billing, Outage.", ["Billing", "Outage"]),
-        *((one, []) for one in ('{"labels": []}', "None", "```json\n[]\n```")),
+        *((reply, []) for reply in ('{"labels": []}', "None", "```json\n[]\n```")),
         *(
-            (one, None)
-            for one in ("{}", '{"labels": null}', "Not Billing", '{"labels": ["Bil', "[1]")
+            (reply, None)
+            for reply in ("{}", '{"labels": null}', "Not Billing", '{"labels": ["Bil', "[1]")
         ),
-        *((one, None) for one in ("I cannot [] sorry", "Billing. Others: []")),
+        *((reply, None) for reply in ("I cannot [] sorry", "Billing. Others: []")),
     ],
 )
 def test_a_reply_is_held_to_the_taxonomy(reply, labels):

@@ -32,9 +32,9 @@ def fitted(tiny, tiny_ner, tiny_nli, siglip, api):
         Image.new("RGB", (16, 16), (8 * number, 0, 0)).save(row["image"])
     Path("t.yaml").write_text("home: [pets, drink]")
     files = {"train": examples[:22], "validation": examples[22:], "test": examples[22:]}
-    usual = [f"data.{name}={write_rows(f'{name}.json', own)}" for name, own in files.items()]
-    usual += ["data.taxonomy=t.yaml", "data.image_column=image", "data.keep_copies=true"]
-    usual += [f"model.name={tiny()}", "model.max_length=32", "epochs=1", "tracking=false"]
+    common = [f"data.{name}={write_rows(f'{name}.json', rows)}" for name, rows in files.items()]
+    common += ["data.taxonomy=t.yaml", "data.image_column=image", "data.keep_copies=true"]
+    common += [f"model.name={tiny()}", "model.max_length=32", "epochs=1", "tracking=false"]
     tiny_parts = {
         "fralak": [f"system.embedder={tiny()}", f"system.ner={tiny_ner}", "system.max_length=32"],
         "zeroshot'": [f"system.model={tiny_nli}"],
@@ -46,8 +46,13 @@ def fitted(tiny, tiny_ner, tiny_nli, siglip, api):
     api.usual = lambda text: {"content": "pets" if "cat" in text[-40:] else "none", "hang": 0}
 
     def fit(*choices):
-        own = [one for word, ones in tiny_parts.items() if word in str(choices) for one in ones]
-        return train(*usual, *choices, *own)
+        overrides = [
+            override
+            for word, tiny_overrides in tiny_parts.items()
+            if word in str(choices)
+            for override in tiny_overrides
+        ]
+        return train(*common, *choices, *overrides)
 
     return fit
 
@@ -64,7 +69,7 @@ def wrapped(fit, wrapper):
 @pytest.mark.parametrize(
     "choice",
     [
-        *(one for group in ("system", "head", "style", "vision") for one in shipped(group)),
+        *(choice for group in ("system", "head", "style", "vision") for choice in shipped(group)),
         *ENSEMBLE_METHODS,
         pytest.param("onnx", marks=pytest.mark.slow),
     ],
@@ -76,14 +81,19 @@ def test_a_loaded_model_says_what_its_run_stored(fitted, choice):
     model, layout = persuasion.load("model"), persuasion.FileLayout(image_column="image")
     examples = list(persuasion.read_examples("test.json", run.taxonomy, layout))
 
-    found = model.predict(examples, any_language=True)
+    predictions = model.predict(examples, any_language=True)
 
-    scores = [[one.probabilities[label] for label in run.taxonomy.labels] for one in found]
+    scores = [
+        [prediction.probabilities[label] for label in run.taxonomy.labels]
+        for prediction in predictions
+    ]
     stored = run.record.decision.probabilities(run.scores("test").values)
     np.testing.assert_allclose(scores, stored, atol=1e-4)
-    assert [one.labels for one in found] == run.taxonomy.decode(run.predicted("test")[1])
+    assert [prediction.labels for prediction in predictions] == run.taxonomy.decode(
+        run.predicted("test")[1]
+    )
     if run.record.span_labels:
-        assert [[span[:3] for span in one.spans] for one in found] == [
+        assert [[span[:3] for span in prediction.spans] for prediction in predictions] == [
             [span[:3] for span in spans] for spans in run.spans("test")
         ]
 

@@ -66,8 +66,8 @@ def test_spelling():
 def test_frequent_people_get_one_token_and_others_a_stand_in():
     others = [f"Name{letter}" for letter in "abcdefghi"]
     texts = ["Ada B. Quill", "ADA QUILL", "Quill's", *others, *others, "Rare Person"]
-    known = learn_people(texts, [[Mention(0, len(text), 0.9)] for text in texts])
-    assert len(set(known.values())) == 10
+    token_of = learn_people(texts, [[Mention(0, len(text), 0.9)] for text in texts])
+    assert len(set(token_of.values())) == 10
 
     text = "ada met QUILL, Rare Person and Maybe"
     mentions = [
@@ -76,7 +76,7 @@ def test_frequent_people_get_one_token_and_others_a_stand_in():
         Mention(15, 26, 0.81),
         Mention(31, 36, 0.8),
     ]
-    assert replace_people(text, mentions, known) == "Quill met Quill, Mark and Maybe"
+    assert replace_people(text, mentions, token_of) == "Quill met Quill, Mark and Maybe"
 
 
 @pytest.mark.parametrize(
@@ -123,9 +123,9 @@ def test_a_saved_model_repeats_its_scores_in_a_new_process(fralak):
 
     finish(start("predict", "moved", TEST_FILE, "-o", "out.json", "--probabilities"))
 
-    found = [list(row["probabilities"].values()) for row in read_rows("out.json")]
+    scores = [list(row["probabilities"].values()) for row in read_rows("out.json")]
     expected = run.record.decision.probabilities(run.scores("test").values)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
     assert {path.name for path in Path("cache").iterdir()} == {"outputs"}  # no text is cached
 
 
@@ -138,11 +138,11 @@ def test_a_second_run_takes_everything_from_the_cache_and_repeats_the_first(fral
 
     cli("ensemble", first.path, (other := train(*fralak, "seed=1")).path, "-o", "vote")
     vote, gold = persuasion.Run.open("vote"), first.gold("validation")[1]
-    given = sum(run.predicted("validation")[1].astype(int) for run in (first, other))
-    assert vote.result["votes"] == max((2, 1), key=lambda votes: micro(gold, given >= votes).f1)
-    given = sum(run.predicted("test")[1].astype(int) for run in (first, other))
-    assert np.array_equal(vote.predicted("test")[1], given >= vote.result["votes"])
-    assert (given == 1).any()  # so the number of votes matters
+    ballots = sum(run.predicted("validation")[1].astype(int) for run in (first, other))
+    assert vote.result["votes"] == max((2, 1), key=lambda votes: micro(gold, ballots >= votes).f1)
+    ballots = sum(run.predicted("test")[1].astype(int) for run in (first, other))
+    assert np.array_equal(vote.predicted("test")[1], ballots >= vote.result["votes"])
+    assert (ballots == 1).any()  # so the number of votes matters
 
 
 def test_one_more_test_file_joins_the_cache(fralak):

@@ -52,28 +52,28 @@ def frozen(small_run, deep):
 @pytest.fixture
 def computed(monkeypatch):
     """The texts that go through frozen layers, but for the check when a model is built."""
-    seen, alone = [], freezing.FrozenPart._computed
+    texts, alone = [], freezing.FrozenPart._computed
 
     def counted(self, batch):
-        seen.extend(tuple(text) for text in batch.texts if list(text) != freezing.PROBE)
+        texts.extend(tuple(text) for text in batch.texts if list(text) != freezing.PROBE)
         return alone(self, batch)
 
     monkeypatch.setattr(freezing.FrozenPart, "_computed", counted)
-    return seen
+    return texts
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "mpnet", "modernbert"])
 def test_the_cache_changes_no_result(frozen, deep, family):
-    own = [*frozen, f"model.name={deep(family)}", "head=evidence", "lr=1e-3"]
-    without = train(*own, "cache_gb=0", "output_dir=without")
+    command = [*frozen, f"model.name={deep(family)}", "head=evidence", "lr=1e-3"]
+    without = train(*command, "cache_gb=0", "output_dir=without")
     assert not frozen_shards()
-    cold, warm = train(*own, "output_dir=cold"), train(*own, "output_dir=warm")
+    cold, warm = train(*command, "output_dir=cold"), train(*command, "output_dir=warm")
     assert frozen_shards() and without.hash == cold.hash
     assert_same_weights(cold, warm)
     assert_same_weights(without, cold, 2e-5)
     texts = persuasion.load_corpus(persuasion.compose("data=demo").data).validation
     by_id, stored = dict(zip(texts.ids, texts.texts, strict=True)), cold.scores("validation")
-    again = persuasion.load(cold.path).score([by_id[one] for one in stored.ids])
+    again = persuasion.load(cold.path).score([by_id[text_id] for text_id in stored.ids])
     np.testing.assert_allclose(again, stored.values, atol=1e-5)
 
 
@@ -113,11 +113,13 @@ def test_any_depth_trains_and_predicts(frozen, more):
 
 
 def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(frozen, monkeypatch):
-    exact, quick = (train(*frozen, "lr=1e-3", f"precision={one}") for one in ("fp32", "int8"))
+    exact, quick = (train(*frozen, "lr=1e-3", f"precision={name}") for name in ("fp32", "int8"))
     shards = [next(run.model.rglob("frozen-*")).read_bytes() for run in (exact, quick)]
     assert shards[0] == shards[1] and len({path.parent for path in frozen_shards()}) == 2
-    own, fp32 = (persuasion.load(quick.path, precision=one).score(TEXTS) for one in (None, "fp32"))
-    assert 0 < abs(own - fp32).max() < 0.03 and "int8" in (quick.model / "README.md").read_text()
+    int8, fp32 = (
+        persuasion.load(quick.path, precision=name).score(TEXTS) for name in (None, "fp32")
+    )
+    assert 0 < abs(int8 - fp32).max() < 0.03 and "int8" in (quick.model / "README.md").read_text()
     assert 0 < abs(exact.scores("test").values - quick.scores("test").values).max() < 0.03
 
     monkeypatch.setattr("persuasion.execution.hardware.has_int8", lambda: False)
@@ -128,8 +130,8 @@ def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(fr
 
 def test_int8_says_where_it_cannot_apply(frozen, deep):
     grid = ["model.freeze=0,1", "precision=int8,fp32", "epochs=1", "ensemble.method=mean"]
-    said = cli("train", "-m", *(one for one in frozen if "freeze" not in one), *grid)
-    assert "int8 needs model.freeze" in said.err and "mean of 3" in said.out + said.err
+    printed = cli("train", "-m", *(word for word in frozen if "freeze" not in word), *grid)
+    assert "int8 needs model.freeze" in printed.err and "mean of 3" in printed.out + printed.err
     whole = next(run for run in runs() if run.result["identity"]["training"].get("freeze") == 0)
     assert "changes nothing" in cli("predict", whole.path, "--text=a", "--precision=int8").err
     assert "decoder" in refusal("train", *frozen, f"model.name={deep('llama')}", "precision=int8")
@@ -152,8 +154,8 @@ def test_the_cache_keeps_its_bound_and_the_result_stands(frozen):
     room, old = sum(frozen_shards().values()) // 2, set(frozen_shards())
     train(*frozen, "model.freeze=1", f"cache_gb={room / 1e9}")
     assert 0 < sum(frozen_shards().values()) <= room and not old >= set(frozen_shards())
-    said = cli("train", *frozen, f"cache_gb={room / 1e9}", "output_dir=short").err
-    assert "Raise cache_gb" in said and sum(frozen_shards().values()) <= room
+    printed = cli("train", *frozen, f"cache_gb={room / 1e9}", "output_dir=short").err
+    assert "Raise cache_gb" in printed and sum(frozen_shards().values()) <= room
     assert_same_weights(whole, runs("short")[0], 1e-4)
 
 
@@ -167,7 +169,7 @@ def test_a_damaged_shard_is_computed_again_and_clean_empties_the_cache(frozen):
 
 
 def test_mapped_states_outlive_their_files():
-    states = frozen_states.OnDisk("maker", 1e9, 8)
+    states = frozen_states.StatesOnDisk("maker", 1e9, 8)
     states.fill([[1, 2], [3]], lambda texts: [torch.tensor(t)[:, None] * 1.0 for t in texts])
     shutil.rmtree(frozen_dir())
     assert states.get([1, 2]).tolist() == [[1.0], [2.0]] and states.get([4]) is None
@@ -197,23 +199,23 @@ def test_an_ensemble_stores_and_runs_a_frozen_part_once(frozen, computed):
 
 @pytest.mark.slow
 def test_several_writers_and_ranks_fill_one_cache_once(frozen):
-    own = [*frozen, *NO_DROPOUT, "lr=1e-3"]
-    finish(start("train", "-m", *own, "seed=0,1", "jobs=2", "keep=all"))
+    command = [*frozen, *NO_DROPOUT, "lr=1e-3"]
+    finish(start("train", "-m", *command, "seed=0,1", "jobs=2", "keep=all"))
     names = [bytes(n) for path in frozen_shards() for n in load_file(path)["names"].numpy()]
     assert len(names) == len(set(names)) > 23
     shutil.rmtree(frozen_dir())
-    finish(start("train", *own, "devices=2", "output_dir=ranks"))
+    finish(start("train", *command, "devices=2", "output_dir=ranks"))
     (alone,) = (run for run in runs() if run.result["axes"]["seed"] == "0")
     assert_same_weights(alone, runs("ranks")[0], 2e-5)
 
 
 @pytest.mark.slow
 def test_a_kill_while_the_cache_fills_costs_no_result(frozen):
-    own = [*frozen, "limit=280", "epochs=1", "lr=1e-3"]
-    process = start("train", *own)
+    command = [*frozen, "limit=280", "epochs=1", "lr=1e-3"]
+    process = start("train", *command)
     wait_for(frozen_shards, process)
     process.kill()
     finish(process, -signal.SIGKILL)
-    resumed = train(*own)
+    resumed = train(*command)
     assert not list(frozen_dir().rglob("*.partial"))
-    assert_same_weights(resumed, train(*own, "cache_gb=0", "output_dir=plain"), 2e-5)
+    assert_same_weights(resumed, train(*command, "cache_gb=0", "output_dir=plain"), 2e-5)

@@ -19,7 +19,7 @@ from persuasion.training.loop import Trainer
 )
 def test_the_paper_recipe_ends_with_the_weights_of_the_hugging_face_trainer(tiny, family, fast):
     overrides = ["recipe=paper", "head=flat", "limit=256", "epochs=3", "lr=1e-2", f"fast={fast}"]
-    ours, split, data = untrained(tiny(family), *overrides, "recipe.max_grad_norm=0.2")
+    system, split, data = untrained(tiny(family), *overrides, "recipe.max_grad_norm=0.2")
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(
         tiny(family),
         num_labels=28,
@@ -34,7 +34,7 @@ def test_the_paper_recipe_ends_with_the_weights_of_the_hugging_face_trainer(tiny
         else [(head.out_proj, "output"), (head.dense, "hidden.1")]
     )
     for layer, name in pairs:
-        layer.load_state_dict(ours.model.head.get_submodule(name).state_dict())
+        layer.load_state_dict(system.model.head.get_submodule(name).state_dict())
 
     class SameOrder(torch.utils.data.Sampler):
         def __init__(self):
@@ -74,19 +74,19 @@ def test_the_paper_recipe_ends_with_the_weights_of_the_hugging_face_trainer(tiny
     stock.train()
 
     # The Trainer keeps its last epoch, so each of ours must count as the best so far.
-    ours.model = None
+    system.model = None
     with pytest.MonkeyPatch.context() as patch:
         rising = iter(range(3))
         patch.setattr(Trainer, "validate", lambda *_: {"validation_hF1": next(rising)})
-        facts = ours.fit(split, split.take([0]), Session())
+        facts = system.fit(split, split.take([0]), Session())
 
     assert facts["updates"] == 6
-    trained = ours.model.backbone.transformer.state_dict()
+    trained = system.model.backbone.transformer.state_dict()
     for name, expected in reference.base_model.state_dict().items():
         if not name.endswith("key.bias"):  # its true gradient is 0, and Adam scales up the noise
             torch.testing.assert_close(trained[name], expected, atol=2e-5, rtol=0, msg=name)
     for layer, name in pairs:
-        torch.testing.assert_close(ours.model.head.get_submodule(name).weight, layer.weight)
+        torch.testing.assert_close(system.model.head.get_submodule(name).weight, layer.weight)
 
 
 @pytest.mark.parametrize("size", [16, 5], ids=["full update", "last, short update"])
@@ -99,15 +99,15 @@ def test_the_accumulated_gradient_is_the_whole_batch_s(tiny, size, fast):
     trainer.loss(model(whole), torch.from_numpy(data.targets[:size]).float()).mean().backward()
     expected = {name: weight.grad.clone() for name, weight in trainer.weights.items()}
 
-    seen = {}
+    gradients = {}
     trainer.settings.recipe.max_grad_norm = 1e9
     trainer.optimizer.register_step_pre_hook(
-        lambda *_: seen.update({name: w.grad.clone() for name, w in trainer.weights.items()})
+        lambda *_: gradients.update({name: w.grad.clone() for name, w in trainer.weights.items()})
     )
     trainer.update(examples, step=0)
 
     assert len(list(batching.micro_batches(examples, trainer.lengths, 64, fast))) > 1
-    torch.testing.assert_close(seen, expected, atol=1e-6, rtol=1e-4)
+    torch.testing.assert_close(gradients, expected, atol=1e-6, rtol=1e-4)
 
 
 @pytest.mark.parametrize("head", ["hierarchical", "flat"])
@@ -187,15 +187,15 @@ def test_a_loss_that_goes_nan_names_the_fix(small_run):
 
 
 def test_precision_can_change_between_the_runs_of_one_process(small_run):
-    found = [
+    scores = [
         train(*small_run, f"precision={precision}", f"output_dir={number}").scores("test").values
         for number, precision in enumerate(["fp32", "bf16", "fp32"])
     ]
-    assert np.array_equal(found[0], found[2])
-    assert 0 < np.abs(found[0] - found[1]).max() < 0.2
+    assert np.array_equal(scores[0], scores[2])
+    assert 0 < np.abs(scores[0] - scores[1]).max() < 0.2
 
 
 def test_the_last_epoch_is_kept_if_asked_even_where_an_earlier_one_scores_as_well(small_run):
     still = [*small_run, "lr=0", "epochs=3"]
-    kept = [train(*still, f"recipe.last_epoch={one}") for one in ("false", "true")]
-    assert [run.result["training"]["best_epoch"] for run in kept] == [1, 3]
+    runs = [train(*still, f"recipe.last_epoch={flag}") for flag in ("false", "true")]
+    assert [run.result["training"]["best_epoch"] for run in runs] == [1, 3]

@@ -1,4 +1,4 @@
-"""A head in which no label is more probable than any of its parents."""
+"""Under `head=dag`, no label is more probable than any of its parents."""
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ SUREST_START = 0.99
 
 
 class DagHead(Head):
-    """P(label) = P(label, given its parents) × P(its least probable parent)."""
+    """The head computes P(label) = P(label, given its parents) × P(its least probable parent)."""
 
     parents: Tensor  # [labels, most parents]: columns from 1, filled up with 0 for a certain root
 

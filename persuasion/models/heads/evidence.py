@@ -1,4 +1,4 @@
-"""A head that scores each token for each label, and lets the strongest add to the text's."""
+"""Under `head=evidence`, a network also finds the spans that show a label."""
 
 from typing import Annotated
 
@@ -14,6 +14,8 @@ from persuasion.models.heads.hierarchical import HierarchicalHead
 
 
 class EvidenceHead(HierarchicalHead):
+    """The head scores each token for each label, and lets the strongest add to the text's."""
+
     token_prior: Tensor
 
     def __init__(
@@ -27,7 +29,7 @@ class EvidenceHead(HierarchicalHead):
         self.register_buffer("token_prior", torch.zeros(len(taxonomy)))
 
     def with_tokens(self, vectors: Tensor, states: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Logits of the texts, [N, labels], and of the flattened rows' tokens, [R × L, labels]."""
+        """Return the logits of the texts, [N, labels], and of the rows' tokens, [R × L, labels]."""
         tokens = self.tokens(states.flatten(0, 1))
         owner = batch.owner.flatten()[:, None].expand_as(tokens)
         empty = tokens.new_zeros(len(batch) + 1, tokens.shape[1])  # the last row takes the padding
@@ -35,6 +37,7 @@ class EvidenceHead(HierarchicalHead):
         return self.joined(vectors, strongest), tokens
 
     def joined(self, vectors: Tensor, strongest: Tensor) -> Tensor:
+        """Return the texts' logits from their vectors and their strongest tokens' logits."""
         return self(vectors) + self.gain * (strongest - self.token_prior)
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""The stock classification head of the backbone's family."""
+"""Under `head=flat`, a network has the stock classification head of its backbone's family."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,10 @@ FAMILIES_WITH_A_DENSE_LAYER = {"roberta", "xlm-roberta"}
 
 
 class FlatHead(Head):
-    """`dense=False` drops the layer that RoBERTa's head has and the hierarchical head lacks."""
+    """A flat head gives all labels' logits from one layer, and ignores the hierarchy.
+
+    `dense=False` drops the layer that RoBERTa's head has and the hierarchical head lacks.
+    """
 
     def __init__(self, backbone: Backbone, taxonomy: Taxonomy, dense: bool = True) -> None:
         super().__init__()

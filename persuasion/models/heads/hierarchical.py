@@ -1,4 +1,4 @@
-"""The head of Wunderle et al. (2024): one linear layer per level of the taxonomy."""
+"""The head of Wunderle et al. (2024) has one linear layer for each level of the taxonomy."""
 
 import torch
 from torch import Tensor, nn
@@ -22,8 +22,8 @@ class HierarchicalHead(Head):
 
     def forward(self, vectors: Tensor) -> Tensor:
         for level in self.levels:
-            vectors = torch.cat([vectors, level(vectors)], dim=-1)
-        return vectors[:, self.width :]
+            vectors = torch.cat([vectors, level(vectors)], dim=-1)  # [N, D + labels so far]
+        return vectors[:, self.width :]  # [N, labels]
 
     @torch.no_grad()
     def start_at(self, frequencies: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""`recipe.prior_bias`: any untrained head is made to predict the labels' frequencies."""
+"""Under `recipe.prior_bias`, any untrained head is made to predict the labels' frequencies."""
 
 from collections.abc import Mapping
 
@@ -34,7 +34,7 @@ def load_head(head: nn.Module, weights: Mapping[str, Tensor]) -> None:
 
 
 def _sets_its_own_start(head: nn.Module) -> bool:
-    """An inherited `start_at` knows nothing of a new `forward`."""
+    """Return whether `start_at` is as new as `forward`: an inherited one knows nothing of it."""
     defined = (vars(kind).keys() & {"start_at", "forward"} for kind in type(head).__mro__)
     return "start_at" in next(filter(None, defined))
 

@@ -1,4 +1,4 @@
-"""The system of Laken (2024): three small networks over frozen multilingual sentence embeddings."""
+"""The system of Laken (2024) learns from frozen multilingual sentence embeddings."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -29,6 +29,8 @@ FRALAK_FORMAT = 1
 
 
 class Fralak(System):
+    """Laken's system normalises and embeds the texts, and trains three small networks on that."""
+
     more_options = Hyperparameters
     uses_metric, learns_length = False, True
     located = ("embedder", "ner")
@@ -122,17 +124,17 @@ class Fralak(System):
 
     def load(self, folder: Path) -> None:
         learned = read_versioned(path := folder / "fralak.json", FRALAK_FORMAT)
-        self.sources = {role: locate_again(one, path) for role, one in learned["models"].items()}
+        models = learned["models"]
+        self.sources = {role: locate_again(source, path) for role, source in models.items()}
         self.people = learned["people"]
-        self.modules = Modules(
-            self.options, Paths(self.taxonomy, learned["ranking"]), learned["width"]
-        )
+        paths = Paths(self.taxonomy, learned["ranking"])
+        self.modules = Modules(self.options, paths, learned["width"])
         self.modules.load_state_dict(load_file(folder / "modules.safetensors"))
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
-        """The same steps in training and in prediction."""
+        """Normalise, replace names and embed, alike in training and in prediction."""
         texts = self._normalized(texts)
         if "ner" in self.sources:
-            found = zip(texts, self.person_finder(texts), strict=True)
-            texts = [replace_people(text, mentions, self.people) for text, mentions in found]
+            pairs = zip(texts, self.person_finder(texts), strict=True)
+            texts = [replace_people(text, mentions, self.people) for text, mentions in pairs]
         return self.embedder(texts)

@@ -1,4 +1,4 @@
-"""The three modules of Laken (2024). Each trains on its own; the third reads the other two."""
+"""Laken (2024) has three modules. Each trains on its own, and the third reads the other two."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ Report = Callable[[str, float], None]  # a module's name and an epoch's mean los
 
 
 class Perceptron(nn.Module):
-    """Modules 1 and 3: the joined inputs, one hidden layer, and one output per label."""
+    """Modules 1 and 3 join their inputs, and have one hidden layer and one output per label."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Perceptron(nn.Module):
         super().__init__()
         self.softmax = loss == "cross_entropy"
         self.entries = nn.ModuleList(
-            nn.Linear(n, PROJECTED) if project else nn.Identity() for n in inputs
+            nn.Linear(width, PROJECTED) if project else nn.Identity() for width in inputs
         )
         width = PROJECTED * len(inputs) if project else sum(inputs)
         self.hidden = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(dropout))
@@ -50,8 +50,8 @@ class Perceptron(nn.Module):
             nn.init.ones_(self.output.bias)  # an output that starts below the ReLU never learns
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        joined = torch.cat([entry(x) for entry, x in zip(self.entries, inputs, strict=True)], dim=1)
-        outputs = self.output(self.hidden(joined))
+        entered = [entry(values) for entry, values in zip(self.entries, inputs, strict=True)]
+        outputs = self.output(self.hidden(torch.cat(entered, dim=1)))  # [N, labels]
         return outputs.relu() if self.softmax else outputs
 
     def loss(self, targets: Tensor, *inputs: Tensor) -> Tensor:
@@ -60,13 +60,16 @@ class Perceptron(nn.Module):
         return functional.binary_cross_entropy_with_logits(self(*inputs), targets)
 
     def scores(self, *inputs: Tensor) -> Tensor:
-        """From 0 to 1. A ReLU output z becomes z / (z + 4), which suits the threshold grid."""
+        """Return scores from 0 to 1.
+
+        A ReLU output z becomes z / (z + 4), which suits the threshold grid.
+        """
         outputs = self(*inputs)
         return outputs / (outputs + HALFWAY_SCORE) if self.softmax else outputs.sigmoid()
 
 
 class PathWriter(nn.Module):
-    """Module 2: a recurrent network that starts from the embedding, and writes a path string."""
+    """Module 2 is a recurrent network that starts from the embedding, and writes a path string."""
 
     def __init__(self, width: int, hidden: int, words: int, cell: str) -> None:
         super().__init__()
@@ -76,28 +79,28 @@ class PathWriter(nn.Module):
         self.output = nn.Linear(hidden, words)
 
     def loss(self, strings: Tensor, embeddings: Tensor) -> Tensor:
-        """With teacher forcing. `strings` is [N, T], padded."""
+        """Return the loss under teacher forcing. `strings` is [N, T], padded."""
         strings = strings[:, : int((strings != PADDING).sum(dim=1).max())]
         targets = functional.one_hot(strings.clamp(min=0), self.words).float()  # [N, T, words]
         previous = functional.pad(targets[:, :-1], (0, 0, 1, 0))  # zeros stand for the start
         outputs = self.output(self.recurrent(previous, self._start(embeddings))[0])
-        real = strings != PADDING
-        return functional.smooth_l1_loss(outputs[real], targets[real])
+        is_word = strings != PADDING
+        return functional.smooth_l1_loss(outputs[is_word], targets[is_word])
 
     def write(self, embeddings: Tensor, length: int, end_penalty: float) -> Tensor:
-        """Greedy decoding: [N, length], filled with the end token once that is written."""
-        written = torch.full((len(embeddings), length), END_ID)
+        """Decode greedily to [N, length], filled with the end token once that is written."""
+        strings = torch.full((len(embeddings), length), END_ID)
         previous, state = torch.zeros(len(embeddings), 1, self.words), self._start(embeddings)
         ended = torch.zeros(len(embeddings), dtype=torch.bool)
         for step in range(length):
             hidden, state = self.recurrent(previous, state)
             outputs = self.output(hidden[:, 0])
             outputs[:, END_ID] -= end_penalty
-            written[:, step] = outputs.argmax(dim=1).masked_fill(ended, END_ID)
-            if (ended := written[:, step] == END_ID).all():
+            strings[:, step] = outputs.argmax(dim=1).masked_fill(ended, END_ID)
+            if (ended := strings[:, step] == END_ID).all():
                 break
-            previous = functional.one_hot(written[:, step, None], self.words).float()
-        return written
+            previous = functional.one_hot(strings[:, step, None], self.words).float()
+        return strings
 
     def _start(self, embeddings: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         state = self.first_state(embeddings)[None]
@@ -106,7 +109,7 @@ class PathWriter(nn.Module):
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """conf/system/fralak.yaml explains each."""
+    """The three modules take these options, which conf/system/fralak.yaml explains."""
 
     modules: Literal["all", "first", "second"] = "all"
     hidden: PositiveInt = 128
@@ -122,6 +125,8 @@ class Hyperparameters:
 
 
 class Modules(nn.Module):
+    """The three modules train in turn, and together score embeddings."""
+
     def __init__(self, options: Hyperparameters, paths: Paths, width: int) -> None:
         super().__init__()
         self.options, self.paths, self.width = options, paths, width
@@ -144,13 +149,14 @@ class Modules(nn.Module):
         if self.options.out_of_fold:
             # The first two are too good on their training texts, so the third over-trusts them.
             parts = torch.randperm(len(embeddings)) % OUT_OF_FOLD_PARTS
-            for held in (parts == part for part in parts.unique()):
-                other = Modules(self.options, self.paths, self.width)
-                other._fit_lower(
-                    embeddings[~held], targets[~held.numpy()], settings, lambda *_: None
+            for held_out in (parts == part for part in parts.unique()):
+                modules = Modules(self.options, self.paths, self.width)
+                modules._fit_lower(
+                    embeddings[~held_out], targets[~held_out.numpy()], settings, lambda *_: None
                 )
-                for whole, part in zip(opinions, other._opinions(embeddings[held]), strict=True):
-                    whole[held] = part
+                unseen = modules._opinions(embeddings[held_out])
+                for opinion, out_of_fold in zip(opinions, unseen, strict=True):
+                    opinion[held_out] = out_of_fold
         data = [torch.from_numpy(targets).float(), embeddings, *opinions]
         _train("module3", self.third, data, settings.effective_epochs, settings, report)
 
@@ -161,27 +167,24 @@ class Modules(nn.Module):
             return self.first.scores(embeddings)
         if self.options.modules == "all":
             return self.third.scores(embeddings, *self._opinions(embeddings))
-        strings = (
-            [self.paths.vocabulary[n] for n in row] for row in self._write(embeddings).tolist()
-        )
-        return torch.from_numpy(
-            self.paths.taxonomy.encode([*map(self.paths.read, strings)])
-        ).float()
+        paths, strings = self.paths, self._write(embeddings).tolist()
+        labels = [paths.read(paths.vocabulary[word] for word in string) for string in strings]
+        return torch.from_numpy(paths.taxonomy.encode(labels)).float()
 
     def _fit_lower(
         self, embeddings: Tensor, targets: LabelMatrix, settings: Settings, report: Report
     ) -> None:
-        options, most = self.options, settings.effective_epochs
+        options, limit = self.options, settings.effective_epochs
         if options.modules != "second":
             data = [torch.from_numpy(targets).float(), embeddings]
-            _train("module1", self.first, data, min(options.first_epochs, most), settings, report)
+            _train("module1", self.first, data, min(options.first_epochs, limit), settings, report)
         if options.modules != "first":
             strings, owners = self._strings(targets)
-            data = [strings, embeddings[owners]]
-            _train("module2", self.second, data, min(options.second_epochs, most), settings, report)
+            data, epochs = [strings, embeddings[owners]], min(options.second_epochs, limit)
+            _train("module2", self.second, data, epochs, settings, report)
 
     def _strings(self, targets: LabelMatrix) -> tuple[Tensor, list[int]]:
-        """Every training string as word numbers, and the example that it belongs to."""
+        """Return every training string as word numbers, and the example that it belongs to."""
         number = {word: place for place, word in enumerate(self.paths.vocabulary)}
         strings, owners = [], []
         for row, labels in enumerate(self.paths.taxonomy.decode(targets)):
@@ -196,11 +199,11 @@ class Modules(nn.Module):
 
     @torch.no_grad()
     def _opinions(self, embeddings: Tensor) -> list[Tensor]:
-        """What the first two modules pass to the third."""
-        written = self._write(embeddings)
+        """Return what the first two modules pass to the third."""
+        strings = self._write(embeddings)
         if self.options.path_input == "words":
-            written = torch.zeros(len(written), self.second.words).scatter_(1, written, 1.0)
-        return [self.first.scores(embeddings), written.float()]
+            strings = torch.zeros(len(strings), self.second.words).scatter_(1, strings, 1.0)
+        return [self.first.scores(embeddings), strings.float()]
 
 
 def _train(

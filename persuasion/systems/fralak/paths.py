@@ -1,4 +1,4 @@
-"""Label sets written as paths through the hierarchy, and read back."""
+"""Label sets are written as paths through the hierarchy, and read back."""
 
 import itertools
 import re
@@ -11,7 +11,10 @@ SMALL_WORDS = {"a", "an", "the", "to", "of", "by", "in", "or"}
 
 
 class Paths:
-    """`ranking` is every label, the most frequent first."""
+    """Paths give each label a word, and each label set a string of such words.
+
+    `ranking` is every label, the most frequent first.
+    """
 
     def __init__(self, taxonomy: Taxonomy, ranking: Sequence[str]) -> None:
         self.taxonomy, self.ranking = taxonomy, list(ranking)
@@ -29,43 +32,43 @@ class Paths:
         return cls(taxonomy, sorted(taxonomy.labels, key=lambda label: -times[label]))
 
     def all_depths(self, labels: Iterable[str]) -> list[list[str]]:
-        """From the labels alone to their whole paths, without duplicates."""
+        """Return the distinct strings for the labels, from them alone to their whole paths."""
         labels = list(labels)
-        written = (self.write(labels, depth) for depth in range(len(self.taxonomy.levels)))
-        return [list(words) for words in dict.fromkeys(map(tuple, written))]
+        strings = (self.write(labels, depth) for depth in range(len(self.taxonomy.levels)))
+        return [list(words) for words in dict.fromkeys(map(tuple, strings))]
 
     def write(self, labels: Iterable[str], depth: int) -> list[str]:
-        """Each label after its ancestors in the top `depth` levels."""
+        """Write each label after its ancestors in the top `depth` levels."""
         specific = self.taxonomy.most_specific(sorted(set(labels), key=self._rank.__getitem__))
         phrases = [self._phrase(label, depth) for label in specific]
         return [*(f" {AND} ".join(phrases) or NOTHING).split(), END]
 
     def read(self, words: Iterable[str]) -> set[str]:
-        """The labels named before the end token, and their ancestors. Grammar is ignored."""
-        said = itertools.takewhile(lambda word: word != END, words)
+        """Return the labels named before the end token, and their ancestors. Grammar is ignored."""
+        before_end = itertools.takewhile(lambda word: word != END, words)
         return self.taxonomy.closure(
-            self._label_of[word] for word in said if word in self._label_of
+            self._label_of[word] for word in before_end if word in self._label_of
         )
 
     def _phrase(self, label: str, depth: int) -> str:
-        """One chain for each parent, the longest first, and then the label once."""
+        """Write one chain for each parent, the longest first, and then the label once."""
         chains = sorted(map(self._chain, self.taxonomy.parents[label]), key=len, reverse=True)
-        shown = (
+        phrases = (
             f" {NAMELY} ".join(
                 self._word_of[node] for node in chain if self.taxonomy.depth[node] < depth
             )
             for chain in chains
         )
-        above = f" {AND} ".join(dict.fromkeys(filter(None, shown)))
+        above = f" {AND} ".join(dict.fromkeys(filter(None, phrases)))
         return f"{above} {NAMELY} {self._word_of[label]}" if above else self._word_of[label]
 
     def _chain(self, node: str) -> list[str]:
-        """From the top down to the node. Of several parents it follows the most frequent."""
+        """Return the labels from the top down to the node, through the most frequent parents."""
         parents = self.taxonomy.parents[node]
         return [*self._chain(min(parents, key=self._rank.__getitem__)), node] if parents else [node]
 
 
-def _new_word(label: str, taken: set[str]) -> str:
-    own = [word for word in re.findall(r"\w+", label.lower()) if word not in SMALL_WORDS]
-    numbered = (f"{own[0] if own else 'label'}{number}" for number in itertools.count(2))
-    return next(word for word in itertools.chain(own, numbered) if word not in taken)
+def _new_word(label: str, vocabulary: set[str]) -> str:
+    words = [word for word in re.findall(r"\w+", label.lower()) if word not in SMALL_WORDS]
+    numbered = (f"{words[0] if words else 'label'}{number}" for number in itertools.count(2))
+    return next(word for word in itertools.chain(words, numbered) if word not in vocabulary)

@@ -1,4 +1,4 @@
-"""The NER model, which is never trained, and whose outputs are cached by text."""
+"""An NER model, which is never trained, finds people's names."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,13 +15,16 @@ PERSON_TAGS = {"PER", "PERSON"}
 
 
 class PersonFinder:
+    """A person finder gives each text's mentions of people, and caches them by text."""
+
     def __init__(self, source: Pretrained, remember: bool) -> None:
         self.source = source
         self.cache = TextCache("people", source.fingerprint, remember)
 
     def __call__(self, texts: Sequence[str]) -> list[list[Mention]]:
-        with progress("finding names", None, "text") as self._progress:
-            return [[Mention(*one) for one in row] for row in self.cache.fetch(texts, self._find)]
+        with progress("finding names", None, "text") as bar:
+            rows = self.cache.fetch(texts, lambda missing: self._find(missing, bar))
+        return [[Mention(*fields) for fields in row] for row in rows]
 
     @cached_property
     def _pipeline(self) -> Any:
@@ -38,14 +41,14 @@ class PersonFinder:
             "ner", model, tokenizer=tokenizer, aggregation_strategy="first", device=own_device()
         )
 
-    def _find(self, texts: list[str]) -> list[list[Mention]]:
-        found = self._pipeline(texts, batch_size=8)
-        self._progress.update(len(texts))
+    def _find(self, texts: list[str], bar: Any) -> list[list[Mention]]:
+        entities_by_text = self._pipeline(texts, batch_size=8)
+        bar.update(len(texts))
         return [
             [
                 Mention(int(entity["start"]), int(entity["end"]), float(entity["score"]))
                 for entity in entities
                 if entity["entity_group"] in PERSON_TAGS
             ]
-            for entities in found
+            for entities in entities_by_text
         ]

@@ -1,4 +1,4 @@
-"""Evening out a meme's spelling, and replacing people's names by a few tokens."""
+"""Laken's system evens out a meme's spelling, and replaces people's names by a few tokens."""
 
 import re
 from collections import Counter
@@ -20,21 +20,23 @@ def normalize(text: str) -> str:
 
 
 class Mention(NamedTuple):
+    """A mention is the place of a person's name in a text, with the NER model's confidence."""
+
     start: int
     end: int
     confidence: float
 
 
 def learn_people(texts: Sequence[str], mentions: Iterable[Sequence[Mention]]) -> dict[str, str]:
-    """For the most frequent people, each word that names them and the token that replaces it.
+    """Map each word that names one of the most frequent people to the token that replaces it.
 
     A person goes by their last name. A first name counts for them too if, in the training
     texts, it usually comes with that last name.
     """
     names = [
         words
-        for text, found in zip(texts, mentions, strict=True)
-        for mention in found
+        for text, text_mentions in zip(texts, mentions, strict=True)
+        for mention in text_mentions
         if mention.confidence > CONFIDENCE and (words := _words(text, mention))
     ]
     full = [words for words in names if len(words) > 1]
@@ -48,14 +50,15 @@ def learn_people(texts: Sequence[str], mentions: Iterable[Sequence[Mention]]) ->
     people = Counter(
         owner.get(words[0], words[0]) if len(words) == 1 else words[-1] for words in names
     )
-    known = {last: last.title() for last, _ in people.most_common(KNOWN_PEOPLE)}
-    return known | {first: known[last] for first, last in owner.items() if last in known}
+    token_of = {last: last.title() for last, _ in people.most_common(KNOWN_PEOPLE)}
+    return token_of | {first: token_of[last] for first, last in owner.items() if last in token_of}
 
 
-def replace_people(text: str, mentions: Sequence[Mention], known: dict[str, str]) -> str:
+def replace_people(text: str, mentions: Sequence[Mention], token_of: dict[str, str]) -> str:
+    """Replace each frequent person by their token, and other sure mentions by one stand-in."""
     for mention in sorted(mentions, reverse=True):
         words = _words(text, mention)
-        token = known.get(words[-1]) if words else None
+        token = token_of.get(words[-1]) if words else None
         if token or mention.confidence > CONFIDENCE:
             text = text[: mention.start] + (token or STAND_IN) + text[mention.end :]
     return text

@@ -1,4 +1,4 @@
-"""A pretrained model's tokenizer, as transformers loads it."""
+"""A pretrained model's tokenizer is loaded through transformers."""
 
 import json
 from functools import lru_cache
@@ -11,7 +11,9 @@ from persuasion.models.pretrained import first_position, load_config
 from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing
 
 
-class Tokenizer(Tokenizing):
+class PretrainedTokenizer(Tokenizing):
+    """A pretrained tokenizer wraps that of transformers, and cuts where the positions end."""
+
     def __init__(self, source: Pretrained, max_length: int, trust_remote_code: bool) -> None:
         config = load_config(source, trust_remote_code)
         self._tokenizer = stock_tokenizer(source, trust_remote_code)
@@ -26,14 +28,16 @@ class Tokenizer(Tokenizing):
         wide = len(self._tokenizer) >= MULTILINGUAL_VOCABULARY
         self.multilingual = wide or config.model_type in ("xlm-roberta", "llama")
         candidates = (self._tokenizer.pad_token_id, self._tokenizer.eos_token_id, 0)
-        super().__init__(min(max_length, room), next(one for one in candidates if one is not None))
+        super().__init__(
+            min(max_length, room), next(token for token in candidates if token is not None)
+        )
 
     @property
     def has_offsets(self) -> bool:
         return bool(self._tokenizer.is_fast)
 
     def as_json(self) -> dict[str, Any]:
-        """In the format of the `tokenizers` library. Only for one that `has_offsets`."""
+        """Return it in the format of the `tokenizers` library, which needs `has_offsets`."""
         return json.loads(self._tokenizer.backend_tokenizer.to_str())
 
     def save(self, folder: Path) -> None:
@@ -52,5 +56,7 @@ class Tokenizer(Tokenizing):
 
 
 @lru_cache(maxsize=4)
-def load_tokenizer(source: Pretrained, max_length: int, trust_remote_code: bool) -> Tokenizer:
-    return Tokenizer(source, max_length, trust_remote_code)
+def load_tokenizer(
+    source: Pretrained, max_length: int, trust_remote_code: bool
+) -> PretrainedTokenizer:
+    return PretrainedTokenizer(source, max_length, trust_remote_code)
