@@ -1,1 +1,1 @@
-"""From a file of texts to findings: a sample to label, corrected shares, and an adapted model."""
+"""This package leads from a file of texts to a sample, corrected shares, and an adapted model."""

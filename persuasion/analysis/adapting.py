@@ -1,21 +1,22 @@
-"""Making a model a user's own, from a few of their texts that they have labelled."""
+"""This module adapts a model to a user's texts, from a few that they have labelled."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from persuasion.analysis.lineage import before_all_of, learnt_by
-from persuasion.analysis.score_cache import all_scored, fingerprint
+from persuasion.analysis.score_cache import ScoredTexts, all_scored, fingerprint
 from persuasion.base.cache import TextCache
 from persuasion.base.console import counted, log, progress
 from persuasion.base.errors import UserError
 from persuasion.base.files import link_files, remove, scratch_beside, write_json, write_text
 from persuasion.base.outputs import move_into
 from persuasion.config import parts
-from persuasion.config.settings import DataConfig, RecipeConfig, Settings
+from persuasion.config.settings import DataConfig, Settings
 from persuasion.corpora import splits
 from persuasion.data.examples import Split, numbered
 from persuasion.data.styles import style_of
@@ -35,24 +36,26 @@ from persuasion.scoring import intervals, recalibrating
 from persuasion.scoring.best_constant import best_constant
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.objective import HF1, OBJECTIVES, Objective
-from persuasion.scoring.scores import Probabilities
+from persuasion.scoring.outcomes import FOLDS, Chooser, Folds, cross_fit_decision
+from persuasion.scoring.scores import Floats, Probabilities
 from persuasion.systems.base import System
 
-FOLDS, FEWEST_TEXTS = 5, 20
+FEWEST_TEXTS = 20
 SURE_ENOUGH = 0.8  # the share of resamples in which training must gain
 METRICS = (OBJECTIVES["micro_f1"], HF1)
 AS_IT_WAS, RECALIBRATED, TRAINED = "as it was", "recalibrated", "trained on"
-Fit = Callable[[Decision, Probabilities, LabelMatrix], Decision]
 
 
 class Retraining(NamedTuple):
+    """A retraining says how a model is trained on, if that is tried."""
+
     seed: int = 0  # of the folds too
     epochs: int = 4  # with 0, it is only recalibrated
     lr: float | None = None  # by default that of `recipe=small` for the model
 
 
 class Candidate(NamedTuple):
-    """Its probabilities and labels are cross-fitted: no text's own label had a say in them."""
+    """A candidate is one way of adapting: its decision, and its cross-fitted predictions."""
 
     decision: Decision
     probabilities: Probabilities
@@ -61,149 +64,156 @@ class Candidate(NamedTuple):
 
 @dataclass
 class Adaptation:
+    """An adaptation holds the ways of adapting that were tried on a sheet, and the chosen one."""
+
     original: Model
     examples: Split
     gold: LabelMatrix
-    before: Probabilities
+    before: Probabilities  # as the original gives them
     candidates: dict[str, Candidate]
     chosen: str
     constants: dict[str, LabelMatrix]  # by metric, the best labels that ignore the text
     starts_again: bool  # from the model as it was before an adaptation on some of these texts
 
 
-def compare(model: Model, sheet: Split, how: Retraining, any_language: bool = False) -> Adaptation:
-    """Try each way of adapting on folds of the sheet, and choose one."""
+def compare(
+    model: Model,
+    sheet: Split,
+    retraining: Retraining,
+    any_language: bool = False,
+    scored: ScoredTexts | None = None,
+) -> Adaptation:
+    """Try each way of adapting on folds of the sheet, and choose one.
+
+    `scored` is the model's scoring of the sheet, where the caller has it already.
+    """
     if len(sheet.texts) and not any(sheet.texts):
         raise UserError("The sheet has no texts. Give one with `text` beside `labels`.")
-    given, model = model, before_all_of(model, set(map(hash_of_text, sheet.texts)))
-    examples, scores = _usable(model, sheet, any_language)
-    gold, folds = examples.gold_matrix(model.taxonomy), _folds(examples, how.seed)
-    if (trains := bool(how.epochs)) and (why := _why_not_trained(model)):
-        log.info("It is only recalibrated, and not trained on: %s.", why)
-        trains = False
-    found = {
-        AS_IT_WAS: _cross_fitted(recalibrating.calibrated, model.decision, scores, gold, folds),
-        RECALIBRATED: _cross_fitted(recalibrating.refitted, model.decision, scores, gold, folds),
-    }
-    chosen = (
-        RECALIBRATED
-        if _gain(model, gold, found[RECALIBRATED], found[AS_IT_WAS]).mean() >= 0
-        else AS_IT_WAS
-    )
-    if trains:
-        unseen = _scores_of_folds(model, examples, folds, how)
-        found[TRAINED] = _cross_fitted(recalibrating.refitted, model.decision, unseen, gold, folds)
-        if (_gain(model, gold, found[TRAINED], found[chosen]) > 0).mean() >= SURE_ENOUGH:
-            chosen = TRAINED
-    before = model.decision.probabilities(scores)
-    constants = {one.name: _constant(one, model.taxonomy, gold, folds) for one in METRICS}
-    return Adaptation(model, examples, gold, before, found, chosen, constants, model is not given)
+    original = before_all_of(model, set(map(hash_of_text, sheet.texts)))
+    starts_again = original is not model
+    if starts_again or not scored:
+        scored = all_scored(original, sheet, any_language)
+    examples, scores = _usable_examples(original, sheet, scored)
+    taxonomy = original.taxonomy
+    gold, folds = examples.gold_matrix(taxonomy), _folds(examples, retraining.seed)
+
+    def candidate(choose: Chooser, scores: Probabilities) -> Candidate:
+        return Candidate(choose(scores, gold), *cross_fit_decision(choose, scores, gold, folds))
+
+    def gains(new: str, old: str) -> Floats:
+        """Return the gain in the mean of the metrics, on each resample of the texts."""
+        labels = [candidates[new].labels, candidates[old].labels]
+        draws = np.mean([intervals.resampled(m, taxonomy, gold, labels) for m in METRICS], axis=0)
+        return draws[:, 0] - draws[:, 1]
+
+    calibrate = partial(recalibrating.calibrated, original.decision)
+    refit = partial(recalibrating.refitted, original.decision)
+    candidates = {AS_IT_WAS: candidate(calibrate, scores), RECALIBRATED: candidate(refit, scores)}
+    best = RECALIBRATED if gains(RECALIBRATED, AS_IT_WAS).mean() >= 0 else AS_IT_WAS
+    if retraining.epochs and (reason := _why_not_trained(original)):
+        log.info("It is only recalibrated, and not trained on: %s.", reason)
+    elif retraining.epochs:
+        unseen_scores = _out_of_fold_scores(original, examples, folds, retraining)
+        candidates[TRAINED] = candidate(refit, unseen_scores)
+        if (gains(TRAINED, best) > 0).mean() >= SURE_ENOUGH:
+            best = TRAINED
+    before = original.decision.probabilities(scores)
+    constants = {metric.name: _constant(metric, taxonomy, gold, folds) for metric in METRICS}
+    return Adaptation(original, examples, gold, before, candidates, best, constants, starts_again)
 
 
-def save(found: Adaptation, folder: Path, summary: str, how: Retraining) -> None:
-    """Write a saved model, whose unchanged files are hard links. Others in the folder stay."""
-    original, chosen, trained = (
-        found.original,
-        found.candidates[found.chosen],
-        found.chosen == TRAINED,
-    )
-    hashes = list(map(hash_of_text, found.examples.texts))
-    description = original.with_decision(chosen.decision).description | {"format": MODEL_FORMAT}
+def save(adaptation: Adaptation, folder: Path, summary: str, retraining: Retraining) -> None:
+    """Write the adapted model, with hard links for unchanged files. The user's files stay."""
+    original, is_trained = adaptation.original, adaptation.chosen == TRAINED
+    decision, probabilities, labels = adaptation.candidates[adaptation.chosen]
+    hashes = list(map(hash_of_text, adaptation.examples.texts))
+    description = original.with_decision(decision).description | {"format": MODEL_FORMAT}
     description[ADAPTED] = {
-        "trained": trained,
+        "trained": is_trained,
         "before": original.decision.to_dict(),
-        "thresholds": chosen.decision.shown_thresholds.tolist(),
+        "thresholds": decision.shown_thresholds.tolist(),
     }
-    own = model_files(original.folder)
     with scratch_beside(folder) as scratch:
-        if trained:
-            link_files(original.folder, own, scratch / ORIGINAL)
-            write_json(scratch / ORIGINAL / DESCRIPTION, original.description)
-            if original.seen:
-                remove(scratch / ORIGINAL / SKETCH)
-                sketch.write(original.seen, scratch / ORIGINAL)
-            log.info("Training on all %s.", counted(len(found.examples), "text"))
-            (scratch / WEIGHTS).mkdir()
-            _trained(original, found.examples, how, scratch).save(scratch / WEIGHTS)
-            files = (path for path in (scratch / WEIGHTS).rglob("*") if path.is_file())
-            names = (path.relative_to(scratch / WEIGHTS).as_posix() for path in files)
-            description["files"] = sorted(name for name in names if not name.endswith(".md"))
-            for path in (scratch / WEIGHTS).rglob(
-                "*.safetensors"
-            ):  # the library makes them private
-                path.chmod(scratch.stat().st_mode & 0o666)
+        if is_trained:
+            _keep_original(original, scratch / ORIGINAL)
+            log.info("Training on all %s.", counted(len(adaptation.examples), "text"))
+            system = _train(original, adaptation.examples, retraining, scratch)
+            description["files"] = _save_weights(system, scratch / WEIGHTS)
         else:
-            link_files(
-                original.folder,
-                (name for name in own if not name.startswith(f"{ORIGINAL}/")),
-                scratch,
-            )
-        for name in (SKETCH, adapted.CROSS_FITTED):  # writing to a link would change the original
-            remove(scratch / name)
-        if before := original.seen:
-            learnt = before.trained | set(hashes if trained else ())
-            sketch.write(Seen(learnt, before.validated | set(hashes)), scratch)
-        adapted.write(CrossFitted(np.array(hashes), chosen.probabilities, chosen.labels), scratch)
+            names = model_files(original.folder) - {SKETCH, adapted.CROSS_FITTED}  # written anew
+            names = {name for name in names if not name.startswith(f"{ORIGINAL}/")}
+            link_files(original.folder, names, scratch)
+        if original.seen:
+            learnt = original.seen.trained | set(hashes if is_trained else ())
+            sketch.write(Seen(learnt, original.seen.validated | set(hashes)), scratch)
+        adapted.write(CrossFitted(np.array(hashes), probabilities, labels), scratch)
         write_json(scratch / DESCRIPTION, description)
         write_text(scratch / "README.md", card.of_adapted(original.folder, summary))
         with HeldSignals():
             move_into(folder, scratch, model_files(folder), _in_the_way)
 
 
+def _keep_original(original: Model, folder: Path) -> None:
+    link_files(original.folder, model_files(original.folder), folder)
+    write_json(folder / DESCRIPTION, original.description)
+    if original.seen:
+        remove(folder / SKETCH)  # writing to a link would change the original
+        sketch.write(original.seen, folder)
+
+
+def _save_weights(system: System, folder: Path) -> list[str]:
+    """Save the system's weights, and return the files that its description lists."""
+    folder.mkdir()
+    system.save(folder)
+    for path in folder.rglob("*.safetensors"):  # the library makes them private
+        path.chmod(folder.stat().st_mode & 0o666)
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".md")
+    return sorted(path.relative_to(folder).as_posix() for path in files)
+
+
 def _in_the_way(path: Path) -> UserError:
     return UserError(f"{path} is no part of the model. Move it away, or give -o a new name.")
 
 
-def _usable(model: Model, sheet: Split, any_language: bool) -> tuple[Split, Probabilities]:
-    found, learnt = all_scored(model, sheet, any_language), learnt_by(model)
-    why_not = [
-        "the model has learnt from it" if hash_of_text(one.text) in learnt else why
-        for one, why in zip(sheet, found.skipped, strict=True)
+def _usable_examples(
+    model: Model, sheet: Split, scored: ScoredTexts
+) -> tuple[Split, Probabilities]:
+    """Return the texts that the model reads and has not learnt from, with their scores."""
+    learnt = learnt_by(model)
+    reasons = [
+        "the model has learnt from it" if hash_of_text(text) in learnt else reason
+        for text, reason in zip(sheet.texts, scored.skipped, strict=True)
     ]
-    for why in set(filter(None, why_not)):
-        log.info("Leaving out %s: %s.", counted(why_not.count(why), "text"), why)
-    if len(rows := [row for row, why in enumerate(why_not) if not why]) < FEWEST_TEXTS:
+    for reason in set(filter(None, reasons)):
+        log.info("Leaving out %s: %s.", counted(reasons.count(reason), "text"), reason)
+    rows = [row for row, reason in enumerate(reasons) if not reason]
+    if len(rows) < FEWEST_TEXTS:
         raise UserError(
             f"The sheet has {counted(len(rows), 'labelled text')} to learn from. Label at least "
             f"{FEWEST_TEXTS}, and better 200."
         )
-    texts, ids = [one.text for one in found.examples], [one.id for one in numbered(sheet.texts)]
+    ids = [example.id for example in numbered(sheet.texts)]
+    texts = [example.text for example in scored.examples]
     examples = replace(sheet, ids=ids, texts=texts, spans=None).take(rows)
     if not any(examples.gold):
         raise UserError(
             "No text of the sheet has a label, so there is nothing to learn. Label more."
         )
-    return examples, found.scores[rows]
+    return examples, scored.scores[rows]
 
 
-def _folds(examples: Split, seed: int) -> np.ndarray:
-    cut = splits.stratify(examples, [1 / FOLDS] * FOLDS, DataConfig(split_seed=seed))
-    fold_of = {name: fold for fold, part in enumerate(cut) for name in part.ids}
+def _folds(examples: Split, seed: int) -> Folds:
+    fifths = splits.stratify(examples, [1 / FOLDS] * FOLDS, DataConfig(split_seed=seed))
+    fold_of = {name: fold for fold, fifth in enumerate(fifths) for name in fifth.ids}
     return np.array([fold_of[name] for name in examples.ids])
 
 
-def _cross_fitted(
-    fit: Fit, decision: Decision, scores: Probabilities, gold: LabelMatrix, folds: np.ndarray
-) -> Candidate:
-    probabilities, labels = np.zeros_like(scores), np.zeros(gold.shape, bool)
-    for own in (folds == fold for fold in range(FOLDS)):
-        fitted = fit(decision, scores[~own], gold[~own])
-        probabilities[own], labels[own] = fitted.probabilities(scores[own]), fitted(scores[own])
-    return Candidate(fit(decision, scores, gold), probabilities, labels)
-
-
 def _constant(
-    metric: Objective, taxonomy: Taxonomy, gold: LabelMatrix, folds: np.ndarray
+    metric: Objective, taxonomy: Taxonomy, gold: LabelMatrix, folds: Folds
 ) -> LabelMatrix:
-    each = [best_constant(metric, taxonomy, gold[folds != fold])[0] for fold in range(FOLDS)]
-    return np.array(each)[folds]
-
-
-def _gain(model: Model, gold: LabelMatrix, new: Candidate, old: Candidate) -> np.ndarray:
-    """In the mean of the metrics, on each resample of the texts."""
-    both = [new.labels, old.labels]
-    draws = np.mean([intervals.resampled(one, model.taxonomy, gold, both) for one in METRICS], 0)
-    return draws[:, 0] - draws[:, 1]
+    """Give each fold the one set of labels that is best on the other folds."""
+    by_fold = [best_constant(metric, taxonomy, gold[folds != fold])[0] for fold in range(FOLDS)]
+    return np.array(by_fold)[folds]
 
 
 def _why_not_trained(model: Model) -> str | None:
@@ -214,43 +224,42 @@ def _why_not_trained(model: Model) -> str | None:
     return "it is a model of images" if model.needs_images else None
 
 
-def _scores_of_folds(
-    model: Model, examples: Split, folds: np.ndarray, how: Retraining
+def _out_of_fold_scores(
+    model: Model, examples: Split, folds: Folds, retraining: Retraining
 ) -> Probabilities:
-    """Each fold's are kept, so that a stopped command goes on."""
+    """Score each fold after training on the others. A cache lets a stopped command go on."""
     scores = np.zeros((len(examples), len(model.taxonomy)), np.float32)
-    known = TextCache("adapting", [fingerprint(model), examples.content_hash, *how])
+    cache = TextCache("adapting", [fingerprint(model), examples.content_hash, *retraining])
     with progress("cross-validating", FOLDS, "fold") as bar:
         for fold in range(FOLDS):
-            own, others = (np.flatnonzero(one).tolist() for one in (folds == fold, folds != fold))
-            if (found := known.get(str(fold))) is None:
-                system = _trained(model, examples.take(others), how, model.folder)
-                reader = Windowed(Styled(system, _style(model)), model.window_size)
-                known.put(str(fold), found := reader.infer(examples.take(own)).scores)
-            scores[own] = found
+            rows = np.flatnonzero(folds == fold).tolist()
+            if (fold_scores := cache.get(str(fold))) is None:
+                train = examples.take(np.flatnonzero(folds != fold).tolist())
+                system = _train(model, train, retraining, model.folder)
+                predictor = Windowed(Styled(system, _style(model)), model.window_size)
+                fold_scores = predictor.infer(examples.take(rows)).scores
+                cache.put(str(fold), fold_scores)
+            scores[rows] = fold_scores
             bar.update()
     return scores
 
 
-def _trained(model: Model, examples: Split, how: Retraining, output_dir: Path) -> System:
+def _train(model: Model, examples: Split, retraining: Retraining, output_dir: Path) -> System:
+    """Train a copy of the model on the examples, with its head and under `recipe=small`."""
     assert model.system
-    own = model.system.settings
+    before = model.system.settings
     gentle = Settings.from_dict({"recipe": parts.shipped("recipe", "small")}).recipe
-    recipe: RecipeConfig = replace(gentle, pooling=own.recipe.pooling, head_lr_factor=1.0)
-    start: dict[str, Any] = {"start_from": str(model.folder), "keep_head": True}
     settings = replace(
-        own,
-        model=replace(own.model, **start),
-        recipe=recipe,
+        before,
+        model=replace(before.model, start_from=str(model.folder), keep_head=True),
+        recipe=replace(gentle, pooling=before.recipe.pooling, head_lr_factor=1.0),
         loss=parts.shipped("loss", "bce"),
-        epochs=how.epochs,
-        lr=how.lr,
-        seed=how.seed,
         output_dir=str(output_dir),
+        **retraining._asdict(),
     )
     system: System = parts.build(settings.system, settings, model.taxonomy)
     styled = replace(examples, texts=list(map(_style(model), examples.texts)))
-    session = replace(targets.of_labels(examples, model.taxonomy), last_epoch=how.epochs)
+    session = replace(targets.of_labels(examples, model.taxonomy), last_epoch=retraining.epochs)
     system.fit(styled, styled.take([]), session)
     return system
 

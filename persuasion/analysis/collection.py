@@ -1,4 +1,4 @@
-"""A user's file after one pass: its groups are in memory, and its texts wait on disk."""
+"""This module reads a user's file once, and keeps its groups in memory and its texts on disk."""
 
 import json
 import tempfile
@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -28,7 +29,7 @@ Watcher = Callable[[int, Example, Cells], None]
 
 @dataclass
 class Collection:
-    """Rows without a text are no part of it."""
+    """A collection holds a file's texts and their groups. Rows without a text are left out."""
 
     name: str
     unit: str  # "text", or for documents "passage"
@@ -53,7 +54,8 @@ class Collection:
         ]
 
 
-def counts(example: Example) -> bool:
+def has_content(example: Example) -> bool:
+    """Return whether a row has a text or a picture, and so belongs to the collection."""
     return bool(example.text.strip() or example.image)
 
 
@@ -65,35 +67,35 @@ def read_collection(
     dates: str | None,
     watch: Watcher | None = None,
 ) -> Iterator[Collection]:
-    """Each of `by` is a column, or several with commas between. `watch` sees each text."""
+    """Read a file into a collection, whose texts stay readable until the block ends.
+
+    Each of `by` is a column, or several with commas between. `watch` is called with each text.
+    """
     rows, size, left_out = Rows(path, layout), 0, dict[str, list[str]]()
-    asked: dict[str, Column] = {}
+    requested: dict[str, Column] = {}
     watched: dict[str, Column] = {}
-    names: dict[str, None] = {}
+    column_names: dict[str, None] = {}
     lengths, origin = array("I"), Origin()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with progress("reading", None, "row") as bar:
             for example, cells in rows:
                 bar.update()
-                if not counts(example):
-                    why = getattr(example.text, "reason", NO_WORDS)
-                    left_out.setdefault(why, []).append(example.id)
+                if not has_content(example):
+                    reason = getattr(example.text, "reason", NO_WORDS)
+                    left_out.setdefault(reason, []).append(example.id)
                     continue
                 if not size:
-                    wishes = [
-                        [one] if one.rpartition(":")[0] in cells or one in cells else one.split(",")
-                        for one in by
-                    ]
-                    asked = {wish: Column(wish.strip()) for own in wishes for wish in own}
-                    others = [name for name in cells if name not in asked][:MOST_WATCHED]
-                    watched = {name: Column(name, FEW_VALUES) for name in others}
-                names |= dict.fromkeys(cells) if len(names) < 1000 else {}
+                    crossings = [_column_specs(spec, cells) for spec in by]
+                    requested = {spec: Column(spec.strip()) for spec in chain(*crossings)}
+                    other_names = [name for name in cells if name not in requested][:MOST_WATCHED]
+                    watched = {name: Column(name, FEW_VALUES) for name in other_names}
+                column_names |= dict.fromkeys(cells) if len(column_names) < 1000 else {}
                 try:
-                    for column in asked.values():
+                    for column in requested.values():
                         column.add(cells)
                 except BadCell as error:
                     raise rows.source.error(str(error), f"id {example.id}") from None
-                _watch(watched, cells)
+                _add_to_watched(watched, cells)
                 lengths.append(len(example.text))
                 origin.add(example)
                 if watch:
@@ -104,29 +106,32 @@ def read_collection(
         if not size:
             raise UserError(f"{path} has no texts. Give at least one.")
         try:
-            for column in asked.values():
-                column.check(names)
-            single = {wish: column.grouping(dates) for wish, column in asked.items()}
+            for column in requested.values():
+                column.check(column_names)
+            single = {spec: column.grouping(dates) for spec, column in requested.items()}
         except BadCell as error:
             raise rows.source.error(str(error)) from None
-        groupings = [Grouping.crossed([single[wish] for wish in own]) for own in wishes]
-        columns = [
-            *single.values(),
-            *(one.grouping(None) for one in watched.values() if not one.dates),
-            _by_length(lengths),
-        ]
+        groupings = [Grouping.crossed([single[spec] for spec in specs]) for specs in crossings]
+        unasked = (column.grouping(None) for column in watched.values() if not column.dates)
+        columns = [*single.values(), *unasked, _by_length(lengths)]
         unit = "passage" if rows.of_documents else "text"
         yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool, origin)
 
 
+def _column_specs(spec: str, cells: Cells) -> list[str]:
+    """Split an entry of `by` at its commas, unless they are part of a column's name."""
+    return [spec] if spec in cells or spec.rpartition(":")[0] in cells else spec.split(",")
+
+
 def _by_length(lengths: Sequence[int]) -> Grouping:
-    """In fifths. A labeller may have begun with the short texts."""
+    """Group the texts into fifths by length. A labeller may have begun with the short ones."""
     fifths = np.searchsorted(np.quantile(lengths, [0.2, 0.4, 0.6, 0.8]), lengths)
     kinds, codes = np.unique(fifths, return_inverse=True)
-    return Grouping(("length in characters",), [(str(one),) for one in kinds], codes)
+    return Grouping(("length in characters",), [(str(fifth),) for fifth in kinds], codes)
 
 
-def _watch(columns: dict[str, Column], cells: Cells) -> None:
+def _add_to_watched(columns: dict[str, Column], cells: Cells) -> None:
+    """Add a row to each column, and drop those that turn out to have too many values."""
     for name, column in list(columns.items()):
         try:
             column.add(cells)

@@ -1,8 +1,9 @@
-"""A column of dates as periods. Its order of day and month, and its language, are decided once."""
+"""This module groups a column of dates into periods, deciding its order and language once."""
 
 from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from persuasion.analysis.written_dates import (
@@ -20,6 +21,8 @@ NO_DATE = "(no date)"
 
 
 class DateConvention(NamedTuple):
+    """A date convention is a way of reading a cell, with the period that it then lies in."""
+
     period: str
     order: str | None = None  # under which a cell is in that period; None for any
     languages: Languages | None = None  # the same
@@ -29,87 +32,88 @@ Readings = tuple[DateConvention, ...]
 
 
 class DateColumn:
+    """A date column collects all readings of its cells, and then picks those that fit them all."""
+
     def __init__(self, name: str, unit: str) -> None:
         self.name, self.unit = name, unit
         self._samples: dict[Readings, str] = {}
         self._typed_days, self._has_numbers = set[int](), False
 
     def __call__(self, cell: Any) -> Readings:
+        """Return the periods in which a cell may lie, and remember it for `periods`."""
         text = without_time("" if cell is None else str(cell))
         if isinstance(cell, date) and cell == cell:
             self._typed_days.add(cell.day)
-            found: Readings = (DateConvention(_period(cell, self.unit)),)
+            readings: Readings = (DateConvention(_period(cell, self.unit)),)
         elif text.lower() in ("", "na", "n/a", "nan", "nat", "null", "none", "unknown"):
-            found = (DateConvention(NO_DATE),)
-        elif found := _readings(text, self.unit):
+            readings = (DateConvention(NO_DATE),)
+        elif readings := _readings(text, self.unit):
             self._has_numbers |= bool(THREE_NUMBERS.fullmatch(text))
         else:
             raise BadCell(
                 f"{str(cell)[:60]!r} in {self.name!r} is no date with a {self.unit}. Write it as "
                 "2024-03-31, or empty the cell."
             )
-        self._samples.setdefault(found, text)
-        return found
+        self._samples.setdefault(readings, text)
+        return readings
 
-    def periods(self, given: str | None) -> Mapping[Readings, str]:
-        """An order or a language may be given. It asks where one is open, and matters."""
+    def periods(self, hint: str | None) -> Mapping[Readings, str]:
+        """Return the period of each set of readings, or ask where that is open and matters.
+
+        `hint` is what `--dates` gives: an order, a language, or both.
+        """
         if self._has_numbers and self._typed_days and max(self._typed_days) <= 12:
             raise BadCell(
                 f"{self.name!r} has dates and texts, as when a spreadsheet swaps day and month "
                 "wherever it can. Import the column again, as text."
             )
-        wishes = set((given or "").split(",")) - {""}
-        orders, languages = self._orders(wishes & ORDERS.keys()), wishes - ORDERS.keys()
-        if strange := languages and languages - set(known_languages()):
+        hints = set((hint or "").split(",")) - {""}
+        orders, languages = self._orders(hints & ORDERS.keys()), hints - ORDERS.keys()
+        if unknown := languages and languages - set(known_languages()):
             raise BadCell(
-                f"--dates {min(strange)} is unknown. Give dmy, mdy, ymd or a language's code."
+                f"--dates {min(unknown)} is unknown. Give dmy, mdy, ymd or a language's code."
             )
         languages = languages or self._common_languages()
-        found = {}
+        periods = {}
         for readings, text in self._samples.items():
-            own = [one for one in readings if one.order in (None, *orders)]
-            own = [one for one in own if languages & (one.languages or languages)] or own
-            if len({one.period for one in own}) > 1:
-                each = {one.period: _way(one, own, languages) for one in reversed(own)}
-                ways = ", or ".join(dict.fromkeys(sorted(each.values())))
+            fitting = [reading for reading in readings if reading.order in (None, *orders)]
+            fitting = [r for r in fitting if languages & (r.languages or languages)] or fitting
+            if len({reading.period for reading in fitting}) > 1:
+                options = {r.period: _option_for(r, fitting, languages) for r in reversed(fitting)}
+                ways = ", or ".join(sorted(set(options.values())))
                 raise BadCell(f"{text!r} in {self.name!r} can be read in several ways. Add {ways}.")
-            found[readings] = own[0].period
-        return found
+            periods[readings] = fitting[0].period
+        return periods
 
-    def _orders(self, given: set[str]) -> list[str]:
-        """Return those under which every cell is a date."""
-
-        def unfit(order: str) -> str | None:
-            cells = self._samples.items()
-            lacking = (
-                text for own, text in cells if all(r.order not in (None, order) for r in own)
-            )
-            return next(lacking, None)
-
-        faults = {order: unfit(order) for order in given or ORDERS}
-        if not (fitting := [order for order, text in faults.items() if text is None]):
-            said = (f"{text!r} cannot have {ORDERS[one]}" for one, text in list(faults.items())[:2])
-            raise BadCell(f"in {self.name!r}, {', and '.join(said)}. Write all dates one way.")
-        return fitting
+    def _orders(self, hinted: set[str]) -> list[str]:
+        """Return the orders of day, month and year under which every cell is a date."""
+        orders, misfits = list(hinted or ORDERS), dict[str, str]()
+        for order, (readings, text) in product(orders, self._samples.items()):
+            if all(reading.order not in (None, order) for reading in readings):
+                misfits.setdefault(order, text)
+        if len(misfits) == len(orders):
+            faults = (f"{misfits[order]!r} cannot have {ORDERS[order]}" for order in orders[:2])
+            raise BadCell(f"in {self.name!r}, {', and '.join(faults)}. Write all dates one way.")
+        return [order for order in orders if order not in misfits]
 
     def _common_languages(self) -> set[str]:
-        each = (set[str]().union(*(one.languages or () for one in own)) for own in self._samples)
-        return set.intersection(*(list(filter(None, each)) or [set()]))
+        by_cell = (set[str]().union(*(r.languages or () for r in cell)) for cell in self._samples)
+        return set.intersection(*(list(filter(None, by_cell)) or [set()]))
 
 
 def start_of(period: str) -> date:
-    year, _, rest = period.partition("-")
-    if rest.startswith("W"):
-        return date.fromisocalendar(int(year), int(rest[1:]), 1)
-    month, _, day = (str(3 * int(rest[1:]) - 2) if rest.startswith("Q") else rest).partition("-")
+    """Return the first day of a period such as 2024, 2024-Q1, 2024-03 or 2024-W10."""
+    year, _, part = period.partition("-")
+    if part.startswith("W"):
+        return date.fromisocalendar(int(year), int(part[1:]), 1)
+    month, _, day = (str(3 * int(part[1:]) - 2) if part.startswith("Q") else part).partition("-")
     return date(int(year), int(month or 1), int(day or 1))
 
 
-def _way(reading: DateConvention, rivals: list[DateConvention], languages: set[str]) -> str:
-    if reading.languages and len({one.languages for one in rivals}) > 1:
-        language = min(
-            reading.languages & languages or reading.languages, key=known_languages().index
-        )
+def _option_for(reading: DateConvention, rivals: list[DateConvention], languages: set[str]) -> str:
+    if reading.languages and len({rival.languages for rival in rivals}) > 1:
+        candidates = reading.languages & languages or reading.languages
+        language = min(candidates, key=known_languages().index)
         return f"--dates {language} for {reading.period}"
     return f"--dates {reading.order} for {ORDERS[str(reading.order)]}"
 

@@ -1,4 +1,4 @@
-"""How a labelled sample was drawn: the strata by which it is weighted, or why it is not random."""
+"""This module infers how a sample was drawn: the strata that weight it, or why it is not random."""
 
 from collections.abc import Sequence
 
@@ -20,19 +20,20 @@ CONCENTRATIONS = (1, 4, 16)  # for each group, of the laws by which a quota may 
 
 def out_of_proportion(collection: Collection, sample: Sequence[int]) -> Grouping | None:
     """Return the column whose groups the sample misses most, crossed with any that remain off."""
-    asked = {name for one in collection.groupings for name in one.columns}
-    others = max(1, sum(one.name not in asked for one in collection.columns))
+    requested = {name for grouping in collection.groupings for name in grouping.columns}
+    unrequested = max(1, sum(column.name not in requested for column in collection.columns))
 
     strata: Grouping | None = None
 
     def surprise(column: Grouping) -> float:
-        allowed = ASKED if asked.issuperset(column.columns) else UNASKED / others
+        allowed = ASKED if requested.issuperset(column.columns) else UNASKED / unrequested
         if strata:
             return _chance_within(strata.codes, column.codes, sample) / allowed
         chances = chance_of(column.codes, sample), _chance_against_quotas(column.codes, sample)
         return 2 * min(chances) / allowed
 
-    columns = [*collection.columns, *(one for one in collection.groupings if len(one.columns) > 1)]
+    crossings = (grouping for grouping in collection.groupings if len(grouping.columns) > 1)
+    columns = [*collection.columns, *crossings]
     while columns and surprise(worst := min(columns, key=surprise)) < 1:
         strata = Grouping.crossed([strata, worst]) if strata else worst
     return strata
@@ -43,15 +44,18 @@ def missed_part(texts: int, sample: Sequence[int]) -> str | None:
     places = np.sort([-1, *sample, texts])
     longest = int((gaps := np.diff(places) - 1).argmax())
     if len(gaps) * (1 - gaps[longest] / texts) ** len(sample) < UNASKED:
-        first, last = places[longest] + 2, places[longest + 1]
-        return f"none of its rows is among the file's texts {first:,} to {last:,}"
+        start, end = places[longest] + 2, places[longest + 1]
+        return f"none of its rows is among the file's texts {start:,} to {end:,}"
     if chance_of(np.arange(texts) * PARTS_OF_A_FILE // texts, sample) < UNASKED:
         return "its rows come mostly from one part of the file"
     return None
 
 
 def is_chosen_by_score(scores: Probabilities, weights: Floats, totals: Totals) -> bool:
-    """As the texts that `review` names are. Scores of rare labels are too skewed to tell."""
+    """Return whether the sample scores unlike the file, as the texts that `review` names do.
+
+    Scores of rare labels are too skewed to tell.
+    """
     texts = np.maximum(totals.texts, 1)
     mean, parts = totals.sums / texts, weights / np.maximum(weights.sum(axis=0), 1)
     one_row = (parts**2).sum(axis=0)  # its part, if all had the same
@@ -68,16 +72,13 @@ def chance_of(codes: Codes, sample: Sequence[int]) -> float:
 
 
 def _chance_within(strata: Codes, codes: Codes, sample: Sequence[int]) -> float:
-    """Bound that chance for a sample that is random within each of the strata."""
+    """Bound what `chance_of` gives, for a sample that is random within each stratum."""
     rates = np.bincount(strata[sample], minlength=strata.max() + 1) / np.bincount(strata)
     expected = np.bincount(codes, rates[strata]) / len(sample)
-    drawn, law = (
-        np.bincount(codes[sample], minlength=len(expected)),
-        (len(sample), expected.clip(0, 1)),
-    )
-    return float(
-        np.minimum(binom.cdf(drawn, *law), binom.sf(drawn - 1, *law)).min() * 2 * len(drawn)
-    )
+    drawn = np.bincount(codes[sample], minlength=len(expected))
+    law = len(sample), expected.clip(0, 1)
+    tails = np.minimum(binom.cdf(drawn, *law), binom.sf(drawn - 1, *law))
+    return float(tails.min() * 2 * len(drawn))
 
 
 def _chance_against_quotas(codes: Codes, sample: Sequence[int]) -> float:
@@ -89,11 +90,12 @@ def _chance_against_quotas(codes: Codes, sample: Sequence[int]) -> float:
     drawn, shares = np.bincount(codes[sample], minlength=len(sizes)), sizes / len(codes)
     if abs(drawn - len(sample) * shares).max() <= 1:
         return 1.0
-    each = [-len(sample) * np.log(len(sizes))]  # log likelihoods of the texts' groups, in order
-    for prior in (one * len(sizes) * shares for one in CONCENTRATIONS):
+    # The log likelihoods of the texts' groups, in their order, under each kind of quota
+    likelihoods = [-len(sample) * np.log(len(sizes))]
+    for prior in (strength * len(sizes) * shares for strength in CONCENTRATIONS):
         scatter = (gammaln(prior + drawn) - gammaln(prior)).sum()
-        each.append(scatter + gammaln(prior.sum()) - gammaln(prior.sum() + len(sample)))
+        likelihoods.append(scatter + gammaln(prior.sum()) - gammaln(prior.sum() + len(sample)))
     if drawn.max() > 1 and (drawn == np.minimum(drawn.max(), sizes)).all():  # "five of each"
-        each.append(gammaln(drawn + 1).sum() - gammaln(len(sample) + 1))
-    odds = logsumexp(each) - np.log(len(CONCENTRATIONS) + 2) - (drawn * np.log(shares)).sum()
+        likelihoods.append(gammaln(drawn + 1).sum() - gammaln(len(sample) + 1))
+    odds = logsumexp(likelihoods) - np.log(len(CONCENTRATIONS) + 2) - (drawn * np.log(shares)).sum()
     return float(np.exp(-max(odds, 0)))

@@ -1,7 +1,8 @@
-"""What an analysis found, as plain values."""
+"""This module holds what an analysis found, as plain values."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +22,7 @@ Record = dict[str, Any]
 
 
 class GroupShares(NamedTuple):
-    """Some of a file's texts. Each array has one figure for each label."""
+    """Group shares are the figures of some of a file's texts, with one for each label."""
 
     values: Mapping[str, str]  # by column; none for the whole file
     texts: int
@@ -36,7 +37,10 @@ class GroupShares(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """The first group's shares less the other's. All intervals of an analysis hold together."""
+    """A difference is one group's shares less another's.
+
+    The intervals of all differences in an analysis hold together.
+    """
 
     group: Mapping[str, str]
     other: Mapping[str, str]
@@ -44,6 +48,8 @@ class Difference(NamedTuple):
 
 
 class Breakdown(NamedTuple):
+    """A breakdown holds the groups of one entry of `by`, and the differences between them."""
+
     by: Grouping
     groups: list[GroupShares]
     differences: list[Difference]
@@ -51,49 +57,98 @@ class Breakdown(NamedTuple):
 
 @dataclass
 class Findings:
-    """The shares of a file's labels. Without a labelled sample, only what the model flagged."""
+    """Findings hold the shares of a file's labels, as `estimate_shares` gives them.
+
+    Without a labelled sample, they hold only what the model flagged. `to_frame` and `to_dict`
+    give the figures with their labels' names.
+
+    Attributes:
+        file: The name of the file that was analysed.
+        model: The model's title.
+        unit: What was counted: `"text"`, or for documents `"passage"`.
+        taxonomy: The model's labels. Each array has a figure for each of its `labels`, in order.
+        whole: The figures of the whole file. They are its number of `texts`, how many the model
+            `read`, the share of those that it `flagged`, the number `labelled`, and the `shares`
+            as arrays of `value`, `low` and `high`. Without a sample, `shares` is None.
+        breakdowns: For each entry of `by`, its `groups`, which are like `whole`, and the
+            `differences` between them.
+        quality: For each label, a record of the model's precision, recall, F1 and AUC on the
+            sample.
+        examples: By label, the texts that the model is surest of, each with its prediction.
+        chosen: The labels that were asked for, if any were.
+        warnings: Reasons why the figures may be wrong.
+        notes: Remarks on how the file and the sample were read and weighted.
+        inputs: The files that were read, which no report may replace.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import persuasion
+        >>> run = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
+        >>> rows = ["party,text", "red,They are all liars", "red,It may rain", "blue,Vote for us"]
+        >>> _ = Path("posts.csv").write_text("\\n".join(rows))
+        >>> findings = persuasion.estimate_shares(run.path, "posts.csv", by=["party"])
+        >>> [(group.name, group.texts) for group in findings.groups]
+        [('all', 3), ('blue', 1), ('red', 2)]
+        >>> list(findings.to_frame().columns)
+        ['party', 'label', 'flagged', 'read']
+    """
 
     file: str
     model: str
-    unit: str  # "text" or "passage"
+    unit: str
     taxonomy: Taxonomy
     whole: GroupShares
     breakdowns: list[Breakdown]
-    quality: list[Record] = field(default_factory=list)  # of the model on the sample, by label
+    quality: list[Record] = field(default_factory=list)
     examples: dict[str, list[tuple[Example, Prediction]]] = field(default_factory=dict)
-    chosen: Sequence[str] = ()  # the labels that were asked for
-    warnings: list[str] = field(default_factory=list)  # why the figures may be wrong
+    chosen: Sequence[str] = ()
+    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    inputs: Sequence[Path] = ()  # which no report may replace
+    inputs: Sequence[Path] = ()
 
     @property
     def groups(self) -> list[GroupShares]:
-        return [self.whole, *(group for one in self.breakdowns for group in one.groups)]
+        """The groups are the whole file, and then those of every breakdown."""
+        return [self.whole, *(group for breakdown in self.breakdowns for group in breakdown.groups)]
 
     @property
     def leading(self) -> list[str]:
-        """The leaves, the most frequent first."""
+        """The leaves are ranked here by their shares, the most frequent first."""
         values = self.whole.shares.value if self.whole.shares else self.whole.flagged
         values = np.nan_to_num(values, nan=-1)
         return sorted(self.taxonomy.leaves, key=lambda leaf: -values[self.taxonomy.index[leaf]])
 
     def to_dict(self) -> dict[str, Any]:
-        """As `persuasion analyse --json` prints it."""
+        """Return the findings as plain data, as `persuasion analyse --json` prints them.
+
+        Returns:
+            A dict of `texts`, `unit`, `flagged`, `warnings` and `notes`. With a labelled sample
+            it also has `shares`, `differences` and `quality`. Those and `flagged` are lists of
+            records.
+        """
         flagged = [record for group in self.groups for record in self.flagged_in(group)]
-        found = {"texts": self.whole.texts, "unit": self.unit, "flagged": flagged}
+        figures = {"texts": self.whole.texts, "unit": self.unit, "flagged": flagged}
         if self.whole.shares:
             shares = [record for group in self.groups for record in self.shares_in(group)]
-            differences = [r for one in self.breakdowns for r in self.differences_in(one)]
-            found = {"shares": shares, "differences": differences, "quality": self.quality} | found
-        return found | {"warnings": self.warnings, "notes": self.notes}
+            differences = list(chain(*map(self.differences_in, self.breakdowns)))
+            estimates = {"shares": shares, "differences": differences, "quality": self.quality}
+            figures = estimates | figures
+        return figures | {"warnings": self.warnings, "notes": self.notes}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each group and label. In the rows of the whole file, the groups are empty."""
+        """Return a pandas table with a row for each group and label.
+
+        Returns:
+            A column for each column of `by`, which is empty in the rows of the whole file, and
+            `label`. With a labelled sample, `share`, `low`, `high`, `texts`, `labelled` and
+            `more_to_halve` follow. Without one, `flagged` and `read` do.
+        """
         import pandas as pd
 
-        of_one = self.shares_in if self.whole.shares else self.flagged_in
-        columns = dict.fromkeys(name for one in self.breakdowns for name in one.by.columns)
-        return pd.DataFrame(flat(record, columns) for one in self.groups for record in of_one(one))
+        records_of = self.shares_in if self.whole.shares else self.flagged_in
+        columns = [name for breakdown in self.breakdowns for name in breakdown.by.columns]
+        records = (record for group in self.groups for record in records_of(group))
+        return pd.DataFrame(flat_record(record, columns) for record in records)
 
     def flagged_in(self, group: GroupShares) -> Iterator[Record]:
         for label, flagged in zip(self.taxonomy.labels, group.flagged.tolist(), strict=True):
@@ -102,9 +157,10 @@ class Findings:
 
     def shares_in(self, group: GroupShares) -> Iterator[Record]:
         assert group.shares
-        more = more_to_halve(group.labelled, group.texts)
-        each = zip(self.taxonomy.labels, _listed(group.shares), group.labelled, more, strict=True)
-        for label, (share, *interval), labelled, further in each:
+        more_labels = more_to_halve(group.labelled, group.texts)
+        labels, intervals = self.taxonomy.labels, _by_label(group.shares)
+        by_label = zip(labels, intervals, group.labelled, more_labels, strict=True)
+        for label, (share, *interval), labelled, further in by_label:
             yield {
                 "group": dict(group.values),
                 "label": label,
@@ -116,32 +172,26 @@ class Findings:
             }
 
     def differences_in(self, breakdown: Breakdown) -> Iterator[Record]:
-        for group, other, shares in breakdown.differences:
-            for label, (value, *ends) in zip(self.taxonomy.labels, _listed(shares), strict=True):
-                pair = {"group": dict(group), "other": dict(other)}
+        for group, other_group, shares in breakdown.differences:
+            for label, (value, *ends) in zip(self.taxonomy.labels, _by_label(shares), strict=True):
                 if not np.isnan(value):
-                    figures = {
-                        "difference": value,
-                        "interval": ends,
-                        "clear": ends[0] * ends[1] > 0,
-                    }
-                    yield pair | {"label": label, **figures}
+                    sides = {"group": dict(group), "other": dict(other_group), "label": label}
+                    is_clear = ends[0] * ends[1] > 0
+                    yield sides | {"difference": value, "interval": ends, "clear": is_clear}
 
 
-def flat(record: Record, columns: Any = ()) -> Record:
-    """For a table: a column for each of a group's values, and for each end of an interval."""
-    values = dict.fromkeys(columns) | record["group"]
-    found = {
-        f"{key} (group)" if key in (*record, "low", "high") else key: one
-        for key, one in values.items()
-    }
+def flat_record(record: Record, columns: Any = ()) -> Record:
+    """Flatten a record for a table, with a column for each group value and interval end."""
+    row = {}
+    for key, value in (dict.fromkeys(columns) | record["group"]).items():
+        row[f"{key} (group)" if key in (*record, "low", "high") else key] = value
     for key, value in record.items():
         if key == "interval":
-            found["low"], found["high"] = value
+            row["low"], row["high"] = value
         elif key != "group":
-            found[key] = ", ".join(value.values()) if key == "other" else value
-    return found
+            row[key] = ", ".join(value.values()) if key == "other" else value
+    return row
 
 
-def _listed(shares: Shares) -> list[list[float]]:
+def _by_label(shares: Shares) -> list[list[float]]:
     return np.stack(shares, axis=1).tolist()

@@ -1,4 +1,4 @@
-"""The groups that `--by` asks for: by a column's values, a date's periods, or several."""
+"""This module makes the groups of `--by`: by a column's values, a date's periods, or several."""
 
 import re
 from array import array
@@ -25,7 +25,7 @@ Codes = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Grouping:
-    """Each text is in one group. A group has a value for each of the columns."""
+    """A grouping puts each text in one group. A group has a value for each of the columns."""
 
     columns: tuple[str, ...]
     groups: list[tuple[str, ...]]  # in order
@@ -38,25 +38,26 @@ class Grouping:
 
     @classmethod
     def crossed(cls, parts: Sequence["Grouping"]) -> "Grouping":
+        """Return the grouping with a group for each combination of the parts' that occurs."""
         if len(parts) == 1:
             return parts[0]
-        kinds, codes = np.unique([one.codes for one in parts], axis=1, return_inverse=True)
+        kinds, codes = np.unique([part.codes for part in parts], axis=1, return_inverse=True)
         groups = [
-            sum((one.groups[at] for one, at in zip(parts, kind, strict=True)), ())
+            sum((part.groups[code] for part, code in zip(parts, kind, strict=True)), ())
             for kind in kinds.T
         ]
-        return cls(sum((one.columns for one in parts), ()), groups, codes.ravel())
+        return cls(sum((part.columns for part in parts), ()), groups, codes.ravel())
 
 
 class Column:
-    """Collects one column's values while its file is read. `wish` is NAME, or NAME:UNIT."""
+    """A column collects its values while the file is read. `spec` is NAME, or NAME:UNIT."""
 
-    def __init__(self, wish: str, most: int = MOST_GROUPS) -> None:
-        name, _, unit = wish.rpartition(":")
-        self.wish, self.most = wish, most
+    def __init__(self, spec: str, max_groups: int = MOST_GROUPS) -> None:
+        name, _, unit = spec.rpartition(":")
+        self.spec, self.max_groups = spec, max_groups
         self.dates = DateColumn(name, unit) if unit in UNITS and name else None
-        self.name = name if self.dates else wish
-        self.is_there = False
+        self.name = name if self.dates else spec
+        self.is_present = False
         self.values: dict[Hashable, int] = {}
         self._codes = array("H")
 
@@ -66,60 +67,60 @@ class Column:
             value: Hashable = self.dates(cell)
         elif isinstance(cell, list | dict):
             value = as_json(cell)
+        elif cell is None or cell != cell:  # NaN
+            value = EMPTY
         else:
-            value = (
-                " ".join(as_text(cell).split()) if cell is not None and cell == cell else ""
-            ) or EMPTY
-        if (code := self.values.setdefault(value, len(self.values))) >= self.most:
+            value = " ".join(as_text(cell).split()) or EMPTY
+        if (code := self.values.setdefault(value, len(self.values))) >= self.max_groups:
             period = "" if self.dates else f" For dates, write {self.name}:month."
             raise BadCell(
-                f"{self.wish!r} makes over {self.most:,} groups. Choose coarser ones.{period}"
+                f"{self.spec!r} makes over {self.max_groups:,} groups. Choose coarser ones.{period}"
             )
         self._codes.append(code)
 
     def check(self, columns: Iterable[str]) -> None:
-        if not self.is_there:
-            hint = did_you_mean(self.name, known := list(columns))
+        """Stop if no row had this column. `columns` are the file's, for the message."""
+        if not self.is_present:
+            hint = did_you_mean(self.name, names := list(columns))
             units = f" A date's unit is one of {', '.join(UNITS)}." if ":" in self.name else ""
-            there = f"Its other columns are {some(known, 20)}." if known else "It has only texts."
-            raise BadCell(f"it has no column {self.name!r} to group by.{hint}{units} {there}")
+            listing = f"Its other columns are {some(names, 20)}." if names else "It has only texts."
+            raise BadCell(f"it has no column {self.name!r} to group by.{hint}{units} {listing}")
 
-    def grouping(self, order: str | None) -> Grouping:
-        periods: Any = self.dates.periods(order) if self.dates else None
-        if periods is None:
-            names = _one_spelling(list(map(str, self.values)), np.bincount(self._codes))
-        else:
+    def grouping(self, date_hint: str | None) -> Grouping:
+        if self.dates:
+            periods: Any = self.dates.periods(date_hint)
             names = [periods[value] for value in self.values]
-        ordered = sorted(set(names), key=_natural)
-        place = {name: at for at, name in enumerate(ordered)}
+        else:
+            names = _one_spelling(list(map(str, self.values)), np.bincount(self._codes))
+        ordered = sorted(set(names), key=_natural_key)
+        place = {name: code for code, name in enumerate(ordered)}
         codes = np.array([place[name] for name in names])[np.array(self._codes)]
         unit = self.dates.unit if self.dates else None
         return Grouping((self.name,), [(name,) for name in ordered], codes, unit)
 
     def _cell(self, cells: Cells) -> Any:
-        """A dotted name leads into an object."""
-        if self.name not in cells and not self.is_there:
+        """Return this column's cell of a row. A dotted name leads into an object."""
+        if self.name not in cells and not self.is_present:
             alike = (key for key in cells if fold(key.removeprefix("data.")) == fold(self.name))
             self.name = next(alike, self.name)
-        found: Any = cells
+        cell: Any = cells
         for step in [self.name] if self.name in cells else self.name.split("."):
-            if not (isinstance(found, dict) and step in found):
+            if not (isinstance(cell, dict) and step in cell):
                 return None
-            found = found[step]
-        self.is_there = True
-        return found
+            cell = cell[step]
+        self.is_present = True
+        return cell
 
 
 def _one_spelling(values: Sequence[str], counts: Codes) -> list[str]:
-    """Values that differ only in case or in their Unicode form take the commonest spelling."""
-    tidy = [
-        normalize("NFC", INVISIBLE.sub("", value).replace("’", "'")) or EMPTY for value in values
-    ]
-    usual = {tidy[at].casefold(): tidy[at] for at in np.argsort(counts, kind="stable")}
-    return [usual[value.casefold()] for value in tidy]
+    """Give values that differ only in case or Unicode form their commonest spelling."""
+    visible = (INVISIBLE.sub("", value).replace("’", "'") for value in values)
+    tidy = [normalize("NFC", value) or EMPTY for value in visible]
+    commonest = {tidy[code].casefold(): tidy[code] for code in np.argsort(counts, kind="stable")}
+    return [commonest[value.casefold()] for value in tidy]
 
 
-def _natural(name: str) -> tuple[bool, bool, int, str, str]:
-    """Numbers by their size, and what has no value last."""
+def _natural_key(name: str) -> tuple[bool, bool, int, str, str]:
+    """Order numbers by their size, and put the groups without a value last."""
     is_number = name.isdecimal() and len(name) < 100
     return name.startswith("("), not is_number, int(name) if is_number else 0, name.casefold(), name

@@ -1,4 +1,4 @@
-"""Telling a model's output from a person's labels. No share may rest on the former."""
+"""This module tells a model's output from a person's labels. No share may rest on the former."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from persuasion.analysis.labelled import Sheet, read_sheet
-from persuasion.analysis.lineage import known_to
+from persuasion.analysis.lineage import seen_hashes
 from persuasion.analysis.provenance import is_stamped
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import is_as_written
@@ -40,12 +40,11 @@ def _refuse_output(sheet: Sheet, taxonomy: Taxonomy) -> None:
     names = {name.partition(": ")[0] for _, cells in sheet.rows[:1] for name in cells}
     if is_stamped(sheet.rows) and DISPLACED_LABELS not in names:
         return
-    if own := [name for name in PREDICTS_COLUMNS if name in names]:
-        _refuse(sheet, f"it has the column {own[0]!r}")
+    if columns := [name for name in PREDICTS_COLUMNS if name in names]:
+        _refuse(sheet, f"it has the column {columns[0]!r}")
     cells = [cells.get("labels") for _, cells in sheet.rows]
-    if len(cells) >= FEWEST_ROWS and all(
-        isinstance(one, str) and JSON_LIST.fullmatch(one) for one in cells
-    ):
+    are_lists = all(isinstance(cell, str) and JSON_LIST.fullmatch(cell) for cell in cells)
+    if len(cells) >= FEWEST_ROWS and are_lists:
         _refuse(sheet, "its cells are lists in JSON")
     implying = [set(row) for row in sheet.labelled.gold if any(map(taxonomy.parents.get, row))]
     if len(implying) >= FEWEST_ROWS and all(row == taxonomy.closure(row) for row in implying):
@@ -59,16 +58,15 @@ def refuse_census(sheet: Sheet) -> None:
 
 
 def refuse_echo(sheet: Sheet, model: Model, scores: Probabilities) -> None:
-    """Stop if some thresholds give exactly the sheet's labels of the texts that are new to it."""
-    learnt, taxonomy = known_to(model), model.taxonomy
-    new = np.array([hash_of_text(text) not in learnt for text in sheet.labelled.texts])
-    gold, scores = sheet.labelled.gold_matrix(taxonomy)[new], scores[new]
-    known, true, scores = (
-        leaves_of(taxonomy, one) for one in (known_in(gold), np.ma.filled(gold, False), scores)
-    )
-    lowest = np.where(true, scores, np.inf).min(axis=0, initial=np.inf)
-    highest = np.where(known & ~true, scores, -np.inf).max(axis=0, initial=-np.inf)
-    rarer = np.minimum(true.sum(axis=0), (known & ~true).sum(axis=0))
+    """Stop if some thresholds give exactly the sheet's labels of texts new to the model."""
+    familiar, taxonomy = seen_hashes(model), model.taxonomy
+    is_new = np.array([hash_of_text(text) not in familiar for text in sheet.labelled.texts])
+    gold = leaves_of(taxonomy, sheet.labelled.gold_matrix(taxonomy)[is_new])
+    scores, is_positive = leaves_of(taxonomy, scores[is_new]), np.ma.filled(gold, False)
+    is_negative = known_in(gold) & ~is_positive
+    lowest = np.where(is_positive, scores, np.inf).min(axis=0, initial=np.inf)
+    highest = np.where(is_negative, scores, -np.inf).max(axis=0, initial=-np.inf)
+    rarer = np.minimum(is_positive.sum(axis=0), is_negative.sum(axis=0))
     if rarer.sum() >= FEWEST_ROWS and (lowest > highest).all():
         _refuse(sheet, "its labels follow the model's scores without one exception")
 

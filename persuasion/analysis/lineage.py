@@ -1,11 +1,9 @@
-"""What an adapted model has learnt from, and the model that it was before."""
+"""This module tells what an adapted model has learnt from, and which model it was before."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
-from persuasion.data.taxonomy import LabelMatrix
 from persuasion.formats import adapted
 from persuasion.formats.adapted import ADAPTED, ORIGINAL, CrossFitted
 from persuasion.formats.saved_model import read_description
@@ -15,50 +13,52 @@ from persuasion.inference.model import Model
 from persuasion.scoring.decisions import Decision
 
 
-def adapted_on(model: Model) -> set[int]:
+def _adapted_hashes(model: Model) -> set[int]:
     """Return the hashes of the texts of its latest adaptation."""
     stored = _stored(model)
     return set(stored.texts.tolist()) if stored else set()
 
 
 def learnt_by(model: Model) -> set[int]:
-    """Return the hashes of the texts that it is known to have been trained or adapted on."""
-    return adapted_on(model) | (model.seen.trained if model.seen else set())
+    """Return the hashes of the texts that a model is known to be trained or adapted on."""
+    return _adapted_hashes(model) | (model.seen.trained if model.seen else set())
 
 
-def known_to(model: Model) -> set[int]:
-    """Return the hashes of those texts, and of the ones that it was tuned on."""
-    return adapted_on(model).union(*model.seen or ())
+def seen_hashes(model: Model) -> set[int]:
+    """Return the hashes of the texts that a model was trained, adapted or tuned on."""
+    return _adapted_hashes(model).union(*model.seen or ())
 
 
 def before_any_of(model: Model, hashes: Collection[int]) -> Model:
     """Return the model as it was before it was adapted on any of these texts, if it holds that."""
-    while not adapted_on(model).isdisjoint(hashes) and (earlier := _earlier(model)):
+    while not _adapted_hashes(model).isdisjoint(hashes) and (earlier := _earlier(model)):
         model = earlier
     return model
 
 
 def before_all_of(model: Model, hashes: Collection[int]) -> Model:
-    """Undo only the adaptations that these texts can make again."""
-    while (own := adapted_on(model)) and own.issubset(hashes) and (earlier := _earlier(model)):
+    """Return the model without those adaptations that these texts can make again."""
+    while (texts := _adapted_hashes(model)) and texts.issubset(hashes):
+        if not (earlier := _earlier(model)):
+            break
         model = earlier
     return model
 
 
-def cross_fitted(model: Model) -> CrossFitted | None:
-    """Return what its adaptation says of its own texts, under the thresholds that it has now."""
+def cross_fitted_predictions(model: Model) -> CrossFitted | None:
+    """Return an adapted model's predictions of its own texts, under its present thresholds."""
     if not (stored := _stored(model)):
         return None
-    now, saved = model.decision, Decision.from_dict(model.taxonomy, read_description(model.folder))
-    then = model.description[ADAPTED].get("thresholds", saved.shown_thresholds)
-    if not (moved := ~np.isclose(now.shown_thresholds, then, atol=1e-5)).any():
+    decision, taxonomy = model.decision, model.taxonomy
+    saved = Decision.from_dict(taxonomy, read_description(model.folder))
+    adapted_thresholds = model.description[ADAPTED].get("thresholds", saved.shown_thresholds)
+    moved = ~np.isclose(decision.shown_thresholds, adapted_thresholds, atol=1e-5)
+    if not moved.any():
         return stored
-    plain = replace(
-        now, thresholds=now.shown_thresholds, calibrator=None, parent_thresholds={}, floor=0.0
-    )
-    kept = ~moved & np.isin(model.taxonomy.labels, model.taxonomy.leaves) & (not now.single)
-    leaves_kept: LabelMatrix = np.where(kept, stored.labels, plain(stored.probabilities))
-    return stored._replace(labels=model.taxonomy.close(leaves_kept))
+    on_probabilities = Decision(taxonomy, decision.shown_thresholds, single=decision.single)
+    is_unchanged = ~moved & np.isin(taxonomy.labels, taxonomy.leaves) & (not decision.single)
+    labels = np.where(is_unchanged, stored.labels, on_probabilities(stored.probabilities))
+    return stored._replace(labels=taxonomy.close(labels))
 
 
 def _stored(model: Model) -> CrossFitted | None:
@@ -67,10 +67,10 @@ def _stored(model: Model) -> CrossFitted | None:
 
 def _earlier(model: Model) -> Model | None:
     if (facts := model.description[ADAPTED])["trained"]:
-        there = (model.folder / ORIGINAL).is_dir()  # an export has none
-        return opening.load(model.folder / ORIGINAL, model.is_trusted) if there else None
+        has_original = (model.folder / ORIGINAL).is_dir()  # an export has none
+        return opening.load(model.folder / ORIGINAL, model.is_trusted) if has_original else None
     earlier = model.with_decision(Decision.from_dict(model.taxonomy, facts["before"]))
     del earlier.description[ADAPTED]
     if model.seen:
-        earlier.seen = Seen(model.seen.trained, model.seen.validated - adapted_on(model))
+        earlier.seen = Seen(model.seen.trained, model.seen.validated - _adapted_hashes(model))
     return earlier

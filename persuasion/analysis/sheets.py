@@ -1,4 +1,4 @@
-"""The sheet that a labeller fills in. Rows are only ever added to one that exists."""
+"""This module writes the sheet that a labeller fills in. To an existing one it only adds rows."""
 
 import csv
 import json
@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from persuasion.analysis.labelled import holds_tasks, rows_of
+from persuasion.analysis.labelled import has_tasks, rows_of
+from persuasion.analysis.provenance import Row
 from persuasion.base.errors import UserError, some
 from persuasion.base.files import replacing, write_text
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Example
 from persuasion.data.record_writers import as_json, as_text, csv_cell, write_records
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import DataFile
@@ -22,9 +22,11 @@ from persuasion.reading.parsers.delimited import Delimited
 from persuasion.reading.parsers.grids import ROWS_SEARCHED
 from persuasion.reading.rows import Cells, beside
 
-Row = tuple[Example, Cells]
 Writer = Callable[[Sequence[Row], Sequence[str]], list[str]]  # of rows, and their stamps
 Choices = Mapping[str, str]  # what may be marked, each with its description
+CSV_INSTRUCTIONS = (
+    f"Fill in `{LABELS}`, with ; between two, and `{NONE}` for a text that has no label."
+)
 # The columns in which `predict` and the page give a model's guesses
 GUESSES = (
     LABELS,
@@ -38,72 +40,70 @@ GUESSES = (
 
 
 def rows_in(sheet: Path) -> list[Row]:
-    """Those of a sheet that exists. Any other file is not ours to add to."""
-    if not sheet.exists() or (sheet.is_file() and not sheet.stat().st_size):
+    """Return the rows that a sheet has already, and stop at a file that is no sheet."""
+    if _is_empty(sheet):
         return []
     rows = rows_of(sheet, FileLayout()) if sheet.is_file() else []
     columns = set(map(fold, rows[0][1])) if rows else set()
-    if not (
-        holds_tasks(sheet)
-        if sheet.suffix.lower() == ".json"
-        else columns & {LABELS, NONE, fold(DRAWN_FROM)}
-    ):
+    is_json = sheet.suffix.lower() == ".json"
+    if not (has_tasks(sheet) if is_json else columns & {LABELS, NONE, fold(DRAWN_FROM)}):
         raise UserError(f"{sheet} exists, and is no sample to add to. Give -o another name.")
     return rows
 
 
+def _is_empty(sheet: Path) -> bool:
+    return not sheet.exists() or (sheet.is_file() and not sheet.stat().st_size)
+
+
 def writer_for(sheet: Path, taxonomy: Taxonomy, descriptions: Mapping[str, str]) -> Writer:
-    """The function adds rows to it, and gives notes for the user."""
-    writers = {".csv": _csv, ".xlsx": _workbook, ".json": _tasks}
+    """Return a function that adds rows to the sheet, and returns notes for the user."""
+    writers = {".csv": _add_to_csv, ".xlsx": _add_to_workbook, ".json": _add_to_tasks}
     if not (write := writers.get(sheet.suffix.lower())):
         raise UserError(f"{sheet}: end the name in .csv, .xlsx or, for Label Studio, .json.")
     choices = {leaf: descriptions.get(leaf, "") for leaf in taxonomy.leaves}
     if NONE not in map(fold, choices):
         choices = {NONE: "The text has none of the labels."} | choices
-    taken = {"id", "text", NONE, DRAWN_FROM, *map(str.lower, taxonomy.labels)}
+    reserved = {"id", "text", NONE, DRAWN_FROM, *map(str.lower, taxonomy.labels)}
 
     def add(rows: Sequence[Row], stamps: Sequence[str]) -> list[str]:
         names = dict.fromkeys(name for _, cells in rows for name in cells)
         hidden = [name for name in names if name.lower().partition(": ")[0] in GUESSES]
         records = [
-            {"id": one.id, "text": one.text}
-            | ({"picture": one.image.name} if one.image else {})
-            | beside({name: cells.get(name) for name in names if name not in hidden}, taken)
+            {"id": example.id, "text": example.text}
+            | ({"picture": example.image.name} if example.image else {})
+            | beside({name: cells.get(name) for name in names if name not in hidden}, reserved)
             | {DRAWN_FROM: stamp}
-            for (one, cells), stamp in zip(rows, stamps, strict=True)
+            for (example, cells), stamp in zip(rows, stamps, strict=True)
         ]
-        notes = (
-            [f"Left out the columns {some(hidden)}, which could bias a labeller."] if hidden else []
-        )
-        return notes + write(sheet, records, choices)
+        note = f"Left out the columns {some(hidden)}, which could bias a labeller."
+        return ([note] if hidden else []) + write(sheet, records, choices)
 
     return add
 
 
-def _csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
-    how = [f"Fill in `{LABELS}`, with ; between two, and `{NONE}` for a text that has no label."]
+def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
     records = [
-        {key: as_json(v) if isinstance(v, dict) else v for key, v in one.items()} for one in records
+        {key: as_json(v) if isinstance(v, dict) else v for key, v in record.items()}
+        for record in records
     ]
-    if not (sheet.exists() and sheet.stat().st_size):
-        write_records(
-            ({**dict(list(one.items())[:2]), LABELS: "", **one} for one in records), sheet, "csv"
-        )
-        return how
+    if _is_empty(sheet):
+        start = dict.fromkeys(["id", "text", LABELS], "")
+        write_records((start | record for record in records), sheet, "csv")
+        return [CSV_INSTRUCTIONS]
     table = Delimited(source := DataFile(sheet, quiet=True), FileLayout())
     header = _columns(sheet, (row.cells for row in table.sample), records[0])
     with source.open(newline="") as stream:
         before = stream.read().removeprefix("\ufeff").rstrip("\r\n")
     with replacing(sheet) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as stream:
         stream.write(before + "\r\n")
-        cells = ([csv_cell(one.get(name)) for name in header] for one in records)
+        cells = ([csv_cell(record.get(name)) for name in header] for record in records)
         rows = ([cell if cell is None else as_text(cell) for cell in row] for row in cells)
         csv.writer(stream, delimiter=table.delimiter).writerows(rows)
-    return how
+    return [CSV_INSTRUCTIONS]
 
 
 def _columns(sheet: Path, first_rows: Iterable[Sequence[Any]], record: Cells) -> list[str]:
-    """The record's key for each of a sheet's columns. A title may stand above their names."""
+    """Return the record's key for each of a sheet's columns. A title may stand above them."""
     keys = {fold(key): key for key in record}
     for row in first_rows:
         names = [keys.get(fold(name), name) for name in map(str, row)]
@@ -112,21 +112,21 @@ def _columns(sheet: Path, first_rows: Iterable[Sequence[Any]], record: Cells) ->
     raise UserError(f"{sheet}: to add rows to it, call two of its columns `id` and `text` again.")
 
 
-def _workbook(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
+def _add_to_workbook(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
     from persuasion.analysis import workbooks
 
-    if sheet.exists() and sheet.stat().st_size:
-        book = workbooks.Existing(sheet)
+    if _is_empty(sheet):
+        workbooks.write_new(sheet, records, choices)
+    else:
+        book = workbooks.ExistingWorkbook(sheet)
         header = _columns(sheet, book.rows[:ROWS_SEARCHED], records[0])
         book.append([list(map(record.get, header)) for record in records])
-    else:
-        workbooks.write_new(sheet, records, choices)
-    return [workbooks.HOW]
+    return [workbooks.INSTRUCTIONS]
 
 
-def _tasks(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
+def _add_to_tasks(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
     before = json.loads(sheet.read_text("utf-8-sig") or "[]") if sheet.exists() else []
-    tasks = ",\n".join(map(as_json, [*before, *({"data": one} for one in records)]))
+    tasks = ",\n".join(map(as_json, [*before, *({"data": record} for record in records)]))
     write_text(sheet.resolve(), f"[\n{tasks}\n]\n")
     if not (interface := sheet.with_suffix(".xml")).exists():
         options = (

@@ -1,4 +1,4 @@
-"""All the days that a written date may stand for."""
+"""This module finds all the days that a written date may stand for."""
 
 import re
 import unicodedata
@@ -29,31 +29,34 @@ Languages = frozenset[str]
 
 
 class Meaning(NamedTuple):
+    """A meaning is a day that a text may stand for, with the way of reading that gives it."""
+
     day: date
     order: str | None = None  # under which it means that; None for any
     languages: Languages | None = None  # the same
 
 
 def without_time(cell: str) -> str:
+    """Return a cell without its time of day and its zone, and with plain spaces."""
     spaced = " ".join(unicodedata.normalize("NFKC", re.sub("[\u200e\u200f]", "", cell)).split())
     return " ".join(TIME.sub(" ", spaced).split()).strip(" ,·-")
 
 
 def meanings(text: str, unit: str) -> list[Meaning]:
-    """A date may lack what is finer than the unit."""
+    """Return every day that a text may stand for. It may lack what is finer than the unit."""
     needed = PARTS[: {"year": 1, "quarter": 2, "month": 2}.get(unit, 3)]
     if numbers := THREE_NUMBERS.fullmatch(text):
-        first, second, third = numbers.groups()
-        days = [_day(third, second, first), _day(third, first, second), _day(first, second, third)]
+        a, b, c = numbers.groups()
+        days = [_day(c, b, a), _day(c, a, b), _day(a, b, c)]
         return [Meaning(day, order) for day, order in zip(days, ORDERS, strict=True) if day]
     if short := SHORT_YEAR.fullmatch(text):
-        first, month, last = short.groups()
-        each = zip(ORDERS, [(first, last), (first, last), (last, first)], strict=True)
+        before, month, after = short.groups()
+        readings = zip(ORDERS, [(before, after), (before, after), (after, before)], strict=True)
         return [
-            one._replace(order=order)
-            for order, (day, year) in each
+            meaning._replace(order=order)
+            for order, (day, year) in readings
             if (start := _day(year, "1", "1"))
-            for one in _in_words(f"{day} {month} {start.year}", PARTS)
+            for meaning in _in_words(f"{day} {month} {start.year}", PARTS)
         ]
     if day := _of_a_period(text, unit) or _in_numbers(text, needed):
         return [Meaning(day)]
@@ -63,15 +66,17 @@ def meanings(text: str, unit: str) -> list[Meaning]:
 
 
 def _of_a_period(text: str, unit: str) -> date | None:
-    """A week lies in the month of its Monday, unless that is in another year."""
+    """Return a day of a quarter or a week.
+
+    A week lies in the month of its Monday, unless that is in another year.
+    """
     if (quarter := QUARTER.fullmatch(text)) and unit in ("year", "quarter"):
         return _day(quarter[1] or quarter[4], str(3 * int(quarter[2] or quarter[3])), "1")
     if not ((week := WEEK.fullmatch(text)) and (week["day"] or unit != "day")):
         return None
+    year = int(week["year"])
     try:
-        day = date.fromisocalendar(
-            year := int(week["year"]), int(week["week"]), int(week["day"] or 1)
-        )
+        day = date.fromisocalendar(year, int(week["week"]), int(week["day"] or 1))
     except ValueError:
         return None
     return day if week["day"] else max(day, date(year, 1, 1))
@@ -81,7 +86,7 @@ def _in_numbers(text: str, needed: tuple[str, ...]) -> date | None:
     text = re.sub(r"^(\d+)\.\d*$", r"\1", text) if not YEAR_FIRST.fullmatch(text) else text
     text = re.sub(r"^(\d\d?)[-/.](\d{4})$", r"\2-\1", re.sub(r"^(\d{4})\.0$", r"\1", text))
     parts = YEAR_FIRST.fullmatch(text) or COMPACT.fullmatch(text)
-    if parts and (day := _day(*(one or "1" for one in parts.groups()))):
+    if parts and (day := _day(*(part or "1" for part in parts.groups()))):
         return day if all(parts.groups()[: len(needed)]) else None
     if not text.isdecimal():
         return None
@@ -93,21 +98,24 @@ def _in_numbers(text: str, needed: tuple[str, ...]) -> date | None:
 
 
 def _in_words(text: str, needed: tuple[str, ...]) -> list[Meaning]:
-    """`listopad` is October in Croatian, and November in Polish and Czech."""
-    if day := _parsed(text, "en", needed):
+    """Return the days of a date with a month's name, which may differ by language.
+
+    `listopad` is October in Croatian, and November in Polish and Czech.
+    """
+    if day := _parse(text, "en", needed):
         return [Meaning(day)]
-    alike = _ALIKE.setdefault((re.sub(r"\d", "0", text), needed), [])
+    alike = _LANGUAGES_ALIKE.setdefault((re.sub(r"\d", "0", text), needed), [])
     if not alike:
         by_day: dict[date | None, set[str]] = {}
         for language in known_languages():
-            by_day.setdefault(_parsed(text, language, needed), set()).add(language)
+            by_day.setdefault(_parse(text, language, needed), set()).add(language)
         alike += [frozenset(languages) for day, languages in by_day.items() if day]
-    days = ((_parsed(text, min(languages), needed), languages) for languages in alike)
+    days = ((_parse(text, min(languages), needed), languages) for languages in alike)
     return [Meaning(day, None, languages) for day, languages in days if day]
 
 
 # For a date's words, the languages that read them alike. To ask all takes long.
-_ALIKE: dict[tuple[str, tuple[str, ...]], list[Languages]] = {}
+_LANGUAGES_ALIKE: dict[tuple[str, tuple[str, ...]], list[Languages]] = {}
 
 
 def known_languages() -> list[str]:
@@ -116,9 +124,9 @@ def known_languages() -> list[str]:
     return list(language_order)
 
 
-def _parsed(text: str, language: str, needed: tuple[str, ...]) -> date | None:
-    found = _parser(language, needed).get_date_data(text).date_obj
-    return found and found.date()
+def _parse(text: str, language: str, needed: tuple[str, ...]) -> date | None:
+    moment = _parser(language, needed).get_date_data(text).date_obj
+    return moment and moment.date()
 
 
 @cache
@@ -131,11 +139,11 @@ def _parser(language: str, needed: tuple[str, ...]) -> Any:
 
 
 def _day(year: str, month: str, day: str) -> date | None:
-    """A year of two digits is of the last fifty."""
+    """Return the date, if there is such a day. A year of two digits is of the last fifty."""
     if len(year) < 2 or len(day) > 2:
         return None
-    number, now = int(year), date.today().year
-    if len(year) == 2 and (number := now - (now - number) % 100) < now - 50:
+    number, this_year = int(year), date.today().year
+    if len(year) == 2 and (number := this_year - (this_year - number) % 100) < this_year - 50:
         return None
     try:
         return date(number, int(month), int(day))

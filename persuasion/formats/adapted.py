@@ -1,4 +1,4 @@
-"""What `persuasion adapt` adds to a saved model."""
+"""This module stores what `persuasion adapt` adds to a saved model."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ CROSS_FITTED, CROSS_FITTED_FORMAT = "cross-fitted.safetensors", 1
 
 
 class CrossFitted(NamedTuple):
-    """What the same adaptation says of each of its texts when it has not seen that text."""
+    """Cross-fitted predictions of an adaptation's texts were each made without that text."""
 
     texts: NDArray[np.int64]  # their hashes
     probabilities: Probabilities
@@ -26,6 +26,7 @@ class CrossFitted(NamedTuple):
 
 
 def read(model: Path) -> CrossFitted | None:
+    """Return the cross-fitted predictions in a model's folder, or None if it has none."""
     if not (model / CROSS_FITTED).is_file():
         return None
     with opening(model):
@@ -34,6 +35,7 @@ def read(model: Path) -> CrossFitted | None:
         return CrossFitted(*(stored[name] for name in CrossFitted._fields))
 
 
-def write(found: CrossFitted, model: Path) -> None:
-    arrays = {name: np.ascontiguousarray(one) for name, one in found._asdict().items()}
+def write(cross_fitted: CrossFitted, model: Path) -> None:
+    """Store the cross-fitted predictions in a model's folder."""
+    arrays = {name: np.ascontiguousarray(array) for name, array in cross_fitted._asdict().items()}
     (model / CROSS_FITTED).write_bytes(save(arrays | {"format": np.array([CROSS_FITTED_FORMAT])}))

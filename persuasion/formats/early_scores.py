@@ -1,4 +1,4 @@
-"""The cache of scores of 0.2.0, which knew a model only by its files' sizes and times."""
+"""This module reads 0.2.0's cache of scores, which knew a model by its files' sizes and times."""
 
 import sqlite3
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ CHECKED = 3
 
 
 class EarlyScores:
-    """They are used once the model has given a few of them again."""
+    """The scores of an earlier cache are used once the model has given a few of them again."""
 
     def __init__(self, model: Path, how_it_reads: Sequence[object]) -> None:
         inside = ((path.relative_to(model).parts, path) for path in model.rglob("*"))
@@ -32,13 +32,16 @@ class EarlyScores:
     def of(
         self, keys: Sequence[bytes], score: Callable[[Sequence[bytes]], Probabilities]
     ) -> dict[bytes, bytes]:
-        found: dict[bytes, bytes] = {}
+        """Return the stored scores of those keys, or none if `score` does not bear them out."""
+        stored: dict[bytes, bytes] = {}
         if self.is_right is not False:
             query = f"SELECT text, scores FROM scores WHERE text IN ({','.join('?' * len(keys))})"
             with suppress(sqlite3.Error), closing(sqlite3.connect(self.path)) as store:
-                found = dict(store.execute(query, keys))
-        if found and self.is_right is None:
-            some = list(found)[:CHECKED]
-            then, now = np.frombuffer(b"".join(map(found.__getitem__, some)), "<f4"), score(some)
-            self.is_right = then.size == now.size and np.allclose(then, now.ravel(), atol=1e-4)
-        return found if self.is_right else {}
+                stored = dict(store.execute(query, keys))
+        if stored and self.is_right is None:
+            checked = list(stored)[:CHECKED]
+            expected = np.frombuffer(b"".join(stored[key] for key in checked), "<f4")
+            actual = score(checked).ravel()
+            is_alike = expected.size == actual.size and np.allclose(expected, actual, atol=1e-4)
+            self.is_right = is_alike
+        return stored if self.is_right else {}

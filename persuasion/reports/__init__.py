@@ -1,1 +1,1 @@
-"""Tables and figures from finished runs."""
+"""This package makes tables and figures from finished runs, analyses and adaptations."""

@@ -1,4 +1,4 @@
-"""Before and after an adaptation, all of it cross-fitted."""
+"""This module reports a model's scores before and after an adaptation, all cross-fitted."""
 
 from typing import Any
 
@@ -12,10 +12,11 @@ from persuasion.analysis.adapting import (
 )
 from persuasion.base.console import one_line, plain_table
 from persuasion.base.escaping import markdown_table
+from persuasion.data.taxonomy import LabelMatrix
 from persuasion.scoring import intervals
 from persuasion.scoring.calibration import Calibration
 from persuasion.scoring.metrics import counts, f1_of
-from persuasion.scoring.objective import title_of
+from persuasion.scoring.objective import Objective, title_of
 
 Figures = dict[str, Any]
 GAIN = "{:+.3f} ({:+.3f} to {:+.3f})"
@@ -31,67 +32,69 @@ VERDICTS = {
 }
 
 
-def figures_of(found: Adaptation) -> Figures:
-    taxonomy, gold = found.original.taxonomy, found.gold
-    before, after = found.candidates[AS_IT_WAS], found.candidates[found.chosen]
+def figures_of(adaptation: Adaptation) -> Figures:
+    """Return an adaptation's figures as plain data, as `persuasion adapt --json` prints them."""
+    taxonomy, gold = adaptation.original.taxonomy, adaptation.gold
+    before, after = adaptation.candidates[AS_IT_WAS], adaptation.candidates[adaptation.chosen]
+
+    def compare(metric: Objective, *pair: LabelMatrix) -> tuple[list[float], list[float]]:
+        """Return the score of each, and the first one's lead with its interval."""
+        values = [metric.measure(taxonomy, gold, labels) for labels in pair]
+        draws = intervals.resampled(metric, taxonomy, gold, pair)
+        return values, list(intervals.difference(values, draws)[0])
+
     ways: dict[str, Figures] = {}
-    for name, one in found.candidates.items():
-        said = found.before if name == AS_IT_WAS else one.probabilities
-        ways[name] = {"calibration_error": Calibration.of(said, gold).error}
+    for name, candidate in adaptation.candidates.items():
+        probabilities = adaptation.before if name == AS_IT_WAS else candidate.probabilities
+        ways[name] = {"calibration_error": Calibration.of(probabilities, gold).error}
         for metric in METRICS:
-            values = [metric.measure(taxonomy, gold, own.labels) for own in (one, before)]
-            draws = intervals.resampled(metric, taxonomy, gold, [one.labels, before.labels])
-            gain = intervals.difference(values, draws)[0]
-            ways[name] |= {metric.name: values[0], f"{metric.name}_gain": list(gain)}
+            (value, _), gain = compare(metric, candidate.labels, before.labels)
+            ways[name] |= {metric.name: value, f"{metric.name}_gain": gain}
     constant: Figures = {}
     for metric in METRICS:
-        both = [after.labels, found.constants[metric.name]]
-        values = [metric.measure(taxonomy, gold, one) for one in both]
-        lead = intervals.difference(values, intervals.resampled(metric, taxonomy, gold, both))[0]
-        constant |= {metric.name: values[1], f"{metric.name}_lead": list(lead)}
-    old, new = (counts(gold, one.labels, axis=0) for one in (before, after))
+        (_, value), lead = compare(metric, after.labels, adaptation.constants[metric.name])
+        constant |= {metric.name: value, f"{metric.name}_lead": lead}
+    old, new = counts(gold, before.labels, axis=0), counts(gold, after.labels, axis=0)
     labels = {
         label: {
-            "gold": int(old[at, 2]),
-            "f1_before": float(f1_of(old[at])),
-            "f1_after": float(f1_of(new[at])),
-            "threshold": float(after.decision.shown_thresholds[at]),
+            "gold": int(old[column, 2]),
+            "f1_before": float(f1_of(old[column])),
+            "f1_after": float(f1_of(new[column])),
+            "threshold": float(after.decision.shown_thresholds[column]),
         }
-        for at, label in enumerate(taxonomy.labels)
+        for column, label in enumerate(taxonomy.labels)
     }
-    shown = sorted(
-        (one for one in taxonomy.leaves if labels[one]["gold"]),
-        key=lambda one: -labels[one]["gold"],
-    )
+    present = (leaf for leaf in taxonomy.leaves if labels[leaf]["gold"])
     return {
         "texts": len(gold),
-        "chosen": found.chosen,
-        "starts_again": found.starts_again,
+        "chosen": adaptation.chosen,
+        "starts_again": adaptation.starts_again,
         "ways": ways,
         "constant": constant,
         "labels": labels,
-        "shown": shown,
+        "shown": sorted(present, key=lambda leaf: -labels[leaf]["gold"]),
     }
 
 
 def for_the_terminal(figures: Figures) -> str:
-    return "\n\n".join([*(plain_table(*one) for one in _tables(figures)), _verdict(figures)])
+    """Return the figures as plain tables, with the verdict after them."""
+    return "\n\n".join([*(plain_table(*table) for table in _tables(figures)), _verdict(figures)])
 
 
 def for_the_card(figures: Figures) -> str:
-    return "\n".join(
-        [f"{_verdict(figures)}\n", *(markdown_table(*one) for one in _tables(figures))]
-    )
+    """Return the verdict and the tables in Markdown, for the adapted model's README."""
+    tables = (markdown_table(*table) for table in _tables(figures))
+    return "\n".join([f"{_verdict(figures)}\n", *tables])
 
 
 def _verdict(figures: Figures) -> str:
-    leads = {title_of(one.name): figures["constant"][f"{one.name}_lead"] for one in METRICS}
-    said = " and ".join(f"{GAIN.format(*lead)} in {title}" for title, lead in leads.items())
+    leads = {title_of(m.name): figures["constant"][f"{m.name}_lead"] for m in METRICS}
+    comparison = " and ".join(f"{GAIN.format(*lead)} in {title}" for title, lead in leads.items())
     is_better = any(low > 0 for _, low, _ in leads.values())
     lines = [
         *[STARTS_AGAIN] * figures["starts_again"],
         VERDICTS[figures["chosen"]],
-        f"Against the constant, which gives every text the same labels, it has {said}.",
+        f"Against the constant, which gives every text the same labels, it has {comparison}.",
         *[LEVEL] * (not is_better),
         f"The figures are cross-fitted on {FOLDS} folds of the {figures['texts']:,} labelled "
         "texts, and a gain has its 95% interval.",
@@ -100,17 +103,17 @@ def _verdict(figures: Figures) -> str:
 
 
 def _tables(figures: Figures) -> list[tuple[list[str], list[list[str]]]]:
-    labels = [
-        [one_line(name, 60), str(one["gold"]), f"{one['f1_before']:.2f}", f"{one['f1_after']:.2f}"]
-        for name, one in ((name, figures["labels"][name]) for name in figures["shown"])
-    ]
+    labels = []
+    for name in figures["shown"]:
+        gold, before, after, _ = figures["labels"][name].values()
+        labels.append([one_line(name, 60), str(gold), f"{before:.2f}", f"{after:.2f}"])
     ways = []
-    for name, one in figures["ways"].items():
+    for name, way in figures["ways"].items():
         row = ["before" if name == AS_IT_WAS else name + " (after)" * (name == figures["chosen"])]
         for metric in METRICS:
-            gain = GAIN.format(*one[f"{metric.name}_gain"])
-            row += [f"{one[metric.name]:.3f}", "" if name == AS_IT_WAS else gain]
-        ways.append([*row, f"{one['calibration_error']:.3f}"])
+            gain = GAIN.format(*way[f"{metric.name}_gain"])
+            row += [f"{way[metric.name]:.3f}", "" if name == AS_IT_WAS else gain]
+        ways.append([*row, f"{way['calibration_error']:.3f}"])
     values = (f"{figures['constant'][metric.name]:.3f}" for metric in METRICS)
     ways.append(["the constant", *(cell for value in values for cell in (value, "")), ""])
     scores = [title for metric in METRICS for title in (title_of(metric.name), "gain")]

@@ -1,4 +1,4 @@
-"""The report of an analysis. Its page has the main figures, and its CSV files have them all."""
+"""This module reports an analysis. The page has the main figures, and the CSV files have all."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from persuasion.analysis.dates import NO_DATE
-from persuasion.analysis.findings import Breakdown, Findings, GroupShares, Record, flat
+from persuasion.analysis.findings import Breakdown, Findings, GroupShares, Record, flat_record
 from persuasion.base.console import one_line, plain_table
 from persuasion.inference.marking import segments
 from persuasion.inference.prediction import EXPLANATION
@@ -30,62 +30,94 @@ METHOD = (
 
 
 def write_findings(findings: Findings, folder: Path | str, overwrite: bool = False) -> Path:
-    """Write a report as HTML, with its tables as CSV and LaTeX. It gives the path of the page."""
-    write_report(
-        document_of(findings), Path(folder), overwrite, command="analyse", inputs=findings.inputs
-    )
-    return Path(folder) / "report.html"
+    """Write the report of an analysis, as `persuasion analyse` does.
+
+    The folder gets `report.html`, which is self-contained, `report.md` and `report.tex`. Each
+    table is there as CSV and LaTeX too, and each figure as PNG and PDF.
+
+    Args:
+        findings: What `estimate_shares` returned.
+        folder: Where to write. It is made if need be. An earlier report there is replaced, and
+            other files stay.
+        overwrite: Whether to replace files of the same names that you made or changed.
+
+    Returns:
+        The path of `report.html`.
+
+    Raises:
+        UserError: If the report would replace the analysed file or its sheet, or, without
+            `overwrite`, another file of yours. Nothing is written then.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import persuasion
+        >>> run = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
+        >>> _ = Path("posts.txt").write_text("They are all liars\\nIt may rain today\\n")
+        >>> findings = persuasion.estimate_shares(run.path, "posts.txt")
+        >>> print(persuasion.write_findings(findings, "report"))
+        report/report.html
+        >>> sorted(path.name for path in Path("report").glob("*.csv"))
+        ['flagged.csv']
+    """
+    folder = Path(folder)
+    write_report(_document(findings), folder, overwrite, command="analyse", inputs=findings.inputs)
+    return folder / "report.html"
 
 
-def document_of(found: Findings) -> Document:
-    whole, index = found.whole, found.taxonomy.index
-    leading = {label: index[label] for label in found.leading[:MOST_PLOTTED]}
-    title = (
-        "Each label's share, with its 95% interval" if whole.shares else "What the model flagged"
-    )
+def _document(findings: Findings) -> Document:
+    whole, index = findings.whole, findings.taxonomy.index
+    leading = {label: index[label] for label in findings.leading[:MOST_PLOTTED]}
+    title = "What the model flagged"
+    if whole.shares:
+        title = "Each label's share, with its 95% interval"
     blocks: list[Block] = [
-        Prose("What was analysed", [_summary(found), *found.notes]),
-        share_plots.of_labels("labels", title, whole, leading, _axis(found)),
-        _overall(found),
+        Prose("What was analysed", [_summary(findings), *findings.notes]),
+        share_plots.of_labels("labels", title, whole, leading, _axis(findings)),
+        _overall(findings),
     ]
-    for number, breakdown in enumerate(found.breakdowns, 1):
-        blocks += _by_group(found, breakdown, _file_name("by", number, breakdown.by.name))
+    for number, breakdown in enumerate(findings.breakdowns, 1):
+        blocks += _by_group(findings, breakdown, _file_name("by", number, breakdown.by.name))
     if whole.shares:
-        blocks.append(_quality(found))
-    if any(found.examples.values()):
-        blocks.append(_examples(found))
+        blocks.append(_quality(findings))
+    if any(findings.examples.values()):
+        blocks.append(_examples(findings))
     if whole.shares:
-        blocks.append(Prose("Method", [one.format(unit=found.unit) for one in METHOD]))
-    warnings = found.warnings if whole.shares else [ONLY_FLAGGED, *found.warnings]
-    return Document(f"Analysis of {Path(found.file).name}", warnings, blocks)
+        blocks.append(Prose("Method", [text.format(unit=findings.unit) for text in METHOD]))
+    warnings = findings.warnings if whole.shares else [ONLY_FLAGGED, *findings.warnings]
+    return Document(f"Analysis of {Path(findings.file).name}", warnings, blocks)
 
 
-def for_the_terminal(found: Findings) -> str:
-    tables = [_overall(found)]
-    tables += [_differences(found, one, "") for one in found.breakdowns if one.differences]
-    parts = [_summary(found)]
+def for_the_terminal(findings: Findings) -> str:
+    """Return the overall shares and the differences as plain text."""
+    tables = [_overall(findings)]
+    tables += [
+        _differences(findings, breakdown, "")
+        for breakdown in findings.breakdowns
+        if breakdown.differences
+    ]
+    parts = [_summary(findings)]
     for table in tables:
         rows = [[one_line(cell, 50) for cell in row] for row in table.rows]
         parts.append(f"{one_line(table.title, 200)}\n{plain_table(table.header, rows)}")
     parts += [*(table.notes[0] for table in tables[1:2]), *tables[0].notes[1:]]
-    return "\n\n".join(parts if found.whole.shares else [*parts, ONLY_FLAGGED])
+    return "\n\n".join(parts if findings.whole.shares else [*parts, ONLY_FLAGGED])
 
 
 def _file_name(start: str, number: int, name: str) -> str:
-    """The number keeps it unique, and LaTeX takes only plain letters."""
+    """Name a table's or figure's files. The number is unique, and LaTeX needs plain letters."""
     return "-".join([start, str(number), *re.findall("[a-z0-9]+", name.lower()[:30])])
 
 
-def _summary(found: Findings) -> str:
-    labelled = (
-        f" You labelled {int(found.whole.labelled.max()):,} of them." if found.whole.shares else ""
-    )
-    texts = f"{found.whole.texts:,} {found.unit}s"
-    return f"{found.file} has {texts}.{labelled} The model is {found.model}."
+def _summary(findings: Findings) -> str:
+    whole = findings.whole
+    labelled = f" You labelled {int(whole.labelled.max()):,} of them." if whole.shares else ""
+    texts = f"{whole.texts:,} {findings.unit}s"
+    return f"{findings.file} has {texts}.{labelled} The model is {findings.model}."
 
 
-def _axis(found: Findings) -> str:
-    return f"share of the {found.unit}s" if found.whole.shares else f"{found.unit}s flagged"
+def _axis(findings: Findings) -> str:
+    units = f"{findings.unit}s"
+    return f"share of the {units}" if findings.whole.shares else f"{units} flagged"
 
 
 def _percent(share: float | None, sign: str = "") -> str:
@@ -100,107 +132,98 @@ def _cells(group: GroupShares, column: int) -> list[str]:
     flagged = _percent(group.flagged[column] if group.read else None)
     if not group.shares:
         return [flagged]
-    value, low, high = (one[column] for one in group.shares)
+    value, low, high = (values[column] for values in group.shares)
     if not group.labelled[column]:
         return ["-", "not labelled", flagged]
     return [_percent(value), _range(low, high), flagged]
 
 
-def _header(found: Findings) -> list[str]:
-    return ["share, %", "95% interval", "flagged, %"] if found.whole.shares else ["flagged, %"]
+def _header(findings: Findings) -> list[str]:
+    return ["share, %", "95% interval", "flagged, %"] if findings.whole.shares else ["flagged, %"]
 
 
-def _records(found: Findings, groups: Sequence[GroupShares]) -> list[Record]:
+def _records(findings: Findings, groups: Sequence[GroupShares]) -> list[Record]:
     records = []
     for group in groups:
-        flagged = list(found.flagged_in(group))
-        own = found.shares_in(group) if group.shares else flagged
-        records += [flat(first | second) for first, second in zip(own, flagged, strict=True)]
+        flagged = list(findings.flagged_in(group))
+        estimates = findings.shares_in(group) if group.shares else flagged
+        records += [
+            flat_record(estimate | count)
+            for estimate, count in zip(estimates, flagged, strict=True)
+        ]
     return records
 
 
-def _in_order(found: Findings) -> list[str]:
-    inner = (label for label in found.taxonomy.labels if found.taxonomy.children[label])
-    return [*found.leading, *inner][:MOST_LABELS]
+def _labels_in_order(findings: Findings) -> list[str]:
+    inner = (label for label in findings.taxonomy.labels if findings.taxonomy.children[label])
+    return [*findings.leading, *inner][:MOST_LABELS]
 
 
-def _overall(found: Findings) -> Table:
-    whole, taxonomy = found.whole, found.taxonomy
-    rows = [
-        [
-            label + " (all kinds)" * bool(taxonomy.children[label]),
-            *_cells(whole, taxonomy.index[label]),
-        ]
-        for label in _in_order(found)
-    ]
+def _overall(findings: Findings) -> Table:
+    whole, taxonomy = findings.whole, findings.taxonomy
+    rows = []
+    for label in _labels_in_order(findings):
+        name = f"{label} (all kinds)" if taxonomy.children[label] else label
+        rows.append([name, *_cells(whole, taxonomy.index[label])])
     name, title = ("shares", "Shares of all") if whole.shares else ("flagged", "Flagged, of all")
-    table = Table(name, f"{title} {whole.texts:,} {found.unit}s", ["label", *_header(found)], rows)
-    table.records = _records(found, [whole])
-    if whole.shares and (more := int(more_to_halve(whole.labelled, whole.texts).max())):
+    title += f" {whole.texts:,} {findings.unit}s"
+    table = Table(name, title, ["label", *_header(findings)], rows)
+    table.records = _records(findings, [whole])
+    if whole.shares and (more_labels := int(more_to_halve(whole.labelled, whole.texts).max())):
         table.notes = [
             "The last column is what the model alone would count. It is no estimate.",
-            f"About {more:,} more labels would halve the intervals: "
-            f"persuasion sample, with -n {more + int(whole.labelled.max())} and the same sheet.",
+            f"About {more_labels:,} more labels would halve the intervals: "
+            f"persuasion sample, with -n {more_labels + int(whole.labelled.max())} "
+            "and the same sheet.",
         ]
     return table
 
 
-def _by_group(found: Findings, breakdown: Breakdown, name: str) -> Iterator[Block]:
-    by, groups, index = breakdown.by, breakdown.groups, found.taxonomy.index
+def _by_group(findings: Findings, breakdown: Breakdown, name: str) -> Iterator[Block]:
+    by, groups, index = breakdown.by, breakdown.groups, findings.taxonomy.index
     title = f"By {by.unit} of {by.name}" if by.unit else f"By {by.name}"
-    sizes = sorted(range(len(groups)), key=lambda at: -groups[at].texts)
-    shown, notes = [groups[at] for at in sorted(sizes[:MOST_GROUPS])], []
-    if len(shown) < len(groups):
+    sizes = sorted(range(len(groups)), key=lambda number: -groups[number].texts)
+    largest, notes = [groups[number] for number in sorted(sizes[:MOST_GROUPS])], []
+    if len(largest) < len(groups):
         notes.append(f"These are the {MOST_GROUPS} largest of {len(groups):,} groups.")
-    periods = [one for one in groups if one.name != NO_DATE] if by.unit else []
-    draw = share_plots.over_time if len(periods) > 1 else share_plots.of_groups
+    periods = [group for group in groups if group.name != NO_DATE] if by.unit else []
+    draw, plotted = share_plots.of_groups, largest
+    if len(periods) > 1:
+        draw, plotted = share_plots.over_time, periods
     figures = [
-        draw(
-            _file_name(name, number, label),
-            label,
-            index[label],
-            periods if len(periods) > 1 else shown,
-            _axis(found),
-        )
-        for number, label in enumerate(found.examples, 1)
+        draw(_file_name(name, number, label), label, index[label], plotted, _axis(findings))
+        for number, label in enumerate(findings.examples, 1)
     ]
     bars = ["A bar is a 95% interval. Without a dot, no text there is labelled."]
-    yield Panels(title, figures, bars if found.whole.shares else [])
-    counts = [f"{found.unit}s", *["labelled"] * bool(found.whole.shares)]
-    header = ["label", by.name, *_header(found), *counts]
+    yield Panels(title, figures, bars if findings.whole.shares else [])
+    counts = [f"{findings.unit}s", *["labelled"] * bool(findings.whole.shares)]
+    header = ["label", by.name, *_header(findings), *counts]
     rows = [
         [label, group.name, *_cells(group, index[label]), str(group.texts)]
         + [str(int(group.labelled[index[label]]))] * bool(group.shares)
-        for label in list(found.examples)[: max(1, 2 * MOST_GROUPS // len(shown))]
-        for group in shown
+        for label in list(findings.examples)[: max(1, 2 * MOST_GROUPS // len(largest))]
+        for group in largest
     ]
     notes.append(f"{name}.csv has every label and group.")
-    yield Table(name, f"{title}, in figures", header, rows, notes, _records(found, groups))
+    yield Table(name, f"{title}, in figures", header, rows, notes, _records(findings, groups))
     if breakdown.differences:
-        yield _differences(found, breakdown, f"{name}-differences")
+        yield _differences(findings, breakdown, f"{name}-differences")
 
 
-def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
-    every, leaves = (
-        list(found.differences_in(breakdown)),
-        set(found.chosen or found.taxonomy.leaves),
-    )
-    own = [one for one in every if one["label"] in leaves]
-
-    def clearance(record: Record) -> float:
-        return float(max(record["interval"][0], -record["interval"][1]))
-
-    clear = sorted((one for one in own if one["clear"]), key=clearance, reverse=True)
-    rows = [
-        [
-            one["label"],
-            *(", ".join(one[side].values()) for side in ("group", "other")),
-            _percent(one["difference"], "+"),
-            _range(one["interval"][0], one["interval"][1], "+"),
-        ]
-        for one in (clear or sorted(own, key=clearance, reverse=True)[:3])[:MOST_DIFFERENCES]
-    ]
-    title = f"Differences by {breakdown.by.name}: {len(clear) or 'none'} of {len(own):,} are clear"
+def _differences(findings: Findings, breakdown: Breakdown, name: str) -> Table:
+    records = list(findings.differences_in(breakdown))
+    labels = set(findings.chosen or findings.taxonomy.leaves)
+    compared = [record for record in records if record["label"] in labels]
+    # Those whose intervals are the furthest from 0 come first.
+    compared.sort(key=lambda r: max(r["interval"][0], -r["interval"][1]), reverse=True)
+    clear = [record for record in compared if record["clear"]]
+    rows = []
+    for record in clear[:MOST_DIFFERENCES] or compared[:3]:
+        sides = (", ".join(record[side].values()) for side in ("group", "other"))
+        difference, (low, high) = _percent(record["difference"], "+"), record["interval"]
+        rows.append([record["label"], *sides, difference, _range(low, high, "+")])
+    count = f"{len(clear) or 'none'} of {len(compared):,}"
+    title = f"Differences by {breakdown.by.name}: {count} are clear"
     notes = [
         "A difference is clear if its interval leaves out 0. The intervals are widened to hold all "
         "together in 95 of 100 samples. To narrow them, compare less: name labels with --label.",
@@ -208,42 +231,37 @@ def _differences(found: Findings, breakdown: Breakdown, name: str) -> Table:
         f"{name}.csv has them all.",
     ]
     header = ["label", "group", "compared with", "difference, points", "interval"]
-    return Table(name, title, header, rows, notes, list(map(flat, every)))
+    return Table(name, title, header, rows, notes, list(map(flat_record, records)))
 
 
-def _quality(found: Findings) -> Table:
-    by_label = {one["label"]: one for one in found.quality}
-    rows = [
-        [label, str(one["gold"])]
-        + [
-            "-" if one[key] is None else f"{one[key]:.2f}"
-            for key in ("precision", "recall", "f1", "auc")
-        ]
-        + [_percent(one.get("narrower_by"))]
-        for label in _in_order(found)
-        if (one := by_label[label])["gold"] or one["flagged"]
-    ]
+def _quality(findings: Findings) -> Table:
+    by_label = {record["label"]: record for record in findings.quality}
+    rows = []
+    for label in _labels_in_order(findings):
+        if (record := by_label[label])["gold"] or record["flagged"]:
+            scores = (record[key] for key in ("precision", "recall", "f1", "auc"))
+            cells = ("-" if score is None else f"{score:.2f}" for score in scores)
+            rows.append([label, str(record["gold"]), *cells, _percent(record.get("narrower_by"))])
     header = ["label", "in the sample", "P", "R", "F1", "AUC", "narrower, %"]
     notes = [
         "P is the share of its flags that were right, and R that of your labels which it found. An "
         "AUC of 0.5 is chance. With under ten texts of a label, these figures say little.",
         "The last column is how much narrower the model made the interval than the sample alone.",
     ]
-    return Table(
-        "quality", "How good the model is on these texts", header, rows, notes, found.quality
-    )
+    title = "How good the model is on these texts"
+    return Table("quality", title, header, rows, notes, findings.quality)
 
 
-def _examples(found: Findings) -> Quotes:
+def _examples(findings: Findings) -> Quotes:
     quotes: dict[str, list[Quote]] = {}
     notes = ["These are the texts that the model is surest of. Nobody has checked them."]
-    for label, own in found.examples.items():
-        for example, said in own:
-            spans = [span for span in said.spans or () if span.label == label]
+    for label, examples in findings.examples.items():
+        for example, prediction in examples:
+            spans = [span for span in prediction.spans or () if span.label == label]
             runs = groupby(segments(example.text, spans), lambda pair: bool(pair[1]))
-            pieces = [("".join(piece for piece, _ in run), on) for on, run in runs]
-            about = f"id {example.id}, score {said.probabilities[label]:.2f}"
+            pieces = [("".join(piece for piece, _ in run), is_marked) for is_marked, run in runs]
+            about = f"id {example.id}, score {prediction.probabilities[label]:.2f}"
             quotes.setdefault(label, []).append(Quote(about, pieces))
-            if said.evidence == EXPLANATION:
+            if prediction.evidence == EXPLANATION:
                 notes[1:] = ["Marked are the words without which its score falls."]
     return Quotes("Examples", quotes, notes)

@@ -1,4 +1,4 @@
-"""From a selection of runs to a document."""
+"""This module assembles the tables and figures of a report on a selection of runs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,8 +38,9 @@ SELF_EXPLAINING = ("system", "method", "model", "recipe", "style", "loss", "head
 
 
 def assemble(selection: Selection) -> Document:
+    """Return the report, with a section for each set of runs whose scores can be compared."""
     groups = sorted(grouped(selection.runs), key=lambda group: group.is_baseline)
-    blocks = search_blocks(selection.study) if selection.study else []
+    blocks = _search_blocks(selection.study) if selection.study else []
     warnings = list(selection.warnings)
     if paper_tables := published.BY_SWEEP.get(selection.sweep):
         blocks += paper_tables(groups, selection.missing)
@@ -47,19 +48,17 @@ def assemble(selection: Selection) -> Document:
     elif selection.missing:
         blocks.append(_missing_table(selection.missing, selection.cells))
     warnings += dict.fromkeys(filter(None, (group.record.data.caveat for group in groups)))
-    asked = (run for run in selection.runs if run not in selection.added)
-    warnings += dict.fromkeys(one for run in asked for one in data_remarks(run.record))
+    requested = (run for run in selection.runs if run not in selection.added)
+    warnings += dict.fromkeys(remark for run in requested for remark in data_remarks(run.record))
     flawed = (group for group in groups if group.flaw and group.runs[0] not in selection.added)
-    warnings += [
-        f"{one.runs[0].name} was {one.flaw}, and ranks below the others." for one in flawed
-    ]
+    warnings += [f"{g.runs[0].name} was {g.flaw}, and ranks below the others." for g in flawed]
 
     # Scores on different examples, or by different metrics, never share a table.
     sections: dict[str, list[Group]] = {}
     for group in groups:
         alike = [sorted(group.examples()), group.record.taxonomy, group.runs[0].record.metric]
         sections.setdefault(digest(alike), []).append(group)
-    blocks += corpus_tables(_named_apart(groups))
+    blocks += corpus_tables(_named_mixtures(groups))
     firsts = [section[0].choices for section in sections.values()]
     apart = [key for key in varying_choices(firsts) if key.partition(".")[0] in OF_THE_CORPUS]
     for number, section in enumerate(sections.values(), 1):
@@ -73,22 +72,19 @@ def assemble(selection: Selection) -> Document:
 def _section(
     groups: Sequence[Group], selection: Selection, suffix: str, apart: list[str], with_results: bool
 ) -> list[Block]:
-    """`apart` are the settings that tell it from the other sections."""
+    """Return one section's blocks. `apart` are the settings that tell it from the others."""
     baselines = _baselines(groups, selection)
-    groups = [*(compared := [group for group in groups if group not in baselines]), *baselines]
+    compared = [group for group in groups if group not in baselines]
+    groups = [*compared, *baselines]
     keys = list(dict.fromkeys([*telling_choices(compared), *apart]))
-    lines = [
-        ResultRow(
-            {key: group.choices.get(key, "") for key in keys}, group, competes=group in compared
-        )
-        for group in groups
-    ]
+    lines = []
+    for group in groups:
+        choices = {key: group.choices.get(key, "") for key in keys}
+        lines.append(ResultRow(choices, group, competes=group in compared))
     varied = [key for key in keys if len({g.choices.get(key) for g in compared}) > 1] or keys
-    names = {
-        group: _name(group, list(dict.fromkeys(["system", "model", *varied]))) for group in compared
-    }
+    name_keys = list(dict.fromkeys(["system", "model", *varied]))
     ranked = len(complete_rankings(compared)) == 1
-    named = [(names[group], group) for group in (best_first(compared) if ranked else compared)]
+    named = [(_name(g, name_keys), g) for g in (best_first(compared) if ranked else compared)]
     best_name, best = named[0]
 
     blocks: list[Block] = []
@@ -98,26 +94,22 @@ def _section(
         title += f", by {title_of(best.metric)}" if suffix else ""
         blocks.append(results_table(f"results{suffix}", title, lines, _remarks(groups)))
     distinct = {group.experiments: group for _, group in reversed(named)}
-    shown = [(name, group) for name, group in named if distinct[group.experiments] is group]
+    charted = [(name, group) for name, group in named if distinct[group.experiments] is group]
     against = partial(_measured_against, groups=groups, set_apart=baselines)
-    common = [
-        one for one in against(best) if all(one.data_version == g.data_version for _, g in shown)
-    ]
-    blocks.append(figures.scores_figure(f"scores{suffix}", shown, common, ranked))
-    blocks += baselines_tables(suffix, shown[: figures.MOST_SETTINGS], against)
+    versions = {group.data_version for _, group in charted}
+    common = [baseline for baseline in against(best) if versions == {baseline.data_version}]
+    blocks.append(figures.scores_figure(f"scores{suffix}", charted, common, ranked))
+    blocks += baselines_tables(suffix, charted[: figures.MOST_SETTINGS], against)
     if len({group.choices.get(curves.SIZE) for group in compared}) > 1:
-        along = (
-            *curves.FOLLOWING_THE_SIZE,
-            *(("recipe", "lr") if _follows_the_size(compared) else ()),
-        )
-        rest = [key for key in varied if key not in along]
-        blocks += curves.curve_blocks(
-            suffix, {one: _name(one, rest) for one in groups if not one.runs[0].is_ensemble}
-        )
-    if found := effects(compared):
-        blocks.append(effects_table(found, best.metric, suffix))
+        along = [*curves.FOLLOWING_THE_SIZE]
+        along += ["recipe", "lr"] if _does_recipe_follow_size(compared) else []
+        curve_keys = [key for key in varied if key not in along]
+        singles = (group for group in groups if not group.runs[0].is_ensemble)
+        blocks += curves.curve_blocks(suffix, {g: _name(g, curve_keys) for g in singles})
+    if paired := effects(compared):
+        blocks.append(effects_table(paired, best.metric, suffix))
 
-    by_split = [one for line in lines for one in split_lines(line)]
+    by_split = [split_line for line in lines for split_line in split_lines(line)]
     unpublished = any(not str(line.split).startswith(("dev", "test")) for line in by_split)
     if len(by_split) > len(groups) and (with_results or unpublished):
         table = results_table(f"splits{suffix}", "Every evaluation split", by_split)
@@ -127,12 +119,11 @@ def _section(
     blocks += details.spans_tables(suffix, named)
     blocks += details.groups_tables(suffix, named + beside, ranked and len(named) > 1)
     # An ensemble is what its members were trained for, even if one of them did better.
-    name, focus = next((one for one in named if one[1].runs[0].is_ensemble), named[0])
-    which = (
-        f"{name}, the best on validation" if focus is best and ranked and len(named) > 1 else name
-    )
-    blocks += _labels(focus, which, suffix)
-    blocks += confusions_tables(suffix, which, focus, selection.output_dir)
+    name, focus = next((pair for pair in named if pair[1].runs[0].is_ensemble), named[0])
+    is_winner = focus is best and ranked and len(named) > 1
+    focus_name = f"{name}, the best on validation" if is_winner else name
+    blocks += _label_blocks(focus, focus_name, suffix)
+    blocks += confusions_tables(suffix, focus_name, focus, selection.output_dir)
     blocks.append(details.calibration_table(suffix, named[: figures.MOST_SETTINGS] + beside))
     title = f"Calibration of {best_name}" + ", after calibrating" * bool(best.record.calibration)
     calibration = details.calibration_of(best, calibrated=True)
@@ -140,22 +131,21 @@ def _section(
     return [*blocks, details.hyperparameters_table(suffix, named)]
 
 
-def _follows_the_size(groups: Sequence[Group]) -> bool:
-    """`recipe=auto` may take another recipe for a larger sample."""
-    pairs = {
-        (one.choices.get(curves.SIZE), one.choices.get("recipe"))
-        for one in groups
-        if "recipe" in one.choices
-    }
-    return len({size for size, _ in pairs}) == len(pairs) and len({one for _, one in pairs}) > 1
+def _does_recipe_follow_size(groups: Sequence[Group]) -> bool:
+    """Return whether each size has its own recipe, as `recipe=auto` may choose."""
+    choices = (group.choices for group in groups if "recipe" in group.choices)
+    pairs = {(choice.get(curves.SIZE), choice["recipe"]) for choice in choices}
+    sizes, recipes = {size for size, _ in pairs}, {recipe for _, recipe in pairs}
+    return len(sizes) == len(pairs) and len(recipes) > 1
 
 
-def _named_apart(groups: Sequence[Group]) -> list[tuple[str, Group]]:
-    """Those that were scored on a mixture, whatever their section: the best, then baselines."""
-    mixed = [
-        one for one in groups if any("corpora" in found for found in one.record.metrics.values())
-    ]
-    keys = [key for key in varying_choices([one.choices for one in mixed]) if key != "data.train"]
+def _named_mixtures(groups: Sequence[Group]) -> list[tuple[str, Group]]:
+    """Name the settings of any section that were scored on a mixture, the best first.
+
+    The baselines come last.
+    """
+    mixed = [g for g in groups if any("corpora" in split for split in g.record.metrics.values())]
+    keys = [key for key in varying_choices([g.choices for g in mixed]) if key != "data.train"]
     ordered = sorted(best_first(mixed), key=lambda group: group.is_baseline)
     names = [_name(group, keys or ["model"]) for group in ordered]
     return [
@@ -165,17 +155,17 @@ def _named_apart(groups: Sequence[Group]) -> list[tuple[str, Group]]:
 
 
 def _baselines(groups: Sequence[Group], selection: Selection) -> list[Group]:
-    """Those that the report added, or that stand alone beside a trained model."""
+    """Return the baselines that the report added, or that stand alone beside a trained model."""
     times = Counter(group.choices["system"] for group in groups)
     trained = any(not group.is_baseline for group in groups)
-    found = [
+    baselines = [
         group
         for group in groups
         if set(group.runs) <= set(selection.added)
         or (group.is_unasked and selection.sweep is None and selection.study is None)
         or (trained and group.is_baseline and times[group.choices["system"]] == 1)
     ]
-    return found if len(found) < len(groups) else []
+    return baselines if len(baselines) < len(groups) else []
 
 
 def _measured_against(
@@ -188,37 +178,39 @@ def _measured_against(
     references = []
     for system in BASELINES:
         alike = [
-            other
-            for other in groups
-            if other.choices["system"] == system and other.examples() == group.examples()
-            if other.data_version == group.data_version
+            candidate
+            for candidate in groups
+            if candidate.choices["system"] == system and candidate.examples() == group.examples()
+            if candidate.data_version == group.data_version
         ]
-        plain = [other for other in alike if other in set_apart]
+        separate = [candidate for candidate in alike if candidate in set_apart]
         rivals = [] if group.choices["system"] in (system, BASELINES[0]) else best_first(alike)
-        references += (plain or rivals)[:1]
+        references += (separate or rivals)[:1]
     return references
 
 
 def _remarks(groups: Sequence[Group]) -> list[str]:
-    found = []
+    remarks = []
     if not any(group.is_baseline for group in groups) and groups[0].metric != SPAN_F1:
-        found.append("The baselines are missing: they need the corpus and the metric as they were.")
+        remarks.append(
+            "The baselines are missing: they need the corpus and the metric as they were."
+        )
     if len(complete_rankings(groups)) > 1:
-        found.append("The rows differ in their validation examples, so they are not ranked.")
-    return found
+        remarks.append("The rows differ in their validation examples, so they are not ranked.")
+    return remarks
 
 
-def _labels(group: Group, name: str, suffix: str) -> list[Block]:
+def _label_blocks(group: Group, name: str, suffix: str) -> list[Block]:
     blocks: list[Block] = [details.labels_table(suffix, name, group)]
     scored = [split for split in group.record.metrics if split != "validation"]
     for split in scored or ["validation"]:
         facts = group.record.splits[split]
         # English is the default, which says nothing of a user's own data.
-        given = facts.language != "en" or group.record.data.name in BUILT_IN
-        told = [facts.language] if given else []
-        told += [facts.translation] if facts.translation != "none" else []
-        how = f" ({', '.join(told)})" if told else ""
-        title = f"Labels in {split}{how}: {name}"
+        is_stated = facts.language != "en" or group.record.data.name in BUILT_IN
+        remarks = [facts.language] if is_stated else []
+        remarks += [facts.translation] if facts.translation != "none" else []
+        aside = f" ({', '.join(remarks)})" if remarks else ""
+        title = f"Labels in {split}{aside}: {name}"
         blocks.append(figures.labels_figure(f"labels-{split}{suffix}", title, group, split))
     return blocks
 
@@ -238,7 +230,7 @@ def _missing_table(missing: Sequence[Cell], cells: int) -> Table:
     return Table("missing", "Missing cells", ["cell", "reason"], rows, ending[:1], gaps=ending)
 
 
-def search_blocks(study: Study) -> list[Block]:
+def _search_blocks(study: Study) -> list[Block]:
     trials, best = study.trials(), study.best()
     blocks: list[Block] = []
     if best:
@@ -246,29 +238,19 @@ def search_blocks(study: Study) -> list[Block]:
         blocks.append(figures.history_figure(trials, study.objective))
     header, rows = study.table()
     records = [
-        {"trial": one.number, **one.overrides}
-        | {key: getattr(one, key) for key in ("state", "score", "epochs", "seconds", "reason")}
-        for one in trials
+        {"trial": trial.number, **trial.overrides}
+        | {key: getattr(trial, key) for key in ("state", "score", "epochs", "seconds", "reason")}
+        for trial in trials
     ]
     note, winner = SCORE.format(title_of(study.objective)), best.number if best else None
-    blocks.append(
-        Table(
-            "history",
-            "Search history",
-            header,
-            rows,
-            [note],
-            records,
-            best=winner,
-            scores=header[-3:-2],
-        )
-    )
-    shares = study.importances()
+    history = Table("history", "Search history", header, rows, [note], records)
+    history.best, history.scores = winner, header[-3:-2]
+    return [*blocks, history, _importance_table(study)]
+
+
+def _importance_table(study: Study) -> Table:
+    shares, header = study.importances(), ["key", "importance"]
     rows = [[key, f"{share:.2f}"] for key, share in shares.items()]
     rows = rows or [[key, "too few trials"] for key in study.space]
     records = [{"key": key, "importance": shares.get(key)} for key in shares or study.space]
-    header = ["key", "importance"]
-    return [
-        *blocks,
-        Table("importance", "Parameter importance", header, rows, [IMPORTANCE], records),
-    ]
+    return Table("importance", "Parameter importance", header, rows, [IMPORTANCE], records)

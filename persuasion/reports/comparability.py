@@ -1,4 +1,4 @@
-"""Whether a report's runs may be compared with a paper's.
+"""This module checks whether a report's runs may be compared with a paper's.
 
 Every setting is held against the paper's, so a new one counts unless it is exempted here.
 """
@@ -28,16 +28,19 @@ NAMED_CHOICES = ("system", "teacher", "vision", "threshold", "metric")
 
 
 def warnings_for(selection: Selection) -> list[str]:
+    """Return a warning that names how the runs differ from the paper's, if they do."""
     results = [run.record for run in selection.runs]
     cells = [_as_run(result) for result in results if result.kind == "run"]
     cells += [Settings.from_dict(cell.settings) for cell in selection.missing]
     cells = [cell for cell in cells if cell.system["name"] not in BASELINES] or cells
-    named = [f"data={result.data.name}" for result in results if result.data.name != PAPERS_DATA]
-    named += [words for cell in cells for words in departures(cell, selection.sweep == "fralak")]
-    named += ["LLaMA without 4 bits" for result in results if _lacks_quantisation(result)]
-    named = [words for words in dict.fromkeys(named) if words != "data=auto"]
-    listed = ", ".join(named[:MOST_NAMED]) + (", and more" if len(named) > MOST_NAMED else "")
-    return [f"{NOT_COMPARABLE}: these runs have {listed}."] if named else []
+    corpora, is_lakens = (result.data.name for result in results), selection.sweep == "fralak"
+    differences = [f"data={name}" for name in corpora if name != PAPERS_DATA]
+    differences += [words for cell in cells for words in departures(cell, is_lakens)]
+    differences += ["LLaMA without 4 bits" for result in results if _lacks_quantisation(result)]
+    differences = [words for words in dict.fromkeys(differences) if words != "data=auto"]
+    listing = ", ".join(differences[:MOST_NAMED])
+    listing += ", and more" if len(differences) > MOST_NAMED else ""
+    return [f"{NOT_COMPARABLE}: these runs have {listing}."] if differences else []
 
 
 def departures(settings: Settings, is_lakens: bool = False) -> list[str]:
@@ -46,9 +49,7 @@ def departures(settings: Settings, is_lakens: bool = False) -> list[str]:
     if settings.system["name"] in BASELINES:
         exempt += ("system", *FINE_TUNING, *SCHEDULE)
     used, expected = flattened(settings.to_dict()), flattened(papers.to_dict())
-    replaced = [
-        group for group in NAMED_CHOICES if used[f"{group}.name"] != expected[f"{group}.name"]
-    ]
+    replaced = [key for key in NAMED_CHOICES if used[f"{key}.name"] != expected[f"{key}.name"]]
 
     def is_under(key: str, parents: Any) -> bool:
         return any(key == parent or key.startswith(f"{parent}.") for parent in parents)
@@ -60,12 +61,12 @@ def departures(settings: Settings, is_lakens: bool = False) -> list[str]:
         if key.endswith(".name") or not is_under(key, replaced)  # its options go with a choice
     ]
     keys.sort(key=lambda key: key.startswith("recipe."))  # another recipe brings many
-    shown = {f"{group}.name": group for group in ("data", *NAMED_CHOICES)}
-    return [f"{shown.get(key, key)}={used[key]}" for key in keys]
+    short_keys = {f"{group}.name": group for group in ("data", *NAMED_CHOICES)}
+    return [f"{short_keys.get(key, key)}={used[key]}" for key in keys]
 
 
 def _as_run(result: Result) -> Settings:
-    """Windows change nothing for a corpus without long texts."""
+    """Return a run's settings, without windows if its corpus had no long text to need them."""
     settings, identity = result.settings, result.identity
     if "windows" in identity or "windows" in identity["training"]:
         return settings
@@ -73,15 +74,15 @@ def _as_run(result: Result) -> Settings:
 
 
 def _lacks_quantisation(result: Result) -> bool:
-    """The settings ask for 4 bits, but what counts is whether bitsandbytes was there."""
+    """Return whether LLaMA ran without 4 bits, as it does where bitsandbytes is missing."""
     quantized = result.identity["training"].get("quantized")
     return quantized is False and result.settings.model.alias.startswith("llama")
 
 
 def _papers_settings(**values: Any) -> Settings:
-    """The defaults of `Settings` and of its recipe are the paper's."""
-    usual = {"data": {"name": PAPERS_DATA}, "threshold": parts.shipped("threshold", "global")}
-    return Settings.from_dict(usual | values)
+    """Return the paper's settings with these values. The defaults are the paper's already."""
+    defaults = {"data": {"name": PAPERS_DATA}, "threshold": parts.shipped("threshold", "global")}
+    return Settings.from_dict(defaults | values)
 
 
 def _wunderle(settings: Settings) -> tuple[Settings, tuple[str, ...]]:
@@ -89,16 +90,16 @@ def _wunderle(settings: Settings) -> tuple[Settings, tuple[str, ...]]:
     rows, alias = [row for table in "45" for row in grid_rows(table)], settings.model.alias
     rates = {row["model"]: float(row["lr"]) for row in rows}
     model = parts.shipped("model", alias) if alias in rates else {"hub_id": "none of the paper's"}
-    chosen = {axis: getattr(settings, axis)["name"] for axis in GRID_AXES[1:]}
-    published = [axis for axis, name in chosen.items() if any(row[axis] == name for row in rows)]
+    choices = {axis: getattr(settings, axis)["name"] for axis in GRID_AXES[1:]}
+    published = [axis for axis, name in choices.items() if any(row[axis] == name for row in rows)]
     papers = _papers_settings(
         system=parts.shipped("system", "finetune"),
         model=model | {"name": model["hub_id"], "windows": False},
         lr=rates.get(alias),
-        **{axis: parts.shipped(axis, chosen[axis]) for axis in published},
+        **{axis: parts.shipped(axis, choices[axis]) for axis in published},
     )
     # Another style, loss or head gets a row of its own, with no published score beside it.
-    return papers, tuple(axis for axis in chosen if axis not in published)
+    return papers, tuple(axis for axis in choices if axis not in published)
 
 
 def _laken(settings: Settings) -> tuple[Settings, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Saved models on corpora that they were not scored on in training."""
+"""This module compares saved models on corpora that they were not scored on in training."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -32,7 +32,10 @@ Records = list[dict[str, Any]]
 def compare(
     models: Mapping[str, Model], corpora: Sequence[MixedCorpus], any_language: bool
 ) -> tuple[dict[str, Records], list[str]]:
-    """Each model's records, and notes. Texts that any of them has trained on count for none."""
+    """Return each model's records by corpus, and notes for the user.
+
+    Texts that any of the models has trained on count for none.
+    """
     if len(taxonomies := {model.taxonomy for model in models.values()}) > 1:
         raise UserError("These models have different labels. Compare them one at a time.")
     taxonomy, notes = taxonomies.pop(), [ON_THE_CONSTANT]
@@ -45,41 +48,42 @@ def compare(
 
     tests = []
     for entry in corpora:  # all are read before any is scored
-        whole = read_test(entry, taxonomy, DataConfig())[0]
-        unseen = whole.take([n for n, key in enumerate(_hashes(whole)) if key not in trained])
+        full_test = read_test(entry, taxonomy, DataConfig())[0]
+        unseen_rows = [row for row, key in enumerate(_hashes(full_test)) if key not in trained]
+        unseen = full_test.take(unseen_rows)
         if not len(unseen):
             raise UserError(f"{entry.path}: a model has trained on all its texts. Give new ones.")
-        if seen := len(whole) - len(unseen):
-            notes.append(f"{entry.path}: left out {counted(seen, 'text')} that a model trained on.")
+        if left_out := len(full_test) - len(unseen):
+            notes.append(
+                f"{entry.path}: left out {counted(left_out, 'text')} that a model trained on."
+            )
         tests.append(splits.sample(unseen, entry.limit, DataConfig.split_seed))
 
-    found: dict[str, Records] = {name: [] for name in (*models, CONSTANT)}
+    records: dict[str, Records] = {name: [] for name in (*models, CONSTANT)}
     not_skipped = dict.fromkeys(models, sum(map(len, tests)))
     for entry, test in zip(corpora, tests, strict=True):
         for name, model in models.items():
-            outcome, skipped = _labelled(model, test, any_language)
-            found[name] += by_corpus.as_records(taxonomy, outcome)
+            outcome, skipped = _predict(model, test, any_language)
+            records[name] += by_corpus.as_records(taxonomy, outcome)
             not_skipped[name] -= skipped
             if not not_skipped[name]:
                 raise UserError(f"{name} skipped every text. For foreign ones, add --any-language.")
             if skipped:
-                texts = counted(skipped, "text")
-                notes.append(
-                    f"{entry.path}: {name} skipped {texts}, which count as given no label."
-                )
-            if known := sum(key in tuned[name] for key in _hashes(test)):
-                texts = counted(known, "text")
-                notes.append(f"{entry.path}: {name} chose its thresholds on {texts} of these.")
-        found[CONSTANT] += by_corpus.as_records(taxonomy, _constant(taxonomy, test))
-    return found, notes
+                remark = f"skipped {counted(skipped, 'text')}, which count as given no label."
+                notes.append(f"{entry.path}: {name} {remark}")
+            if tuned_on := sum(key in tuned[name] for key in _hashes(test)):
+                remark = f"chose its thresholds on {counted(tuned_on, 'text')} of these."
+                notes.append(f"{entry.path}: {name} {remark}")
+        records[CONSTANT] += by_corpus.as_records(taxonomy, _constant_outcome(taxonomy, test))
+    return records, notes
 
 
 def _hashes(split: Split) -> Iterator[int]:
     return map(sketch.hash_of, split.keys)
 
 
-def _labelled(model: Model, test: Split, any_language: bool) -> tuple[Outcome, int]:
-    """As `predict` would."""
+def _predict(model: Model, test: Split, any_language: bool) -> tuple[Outcome, int]:
+    """Label the texts as `predict` would, and count those that were skipped."""
     options = Options(spans=False, any_language=any_language)
     scores, labels, skipped = np.zeros((len(test), len(model.taxonomy)), np.float32), [], 0
     for row, (_, prediction) in enumerate(label_stream(model, iter(test), options)):
@@ -89,8 +93,8 @@ def _labelled(model: Model, test: Split, any_language: bool) -> tuple[Outcome, i
     return Outcome(test, Output(scores), model.taxonomy.encode(labels)), skipped
 
 
-def _constant(taxonomy: Taxonomy, test: Split) -> Outcome:
+def _constant_outcome(taxonomy: Taxonomy, test: Split) -> Outcome:
     gold = test.gold_matrix(taxonomy)
-    given = best_constant(HF1, taxonomy, gold)[0] & any(test.gold)
-    labels = np.tile(given, (len(test), 1))
+    best = best_constant(HF1, taxonomy, gold)[0] & any(test.gold)
+    labels = np.tile(best, (len(test), 1))
     return Outcome(test, Output(labels.astype(np.float32)), labels)

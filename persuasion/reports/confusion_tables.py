@@ -1,4 +1,4 @@
-"""The labels that a setting confuses, each pair with an example."""
+"""This module tabulates the labels that a setting confuses, each pair with an example."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,53 +13,43 @@ from persuasion.reports.document import Table
 from persuasion.reports.resampling import labels_of
 from persuasion.runs.folder import Run, singles_of
 from persuasion.runs.groups import Group
-from persuasion.scoring.confusions import MOST_PAIRS, WHAT_IT_IS, confusions
+from persuasion.scoring.confusions import DEFINITION, MOST_PAIRS, confusions
 
 
 def confusions_tables(suffix: str, name: str, group: Group, output_dir: Path) -> list[Table]:
-    """Each text counts once: on each fold, under the seed that is best on validation."""
+    """Return the table of a setting's confusions, or none if it has no confusion.
+
+    Each text counts once: on each fold, under the seed that is best on validation.
+    """
     split, ranked = group.headline, sorted(group.runs, key=lambda run: run.validation_score)
     runs = list({run.record.splits[split].hash: run for run in ranked}.values())
     gold, predicted = zip(*(labels_of(run, split) for run in runs), strict=True)
-    found = confusions(runs[0].taxonomy, np.ma.concatenate(gold), np.concatenate(predicted))
-    if not found:
+    pairs = confusions(runs[0].taxonomy, np.ma.concatenate(gold), np.concatenate(predicted))
+    if not pairs:
         return []
-    ids, texts = (
-        [one for run in runs for one in run.gold(split)[0]],
-        _texts(runs, split, output_dir),
-    )
-    records = [
-        {"gold": one.gold, "predicted": one.predicted, "texts": len(one.rows), "share": one.share}
-        | {"ids": [ids[row] for row in one.rows]}
-        for one in found
-    ]
-    rows = [
-        [
-            one.gold,
-            one.predicted,
-            str(len(one.rows)),
-            f"{one.share:.2f}",
-            ids[first := one.rows[0]],
-            one_line(" ".join(texts.get(ids[first], "").split()), 140),
-        ]
-        for one in found[:MOST_PAIRS]
-    ]
+    ids = [example_id for run in runs for example_id in run.gold(split)[0]]
+    texts = _texts(runs, split, output_dir)
+    rows, records = [], []
+    for missed, instead, pair_rows, share in pairs:
+        pair_ids = [ids[row] for row in pair_rows]
+        record = {"gold": missed, "predicted": instead, "texts": len(pair_ids), "share": share}
+        records.append(record | {"ids": pair_ids})
+        example = one_line(" ".join(texts.get(pair_ids[0], "").split()), 140)
+        rows.append([missed, instead, str(len(pair_ids)), f"{share:.2f}", pair_ids[0], example])
+    title, rows = f"Confusions in {split}: {name}", rows[:MOST_PAIRS]
     header = ["missed", "given instead", "texts", "share", "id", "example"]
-    notes = [f"{WHAT_IT_IS} The share is of the texts that have the missed label."]
-    table = Table(
-        f"confusions{suffix}", f"Confusions in {split}: {name}", header, rows, notes, records
-    )
+    notes = [f"{DEFINITION} The share is of the texts that have the missed label."]
+    table = Table(f"confusions{suffix}", title, header, rows, notes, records)
     table.excerpt = table.cut(range(len(rows)), range(4))  # LaTeX may lack a text's letters
     return [table if texts else table.cut(range(len(rows)), range(5))]
 
 
 def _texts(runs: list[Run], split: str, output_dir: Path) -> dict[str, str]:
-    """A run stores none, so they are there only while its data is as and where it was."""
-    corpora, found = Corpora(), dict[str, str]()
+    """Return the split's texts by id, if the data is as and where it was. A run stores none."""
+    corpora, texts = Corpora(), dict[str, str]()
     with suppress(UserError, OSError, KeyError):
-        singles = (one for run in runs for one in singles_of(run, output_dir))
-        for run in {one.record.splits[split].hash: one for one in singles}.values():
-            found |= {
-                one.id: one.text for one in corpora.get(settings_of(run, corpora)).held_out[split]
-            }
-    return found
+        singles = (single for run in runs for single in singles_of(run, output_dir))
+        for run in {single.record.splits[split].hash: single for single in singles}.values():
+            examples = corpora.get(settings_of(run, corpora)).held_out[split]
+            texts |= {example.id: example.text for example in examples}
+    return texts

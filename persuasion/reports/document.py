@@ -1,4 +1,4 @@
-"""A report as plain blocks."""
+"""This module defines the plain blocks of which a report is made, in whatever format."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ BOOKKEEPING = ("#", "run", "remark")  # columns that a paper has no use for
 
 @dataclass
 class Table:
+    """A table holds its cells as text, and for its CSV file the unrounded figures."""
+
     name: str  # of its files
     title: str
     header: list[str]
@@ -31,15 +33,18 @@ class Table:
 
     @cached_property
     def numeric(self) -> list[bool]:
+        """A column is numeric if all its cells are numbers, and is then aligned to the right."""
         columns = zip(self.header, *self.rows, strict=True)
         return [name != "run" and all(map(NUMBER.fullmatch, cells)) for name, *cells in columns]
 
     @property
     def for_a_paper(self) -> "Table":
+        """A paper gets the user's excerpt, or else the table without its bookkeeping columns."""
         columns = [n for n, name in enumerate(self.header) if name not in BOOKKEEPING]
         return self.excerpt or self.cut(range(len(self.rows)), columns)
 
     def cut(self, rows: Sequence[int], columns: Sequence[int]) -> "Table":
+        """Return a copy with only these rows and columns, in this order."""
         return replace(
             self,
             header=[self.header[column] for column in columns],
@@ -48,8 +53,27 @@ class Table:
         )
 
 
+def interval_text(low: float | None, high: float | None, sign: str = "") -> str:
+    """Write an interval for a table's cell. With a `sign` of "+", each end shows its sign."""
+    return "" if low is None else f"{low:{sign}.3f} to {high:{sign}.3f}"
+
+
+def interval_table(
+    name: str, title: str, header: list[str], records: list[dict[str, Any]], sign: str = ""
+) -> Table:
+    """Tabulate records whose last two values are the ends of a 95% interval."""
+    rows = [
+        [f"{cell:{sign}.3f}" if isinstance(cell, float) else str(cell) for cell in cells]
+        + [interval_text(low, high, sign)]
+        for *cells, low, high in map(dict.values, records)
+    ]
+    return Table(name, title, [*header, "95% interval"], rows, records=records)
+
+
 @dataclass
 class Figure:
+    """A figure holds one plot, as the bytes of each format."""
+
     name: str  # of its files
     title: str
     images: dict[str, bytes] = field(default_factory=lambda: {"png": b"", "pdf": b""})
@@ -57,13 +81,15 @@ class Figure:
 
 @dataclass
 class Command:
+    """A command is a line for the reader to run."""
+
     title: str
     line: str  # to be copied into a shell
 
 
 @dataclass
 class Panels:
-    """Small figures, side by side where there is room."""
+    """Panels are small figures, side by side where there is room."""
 
     title: str
     figures: list[Figure]
@@ -72,17 +98,23 @@ class Panels:
 
 @dataclass
 class Prose:
+    """Prose is some paragraphs under a title."""
+
     title: str
     paragraphs: list[str]
 
 
 class Quote(NamedTuple):
+    """A quote is one of the user's texts, with some of its words marked."""
+
     about: str
     pieces: list[tuple[str, bool]]  # its text, and whether each piece is marked
 
 
 @dataclass
 class Quotes:
+    """Quotes are example texts under headings."""
+
     title: str
     quotes: dict[str, list[Quote]]  # under their headings
     notes: list[str] = field(default_factory=list)
@@ -93,6 +125,8 @@ Block = Table | Figure | Command | Panels | Prose | Quotes
 
 @dataclass
 class Document:
+    """A document is a whole report, before it is rendered."""
+
     title: str
     warnings: list[str]  # shown at the top, in every format
     blocks: list[Block]
@@ -103,8 +137,8 @@ class Document:
 
     @property
     def figures(self) -> list[Figure]:
-        each = (one.figures if isinstance(one, Panels) else [one] for one in self.blocks)
-        return [one for own in each for one in own if isinstance(one, Figure)]
+        panels = (block.figures if isinstance(block, Panels) else [block] for block in self.blocks)
+        return [block for panel in panels for block in panel if isinstance(block, Figure)]
 
     @property
     def main_tables(self) -> list[Table]:

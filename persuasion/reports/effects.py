@@ -1,4 +1,4 @@
-"""What changing one choice does to the metric, from pairs of runs that differ in nothing else."""
+"""This module measures the effect of one choice, from pairs of runs that differ in it alone."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from persuasion.config.settings import CODE, REPEATS
-from persuasion.reports.document import Table
-from persuasion.reports.resampling import draws_of
+from persuasion.reports.document import Table, interval_table, interval_text
+from persuasion.reports.resampling import Named, draws_of
 from persuasion.runs.choices import LAST_RESORTS, SCHEDULE
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group, experiment, telling_choices
@@ -26,9 +26,14 @@ METHOD = (
     "experiment count once. The interval resamples the examples, and the seeds; "
     "with one seed it leaves out the luck of training, and so is too narrow."
 )
+BASELINES_METHOD = (
+    "Both are scored on the same resamples. A gain is clear if its interval leaves out 0."
+)
 
 
 class Effect(NamedTuple):
+    """An effect is the change in the metric when one choice takes the place of a reference."""
+
     axis: str
     choice: str
     reference: str
@@ -38,120 +43,120 @@ class Effect(NamedTuple):
 
 
 def effects(groups: Sequence[Group]) -> list[Effect]:
-    """Of every setting that varies, and has pairs."""
+    """Return the effects of every setting that varies, and has pairs of runs."""
     groups = [group for group in groups if group.record.kind == "run"]
-    keys, found = [key for key in telling_choices(groups) if key not in LAST_RESORTS], []
+    keys, paired = [key for key in telling_choices(groups) if key not in LAST_RESORTS], []
     for axis in keys:
-        chosen = _chosen(groups, axis)
-        values = _in_order(list(chosen.values()))
+        choices = _choices_on(groups, axis)
+        values = _sorted_values(list(choices.values()))
         if not 1 < len(values) <= MOST_VALUES:
             continue
         reference = REFERENCES[axis] if REFERENCES.get(axis) in values else values[0]
-        others = [key for key in keys if key != axis and not _follows(key, axis, groups)]
+        other_keys = [key for key in keys if key != axis and not _is_part_of(key, axis, groups)]
         for choice in (value for value in values if value != reference):
-            if pairs := _pairs(chosen, others, axis, choice, reference):
+            if pairs := _pairs(choices, other_keys, axis, choice, reference):
                 distinct = {(experiment(a), experiment(b)): (a, b) for a, b in pairs}
-                real = [pair for (a, b), pair in distinct.items() if a != b]
-                seeds = {run.record.axes["seed"] for run, _ in real}
-                measured = _difference(real) if real else None
-                found.append(Effect(axis, choice, reference, len(real), len(seeds), measured))
-    return found
+                different = [pair for (a, b), pair in distinct.items() if a != b]
+                seeds = {run.record.axes["seed"] for run, _ in different}
+                measured = _difference(different) if different else None
+                paired.append(Effect(axis, choice, reference, len(different), len(seeds), measured))
+    return paired
 
 
 def baselines_tables(
-    suffix: str, named: Sequence[tuple[str, Group]], baselines: Callable[[Group], list[Group]]
+    suffix: str, named: Named, baselines: Callable[[Group], list[Group]]
 ) -> list[Table]:
-    """Two intervals may overlap where the difference on the same examples is clear."""
+    """Return the table of each setting's gain over its baselines, or none without any.
+
+    Two intervals may overlap where the difference on the same examples is clear.
+    """
     records = []
     for name, group in named:
         for baseline in baselines(group):
             draws, count = draws_of([*group.runs, *baseline.runs], group.headline), len(group.runs)
             gain = group.mean(group.metric) - baseline.mean(group.metric)
-            found = estimate(gain, draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1))
-            records.append(
-                {"setting": name, "baseline": baseline.choices["system"], **found._asdict()}
-            )
-    rows = [
-        [name, baseline, f"{value:+.3f}", f"{low:+.3f} to {high:+.3f}"]
-        for name, baseline, value, low, high in map(dict.values, records)
-    ]
-    header = ["setting", "baseline", f"gain in {title_of(named[0][1].metric)}", "95% interval"]
-    notes = ["Both are scored on the same resamples. A gain is clear if its interval leaves out 0."]
-    table = Table(f"baselines{suffix}", "Against the baselines", header, rows, notes, records)
-    return [table] if rows else []
+            gains = draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1)
+            record = {"setting": name, "baseline": baseline.choices["system"]}
+            records.append(record | estimate(gain, gains)._asdict())
+    header = ["setting", "baseline", f"gain in {title_of(named[0][1].metric)}"]
+    table = interval_table(f"baselines{suffix}", "Against the baselines", header, records, "+")
+    table.notes = [BASELINES_METHOD]
+    return [table] if records else []
 
 
-def _chosen(groups: Sequence[Group], axis: str) -> dict[Group, str]:
-    """Return each one's choice. Two versions of a user's code are two choices."""
-    named = {
-        one: (one.choices[axis], one.choices.get(f"{axis}.{CODE}"))
-        for one in groups
-        if axis in one.choices
+def _choices_on(groups: Sequence[Group], axis: str) -> dict[Group, str]:
+    """Return each group's choice on an axis. Two versions of a user's code are two choices."""
+    codes = {
+        group: (group.choices[axis], group.choices.get(f"{axis}.{CODE}"))
+        for group in groups
+        if axis in group.choices
     }
-    versions = Counter(name for name, _ in set(named.values()))
+    versions = Counter(name for name, _ in set(codes.values()))
     return {
-        one: f"{name} ({code})" if versions[name] > 1 else name
-        for one, (name, code) in named.items()
+        group: f"{name} ({code})" if versions[name] > 1 else name
+        for group, (name, code) in codes.items()
     }
 
 
-def _in_order(values: list[str]) -> list[str]:
-    """Numbers from the least. What is switched off comes first."""
+def _sorted_values(values: list[str]) -> list[str]:
+    """Sort numbers from the least, and put what is switched off first."""
     try:
-        return sorted(set(values), key=lambda one: -1 if one == "None" else float(one))
+        return sorted(set(values), key=lambda value: -1 if value == "None" else float(value))
     except ValueError:
-        return sorted(dict.fromkeys(values), key=lambda one: one not in ("none", "None", "False"))
+        switched_off = ("none", "None", "False")
+        return sorted(dict.fromkeys(values), key=lambda value: value not in switched_off)
 
 
-def _follows(key: str, axis: str, groups: Sequence[Group]) -> bool:
-    """Whether it is a part of that choice, as a model's own learning rate is."""
-    pairs = {(one.choices.get(axis), one.choices.get(key)) for one in groups}
-    may = key.startswith(f"{axis}.") or key in BRINGS_ALONG.get(axis, ())
-    return may and len(pairs) == len({choice for choice, _ in pairs})
+def _is_part_of(key: str, axis: str, groups: Sequence[Group]) -> bool:
+    """Return whether a key comes with the choice on an axis, as a model's learning rate does."""
+    pairs = {(group.choices.get(axis), group.choices.get(key)) for group in groups}
+    may_follow = key.startswith(f"{axis}.") or key in BRINGS_ALONG.get(axis, ())
+    return may_follow and len(pairs) == len({choice for choice, _ in pairs})
 
 
-def effects_table(found: Sequence[Effect], metric: str, suffix: str) -> Table:
+def effects_table(paired: Sequence[Effect], metric: str, suffix: str) -> Table:
     rows, records = [], []
-    for effect in found:
+    for effect in paired:
+        value, low, high = effect.estimate or (None, None, None)
         figures = ["none", "the same training and labels"]
         if effect.estimate:
-            value, low, high = effect.estimate
-            figures = [f"{value:+.3f}", f"{low:+.3f} to {high:+.3f}"]
+            figures = [f"{value:+.3f}", interval_text(low, high, "+")]
         change = f"{effect.choice} against {effect.reference}"
         rows.append([effect.axis, change, str(effect.pairs), str(effect.seeds), *figures])
-        record = effect._asdict()
-        numbers = zip(
-            (f"{metric}_change", "low", "high"), record.pop("estimate") or [None] * 3, strict=True
-        )
-        records.append(record | dict(numbers))
+        record = {key: field for key, field in effect._asdict().items() if key != "estimate"}
+        records.append(record | {f"{metric}_change": value, "low": low, "high": high})
     header = ["axis", "change", "pairs", "seeds", f"effect on {title_of(metric)}", "95% interval"]
     return Table(f"effects{suffix}", "Paired effects", header, rows, [METHOD], records)
 
 
 def _pairs(
-    chosen: Mapping[Group, str], others: Sequence[str], axis: str, choice: str, reference: str
+    choices: Mapping[Group, str], other_keys: Sequence[str], axis: str, choice: str, reference: str
 ) -> list[tuple[Run, Run]]:
-    def alike(first: Group, second: Group, key: str) -> bool:
-        """One system, head or loss has options that another lacks."""
-        both = {first.choices.get(key), second.choices.get(key)}
-        return len(both) == 1 or (None in both and (axis == "system" or key.startswith(f"{axis}.")))
+    def alike(group: Group, other_group: Group, key: str) -> bool:
+        """Return whether two agree on a key. One system, head or loss may lack an option."""
+        values = {group.choices.get(key), other_group.choices.get(key)}
+        is_an_option = axis == "system" or key.startswith(f"{axis}.")
+        return len(values) == 1 or (None in values and is_an_option)
 
     def repeat(run: Run) -> list[str | None]:
         return [run.record.axes.get(key) for key in REPEATS]
 
     return [
         (run, partner)
-        for first, second in permutations(chosen, 2)
-        if (chosen[first], chosen[second]) == (choice, reference)
-        and (first.data_version == second.data_version or axis.partition(".")[0] in OF_THE_DATA)
-        and all(alike(first, second, key) for key in others)
-        for run in first.runs
-        for partner in second.runs
+        for group, other_group in permutations(choices, 2)
+        if (choices[group], choices[other_group]) == (choice, reference)
+        and (
+            group.data_version == other_group.data_version or axis.partition(".")[0] in OF_THE_DATA
+        )
+        and all(alike(group, other_group, key) for key in other_keys)
+        for run in group.runs
+        for partner in other_group.runs
         if repeat(run) == repeat(partner)
     ]
 
 
 def _difference(pairs: Sequence[tuple[Run, Run]]) -> Estimate:
+    """Return the pairs' mean difference, with an interval over both examples and seeds."""
     split, metric = pairs[0][0].record.data.headline, pairs[0][0].metric
     draws = draws_of([run for pair in pairs for run in pair], split)
     differences = draws[:, 0::2] - draws[:, 1::2]
@@ -159,7 +164,5 @@ def _difference(pairs: Sequence[tuple[Run, Run]]) -> Estimate:
     seeds, seed_of = np.unique([run.record.axes["seed"] for run, _ in pairs], return_inverse=True)
     even = np.full(len(seeds), 1 / len(seeds))
     weights = np.random.default_rng(1).multinomial(len(seeds), even, len(differences))[:, seed_of]
-    observed = np.mean(
-        [first.headline[metric] - second.headline[metric] for first, second in pairs]
-    )
+    observed = np.mean([run.headline[metric] - partner.headline[metric] for run, partner in pairs])
     return estimate(float(observed), np.average(differences, axis=1, weights=weights))

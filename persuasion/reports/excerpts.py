@@ -1,4 +1,4 @@
-"""The part of a main table that goes into a paper, and onto the terminal."""
+"""This module cuts the part of a main table that goes into a paper, and onto the terminal."""
 
 import re
 from dataclasses import replace
@@ -11,33 +11,36 @@ ROWS_PRINTED = 20
 
 
 def choose(table: Table, rows: str | None, top: int | None, columns: str | None) -> None:
-    """`rows` is as 1,4-6. The best `top` come in their order on validation."""
+    """Set a table's excerpt from the options `--rows`, `--top` and `--columns`.
+
+    `rows` is written as 1,4-6. The best `top` come in their order on validation.
+    """
     if not (rows or top or columns):
         return
-    chosen = _rows(table, rows) if rows else list(range(len(table.rows)))
+    row_numbers = _parse_rows(table, rows) if rows else list(range(len(table.rows)))
     if top and not table.ranking:
         raise UserError(
             f"--top: the rows of {table.name} differ in their validation examples. Use --rows."
         )
     if top:
-        chosen = [row for row in table.ranking or () if row in chosen][:top]
-    usual = [n for n, name in enumerate(table.header) if name not in BOOKKEEPING]
+        row_numbers = [row for row in table.ranking or () if row in row_numbers][:top]
+    default_columns = [n for n, name in enumerate(table.header) if name not in BOOKKEEPING]
     # A table leaves these out where they would be empty.
-    wishes = [
+    names = [
         name
         for name in (columns or "").split(",")
         if name in table.header or name not in ("", "sd", "runs", "model")
     ]
-    more = zip(table.rows, *table.spare.values(), strict=True)
-    whole = replace(
-        table, header=[*table.header, *table.spare], rows=[[*row, *own] for row, *own in more]
-    )
-    named = [_column(whole, name) for name in wishes] or usual
-    table.excerpt = _named(whole, named).cut(chosen, _telling(whole, chosen, named))
+    with_spare = zip(table.rows, *table.spare.values(), strict=True)
+    full_rows = [[*row, *spare] for row, *spare in with_spare]
+    full = replace(table, header=[*table.header, *table.spare], rows=full_rows)
+    column_numbers = [_find_column(full, name) for name in names] or default_columns
+    full = _with_system_as_model(full, column_numbers)
+    table.excerpt = full.cut(row_numbers, _telling_columns(full, row_numbers, column_numbers))
 
 
-def _named(table: Table, columns: list[int]) -> Table:
-    """A baseline has no model, so without a column of systems it stands under the models."""
+def _with_system_as_model(table: Table, columns: list[int]) -> Table:
+    """Put a baseline's system under the models, unless the systems have their own column."""
     if not {"system", "model"} <= set(table.header):
         return table
     system, model = map(table.header.index, ("system", "model"))
@@ -46,48 +49,49 @@ def _named(table: Table, columns: list[int]) -> Table:
     return table
 
 
-def _telling(table: Table, rows: list[int], columns: list[int]) -> list[int]:
-    """With those settings added, after the ones that are there, that tell the rows apart."""
-    settings = [at for at, name in enumerate(table.header) if name in table.settings]
-    own = [at for at in columns if at in settings]
+def _telling_columns(table: Table, rows: list[int], columns: list[int]) -> list[int]:
+    """Return the columns with any settings added that it takes to tell the rows apart."""
+    settings = [column for column, name in enumerate(table.header) if name in table.settings]
+    present = [column for column in columns if column in settings]
 
-    def kinds(chosen: list[int]) -> int:
-        return len({tuple(table.rows[row][at] for at in chosen) for row in rows})
+    def kinds(subset: list[int]) -> int:
+        return len({tuple(table.rows[row][column] for column in subset) for row in rows})
 
     added: list[int] = []
-    while kinds(own + added) < kinds(settings):
-        added.append(max(settings, key=lambda at: kinds([*own, *added, at])))
-    place = columns.index(own[-1]) + 1 if own else 0
+    while kinds(present + added) < kinds(settings):
+        added.append(max(settings, key=lambda column: kinds([*present, *added, column])))
+    place = columns.index(present[-1]) + 1 if present else 0
     return [*columns[:place], *sorted(added), *columns[place:]]
 
 
 def printed(table: Table) -> str:
-    shown, more = table.excerpt or table, ""
+    """Return a table for the terminal: its excerpt, or its best rows if it is long."""
+    excerpt, remark = table.excerpt or table, ""
     if not table.excerpt and len(table.rows) > ROWS_PRINTED and table.ranking:
-        shown = table.cut(table.ranking[:ROWS_PRINTED], range(len(table.header)))
-        more = f", the best {len(shown.rows)} of {len(table.rows)} on validation"
-    rows = [[one_line(cell, 40, end=True) for cell in row] for row in shown.rows]
-    return f"{one_line(table.title, 200)}{more}:\n{plain_table(shown.header, rows)}\n"
+        excerpt = table.cut(table.ranking[:ROWS_PRINTED], range(len(table.header)))
+        remark = f", the best {len(excerpt.rows)} of {len(table.rows)} on validation"
+    rows = [[one_line(cell, 40, end=True) for cell in row] for row in excerpt.rows]
+    return f"{one_line(table.title, 200)}{remark}:\n{plain_table(excerpt.header, rows)}\n"
 
 
-def _rows(table: Table, wish: str) -> list[int]:
-    found: list[int] = []
-    for part in wish.split(","):
+def _parse_rows(table: Table, spec: str) -> list[int]:
+    rows: list[int] = []
+    for part in spec.split(","):
         ends = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
-        first, last = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, 0)
-        if not 1 <= first <= last <= len(table.rows):
+        start, end = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, 0)
+        if not 1 <= start <= end <= len(table.rows):
             raise UserError(
                 f"--rows {part}: {table.name} has the rows 1 to {len(table.rows)}. Write as 1,4-6."
             )
-        found += range(first - 1, last)
-    return list(dict.fromkeys(found))
+        rows += range(start - 1, end)
+    return list(dict.fromkeys(rows))
 
 
-def _column(table: Table, wish: str) -> int:
-    def plain(name: str) -> str:
+def _find_column(table: Table, title: str) -> int:
+    def folded(name: str) -> str:
         return re.sub(r"[\s_-]|95%", "", name.lower())
 
-    names = list(map(plain, table.header))
-    if plain(wish) not in names:
-        raise UserError(f"--columns: {table.name} has no {wish!r}, but {', '.join(table.header)}.")
-    return names.index(plain(wish))
+    names = list(map(folded, table.header))
+    if folded(title) not in names:
+        raise UserError(f"--columns: {table.name} has no {title!r}, but {', '.join(table.header)}.")
+    return names.index(folded(title))

@@ -1,4 +1,4 @@
-"""Tables and figures to paste into a paper."""
+"""This module writes tables and figures as LaTeX, to paste into a paper."""
 
 import re
 from dataclasses import replace
@@ -12,30 +12,34 @@ ROWS_ON_A_PAGE = 44
 LONGEST_CELL = 90  # past this, a column wraps
 
 
-def whole(document: Document) -> str:
+def of_document(document: Document) -> str:
+    """Return all of a report's warnings, tables and figures."""
     parts = [PACKAGES]
     parts += [f"\\noindent\\textbf{{{latex_text(warning)}}}\\par" for warning in document.warnings]
     for block in document.blocks:
         if isinstance(block, Table | Figure):
-            parts += [table(block) if isinstance(block, Table) else figure(block)]
+            parts += [_table(block) if isinstance(block, Table) else _figure(block)]
             if len(parts) % 12 == 0:  # LaTeX holds only so many floats back
                 parts.append(r"\clearpage")
     return "\n\n".join(parts) + "\n"
 
 
-def alone(block: Table, document: Document) -> str:
-    """A table with published scores says in its caption if ours cannot be compared with them."""
+def of_table(block: Table, document: Document) -> str:
+    """Return one table as a file of its own.
+
+    One with published scores says in its caption if ours cannot be compared with them.
+    """
     unlike = any(warning.startswith(NOT_COMPARABLE) for warning in document.warnings)
     if unlike and re.fullmatch(r"table\d", block.name):
         block = replace(block, title=f"{block.title}. {NOT_COMPARABLE}")
-    return "\n".join([PACKAGES, *map(_comment, document.warnings), table(block), ""])
+    return "\n".join([PACKAGES, *map(_comment, document.warnings), _table(block), ""])
 
 
-def table(block: Table) -> str:
-    """Notes become comments, so that the caption stays short."""
+def _table(block: Table) -> str:
+    """Return a table as one float for each page. Notes become comments, to keep captions short."""
     block = block.for_a_paper
     rows, columns = range(len(block.rows)), range(len(block.header))
-    pages = [block.cut(rows[at : at + ROWS_ON_A_PAGE], columns) for at in rows[::ROWS_ON_A_PAGE]]
+    pages = [block.cut(rows[top : top + ROWS_ON_A_PAGE], columns) for top in rows[::ROWS_ON_A_PAGE]]
     for number, page in enumerate(pages[1:], 2):
         page.name, page.title = f"{block.name}-part{number}", f"{block.title}, continued"
     return "\n".join([*map(_comment, block.notes), *map(_float, pages)])
@@ -49,10 +53,10 @@ def _float(block: Table) -> str:
     ]
     rows = [
         [
-            _cell(text, numeric, at == block.best and name in block.scores)
+            _cell(text, numeric, number == block.best and name in block.scores)
             for text, numeric, name in zip(row, block.numeric, block.header, strict=True)
         ]
-        for at, row in enumerate(block.rows)
+        for number, row in enumerate(block.rows)
     ]
     header, *body = (" & ".join(row) + r" \\" for row in (map(latex_text, block.header), *rows))
     kind = "table*" if sum(widths) + 2 * len(widths) > WIDEST_COLUMN else "table"
@@ -74,7 +78,7 @@ def _float(block: Table) -> str:
     )
 
 
-def figure(block: Figure) -> str:
+def _figure(block: Figure) -> str:
     size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
     return "\n".join(
         [

@@ -1,7 +1,8 @@
-"""The papers' tables beside ours."""
+"""This module sets our scores beside those of the papers' tables."""
 
 import csv
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from persuasion.base.files import RESOURCES
@@ -39,39 +40,41 @@ NOT_RUN = "This has not been run."
 Builder = Callable[[Sequence[Group], Sequence[Cell]], list[Table]]
 
 
-def rows(name: str) -> list[dict[str, str]]:
+def _published_rows(name: str) -> list[dict[str, str]]:
     with (RESOURCES / "published" / f"{name}.csv").open(encoding="utf-8") as stream:
         return list(csv.DictReader(stream))
 
 
 def grid_rows(table: str) -> list[dict[str, str]]:
-    """Table 4 or 5, with the models under our names."""
-    found = (row for row in rows("wunderle-tables-4-5") if row["table"] == table)
-    return [row | {"model": MODELS.get(row["model"], row["model"])} for row in found]
+    """Return Table 4 or 5 of Wunderle et al., with the models under our names."""
+    table_rows = (row for row in _published_rows("wunderle-tables-4-5") if row["table"] == table)
+    return [row | {"model": MODELS.get(row["model"], row["model"])} for row in table_rows]
 
 
 def grid_table(number: str) -> Builder:
+    """Return the builder of Table 4 or 5 of Wunderle et al."""
+
     def build(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Table]:
         keys = telling_choices([group for group in groups if not group.is_baseline])
         extra = [key for key in keys if key not in ("system", *GRID_AXES)]
 
-        def line(group: Group, **more: Any) -> ResultRow:
+        def line(group: Group, **fields: Any) -> ResultRow:
             choices = {key: group.choices.get(key, "") for key in (*GRID_AXES, *extra)}
             if "model" not in group.choices:
                 choices = {"model": f"({group.choices['system']})"}
-            return ResultRow(choices, group, competes=not group.is_baseline, **more)
+            return ResultRow(choices, group, competes=not group.is_baseline, **fields)
 
         lines, placed = [], []
         absent = [(_grid_cell(entry), entry) for entry in missing]
         for row in grid_rows(number):
             cell = {key: row[key] for key in GRID_AXES}
-            ours = [
-                g for g in groups if g.record.kind == "run" and cell.items() <= g.choices.items()
-            ]
+            singles = (group for group in groups if group.record.kind == "run")
+            matching = [group for group in singles if cell.items() <= group.choices.items()]
             reason = _reason([entry for its_cell, entry in absent if its_cell == cell])
-            lines += [line(group, published=_scores(row), reason=reason) for group in ours]
-            lines += [] if ours else [ResultRow(cell, None, None, reason or NOT_RUN, _scores(row))]
-            placed += ours
+            lines += [line(group, published=_scores(row), reason=reason) for group in matching]
+            if not matching:
+                lines.append(ResultRow(cell, None, None, reason or NOT_RUN, _scores(row)))
+            placed += matching
         lines += [line(group) for group in groups if group not in placed]
         notes = [WUNDERLE + " Each is one run on the dev split."]
         if number == "5":
@@ -79,120 +82,92 @@ def grid_table(number: str) -> Builder:
                 "The paper prints hF1 0.594 for bert-large-uncased, all_lower, weighted, flat; "
                 "its hP and hR give 0.549."
             )
-        return [results_table(f"table{number}", f"Table {number}{_on(groups)}", lines, notes)]
+        title = f"Table {number}{_corpus_suffix(groups)}"
+        return [results_table(f"table{number}", title, lines, notes)]
 
     return build
 
 
 def ensemble_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Table]:
-    """Tables 1 and 2 of Wunderle et al."""
-    *singles, cited_vote = rows("wunderle-table-2")
-    members = [
-        run
-        for group in groups
-        if group.record.kind == "run" and not group.is_baseline
-        for run in group.runs
-    ]
+    """Build Tables 1 and 2 of Wunderle et al."""
+    *singles, cited_vote = _published_rows("wunderle-table-2")
+    trained = (group for group in groups if group.record.kind == "run" and not group.is_baseline)
+    members = [run for group in trained for run in group.runs]
     votes = [group for group in groups if group.record.kind == "ensemble"]
-    baselines = [group for group in groups if group.is_baseline]
+    baselines = [(f"({group.choices['system']})", group) for group in groups if group.is_baseline]
     reason = _reason(missing) or NOT_RUN
 
-    second = []
-    for number in range(max(len(members), len(singles))):
-        cited = _scores(singles[number]) if number < len(singles) else {}
-        if number < len(members):
-            axes = members[number].record.axes
+    table2 = []
+    for number, (run, single) in enumerate(zip_longest(members, singles), 1):
+        cited = _scores(single) if single else {}
+        if run:
+            axes = run.record.axes
             name = f"{axes.get('model', axes['system'])}, seed {axes['seed']}"
-            second.append(
-                ResultRow({"system": name}, grouped([members[number]])[0], published=cited)
-            )
+            table2.append(ResultRow({"system": name}, grouped([run])[0], published=cited))
         else:
-            second.append(ResultRow({"system": f"member {number + 1}"}, None, None, reason, cited))
-    named: list[tuple[str, Group | None]] = [(f"ensemble, {g.choices['method']}", g) for g in votes]
-    named = named or [("ensemble", None)]
-    second += [
+            table2.append(ResultRow({"system": f"member {number}"}, None, None, reason, cited))
+    ensembles: list[tuple[str, Group | None]] = [
+        (f"ensemble, {g.choices['method']}", g) for g in votes
+    ]
+    ensembles = ensembles or [("ensemble", None)]
+    table2 += [
         ResultRow({"system": n}, g, None, None if g else reason, _scores(cited_vote))
-        for n, g in named
+        for n, g in ensembles
     ]
-    second += [
-        ResultRow({"system": f"({group.choices['system']})"}, group, competes=False)
-        for group in baselines
-    ]
+    table2 += [ResultRow({"system": name}, group, competes=False) for name, group in baselines]
 
-    cited_systems = rows("wunderle-table-1")
-    first = [
-        _language_line(
-            {"system": name}, group, language, reason, {"hF1": cited_systems[0][language]}
-        )
-        for name, group in named
-        for language in LANGUAGES
-    ]
-    first += [
-        _language_line({"system": f"({group.choices['system']})"}, group, language, reason, {})
-        for group in baselines
-        for language in LANGUAGES
-    ]
-    others = "; ".join(
+    cited_systems, table1 = _published_rows("wunderle-table-1"), []
+    for name, group in [*ensembles, *baselines]:
+        for language in LANGUAGES:
+            cited = {"hF1": cited_systems[0][language]} if (name, group) in ensembles else {}
+            table1.append(_language_line({"system": name}, group, language, reason, cited))
+    other_teams = "; ".join(
         f"{row['system']} {' / '.join(row[language] for language in LANGUAGES)}"
         for row in cited_systems[1:]
     )
     notes = [
         f"{WUNDERLE} They translated with GPT-4, which OpenAI has since shut down.",
-        f"Other teams, in en / bg / mk / ar: {others}.",
+        f"Other teams, in en / bg / mk / ar: {other_teams}.",
     ]
+    title2 = f"Table 2: the members and their vote{_corpus_suffix(groups)}"
     return [
-        results_table(
-            "table2", f"Table 2: the members and their vote{_on(groups)}", second, [WUNDERLE]
-        ),
-        results_table("table1", "Table 1: the ensemble in each language", first, notes),
+        results_table("table2", title2, table2, [WUNDERLE]),
+        results_table("table1", "Table 1: the ensemble in each language", table1, notes),
     ]
 
 
 def laken_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Table]:
-    plain = parts.shipped("system", "fralak")["system"]
+    """Build Tables 1 and 2 of Laken."""
+    defaults = parts.shipped("system", "fralak")["system"]
     varied = {key for variant in VARIANTS.values() for key in variant}
     reason = _reason(missing) or NOT_RUN
 
     def find(variant: str, with_dev: bool) -> Group | None:
-        wanted = {key: VARIANTS[variant].get(key, plain[key]) for key in varied}
+        options = {key: VARIANTS[variant].get(key, defaults[key]) for key in varied}
         for group in groups:
-            system = group.record.settings.system
-            fits = (
-                "dev" not in group.record.splits
-                if with_dev
-                else "dev" not in group.record.data.trained_on
-            )
-            if fits and wanted.items() <= system.items():
+            record = group.record
+            fits = "dev" not in (record.splits if with_dev else record.data.trained_on)
+            if fits and options.items() <= record.settings.system.items():
                 return group
         return None
 
-    first, whole = [], find("As test submission", with_dev=False)
-    for row in rows("laken-table-1"):
-        kind, language = row["split"].split()
-        first.append(
-            _language_line({"split": row["split"]}, whole, language, reason, _scores(row), kind)
-        )
-    second = [
-        _language_line(
-            {"variant": row["variant"]},
-            find(row["variant"], True),
-            row["language"],
-            reason,
-            _scores(row),
-        )
-        for row in rows("laken-table-2")
-    ]
-    second += [
+    table1, table2, submitted = [], [], find("As test submission", with_dev=False)
+    for row in _published_rows("laken-table-1"):
+        choices, (kind, language) = {"split": row["split"]}, row["split"].split()
+        table1.append(_language_line(choices, submitted, language, reason, _scores(row), kind))
+    for row in _published_rows("laken-table-2"):
+        choices, group = {"variant": row["variant"]}, find(row["variant"], with_dev=True)
+        table2.append(_language_line(choices, group, row["language"], reason, _scores(row)))
+    table2 += [
         _language_line({"variant": f"({group.choices['system']})"}, group, language, reason, {})
         for group in groups
         if group.is_baseline and "dev" not in group.record.splits
         for language in LANGUAGES
     ]
+    title2 = "Table 2: trained on train, validation and any dev split"
     return [
-        results_table("table1", "Table 1: trained on train and validation", first, [LAKEN]),
-        results_table(
-            "table2", "Table 2: trained on train, validation and any dev split", second, [LAKEN]
-        ),
+        results_table("table1", "Table 1: trained on train and validation", table1, [LAKEN]),
+        results_table("table2", title2, table2, [LAKEN]),
     ]
 
 
@@ -217,8 +192,9 @@ def _language_line(
         return ResultRow(choices, None, None, reason, cited)
     for split, facts in group.record.splits.items():
         if split in (kind, f"{kind}_{language}") and facts.language == language:
-            shown = choices | {"translation": facts.translation}
-            return ResultRow(shown, group, split, split_remark(group, split), cited, competes=False)
+            with_translation = choices | {"translation": facts.translation}
+            remark = split_remark(group, split)
+            return ResultRow(with_translation, group, split, remark, cited, competes=False)
     return ResultRow(choices, None, None, "The corpus has no such split.", cited)
 
 
@@ -235,5 +211,5 @@ def _scores(row: dict[str, str]) -> dict[str, str]:
     return {key: row[key] for key in ("hP", "hR", "hF1")}
 
 
-def _on(groups: Sequence[Group]) -> str:
+def _corpus_suffix(groups: Sequence[Group]) -> str:
     return f", on {groups[0].record.data.name} {groups[0].headline}" if groups else ""

@@ -1,4 +1,4 @@
-"""A report as Markdown, CSV, LaTeX and one self-contained HTML page."""
+"""This module renders a report as Markdown, CSV, LaTeX and one self-contained HTML page."""
 
 import base64
 from pathlib import Path
@@ -13,8 +13,9 @@ from persuasion.reports.document import Block, Command, Document, Figure, Panels
 
 
 def write_all(document: Document, folder: Path) -> None:
+    """Write a report into a folder in every format."""
     write_text(folder / "report.md", markdown(document))
-    write_text(folder / "report.tex", latex.whole(document))
+    write_text(folder / "report.tex", latex.of_document(document))
     write_text(folder / "report.html", html(document))
     for figure in document.figures:
         for form, content in figure.images.items():
@@ -24,7 +25,7 @@ def write_all(document: Document, folder: Path) -> None:
         rows = table.records or [dict(zip(table.header, r, strict=True)) for r in table.rows]
         warning = {"warning": " ".join(document.warnings)} if document.warnings else {}
         write_records((row | warning for row in rows), folder / f"{table.name}.csv", "csv")
-        write_text(folder / f"{table.name}.tex", latex.alone(table, document))
+        write_text(folder / f"{table.name}.tex", latex.of_table(table, document))
 
 
 def markdown(document: Document) -> str:
@@ -50,9 +51,9 @@ def _in_markdown(block: Block) -> list[str]:
         case Quotes():
             texts = (
                 f"{heading}, {quote.about}: "
-                + "".join(f"⟦{piece}⟧" if on else piece for piece, on in quote.pieces)
-                for heading, own in block.quotes.items()
-                for quote in own
+                + "".join(f"⟦{piece}⟧" if is_marked else piece for piece, is_marked in quote.pieces)
+                for heading, quotes in block.quotes.items()
+                for quote in quotes
             )
             return [f"> {markdown_text(text)}\n" for text in texts]
     return [markdown_table(block.header, block.rows)]

@@ -1,4 +1,4 @@
-"""A report's folder: it holds one whole report, and whatever the user has put there."""
+"""This module keeps one whole report in a folder, beside whatever the user has put there."""
 
 import tempfile
 from collections.abc import Sequence
@@ -20,16 +20,20 @@ def write_report(
     command: str = "report",
     inputs: Sequence[Path] = (),
 ) -> None:
-    """Nothing is touched unless all can be written. The last report's other files go."""
+    """Replace the report in a folder. Nothing is touched unless all can be written.
+
+    The last report's other files are removed.
+    """
     if folder.is_file():
         raise UserError(f"{folder} is a file, and a report is a folder. Give -o another name.")
-    ours, had_runs = report_files(folder)
+    earlier_files, had_runs = report_files(folder)
     if had_runs and not (has_runs or overwrite):
         raise UserError(f"No run is finished, so the report in {folder} stays as it is.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
         write_all(document, Path(scratch))
-        for name in {path.name for path in Path(scratch).iterdir()} - ours:
+        for name in {path.name for path in Path(scratch).iterdir()} - earlier_files:
             refuse_inputs(folder / name, *inputs)
         refusal = None if overwrite else partial(would_be_lost, command=command)
-        write_index(folder, move_into(folder, Path(scratch), ours, refusal), has_runs=has_runs)
+        hashes = move_into(folder, Path(scratch), earlier_files, refusal)
+        write_index(folder, hashes, has_runs=has_runs)

@@ -1,4 +1,4 @@
-"""Intervals of settings, from the stored labels of their runs."""
+"""This module gives settings their bootstrap intervals, from the stored labels of their runs."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,13 +15,16 @@ from persuasion.scoring.objective import OBJECTIVES
 
 OUR_METRICS = (*OBJECTIVES, spans.SPAN_F1)
 
+Named = Sequence[tuple[str, Group]]  # settings, each with its name in a report
+
 
 def draws_of(
     runs: Sequence[Run], split: str, part: str | None = None, metric: str | None = None
 ) -> Draws:
-    """[resamples, runs]. A fold's examples are drawn once, for all its runs.
+    """Return each run's score on each resample, as [resamples, runs].
 
-    `part` is a value of `data.group_column`, and needs one of our own metrics.
+    A fold's examples are drawn once, for all its runs. `part` is a value of `data.group_column`,
+    and needs one of our own metrics.
     """
     if (metric := metric or runs[0].metric) not in OUR_METRICS:
         return np.array([run.resamples(split) for run in runs]).T
@@ -32,11 +35,8 @@ def draws_of(
     for seed, fold in enumerate(folds.values()):
         rows = slice(None) if part is None else by_group(fold[0].examples(split).groups or ())[part]
         if metric == spans.SPAN_F1:
-            each = (
-                spans.tally_of(one.examples(split), one.spans(split), one.taxonomy) for one in fold
-            )
-            tallies = [one[rows] for one in each]
-            draws = resampled_spans(tallies, seed)
+            tallies = [spans.tally_of(r.examples(split), r.spans(split), r.taxonomy) for r in fold]
+            draws = resampled_spans([tally[rows] for tally in tallies], seed)
         else:
             gold = labels_of(fold[0], split)[0][rows]
             predictions = [labels_of(run, split)[1][rows] for run in fold]
@@ -47,16 +47,16 @@ def draws_of(
 
 @lru_cache(maxsize=4096)
 def interval_of(group: Group, split: str, metric: str | None = None) -> Estimate:
-    """Of the mean over its repeats."""
+    """Return the bootstrap interval of the mean over seeds and folds."""
     draws = draws_of(group.runs, split, metric=metric)
     return estimate(group.mean(metric or group.metric, split), draws.mean(axis=1))
 
 
 def labels_of(run: Run, split: str) -> tuple[LabelMatrix, LabelMatrix]:
-    """Gold and predicted."""
-    return _labels(run, split, run.record.finished_at)
+    """Return a run's gold and predicted labels of a split."""
+    return _cached_labels(run, split, run.record.finished_at)
 
 
 @lru_cache(maxsize=1024)
-def _labels(run: Run, split: str, finished_at: str) -> tuple[LabelMatrix, LabelMatrix]:
+def _cached_labels(run: Run, split: str, finished_at: str) -> tuple[LabelMatrix, LabelMatrix]:
     return run.gold(split)[1], run.predicted(split)[1]

@@ -1,4 +1,4 @@
-"""Which runs a report is about."""
+"""This module selects the runs that a report is about."""
 
 import re
 from collections.abc import Sequence
@@ -25,6 +25,8 @@ from persuasion.sweeps.study import Study
 
 @dataclass
 class Selection:
+    """A selection holds a report's runs, and what is known of the sweep or search behind them."""
+
     name: str
     output_dir: Path
     runs: list[Run]
@@ -38,64 +40,66 @@ class Selection:
 
     @property
     def folder_name(self) -> str:
-        """A filtered report stands beside the whole one."""
-        filters = sorted(one.replace("!=", "-not-") for one in self.conditions)
-        plain = [re.sub(r"[^\w.=,+-]+", "_", one)[:60] for one in filters]
-        return "-".join([self.name, *plain, *([digest(filters)[:4]] if plain != filters else [])])
+        """The folder's name has the filters, so a filtered report stands beside the whole."""
+        filters = sorted(condition.replace("!=", "-not-") for condition in self.conditions)
+        safe = [re.sub(r"[^\w.=,+-]+", "_", condition)[:60] for condition in filters]
+        return "-".join([self.name, *safe, *([digest(filters)[:4]] if safe != filters else [])])
 
 
 def select(target: str | None, output_dir: Path, conditions: Sequence[str] = ()) -> Selection:
-    """A sweep or search by its name, a run or ensemble by any of its names, or else every run."""
-    found = _named(target, output_dir)
-    sound = [run for run in found.runs if _is_sound(run, found)]
-    found.runs, found.conditions = lookup.matching(sound, conditions), conditions
-    had_runs = found.study.best() if found.study else "done" in [one.state for one in found.missing]
+    """Select a sweep or search by its name, a run or ensemble by any of its names, or all runs."""
+    selection = _of_target(target, output_dir)
+    sound = [run for run in selection.runs if _is_sound(run, selection)]
+    selection.runs, selection.conditions = lookup.matching(sound, conditions), conditions
+    states = [cell.state for cell in selection.missing]
+    had_runs = selection.study.best() if selection.study else "done" in states
     if had_runs and not sound:
-        raise UserError(f"The runs of {found.name} were removed or damaged. Repeat its command.")
-    if conditions and not found.runs:
+        raise UserError(
+            f"The runs of {selection.name} were removed or damaged. Repeat its command."
+        )
+    if conditions and not selection.runs:
         raise UserError(f"No finished run has {' '.join(conditions)}. See `persuasion ls`.")
-    return found
+    return selection
 
 
-def _named(target: str | None, output_dir: Path) -> Selection:
+def _of_target(target: str | None, output_dir: Path) -> Selection:
     if target is None:
         stale = superseded(runs_to_show(output_dir))
         current = (run for run in finished_runs(output_dir) if run.name not in stale)
         left_out = f"Left out {counted(len(stale), 'run')}, {SUPERSEDED} and again since."
-        return Selection(
-            "all", output_dir, sorted(current, key=_naturally), warnings=[left_out] * bool(stale)
-        )
+        warnings = [left_out] if stale else []
+        return Selection("all", output_dir, sorted(current, key=_natural_key), warnings=warnings)
     name = "table2" if target == "table1" else target  # both tables come from the same runs
     if sweep := lookup.find_sweep(name, output_dir):
         return _of_sweeps(target, sweep) if isinstance(sweep, list) else _of_search(target, sweep)
     runs = [Run.open(run.path) for run in lookup.runs_called(target, output_dir)]
-    first = runs[0]
+    target_run = runs[0]
     near = [
         Run(folder / member)
-        for member in first.record.members
-        for folder in dict.fromkeys([output_dir, first.path.parent])
+        for member in target_run.record.members
+        for folder in dict.fromkeys([output_dir, target_run.path.parent])
     ]
     members = [run for run in near if run.finished]
-    return Selection(first.path.resolve().name, output_dir, members + runs)
+    return Selection(target_run.path.resolve().name, output_dir, members + runs)
 
 
-def _naturally(run: Run) -> list[str | float]:
-    """c=3 comes before c=10."""
+def _natural_key(run: Run) -> list[str | float]:
+    """Order runs by name, with c=3 before c=10."""
     pieces = re.split(r"(\d+(?:\.\d+)?)", run.name)
-    return [float(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+    return [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
 
 def _is_sound(run: Run, selection: Selection) -> bool:
-    """Whether all that a report reads of it can be read. If not, the report says so."""
+    """Return whether all that a report reads of a run can be read, and else add a warning."""
     try:
         if not run.record.scored:
             raise UserError("it was scored on no text. Train it with data.test=FILE.")
-        for split, found in run.metrics.items():
-            sizes = {len(one) for one in (*labels_of(run, split), run.scores(split).values)}
-            if sizes != {found["examples"]} or set(found["labels"]) != set(run.taxonomy.labels):
+        for split, metrics in run.metrics.items():
+            sizes = {len(array) for array in (*labels_of(run, split), run.scores(split).values)}
+            if sizes != {metrics["examples"]} or set(metrics["labels"]) != set(run.taxonomy.labels):
                 raise damaged_run(run.path, f"its files for {split} do not match its result")
             run.examples(split)
-            if SPAN_F1 in found:
+            if SPAN_F1 in metrics:
                 tally(run.gold_spans(split), run.spans(split))
             if run.metric not in OUR_METRICS:
                 run.resamples(split)
@@ -106,25 +110,30 @@ def _is_sound(run: Run, selection: Selection) -> bool:
 
 
 def add_baselines(selection: Selection, train_missing: bool) -> None:
-    """Add both baselines for each corpus among the runs, which takes seconds where they are new."""
+    """Add both baselines for each corpus among the runs. New ones take seconds to train."""
 
     def task(run: Run) -> str:
         groups = run.record.identity.get("groups")
         return digest([run.record.data.hash, run.record.taxonomy, run.record.metric, groups])
 
     # The baselines mark no spans.
-    own = [run for run in selection.runs if not run.is_ensemble and run.metric != SPAN_F1]
-    own = [run for run in own if run.record.data.name != DESCRIBED]  # and need training texts
+    runs = [run for run in selection.runs if not run.is_ensemble and run.metric != SPAN_F1]
+    runs = [run for run in runs if run.record.data.name != DESCRIBED]  # and need training texts
     stored = list(filter(_is_plain_baseline, whole_runs(selection.output_dir)))
-    for wanted, run in {task(run): run for run in own}.items():
+    for key, run in {task(run): run for run in runs}.items():
         for system in BASELINES:
-            alike = (one for one in (*own, *stored) if one.record.axes["system"] == system)
-            found = [one for one in alike if task(one) == wanted]
-            if found and found[0] in own:
+            alike = (
+                candidate
+                for candidate in (*runs, *stored)
+                if candidate.record.axes["system"] == system
+            )
+            baselines = [candidate for candidate in alike if task(candidate) == key]
+            if baselines and baselines[0] in runs:
                 continue
-            if not found and train_missing:
-                found = _train_baseline(system, run, selection.output_dir)
-            selection.added += [one for one in found[:1] if _is_sound(one, selection)]
+            if not baselines and train_missing:
+                baselines = _train_baseline(system, run, selection.output_dir)
+            if baselines and _is_sound(baselines[0], selection):
+                selection.added.append(baselines[0])
     selection.runs += selection.added
 
 
@@ -134,8 +143,8 @@ def _is_plain_baseline(run: Run) -> bool:
         return False
     if "added" in run.record.identity:
         return False
-    usual = parts.shipped("system", axes["system"])
-    return run.record.settings.system == usual and axes["style"] == "all_lower"
+    shipped = parts.shipped("system", axes["system"])
+    return run.record.settings.system == shipped and axes["style"] == "all_lower"
 
 
 def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
@@ -148,39 +157,30 @@ def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
     try:
         like = settings_of(beside, corpora := Corpora())
         parts.require_same_code(like.metric, f"{beside.name} was scored", "Repeat its command.")
+        no_additions: dict[str, Any] = dict.fromkeys(ADDITIONS)
+        rule = "single" if beside.record.decision.single else "global"
+        settings = Settings(
+            data=replace(like.data, **no_additions),
+            system=parts.shipped("system", system),
+            style=parts.shipped("style", "all_lower"),
+            threshold=parts.shipped("threshold", rule),
+            metric=like.metric,
+            translate=parts.shipped("translate", "none"),
+            output_dir=str(output_dir),
+            **{key: getattr(like, key) for key in ARRANGEMENT},
+        )
+        request = Request(Tracker(like.tracking), False, FOR_A_REPORT)
+        return [finish(TrainingPlan(settings, corpora), request)]
     except (UserError, OSError) as error:
         log.warning("No %s baseline: %s", system, explain(error))
-        return []
-    no_additions: dict[str, Any] = dict.fromkeys(ADDITIONS)
-    settings = replace(
-        Settings(
-            data=replace(like.data, **no_additions),
-            **{key: getattr(like, key) for key in ARRANGEMENT},
-        ),
-        system=parts.shipped("system", system),
-        style=parts.shipped("style", "all_lower"),
-        threshold=parts.shipped(
-            "threshold", "single" if beside.record.decision.single else "global"
-        ),
-        metric=like.metric,
-        translate=parts.shipped("translate", "none"),
-        output_dir=str(output_dir),
-    )
-    try:
-        return [
-            finish(
-                TrainingPlan(settings, corpora),
-                Request(Tracker(like.tracking), False, FOR_A_REPORT),
-            )
-        ]
-    except (UserError, OSError) as error:
-        log.warning("No %s baseline: %s", system, error)
         return []
 
 
 def _of_sweeps(name: str, sweeps: list[Manifest]) -> Selection:
     cells = {
-        frozenset(_meant(cell).items()): (sweep, cell) for sweep in sweeps for cell in sweep.cells
+        frozenset(_cell_key(cell).items()): (sweep, cell)
+        for sweep in sweeps
+        for cell in sweep.cells
     }
     runs = [run for sweep, cell in cells.values() if (run := sweep.run_of(cell))]
     missing = [cell for sweep, cell in cells.values() if not sweep.run_of(cell)]
@@ -197,6 +197,6 @@ def _of_search(name: str, study: Study) -> Selection:
     return Selection(name, study.output_dir, runs, study=study)
 
 
-def _meant(cell: Cell) -> dict[str, str]:
-    found = {key: str(value) for key, value in cell_identity(cell.settings).items()}
-    return found | {"windows": str(cell.overrides.get("model.windows") == "null")}
+def _cell_key(cell: Cell) -> dict[str, str]:
+    identity = {key: str(value) for key, value in cell_identity(cell.settings).items()}
+    return identity | {"windows": str(cell.overrides.get("model.windows") == "null")}

@@ -1,4 +1,4 @@
-"""Tables of our own results."""
+"""This module builds the main tables of a report, with a row of scores for each setting."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from persuasion.base.console import counted
-from persuasion.reports.document import BEST, Table
+from persuasion.reports.document import BEST, Table, interval_text
 from persuasion.reports.resampling import interval_of
 from persuasion.runs.groups import Group
 from persuasion.runs.overview import NO_BETTER, beats_the_constant
@@ -28,7 +28,7 @@ REPEAT_NOTE = (
 
 @dataclass
 class ResultRow:
-    """One row of results. Without a group, it is shown as missing."""
+    """A result row is one setting on one split. Without a group, it is shown as missing."""
 
     choices: dict[str, str]
     group: Group | None = None
@@ -41,6 +41,7 @@ class ResultRow:
 def results_table(
     name: str, title: str, lines: Sequence[ResultRow], notes: Sequence[str] = ()
 ) -> Table:
+    """Return the table of the rows' scores, with the best marked and the missing explained."""
     cited = list(dict.fromkeys(key for line in lines for key in line.published))
     reasons = list(dict.fromkeys(line.reason for line in lines if line.reason))
     ranked = best_first(dict.fromkeys(line.group for line in lines if line.group))
@@ -48,105 +49,102 @@ def results_table(
     competing = {line.group for line in lines if line.competes}
     rivals = [group for group in ranked if group in competing]
     # Only scores of the same texts stand in one column, or are ranked.
-    judged = found[0][0].folds if len(found := complete_rankings(rivals or ranked)) == 1 else None
+    rankings = complete_rankings(rivals or ranked)
+    ranked_folds = rankings[0][0].folds if len(rankings) == 1 else None
     any_trained = not all(group.is_baseline for group in rivals)
-    winner = rivals[0] if len(rivals) > 1 and judged else None
+    winner = rivals[0] if len(rivals) > 1 and ranked_folds else None
     columns = _score_columns(metric, with_all=bool(cited))
-    if not judged or ranked[0].record.data.described:
+    if not ranked_folds or ranked[0].record.data.described:
         del columns[f"validation_{metric}"]
     lines = _with_sizes(lines)
     keys = list(dict.fromkeys(key for line in lines for key in line.choices))
-    first_of: dict[object, int] = {}
-    rows, records, best = [], [], []
+
+    first_rows: dict[object, int] = {}
+    rows, records = [], []
     for number, line in enumerate(lines, 1):
         figures, group = _figures(line, metric), line.group
-        if group and group.folds != judged:
+        if group and group.folds != ranked_folds:
             figures.pop(f"validation_{metric}", None)
-        same = first_of.setdefault((group.experiments, line.split), number) if group else number
-        same = same if figures else number
+        original = first_rows.setdefault((group and group.experiments, line.split), number)
+        repeats = original if figures and original != number else None
         is_best = bool(figures) and group is winner
-        best += [number - 1] if is_best else []
-        marks = []
-        if (
-            group
-            and figures
-            and not any(beats_the_constant(run.ranked_record) for run in group.runs)
-        ):
-            marks.append(NO_BETTER)
-        marks += ["best"] if is_best else []
-        marks += (
-            ["baseline"]
-            if group and group.is_baseline and (any_trained or not line.competes) and not is_best
-            else []
-        )
-        marks += [f"= {same}"] if same != number else []
-        marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
         runs = sorted(group.runs, key=lambda run: -run.validation_score) if group else []
+        is_baseline = group and group.is_baseline and (any_trained or not line.competes)
+        is_no_better = figures and not any(beats_the_constant(run.ranked_record) for run in runs)
+        marks = [NO_BETTER] if is_no_better else []
+        marks += ["best"] if is_best else ["baseline"] if is_baseline else []
+        marks += [f"= {repeats}"] if repeats else []
+        marks += [f"note {reasons.index(line.reason) + 1}"] if line.reason else []
         choices = {key: line.choices.get(key, "") for key in keys}
         published = {f"published {key}": line.published.get(key, "") for key in cited}
-        shown = [_shown(figures, key, metric) for key in columns]
+        scores = [_cell(figures, key, metric) for key in columns]
         start = [str(number), runs[0].hash if runs else "", *choices.values(), str(len(runs))]
-        rows.append([*start, *shown, *published.values(), ", ".join(marks)])
+        rows.append([*start, *scores, *published.values(), ", ".join(marks)])
         record = {"row": number, **choices, "runs": len(runs)}
         record |= dict.fromkeys(_numbers(metric)) | figures | published
-        record |= {"same_as_row": same if same != number else None, "missing": line.reason}
+        record |= {"same_as_row": repeats, "missing": line.reason}
         records.append(record | {"best": is_best, "folders": " ".join(run.name for run in runs)})
 
-    repeats = [REPEAT_NOTE] if any(record["same_as_row"] for record in records) else []
-    explained = [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
     missing = gaps(title, [str(r["missing"]) for r in records if r["hF1"] is None], len(lines))
-    notes = [*notes, METHOD.format(title_of(metric)), *repeats, *explained, *missing]
+    notes = [*notes, METHOD.format(title_of(metric))]
+    notes += [REPEAT_NOTE] if any(record["same_as_row"] for record in records) else []
+    notes += [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
     header = ["#", "run", *keys, "runs", *columns.values()]
     header += [*(f"published {key}" for key in cited), "remark"]
-    table = Table(
-        name, title, header, rows, notes, records, missing, best[0] if len(best) == 1 else None
-    )
-    table.settings = keys
+    table = Table(name, title, header, rows, [*notes, *missing], records, missing, settings=keys)
+    best_rows = [row for row, record in enumerate(records) if record["best"]]
+    table.best = best_rows[0] if len(best_rows) == 1 else None
     if winner:
-        table.best_means = best_among(winner, [one for one in ranked if one.folds == judged])
+        table.best_means = best_among(winner, [g for g in ranked if g.folds == ranked_folds])
     table.spare = {
-        title_of(key): [_shown(record, key, "") for record in records]
+        title_of(key): [_cell(record, key, "") for record in records]
         for key in ("hP", "hR", "hF1", "micro_f1", "macro_f1")
         if key not in columns
     }
     table.scores = [*table.spare] + [title for title in columns.values() if title != "sd"]
-    order = [n for group in ranked for n, line in enumerate(lines) if line.group is group]
-    table.ranking = order if judged else []
+    order = [row for group in ranked for row, line in enumerate(lines) if line.group is group]
+    table.ranking = order if ranked_folds else []
+    return _without_idle_columns(table)
 
-    def tells(column: int) -> bool:
-        idle = {"runs": {"1"}, "sd": {""}, "remark": {""}}.get(header[column], set())
-        return not {row[column] for row in rows} <= idle
 
-    return table.cut(range(len(rows)), list(filter(tells, range(len(header)))))
+def _without_idle_columns(table: Table) -> Table:
+    def is_telling(column: int) -> bool:
+        idle = {"runs": {"1"}, "sd": {""}, "remark": {""}}.get(table.header[column], set())
+        return not {row[column] for row in table.rows} <= idle
+
+    return table.cut(range(len(table.rows)), list(filter(is_telling, range(len(table.header)))))
 
 
 def best_among(winner: Group, groups: Sequence[Group]) -> str:
     """Return in what sense the winner is the best, where another row may score higher."""
     higher = [group for group in groups if group.validation_score > winner.validation_score]
-    baselines = list(dict.fromkeys(one.choices["system"] for one in higher if one.is_baseline))
+    baselines = dict.fromkeys(group.choices["system"] for group in higher if group.is_baseline)
     aside = [f"the baselines, of which {' and '.join(baselines)} did better"] if baselines else []
-    aside += dict.fromkeys(f"runs that were {one.flaw}" for one in higher if one.flaw)
+    aside += dict.fromkeys(f"runs that were {group.flaw}" for group in higher if group.flaw)
     return f"{BEST}, apart from {', and '.join(aside)}" if aside else BEST
 
 
 def _with_sizes(lines: Sequence[ResultRow]) -> list[ResultRow]:
-    """A paper's table may hold runs on different examples. Then a column tells them apart."""
+    """Add a column of sizes where the rows differ in their examples, as in a paper's table."""
     scored = {
-        at: (split, line.group.examples(split))
-        for at, line in enumerate(lines)
+        number: (split, line.group.examples(split))
+        for number, line in enumerate(lines)
         if line.group and (split := line.split or line.group.headline) in line.group.record.splits
     }
     if len(set(map(str, scored.values()))) == len({split for split, _ in scored.values()}):
         return list(lines)
-    words = {at: f"{sum(one.values()):,} ({min(one)[:4]})" for at, (_, one) in scored.items()}
+    words = {
+        number: f"{sum(sizes.values()):,} ({min(sizes)[:4]})"
+        for number, (_, sizes) in scored.items()
+    }
     return [
-        replace(one, choices=one.choices | {"examples": words.get(at, "")})
-        for at, one in enumerate(lines)
+        replace(line, choices=line.choices | {"examples": words.get(number, "")})
+        for number, line in enumerate(lines)
     ]
 
 
 def gaps(title: str, reasons: Sequence[str], rows: int) -> list[str]:
-    """What a table with a missing row for each of these reasons ends with."""
+    """Return the closing notes of a table that lacks a row for each of these reasons."""
     if not reasons:
         return []
     by_reason = Counter(reasons).most_common()
@@ -156,28 +154,25 @@ def gaps(title: str, reasons: Sequence[str], rows: int) -> list[str]:
     ]
 
 
-def split_lines(whole: ResultRow) -> list[ResultRow]:
-    """One line for each evaluation split, saying whether it was translated."""
-    lines, group, choices = [], whole.group, whole.choices
-    assert group is not None
-    for split, facts in group.record.splits.items():
+def split_lines(line: ResultRow) -> list[ResultRow]:
+    """Return a row for each evaluation split of a setting, saying how it was translated."""
+    assert line.group
+    lines = []
+    for split, facts in line.group.record.splits.items():
         if split != "validation":
-            shown = choices | {"split": split, "translation": facts.translation}
-            lines.append(
-                replace(whole, choices=shown, split=split, reason=split_remark(group, split))
-            )
+            choices = line.choices | {"split": split, "translation": facts.translation}
+            reason = split_remark(line.group, split)
+            lines.append(replace(line, choices=choices, split=split, reason=reason))
     return lines
 
 
 def split_remark(group: Group, split: str) -> str | None:
+    """Say why a split has no scores, or which of its texts could not be translated."""
     if split not in group.record.metrics:
         return f"{split} has no gold labels. Submit predictions/{split}.json from the run's folder."
-    failed = {one for run in group.runs for one in run.record.splits[split].untranslated}
-    if failed:
-        return (
-            f"Not translated, and so given no labels, in {split}: ids {', '.join(sorted(failed))}."
-        )
-    return None
+    failed = set[str]().union(*(run.record.splits[split].untranslated for run in group.runs))
+    ids = ", ".join(sorted(failed))
+    return f"Not translated, and so given no labels, in {split}: ids {ids}." if failed else None
 
 
 def _numbers(metric: str) -> list[str]:
@@ -186,7 +181,7 @@ def _numbers(metric: str) -> list[str]:
 
 
 def _score_columns(metric: str, with_all: bool) -> dict[str, str]:
-    """Their titles, by their keys in `_figures`."""
+    """Return the titles of the columns of scores, by their keys in `_figures`."""
     before = score_names(metric) if with_all or metric == HF1.name else [metric]
     after = "micro_f1" if metric == HF1.name else HF1.name
     columns = {f"validation_{metric}": f"validation {title_of(metric)}"}
@@ -198,20 +193,21 @@ def _figures(line: ResultRow, metric: str) -> dict[str, Any]:
     group = line.group
     if group is None or (split := line.split or group.headline) not in group.record.metrics:
         return {}
-    found = {
+    means = {
         key: group.mean(key, split)
         for key in _numbers(metric)
         if all(key in run.metrics[split] for run in group.runs)
     }
-    if group.metric != metric or metric not in found:
-        return found
+    if group.metric != metric or metric not in means:
+        return means
     _, low, high = interval_of(group, split)
     ends = {f"{metric}_sd": group.spread(split), f"{metric}_low": low, f"{metric}_high": high}
-    return found | ends | {f"validation_{metric}": group.validation_score}
+    return means | ends | {f"validation_{metric}": group.validation_score}
 
 
-def _shown(figures: dict[str, Any], key: str, metric: str) -> str:
+def _cell(figures: dict[str, Any], key: str, metric: str) -> str:
     if figures.get(key) is None:
         return "missing" if key == metric else ""
-    upper = f" to {figures[f'{metric}_high']:.3f}" if key == f"{metric}_low" else ""
-    return f"{figures[key]:.3f}{upper}"
+    if key == f"{metric}_low":
+        return interval_text(figures[key], figures[f"{metric}_high"])
+    return f"{figures[key]:.3f}"

@@ -1,1 +1,1 @@
-"""From scores to labels and metrics. Nothing here needs a model."""
+"""This package turns scores into labels and metrics. Nothing in it needs a model."""

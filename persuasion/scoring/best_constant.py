@@ -1,4 +1,4 @@
-"""The best score that one label set for every text can have."""
+"""This module finds the best labels that a system can give without reading the texts."""
 
 import numpy as np
 
@@ -12,6 +12,8 @@ CANDIDATES = 100
 def best_constant(
     objective: Objective, taxonomy: Taxonomy, gold: LabelMatrix
 ) -> tuple[LabelMatrix, float]:
+    """Return the one set of labels that scores best when given to every text, and its score."""
+
     def score(labels: LabelMatrix) -> float:
         return objective.measure(taxonomy, gold, np.broadcast_to(labels, gold.shape))
 
@@ -21,16 +23,16 @@ def best_constant(
 
 
 def _candidates(taxonomy: Taxonomy, gold: LabelMatrix) -> LabelMatrix:
-    """The commonest sets, and the k commonest leaves, or labels if some are unknown."""
+    """Return the commonest sets, and the k commonest leaves, or labels if some are unknown."""
     names = taxonomy.labels if np.ma.is_masked(gold) else taxonomy.leaves
     judged, gold = known_in(gold).sum(axis=0), np.ma.filled(gold, False)
-    sets, times = np.unique(gold, axis=0, return_counts=True)
+    sets, frequencies = np.unique(gold, axis=0, return_counts=True)
     shares = dict(zip(taxonomy.labels, ratio(gold.sum(axis=0), judged), strict=True))
     ranked = sorted(names, key=lambda name: -shares[name])
     sizes = np.unique(np.geomspace(1, len(ranked), CANDIDATES).round().astype(int))
-    commonest = taxonomy.encode([ranked[:size] for size in sizes])
-    usual = taxonomy.close(sets[np.argsort(-times, kind="stable")[:CANDIDATES]])
-    return np.vstack([usual, commonest])
+    commonest_labels = taxonomy.encode([ranked[:size] for size in sizes])
+    commonest_sets = taxonomy.close(sets[np.argsort(-frequencies, kind="stable")[:CANDIDATES]])
+    return np.vstack([commonest_sets, commonest_labels])
 
 
 def _best_by_hf1(gold: LabelMatrix) -> LabelMatrix:

@@ -1,4 +1,4 @@
-"""Whether a score of 0.8 means that eight in ten are right, and making it so."""
+"""This module checks whether a score of 0.8 means that eight in ten are right, and makes it so."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ SHARED_SPREAD, OWN_SPREAD = (0.7, 2.0), (0.15, 0.8)
 
 
 class Calibration(NamedTuple):
-    """Each bin of equal width that holds a score."""
+    """A calibration compares scores with gold in bins of equal width, without the empty ones."""
 
     sizes: NDArray[np.int64]
     scores: NDArray[np.float64]  # their mean
@@ -26,32 +26,40 @@ class Calibration(NamedTuple):
 
     @classmethod
     def of(cls, scores: Probabilities, gold: LabelMatrix) -> "Calibration":
-        known = known_in(gold)
-        said, true = scores[known].astype(float).clip(0, 1), np.ma.getdata(gold)[known]
-        bins = np.digitize(said, np.arange(1, BINS) / BINS, right=True)
+        is_known = known_in(gold)
+        predicted, actual = scores[is_known].astype(float).clip(0, 1), np.ma.getdata(gold)[is_known]
+        bins = np.digitize(predicted, np.arange(1, BINS) / BINS, right=True)
         sizes = np.bincount(bins)
-        means = (np.bincount(bins, one)[sizes > 0] / sizes[sizes > 0] for one in (said, true))
-        return cls(sizes[sizes > 0], next(means), next(means), float(np.mean((said - true) ** 2)))
+        filled = sizes > 0
+        means = np.bincount(bins, predicted)[filled] / sizes[filled]
+        shares = np.bincount(bins, actual)[filled] / sizes[filled]
+        return cls(sizes[filled], means, shares, float(np.mean((predicted - actual) ** 2)))
 
     @property
     def error(self) -> float:
-        """The expected calibration error (Naeini et al., 2015)."""
+        """The expected calibration error (Naeini et al., 2015) is the bins' mean gap."""
         return float(np.average(abs(self.scores - self.shares), weights=self.sizes))
 
 
 @dataclass(frozen=True)
 class Calibrator:
-    """Platt scaling (Platt, 1999): a line on each label's log odds. It keeps the texts' order."""
+    """A calibrator applies Platt scaling (Platt, 1999), a line on each label's log odds.
+
+    It keeps the order of the texts.
+    """
 
     slopes: Floats  # [labels], above 0
     shifts: Floats
 
     @classmethod
     def fit(cls, scores: Probabilities, gold: LabelMatrix, shared: bool = False) -> "Calibrator":
-        """A label's line leaves that of all labels only as far as its examples say."""
+        """Fit a line for each label, or with `shared` one line for all.
+
+        A label's line leaves that of all labels only as far as its examples say.
+        """
         from scipy.optimize import minimize
 
-        logits, known, true = _logit(scores), known_in(gold), np.ma.filled(gold, False)
+        logits, is_known, is_positive = _logit(scores), known_in(gold), np.ma.filled(gold, False)
         labels = gold.shape[1]
         # A slope turns about the label's usual score, so that it does not act as a shift.
         centres = np.full(labels, logits.mean()) if shared else logits.mean(axis=0)
@@ -64,11 +72,11 @@ class Calibrator:
 
         def cost(steps: Floats) -> tuple[float, Floats]:
             slopes, shifts = lines(steps)
-            said = (turned := slopes * (logits - centres)) + centres + shifts
-            errors = (_expit(said) - true) * known
-            own = np.stack([(errors * turned).sum(axis=0), errors.sum(axis=0)], axis=1)
-            gradient = (np.vstack([own.sum(axis=0), own]) * spreads).ravel() + steps
-            loss = ((np.logaddexp(0, said) - said * true) * known).sum()
+            fitted = (turned := slopes * (logits - centres)) + centres + shifts
+            errors = (sigmoid(fitted) - is_positive) * is_known
+            by_label = np.stack([(errors * turned).sum(axis=0), errors.sum(axis=0)], axis=1)
+            gradient = (np.vstack([by_label.sum(axis=0), by_label]) * spreads).ravel() + steps
+            loss = ((np.logaddexp(0, fitted) - fitted * is_positive) * is_known).sum()
             return loss + steps @ steps / 2, gradient
 
         start = np.zeros(spreads.size)
@@ -87,13 +95,14 @@ class Calibrator:
         return dict(zip(labels, np.stack([self.slopes, self.shifts], 1).tolist(), strict=True))
 
     def __call__(self, scores: Any) -> Floats:
-        """0 stays 0, which is the score of a text that was not read."""
-        return np.where(scores > 0, _expit(self.slopes * _logit(scores) + self.shifts), 0.0)
+        """Calibrate the scores. 0 stays 0, which is the score of a text that was not read."""
+        return np.where(scores > 0, sigmoid(self.slopes * _logit(scores) + self.shifts), 0.0)
 
     def inverse(self, probabilities: Floats) -> Floats:
-        found = _expit((_logit(probabilities) - self.shifts) / self.slopes)
-        found = np.where(found < SUREST, 0, np.where(found > 1 - SUREST, 1, found))
-        return np.where((probabilities > 0) & (probabilities < 1), found, probabilities)
+        """Return the scores that would be calibrated to these probabilities."""
+        scores = sigmoid((_logit(probabilities) - self.shifts) / self.slopes)
+        scores = np.where(scores < SUREST, 0, np.where(scores > 1 - SUREST, 1, scores))
+        return np.where((probabilities > 0) & (probabilities < 1), scores, probabilities)
 
 
 def _logit(scores: Any) -> Floats:
@@ -101,5 +110,5 @@ def _logit(scores: Any) -> Floats:
     return np.log(bounded) - np.log1p(-bounded)
 
 
-def _expit(logits: Floats) -> Floats:
+def sigmoid(logits: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -logits))

@@ -1,4 +1,4 @@
-"""Which labels a model gives in the place of which."""
+"""This module counts which labels a model gives in the place of which."""
 
 from collections import defaultdict
 from itertools import product
@@ -10,10 +10,12 @@ from persuasion.data.taxonomy import LabelMatrix, Taxonomy, where_known
 from persuasion.scoring.metrics import leaves_of
 
 MOST_PAIRS = 10
-WHAT_IT_IS = "A confusion is a text in which one leaf was missed and another was wrongly given."
+DEFINITION = "A confusion is a text in which one leaf was missed and another was wrongly given."
 
 
 class Confusion(NamedTuple):
+    """A confusion pairs a missed leaf with a wrongly given one, and lists the texts with both."""
+
     gold: str
     predicted: str
     rows: list[int]  # first those with the fewest other mistakes
@@ -21,14 +23,15 @@ class Confusion(NamedTuple):
 
 
 def confusions(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> list[Confusion]:
-    """The most frequent first."""
-    true, given = (leaves_of(taxonomy, one) for one in where_known(gold, predicted))
-    missed, wrong, totals = true & ~given, given & ~true, true.sum(axis=0)
-    mistakes, found = missed.sum(axis=1) * wrong.sum(axis=1), defaultdict(list)
+    """Return the confusions between leaves, the most frequent first."""
+    gold, predicted = (leaves_of(taxonomy, labels) for labels in where_known(gold, predicted))
+    missed, spurious, totals = gold & ~predicted, predicted & ~gold, gold.sum(axis=0)
+    mistakes, rows_by_pair = missed.sum(axis=1) * spurious.sum(axis=1), defaultdict(list)
     for row in sorted(np.flatnonzero(mistakes).tolist(), key=mistakes.__getitem__):
-        for pair in product(np.flatnonzero(missed[row]), np.flatnonzero(wrong[row])):
-            found[pair].append(row)
+        for pair in product(np.flatnonzero(missed[row]), np.flatnonzero(spurious[row])):
+            rows_by_pair[pair].append(row)
+    ranked = sorted(rows_by_pair.items(), key=lambda entry: (-len(entry[1]), entry[0]))
     return [
-        Confusion(taxonomy.leaves[first], taxonomy.leaves[second], rows, len(rows) / totals[first])
-        for (first, second), rows in sorted(found.items(), key=lambda one: (-len(one[1]), one[0]))
+        Confusion(taxonomy.leaves[leaf], taxonomy.leaves[instead], rows, len(rows) / totals[leaf])
+        for (leaf, instead), rows in ranked
     ]

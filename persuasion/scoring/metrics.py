@@ -1,4 +1,4 @@
-"""Precision, recall and F1 over label matrices that are closed under ancestors.
+"""This module computes precision, recall and F1 over labels that are closed under ancestors.
 
 Where gold is masked, the label was not judged, and nothing counts.
 """
@@ -15,19 +15,24 @@ Tally = NDArray[np.integer[Any]]  # [examples, counts], to be added up over the 
 
 
 class PRF(NamedTuple):
+    """A PRF holds a precision, a recall and their harmonic mean."""
+
     precision: float
     recall: float
     f1: float
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> NDArray[np.float64]:
-    """An empty denominator gives 0, as in the organisers' scorer."""
+    """Divide element by element. An empty denominator gives 0, as in the organisers' scorer."""
     above, below = np.asarray(numerator, dtype=float), np.asarray(denominator, dtype=float)
     return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
 
 
 def counts(gold: LabelMatrix, predicted: LabelMatrix, axis: int) -> NDArray[np.int64]:
-    """Correct, predicted and gold labels: [labels, 3] for axis 0, [examples, 3] for axis 1."""
+    """Count the correct, predicted and gold labels.
+
+    The result is [labels, 3] for axis 0, and [examples, 3] for axis 1.
+    """
     gold, predicted = where_known(gold, predicted)
     return np.stack([(gold & predicted).sum(axis), predicted.sum(axis), gold.sum(axis)], axis=-1)
 
@@ -41,36 +46,39 @@ def leaf_counts(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -
 
 
 def counts_by_leaf(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> Tally:
-    """[examples, 3 × leaves], of the leaves that were judged anywhere."""
+    """Return the counts of each leaf that was judged anywhere, as [examples, 3 × leaves]."""
     gold, predicted = leaves_of(taxonomy, gold), leaves_of(taxonomy, predicted)
-    gold, predicted = (one[:, _judged(gold)] for one in where_known(gold, predicted))
+    gold, predicted = (labels[:, _judged(gold)] for labels in where_known(gold, predicted))
     return np.stack([gold & predicted, predicted, gold], -1).reshape(len(gold), -1).view(np.int8)
 
 
 def match_counts(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> Tally:
-    """With one answer for each example, F1 is the share of right answers."""
-    asked = known_in(gold).any(axis=1)
-    right = np.equal(*where_known(gold, predicted)).all(axis=1) & asked
-    return np.stack([right, asked, asked], axis=1).astype(np.int64)
+    """Return counts with one answer for each example, whose F1 is the share of exact matches."""
+    is_judged = known_in(gold).any(axis=1)
+    right = np.equal(*where_known(gold, predicted)).all(axis=1) & is_judged
+    return np.stack([right, is_judged, is_judged], axis=1).astype(np.int64)
 
 
 def leaves_of(taxonomy: Taxonomy, matrix: NDArray[Any]) -> NDArray[Any]:
+    """Return a view of the matrix's columns for the leaves."""
     return matrix[:, -len(taxonomy.leaves) :]
 
 
 def f1_of(tally: NDArray[Any]) -> NDArray[np.float64]:
-    """F1 from `counts`, over any leading axes."""
+    """Return the F1 of `counts`, over any leading axes."""
     return ratio(2 * tally[..., 0], tally[..., 1] + tally[..., 2])
 
 
 def mean_f1_of(totals: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the macro-F1 of summed `counts_by_leaf`, over any leading axes."""
     return f1_of(totals.reshape(*totals.shape[:-1], -1, 3)).mean(axis=-1)
 
 
 def micro(gold: LabelMatrix, predicted: LabelMatrix) -> PRF:
-    """P = Σ|G ∩ P| / Σ|P|, R = Σ|G ∩ P| / Σ|G|, and their harmonic mean, over all examples.
+    """Return precision, recall and F1 over the labels of all examples together.
 
-    On sets closed under ancestors, these are hP, hR and hF1 (Kiritchenko et al., 2006).
+    P = Σ|G ∩ P| / Σ|P| and R = Σ|G ∩ P| / Σ|G|. On sets closed under ancestors, these are hP, hR
+    and hF1 (Kiritchenko et al., 2006).
     """
     return _prf(counts(gold, predicted, axis=0).sum(axis=0))
 
@@ -84,7 +92,7 @@ def micro_f1(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> f
 
 
 def macro_f1(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> float:
-    """A leaf that is neither in gold nor predicted counts as 0, if it was judged."""
+    """Return the mean F1 of the judged leaves. One that is neither gold nor predicted counts 0."""
     gold, predicted = leaves_of(taxonomy, gold), leaves_of(taxonomy, predicted)
     return float(f1_of(counts(gold, predicted, 0))[_judged(gold)].mean())
 
@@ -94,7 +102,10 @@ def exact_match(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -
 
 
 def all_metrics(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -> dict[str, Any]:
-    """Every score of one split. Micro- and macro-F1 are over the leaves, as in the 2021 task."""
+    """Return every score of one split.
+
+    Micro- and macro-F1 are over the leaves, as in the 2021 task.
+    """
     tally = counts(gold, predicted, axis=0)
     levels = [tally[[taxonomy.index[name] for name in level]] for level in taxonomy.levels]
     overall = _prf(tally.sum(axis=0))
@@ -103,8 +114,8 @@ def all_metrics(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -
         for name, row in zip(taxonomy.labels, tally, strict=True)
     }
     if np.ma.is_masked(gold):
-        for found, examples in zip(labels.values(), known_in(gold).sum(axis=0), strict=True):
-            found["judged"] = int(examples)
+        for label_scores, examples in zip(labels.values(), known_in(gold).sum(axis=0), strict=True):
+            label_scores["judged"] = int(examples)
     return {
         "hP": overall.precision,
         "hR": overall.recall,
@@ -118,13 +129,14 @@ def all_metrics(taxonomy: Taxonomy, gold: LabelMatrix, predicted: LabelMatrix) -
     }
 
 
-def judged_labels(found: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Of `all_metrics`: each label's scores, without those of which nothing is known."""
-    return {name: one for name, one in found["labels"].items() if one.get("judged", True)}
+def judged_labels(metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return each label's scores from `all_metrics`, without the labels that nobody judged."""
+    by_label = metrics["labels"]
+    return {name: scores for name, scores in by_label.items() if scores.get("judged", True)}
 
 
 def by_group(groups: Sequence[str]) -> dict[str, list[int]]:
-    """Each group's rows."""
+    """Return the rows of each group, with the groups in sorted order."""
     rows: dict[str, list[int]] = {name: [] for name in sorted(set(groups))}
     for row, name in enumerate(groups):
         rows[name].append(row)
@@ -132,9 +144,9 @@ def by_group(groups: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _judged(leaves: LabelMatrix) -> NDArray[np.bool_]:
-    """If none was, all stand, with a score of 0."""
-    known: Any = known_in(leaves).any(axis=0)
-    return known if known.any() else ~known
+    """Return which leaves were judged anywhere. If none was, all count, with a score of 0."""
+    is_judged: Any = known_in(leaves).any(axis=0)
+    return is_judged if is_judged.any() else ~is_judged
 
 
 def _prf(tally: NDArray[np.int64]) -> PRF:

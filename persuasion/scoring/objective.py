@@ -1,4 +1,4 @@
-"""The metric that `metric=` names: one of ours, or a user's function."""
+"""This module resolves the metric that `metric=` names: a built-in one, or a user's function."""
 
 import math
 import re
@@ -23,9 +23,10 @@ TAKEN_NAMES = ("hP", "hR", "examples", "levels", "labels", "groups", "loss", "lr
 
 @dataclass(frozen=True)
 class Objective:
-    """By this, epochs, thresholds, votes, kept weights and best runs are chosen. More is better.
+    """An objective is the metric that chooses epochs, thresholds, votes, weights and best runs.
 
-    Ours are functions of counts that add up over the examples, and so are quick to resample.
+    More is better. The built-in ones are functions of counts that add up over the examples, and so
+    are quick to resample.
     """
 
     name: str
@@ -40,8 +41,8 @@ class Objective:
 
 HF1 = Objective("hF1", metrics.hierarchical_f1, metrics.all_counts)
 OBJECTIVES = {
-    one.name: one
-    for one in (
+    objective.name: objective
+    for objective in (
         HF1,
         Objective("micro_f1", metrics.micro_f1, metrics.leaf_counts),
         Objective("macro_f1", metrics.macro_f1, metrics.counts_by_leaf, metrics.mean_f1_of),
@@ -51,15 +52,17 @@ OBJECTIVES = {
 
 
 def objective_of(part: Part) -> Objective:
-    """What labels are judged by. Span F1 says nothing of them, so there it is hF1."""
+    """Return the objective by which labels are judged under a `metric=` choice.
+
+    Span F1 says nothing of labels, so for that choice it is hF1.
+    """
     if part.get("name") == SPAN_F1 and parts.resolve(part) is span_f1:
         return HF1
     name, function = str(part.get("name")), parts.bound(part)
     if name in OBJECTIVES and parts.resolve(part) is OBJECTIVES[name].measure:
         return OBJECTIVES[name]
-    if name in (*OBJECTIVES, SPAN_F1, *TAKEN_NAMES) or not re.fullmatch(
-        r"[A-Za-z]\w*", name, re.ASCII
-    ):
+    is_taken = name in (*OBJECTIVES, SPAN_F1, *TAKEN_NAMES)
+    if is_taken or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise UserError(
             f"A metric cannot be called {name!r}. In its YAML, give it a name of its own, of "
             "letters, digits and underscores."
@@ -78,7 +81,7 @@ def objective_of(part: Part) -> Objective:
 
 
 def epoch_key(metric: str) -> str:
-    """Its name in an epoch's record."""
+    """Return the metric's name in an epoch's record."""
     return f"validation_{metric}"
 
 
@@ -87,5 +90,5 @@ def title_of(metric: str) -> str:
 
 
 def score_names(*metrics: str) -> list[str]:
-    """What a table shows: hP, hR and hF1, and last the metric that counts."""
+    """Return the scores that a table shows: hP, hR and hF1, and last the metric that counts."""
     return list(dict.fromkeys(["hP", "hR", HF1.name, *metrics]))

@@ -1,4 +1,4 @@
-"""Threshold rules that meet a wanted precision or recall on validation, or say that none does."""
+"""This module holds threshold rules that meet a wanted precision or recall, or say none does."""
 
 from functools import partial
 from typing import Annotated
@@ -26,7 +26,7 @@ def precision(
     wanted: Wanted = 0.8,
     leaves: bool = False,
 ) -> Decision:
-    """The shared threshold with the best recall, of those that have the wanted precision."""
+    """Choose the shared threshold with the best recall, of those with the wanted precision."""
     return _meeting("precision", "recall", taxonomy, scores, gold, wanted, leaves)
 
 
@@ -37,7 +37,7 @@ def recall(
     wanted: Wanted = 0.8,
     leaves: bool = False,
 ) -> Decision:
-    """The shared threshold with the best precision, of those that have the wanted recall."""
+    """Choose the shared threshold with the best precision, of those with the wanted recall."""
     return _meeting("recall", "precision", taxonomy, scores, gold, wanted, leaves)
 
 
@@ -53,9 +53,9 @@ def _meeting(
     counted = partial(leaves_of, taxonomy) if leaves else np.asanyarray
     points: dict[float, PRF] = {}
     for threshold in reversed(GRID):
-        given = counted(decide(taxonomy, scores, threshold) & known_in(gold))
-        if given.sum() >= FEWEST_LABELS or not threshold:
-            points[threshold] = micro(counted(gold), given)
+        predicted = counted(decide(taxonomy, scores, threshold) & known_in(gold))
+        if predicted.sum() >= FEWEST_LABELS or not threshold:
+            points[threshold] = micro(counted(gold), predicted)
 
     def score_of(threshold: float) -> tuple[float, float]:
         return min(getattr(points[threshold], fixed), wanted), getattr(points[threshold], free)

@@ -1,4 +1,4 @@
-"""A system's probabilities, always with their ids and label names."""
+"""This module stores a system's probabilities, always with their ids and label names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,12 +16,14 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Scores:
+    """Scores are a matrix of probabilities, with its rows' ids and its columns' labels."""
+
     ids: Sequence[str]
     labels: Sequence[str]
     values: Probabilities
 
     def aligned(self, ids: Sequence[str], labels: Sequence[str], source: object) -> Probabilities:
-        """The values in the given order. `source` names these scores if they do not match."""
+        """Return the values in the given order. `source` names these scores in an error."""
         rows = positions(ids, self.ids, "ids", source)
         columns = positions(labels, self.labels, "labels", source)
         return self.values[np.ix_(rows, columns)]
@@ -47,19 +49,21 @@ class Scores:
         return cls(table.column(0).to_pylist(), table.column_names[1:], values)
 
 
-def positions(wanted: Sequence[str], held: Sequence[str], what: str, source: object) -> list[int]:
-    """Where each wanted name stands among the held ones. The two must be the same set."""
-    if list(wanted) == list(held):
-        return list(range(len(held)))
-    place = {name: position for position, name in enumerate(held)}
-    missing = [name for name in wanted if name not in place]
-    extra = sorted(place.keys() - set(wanted))
-    faults = [
-        f"{verb} {some(names)}" for verb, names in (("lacks", missing), ("adds", extra)) if names
-    ]
-    if faults or len(place) != len(held):
+def positions(names: Sequence[str], stored: Sequence[str], kind: str, source: object) -> list[int]:
+    """Return where each name stands among the stored ones. The two must be the same set.
+
+    `kind` and `source` say in the error what the names are, and whose.
+    """
+    if list(names) == list(stored):
+        return list(range(len(stored)))
+    place = {name: position for position, name in enumerate(stored)}
+    missing = [name for name in names if name not in place]
+    extra = sorted(place.keys() - set(names))
+    differences = {"lacks": missing, "adds": extra}
+    faults = [f"{verb} {some(listing)}" for verb, listing in differences.items() if listing]
+    if faults or len(place) != len(stored):
         raise UserError(
-            f"The {what} of {source} do not match: it {' and '.join(faults) or 'repeats some'}. "
+            f"The {kind} of {source} do not match: it {' and '.join(faults) or 'repeats some'}. "
             "Use results for the same data and taxonomy."
         )
-    return [place[name] for name in wanted]
+    return [place[name] for name in names]

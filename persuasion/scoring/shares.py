@@ -1,4 +1,4 @@
-"""Each label's share of some texts, from a model's scores of all and the labels of a random few.
+"""This module estimates labels' shares from the scores of all texts and the labels of a few.
 
 The estimate is that of PPI++ (Angelopoulos et al., 2023). Its usual normal interval fails for
 rare labels, so ours is a binomial one on the effective sample size (Korn and Graubard, 1998).
@@ -20,7 +20,7 @@ DOUBT = 3  # a gain from the model is half believed with so many texts of the ra
 
 
 class Totals(NamedTuple):
-    """Of all the texts, the labelled ones among them."""
+    """Totals sum up the scores of all the texts, the labelled ones among them."""
 
     texts: int | Floats  # one number, or each label's own
     sums: Floats  # of each label's scores
@@ -32,7 +32,7 @@ class Totals(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """For each label."""
+    """Shares hold each label's estimated share, and the ends of its interval."""
 
     value: Floats
     low: Floats  # the interval, by default of 95%
@@ -46,40 +46,44 @@ def estimate(
     weights: Floats | float = 1.0,
     tail: Floats | float = TAIL,
 ) -> Shares:
-    """Estimate the shares of these very texts from the labelled ones' gold and scores.
+    """Estimate the shares among these very texts from a random sample's gold and scores.
 
     A text's weight is in proportion to how many it stands for. The truth lies beyond each end of
     the interval with a chance of `tail`.
     """
-    known, true = known_in(gold), np.ma.filled(gold, False)
-    labelled, found = known.sum(axis=0), true.sum(axis=0)
+    is_known, is_positive = known_in(gold), np.ma.filled(gold, False)
+    labelled, positives = is_known.sum(axis=0), is_positive.sum(axis=0)
     texts = np.maximum(np.broadcast_to(totals.texts, labelled.shape), 1)
-    whole = np.maximum((weighed := known * weights).sum(axis=0), 1e-12)
-    own_share, own_score = ((weighed * one).sum(axis=0) / whole for one in (true, scores))
-    parts = weighed / whole
-    truths, saids = (true - own_share) * known, (scores - own_score) * known
+    total_weight = np.maximum((weighed := is_known * weights).sum(axis=0), 1e-12)
+    sample_share = (weighed * is_positive).sum(axis=0) / total_weight
+    sample_score = (weighed * scores).sum(axis=0) / total_weight
+    parts = weighed / total_weight
+    centred_gold = (is_positive - sample_share) * is_known
+    centred_scores = (scores - sample_score) * is_known
 
     mean_score = totals.sums / texts
     variance = (totals.squares - totals.sums * mean_score) / np.maximum(texts - 1, 1)
-    slope = ratio((parts * truths * saids).sum(axis=0), variance * (variance > 1e-12))
+    covariance = (parts * centred_gold * centred_scores).sum(axis=0)
+    slope = ratio(covariance, variance * (variance > 1e-12))
     # PPI++ keeps its weight, which is the slope times the unlabelled share, between 0 and 1.
     slope = slope.clip(0, ratio(texts, texts - labelled))
     slope *= (parts**2).sum(axis=0) * FEWEST_TO_TUNE <= 1 + 1e-9
-    least, most = found / texts, 1 - (labelled - found) / texts
-    value = (own_share + slope * (mean_score - own_score)).clip(least, most)
+    lowest, highest = positives / texts, 1 - (labelled - positives) / texts
+    value = (sample_share + slope * (mean_score - sample_score)).clip(lowest, highest)
 
     # Each text's part in the variance (Kish, 1965). It is 0 for one that stands only for itself.
     risks = np.maximum(parts * (parts - 1 / texts), 0)
     even = risks.sum(axis=0)
-    uneven = ratio((risks * truths**2).sum(axis=0), own_share * (1 - own_share))
-    rarer = np.minimum(found, labelled - found)
-    kept = (rarer * _variance_left(truths, saids, slope, parts, risks) + DOUBT) / (rarer + DOUBT)
-    low, high = _binomial(value, ratio(labelled > 0, kept * np.maximum(even, uneven)), tail)
-    return Shares(value, low.clip(least, most), high.clip(least, most))
+    uneven = ratio((risks * centred_gold**2).sum(axis=0), sample_share * (1 - sample_share))
+    rarer = np.minimum(positives, labelled - positives)
+    remaining = _variance_left(centred_gold, centred_scores, slope, parts, risks)
+    remaining = (rarer * remaining + DOUBT) / (rarer + DOUBT)
+    low, high = _binomial(value, ratio(labelled > 0, remaining * np.maximum(even, uneven)), tail)
+    return Shares(value, low.clip(lowest, highest), high.clip(lowest, highest))
 
 
 def alone(gold: LabelMatrix, texts: int) -> Shares:
-    """What the labelled texts say without a model."""
+    """Estimate the shares from the labelled texts alone, without a model."""
     nothing = np.zeros(gold.shape[1])
     return estimate(gold, np.zeros(gold.shape, np.float32), Totals(texts, nothing, nothing))
 
@@ -88,24 +92,28 @@ def difference(first: Shares, second: Shares) -> Shares:
     """Return the first less the second, which are shares of different texts (Newcombe, 1998)."""
     value = first.value - second.value
     below = np.hypot(first.value - first.low, second.high - second.value)
-    return Shares(
-        value, value - below, value + np.hypot(first.high - first.value, second.value - second.low)
-    )
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Shares(value, value - below, value + above)
 
 
 def more_to_halve(labelled: Floats, texts: int) -> Floats:
-    """The further labels with which an interval is about half as wide."""
+    """Return how many more labelled texts would make an interval about half as wide."""
     return np.ceil(ratio(4 * labelled * texts, texts + 3 * labelled)) - labelled
 
 
 def _variance_left(
-    truths: Floats, saids: Floats, slope: Floats, parts: Floats, risks: Floats
+    centred_gold: Floats, centred_scores: Floats, slope: Floats, parts: Floats, risks: Floats
 ) -> Floats:
-    """As a share of the sample's alone. Each text is judged by the line through the others."""
-    leverage = ratio(parts * saids**2, np.broadcast_to((parts * saids**2).sum(axis=0), saids.shape))
-    errors = (truths - slope * saids) * (1 - parts) / np.maximum(1 - parts - leverage, 0.1)
-    left = ratio((risks * errors**2).sum(axis=0), (risks * truths**2).sum(axis=0))
-    return np.where(slope > 0, left, 1).clip(0, 1)
+    """Return the share of the sample's variance that is left when the model is used.
+
+    Each text is judged by the line through the others.
+    """
+    spread = parts * centred_scores**2
+    leverage = ratio(spread, np.broadcast_to(spread.sum(axis=0), spread.shape))
+    residuals = centred_gold - slope * centred_scores
+    errors = residuals * (1 - parts) / np.maximum(1 - parts - leverage, 0.1)
+    remaining = ratio((risks * errors**2).sum(axis=0), (risks * centred_gold**2).sum(axis=0))
+    return np.where(slope > 0, remaining, 1).clip(0, 1)
 
 
 def _binomial(share: Floats, size: Floats, tail: Floats | float) -> tuple[Floats, Floats]:

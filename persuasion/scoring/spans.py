@@ -1,6 +1,7 @@
-"""Runs of words as spans, and the span F1 of Da San Martino et al. (2019)."""
+"""This module joins words into spans, and computes span F1 (Da San Martino et al., 2019)."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,30 +19,36 @@ Gold = Sequence[Spans | None]  # None where nobody marked the text
 
 
 def tally(gold: Gold, predicted: Gold) -> SpanTally:
-    """Spans of one label that overlap are merged on both sides, so no character counts twice."""
-    found = np.zeros((len(gold), 4))
-    for row, (true, given) in enumerate(zip(gold, predicted, strict=True)):
-        if true is not None:
-            true, given = merged(true), merged(given or ())
-            found[row, 1], found[row, 3] = len(given), len(true)
-            for s, t in ((s, t) for s in given for t in true if s.label == t.label):
-                if (shared := min(s.end, t.end) - max(s.start, t.start)) > 0:
-                    found[row, 0] += shared / (s.end - s.start)
-                    found[row, 2] += shared / (t.end - t.start)
-    return found
+    """Tally each example's predicted spans against its gold spans.
+
+    Spans of one label that overlap are merged on both sides, so no character counts twice.
+    """
+    totals = np.zeros((len(gold), 4))
+    for row, (gold_spans, spans) in enumerate(zip(gold, predicted, strict=True)):
+        if gold_spans is not None:
+            gold_spans, spans = merged(gold_spans), merged(spans or ())
+            totals[row, 1], totals[row, 3] = len(spans), len(gold_spans)
+            for span, gold_span in product(spans, gold_spans):
+                overlap = min(span.end, gold_span.end) - max(span.start, gold_span.start)
+                if overlap > 0 and span.label == gold_span.label:
+                    totals[row, 0] += overlap / (span.end - span.start)
+                    totals[row, 2] += overlap / (gold_span.end - gold_span.start)
+    return totals
 
 
 def tally_of(examples: Split, predicted: Gold, taxonomy: Taxonomy) -> SpanTally:
-    """Against the examples' own spans. One whose label was not judged is passed over."""
+    """Tally spans against the examples' own, passing over those whose label was not judged."""
     if examples.judged:
-        rows = zip(
-            predicted, taxonomy.decode(known_in(examples.target_matrix(taxonomy))), strict=True
-        )
-        predicted = [own and tuple(s for s in own if s.label in known) for own, known in rows]
+        judged = taxonomy.decode(known_in(examples.target_matrix(taxonomy)))
+        predicted = [
+            spans and tuple(span for span in spans if span.label in labels)
+            for spans, labels in zip(predicted, judged, strict=True)
+        ]
     return tally(examples.spans or [None] * len(examples), predicted)
 
 
 def f1_of(totals: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the span F1 of summed tallies, over any leading axes."""
     precision, recall = ratio(totals[..., 0], totals[..., 1]), ratio(totals[..., 2], totals[..., 3])
     return ratio(2 * precision * recall, precision + recall)
 
@@ -51,13 +58,12 @@ def span_f1(gold: Gold, predicted: Gold) -> float:
 
 
 def stretches(
-    offsets: NDArray[Any], on: NDArray[np.bool_], scores: NDArray[Any], label: str
+    offsets: NDArray[Any], is_marked: NDArray[np.bool_], scores: NDArray[Any], label: str
 ) -> list[Span]:
-    """One span for each run of words that are on."""
-    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2).tolist()
-    return [
-        Span(
-            int(offsets[first, 0]), int(offsets[end - 1, 1]), label, float(scores[first:end].max())
-        )
-        for first, end in edges
-    ]
+    """Return one span for each run of marked words, with the highest of their scores."""
+    edges = np.flatnonzero(np.diff(is_marked, prepend=False, append=False)).reshape(-1, 2)
+    spans = []
+    for start, end in edges.tolist():  # in words
+        score = float(scores[start:end].max())
+        spans.append(Span(int(offsets[start, 0]), int(offsets[end - 1, 1]), label, score))
+    return spans

@@ -1,4 +1,4 @@
-"""Rules that choose each label's threshold on validation, and the decision that follows."""
+"""This module holds the rules that choose each label's threshold on validation."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -21,14 +21,17 @@ Candidates = Annotated[Sequence[Threshold], MinLen(1)]
 
 
 def passes(scores: Probabilities, thresholds: Thresholds | float) -> LabelMatrix:
-    """Strictly greater, in the scores' own precision: a score of 0.2 does not pass 0.2."""
+    """Return where scores are above their thresholds.
+
+    The comparison is strict, and in the scores' own precision: a score of 0.2 does not pass 0.2.
+    """
     return scores > np.asarray(thresholds, dtype=scores.dtype)
 
 
 def decide(
     taxonomy: Taxonomy, scores: Probabilities, thresholds: Thresholds | float
 ) -> LabelMatrix:
-    """What passes, and all its ancestors."""
+    """Return the labels that pass their thresholds, and all their ancestors."""
     return taxonomy.close(passes(scores, thresholds))
 
 
@@ -45,7 +48,7 @@ def shared(
     grid: Candidates = PAPER_GRID,
     objective: Objective = HF1,
 ) -> Thresholds:
-    """One threshold for all labels, by the objective or by the share of right label decisions."""
+    """Choose one threshold for all labels, by the objective or by accuracy over all labels."""
 
     def score_of(threshold: float) -> float:
         predicted = decide(taxonomy, scores, threshold)
@@ -63,10 +66,9 @@ def fine(
     steps: Annotated[int, Interval(ge=2, le=10_000)] = 100,
     objective: Objective = HF1,
 ) -> Thresholds:
-    """One threshold for all labels, from an even grid between 0 and 1."""
-    return shared(
-        taxonomy, scores, gold, "f1", [step / steps for step in range(1, steps)], objective
-    )
+    """Choose one threshold for all labels, from an even grid between 0 and 1."""
+    grid = [step / steps for step in range(1, steps)]
+    return shared(taxonomy, scores, gold, "f1", grid, objective)
 
 
 def per_class(
@@ -76,7 +78,7 @@ def per_class(
     metric: Metric = "f1",
     grid: Candidates = PAPER_GRID,
 ) -> Thresholds:
-    """Each label's own best threshold."""
+    """Choose each label's own best threshold."""
 
     def scores_of(threshold: float) -> NDArray[np.float64]:
         predicted = passes(scores, threshold)
@@ -95,31 +97,32 @@ def shrunk(
     spread: Annotated[float, Gt(0)] = 0.1,
     objective: Objective = HF1,
 ) -> Thresholds:
-    """Each label's own threshold, which leaves the shared one only as far as the evidence says.
+    """Choose a threshold for each label, leaving the shared one only as far as evidence says.
 
     It is a mean of all thresholds. One weighs e times more for every two examples' worth that it
     adds to the objective, the other labels held fixed, and less by a bell around the shared one.
     """
-    chosen = fine(taxonomy, scores, gold, objective=objective)
-    given, grid = passes(scores, chosen), np.arange(1, 100) / 100
-    bell = -(((grid - chosen[0]) / spread) ** 2) / 2
+    thresholds = fine(taxonomy, scores, gold, objective=objective)
+    passed, grid = passes(scores, thresholds), np.arange(1, 100) / 100
+    bell = -(((grid - thresholds[0]) / spread) ** 2) / 2
     for label in np.flatnonzero(np.ma.filled(gold, False).any(axis=0)):
-        others = taxonomy.close(given & (np.arange(len(taxonomy)) != label))
+        other_labels = taxonomy.close(passed & (np.arange(len(taxonomy)) != label))
         lineage = taxonomy.encode([[taxonomy.labels[label]]])
         passing = passes(scores[:, label, None], grid)  # [examples, thresholds]
         sizes, firsts, outcome = np.unique(passing.sum(axis=0), True, True)
-        predictions = (others | (passing[:, at, None] & lineage) for at in firsts)
-        values = np.array([objective.measure(taxonomy, gold, one) for one in predictions])
+        predictions = (other_labels | (passing[:, column, None] & lineage) for column in firsts)
+        values = np.array([objective.measure(taxonomy, gold, labels) for labels in predictions])
         if np.ptp(values):
             an_example = np.sqrt(np.mean(np.diff(values) ** 2 / np.diff(sizes)))
             weights = bell + values[outcome] / (2 * an_example)
-            chosen[label] = np.average(grid, weights=np.exp(weights - weights.max()))
-    return chosen
+            thresholds[label] = np.average(grid, weights=np.exp(weights - weights.max()))
+    return thresholds
 
 
 def fixed(
     taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix, value: Threshold = 0.5
 ) -> Thresholds:
+    """Give every label the same threshold, whatever validation says."""
     return np.full(len(taxonomy), value)
 
 

@@ -1,4 +1,4 @@
-"""Which labels are likely wrong, and which texts a model is least sure of."""
+"""This module finds the labels that are likely wrong, and the texts a model is least sure of."""
 
 import numpy as np
 
@@ -13,17 +13,21 @@ SUREST = 1e-6
 def surprises(
     taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix
 ) -> tuple[Floats, Floats]:
-    """[examples, labels], twice: −log p of each given label, and −log(1 − p) of each other leaf."""
+    """Return −log p of each gold label, and −log(1 − p) of each other leaf that was judged.
+
+    Both are [examples, labels], and 0 elsewhere.
+    """
     bounded = np.clip(scores.astype(np.float64), SUREST, 1 - SUREST)
-    absent, known, gold = np.zeros(gold.shape, bool), known_in(gold), np.ma.filled(gold, False)
-    leaves_of(taxonomy, absent)[:] = leaves_of(taxonomy, known & ~gold)
+    absent, is_known, gold = np.zeros(gold.shape, bool), known_in(gold), np.ma.filled(gold, False)
+    leaves_of(taxonomy, absent)[:] = leaves_of(taxonomy, is_known & ~gold)
     return -np.log(bounded) * gold, -np.log1p(-bounded) * absent
 
 
 def uncertainty(decision: Decision, probabilities: Probabilities) -> Floats:
-    """The entropy of the leaves in bits, with each score moved so that its threshold is at 0.5.
+    """Return the entropy of each text's leaves, in bits.
 
-    Where a text has one label, it is the entropy of their shares.
+    Each score is first moved so that its threshold is at 0.5. Where a text has one label, it is the
+    entropy of the leaves' shares.
     """
     bounded = np.clip(probabilities.astype(np.float64), SUREST, 1 - SUREST)
     if decision.single:
