@@ -1,4 +1,7 @@
-"""The links of the pages outside docs/. `mkdocs build --strict` checks those inside."""
+"""These tests check the links of the pages outside docs/.
+
+`mkdocs build --strict` checks those inside.
+"""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -13,9 +16,9 @@ def prose(page) -> str:
 
 
 def anchors(page) -> set[str]:
-    """As GitHub makes them of the headings."""
+    """Return the anchors that GitHub makes of the page's headings."""
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings}
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def broken_links(page) -> list[str]:

@@ -1,4 +1,4 @@
-"""The system with spans that the manual shows, taken from its page."""
+"""This test runs the system with spans that the manual shows, taken from its page."""
 
 import re
 from pathlib import Path
@@ -27,5 +27,6 @@ def test_a_system_with_spans_is_one_short_file(monkeypatch):
     for run in marking:
         assert run.headline["span_f1"] > 0.9
         model, text = persuasion.load(run.path, trust_code=True), "We  sun\nthe CAT, a hat"
-        found = model.predict(text, any_language=True)
-        assert [(text[one.start : one.end], one.label) for one in found.spans] == [("CAT", "pets")]
+        prediction = model.predict(text, any_language=True)
+        marked_words = [(text[span.start : span.end], span.label) for span in prediction.spans]
+        assert marked_words == [("CAT", "pets")]

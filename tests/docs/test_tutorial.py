@@ -1,4 +1,4 @@
-"""The tutorial's own commands, run as a reader would type them."""
+"""This test runs the tutorial's own commands, as a reader would type them."""
 
 import csv
 import json
@@ -19,28 +19,28 @@ ADDRESS = "http://127.0.0.1:8000"
 
 
 def commands(heading) -> list[str]:
-    """The shell blocks of one section."""
+    """Return the shell blocks of one section."""
     section = TUTORIAL.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
     return re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
 
 
 def shell(block) -> str:
-    done = subprocess.run(
+    process = subprocess.run(
         ["bash", "-e", "-c", block],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
         timeout=900,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
 
 
 def row(table, word) -> list[str]:
-    """The cells of the one row of scores that has this word."""
+    """Return the cells of the one row of scores that has this word."""
     rows = [line.split() for line in table.splitlines() if re.search(r" 0\.\d{3} ", line)]
-    (found,) = [cells for cells in rows if word in cells]
-    return found
+    (matching_row,) = [cells for cells in rows if word in cells]
+    return matching_row
 
 
 def scores(table, word) -> list[float]:
@@ -49,7 +49,7 @@ def scores(table, word) -> list[float]:
 
 @pytest.fixture
 def installed(tmp_path_factory, monkeypatch):
-    """In place of the installation: a `persuasion` command that runs this checkout."""
+    """Put a `persuasion` command that runs this checkout in place of the installation."""
     command = tmp_path_factory.mktemp("bin") / "persuasion"
     command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m persuasion "$@"\n')
     command.chmod(0o755)
@@ -61,14 +61,14 @@ def installed(tmp_path_factory, monkeypatch):
 @pytest.mark.skipif(not shutil.which("curl"), reason="the tutorial needs curl")
 def test_the_tutorial_works_as_written(installed):
     headings = re.findall(r"^## (.*)", TUTORIAL, re.MULTILINE)
-    blocks = [block for one in headings if one != "Install" for block in commands(one)]
+    blocks = [block for heading in headings if heading != "Install" for block in commands(heading)]
     assert len(blocks) + len(commands("Install")) == TUTORIAL.count("```sh\n")
     baselines, grid, ls, report, one_text, a_file, serve, curl = blocks
 
     table = shell(baselines)
-    shown = TUTORIAL.partition(baselines)[2].partition("\n## ")[0]
+    tutorial_table = TUTORIAL.partition(baselines)[2].partition("\n## ")[0]
     for system in ("constant", "tfidf"):
-        assert scores(table, system) == pytest.approx(scores(shown, system), abs=0.01)
+        assert scores(table, system) == pytest.approx(scores(tutorial_table, system), abs=0.01)
     tfidf = scores(table, "tfidf")[-1]
 
     table = shell(grid)
