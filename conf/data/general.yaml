@@ -1,4 +1,4 @@
-# Seven open corpora and our model-written texts, for a model of any text.
+# Seven open corpora and our model-written texts, mixed for a model of any text.
 name: general
 train:
   - semeval2021

@@ -1,4 +1,4 @@
-# GoEmotions (Demszky et al., 2020) in $PERSUASION_DATA/goemotions: TSV with no header.
+# Reddit comments with their emotions (Demszky et al., 2020), from $PERSUASION_DATA/goemotions.
 name: goemotions
 train: ${oc.env:PERSUASION_DATA,data}/goemotions/train.tsv
 validation: ${oc.env:PERSUASION_DATA,data}/goemotions/dev.tsv

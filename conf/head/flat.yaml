@@ -1,4 +1,4 @@
-# One output for each label.
+# The model family's stock head, with one output for each label.
 name: flat
 _target_: persuasion.models.heads.flat.FlatHead
-dense: true  # false drops the extra layer of RoBERTa's and XLM-R's stock head
+dense: true  # Whether RoBERTa and XLM-R keep the extra layer of their stock head.

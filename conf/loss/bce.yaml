@@ -1,3 +1,3 @@
-# Binary cross-entropy.
+# Binary cross-entropy (BCE).
 name: bce
 _target_: persuasion.models.losses.bce

@@ -1,4 +1,4 @@
-# Counts the positives of a rare label for more.
+# Binary cross-entropy in which the positives of a rare label count for more.
 name: pos_weight
 _target_: persuasion.models.losses.pos_weight
-power: 0.5  # 1 balances each label fully, and 0 is plain BCE
+power: 0.5  # The power of the weights: 1 balances each label fully, and 0 gives plain `bce`.

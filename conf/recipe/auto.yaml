@@ -1,3 +1,3 @@
-# `paper` where that makes enough updates, and else `small`: see persuasion/pipeline/recipes.py.
+# The recipe `paper` where that makes enough updates, and else `small`.
 defaults: [paper, _self_]
 name: auto

@@ -1,4 +1,4 @@
-# What won the cross-validation on the 2021 memes. `sweeps=best` builds the ensemble.
+# The winner of the cross-validation on the 2021 memes. `sweeps=best` builds its ensemble.
 defaults:
   - small
   - _self_

@@ -1,4 +1,4 @@
-# Wunderle et al. (2024), with the details that their released code adds.
+# The recipe of Wunderle et al. (2024), with the details that their released code adds.
 name: paper
 lr: 5e-5
 model_lr: {llama-2-7b: 5e-4, llama-2-13b: 5e-4, llama-2-70b: 5e-4, smollm2: 5e-4}

@@ -1,4 +1,4 @@
-# For corpora of hundreds of examples, where the paper's recipe makes too few updates.
+# For corpora of hundreds of examples, on which `paper` makes too few updates.
 name: small
 lr: 4e-5
 model_lr:

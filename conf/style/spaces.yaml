@@ -1,3 +1,3 @@
-# Evens out only real white space.
+# Runs of real white space become one space. A written backslash and `n` stay.
 name: spaces
 _target_: persuasion.data.styles.spaces

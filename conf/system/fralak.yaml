@@ -1,5 +1,5 @@
 # @package _global_
-# Laken (2024). It sets its own rate, epochs and batch size, so `recipe` has no effect on it.
+# The system of Laken (2024). It sets its own rate, epochs and batch size, and ignores `recipe`.
 defaults:
   - override /style: raw  # it tidies the text itself, and needs capitals to find names
 
@@ -10,18 +10,20 @@ batch_size: 256  # chosen by cross-validation on the 2021 training and validatio
 system:
   name: fralak
   _target_: persuasion.systems.fralak.Fralak
-  embedder: sentence-transformers/stsb-xlm-r-multilingual
-  ner: Babelscape/wikineural-multilingual-ner
-  normalize: true  # repeated characters, white space and laughter
-  names: true  # replace people's names
-  modules: all  # or only the `first` (a classifier) or the `second` (the path writer)
-  hidden: 128
-  first_epochs: 45
-  second_epochs: 25
-  max_length: 50  # words that module 2 may write
-  depths: all  # or train module 2 on the `deepest` strings only
-  cell: rnn  # or gru, lstm
-  end_penalty: 0.0  # taken from the end token's output, which lies between about 0 and 1
-  loss: cross_entropy  # or bce, for modules 1 and 3
-  path_input: words  # module 3 reads which words were written; `numbers` is the released code's form
-  out_of_fold: false  # train module 3 on outputs for texts that modules 1 and 2 did not see
+  embedder: sentence-transformers/stsb-xlm-r-multilingual  # The model that embeds the texts.
+  ner: Babelscape/wikineural-multilingual-ner  # The model that finds people's names.
+  normalize: true  # Whether repeated characters, white space and laughter are evened out.
+  names: true  # Whether people's names are replaced.
+  modules: all  # `all` three, or only the `first` (a classifier) or the `second` (a path writer).
+  hidden: 128  # The size of the modules' hidden layers.
+  first_epochs: 45  # The epochs of module 1, the classifier.
+  second_epochs: 25  # The epochs of module 2, the path writer.
+  max_length: 50  # The most words that module 2 may write.
+  depths: all  # Whether module 2 trains on `all` strings of labels, or only on the `deepest`.
+  cell: rnn  # The recurrent cell of module 2: `rnn`, `gru` or `lstm`.
+  end_penalty: 0.0  # What is taken from the end token's output, which lies between about 0 and 1.
+  loss: cross_entropy  # The loss of modules 1 and 3: `cross_entropy` or `bce`.
+  # What module 3 reads of a path: its `words`, or `numbers` as in the released code.
+  path_input: words
+  # Whether module 3 trains on outputs for texts that modules 1 and 2 did not see.
+  out_of_fold: false

@@ -6,5 +6,5 @@ defaults:
 system:
   name: zeroshot
   _target_: persuasion.systems.zeroshot.ZeroShot
-  model: facebook/bart-large-mnli  # any NLI model, or a sentence embedder
-  descriptions: null  # YAML with `label: a sentence`; the 20 techniques have ours
+  model: facebook/bart-large-mnli  # Any NLI model, or a sentence embedder.
+  descriptions: null  # A YAML file with `label: a sentence`. The 20 techniques need none.

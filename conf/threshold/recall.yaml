@@ -1,5 +1,5 @@
 # Thresholds that reach a given recall on validation.
 name: recall
 _target_: persuasion.scoring.operating_points.recall
-wanted: 0.8
-leaves: false  # true counts only the leaves, as micro-F1 does
+wanted: 0.8  # The recall to reach.
+leaves: false  # Whether only the leaves count, as in micro-F1.

@@ -1,6 +1,7 @@
-"""All settings, with their constraints. The comment on a key is its entry in the manual.
+"""The settings of a run and the options of a sweep are declared here, with their constraints.
 
-To add one, give it the default that keeps today's behaviour. It then enters no earlier hash.
+A key's entry under `Attributes` is its entry in the manual. Give a new key the default that keeps
+the present behaviour, so that it enters no earlier hash.
 """
 
 import math
@@ -15,23 +16,16 @@ from persuasion.base.errors import UserError, did_you_mean
 from persuasion.config.constraints import Amount, Count, Natural, OneOf, Share, validated
 
 PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate", "metric", "vision")
-REPEATS = ("seed", "fold")  # runs that differ only in these are one setting, tried again
-# Of a run's corpus
+REPEATS = ("seed", "fold")  # runs that differ only in these are one configuration, tried again
+# The keys that arrange a corpus into a run's splits
 ARRANGEMENT = ("train_on", "fold", "folds", "fold_by", "limit", "evaluate", "refit")
 ADDITIONS = ("augment", "augment_limit", "unlabelled")  # keys of `data` that touch only training
+# The keys that change how a result is reached, and never the result
 EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
     *("keep", "output_dir", "dry_run", "tracking", "cache_gb", "given"),
 )
-TEXT_FORMATS = ("lines", "whole", "document", "table", "json", "fasttext", "conll")
-OFFSET_UNITS = (
-    *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive", "from-1"),
-    *("tokens", "tokens-inclusive"),
-)
-BLANKS = ("absent", "unjudged")
-OCR_WHEN = ("auto", "always", "never")
 TRANSLATIONS = ("unused", "added", "instead")
-ENSEMBLE_METHODS = ("vote", "mean", "stack")
 USUAL_METRIC = {"name": "hF1", "_target_": "persuasion.scoring.metrics.hierarchical_f1"}
 PRECISIONS = ("fp32", "bf16", "int8")
 
@@ -42,41 +36,103 @@ Part = dict[str, Any]
 CODE, EXTENDS = "_code_", "_extends_"
 NOT_OPTIONS = ("name", "_target_", CODE, EXTENDS)
 
+TEXT_FORMATS = ("lines", "whole", "document", "table", "json", "fasttext", "conll")
+OFFSET_UNITS = (
+    *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive", "from-1"),
+    *("tokens", "tokens-inclusive"),
+)
+BLANKS = ("absent", "unjudged")
+OCR_WHEN = ("auto", "always", "never")
+
 
 @dataclass
 class FileLayout:
-    """How to read a data file, where its content does not say. A column is a name or a position."""
+    """A file layout says how to read a data file, where its content does not.
 
-    text_column: str | None = None  # the column of the texts
-    label_column: str | None = None  # that of the labels; several as a,b or as topic_*
-    id_column: str | None = None  # that of the ids
-    label_names: str | None = None  # a file with one name a line, for labels given as indexes
-    label_separator: str | None = None  # between the labels in a cell; `none` keeps it whole
-    label_map: str | None = None  # a YAML file that renames or drops labels
-    header: bool | None = None  # whether the first row names the columns
-    delimiter: str | None = None  # between cells; `tab` for a tab
-    encoding: str | None = None  # such as cp1251
-    sheet: str | None = None  # of a workbook
-    level_columns: str | None = None  # one column for each level of a tree, from the top
-    path_separator: str | None = None  # between the levels of one label; by default >
-    label_threshold: float | None = None  # the votes or share that give a label
-    read_as: Annotated[str, OneOf(TEXT_FORMATS)] | None = None  # what kind of text file it is
-    group_column: str | None = None  # scores are also given for each of its values
-    span_column: str | None = None  # spans that stand beside the labels
-    # What the offsets of spans count; by default the file's spans tell
+    Most files need none of it. A column is given by its name, by a dotted name for a nested field,
+    or by its position from 0.
+
+    Attributes:
+        text_column: The column that holds the texts.
+        label_column: The column that holds the labels. Several are given as `a,b` or as `topic_*`.
+        id_column: The column that holds the ids. Without one, the rows count from 1.
+        label_names: A file with one label's name a line, for labels given as indexes or 0/1
+            vectors.
+        label_separator: What stands between the labels in a cell. `none` keeps the cell whole.
+        label_map: A YAML file that renames or drops labels.
+        header: Whether the table's first row names the columns.
+        delimiter: What stands between a table's cells. Write `tab` for a tab.
+        encoding: The encoding of a file that is not Unicode, such as `cp1251`.
+        sheet: The name of the sheet to read from a workbook.
+        level_columns: One column for each level of a tree of labels, from the top, such as
+            `top,sub`. It takes the place of `label_column`.
+        path_separator: What stands between the levels of one label, by default `>`. `none` keeps
+            the name whole.
+        label_threshold: The least number of votes, or the least share, that gives a label.
+        read_as: The kind of text file, where its content misleads: `lines` (one text a line),
+            `whole` (one text), `document` (a text for each passage), `table`, `json`, `fasttext` or
+            `conll`.
+        group_column: A column, such as the language, for each of whose values scores are given too.
+        span_column: The column that holds spans, where they stand beside the labels.
+        offsets: What the offsets of spans count: `characters`, `utf16`, `graphemes`, `bytes`, `lf`,
+            `crlf`, `inclusive`, `from-1`, `tokens` or `tokens-inclusive`. By default the file's
+            spans tell.
+        finished: Whether annotators looked at the rows without a label. True keeps those as
+            negatives, and false leaves them out.
+        image_column: The column that holds the paths of images, relative to the table's folder.
+        image_folder: A folder in which images are also looked up by their names.
+        ocr: When a row's text is read from its image: `auto` (if the row has no text), `always` or
+            `never`.
+        ocr_script: The script of the text in images, such as `latin`, `cyrillic` or `arabic`, or
+            the `.onnx` file of a recogniser.
+        judged: The labels that annotators looked for. All others count as unknown, not as absent.
+        judged_column: The column that lists, for each row, the labels that annotators looked for.
+            By default it is the one called `judged`.
+        translation_column: The column that holds each text's translation into `data.language`, for
+            `data.translations`.
+        blanks: What an empty cell means among the zeros of a label's column: `absent` or
+            `unjudged`.
+
+    Examples:
+        >>> import persuasion
+        >>> with open("posts.csv", "w") as file:
+        ...     print("post,tags", file=file)
+        ...     print("Vote for us!,Slogans/Doubt", file=file)
+        >>> layout = persuasion.FileLayout("post", "tags", label_separator="/")
+        >>> for example in persuasion.read_examples("posts.csv", layout=layout):
+        ...     print(example.text, example.labels)
+        Vote for us! ('Slogans', 'Doubt')
+    """
+
+    text_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    label_names: str | None = None
+    label_separator: str | None = None
+    label_map: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    level_columns: str | None = None
+    path_separator: str | None = None
+    label_threshold: float | None = None
+    read_as: Annotated[str, OneOf(TEXT_FORMATS)] | None = None
+    group_column: str | None = None
+    span_column: str | None = None
     offsets: Annotated[str, OneOf(OFFSET_UNITS)] | None = None
-    finished: bool | None = None  # false leaves out the rows without a label, as never looked at
-    image_column: str | None = None  # paths of images, from the table's folder
-    image_folder: str | None = None  # in which images are also found by their names
-    ocr: Annotated[str, OneOf(OCR_WHEN)] = "auto"  # `auto` reads the image of a row without text
-    ocr_script: str | None = None  # latin, cyrillic, arabic and others, or an .onnx recogniser
-    judged: list[str] | None = None  # the labels that annotators looked for; the rest are unknown
-    judged_column: str | None = None  # the same for each row; by default one called `judged`
-    translation_column: str | None = None  # each text in `data.language`, for `data.translations`
-    # What an empty cell means among the zeros of a label's column
+    finished: bool | None = None
+    image_column: str | None = None
+    image_folder: str | None = None
+    ocr: Annotated[str, OneOf(OCR_WHEN)] = "auto"
+    ocr_script: str | None = None
+    judged: list[str] | None = None
+    judged_column: str | None = None
+    translation_column: str | None = None
     blanks: Annotated[str, OneOf(BLANKS)] | None = None
 
     def checked(self) -> "FileLayout":
+        """Return the layout, or raise if its fields are out of range or exclude each other."""
         if self.label_column and self.level_columns:
             raise UserError("Set `label_column` or `level_columns`, not both.")
         if self.offsets not in (None, *OFFSET_UNITS):
@@ -90,31 +146,56 @@ class FileLayout:
 
 @dataclass
 class EvaluationFile(FileLayout):
+    """An evaluation file is one entry of `data.extra`, with the layout in which it is read.
+
+    Attributes:
+        path: The file to score the run on.
+        language: The code of its texts' language.
+    """
+
     path: str = ""
     language: str = "en"
 
 
 @dataclass
 class MixedCorpus(FileLayout):
-    """One entry of a list in `data.train`. It takes the keys of a file's layout too."""
+    """A mixed corpus is one entry of a list in `data.train`, with the layout of its files.
 
-    path: str = ""  # its training file, or the name of a built-in corpus
-    name: str | None = None  # as tables show it; by default the file's
-    validation: str | None = None  # without it, a tenth is cut from the training file
-    test: str | None = None  # if both are missing, this is cut from it too
-    language: str = "en"  # of its texts
-    genre: str | None = None  # what its texts are, for the model card
-    weight: Annotated[float, Gt(0)] = 1.0  # of each of its examples in the loss
-    limit: Count | None = None  # a seeded sample of at most so many examples of each split
-    # Whether it was collected to hold many positives; by default, if it judged only some labels
+    Attributes:
+        path: The corpus's training file, or the name of a built-in corpus.
+        name: The corpus's name in tables. By default it is the file's.
+        validation: The corpus's validation file. Without one, a tenth is cut from its training
+            file.
+        test: The corpus's test file. If neither this nor `validation` is given, both are cut from
+            its training file.
+        language: The code of the language of the corpus's texts.
+        genre: What kind of text the corpus holds, for the model card.
+        weight: The weight of each of the corpus's examples in the loss.
+        limit: The most examples to take from each of the corpus's splits, as a seeded sample.
+        enriched: Whether the corpus was collected to hold many positives. By default it counts as
+            enriched if it judged only some labels.
+        train_only: Whether the corpus is only trained on, and never scored on. By default a
+            model-written corpus is.
+    """
+
+    path: str = ""
+    name: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    language: str = "en"
+    genre: str | None = None
+    weight: Annotated[float, Gt(0)] = 1.0
+    limit: Count | None = None
     enriched: bool | None = None
-    train_only: bool | None = None  # nothing is scored on it; by default, if it is model-written
+    train_only: bool | None = None
 
     @staticmethod
     def of(values: dict[str, Any], number: int) -> "MixedCorpus":
-        where, known = f"data.train, entry {number}", [key.name for key in fields(MixedCorpus)]
-        for key in values.keys() - known:
-            raise UserError(f"{where} has no option {key!r}.{did_you_mean(str(key), known)}")
+        """Return the checked entry. `number` is its place in the list, for messages."""
+        where = f"data.train, entry {number}"
+        options = [option.name for option in fields(MixedCorpus)]
+        for key in values.keys() - options:
+            raise UserError(f"{where} has no option {key!r}.{did_you_mean(str(key), options)}")
         if not values.get("path"):
             raise UserError(f"{where} needs a `path`: a file, or the name of a built-in corpus.")
         try:
@@ -125,59 +206,117 @@ class MixedCorpus(FileLayout):
 
 @dataclass
 class DataConfig(FileLayout):
-    name: str = "auto"  # of the corpus, as tables show it
-    # Your own training file, or a list of files and built-in corpora to mix
+    """The `data` settings name a run's corpus, and say how its files are read.
+
+    Attributes:
+        name: The corpus's name, as tables show it.
+        train: Your own training file, or a list of files and built-in corpora to mix.
+        validation: Your own validation file. Without one, a tenth is cut from the training file.
+        test: Your own test file, or `none` for no test. If neither a test nor a validation file is
+            given, both are cut from the training file.
+        taxonomy: A file with the labels and their hierarchy, or `infer` to take them from the
+            training labels.
+        language: The code of the texts' language.
+        extra: Further test files by name, each with a `path`, a `language` and the keys of a file's
+            layout.
+        split_seed: The seed with which splits are cut. It is apart from `seed`, so that all seeds
+            of a sweep see the same splits.
+        train_size: The number of training examples to use, or their share if it is below 1. A
+            smaller sample lies within a larger one.
+        augment: A file of further training examples, or `memes` for our model-written ones.
+        augment_limit: How many examples to take from the start of `data.augment`.
+        unlabelled: A file of texts without labels, for the teacher to label.
+        keep_copies: Whether training keeps the texts that are copies of held-out ones.
+        written_breaks: Whether a backslash and `n` in a text stand for a line break. By default the
+            texts tell.
+        translations: What becomes of a file's translations: they are `unused`, `added` to the
+            training texts, or read `instead` of the foreign texts.
+    """
+
+    name: str = "auto"
     train: str | list[str | dict[str, Any]] | None = None
-    validation: str | None = None  # without it, a tenth is cut from the training file
-    test: str | None = None  # if both are missing, this is cut from it too; `none` for no test
-    taxonomy: str | None = None  # a file, or `infer` for the flat set of the training labels
-    language: str = "en"  # of the texts
-    # Further test files by name, each with a `path`, a `language` and the keys of a file's layout
+    validation: str | None = None
+    test: str | None = None
+    taxonomy: str | None = None
+    language: str = "en"
     extra: dict[str, EvaluationFile] = field(default_factory=dict)
-    split_seed: Natural = 0  # apart from `seed`, so that all seeds of a sweep see the same splits
-    # Train on so many examples, or that share of them. A smaller sample lies within a larger one
+    split_seed: Natural = 0
     train_size: int | float | None = None
-    augment: str | None = None  # a file of further training examples, or "memes" for ours
-    augment_limit: Natural | None = None  # only its first so many
-    unlabelled: str | None = None  # a file of texts for `model.teacher` to label
-    keep_copies: bool = False  # training keeps its copies of held-out texts
-    written_breaks: bool | None = None  # whether `\n` is a line break; by default the texts tell
-    # Whether translations are trained on too, or are all that is read of foreign texts
+    augment: str | None = None
+    augment_limit: Natural | None = None
+    unlabelled: str | None = None
+    keep_copies: bool = False
+    written_breaks: bool | None = None
     translations: Annotated[str, OneOf(TRANSLATIONS)] = "unused"
 
 
 @dataclass
 class LoraConfig:
-    rank: Count = 64  # of the adapters that a decoder trains
-    alpha: Amount = 16.0  # they are scaled by alpha / rank
-    dropout: Share = 0.1  # before each adapter
-    # The layers that get one
+    """The `model.lora` settings describe the LoRA adapters that a decoder trains.
+
+    Attributes:
+        rank: The rank of the LoRA adapters that a decoder trains.
+        alpha: LoRA's alpha. An adapter's output is scaled by alpha / rank.
+        dropout: The dropout rate before each LoRA adapter.
+        modules: The names of the layers that get a LoRA adapter.
+    """
+
+    rank: Count = 64
+    alpha: Amount = 16.0
+    dropout: Share = 0.1
     modules: list[str] = field(default_factory=lambda: ["q_proj", "v_proj"])
 
 
 @dataclass
 class ModelConfig:
-    alias: str = ""  # the config's own name
-    hub_id: str = ""  # what that config stands for
-    name: str = ""  # what is loaded: any hub id or folder
-    revision: str | None = None  # a commit or branch on the hub
-    start_from: str | None = None  # a run of this model, whose backbone is trained further
-    keep_head: bool = False  # its head too, which needs the same labels and the same `head`
-    start_unchecked: bool = False  # even if that run may have seen texts that are held out here
-    max_length: Annotated[int, Ge(3)] = 512  # in tokens
-    dropout: Share | None = None  # by default the pretrained model's rates
-    quantize: bool = False  # load the base weights in 4 bits; needs the `quantize` extra
-    trust_remote_code: bool = False  # run the code in the model's repository
+    """The `model` settings name the pretrained backbone, and say which of it trains.
+
+    Attributes:
+        alias: The name of the choice of `model`, by which `recipe.model_lr` finds its learning
+            rate.
+        hub_id: The hub id that the choice of `model` stands for. To load another, set `model.name`.
+        name: The pretrained model that is loaded: any hub id or folder.
+        revision: The model's commit or branch on the hub.
+        start_from: A finished run of the same model, whose backbone is trained further.
+        keep_head: Whether the head of `model.start_from` is trained further too. That needs the
+            same labels and the same `head`.
+        start_unchecked: Whether to allow a `model.start_from` that may have seen texts which are
+            held out here.
+        max_length: The most tokens that the model reads at once.
+        dropout: The backbone's dropout rate. By default it keeps the pretrained model's rates.
+        quantize: Whether the base weights are loaded in 4 bits. It needs the `quantize` extra.
+        trust_remote_code: Whether the code in the model's repository may run.
+        lora: The adapters that a decoder trains.
+        windows: Whether a text over `model.max_length` is read in windows, as it is by default.
+            False cuts it.
+        freeze: How many of the lowest layers do not train. With any number, the embeddings do not
+            either.
+        layers: How many of the lowest layers are kept. Those above are dropped.
+        teacher: A finished run or an ensemble, whose probabilities the model learns.
+        teacher_share: The teacher's share of a labelled text's target. The rest is its gold label.
+    """
+
+    alias: str = ""
+    hub_id: str = ""
+    name: str = ""
+    revision: str | None = None
+    start_from: str | None = None
+    keep_head: bool = False
+    start_unchecked: bool = False
+    max_length: Annotated[int, Ge(3)] = 512
+    dropout: Share | None = None
+    quantize: bool = False
+    trust_remote_code: bool = False
     lora: LoraConfig = field(default_factory=LoraConfig)
-    windows: bool | None = None  # a text over `max_length` is read in parts; false cuts it
-    freeze: Natural | None = None  # the embeddings and so many of the lowest layers do not train
-    layers: Count | None = None  # those above are dropped
-    teacher: str | None = None  # a run or an ensemble, whose probabilities are learnt
-    teacher_share: Share = 0.5  # of a labelled text's target. The rest is its gold label
+    windows: bool | None = None
+    freeze: Natural | None = None
+    layers: Count | None = None
+    teacher: str | None = None
+    teacher_share: Share = 0.5
 
     @property
     def label(self) -> str:
-        """A short name for tables, which never passes another model off as the config's own."""
+        """The label is a short name for tables. It is the alias only for the alias's own model."""
         name = self.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
         name = self.alias if self.name == self.hub_id else name
         return f"{name}+run" if self.start_from else name
@@ -185,39 +324,130 @@ class ModelConfig:
 
 @dataclass
 class TeacherConfig:
-    """A teacher that is trained first, on its student's data and fold."""
+    """The `teacher` settings describe a run that trains first, on its student's data and fold.
 
-    name: str = "none"  # the config's own name
-    model: str | None = None  # any hub id or folder
-    freeze: Natural | None = None  # as `model.freeze`
-    layers: Count | None = None  # as `model.layers`
-    lr: Amount = 5e-5  # its learning rate
-    epochs: Count = 3  # its passes over the training texts
-    batch_size: Count = 16  # its examples per update
-    translations: Annotated[str, OneOf(TRANSLATIONS)] = "unused"  # as `data.translations`
+    Attributes:
+        name: The name of the choice of `teacher`.
+        model: The teacher's pretrained model: any hub id or folder. Without one, no teacher trains.
+        freeze: How many of the teacher's lowest layers do not train, as in `model.freeze`.
+        layers: How many of the teacher's lowest layers are kept, as in `model.layers`.
+        lr: The teacher's peak learning rate.
+        epochs: The teacher's passes over the training texts.
+        batch_size: The teacher's examples per update.
+        translations: Whether a file's translations are `unused`, `added` or read `instead` by the
+            teacher, as in `data.translations`.
+    """
+
+    name: str = "none"
+    model: str | None = None
+    freeze: Natural | None = None
+    layers: Count | None = None
+    lr: Amount = 5e-5
+    epochs: Count = 3
+    batch_size: Count = 16
+    translations: Annotated[str, OneOf(TRANSLATIONS)] = "unused"
 
 
 @dataclass
 class RecipeConfig:
-    name: str = "paper"  # as tables show it
-    lr: Amount = 5e-5  # the peak learning rate
-    model_lr: dict[str, float] = field(default_factory=dict)  # in its place, by the model's config
-    epochs: Count = 10  # passes over the training texts
-    batch_size: Count = 128  # examples per update
-    head_lr_factor: Amount = 1.0  # the head learns so many times faster than the backbone
-    warmup: Share = 0.0  # the share of all updates in which the rate rises
-    weight_decay: Amount = 0.01  # AdamW's
-    max_grad_norm: Annotated[float, Ge(1e-6)] = 1.0  # gradients are clipped to it
-    # How the tokens' vectors become one for the text
+    """The `recipe` settings say how a model is fine-tuned.
+
+    Attributes:
+        name: The recipe's name, as tables show it.
+        lr: The peak learning rate, unless `lr` or `recipe.model_lr` gives another.
+        model_lr: Peak learning rates for particular models, by the name of the choice of `model`.
+        epochs: The passes over the training texts, unless `epochs` is set.
+        batch_size: The examples per update, unless `batch_size` is set.
+        head_lr_factor: The head's learning rate, as a multiple of the backbone's.
+        warmup: The share of all updates in which the learning rate rises to its peak.
+        weight_decay: AdamW's weight decay.
+        max_grad_norm: The norm to which gradients are clipped.
+        pooling: How the tokens' vectors become one for the text: the model family's `native` way,
+            the `first` token, the `last` token, or their `mean`.
+        prior_bias: Whether the head's biases start at the labels' training frequencies.
+        epoch_threshold: The threshold at which epochs are ranked on validation. `null` takes each
+            epoch's own best.
+        last_epoch: Whether to keep the last epoch and not the best, as suits a small validation
+            split.
+    """
+
+    name: str = "paper"
+    lr: Amount = 5e-5
+    model_lr: dict[str, float] = field(default_factory=dict)
+    epochs: Count = 10
+    batch_size: Count = 128
+    head_lr_factor: Amount = 1.0
+    warmup: Share = 0.0
+    weight_decay: Amount = 0.01
+    max_grad_norm: Annotated[float, Ge(1e-6)] = 1.0
     pooling: Annotated[str, OneOf(("native", "first", "last", "mean"))] = "native"
-    prior_bias: bool = False  # start the head's biases at the labels' training frequencies
-    epoch_threshold: Share | None = 0.2  # for ranking epochs; `null` takes each epoch's best
-    last_epoch: bool = False  # keep the last epoch, where validation is too small to find the best
+    prior_bias: bool = False
+    epoch_threshold: Share | None = 0.2
+    last_epoch: bool = False
 
 
 @dataclass(kw_only=True)
 class Settings:
-    """All the settings of one run, as `compose` gives them."""
+    """The settings of one run say what is trained, on which data, and how.
+
+    Get them from `compose`, which fills in the default choice of each group. `data`, `model`,
+    `teacher` and `recipe` have fields of their own, which the manual's page of settings lists. Each
+    other group is a dict of a `name`, the `_target_` that builds it, and its options.
+
+    Attributes:
+        data: The corpus, and how its files are read.
+        system: The kind of classifier, such as a fine-tuned transformer or a baseline.
+        model: The pretrained backbone, and which of its layers train.
+        teacher: A model that trains first, and whose probabilities this one learns.
+        vision: The encoder through which the model sees an example's picture.
+        style: How a text is tidied before the model reads it.
+        head: The layers that turn the backbone's vectors into a logit for each label.
+        loss: The loss that fine-tuning minimises.
+        recipe: The learning rate, the schedule and the other details of fine-tuning.
+        threshold: The rule that turns probabilities into labels.
+        metric: The score by which epochs, thresholds and the best run are chosen.
+        translate: The translator of evaluation texts in another language.
+        seed: The seed of new weights, shuffles and dropout.
+        lr: The peak learning rate. By default it is the recipe's.
+        epochs: The passes over the training texts. By default they are the recipe's.
+        batch_size: The examples per update, on all devices together. By default they are the
+            recipe's.
+        limit: The most examples to take from each split, as a seeded sample.
+        train_on: The splits that are joined for training. If validation is among them, a tenth of
+            the whole takes its place.
+        folds: The number of folds into which train and validation together are cut.
+        fold: The fold to validate on, from 0. On the command line, `all` makes a run for each.
+        fold_by: What folds divide: by `example`, or by `corpus`, which leaves one corpus of
+            `data.train` out of each fold and sets `folds`.
+        refit: Whether to train on all folds together, after a run on each.
+        evaluate: Whether the evaluation splits are scored. False leaves them all out.
+        calibrate: Whether the model's probabilities are calibrated, where validation shows that
+            this helps.
+        precision: The numbers that training computes in: `fp32`, `bf16`, `int8` for an encoder's
+            frozen layers on a CPU, or `auto`, which is bf16 on a GPU or CPU that has it.
+        devices: The number of processes that train one run together.
+        token_budget: The most tokens in a micro-batch. By default it is as many as memory allows.
+        gradient_checkpointing: Whether activations are computed again to save memory. By default
+            they are where memory is short.
+        fast: Whether training and scoring take their shortcuts.
+        cache_gb: The most disk, in GB, for the cached output of frozen layers. 0 keeps none.
+        checkpoint_minutes: The minutes between checkpoints, which are the most that a hard kill can
+            lose.
+        keep: Which of a sweep's runs keep their weights on disk: the `best`, `all` or `none`.
+        output_dir: The folder in which runs are stored.
+        dry_run: Whether only to check the settings, list the runs and estimate their cost, without
+            training.
+        tracking: Whether runs are mirrored in MLflow.
+        given: The keys that the user set, even to their defaults. `compose` fills it in.
+
+    Examples:
+        >>> import persuasion
+        >>> settings = persuasion.compose("model=minilm", "head=flat", "epochs=3")
+        >>> settings.model.name
+        'sentence-transformers/all-MiniLM-L6-v2'
+        >>> settings.head["name"], settings.epochs
+        ('flat', 3)
+    """
 
     data: DataConfig = field(default_factory=DataConfig)
     system: Part = field(default_factory=dict)
@@ -232,36 +462,32 @@ class Settings:
     metric: Part = field(default_factory=USUAL_METRIC.copy)
     translate: Part = field(default_factory=dict)
 
-    seed: Annotated[int, Interval(ge=0, le=2**32 - 1)] = 0  # of new weights, shuffles and dropout
-    lr: Amount | None = None  # the learning rate; by default the recipe's
-    epochs: Count | None = None  # by default the recipe's
-    batch_size: Count | None = None  # examples per update, on all devices; by default the recipe's
-    limit: Count | None = None  # a seeded sample of at most so many examples of each split
-    # Splits to join for training. If validation is one, a tenth of the whole takes its place
+    seed: Annotated[int, Interval(ge=0, le=2**32 - 1)] = 0
+    lr: Amount | None = None
+    epochs: Count | None = None
+    batch_size: Count | None = None
+    limit: Count | None = None
     train_on: list[str] = field(default_factory=lambda: ["train"])
-    folds: Annotated[int, Ge(2)] = 5  # into which train and validation together are cut
-    fold: Natural | None = None  # validate on this one, from 0; `all` makes a run for each
-    # `corpus` leaves one corpus of `data.train` out of each fold, and sets `folds`
+    folds: Annotated[int, Ge(2)] = 5
+    fold: Natural | None = None
     fold_by: Annotated[str, OneOf(("example", "corpus"))] = "example"
-    refit: bool = False  # after the folds, train on all of them together
-    evaluate: bool = True  # false leaves every evaluation split out
-    calibrate: bool = True  # its model's probabilities, where validation shows that this helps
-    # `auto` is bf16 on a GPU or CPU that has it; `int8` is for an encoder's frozen layers on a CPU
+    refit: bool = False
+    evaluate: bool = True
+    calibrate: bool = True
     precision: Annotated[str, OneOf(("auto", *PRECISIONS))] = "auto"
 
-    # The rest changes how a result is reached, and never the result.
-
-    devices: Count = 1  # processes that train one run together
-    token_budget: Count | None = None  # tokens per micro-batch; by default as memory allows
-    gradient_checkpointing: bool | None = None  # by default on where memory is short
-    fast: bool = True  # false turns off the shortcuts of training and scoring
-    cache_gb: Amount = 20.0  # the most disk for the output of frozen layers; 0 keeps none
-    checkpoint_minutes: Amount = 10.0  # the most that a hard kill can lose
-    keep: Annotated[str, OneOf(("best", "all", "none"))] = "best"  # whose weights stay on disk
-    output_dir: str = "runs"  # the folder of the runs
-    dry_run: bool = False  # check, list and estimate, without training
-    tracking: bool = True  # false leaves MLflow out
-    given: list[str] = field(default_factory=list)  # the keys that the user set, even to a default
+    # The rest are EXECUTION_KEYS.
+    devices: Count = 1
+    token_budget: Count | None = None
+    gradient_checkpointing: bool | None = None
+    fast: bool = True
+    cache_gb: Amount = 20.0
+    checkpoint_minutes: Amount = 10.0
+    keep: Annotated[str, OneOf(("best", "all", "none"))] = "best"
+    output_dir: str = "runs"
+    dry_run: bool = False
+    tracking: bool = True
+    given: list[str] = field(default_factory=list)
 
     @property
     def effective_lr(self) -> float:
@@ -279,13 +505,13 @@ class Settings:
 
     @property
     def schedule(self) -> dict[str, float]:
-        """The three settings that default to the recipe's, as they are used."""
+        """The schedule holds the three settings that default to the recipe's, as they are used."""
         size, epochs = self.effective_batch_size, self.effective_epochs
         return {"lr": self.effective_lr, "epochs": epochs, "batch_size": size}
 
     @property
     def objective(self) -> str:
-        """The name of the metric by which everything is chosen."""
+        """The objective is the name of the metric by which everything is chosen."""
         return str(self.metric["name"])
 
     @property
@@ -298,13 +524,13 @@ class Settings:
 
     @property
     def parts(self) -> dict[str, Part]:
-        """The parts that name a class or a function, by their groups."""
-        chosen = {group: getattr(self, group) for group in PART_GROUPS}
-        return {group: part for group, part in chosen.items() if "_target_" in part}
+        """The parts are the choices that name a class or a function, by their groups."""
+        choices = {group: getattr(self, group) for group in PART_GROUPS}
+        return {group: part for group, part in choices.items() if "_target_" in part}
 
     @property
     def built_in_system(self) -> str | None:
-        """The name of our class that its system is or extends, such as `FineTune`."""
+        """The built-in system is the class of ours that the system is or extends, by its name."""
         target = self.system.get(EXTENDS) or self.system.get("_target_", "")
         return target.rpartition(".")[2] if target.startswith("persuasion.") else None
 
@@ -314,7 +540,7 @@ class Settings:
 
     @property
     def reads_descriptions(self) -> bool:
-        """Whether its system labels by them, and so can do without training texts."""
+        """A system that reads the labels' descriptions can do without training texts."""
         return "descriptions" in self.system and self.built_in_system is not None
 
     @property
@@ -322,10 +548,12 @@ class Settings:
         return Path(self.output_dir).expanduser()
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the settings as they are stored, with the schedule that is in effect."""
         return {key: value for key, value in asdict(self).items() if key != "given"} | self.schedule
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":
+        """Return checked settings, or raise a `UserError` that names the faulty key."""
         settings = validated(Settings, values)
         for group in ("translate", "system"):
             if re.search(r"://[^/\s]*@|\?", str(getattr(settings, group).get("base_url"))):
@@ -333,14 +561,14 @@ class Settings:
                     f"{group}.base_url is stored with the run, so it may hold no password or "
                     "query. Put such a URL in OPENAI_BASE_URL, and a key in OPENAI_API_KEY."
                 )
-        if (size := settings.data.train_size) is not None and not (
-            0 < size < 1 or size // 1 == size > 1
-        ):
+        size = settings.data.train_size
+        if size is not None and not (0 < size < 1 or size // 1 == size > 1):
             raise UserError(
                 f"data.train_size={size}: give a number of examples above 1, a share below 1, or "
                 "null for all."
             )
-        if (fold := settings.fold) is not None and fold >= (folds := settings.folds):
+        fold, folds = settings.fold, settings.folds
+        if fold is not None and fold >= folds:
             raise UserError(f"fold={fold}: with folds={folds}, use 0 to {folds - 1}.")
         if settings.model.teacher and settings.teacher.model:
             raise UserError("Give teacher= to train a teacher, or model.teacher=RUN, not both.")
@@ -348,36 +576,77 @@ class Settings:
             raise UserError("refit=true trains on all folds together. Leave fold out.")
         return settings
 
-    def check(self) -> None:
-        self.from_dict(asdict(self))
+
+def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Return nested settings as dotted keys and strings."""
+    flat: dict[str, str] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = str(value)
+    return flat
+
+
+ENSEMBLE_METHODS = ("vote", "mean", "stack")
 
 
 @dataclass
 class SearchOptions:
-    minutes: Amount | None = None  # a budget for all trials together
-    workers: Count = 4  # jobs that a launcher starts
-    seed: Natural = 0  # of the sampler
-    random_trials: Natural = 5  # before TPE takes over
-    prune: bool = True  # stop a trial early if it is behind
-    min_epochs: Count = 1  # the first point at which a trial may be pruned
-    # One trial in so many goes on, to so many times the epochs
+    """The `search` options say how a search samples and prunes its trials.
+
+    Attributes:
+        minutes: The minutes for all trials together. It makes the sweep a search.
+        workers: The number of jobs that a launcher starts for a search.
+        seed: The seed of the sampler that proposes trials.
+        random_trials: How many trials are drawn at random, before the TPE sampler takes over.
+        prune: Whether a trial stops early if it is behind the others.
+        min_epochs: The epochs after which a trial may first be pruned.
+        reduction: The factor of pruning: one trial in so many goes on, to so many times the epochs.
+    """
+
+    minutes: Amount | None = None
+    workers: Count = 4
+    seed: Natural = 0
+    random_trials: Natural = 5
+    prune: bool = True
+    min_epochs: Count = 1
     reduction: Annotated[int, Ge(2)] = 3
 
 
 @dataclass
 class EnsembleOptions:
-    method: Annotated[str, OneOf(ENSEMBLE_METHODS)] | None = None  # ends a sweep with an ensemble
-    threshold: str | None = None  # a choice of `threshold`; by default global
-    votes: int | None = None  # that a label needs; by default the best number on validation
-    top: Count | None = None  # only so many of the best settings; by default all, in a search 3
+    """The `ensemble` options describe the ensemble with which a sweep ends.
+
+    Attributes:
+        method: How a sweep's runs are combined at its end: by `vote`, `mean` or `stack`. Without
+            it, there is no ensemble.
+        threshold: The ensemble's rule for thresholds, as a choice of `threshold`. By default it is
+            `global`.
+        votes: The votes that a label needs. By default it is the best number on validation.
+        top: How many of the best configurations enter the ensemble. By default all do, and 3 in a
+            search.
+    """
+
+    method: Annotated[str, OneOf(ENSEMBLE_METHODS)] | None = None
+    threshold: str | None = None
+    votes: int | None = None
+    top: Count | None = None
 
 
 @dataclass(kw_only=True)
 class SweepOptions:
-    """The settings of a whole sweep, and of no single run."""
+    """A sweep's options concern the whole sweep, and no single run.
 
-    jobs: Count = 1  # cells or trials at once, on this machine
-    trials: Count | None = None  # makes the sweep a search, with this budget
+    Attributes:
+        jobs: The number of cells or trials that train at once on this machine.
+        trials: The number of trials. It makes the sweep a search.
+        search: How a search samples and prunes.
+        ensemble: The ensemble with which the sweep ends.
+    """
+
+    jobs: Count = 1
+    trials: Count | None = None
     search: SearchOptions = field(default_factory=SearchOptions)
     ensemble: EnsembleOptions = field(default_factory=EnsembleOptions)
 
@@ -387,6 +656,7 @@ class SweepOptions:
 
     @staticmethod
     def of(values: dict[str, Any]) -> "SweepOptions":
+        """Return checked options, or raise a `UserError` that names the faulty key."""
         options = validated(SweepOptions, values)
         if not options.has_budget and options.search != SearchOptions():
             raise UserError("The search options need a budget: trials=20 or search.minutes=60.")
@@ -396,15 +666,5 @@ class SweepOptions:
 
 
 def is_sweep_option(key: str) -> bool:
-    return key.lstrip("+").partition(".")[0] in {one.name for one in fields(SweepOptions)}
-
-
-def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    """Nested settings as dotted keys and strings."""
-    found: dict[str, str] = {}
-    for key, value in values.items():
-        if isinstance(value, dict):
-            found |= flattened(value, f"{prefix}{key}.")
-        else:
-            found[f"{prefix}{key}"] = str(value)
-    return found
+    """Return whether a key of the command line concerns the whole sweep."""
+    return key.lstrip("+").partition(".")[0] in {option.name for option in fields(SweepOptions)}

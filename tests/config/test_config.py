@@ -193,7 +193,7 @@ def test_a_setting_added_later_orphans_no_run_sweep_or_study_and_regroups_no_fol
         text, times = re.subn(pattern, new, (path := Path("later", name)).read_text())
         assert times and path.write_text(text)
 
-    fields = r"(@dataclass.*\nclass .*\n(?:    \"\"\".*\n\n)?)"
+    fields = r'(@dataclass.*\nclass .*\n(?:    """(?s:.*?)"""\n\n)?)'
     edit(
         "persuasion/config/settings.py",
         fields,
