@@ -49,7 +49,7 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python -m docs.generate
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/zensical build --strict --clean
 	@echo The manual is in site/index.html
 
 doctor: $(READY)

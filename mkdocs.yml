@@ -1,23 +1,44 @@
+# Zensical builds the manual from this file: `make docs`.
 site_name: persuasion
 site_description: Train, compare and serve classifiers of persuasion techniques
-site_dir: site
-use_directory_urls: false  # so that site/index.html opens without a server
 
+# The site opens from disk, and loads nothing from another host.
 theme:
-  name: readthedocs
-  highlightjs: false  # it would load from another host
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+extra:
+  polyfills: [assets/iframe-worker.js]  # else `offline` takes it from unpkg.com
+extra_css: [assets/tables.css]
+extra_javascript: [assets/tables.js]
 
-# `mkdocs build --strict` fails on each of these.
-validation:
-  nav:
-    omitted_files: warn
-    not_found: warn
-    absolute_links: warn
-  links:
-    not_found: warn
-    anchors: warn
-    absolute_links: warn
-    unrecognized_links: warn
+plugins:
+  - offline
+  - search:
+      # A name such as train_size or --no-ancestors is one word, without its leading dashes.
+      separator: '[\s,;:!=\[\]()\\"`/]+|\.(?!\d)|\B-+'
+  - mkdocstrings:
+      enable_inventory: false
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_section_style: list
+            heading_level: 3
+            inherited_members: true
+            line_length: 80
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_source: false
+            unwrap_annotated: true
+
+# No more than GitHub renders, where the pages are read too.
+markdown_extensions:
+  - toc: {permalink: true, toc_depth: 3}
+  - pymdownx.highlight
+  - pymdownx.superfences
 
 nav:
   - Home: index.md

@@ -9,20 +9,39 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from unittest import mock
 
+import griffe
 import yaml
 
-import persuasion
 from persuasion.__main__ import COMMANDS
 from persuasion.base.files import CONF, SWEEPS
-from persuasion.config.settings import PART_GROUPS, MixedCorpus, Settings, SweepOptions, flattened
-from persuasion.inference.model import Model
+from persuasion.config.settings import (
+    PART_GROUPS,
+    FileLayout,
+    MixedCorpus,
+    Settings,
+    SweepOptions,
+)
 
 REFERENCE = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Edit the source, and run `make docs`. -->"
-NO_OPTIONS = ("name", "_target_", "defaults")
+NOT_OPTIONS = ("name", "_target_", "defaults")
+LONGEST_DEFAULT = 60  # characters
+KEY_COLUMNS = ("key", "default", "meaning")
+
+# Every name of `persuasion.__all__`, by the section that shows it.
+SECTIONS = {
+    "Use a model": "load Model Prediction Predictions Span TextCut",
+    "Fit with scikit-learn": "Classifier hf1 hf1_scorer",
+    "Estimate shares": "draw_sample estimate_shares Findings write_findings",
+    "Train and read runs": "compose Settings run Run find_run finished_runs mlflow_table",
+    "Read data": "read_examples FileLayout Example load_corpus Taxonomy semeval",
+    "Write your own parts": "System Output WordScores Head",
+    "Errors": "UserError",
+}
 # The members that are promised to users. A class's others may change.
 MEMBERS = {
     "Model": "predict predict_proba classes_ with_threshold",
@@ -36,122 +55,179 @@ MEMBERS = {
 }
 
 
-def commands() -> Iterator[str]:
+def commands_page() -> Iterator[str]:
     yield "# Commands"
     yield "Run each as `persuasion COMMAND` or `python -m persuasion.COMMAND`. All take `--help`."
+    layout_keys = {field.name for field in fields(FileLayout)}
+    layout_rows: list[list[str]] = []
     for name in COMMANDS:
-        module = importlib.import_module(f"persuasion.cli.{name}")
-        summary, _, rest = inspect.cleandoc(module.__doc__ or "").partition("\n")
-        yield f"## {name}\n\n{summary}"
-        if rest := rest.replace("{groups}\n\n", "").strip("\n"):
-            yield f"```text\n{rest}\n```"
-        helping = mock.patch.object(argparse.ArgumentParser, "print_help", autospec=True)
-        with helping as shown, suppress(SystemExit), mock.patch("builtins.print"):
-            module.main(["--help"])  # each command makes its parser in `main`
-        if shown.called:
-            actions = shown.call_args.args[0]._actions
-            yield table(["argument", "meaning"], map(_argument, actions[1:]))
+        command = importlib.import_module(f"persuasion.cli.{name}")
+        summary, _, usage = inspect.cleandoc(command.__doc__ or "").partition("\n")
+        yield f"## {name}\n\n{_escaped(summary)}"
+        if usage := usage.replace("{groups}\n\n", "").strip("\n"):
+            yield f"```text\n{usage}\n```"
+        actions = _actions_of(command)
+        rows = [_argument_row(action) for action in actions]
+        if reads_files := layout_keys <= {action.dest for action in actions}:
+            layout_rows = layout_rows or [
+                _argument_row(action) for action in actions if action.dest in layout_keys
+            ]
+            rows = [row for row in rows if row not in layout_rows]
+        if rows:
+            yield table(["argument", "meaning"], rows)
+        if reads_files:
+            yield "It also takes the [options for reading a file](#options-for-reading-a-file)."
+    yield "## Options for reading a file"
+    yield "Most files need none of these. [File formats](file-formats.md) says when to set which."
+    yield table(["argument", "meaning"], layout_rows)
 
 
-def _argument(action: argparse.Action) -> list[str]:
+def _actions_of(command: ModuleType) -> list[argparse.Action]:
+    """Return the command's arguments, `--help` aside. `train` has no parser, and so none."""
+    helping = mock.patch.object(argparse.ArgumentParser, "print_help", autospec=True)
+    with helping as print_help, suppress(SystemExit), mock.patch("builtins.print"):
+        command.main(["--help"])  # each command makes its parser in `main`
+    return print_help.call_args.args[0]._actions[1:] if print_help.called else []
+
+
+def _argument_row(action: argparse.Action) -> list[str]:
     value = "" if action.nargs == 0 else str(action.metavar or action.dest.upper())
-    value = ",".join(action.choices).join("{}") if action.choices else value
     name = f"{', '.join(action.option_strings)} {value}".strip()
-    return [f"`{name}`", (action.help or "") % vars(action)]
+    meaning = (action.help or "") % vars(action)
+    if action.choices:
+        meaning += f" ({', '.join(f'`{choice}`' for choice in action.choices)})"
+    return [f"`{name}`", meaning.strip()]
 
 
-def settings() -> Iterator[str]:
+def settings_page() -> Iterator[str]:
     yield "# Settings"
     yield (
         "`persuasion train` takes each of these as `key=value`. [Train a model]"
         "(../guides/training.md) shows how, and [the method](method.md) says what each computes."
     )
-    yield "## Groups\n\nEach choice is a file in `conf/GROUP/`. Set its options as `GROUP.OPTION`."
-    listed = yaml.safe_load((CONF / "config.yaml").read_bytes())["defaults"]
-    usual = {key: one for entry in listed if isinstance(entry, dict) for key, one in entry.items()}
-    for folder in [*(CONF / group for group in usual if (CONF / group).is_dir()), SWEEPS]:
-        default = f"The default is `{usual[folder.name]}`.\n\n" if usual[folder.name] else ""
-        rows = map(_choice, sorted(folder.glob("*.yaml"), key=lambda path: path.stem))
-        yield f"### {folder.name}\n\n{default}{table(['choice', 'what it is', 'options'], rows)}"
+    yield "## Groups\n\nEach choice is a file in `conf/GROUP/`, and is set as `GROUP=CHOICE`."
+    for entry in yaml.safe_load((CONF / "config.yaml").read_bytes())["defaults"]:
+        for group, default in entry.items() if isinstance(entry, dict) else ():
+            if (folder := SWEEPS if group == "sweeps" else CONF / group).is_dir():
+                yield from _group_section(folder, default)
+
     yield "## Keys\n\nA group's choice may set another default, as each `recipe` and `model` does."
-    yield table(["key", "default", "meaning"], [*_keys(Settings()), *_keys(SweepOptions())])
-    yield "## An entry of a mixture\n\nSee [mixtures](../guides/mixtures.md)."
-    own = _comments(MixedCorpus)
-    listed = (row for row in _keys(MixedCorpus()) if row[0].strip("`") in own)
-    yield table(["key", "default", "meaning"], listed)
+    settings = Settings()
+    groups = [key for key, value in vars(settings).items() if is_dataclass(value)]
+    run_keys = [key for key in vars(settings) if key not in (*groups, *PART_GROUPS, "given")]
+    yield "### Keys of a run"
+    yield table(KEY_COLUMNS, _key_rows(settings, run_keys))
+    for group in groups:
+        values = getattr(settings, group)
+        # The group's own keys come before those that it inherits.
+        keys = field_meanings(type(values))
+        yield f"### Keys of {group}"
+        yield table(KEY_COLUMNS, _key_rows(values, keys, f"{group}."))
+    yield "### Keys of a sweep"
+    yield table(KEY_COLUMNS, _key_rows(SweepOptions(), field_meanings(SweepOptions)))
+
+    yield "## An entry of a mixture"
+    yield "An entry also takes the keys of a file's layout. See [mixtures](../guides/mixtures.md)."
+    entry_keys = inspect.get_annotations(MixedCorpus)
+    yield table(KEY_COLUMNS, _key_rows(MixedCorpus(), entry_keys))
 
 
-def _choice(path: Path) -> list[str]:
+def _group_section(folder: Path, default: str | None) -> Iterator[str]:
+    paths = sorted(folder.glob("*.yaml"), key=lambda path: path.stem)
+    yield f"### {folder.name}"
+    if default:
+        yield f"The default is `{default}`."
+    yield table(["choice", "hub id", "what it is"], map(_choice_row, paths))
+    if folder.name in PART_GROUPS and (rows := [row for path in paths for row in _options(path)]):
+        yield table(["choice", "option", "default", "meaning"], rows)
+
+
+def _choice_row(path: Path) -> list[str]:
+    """Describe a choice by the comment at the top of its file."""
+    text = path.read_text(encoding="utf-8")
+    opening = re.split(r"(?m)^[^#]", text)[0]
+    comments = re.findall(r"(?m)^# (?!@)(.*)", opening)
+    hub_id = yaml.safe_load(text).get("hub_id")
+    return [f"`{path.stem}`", f"`{hub_id}`" if hub_id else "", " ".join(comments)]
+
+
+def _options(path: Path) -> Iterator[list[str]]:
+    """Describe each option of a part by the comment on its line, or on the line above."""
     text, group = path.read_text(encoding="utf-8"), path.parent.name
-    values: dict[str, Any] = yaml.safe_load(text) or {}
-    comments = re.findall(r"^# (?!@)(.*)", re.split(r"(?m)^[^#]", text)[0], re.MULTILINE)
-    own = values.get(group, values) if group in PART_GROUPS else {}
-    options = {k: v for k, v in flattened(own).items() if k not in NO_OPTIONS}
-    hub_id = [f"`{values['hub_id']}`"] if "hub_id" in values else []
-    shown = [
-        f"`{key}={value}`" if len(value) < 40 else f"`{key}`" for key, value in options.items()
-    ]
-    return [f"`{path.stem}`", " ".join([*hub_id, *comments]), ", ".join(shown)]
+    values = yaml.safe_load(text)
+    comments = re.findall(r"(?m)(?:^ *# (.*)\n)?^ *(\w+): .*?(?:  # (.*))?$", text)
+    meanings = {key: beside or above for above, key, beside in comments}
+    for key, value in values.get(group, values).items():
+        if key not in NOT_OPTIONS:
+            default = _as_typed(value)
+            default = default if len(default) <= LONGEST_DEFAULT else "in its file"
+            yield [f"`{path.stem}`", f"`{group}.{key}`", default, meanings[key]]
 
 
-def _keys(values: Any, prefix: str = "") -> Iterator[list[str]]:
-    comments = {k: v for kind in type(values).__mro__[:-1] for k, v in _comments(kind).items()}
-    for key in fields(values):
-        if is_dataclass(value := getattr(values, key.name)):
-            yield from _keys(value, f"{prefix}{key.name}.")
-        elif prefix or key.name not in (*PART_GROUPS, "given"):
-            choices = re.search(r"Annotated\[str, \((.*?)\)\]", str(key.type))
-            among = f" ({choices[1]})".replace("'", "`") if choices else ""
-            yield [f"`{prefix}{key.name}`", f"`{json.dumps(value)}`", comments[key.name] + among]
+def _key_rows(values: Any, keys: Iterable[str], prefix: str = "") -> Iterator[list[str]]:
+    meanings = field_meanings(type(values))
+    for key in keys:
+        if is_dataclass(value := getattr(values, key)):
+            yield from _key_rows(value, vars(value), f"{prefix}{key}.")
+        else:
+            yield [f"`{prefix}{key}`", _as_typed(value), meanings[key]]
 
 
-def _comments(kind: type) -> dict[str, str]:
-    """Each field's, from its line or the one above."""
-    lines = r"(?:^    # (.*)\n)?^    (\w+): .*?(?:  # (.*))?$"
-    found = re.findall(lines, inspect.getsource(kind), re.MULTILINE)
-    return {name: own or above[:1].lower() + above[1:] for above, name, own in found}
+def _as_typed(value: Any) -> str:
+    return f"`{value if value and isinstance(value, str) else json.dumps(value)}`"
 
 
-def python() -> Iterator[str]:
+def field_meanings(data_class: type) -> dict[str, str]:
+    """Return what the `Attributes` of a class's docstring and of its bases' say of each field."""
+    meanings: dict[str, str] = {}
+    for base in data_class.__mro__[:-1]:
+        for section in griffe.Docstring(base.__doc__ or "").parse("google", warnings=False):
+            if isinstance(section, griffe.DocstringSectionAttributes):
+                for attribute in section.value:
+                    meanings.setdefault(attribute.name, " ".join(attribute.description.split()))
+    return meanings
+
+
+def python_page() -> Iterator[str]:
+    """Yield the directives that mkdocstrings fills in from the docstrings, on the site."""
     yield "# Python names"
     yield (
-        "Import these from `persuasion`. They keep working in later releases, and any other name "
-        "may change. `Model` is what `load` returns. [The guide](../guides/python.md) has examples."
+        "Import these from `persuasion`. They and the members shown here keep working in later "
+        "releases, and any other name may change. [The guide](../guides/python.md) is a tour, and "
+        "`help(persuasion.load)` gives a name's entry in Python."
     )
-    named = {name: getattr(persuasion, name) for name in persuasion.__all__} | {"Model": Model}
-    for name, one in named.items():
-        call = f"`{name}{_signature(one)}`\n\n" if inspect.isroutine(inspect.unwrap(one)) else ""
-        yield f"## {name}\n\n{call}{inspect.getdoc(one)}"
-        if name in ("Prediction", "Example", "Output", "WordScores"):
-            yield table(["field", "meaning"], ([f"`{k}`", v] for k, v in _comments(one).items()))
-        if members := MEMBERS.get(name, "").split():
-            yield table(["member", "meaning"], (_member(one, member) for member in members))
-
-
-def _member(kind: type, name: str) -> list[str]:
-    found = getattr(kind, name)
-    call = _signature(found) if callable(found) else ""
-    return [f"`{name}{call}`", " ".join((inspect.getdoc(found) or "").split())]
-
-
-def _signature(function: Any) -> str:
-    given = inspect.signature(function).parameters.values()
-    plain = (one.replace(annotation=one.empty) for one in given if one.name != "self")
-    return f"({', '.join(map(str, plain))})"
+    for title, names in SECTIONS.items():
+        yield f"## {title}"
+        for name in names.split():
+            members = ", ".join(MEMBERS.get(name, "").split())
+            yield f"::: persuasion.{name}\n    options:\n      members: [{members}]"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Without its empty columns."""
-    columns = [one for one in zip(header, *rows, strict=True) if any(one[1:])]
-    lines = [[cell.replace("|", "/") for cell in row] for row in zip(*columns, strict=True)]
+    """Return a Markdown table, without its empty columns."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    lines = [list(map(_escaped, row)) for row in zip(*columns, strict=True)]
     lines.insert(1, ["---"] * len(columns))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _escaped(text: str) -> str:
+    """Keep Markdown from taking `<name>` for a tag, `*` for emphasis or `|` for a cell's end."""
+
+    def escape(match: re.Match[str]) -> str:
+        if not (code := match[1]):
+            return {"<": "&lt;", "*": r"\*", "|": "&#124;"}[match[0]]
+        # No escape within backticks reads alike on GitHub and on the site.
+        return f"<code>{_escaped(code)}</code>" if "|" in code else match[0]
+
+    return re.sub(r"`([^`]+)`|[<*|]", escape, text)
+
+
 def pages() -> dict[Path, str]:
-    makers = (commands, settings, python)
+    blocks = {"commands": commands_page(), "settings": settings_page(), "python": python_page()}
     return {
-        REFERENCE / f"{one.__name__}.md": "\n\n".join([NOTICE, *one()]) + "\n" for one in makers
+        REFERENCE / f"{name}.md": "\n\n".join([NOTICE, *page]) + "\n"
+        for name, page in blocks.items()
     }
 
 

@@ -92,3 +92,10 @@ def test_make_model_exports_only_what_it_trained_and_deletes_nothing(program):
     assert "export" not in made("-n", "model", "ARGS=dry_run=true").stdout
     lines = made("-n", "model", "ARGS=output_dir=elsewhere").stdout
     assert "export general --runs elsewhere" in lines and "rm -" not in lines
+
+
+def test_the_public_names_are_listed_before_any_has_loaded():
+    script = """import sys, persuasion
+assert "Model" in dir(persuasion) and not {"numpy", "yaml"} & set(sys.modules)
+from persuasion import Model"""
+    subprocess.run([sys.executable, "-c", script], check=True)
