@@ -1,1 +1,1 @@
-"""Settings, and the swappable parts that they name."""
+"""A run's settings are declared here, and the swappable parts that they name are built."""

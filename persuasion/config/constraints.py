@@ -1,4 +1,4 @@
-"""The kinds of value that settings take, and the message for a value that is not of its kind."""
+"""Settings take the kinds of value that are declared here, and any other gets a short message."""
 
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class OneOf(tuple[str, ...]):
-    """`Literal`, which Hydra does not take."""
+    """A string must be one of these. It stands in for `Literal`, which Hydra does not take."""
 
     def __get_pydantic_core_schema__(self, _: type, handler: Any) -> Any:
         return handler.generate_schema(Literal[tuple(self)])
@@ -24,6 +24,7 @@ Share = Annotated[float, Interval(ge=0, le=1)]
 
 
 def validated(kind: type[T], values: dict[str, Any]) -> T:
+    """Return the values as a data class of that kind, or raise for the first that is wrong."""
     from pydantic import ValidationError
 
     try:
@@ -36,8 +37,10 @@ def validated(kind: type[T], values: dict[str, Any]) -> T:
         "less_than_equal": "use a number from 0 to {le}",
         "literal_error": "use one of {expected}",
     }.get(fault["type"], "{msg}")
-    said = advice.format(**fault, **fault.get("ctx", {})).replace("' or '", ", ").replace("'", "")
-    raise UserError(f"{'.'.join(map(str, fault['loc'][1:]))}={fault['input']}: {said}.")
+    message = (
+        advice.format(**fault, **fault.get("ctx", {})).replace("' or '", ", ").replace("'", "")
+    )
+    raise UserError(f"{'.'.join(map(str, fault['loc'][1:]))}={fault['input']}: {message}.")
 
 
 @cache

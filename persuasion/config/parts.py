@@ -1,4 +1,4 @@
-"""Building a swappable piece (a system, head, loss, style, threshold rule or translator)."""
+"""A part, such as a system, head, loss or style, is read from its YAML, checked and built here."""
 
 import copy
 import inspect
@@ -20,7 +20,7 @@ from persuasion.config.settings import CODE, EXTENDS, NOT_OPTIONS, Part, Setting
 
 
 def shipped(group: str, name: str) -> Part:
-    """One of our own config files, for code that runs without Hydra."""
+    """Return one of our own config files as a part, for code that runs without Hydra."""
     return copy.deepcopy(_read_shipped(group, name))
 
 
@@ -30,7 +30,7 @@ def _read_shipped(group: str, name: str) -> Part:
 
 
 def configured(group: str, name: str, config_dir: Path | None) -> Part:
-    """A choice from the user's folder of configs or from ours, checked. It needs no Hydra."""
+    """Return a checked choice from the user's folder of configs or from ours, without Hydra."""
     folders = [folder / group for folder in (CONF, config_dir) if folder]
     files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
     if name not in files:
@@ -47,16 +47,18 @@ def configured(group: str, name: str, config_dir: Path | None) -> Part:
 
 @cache
 def shipped_targets(group: str) -> set[str]:
+    """Return the `_target_` of each of our own choices in a group."""
     configs = (shipped(group, path.stem) for path in (CONF / group).glob("*.yaml"))
     return {config.get(group, config).get("_target_") for config in configs} - {None}
 
 
 def options(part: Part) -> dict[str, Any]:
+    """Return the keys of a part that go to its target as keywords."""
     return {key: value for key, value in part.items() if key not in NOT_OPTIONS}
 
 
 def resolve(part: Part) -> Callable[..., Any]:
-    """The class or function that the part names."""
+    """Import and return the class or function that the part names."""
     try:
         return pkgutil.resolve_name(part["_target_"])
     except SyntaxError as error:
@@ -69,14 +71,17 @@ def resolve(part: Part) -> Callable[..., Any]:
 
 
 def bound(part: Part) -> Callable[..., Any]:
-    """The part's target, with its options set."""
+    """Return the part's target, with its options set."""
     return partial(resolve(part), **options(part))
 
 
 def offered(function: Callable[..., Any], **keywords: Any) -> Callable[..., Any]:
-    """The function, with those of the keywords that it takes. A user's need not know them."""
-    known = inspect.signature(function).parameters
-    return partial(function, **{key: value for key, value in keywords.items() if key in known})
+    """Return the function with those of the keywords set that it takes.
+
+    A user's function need not know them.
+    """
+    accepted = inspect.signature(function).parameters
+    return partial(function, **{key: value for key, value in keywords.items() if key in accepted})
 
 
 def build(part: Part, *arguments: Any) -> Any:
@@ -85,13 +90,16 @@ def build(part: Part, *arguments: Any) -> Any:
 
 
 def typed(group: str, part: Part) -> Part:
-    """The part, stamped, with its options held against the target's signature and typed."""
+    """Return the part, stamped, with its options converted to the types that its target takes.
+
+    It raises for an option that the target does not take, and for a value of the wrong type.
+    """
     if not options(part) and part.get("_target_") in shipped_targets(group):
         return part  # there is nothing to check, and a head would import torch for any system
     import pydantic
 
-    accepted, found = parameters(resolve(part)), dict(stamped(part))
-    takes_any = any(one.kind is one.VAR_KEYWORD for one in accepted.values())
+    accepted, checked_part = parameters(resolve(part)), dict(stamped(part))
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
     for key, value in options(part).items():
         if key not in accepted:
             if takes_any and not hasattr(resolve(part), "more_options"):
@@ -99,43 +107,50 @@ def typed(group: str, part: Part) -> Part:
             hint = did_you_mean(key, options(part).keys() - {key})
             raise UserError(f"{group}={part['name']} has no option {key!r}.{hint}")
         try:
-            found[key] = pydantic.TypeAdapter(accepted[key].annotation).validate_python(value)
+            checked_part[key] = pydantic.TypeAdapter(accepted[key].annotation).validate_python(
+                value
+            )
         except pydantic.ValidationError as error:
             raise UserError(f"{group}.{key}={value}: {error.errors()[0]['msg']}.") from None
-    return found
+    return checked_part
 
 
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """With their types resolved."""
+    """Return the parameters of a class or function, with their annotations resolved."""
     function = target.__init__ if inspect.isclass(target) else target
-    own = inspect.signature(target).parameters.items()
-    found = {name: one.replace(annotation=_type_of(one, function)) for name, one in own}
-    more = getattr(target, "more_options", None)  # a dataclass that takes its **keywords
-    return found | (parameters(more) if more else {})
+    declared = inspect.signature(target).parameters.items()
+    resolved = {
+        name: parameter.replace(annotation=_type_of(parameter, function))
+        for name, parameter in declared
+    }
+    more_options = getattr(target, "more_options", None)  # a dataclass that takes its **keywords
+    return resolved | (parameters(more_options) if more_options else {})
 
 
 def _type_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
-    """A type that was imported only for checkers is taken as any."""
+    """Return a parameter's type, or `Any` if that was imported only for type checkers."""
     if parameter.annotation is parameter.empty:
         return Any
-    alone = SimpleNamespace(__annotations__={"it": parameter.annotation})
-    names = getattr(inspect.unwrap(function), "__globals__", {})
+    holder = SimpleNamespace(__annotations__={"value": parameter.annotation})
+    namespace = getattr(inspect.unwrap(function), "__globals__", {})
     try:
-        return typing.get_type_hints(alone, names, include_extras=True)["it"]
+        return typing.get_type_hints(holder, namespace, include_extras=True)["value"]
     except NameError:
         return Any
 
 
 def is_ours(part: Part) -> bool:
+    """Return whether the part runs only this package's code."""
     return str(part.get("_target_", "persuasion.")).startswith("persuasion.")
 
 
 def code(part: Part) -> Code:
+    """Return the hash and the source files of a user's own part."""
     return code_of(part["_target_"], resolve(part))
 
 
 def stamped(part: Part) -> Part:
-    """Return the part with what its name does not say of a user's code, as that is now."""
+    """Return a user's part with the hash of its present code, and the system that it extends."""
     if is_ours(part):
         return part
     bases = (f"{base.__module__}.{base.__name__}" for base in getattr(resolve(part), "__mro__", ()))
@@ -148,6 +163,7 @@ def unstamped(part: Part) -> Part:
 
 
 def with_stamps(settings: Settings) -> Settings:
+    """Return the settings with each of the user's own parts stamped."""
     stamps: dict[str, Any] = {group: stamped(part) for group, part in settings.parts.items()}
     return replace(settings, **stamps)
 
@@ -158,7 +174,7 @@ def require_same_code(part: Part, since: str, fix: str) -> None:
         raise UserError(f"The code of {part['_target_']} has changed since {since}. {fix}")
 
 
-def require_as_sent(chosen: Iterable[Part]) -> None:
+def require_as_sent(own_parts: Iterable[Part]) -> None:
     """Raise if a job would run other code than the command that sent it had."""
-    for part in chosen:
+    for part in own_parts:
         require_same_code(part, "the command began", "Repeat it, so that all its runs are alike.")

@@ -192,16 +192,16 @@ class MixedCorpus(FileLayout):
     @staticmethod
     def of(values: dict[str, Any], number: int) -> "MixedCorpus":
         """Return the checked entry. `number` is its place in the list, for messages."""
-        where = f"data.train, entry {number}"
+        place = f"data.train, entry {number}"
         options = [option.name for option in fields(MixedCorpus)]
         for key in values.keys() - options:
-            raise UserError(f"{where} has no option {key!r}.{did_you_mean(str(key), options)}")
+            raise UserError(f"{place} has no option {key!r}.{did_you_mean(str(key), options)}")
         if not values.get("path"):
-            raise UserError(f"{where} needs a `path`: a file, or the name of a built-in corpus.")
+            raise UserError(f"{place} needs a `path`: a file, or the name of a built-in corpus.")
         try:
             return validated(MixedCorpus, values)
         except UserError as error:
-            raise UserError(f"{where}: {error}") from None
+            raise UserError(f"{place}: {error}") from None
 
 
 @dataclass

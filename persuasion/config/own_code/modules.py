@@ -1,4 +1,4 @@
-"""Where a module's source lies, and whether it is the user's own. Nothing is imported."""
+"""A module's source is located here, and told from a library's, without importing it."""
 
 import site
 import sys
@@ -37,7 +37,7 @@ def is_own(module: str) -> bool:
 
 
 def _is_standard(package: str) -> bool:
-    """A user's module may have the name of one of the standard library, such as `code`."""
+    """Return whether it is the standard library's, and no user's module of the same name."""
     if package not in sys.stdlib_module_names:
         return False
     origin = Path(_origin(package) or "")

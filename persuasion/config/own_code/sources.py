@@ -1,4 +1,4 @@
-"""A module's text as Python imported it, with its statements by the names that they bind."""
+"""A user's module is read here as Python imported it, to find what each of its names uses."""
 
 import ast
 import inspect
@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import resolve_name
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -29,6 +29,8 @@ ANY_SUBCLASS: Name = ("", EVERY_NAME)  # a class that registers its subclasses m
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A source file holds a module's text, and its statements by the names that they bind."""
+
     module: str
     path: Path
     content: bytes
@@ -40,8 +42,8 @@ class SourceFile:
 
     def statements_for(self, name: str) -> dict[str, list[ast.stmt]]:
         """Return the statements on which that name's value can depend directly."""
-        wanted = self._by_name if name == EVERY_NAME else (name.removeprefix(IN_PART), ON_IMPORT)
-        return {key: self._by_name[key] for key in wanted if key in self._by_name}
+        names = self._by_name if name == EVERY_NAME else (name.removeprefix(IN_PART), ON_IMPORT)
+        return {key: self._by_name[key] for key in names if key in self._by_name}
 
     def modules_behind(self, name: str) -> set[Name]:
         """Return the modules that this name stands for, of which anything may then be used."""
@@ -51,7 +53,7 @@ class SourceFile:
 
     def names_in(self, node: ast.AST) -> Iterator[Name]:
         """Yield what a statement uses of this module and of others."""
-        root, *attributes = _dotted(node) or [""]
+        root, *attributes = _dotted_name(node) or [""]
         if ".".join([root, *attributes[:1]]) in BY_TEXT:
             yield self.module, EVERY_NAME
         if _finds_subclasses(node):
@@ -66,8 +68,8 @@ class SourceFile:
         elif root in self._by_name and root:
             yield self.module, root
         yield from self._imports(node)
-        if isinstance(node, ast.Call) and (_dotted(node.func) or [""])[-1] in IMPORTERS:
-            yield from ((module, EVERY_NAME) for module in self._named_by(node))
+        if isinstance(node, ast.Call) and (_dotted_name(node.func) or [""])[-1] in IMPORTERS:
+            yield from ((module, EVERY_NAME) for module in self._modules_named_by(node))
         if isinstance(node, ast.FunctionDef) and "sys.path." in ast.unparse(node):
             raise UserError(
                 f"{self.path}, line {node.lineno}: a function changes sys.path, so the code that "
@@ -78,14 +80,15 @@ class SourceFile:
 
     @cached_property
     def imported_for_effect(self) -> set[Name]:
-        """Any module that this one imports or lies in may register something, or patch it."""
+        """Each module that this one imports or lies in counts, as it may register or patch code."""
         imports = (name for statement in self._tree.body for name in self._imports(statement))
         modules = {self.module, *(module for module, _ in imports)}
         return {(package, ON_IMPORT) for module in modules for package in _with_parents(module)}
 
     def describes(self, loaded: ModuleType) -> bool:
         """Return whether the module's functions and constants are those of this text."""
-        written = set(_nested(compile(self._tree, self.path, "exec", dont_inherit=True)))
+        compiled = compile(self._tree, self.path, "exec", dont_inherit=True)
+        code_in_file = set(_with_nested_code(compiled))
         running = (code for code in _functions_in(loaded) if code.co_filename == loaded.__file__)
         declarations = (node for node in ast.walk(self._tree) if isinstance(node, ast.Global))
         variables = {ON_IMPORT, *(name for node in declarations for name in node.names)}
@@ -95,7 +98,7 @@ class SourceFile:
             if isinstance(first, ast.Assign) and isinstance(first.value, ast.Constant)
             if not later and name not in variables
         }
-        return written.issuperset(running) and constants.items() <= vars(loaded).items()
+        return code_in_file.issuperset(running) and constants.items() <= vars(loaded).items()
 
     @property
     def _is_package(self) -> bool:
@@ -111,13 +114,14 @@ class SourceFile:
     @cached_property
     def _by_name(self) -> dict[str, list[ast.stmt]]:
         by_name: dict[str, list[ast.stmt]] = {}
-        for statement in (piece for whole in self._tree.body for piece in _pieces(whole)):
-            names = _bound_by(statement)
+        for statement in chain.from_iterable(map(_split_statement, self._tree.body)):
+            names = _names_bound_by(statement)
             calls = getattr(statement, "decorator_list", None)
             if calls is None:
                 calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
             # A function of the user's own may fill a registry, and `*=` may change an alias.
-            does_more = any(self._is_own(by_name.get(_root(call), [])) for call in calls)
+            callees = (by_name.get(_root_name(call), []) for call in calls)
+            does_more = any(map(self._binds_own_code, callees))
             does_more |= isinstance(statement, ast.AugAssign)
             for name in [*names, ON_IMPORT] if does_more or not names else names:
                 by_name.setdefault(name, []).append(statement)
@@ -125,21 +129,20 @@ class SourceFile:
 
     @cached_property
     def _aliases(self) -> dict[str, set[str]]:
-        """For each name that an import binds anywhere in the file, the modules that it may be."""
-        found: dict[str, set[str]] = {}
+        """Each name that an import binds, anywhere in the file, maps to the modules it may be."""
+        aliases: dict[str, set[str]] = {}
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Import):
                 for alias in node.names:
-                    modules = [alias.name] if alias.asname else _with_parents(alias.name)
-                    found.setdefault(alias.asname or modules[0], set()).add(modules[0])
+                    module = alias.name if alias.asname else alias.name.partition(".")[0]
+                    aliases.setdefault(alias.asname or module, set()).add(module)
             elif isinstance(node, ast.ImportFrom) and (origin := self._origin(node)):
                 for alias in node.names:
-                    found.setdefault(alias.asname or alias.name, set()).add(
-                        f"{origin}.{alias.name}"
-                    )
-        return found
+                    module = f"{origin}.{alias.name}"
+                    aliases.setdefault(alias.asname or alias.name, set()).add(module)
+        return aliases
 
-    def _is_own(self, binding: list[ast.stmt]) -> bool:
+    def _binds_own_code(self, binding: list[ast.stmt]) -> bool:
         origins = [module for statement in binding for module, _ in self._imports(statement)]
         return any(map(is_own, origins)) if origins else bool(binding)
 
@@ -155,14 +158,14 @@ class SourceFile:
             return resolve_name("." * node.level + (node.module or ""), self._package)
         return None
 
-    def _named_by(self, call: ast.Call) -> list[str]:
+    def _modules_named_by(self, call: ast.Call) -> list[str]:
         """Return the modules that `import_module` may get: all near ones, unless it is plain."""
         name = getattr(call.args[0], "value", None) if call.args else None
         if isinstance(name, str) and not name.startswith("."):
             return [name]
-        near = self.path.parent.glob("**/*.py" if self._package else "*.py")
-        inner = (path.relative_to(self.path.parent).with_suffix("").parts for path in near)
-        return [".".join(filter(None, [self._package, *parts])) for parts in inner]
+        nearby_files = self.path.parent.glob("**/*.py" if self._package else "*.py")
+        stems = (path.relative_to(self.path.parent).with_suffix("") for path in nearby_files)
+        return [".".join(filter(None, [self._package, *stem.parts])) for stem in stems]
 
     @property
     def _package(self) -> str:
@@ -178,9 +181,9 @@ def source_of(module: str) -> SourceFile | None:
     It is read once, so an edit changes no hash in a command that runs the earlier code.
     """
     loaded = sys.modules.get(module)
-    spec, known = getattr(loaded, "__spec__", None), _sources.get(module)
-    if known and (known.spec is spec or known.spec is None):
-        return known
+    spec, cached = getattr(loaded, "__spec__", None), _sources.get(module)
+    if cached and (cached.spec is spec or cached.spec is None):
+        return cached
     if not (path := file_of(module)):
         return None
     source = SourceFile(module, path, path.read_bytes(), spec)
@@ -203,7 +206,7 @@ def is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _pieces(statement: ast.stmt) -> list[ast.stmt]:
+def _split_statement(statement: ast.stmt) -> list[ast.stmt]:
     """Return each imported name as a statement of its own, and nothing of a script's part."""
     if isinstance(statement, ast.Import):
         return [ast.Import([alias]) for alias in statement.names]
@@ -211,11 +214,11 @@ def _pieces(statement: ast.stmt) -> list[ast.stmt]:
         module, level = statement.module, statement.level
         return [ast.ImportFrom(module, [alias], level) for alias in statement.names]
     if isinstance(statement, ast.If) and "__name__ ==" in ast.unparse(statement.test):
-        return [piece for otherwise in statement.orelse for piece in _pieces(otherwise)]
+        return [piece for otherwise in statement.orelse for piece in _split_statement(otherwise)]
     return [] if is_docstring(statement) else [statement]
 
 
-def _bound_by(node: ast.AST) -> list[str]:
+def _names_bound_by(node: ast.AST) -> list[str]:
     """Return the names that a statement binds, if that is all that it does."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return [node.name]
@@ -230,9 +233,9 @@ def _bound_by(node: ast.AST) -> list[str]:
     return list(names) if all(isinstance(leaf, ast.Name) for leaf in leaves) else []
 
 
-def _dotted(node: ast.AST) -> list[str] | None:
+def _dotted_name(node: ast.AST) -> list[str] | None:
     """Return the words of an expression such as `a.b.c`."""
-    if isinstance(node, ast.Attribute) and (start := _dotted(node.value)):
+    if isinstance(node, ast.Attribute) and (start := _dotted_name(node.value)):
         return [*start, node.attr]
     return [node.id] if isinstance(node, ast.Name) else None
 
@@ -248,18 +251,18 @@ def _finds_subclasses(node: ast.AST) -> bool:
     return name in ("__init_subclass__", "__subclasses__")
 
 
-def _root(node: ast.AST) -> str:
+def _root_name(node: ast.AST) -> str:
     """Return `a` for an expression such as `a.b(c).d`."""
     while inner := getattr(node, "func", None) or getattr(node, "value", None):
         node = inner
     return getattr(node, "id", "?")
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def _with_nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from _with_nested_code(constant)
 
 
 def _functions_in(module: ModuleType) -> Iterator[CodeType]:
