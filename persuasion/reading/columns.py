@@ -10,7 +10,7 @@ from typing import Any
 from persuasion.base.errors import did_you_mean, some
 from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.reading.data_file import BadCell, Broken
+from persuasion.reading.data_file import BadCell, ErrorCell
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.labels.numbers import UNSCORED, amount
 from persuasion.reading.names import USUAL, chosen_columns, fold, shown_columns
@@ -52,9 +52,9 @@ class Columns:
 
 def cell_at(record: Record, name: str) -> Any:
     value = record[name] if name in record else _nested(record, name.split("."))
-    if isinstance(value, Broken):
+    if isinstance(value, ErrorCell):
         raise BadCell(
-            f"{name!r} holds {value!r}, an error or a formula with no value. Type the value."
+            f"{name!r} holds {value.text!r}, an error or a formula with no value. Type the value."
         )
     return value
 

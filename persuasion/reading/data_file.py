@@ -1,4 +1,4 @@
-"""A file as its reader sees it: unpacked, as text, and with places in it for messages."""
+"""This module opens a user's file: unpacked, as text, and with places in it for messages."""
 
 import codecs
 import gzip
@@ -16,7 +16,6 @@ from typing import Any, NamedTuple, TextIO
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.base.files import private_folder
-from persuasion.reading import code_pages
 
 GZIP = b"\x1f\x8b"
 BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
@@ -39,6 +38,9 @@ UNREADABLE = {
 LINE = re.compile(rb"[^\n]{0,2000}[\0-\x7f]|[^\n]+")  # a long one in pieces of whole characters
 SURROGATE_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 ENCODING_SAMPLE_BYTES = 100_000
+LEAST_CONFIDENCE = 0.25  # chardet's, below which it is often wrong
+# Windows' code pages read these almost alike, and are far more common.
+RARE_ENCODINGS = ("iso8859-1", "iso8859-9", "iso8859-15", "mac-cyrillic")
 CHUNK = 1 << 16
 HALF_AN_EMOJI = "persuasion.half_an_emoji"  # an error handler for decoding
 
@@ -53,19 +55,15 @@ DOCUMENT_BYTES = 200_000_000  # also unpacked
 DOCUMENT_MARKS = 1_000_000  # its tags, lines or signs of Markdown, which each take memory
 PAGE_LETTERS = 100_000
 # A file may unpack to so many times its size, and always to so many bytes
-UNPACKED_FACTOR, GZIP_BYTES, XLSX_BYTES, PACKED_DOCUMENT_BYTES = (
-    100,
-    200_000_000,
-    20_000_000,
-    2_000_000,
-)
+UNPACKED_FACTOR = 100
+GZIP_BYTES, XLSX_BYTES, PACKED_DOCUMENT_BYTES = 200_000_000, 20_000_000, 2_000_000
 SMALL_FILE_BYTES = 5_000_000  # a taxonomy, a label map or a names file
 TAXONOMY_LABELS = 10_000
 TAXONOMY_LINKS = 100_000
 
 
 def _replace_half_an_emoji(error: Any) -> tuple[str, int]:
-    """Tools that count in UTF-16 cut texts inside an emoji. Any other fault stays one."""
+    """Replace half an emoji, which tools that count in UTF-16 leave. Any other fault stays one."""
     return "\ufffd", codecs.lookup_error("surrogatepass")(error)[1]
 
 
@@ -73,56 +71,35 @@ codecs.register_error(HALF_AN_EMOJI, _replace_half_an_emoji)
 
 
 class Row(NamedTuple):
+    """A row has the cells that stand at one place of a file."""
+
     place: object  # prints as "line 7", or the like
     cells: Any  # a dict for a record, a list for a row of a grid
 
 
-class Broken(str):
-    """A spreadsheet cell with no value: an error, or a formula that was never computed."""
+@dataclass(slots=True)
+class TypedCell:
+    """A number, a date or a flag has a text to be read, and a value to be written out again."""
 
-
-class Typed(str):
-    """A number, a date or a flag, as the text that is read and as the value that is written out."""
-
+    text: str
     value: Any
 
-    @classmethod
-    def of(cls, text: str, value: Any) -> "Typed":
-        (found := cls(text)).value = value
-        return found
+    def __str__(self) -> str:
+        return self.text
 
 
-class Evened(str):
-    """A cell whose line breaks were made \\n. Offsets may count in what it was."""
-
-    written: str
-
-
-class Tokenised(str):
-    """A text that came with a list of tokens. Offsets may count those."""
-
-    bounds: list[tuple[int, int]]
-
-    @classmethod
-    def of(cls, text: str, bounds: list[tuple[int, int]]) -> "Tokenised":
-        (found := cls(text)).bounds = bounds
-        return found
-
-
-def evened(cell: str) -> str:
-    if "\r" not in cell:
-        return cell
-    found = Evened(re.sub(r"\r\n?", "\n", cell))
-    found.written = cell
-    return found
+class ErrorCell(TypedCell):
+    """This spreadsheet cell holds an error, or a formula that was never computed."""
 
 
 class BadCell(Exception):
-    """What is wrong with a value. The reader adds the file and the place."""
+    """Something is wrong with a value. The reader adds the file and the place."""
 
 
 @dataclass
 class DataFile:
+    """A data file gives its text, names itself in errors, and collects what is found in it."""
+
     path: Path
     chosen_encoding: str | None = None
     shown_as: str | None = None
@@ -130,8 +107,11 @@ class DataFile:
     notes: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)  # as they are recognised, from the outside in
     of_images: bool = False  # it is one, or a folder
-    keeps_types: bool = False  # JSON and Excel give `Typed` cells
-    gaps: dict[object, int] = field(default_factory=dict)  # the empty rows before a row's place
+    keeps_types: bool = False  # JSON and Excel give a `TypedCell` for what is no text
+    # By a row's place: the empty rows before it, its cells with CRLF, and its tokens' bounds
+    gaps: dict[object, int] = field(default_factory=dict)
+    uneven_cells: dict[object, dict[str, str]] = field(default_factory=dict)
+    token_bounds: dict[object, list[tuple[int, int]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.path.is_dir() and not self.of_images:
@@ -150,6 +130,22 @@ class DataFile:
 
     def error(self, problem: str, place: object = None) -> UserError:
         return UserError(f"{self}, {place}: {problem}" if place else f"{self}: {problem}")
+
+    @contextmanager
+    def blamed(self, place: object = None) -> Iterator[None]:
+        """Turn a `BadCell` into an error that names this file and the place."""
+        try:
+            yield
+        except BadCell as error:
+            raise self.error(str(error), place) from None
+
+    def evened(self, place: object, cell: str) -> str:
+        """Return the cell with LF for each line break, and remember how it was written."""
+        if "\r" not in cell:
+            return cell
+        even_cell = re.sub(r"\r\n?", "\n", cell)
+        self.uneven_cells.setdefault(place, {})[even_cell] = cell
+        return even_cell
 
     def note(self, remark: str) -> None:
         if remark not in self.notes:
@@ -211,45 +207,60 @@ class DataFile:
 
     @cached_property
     def encoding(self) -> str:
+        """It is the user's choice, unless a byte-order mark says otherwise, or else chardet's."""
         marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         if self.chosen_encoding and not self.first_bytes().startswith(marks):
             return self.chosen_encoding
-        if self.first_bytes().startswith(marks[1:]) and self.first_bytes()[2:4] != bytes(2):
-            return "utf-16"
-        sample = SURROGATE_IN_UTF8.sub(b"", self._telling_lines())
-        if not re.search(rb"\0.?\0|[\1-\6]", sample, re.DOTALL):  # a stray NUL makes no UTF-16
-            sample = sample.replace(b"\0", b"")
-        encoding = code_pages.detected(sample)
-        if sample.isascii() and not encoding.startswith("utf"):
+        if not (sample := self._non_ascii_lines()):
             return "utf-8"
-        if not encoding.startswith("utf"):
-            self._announce(encoding, sample)
+        import chardet
+
+        guesses = chardet.detect_all(
+            sample, ignore_threshold=True, compat_names=False, exclude_encodings=RARE_ENCODINGS
+        )
+        encoding = guesses[0]["encoding"] or "ascii"
+        if encoding.startswith(("ascii", "utf")):
+            return encoding.replace("ascii", "utf-8")
+        as_utf8 = sample.decode("utf-8", "replace")
+        if sum(not character.isascii() for character in as_utf8) >= 2 * as_utf8.count("\ufffd"):
+            raise self._not_valid("utf-8")  # as a code page, all its sound letters would be wrong
+
+        words = b" ".join(
+            [*dict.fromkeys(word for word in sample.split() if not word.isascii())][:5]
+        )
+
+        def reading(name: str) -> str:
+            return repr(words.decode(name, "replace")[:40])
+
+        if guesses[0]["confidence"] < LEAST_CONFIDENCE:
+            names: dict[str, str] = {}  # by their different readings
+            for name in ("cp1252", *(guess["encoding"] or encoding for guess in guesses)):
+                names.setdefault(reading(name), name)
+            choices = ", or ".join([f"{text} as {name}" for text, name in names.items()][:4])
+            raise self.error(
+                f"it is not UTF-8, and could read {choices}. Set `encoding` to the right one, or "
+                "save the file as UTF-8."
+            )
+        self.note(
+            f"not UTF-8, so it reads {reading(encoding)} as {encoding}. If that is wrong, set "
+            "`encoding`."
+        )
         return encoding
 
-    def _telling_lines(self) -> bytes:
-        """Those that are not plain ASCII. Among many others, the detector would overlook them."""
+    def _non_ascii_lines(self) -> bytes:
+        """Return a sample for chardet, which would overlook these lines among many others."""
 
-        def telling(data: bytes) -> bool:
+        def is_telling(data: bytes) -> bool:
             return not data.isascii() or b"\0" in data
 
         sample = b""
         with self.path.open("rb") as stream:
             while len(sample) < ENCODING_SAMPLE_BYTES and (chunk := stream.read(CHUNK)):
-                if telling(chunk := chunk + stream.readline(CHUNK)):
-                    sample += b"".join(line for line in LINE.findall(chunk) if telling(line))
-        return sample
-
-    def _announce(self, code_page: str, sample: bytes) -> None:
-        as_utf8 = sample.decode("utf-8", "replace")
-        if sum(not character.isascii() for character in as_utf8) >= 2 * as_utf8.count("\ufffd"):
-            raise self._not_valid("utf-8")  # as a code page, all its sound letters would be wrong
-        own, *rivals = code_pages.readings(sample, code_page)
-        if rivals:
-            raise self.error(
-                f"it is not UTF-8, and could read {', or '.join([own, *rivals])}. Set `encoding` "
-                "to the right one, or save the file as UTF-8."
-            )
-        self.note(f"not UTF-8, so it reads {own}. If that is wrong, set `encoding`.")
+                if is_telling(chunk := chunk + stream.readline(CHUNK)):
+                    sample += b"".join(filter(is_telling, LINE.findall(chunk)))
+        if not re.search(rb"\0.?\0|[\1-\6]", sample, re.DOTALL):  # a stray NUL makes no UTF-16
+            sample = sample.replace(b"\0", b"")
+        return SURROGATE_IN_UTF8.sub(b"", sample)
 
     def _not_valid(self, encoding: str) -> UserError:
         with (

@@ -1,5 +1,6 @@
 """A gold file and prediction files, matched by id."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from persuasion.data.examples import Example, Split
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.data.text_keys import text_key
 from persuasion.data.unjudged import named_labels, only_judged
-from persuasion.reading import Reading
+from persuasion.reading.file_reader import Reading
 from persuasion.reading.labels.naming import Inferred
 from persuasion.reading.taxonomies import taxonomy_for
 
@@ -39,48 +40,41 @@ def read_matched(
 
     With `partial`, the gold file may have labels for only some of the ids.
     """
-    given = taxonomy_choice
-    if not isinstance(given, Taxonomy):
-        given = taxonomy_for(given, layout.path_separator)
-    inferred, needs_text = Inferred(), any(map(callable, predictions))
-    first = Reading(gold_file, given or inferred, layout, needs_text, need_labels=True)
-    first.as_sheet = None if partial else False
-    files = {
-        one: _of_predictions(one, given or inferred) for one in predictions if isinstance(one, str)
-    }
-    for reading in (readings := [first, *files.values()]):
-        reading.as_written = True  # offsets count a CR in a cell, as they do in JSON
-    splits = [Split.of((gold := _by_id(first)).values())]
-    for one in predictions:
-        splits.append(
-            _like(gold, first, files[one], partial) if isinstance(one, str) else one(splits[0])
-        )
+    taxonomy = taxonomy_choice
+    if not isinstance(taxonomy, Taxonomy):
+        taxonomy = taxonomy_for(taxonomy, layout.path_separator)
+    inferred = Inferred()
+    # As written, since offsets count a CR in a cell as they do in JSON.
+    read = functools.partial(
+        Reading, taxonomy=taxonomy or inferred, need_labels=True, as_written=True
+    )
+    need_text, as_sheet = any(map(callable, predictions)), None if partial else False
+    gold_reading = read(gold_file, layout=layout, need_text=need_text, as_sheet=as_sheet)
+    gold = _by_id(gold_reading)
+    readings, splits = [gold_reading], [Split.of(gold.values())]
+    for prediction in predictions:
+        if isinstance(prediction, str):
+            readings.append(read(prediction, need_text=False, of_predictions=True))
+            splits.append(_in_gold_order(gold, gold_reading, readings[-1], partial))
+        else:
+            splits.append(prediction(splits[0]))
     used = set().union(*map(named_labels, splits))
     # A column of zeros names a label too.
-    flags = (
-        reader.cells.naming(flag)
-        for one in readings
-        if (reader := one.reader)
-        for flag in reader.flags
-    )
-    taxonomy = given or inferred.taxonomy(used.union(*flags), gold_file)
+    readers = filter(None, (reading.reader for reading in readings))
+    flags = (reader.cells.naming(flag) for reader in readers for flag in reader.flags)
+    taxonomy = taxonomy or inferred.taxonomy(used.union(*flags), gold_file)
     # Image techniques that no file uses must not dilute the macro average of the 20.
     if taxonomy_choice is None and used <= set(semeval().labels):
         taxonomy = semeval()
-    if layout.group_column and not first.groups:
-        raise first.source.error(f"no column {layout.group_column!r}. Check --group-column.")
-    by_id = {name: group for (name, _), group in first.groups.items()}
-    groups = [by_id[one.id] for one in gold.values()] if first.groups else []
+    if layout.group_column and not gold_reading.groups:
+        raise gold_reading.source.error(f"no column {layout.group_column!r}. Check --group-column.")
+    group_by_id = {row_id: group for (row_id, _), group in gold_reading.groups.items()}
+    groups = [group_by_id[row_id] for row_id in gold] if group_by_id else []
     fault = next(filter(None, (reading.span_fault for reading in readings)), None)
     return Matched(taxonomy, only_judged(splits[0], taxonomy, gold_file), splits[1:], groups, fault)
 
 
-def _of_predictions(file: str, taxonomy: Taxonomy | Inferred) -> Reading:
-    (reading := Reading(file, taxonomy, need_text=False, need_labels=True)).of_predictions = True
-    return reading
-
-
-def _like(gold: ById, gold_reading: Reading, reading: Reading, partial: bool) -> Split:
+def _in_gold_order(gold: ById, gold_reading: Reading, reading: Reading, partial: bool) -> Split:
     # `predict` labels every row, also those that the gold file's reading left out or joined.
     spare, file = gold_reading.spare_ids, gold_reading.path
     try:

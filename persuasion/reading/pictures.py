@@ -47,19 +47,15 @@ class Pictures:
     def __init__(
         self, table: Path, column: str, layout: FileLayout, has_ids: bool, skips_bad: bool
     ) -> None:
-        self.column, self.when, self.has_ids, self.skips_bad = (
-            column,
-            layout.ocr,
-            has_ids,
-            skips_bad,
-        )
+        self.column, self.when = column, layout.ocr
+        self.has_ids, self.skips_bad = has_ids, skips_bad
         self.find, self.ocr = ImageFinder(table, layout.image_folder), Ocr(layout.ocr_script)
-        self.found: dict[tuple[str, str], Picture] = {}  # by id and text
+        self.by_example: dict[tuple[str, str], Picture] = {}  # by id and text
         self.wordless: list[str] = []
         self.misread: set[str] = set()
         self.bar = progress("reading images", None, "image")
 
-    def __call__(self, record: Record, entry: Entry) -> Entry:
+    def with_words(self, record: Record, entry: Entry) -> Entry:
         """The row, with the words in its picture if it has none."""
         name, text, votes = entry
         cell = cell_at(record, self.column) if self.column.partition(".")[0] in record else None
@@ -86,7 +82,7 @@ class Pictures:
             self.misread.update(self.ocr.lacks_letters_for(text))
         if not any(map(str.isalnum, text)):
             self.wordless.append(name)
-        if self.found.setdefault((name, text), picture) != picture:
+        if self.by_example.setdefault((name, text), picture) != picture:
             raise BadCell(f"the id {name!r} has two images. Give each its own.")
         return name, text, votes
 

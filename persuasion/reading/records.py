@@ -8,16 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Unread, well_formed
+from persuasion.data.examples import well_formed
 from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at
 from persuasion.reading.data_file import (
     HALF_AN_EMOJI,
     TEXT_CHARACTERS,
     BadCell,
-    Broken,
-    Evened,
-    Tokenised,
+    ErrorCell,
+    TypedCell,
 )
 from persuasion.reading.joining import Entry
 from persuasion.reading.judged import USUAL_NAME, JudgedReader
@@ -45,7 +44,7 @@ class RecordReader:
         self.keys: dict[str, None] = {}
         self.flags: list[str] = []  # a column for each label
         self.unfilled: list[str] = []  # and those that may yet turn out to be such
-        self.strings: Counter[str] | None = None  # the cells that were cut into inferred labels
+        self.label_strings: Counter[str] | None = None  # the cells, where labels are inferred
         self.is_yes_or_no = False  # then two rows cannot add to each other
         if naming is not None:
             self.cells = CellReader(naming, layout)
@@ -81,7 +80,8 @@ class RecordReader:
         wanted = repr(given) if given else role
         return f"no {wanted} column among {found}. Set `{role}_column`{more}."
 
-    def __call__(self, record: Record, number: int) -> Entry:
+    def entry(self, record: Record, number: int) -> Entry:
+        """Return the record's id, text and votes. Without an id, it gets the number."""
         columns = self.by_keys.get(tuple(record)) or self._columns_of(record)
         name = str(number) if columns.id is None else _string(record, columns.id).strip()
         if not name:
@@ -92,17 +92,9 @@ class RecordReader:
             votes = self._with_spans(votes, cell_at(record, self.spans))
         return name, text, votes
 
-    def group_of(self, record: Record) -> str:
-        there = self.group and self._has(record, [self.group])
-        return _string(record, self.group).strip() if self.group and there else ""
-
-    def translation_of(self, record: Record) -> str | None:
-        there = self.translation and self._has(record, [self.translation])
-        return (
-            _string(record, self.translation).strip() or None
-            if self.translation and there
-            else None
-        )
+    def text_in(self, record: Record, column: str) -> str:
+        """Return the text in a column that only some records need to have."""
+        return _string(record, column).strip() if self._has(record, [column]) else ""
 
     def left_out(self, record: Record) -> LeftOut | None:
         if self.flags and all(amount(record.get(key)) == UNSCORED for key in self.flags):
@@ -132,7 +124,7 @@ class RecordReader:
         if layout.label_column is None:
             finding.refuse_more_label_columns(sample, names[0])
         sample = [one for one in sample if not self.left_out(one) and self._has(one, names)]
-        sample = [one for one in sample if not any(isinstance(v, Broken) for v in one.values())]
+        sample = [one for one in sample if ErrorCell not in map(type, one.values())]
         cells = [cell_at(record, name) for record in sample for name in names]
         self.is_yes_or_no = (
             naming.indexed is None and set(map(str, cells)) == {"0", "1"} and len(names) == 1
@@ -150,8 +142,7 @@ class RecordReader:
             each = "the votes for one label" if self.cells.vectors else "one annotator's class"
             naming.note(f"each number in a list is read as {each}.")
         if naming.infers and not layout.label_separator:
-            self.strings = Counter()
-            self.cells.split.learn_from(Counter(filter(self.cells.is_cut, cells)))
+            self.label_strings = Counter()
 
     def _find_spans(self, sample: Sequence[Record]) -> str | None:
         """`spans` may as well hold names of people. It is taken if it has only the rows' labels."""
@@ -227,19 +218,17 @@ class RecordReader:
         if self.layout.level_columns:
             return {} if self.left_out(record) else self._levels(record, columns.labels)
         if len(columns.labels) == 1:
-            return self._cell(record, columns.labels[0], columns)
-        return added(self._cell(record, name, columns) for name in columns.labels)
+            return self._cell_votes(record, columns.labels[0])
+        return added(self._cell_votes(record, name) for name in columns.labels)
 
-    def _cell(self, record: Record, name: str, columns: Columns) -> Votes:
+    def _cell_votes(self, record: Record, name: str) -> Votes:
         if type(cell := record.get(name)) not in (str, list):
             cell = cell_at(record, name)
-        if type(cell) is str or type(cell) is Evened:
-            if self.strings is not None:
-                self.strings[cell] += 1
+        if type(cell) is str:
+            if self.label_strings is not None:
+                self.label_strings[cell] += 1
             return self.cells.of_text(cell)
-        if type(cell) is LeftOut:
-            return {}
-        return self.cells(cell)
+        return {} if type(cell) is LeftOut else self.cells(cell)
 
     def _flagged(self, record: Record, columns: Columns) -> Votes:
         for key in [key for key in self.unfilled if record.get(key) not in (None, "")]:
@@ -273,7 +262,7 @@ def _only(cell: Any, name: str) -> str:
             f"{name!r} holds several labels, and a level has one. Give each path its own row "
             "with the same id, or list the columns in `label_column`."
         )
-    return "" if cell is None else str(cell)
+    return "" if cell is None or isinstance(cell, LeftOut) else str(cell)
 
 
 def _string(record: Record, name: str, tokens: bool = False) -> str:
@@ -286,14 +275,12 @@ def _string(record: Record, name: str, tokens: bool = False) -> str:
 
 
 def _as_text(value: Any, name: str, tokens: bool) -> str:
-    if isinstance(value, Tokenised | Unread):
-        return value
     if tokens and fold(name) in finding.TOKEN_COLUMNS and PRINTED_LIST.fullmatch(str(value)):
         value = unprinted(value) if isinstance(value, str) else value
     if tokens and isinstance(value, list):
         words = [word.get("text") if isinstance(word, dict) else word for word in value]
         are_ids = len(words) > 3 and all(str(word).isdecimal() for word in words)
-        if all(isinstance(word, str) for word in words) and not are_ids:
+        if all(isinstance(word, str | TypedCell) for word in words) and not are_ids:
             return " ".join(map(str, words))
     if isinstance(value, list | dict):
         fields = shown_columns(finding.with_nested({name: value}))
@@ -303,6 +290,6 @@ def _as_text(value: Any, name: str, tokens: bool) -> str:
             return value.decode(errors=HALF_AN_EMOJI)
         except UnicodeError:
             raise BadCell(f"{name!r} holds bytes that are not UTF-8. Save it as text.") from None
-    if isinstance(value, Evened):
+    if isinstance(value, str):  # also an `Unread`, which keeps its reason
         return value
     return "" if value is None or value != value else str(value)  # null and NaN

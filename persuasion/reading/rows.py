@@ -8,40 +8,42 @@ from typing import Any
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, well_formed
 from persuasion.data.record_writers import ColumnTypes
-from persuasion.reading import Reading
-from persuasion.reading.data_file import Typed
+from persuasion.reading.data_file import TypedCell
+from persuasion.reading.file_reader import Reading
 
 Cells = dict[str, Any]
 
 
 class Rows(Reading):
-    """Labels are not read, so no row is joined to another. An empty one keeps its place."""
+    """This reading leaves labels unread, so that no row is joined to another or left out."""
 
-    keeps_cells = keeps_places = True
+    keeps_cells = True
 
-    def __init__(self, path: Path | str, layout: FileLayout | None = None) -> None:
-        super().__init__(path, layout=layout, skip_labels=True)
+    def __init__(
+        self, path: Path | str, layout: FileLayout | None = None, **options: bool | None
+    ) -> None:
+        """Take the keywords of `Reading` as `options`. By default, empty rows keep their places."""
+        keywords: Any = {"keeps_places": True} | options
+        super().__init__(path, layout=layout, skip_labels=True, **keywords)
         self.types = ColumnTypes()  # known from the first row on
 
     def __iter__(self) -> Iterator[tuple[Example, Cells]]:
         for number, example in enumerate(self.stream()):
             if not number:
                 self._find_types()
-            own = self._own_columns
-            cells = {key: plain(one) for key, one in self.record.items() if key not in own}
-            if self._of_a_workbook:  # its empty cell is no text
-                cells |= {key: None for key, one in cells.items() if one == ""}
-                cells |= {
-                    key: cells[key].date() for key in self._days if is_midnight(cells.get(key))
-                }
+            used = self._used_columns()
+            cells = {key: plain(cell) for key, cell in self.record.items() if key not in used}
+            if self._is_workbook:  # its empty cell is no text
+                cells |= {key: None for key, cell in cells.items() if cell == ""}
+                days = [key for key in self._day_columns if is_midnight(cells.get(key))]
+                cells |= {key: cells[key].date() for key in days}
             yield example, cells
 
     @property
     def has_ids(self) -> bool:
         return bool(self.reader and self.reader.columns.id)
 
-    @property
-    def _own_columns(self) -> Collection[str]:
+    def _used_columns(self) -> Collection[str]:
         assert self.reader
         if self.source.of_images:
             return self.record
@@ -53,21 +55,22 @@ class Rows(Reading):
             from persuasion.reading.parsers.parquet import column_types
 
             self.types.given = column_types(self.source)
-        self._of_a_workbook = any(one.startswith("xlsx") for one in self.source.formats)
-        sample = self.table.sample if self._of_a_workbook else []
-        filled = [(key, plain(one)) for row in sample for key, one in row.items() if one]
-        self._days = {key for key, _ in filled} - {
-            key for key, one in filled if not is_midnight(one)
-        }
-        self.types.from_text = any(one[:3] in ("CSV", "TSV") for one in self.source.formats)
+        self._is_workbook = any(name.startswith("xlsx") for name in self.source.formats)
+        sample = self.table.sample if self._is_workbook else []
+        filled = [(key, plain(cell)) for row in sample for key, cell in row.items() if cell]
+        other_columns = {key for key, value in filled if not is_midnight(value)}
+        self._day_columns = {key for key, _ in filled} - other_columns
+        self.types.from_text = any(name[:3] in ("CSV", "TSV") for name in self.source.formats)
 
 
 def plain(cell: Any) -> Any:
-    """With the type that it has in its file."""
+    """Return the cell's value, with the type that it has in its file."""
     if isinstance(cell, str):
-        return cell.value if isinstance(cell, Typed) else well_formed(str(cell))
+        return well_formed(cell)
+    if isinstance(cell, TypedCell):
+        return cell.value
     if isinstance(cell, dict):
-        return {key: plain(one) for key, one in cell.items()}
+        return {well_formed(key): plain(value) for key, value in cell.items()}
     return list(map(plain, cell)) if isinstance(cell, list) else cell
 
 

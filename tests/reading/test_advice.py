@@ -101,6 +101,7 @@ CASES = [
         "cat",
     ),
     (given("hash_joined.csv"), {}, {"label_separator": "none"}, None),
+    ("text,label\na,cat#dog\nb,cat", {}, {"label_separator": "#"}, "cat,dog"),
     (given("comma_label.csv"), {}, {"label_separator": "none"}, None),
     ("text,label\na,x+y\nb,x\nc,y\nd,y+x", {}, {"label_separator": "+"}, "x,y"),
     ("text,label\na,cat;dog", {}, {"label_separator": "none"}, "cat;dog"),
@@ -150,6 +151,12 @@ CASES = [
     (parquet(TWO_CLASSES, x=[0], y=[1]), {}, {"level_columns": "x,y"}, "cat > dog"),
     ("text,label\nSeñor Muñoz,cat".encode("mac_roman"), {}, {"encoding": "mac_roman"}, "cat"),
     (given("polish.csv"), {"need_labels": False}, {"encoding": "cp1250"}, None),
+    (
+        "text,label\nВсички го правят и градът ни е най-хубавият,cat".encode("cp1251"),
+        {},
+        {"encoding": "cp1251"},
+        "cat",
+    ),
     (
         "text,label\nSeñor,cat".encode("cp1252"),
         {"encoding": "utf-8"},

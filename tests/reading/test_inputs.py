@@ -75,6 +75,7 @@ def test_a_file_of_another_shape_trains_as_the_control(model, arguments):
         ("votes.csv", ["line 3", "'price'", "`label_threshold`"]),
         ("fractions.csv", ["line 2", "`label_threshold`"]),
         ("comma_label.csv", ["never stand apart", "`label_separator`"]),
+        ("hash_joined.csv", ["'delivery#price' may be several", "`label_separator` to '#'"]),
         ("two_label_columns.csv data.taxonomy=topics.yaml", ["'label 2'", "`label_column`"]),
         ("levels.csv", ["'l1', 'l2'", "`level_columns`"]),
         ("many_columns.csv", ["'article', 'fallacy'", "`text_column`"]),
@@ -93,7 +94,7 @@ def test_a_doubtful_file_is_refused_with_the_cause_and_the_option(arguments, exp
     [
         ("prodigy_binary.jsonl", 30, {"delivery": 10}, ""),
         ("prodigy_choice.jsonl", 24, dict.fromkeys(CONTROL, 8), "leaving out 6 rows"),
-        ("hash_joined.csv", 30, CONTROL | {"price": 20}, "split at '#'"),
+        ("hash_joined.csv --label-separator=#", 30, CONTROL | {"price": 20}, ""),
         ("votes.csv --label-threshold=2", 30, {"price": 5}, "5 labels reach it, and 25 do not"),
         (
             "comma_label.csv --label-separator=none",
@@ -167,9 +168,9 @@ def test_empty_texts_keep_their_places(model):
     assert Counter(bool(row["text"]) for row in rows) == {True: 3, False: 2}
 
 
-def test_a_polish_code_page_is_found_and_named(model):
-    assert "cp1250" in cli("predict", model, "polish.csv", "-o", "out.json").err
-    assert predicted(model, "polish.csv")[0]["text"].startswith("Zupa była świetna")
+def test_a_few_polish_words_are_shown_in_their_likely_code_pages(model):
+    assert "źle' as cp1250" in refusal("predict", model, "polish.csv")
+    assert "Zupa była świetna" in cli("preview", "polish.csv", "--encoding=cp1250").out
 
 
 def test_fasttext_s_labels_are_not_classified(model):
@@ -217,7 +218,7 @@ def test_hydra_s_syntax_keeps_its_meaning(monkeypatch):
     ).data
     assert (data.train, data.sheet, data.test) == ("here/é.csv", None, "a b")
 
-    shutil.copy("hash_joined.csv", "é (1).csv")
+    shutil.copy("paths2.csv", "é (1).csv")
     cli("train", *CONSTANT, "-m", "data.train=plain.csv,é (1).csv", "seed=range(2)")
     assert len(runs()) == 4
     assert "Add -m" in refusal("train", *CONSTANT, "data.train=plain.csv", "seed=0,1")

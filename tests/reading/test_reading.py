@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from persuasion import Example, FileLayout, UserError, read_examples, semeval
 from persuasion.data.record_writers import write_records
 from persuasion.reading.parsers import json_stream
+from persuasion.reading.rows import Rows
 from persuasion.reading.taxonomies import load_taxonomy
 
 COMMAS = "Obfuscation, Intentional vagueness, Confusion"
@@ -105,7 +106,6 @@ def test_formulas_stay_text_in_our_csv():
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
-        CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace("café;", "café,"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("café;", "café,"),
@@ -115,6 +115,37 @@ def test_formulas_stay_text_in_our_csv():
 )
 def test_a_saved_csv_gives_the_result_of_a_clean_one(content):
     assert read(content) == EXPECTED
+
+
+def test_one_accent_is_too_little_to_tell_a_code_page():
+    with pytest.raises(UserError, match=r"café,' as cp1252.*Set `encoding`"):
+        read(CLEAN.encode("cp1252"))
+    assert read(None, encoding="cp1252") == EXPECTED
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_offsets_count_the_crlf_of_their_own_cell(form):
+    rows = [
+        ["text", "labels"],
+        ["a\r\nfool", '[[3, 7, "Smears"]]'],
+        ["a\nfool", '[[2, 6, "Doubt"]]'],
+    ]
+    if form == "xlsx":
+        write_xlsx("d.xlsx", [[cell.replace("\r", "_x000D_") for cell in row] for row in rows])
+    else:
+        with Path("d.csv").open("w", newline="") as stream:
+            csv.writer(stream).writerows(rows)
+    for as_written, first_text in ((False, "a\nfool"), (True, "a\r\nfool")):
+        examples = list(read_examples(f"d.{form}", as_written=as_written))
+        assert [example.text for example in examples] == [first_text, "a\nfool"]
+        assert {example.text[slice(*example.spans[0][:2])] for example in examples} == {"fool"}
+
+
+def test_json_as_python_writes_it():
+    content = '{"id": 1.10, "text": "a\\ud83d\nb", "labels": NaN, "n": [2, 1e3, -Infinity]}'
+    assert read(content, "d.jsonl") == [Example("1.10", "a\ufffd\nb", ())]
+    ((example, cells),) = Rows("d.jsonl")
+    assert (example.id, cells) == ("1.10", {"labels": None, "n": [2, 1000.0, float("-inf")]})
 
 
 @pytest.mark.parametrize(
@@ -156,13 +187,12 @@ def test_every_json_that_pandas_writes(orient):
 
 def test_json_is_read_across_the_ends_of_its_window(monkeypatch):
     rows = [
-        {"id": n, "text": f"é😀 {n}" * n, "labels": None, "x": [True, 1.5e-3]} for n in range(30)
+        {"id": n, "text": f"é😀 {n}" * n, "labels": None, "x": [True, 1.5e-3]} for n in range(90)
     ]
     for size in (1, 7, 64):
         monkeypatch.setattr(json_stream, "CHUNK", size)
-        assert read(json.dumps(rows, indent=1), "d.json") == [
-            Example(str(r["id"]), r["text"], ()) for r in rows
-        ]
+        for content in (json.dumps(rows, indent=1), "\n".join(map(json.dumps, rows))):
+            assert read(content, "d.json") == [Example(str(r["id"]), r["text"], ()) for r in rows]
 
 
 def test_indexes_positions_and_a_label_map():
@@ -225,6 +255,11 @@ def test_a_workbook_s_numbers_and_sheets():
         ("d.csv", "text,labels\n" + "a" * 1_000_002 + ",\n", "over 1,000,000 characters"),
         ("d.json", '[{"text": "a", "labels": []},\n{"text": "b"', "line 2: not valid JSON"),
         ("d.json", '[{"text": "a", "labels": []}', "cut off"),
+        ("d.json", '[{"text": "a", "labels": []},', "cut off"),
+        ("d.json", '[{"text": "a", "labels": []},\n]', "Remove the last comma"),
+        ("d.json", '[{"text": "a", "labels": []}\n{"text": "b"}]', "line 2: not valid JSON"),
+        ("d.json", '[{"text": "a", "labels": []}]' + " " * 10**5 + "[]", "more follows"),
+        ("d.jsonl", '{"text": "a", "labels": []}\n' * 9000 + '{"id": 007}', "line 9001: not valid"),
         ("d.json", '{"text": "a", "text": "b", "labels": []}', "stands twice"),
         ("d.json", "[" * 100_000, "nested more than"),
         (

@@ -95,7 +95,11 @@ def label_studio_csv(rows):
 
 
 def doccano_csv(rows):
-    table(["id", "text", "label"], [[n, row[0], "#".join(row[1])] for n, row in enumerate(rows)])
+    table(
+        ["id", "text", "label", "Comments"],
+        [[n, row[0], "#".join(row[1]), ""] for n, row in enumerate(rows)],
+    )
+    return {"finished": True}
 
 
 def span_triples(rows):

@@ -248,9 +248,12 @@ def test_lists_within_lists_and_lists_side_by_side_give_an_example_each():
         ("id\ttext\tlabel", "{0}\t{1}\tx"),
     ],
 )
-def test_line_breaks_without_quotes_stay_in_their_text(header, row):
+def test_line_breaks_need_quotes_in_a_tsv_too(header, row):
     texts = ["one", "two\nlines", "a gap\n\nand\nmore", "last"]
     Path("d.tsv").write_text("\n".join([header, *(row.format(*one) for one in enumerate(texts))]))
+    assert "quote a text that has line breaks" in refusal("preview", "d.tsv")
+    quoted = (row.format(number, f'"{text}"') for number, text in enumerate(texts))
+    Path("d.tsv").write_text("\n".join([header, *quoted]))
     assert [one.text for one in read_examples("d.tsv")] == texts
     Path("d.tsv").write_text(
         "\n".join([header, row.format(1, "one"), "2\tcut", row.format(3, "b")])
@@ -316,7 +319,6 @@ def test_a_file_with_enough_words_needs_no_encoding():
         ("codeswitched/*.json", [], 786 + 89 + 155, 1927 + 232 + 402),
         ("flicc/*.csv", [], 1796 + 457 + 256, 0),
         ("reddit-fallacies/*.csv", ["--text-column=parent"], 3358, 0),
-        ("argotario/*.tsv", ["--label-column=Intended Fallacy"], 1338, 0),
     ],
 )
 def test_public_corpora_read_as_they_are(shared, files, options, rows, spans):

@@ -37,7 +37,7 @@ class CellReader:
         self.naming, self.split = naming, Splitter(naming, layout)
         self.counts_votes = layout.label_threshold is not None
         self.vectors = False  # whether a list has one number for each of the `label_names`
-        self.met_repeats = False
+        self.has_met_repeats = False
         self.column = layout.label_column  # for messages
         self.of_text = lru_cache(maxsize=65536)(self._text)
         self._of_names = lru_cache(maxsize=65536)(self._items)
@@ -70,9 +70,9 @@ class CellReader:
             )
         return dict.fromkeys(self.naming(name), number)
 
-    def is_cut(self, cell: Any) -> bool:
-        """Whether we must find where its labels part."""
-        return isinstance(cell, str) and not self.vectors and not PRINTED_LIST.fullmatch(cell)
+    def needs_splitting(self, cell: str) -> bool:
+        """Return whether the cell is no list, so that separators must part its labels."""
+        return not self.vectors and not PRINTED_LIST.fullmatch(cell)
 
     def _text(self, cell: str) -> Votes:
         cell = cell.strip()
@@ -97,7 +97,7 @@ class CellReader:
             else:
                 named.append(dict.fromkeys(self.naming(item), 1.0))
         votes = added(named)
-        self.met_repeats |= len(votes) < len(named) and len(set(map(str, items))) < len(items)
+        self.has_met_repeats |= len(votes) < len(named) and len(set(map(str, items))) < len(items)
         return united([*spans, votes]) if spans else votes
 
     def _vector(self, numbers: Sequence[Any]) -> Votes:

@@ -8,7 +8,7 @@ from typing import Any
 
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Labels
+from persuasion.data.examples import Labels, well_formed
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import TAXONOMY_LABELS, BadCell
 from persuasion.reading.names import BETWEEN_LEVELS, NO_LABEL, fold, path_steps
@@ -30,7 +30,7 @@ class Inferred:
     def add(self, steps: Sequence[str]) -> str:
         """The label, as it was first spelt."""
         parent = None
-        for step in steps:
+        for step in map(well_formed, steps):
             name = step if parent is None else parent + BETWEEN_LEVELS + step
             name = self.spellings.setdefault(fold(name), name)
             if parent is not None:

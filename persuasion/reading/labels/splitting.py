@@ -1,15 +1,15 @@
 """Cutting a string into labels, and the warnings about that which only a whole file can raise."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping
 from itertools import pairwise
 
 from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.naming import Naming
-from persuasion.reading.names import NO_SEPARATOR, path_steps, spelt_out
+from persuasion.reading.names import NO_SEPARATOR, spelt_out
 
 PLAIN_SEPARATORS = ";|\n"  # unlike a comma, hardly ever part of a name
 RARE_JOINERS = ("#", "+", "/", "&", ":", "\t", " ")
@@ -45,74 +45,54 @@ class Splitter:
             start = end + 1
         return found
 
-    def learn_from(self, first: Mapping[str, int]) -> None:
-        """doccano joins labels by #, which shows when some also stand alone."""
-        if not any(map(self.pattern.search, first)) and self._joined(first, "#"):
-            self.separator = "#"
-            self.naming.note("labels are split at '#'. If not, set `label_separator` to none.")
-
-    def review(self, cells: Mapping[str, int], note: Callable[[str], None]) -> None:
-        """Stop if the file's strings, with their counts, were probably not cut rightly."""
+    def review(self, counts: Mapping[str, int], note: Callable[[str], None]) -> None:
+        """Ask for the separator if the file's strings, given with their counts, leave a doubt."""
         if self.separator:
             return
+        pieces = {cell: list(filter(None, map(str.strip, self(cell)))) for cell in counts}
+        cells_with = defaultdict(set)
+        for cell, labels in pieces.items():
+            for label in labels:
+                cells_with[label].add(cell)
+
         for joiner in RARE_JOINERS:
-            if joined := self._joined(cells, joiner):
+            if joined := [label for label in cells_with if _is_joined(label, joiner, cells_with)]:
                 warning = (
                     f"{joined[0]!r} may be several labels. Set `label_separator` to {joiner!r}"
                 )
                 if joiner == "#" or len(joined) > 1:
                     raise BadCell(f"{warning} to split it, or to none to keep each cell whole.")
                 note(f"{warning} if so.")
-        self._review_commas(cells, note)
-        for separator in self.usual:
-            if any(separator in cell and len(self(cell)) > 1 for cell in cells):
-                note(f"labels are split at {separator!r}. `label_separator` changes that.")
-                break
 
-    def _joined(self, cells: Mapping[str, int], joiner: str) -> list[str]:
-        """The labels that are made of others."""
-        labels = dict.fromkeys(piece.strip() for cell in cells for piece in self(cell))
-        labels.pop("", None)
-        enough = any if joiner == "#" else all
-        cuts = {label: [part.strip() for part in label.split(joiner)] for label in labels}
-        return [
-            label
-            for label, parts in cuts.items()
-            if len(parts) > 1 and all(parts) and enough(part in labels for part in parts)
+        cut = [cell for cell in counts if len(pieces[cell]) > 1]
+        at_commas = {cell for cell in cut if set(cell).isdisjoint(PLAIN_SEPARATORS)}
+        doubts = [
+            (sum(counts[other] for other in cells_with[right]), cell, left, right)
+            for cell in at_commas
+            for left, right in pairwise(pieces[cell])
+            if cells_with[left] == cells_with[right] or _is_one_name(left, right)
         ]
+        if doubts:
+            rows, cell, left, right = max(doubts)
+            warning = (
+                f"{left!r} and {right!r} never stand apart, so the comma in {cell[:80]!r} may be "
+                "part of a name. Set `label_separator` to ',' to split there, or to none (or ';') "
+                "to keep it; or give a taxonomy."
+            )
+            commas_separate = at_commas > {doubt[1] for doubt in doubts}
+            if rows >= (ROWS_THAT_TELL if commas_separate else 1 if ", " in cell else 2):
+                raise BadCell(warning)
+            note(warning)
+        if used := [separator for separator in self.usual if separator in "".join(cut)]:
+            note(f"labels are split at {used[0]!r}. `label_separator` changes that.")
 
-    def _review_commas(self, cells: Mapping[str, int], note: Callable[[str], None]) -> None:
-        """Two pieces that never stand apart are probably one name."""
-        after, before = defaultdict(set), defaultdict(set)
-        rows: Counter[tuple[str, str]] = Counter()
-        example = {}
-        for cell, count in cells.items():
-            paths = [path_steps(one.strip(), self.naming.path_separator) for one in self(cell)]
-            plain = any(separator in cell for separator in PLAIN_SEPARATORS)
-            for group in [[path] for path in paths] if plain else [paths]:
-                for one, following in pairwise([[""], *(path for path in group if path[0]), [""]]):
-                    left, right = one[-1], following[0]
-                    after[left].add(right)
-                    before[right].add(left)
-                    if left and right:
-                        rows[left, right] += count
-                        example[left, right] = cell
 
-        def inseparable(left: str, right: str) -> bool:
-            unfinished = left.count("(") > left.count(")") or re.match(r"(and|or|&) ", right)
-            return bool(unfinished) or (after[left], before[right]) == ({right}, {left})
+def _is_one_name(left: str, right: str) -> bool:
+    return left.count("(") > left.count(")") or right.startswith(("and ", "or ", "& "))
 
-        doubted = [pair for pair, _ in rows.most_common() if inseparable(*pair)]
-        if not doubted:
-            return
-        (left, right), cell = doubted[0], example[doubted[0]]
-        comma_separates = set(example.values()) > {example[pair] for pair in doubted}
-        least = ROWS_THAT_TELL if comma_separates else 1 if ", " in cell else 2
-        warning = (
-            f"{left!r} and {right!r} never stand apart, so the comma in {cell[:80]!r} may be part "
-            "of a name. Set `label_separator` to ',' to split there, or to none (or ';') to keep "
-            "it; or give a taxonomy."
-        )
-        if rows[left, right] >= least:
-            raise BadCell(warning)
-        note(warning)
+
+def _is_joined(label: str, joiner: str, labels: Container[str]) -> bool:
+    """Return whether the label is made of others. doccano joins by #, so there one will do."""
+    parts = [part.strip() for part in label.split(joiner)]
+    are_labels = any if joiner == "#" else all
+    return len(parts) > 1 and all(parts) and are_labels(part in labels for part in parts)

@@ -20,7 +20,7 @@ from persuasion.reading.layouts.record_stream import RecordStream
 TOOLS = (label_studio, label_studio_flat, argilla, prodigy, doccano)
 
 
-def plain(table: RecordStream) -> RecordStream:
+def as_plain_records(table: RecordStream) -> RecordStream:
     table = hugging_face.read(table)
     for tool in TOOLS:
         if found := tool.read(table):

@@ -5,9 +5,6 @@ from dataclasses import replace
 from persuasion.reading.layouts import upload_names
 from persuasion.reading.layouts.record_stream import RecordStream
 
-# Its page counts as JavaScript does, or else in graphemes. Imported spans stay as they came.
-UNITS = ("utf16", "graphemes", "characters")
-
 
 def read(table: RecordStream) -> RecordStream | None:
     first = table.sample[0]
@@ -21,7 +18,7 @@ def read(table: RecordStream) -> RecordStream | None:
     if isinstance(first[labels[-1]], str) and not str(first[labels[-1]]).startswith("["):
         layout = replace(layout, label_separator=layout.label_separator or "#")
     found = table.as_format(
-        "doccano", layout=layout, consumed=["Comments"], units=UNITS, may_be_unfinished=True
+        "doccano", layout=layout, consumed=["Comments"], tool_unit="utf16", may_be_unfinished=True
     )
     of_pictures = "text" not in first and upload_names.is_picture(first.get("filename"))
     return upload_names.as_pictures(found, "filename") if of_pictures else found

@@ -55,8 +55,6 @@ def _with_class_names(
             elif record[key] == parquet.UNLABELLED:
                 record[key] = LeftOut("the class -1")
             else:
-                try:
+                with source.blamed(place):
                     record[key] = parquet.with_class_names(record[key], feature)
-                except BadCell as error:
-                    raise source.error(str(error), place) from None
         yield Row(place, record)

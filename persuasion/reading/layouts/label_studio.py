@@ -11,7 +11,7 @@ from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, one_
 from persuasion.reading.names import USUAL, fold
 
 NAME = "Label Studio"
-UNITS = ("characters", "utf16", "lf")
+UNIT = "characters"
 
 Answers = dict[str, list[Any]]  # by question
 
@@ -38,7 +38,7 @@ def read(table: RecordStream) -> RecordStream | None:
             cells = {q: nobody if answers is None else answers.get(q, []) for q in questions}
             yield Row(place, record | cells)
 
-    found = table.as_format(NAME, rows=rows(), layout=layout, by_annotator=True, units=UNITS)
+    found = table.as_format(NAME, rows=rows(), layout=layout, by_annotator=True, tool_unit=UNIT)
     picture = (layout.image_column or "").removeprefix("data.") or picture
     return upload_names.as_pictures(found, f"data.{picture}") if picture in first["data"] else found
 

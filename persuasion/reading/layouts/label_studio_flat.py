@@ -8,7 +8,7 @@ from persuasion.base.errors import some
 from persuasion.reading.columns import Columns, Record
 from persuasion.reading.data_file import BadCell, Row
 from persuasion.reading.layouts import hypertext, upload_names
-from persuasion.reading.layouts.label_studio import NAME, UNITS, as_answer
+from persuasion.reading.layouts.label_studio import NAME, UNIT, as_answer
 from persuasion.reading.layouts.record_stream import (
     LeftOut,
     RecordStream,
@@ -55,6 +55,7 @@ def read(table: RecordStream) -> RecordStream | None:
         for place, record in table.rows:
             if is_html and isinstance(record.get(str(text)), str):
                 record[text] = hypertext.visible_text(record[text])
+                table.source.uneven_cells.pop(place, None)  # spans are found in this text
             if record.get("annotation_id") in (None, ""):
                 answers: Record = dict.fromkeys(questions, LeftOut("no annotation"))
             else:
@@ -63,7 +64,7 @@ def read(table: RecordStream) -> RecordStream | None:
             yield Row(place, record | answers)
 
     layout = replace(layout, label_separator=layout.label_separator or NO_SEPARATOR)
-    changes = {"by_annotator": True, "consumed": BOOKKEEPING, "units": UNITS}
+    changes = {"by_annotator": True, "consumed": BOOKKEEPING, "tool_unit": UNIT}
     found = table.as_format(NAME, rows=rows(), layout=layout, **changes)
     picture = layout.image_column or (pictures[0] if pictures and not text else None)
     return upload_names.as_pictures(found, picture) if picture in every else found

@@ -29,7 +29,7 @@ def read(table: RecordStream) -> RecordStream | None:
         by_annotator=kind == "accept",
         by_text=True,
         consumed=["answer"],
-        units=("characters", "utf16"),
+        tool_unit="characters",
     )
 
 

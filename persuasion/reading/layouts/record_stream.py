@@ -18,8 +18,11 @@ SAMPLE_ROWS = 200
 FEW_ANSWERS = 10  # among fewer, no label need come twice
 
 
-class LeftOut(str):
-    """In the place of a row's labels: why nobody gave any."""
+@dataclass(frozen=True)
+class LeftOut:
+    """This stands in the place of a row's labels, and says why nobody gave any."""
+
+    reason: str
 
 
 @dataclass
@@ -33,7 +36,7 @@ class RecordStream:
     by_annotator: bool = False  # rows with one id are opinions, which may differ
     by_text: bool = False  # rows with one text are one example, whatever their ids
     consumed: Iterable[str] = ()  # columns that the tool's rules have used
-    units: Sequence[str] = ()  # in which its tool may count offsets, the usual one first
+    tool_unit: str | None = None  # in which its tool usually counts offsets
     may_be_unfinished: bool = False  # a row without a label may never have been opened
     sample: list[Record] = field(init=False)
 

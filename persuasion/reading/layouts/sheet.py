@@ -11,7 +11,7 @@ from persuasion.reading.data_file import BadCell, Row
 from persuasion.reading.labels.blanks import is_blank
 from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts import ticks
-from persuasion.reading.layouts.record_stream import LeftOut, RecordStream
+from persuasion.reading.layouts.record_stream import RecordStream
 from persuasion.reading.layouts.ticks import LABELS, NONE, NOT_YET
 from persuasion.reading.names import OUR_SHEET, USUAL, fold
 
@@ -139,7 +139,7 @@ def _says_none(cell: Any) -> bool:
 
 def _answer(table: RecordStream, cell: Any, place: object) -> Any:
     assert table.naming
-    if not isinstance(cell, str) or isinstance(cell, LeftOut):
+    if not isinstance(cell, str):
         return cell
     if table.naming.infers or table.naming.knows(cell):
         return [] if table.naming.infers and _says_none(cell) else cell

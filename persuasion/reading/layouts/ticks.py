@@ -72,10 +72,8 @@ def read(table: RecordStream, flags: list[str], is_being_labelled: bool) -> Reco
     def rows() -> Iterator[Row]:
         answered = bare = bare_at_the_end = 0
         for place, record in table.rows:
-            try:
+            with table.source.blamed(place):
                 said = answer(record)
-            except BadCell as error:
-                raise table.source.error(str(error), place) from None
             if said[LABELS] is not NOT_YET:
                 is_zeros = not (said[LABELS] or any(_marks(record, nones).values()))
                 answered, bare = answered + 1, bare + (not said[LABELS])

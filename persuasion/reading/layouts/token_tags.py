@@ -7,8 +7,8 @@ from typing import Any
 
 from persuasion.base.errors import some
 from persuasion.reading import tags as tagging
-from persuasion.reading.columns import TOKEN_COLUMNS, Columns, Record, named_column
-from persuasion.reading.data_file import BadCell, Row, Tokenised
+from persuasion.reading.columns import TOKEN_COLUMNS, Columns, named_column
+from persuasion.reading.data_file import BadCell, Row
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.layouts.record_stream import RecordStream, one_question, structured
 from persuasion.reading.names import USUAL, fold
@@ -60,28 +60,29 @@ def read(table: RecordStream) -> RecordStream:
 def _rows(
     table: RecordStream, text: Any, tokens: str, tagged: tuple[str, str, bool] | None = None
 ) -> Iterator[Row]:
-    """Each text knows where its tokens are. `tagged` is the column, its target, and its scheme."""
+    """Find each text's tokens in it. `tagged` is the tags' column, its target, and its scheme."""
+    source = table.source
     for place, record in table.rows:
-        try:
-            words, own = _words(record.get(tokens)), record.get(text)
-            is_joined = text == tokens and _list(own) is not None
-            whole = " ".join(words) if is_joined else own if isinstance(own, str) else ""
-            bounds = _aligned(words, whole, strict=bool(tagged))
-            changes: Record = (
-                {text: Tokenised.of(whole, bounds)} if bounds and type(whole) is str else {}
-            )
+        words, cell = _words(record.get(tokens)), record.get(text)
+        if text == tokens and _list(cell) is not None:
+            cell = " ".join(words)
+        content = cell if isinstance(cell, str) else ""
+        with source.blamed(place):
+            bounds = _aligned(words, content, strict=bool(tagged))
+            if bounds or tagged:  # in a list, so that "[CLS] Hi [SEP]" is not taken for one
+                record = record | {text: [content]}
             if tagged and table.naming:
                 column, target, marked = tagged
                 if len(tags := _tags(record.get(column), table.naming)) != len(words):
                     raise BadCell(f"{len(tags)} tags for {len(words)} tokens. Give each token one.")
-                changes[text] = Tokenised.of(whole, bounds)
-                changes[target] = [
+                record[target] = [
                     {"start": bounds[first][0], "end": bounds[end - 1][1], "label": label}
                     for first, end, label in tagging.runs(tags, marked, column)
                 ]
-        except BadCell as error:
-            raise table.source.error(str(error), place) from None
-        yield Row(place, record | changes)
+                source.uneven_cells.pop(place, None)  # these offsets count in the even text
+            elif bounds and content not in source.uneven_cells.get(place, ()):
+                source.token_bounds[place] = bounds
+        yield Row(place, record)
 
 
 def _holds_tags(table: RecordStream, naming: Naming, tokens: str, column: str) -> bool:

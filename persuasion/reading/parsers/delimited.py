@@ -10,7 +10,7 @@ from typing import Any
 from persuasion.base.errors import UserError
 from persuasion.base.escaping import from_csv_text
 from persuasion.config.settings import FileLayout
-from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row, evened
+from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row
 from persuasion.reading.names import chosen_columns, header_score, spelt_out
 from persuasion.reading.parsers import grids
 
@@ -75,8 +75,7 @@ class Delimited:
                 source.note("line 1 is the header. If it is a text, set `read_as` to lines.")
         else:
             source.formats.append(DELIMITERS.get(delimiter, f"CSV with {delimiter!r}"))
-        rows = rows_of(source, **dialect)
-        return grids.records(source, rows, self.layout, ragged=False, may_break=delimiter == "\t")
+        return grids.records(source, rows_of(source, **dialect), self.layout, ragged=False)
 
 
 def rows_of(source: DataFile, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
@@ -87,10 +86,12 @@ def rows_of(source: DataFile, verbatim: bool = False, **dialect: Any) -> Iterato
     line = skipped + 1
     try:
         for cells in reader:
-            if not verbatim:
+            if not verbatim and "\0'" in "\0" + "\0".join(cells):  # a cell begins with '
                 cells = [from_csv_text(cell) if cell[:1] == "'" else cell for cell in cells]
-            end = skipped + reader.line_num
-            yield Row(f"line {line}", cells if end == line else list(map(evened, cells)))
+            place, end = f"line {line}", skipped + reader.line_num
+            if end > line:
+                cells = [source.evened(place, cell) for cell in cells]
+            yield Row(place, cells)
             line = end + 1
     except csv.Error as error:
         problem = 'a quote is not closed, or text follows it. Inside quotes, write " as "".'

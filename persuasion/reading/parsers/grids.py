@@ -7,8 +7,7 @@ from itertools import chain
 
 from persuasion.config.settings import FileLayout
 from persuasion.reading.data_file import DataFile, Row
-from persuasion.reading.names import chosen_columns, header_score, names_role, shown_columns
-from persuasion.reading.parsers.broken_rows import rejoined
+from persuasion.reading.names import chosen_columns, header_score, shown_columns
 
 ROWS_SEARCHED = 50
 NUMBERS = re.compile(r"[-\d][\d.,; ]*")
@@ -41,11 +40,11 @@ def shown_row(rows: Sequence[Row]) -> str:
 
 
 def records(
-    source: DataFile, rows: Iterator[Row], layout: FileLayout, ragged: bool, may_break: bool = False
+    source: DataFile, rows: Iterator[Row], layout: FileLayout, ragged: bool
 ) -> Iterator[Row]:
-    """Keyed by the header, or without one by position.
+    """Yield the rows keyed by the header, or without one by position.
 
-    `ragged` rows may leave out empty cells. With `may_break`, a text may run over several rows.
+    `ragged` rows, as a workbook has them, may leave out the empty cells at their end.
     """
     read: list[Row] = []
     first: list[Row] = []
@@ -68,10 +67,7 @@ def records(
             source.note(f"the header is at {first[at].place}; what stands above it is not data.")
 
     width, blank = len(keys), 0
-    body = chain(read[start:], rows)
-    if may_break and width > 2 and (text := _text_position(keys, layout)) is not None:
-        body = rejoined(source, body, width, text)  # type: ignore[assignment]
-    for place, cells in body:
+    for place, cells in chain(read[start:], rows):
         # In a single column, `""` is how an empty text is written.
         if not any(map(str.strip, cells)) and not (len(cells) == width == 1 and not ragged):
             blank += 1
@@ -85,16 +81,11 @@ def records(
         yield Row(place, dict(zip(keys, cells, strict=False)))
 
 
-def _text_position(keys: Sequence[str], layout: FileLayout) -> int | None:
-    found = [at for at, key in enumerate(keys) if names_role([key], layout, "text")]
-    return found[0] if len(found) == 1 else None
-
-
 def _fitted(source: DataFile, row: Row, width: int, ragged: bool) -> list[str]:
     too_few = len(row.cells) < width and not ragged
     if too_few or any(map(str.strip, row.cells[width:])):
         fix = "Give each column a name" if ragged else "Quote cells that hold the delimiter"
-        fix = "Complete or remove the row" if too_few else fix
+        fix = "Complete or remove the row, or quote a text that has line breaks" if too_few else fix
         raise source.error(f"{len(row.cells)} cells where {width} are expected. {fix}.", row.place)
     return row.cells + [""] * width
 

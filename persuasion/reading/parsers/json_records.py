@@ -1,37 +1,27 @@
 """Records from a JSON list, JSON Lines, or one object in any layout that pandas writes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from persuasion.config.settings import FileLayout
-from persuasion.reading.data_file import DataFile, Row
+from persuasion.reading.data_file import DataFile, Row, TypedCell
 from persuasion.reading.names import USUAL, fold, header_score, names_role
-from persuasion.reading.parsers.json_stream import JsonValues
-
-
-@dataclass(slots=True)
-class Place:
-    number: int
-    values: JsonValues | None
-
-    def __str__(self) -> str:
-        line = f" (line {self.values.line_of(self.number)})" if self.values else ""
-        return f"record {self.number}{line}"
+from persuasion.reading.parsers.json_stream import is_json_list, json_values
 
 
 def read_json(source: DataFile, layout: FileLayout) -> Iterator[Row]:
-    values = JsonValues(source)
-    first = list(islice(rest := iter(values), 2))
-    source.formats.append("JSON Lines" if len(first) > 1 and not values.in_list else "JSON")
-    records = _unwrapped(first[0], layout) if len(first) == 1 and not values.in_list else None
+    in_list = is_json_list(source)
+    head = list(islice(tail := json_values(source), 2))
+    source.formats.append("JSON Lines" if len(head) > 1 and not in_list else "JSON")
+    records = _unwrapped(head[0][1], layout) if len(head) == 1 and not in_list else None
+    values = chain(head, tail) if records is None else ((0, record) for record in records)
 
-    for number, value in enumerate(chain(first, rest) if records is None else records, 1):
-        place = Place(number, values if records is None else None)
+    for number, (line, value) in enumerate(values, 1):
+        place = f"record {number} (line {line})" if line else f"record {number}"
         if isinstance(value, dict):
             yield Row(place, value)
-        elif isinstance(value, str):
+        elif isinstance(value, str | TypedCell):
             yield Row(place, {"text": value})
         elif isinstance(value, list):
             yield Row(place, {str(position): cell for position, cell in enumerate(value)})
@@ -53,16 +43,14 @@ def _unwrapped(whole: Any, layout: FileLayout) -> list[Any] | None:
         keys = schema.get("primaryKey")
         if isinstance(keys, list) and len(keys) == 1 and all(isinstance(r, dict) for r in data):
             records = _indexed(data, [record.get(str(keys[0])) for record in data])
-            return [
-                {key: one[key] for key in one if [key] != keys or key != "index"} for one in records
-            ]
+            for record in records if keys == ["index"] else ():
+                record.pop("index", None)
+            return records
     if all(isinstance(value, dict) for value in values):
         return _of_objects(whole, layout)
     lists = [value for value in values if isinstance(value, list) and value]
     are_columns = len(lists) == len(values) and len(set(map(len, lists))) == 1
-    is_a_sentence = isinstance(tokens := whole.get("tokens"), list) and any(
-        isinstance(one, str) for one in tokens
-    )
+    is_a_sentence = isinstance(tokens := whole.get("tokens"), list) and str in map(type, tokens)
     if are_columns and not is_a_sentence and (len(lists) > 1 or not isinstance(lists[0][0], dict)):
         return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
     lists = [value for value in lists if isinstance(value[0], dict)]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row, evened
+from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
 FEW_NAMES = 3  # that share their first word, as "very good" and "very bad" do
@@ -20,7 +20,8 @@ def read_lines(source: DataFile) -> Iterator[Row]:
 def read_whole(source: DataFile) -> Iterator[Row]:
     source.formats.append("one text")
     with source.open(newline="") as stream:
-        yield Row("its text", {"text": evened(stream.read(TEXT_CHARACTERS + 1))})
+        text = stream.read(TEXT_CHARACTERS + 1)
+    yield Row("its text", {"text": source.evened("its text", text)})
 
 
 def looks_like_fasttext(source: DataFile) -> bool:

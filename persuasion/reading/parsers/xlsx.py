@@ -20,11 +20,10 @@ from persuasion.reading.data_file import (
     XLSX_ROW_BYTES,
     XLSX_ROW_TAGS,
     XLSX_UNPACKED_BYTES,
-    Broken,
     DataFile,
+    ErrorCell,
     Row,
-    Typed,
-    evened,
+    TypedCell,
 )
 from persuasion.reading.names import OUR_SHEET
 from persuasion.reading.parsers import grids
@@ -40,8 +39,21 @@ def read_xlsx(source: DataFile, layout: FileLayout) -> Iterator[Row]:
     with _opened(source) as (values, formulas):
         name = _sheet(source, values, layout)
         source.formats.append(f"xlsx, sheet {name!r}")
-        rows = _unmerged(_rows(values[name], formulas[name]), values[name])
-        yield from grids.records(source, rows, layout, ragged=True)
+        put_aside: dict[object, dict[int, TypedCell]] = {}  # by place and column
+
+        def as_texts(row: Row) -> Row:
+            """Put aside what is no text, since the header is looked for among texts."""
+            for column, cell in enumerate(row.cells):
+                if isinstance(cell, TypedCell if source.keeps_types else ErrorCell):
+                    put_aside.setdefault(row.place, {})[column] = cell
+                text = str(cell)
+                row.cells[column] = source.evened(row.place, text) if "\r\n" in text else text
+            return row
+
+        rows = map(as_texts, _unmerged(_rows(values[name], formulas[name]), values[name]))
+        for place, record in grids.records(source, rows, layout, ragged=True):
+            cells, keys = put_aside.pop(place, {}), list(record)
+            yield Row(place, record | {keys[column]: cell for column, cell in cells.items()})
 
 
 def first_rows(source: DataFile) -> dict[str, list[Row]]:
@@ -56,7 +68,7 @@ def first_column(source: DataFile, sheet: str) -> set[str]:
             raise source.error(
                 f"its sheet {sheet!r}, which lists the labels, is gone. Give a taxonomy."
             )
-        return {row.cells[0] for row in _rows(book[sheet], book[sheet]) if row.cells}
+        return {str(row.cells[0]) for row in _rows(book[sheet], book[sheet]) if row.cells}
 
 
 def hidden_cells(source: DataFile, sheet: str) -> set[str]:
@@ -131,14 +143,19 @@ def _sheet(source: DataFile, book: Any, layout: FileLayout) -> str:
 
 
 def _top(sheet: Any) -> list[Row]:
-    return list(islice(filter(grids.is_filled, _rows(sheet, sheet)), grids.ROWS_SEARCHED))
+    """Return the first rows with content, as texts. A day is shown without its midnight."""
+    rows = (
+        Row(place, [str(cell).removesuffix(" 00:00:00") for cell in cells])
+        for place, cells in _rows(sheet, sheet)
+    )
+    return list(islice(filter(grids.is_filled, rows), grids.ROWS_SEARCHED))
 
 
 def _rows(values: Any, formulas: Any) -> Iterator[Row]:
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # some programs state a size that leaves rows out
     for number, (cells, written) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
-        yield Row(f"row {number}", [_text(*pair) for pair in zip(cells, written, strict=True)])
+        yield Row(f"row {number}", [_content(*pair) for pair in zip(cells, written, strict=True)])
 
 
 def _unmerged(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
@@ -151,10 +168,10 @@ def _unmerged(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
             for merged in MERGED.findall(chunk):
                 column, first, _, last = range_boundaries(merged.decode())
                 below.setdefault(first, []).append((column - 1, last))
-    carried: dict[int, tuple[str, int]] = {}
+    carried: dict[int, tuple[object, int]] = {}
     for number, row in enumerate(rows, 1):
         for column, (value, last) in carried.items():
-            if number <= last and grids.is_filled(row):
+            if number <= last and any(str(cell).strip() for cell in row.cells):
                 row.cells.extend([""] * (column + 1 - len(row.cells)))
                 row.cells[column] = value
         for column, last in below.get(number, ()):
@@ -162,20 +179,19 @@ def _unmerged(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
         yield row
 
 
-def _text(cell: Any, written: Any) -> str:
+def _content(cell: Any, written: Any) -> str | TypedCell:
     value = cell.value
     if cell.data_type == "e":
-        return Broken(value)
+        return ErrorCell(str(value), str(value))
     if value is None:
         # A formula that gave "" is stored as a string cell; one never computed, as a number.
-        uncomputed = written.data_type == "f" and cell.data_type == "n"
-        return Broken(written.value) if uncomputed else ""
+        is_uncomputed = written.data_type == "f" and cell.data_type == "n"
+        return ErrorCell(str(written.value), str(written.value)) if is_uncomputed else ""
     if isinstance(value, str):
-        text = unescape(value)
-        return evened(text) if "\r\n" in text else text
+        return str(unescape(value))
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     width = len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
     if type(value) is int and len(str(value)) < width:
         return str(value).zfill(width)
-    return Typed.of(str(value), value)
+    return TypedCell(str(value), value)

@@ -12,7 +12,11 @@ from persuasion.reading.names import fold
 from persuasion.reading.parsers import looks_like_json
 from persuasion.reading.taxonomies import nested_links, outlines
 from persuasion.reading.taxonomies.nested_links import Link
-from persuasion.reading.taxonomies.plain_data import NotYaml, plain_data
+from persuasion.reading.taxonomies.plain_data import (
+    NotYaml,
+    plain_data,
+    refuse_lists_without_brackets,
+)
 
 EXPECTED = "Write each parent with its children, as in `Pathos: [Loaded Language, Flag-waving]`."
 YAML_SYNTAX = re.compile(r"^[^#\t\n]*(: +\S|[\[{]\s*$)|^\s*[\[{]", re.MULTILINE)
@@ -135,6 +139,8 @@ def _links(source: DataFile, separator: str | None) -> Iterable[Link]:
             source.note(
                 f"{parents[0][:60]!r} is read as a child. For descriptions, give only names."
             )
+    if not looks_like_json(source):
+        refuse_lists_without_brackets(source)
     return nested_links.links_of_map(data)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from persuasion.reading.data_file import NESTING, BadCell
 from persuasion.reading.names import BETWEEN_LEVELS, fold
 from persuasion.reading.parsers.json_stream import TOO_DEEP
-from persuasion.reading.taxonomies.plain_data import Bare
 
 Link = tuple[str | None, str]  # a parent, or None at the top, and its child
 
@@ -36,11 +35,6 @@ def links_of_map(node: Any, parent: str | None = None, depth: int = 0) -> Iterat
         for name, below in node.items():
             yield parent, name
             yield from links_of_map(below, name, depth + 1)
-    elif isinstance(node, Bare) and re.search("[,;|]", node):
-        raise BadCell(
-            f"line {node.line}: {parent!r} may have one child or several. For several, write "
-            f"`{parent}: [{re.sub('[;|]', ',', node)}]`; for one, put its name in quotes."
-        )
     elif node is not None:
         yield parent, node if isinstance(node, str) else json.dumps(node)
 

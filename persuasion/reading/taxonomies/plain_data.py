@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -10,7 +9,7 @@ import yaml
 
 from persuasion.base.errors import UserError
 from persuasion.reading.data_file import TAXONOMY_LINKS, DataFile
-from persuasion.reading.parsers.json_stream import TOO_DEEP, RepeatedKey
+from persuasion.reading.parsers.json_stream import TOO_DEEP, RepeatedKey, unique_keys
 
 HASHTAG = re.compile(r" +#\w")
 FOLDING_WIDTH = 80  # past which YAML's writers go on in the next line
@@ -20,18 +19,12 @@ class NotYaml(UserError):
     """It may still be a taxonomy in plain text."""
 
 
-class Bare(str):
-    """A map's value that stood without quotes or brackets."""
-
-    line: int
-
-
 def plain_data(source: DataFile, prose: bool = False) -> Any:
     """Only in `prose` may a value without quotes go on in the next line."""
     text = source.small_text()
     try:
         try:
-            return json.loads(text, object_pairs_hook=_once, parse_int=str, parse_float=str)
+            return json.loads(text, object_pairs_hook=unique_keys, parse_int=str, parse_float=str)
         except json.JSONDecodeError as error:
             if source.suffix == ".json":
                 problem = f"not valid JSON ({error.msg})."
@@ -75,10 +68,18 @@ def refuse_runaway_aliases(source: DataFile, text: str) -> None:
         raise source.error(f"its aliases stand for over {TAXONOMY_LINKS:,} links. Write it out.")
 
 
-def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(pairs)) < len(pairs):
-        raise RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    return record
+def refuse_lists_without_brackets(source: DataFile) -> None:
+    """Stop at `parent: a, b`, which YAML reads as one child and people write for two."""
+    tokens = list(yaml.scan(source.small_text()))
+    for key, colon, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        is_bare = isinstance(colon, yaml.ValueToken) and getattr(value, "plain", False)
+        if is_bare and re.search("[,;|]", value.value):
+            parent = getattr(key, "value", "")
+            raise source.error(
+                f"line {value.start_mark.line + 1}: {parent!r} may have one child or several. For "
+                f"several, write `{parent}: [{re.sub('[;|]', ',', value.value)}]`; for one, put "
+                "its name in quotes."
+            )
 
 
 class _Loader(yaml.BaseLoader):
@@ -101,9 +102,8 @@ class _Loader(yaml.BaseLoader):
                 raise RepeatedKey(key.value, key.start_mark.line + 1)
             seen.add(key.value)
             if isinstance(value, yaml.ScalarNode) and not value.style:
-                bare = Bare(value.value)
-                bare.line = value.start_mark.line + 1
-                mapping[key.value] = None if bare.lower() in ("", "~", "null") else bare
+                is_null = value.value.lower() in ("", "~", "null")
+                mapping[key.value] = None if is_null else value.value
         return mapping
 
 
