@@ -89,7 +89,7 @@ class TypedCell:
 
 
 class ErrorCell(TypedCell):
-    """This spreadsheet cell holds an error, or a formula that was never computed."""
+    """A spreadsheet's cell holds an error, or a formula that was never computed."""
 
 
 class BadCell(Exception):
@@ -148,12 +148,14 @@ class DataFile:
         return even_cell
 
     def note(self, remark: str) -> None:
+        """Tell the user of something that was assumed or left out, once."""
         if remark not in self.notes:
             self.notes.append(remark)
             if not self.quiet:
                 log.warning("%s: %s", self, remark)
 
     def most_unpacked(self, always: int) -> int:
+        """Return the bytes to which the file may unpack, which are `always` at least."""
         return max(always, UNPACKED_FACTOR * self.path.stat().st_size)
 
     def first_bytes(self) -> bytes:
@@ -162,18 +164,18 @@ class DataFile:
 
     @cached_property
     def binary_format(self) -> str | None:
-        """`parquet` or `xlsx`, by content. None for text and images."""
+        """It is `parquet` or `xlsx`, by the content, and None for text and images."""
         if self.of_images:
             return None
         start = self.first_bytes()
-        for signature, what in UNREADABLE.items():
+        for signature, description in UNREADABLE.items():
             if re.match(signature, start, re.DOTALL):
-                raise self.error(f"this is {what}.")
+                raise self.error(f"this is {description}.")
         return BINARY_FORMATS.get(start[:4])
 
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[TextIO]:
-        """By default, every kind of line end is read as \\n."""
+        """Open the file as text. By default, every kind of line end is read as LF."""
         try:
             stream = self.path.open(encoding=self.encoding, errors=HALF_AN_EMOJI, newline=newline)
         except LookupError:
@@ -198,6 +200,7 @@ class DataFile:
                 yield line
 
     def small_text(self) -> str:
+        """Return the whole text of a taxonomy, a label map or a like file."""
         if self.path.stat().st_size > SMALL_FILE_BYTES:
             raise self.error(f"over {SMALL_FILE_BYTES:,} bytes. Is it the right file?")
         if self.binary_format:
@@ -257,17 +260,17 @@ class DataFile:
         with self.path.open("rb") as stream:
             while len(sample) < ENCODING_SAMPLE_BYTES and (chunk := stream.read(CHUNK)):
                 if is_telling(chunk := chunk + stream.readline(CHUNK)):
-                    sample += b"".join(filter(is_telling, LINE.findall(chunk)))
+                    sample += b"".join(line for line in LINE.findall(chunk) if is_telling(line))
         if not re.search(rb"\0.?\0|[\1-\6]", sample, re.DOTALL):  # a stray NUL makes no UTF-16
             sample = sample.replace(b"\0", b"")
         return SURROGATE_IN_UTF8.sub(b"", sample)
 
     def _not_valid(self, encoding: str) -> UserError:
         with (
-            self.path.open(encoding=encoding, errors="replace") as marked,
-            self.path.open(encoding=encoding, errors="ignore") as bare,
+            self.path.open(encoding=encoding, errors="replace") as with_marks,
+            self.path.open(encoding=encoding, errors="ignore") as without_marks,
         ):
-            faults = (n for n, line in enumerate(marked, 1) if line != bare.readline())
+            faults = (n for n, line in enumerate(with_marks, 1) if line != without_marks.readline())
             try:
                 place = f"line {next(faults, 1)}"
             except UnicodeError:  # UTF-16 without its mark
@@ -277,7 +280,7 @@ class DataFile:
 
 
 def is_image(path: Path) -> bool:
-    """By its content, or by its name, so that a damaged one is not taken for text."""
+    """Return whether the content or the name is a picture's, so that a damaged one is no text."""
     if not path.is_file():
         return False
     with path.open("rb") as stream:
@@ -288,7 +291,7 @@ def is_image(path: Path) -> bool:
 def open_source(
     path: Path | str, encoding: str | None, quiet: bool = False, or_images: bool = False
 ) -> Iterator[DataFile]:
-    """A pipe or a gzip is copied to a plain file, since a reader takes more than one look."""
+    """Open a file or `-`. A pipe or a gzip is copied first, since a reader looks more than once."""
     piped, file = str(path) == "-", Path(path).expanduser()
     name = "standard input" if piped else str(file)
     if or_images and not piped and (file.is_dir() or is_image(file)):
@@ -307,13 +310,13 @@ def open_source(
 
 
 def _unpack(source: DataFile, path: Path) -> None:
-    most = source.most_unpacked(GZIP_BYTES)
+    most_bytes = source.most_unpacked(GZIP_BYTES)
     try:
         with gzip.open(source.path) as packed, path.open("wb") as target:
             while chunk := packed.read(CHUNK):
-                if target.tell() + target.write(chunk) > most:
+                if target.tell() + target.write(chunk) > most_bytes:
                     raise source.error(
-                        f"it unpacks to over {most:,} bytes, far more than text does. "
+                        f"it unpacks to over {most_bytes:,} bytes, far more than text does. "
                         "If that is right, unpack it yourself."
                     )
     except (EOFError, zlib.error, gzip.BadGzipFile):

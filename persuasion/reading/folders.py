@@ -1,4 +1,4 @@
-"""The files of a folder that are the user's own documents or pictures."""
+"""This module lists the files of a folder that are the user's own documents or pictures."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -13,28 +13,28 @@ OF_MLFLOW = ("mlruns", "mlartifacts")
 
 
 def users_files(root: Path) -> Iterator[Path]:
-    """Leave out what persuasion wrote, Word's locks, and what a browser saves beside a page."""
+    """Yield all files but persuasion's, Word's locks, and what a browser saves beside a page."""
 
     @cache
     def is_passed_over(folder: Path) -> bool:
         if folder == root:
             return False
         stem, is_of_a_page = folder.name.removesuffix("_files"), folder.name.endswith("_files")
-        beside = (folder.with_name(stem + suffix) for suffix in (".html", ".htm", ".xhtml"))
+        pages = (folder.with_name(stem + suffix) for suffix in (".html", ".htm", ".xhtml"))
         return (
-            (is_of_a_page and any(map(Path.is_file, beside)))
+            (is_of_a_page and any(map(Path.is_file, pages)))
             or folder.name in OF_MLFLOW
             or any((folder / name).is_file() for name in OF_A_MODEL)
             or is_passed_over(folder.parent)
         )
 
     @cache
-    def of_a_report(folder: Path) -> set[str]:
-        there = (folder / INDEX).is_file()
-        return set(read_versioned(folder / INDEX, INDEX_FORMAT)["files"]) if there else set()
+    def report_files(folder: Path) -> set[str]:
+        has_index = (folder / INDEX).is_file()
+        return set(read_versioned(folder / INDEX, INDEX_FORMAT)["files"]) if has_index else set()
 
     for path in files_under(root):
-        is_ours = path.name in of_a_report(path.parent) or _is_our_page(path)
+        is_ours = path.name in report_files(path.parent) or _is_our_page(path)
         if not (is_ours or path.name.startswith("~$") or is_passed_over(path.parent)):
             yield path
 

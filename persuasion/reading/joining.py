@@ -1,4 +1,4 @@
-"""Several rows that are one example: a row for each label, or for each annotator."""
+"""This module joins the rows that are one example: a row for each label, or for each annotator."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,11 +12,11 @@ Entry = tuple[str, str, Votes | None]  # a row's id, text and votes, before thos
 
 
 def grouped(entries: Sequence[Entry], by_text: bool) -> list[list[Entry]]:
-    """Rows with one id but other texts stay apart: the id may be that of a whole document."""
+    """Group the rows by id and text, since an id alone may be that of a whole document."""
     groups: dict[tuple[str, str], list[Entry]] = {}
     for entry in entries:
-        name, text, _ = entry
-        groups.setdefault(("" if by_text else name, text), []).append(entry)
+        row_id, text, _ = entry
+        groups.setdefault(("" if by_text else row_id, text), []).append(entry)
     return list(groups.values())
 
 
@@ -25,18 +25,19 @@ def differ(group: Sequence[Entry]) -> bool:
 
 
 def add_to_each_other(group: Sequence[Entry]) -> bool:
+    """Return whether the rows are parts of one answer, and no mere copies."""
     return differ(group) or (len(group) > 1 and any(spans_of(votes) for _, _, votes in group))
 
 
 def joined(group: Sequence[Entry], must_agree: bool) -> Entry:
-    name, text, _ = group[0]
+    row_id, text, _ = group[0]
     if must_agree and differ(group):
-        raise disagreement(text or name)
-    return name, text, added(votes or {} for _, _, votes in group)
+        raise disagreement(text or row_id)
+    return row_id, text, added(votes or {} for _, _, votes in group)
 
 
 class VoteCounter:
-    """Turns votes into labels, and says afterwards what the threshold did."""
+    """A vote counter turns votes into labels, and says afterwards what the threshold did."""
 
     def __init__(self, threshold: float) -> None:
         self.threshold, self.given, self.short = threshold, 0, 0

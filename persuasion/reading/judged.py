@@ -1,7 +1,8 @@
-"""Which labels the annotators of a file, or of one row, looked for."""
+"""This module reads which labels the annotators of a file, or of one row, looked for."""
 
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
+from itertools import chain
 
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
@@ -15,7 +16,7 @@ USUAL_NAME = "judged"
 
 
 class JudgedReader:
-    """A row that says nothing has the file's, and None stands for all labels."""
+    """A row's judged labels are its own, or else the file's. None stands for all labels."""
 
     def __init__(
         self,
@@ -25,13 +26,12 @@ class JudgedReader:
         layout: FileLayout,
         flags: Sequence[str],
     ) -> None:
-        """The sample's rows have the `labels`. A blank in one of the `flags` was not judged."""
+        """Find the column in a sample that has the `labels`. Blank `flags` were not judged."""
         self.cells, self.flags, self.of_file = cells, flags, None
         if layout.judged is not None:
             try:
-                self.of_file = _sorted(
-                    [one for name in layout.judged for one in _named(name, cells)]
-                )
+                labels_by_name = (_labels_named(name, cells) for name in layout.judged)
+                self.of_file = _sorted(chain(*labels_by_name))
             except BadCell as error:
                 raise BadCell(f"`judged`: {error}") from None
         keys = {key: None for record in sample for key in record}
@@ -42,12 +42,12 @@ class JudgedReader:
             self.column = None
 
     def __call__(self, record: Record) -> Labels | None:
-        listed = self._listed(record)
-        filled = [key for key in self.flags if not is_blank(record.get(key))]
-        if len(filled) == len(self.flags):
-            return listed
-        labels = (label for key in filled for label in self.cells.naming(key))
-        return _sorted([label for label in labels if listed is None or label in listed])
+        listed_labels = self._listed(record)
+        filled_flags = [key for key in self.flags if not is_blank(record.get(key))]
+        if len(filled_flags) == len(self.flags):
+            return listed_labels
+        labels = (label for key in filled_flags for label in self.cells.naming(key))
+        return _sorted(label for label in labels if listed_labels is None or label in listed_labels)
 
     def _listed(self, record: Record) -> Labels | None:
         if not self.column or self.column.partition(".")[0] not in record:
@@ -56,24 +56,24 @@ class JudgedReader:
         return self.of_file if cell in (None, "") else _sorted(list(self.cells(cell)))
 
     def _lists_labels(self, sample: Sequence[Record], labels: set[str]) -> bool:
-        """A column of that name may as well hold a date, or yes and no."""
+        """Return whether the column names labels. It may as well hold a date, or yes and no."""
         cells = [cell for record in sample if (cell := record.get(str(self.column)))]
         naming = self.cells.naming
         if any(isinstance(cell, list) for cell in cells) or not cells:
             return True
         names = labels if naming.infers else naming.known
-        written = {fold(str(cell)) for cell in cells}
+        folded_cells = {fold(str(cell)) for cell in cells}
         return any(
             name in cell or SequenceMatcher(None, name, cell).ratio() > 0.8  # or misspelt
             for name in map(fold, names)
-            for cell in written
+            for cell in folded_cells
         )
 
 
-def _named(names: str, cells: CellReader) -> Iterable[str]:
-    """`a,b` is two labels, unless it is the name of one."""
+def _labels_named(names: str, cells: CellReader) -> Iterable[str]:
+    """Return the labels in `a,b`, which are two unless that is the name of one."""
     return cells.naming(names) if cells.naming.infers else cells(names)
 
 
-def _sorted(labels: Sequence[str]) -> Labels:
+def _sorted(labels: Iterable[str]) -> Labels:
     return tuple(sorted(set(labels)))

@@ -1,4 +1,4 @@
-"""A gold file and prediction files, matched by id."""
+"""This module matches a gold file and prediction files by their ids."""
 
 import functools
 from collections import Counter
@@ -20,7 +20,7 @@ ById = dict[str, Example]
 
 
 class Matched(NamedTuple):
-    """All rows are in the gold file's order."""
+    """A match has the gold examples and each system's predictions, in the gold file's order."""
 
     taxonomy: Taxonomy
     gold: Split
@@ -36,25 +36,26 @@ def read_matched(
     layout: FileLayout,
     partial: bool = False,
 ) -> Matched:
-    """Each of the predictions is a file, or labels the gold texts. `layout` is the gold file's.
+    """Read a gold file with its `layout`, and predictions for the same ids.
 
-    With `partial`, the gold file may have labels for only some of the ids.
+    Each prediction is a file, or a function that labels the gold texts. With `partial`, the gold
+    file may have labels for only some of the ids.
     """
     taxonomy = taxonomy_choice
     if not isinstance(taxonomy, Taxonomy):
         taxonomy = taxonomy_for(taxonomy, layout.path_separator)
     inferred = Inferred()
     # As written, since offsets count a CR in a cell as they do in JSON.
-    read = functools.partial(
+    reading_of = functools.partial(
         Reading, taxonomy=taxonomy or inferred, need_labels=True, as_written=True
     )
     need_text, as_sheet = any(map(callable, predictions)), None if partial else False
-    gold_reading = read(gold_file, layout=layout, need_text=need_text, as_sheet=as_sheet)
+    gold_reading = reading_of(gold_file, layout=layout, need_text=need_text, as_sheet=as_sheet)
     gold = _by_id(gold_reading)
     readings, splits = [gold_reading], [Split.of(gold.values())]
     for prediction in predictions:
         if isinstance(prediction, str):
-            readings.append(read(prediction, need_text=False, of_predictions=True))
+            readings.append(reading_of(prediction, need_text=False, of_predictions=True))
             splits.append(_in_gold_order(gold, gold_reading, readings[-1], partial))
         else:
             splits.append(prediction(splits[0]))
@@ -76,47 +77,57 @@ def read_matched(
 
 def _in_gold_order(gold: ById, gold_reading: Reading, reading: Reading, partial: bool) -> Split:
     # `predict` labels every row, also those that the gold file's reading left out or joined.
-    spare, file = gold_reading.spare_ids, gold_reading.path
+    spare_ids, file = gold_reading.spare_ids, gold_reading.path
     try:
-        found = _by_id(reading, may_repeat=spare)
+        predicted = _by_id(reading, may_repeat=spare_ids)
     except UserError as error:
         aside = " Those options are for the gold file: give this one `id` and `labels`."
         raise UserError(f"{error}{aside if '_column`' in str(error) else ''}") from None
-    if (places := gold_reading.places) and found.keys() >= places.keys():  # empty rows were counted
-        renamed = {places.get(name, name): one for name, one in found.items()}
-        found = {name: replace(one, id=name) for name, one in renamed.items() if name}
-    wrong = {"missing": [one for one in gold if one not in found]}
-    wrong["extra"] = [one for one in found if not (partial or one in gold or one in spare)]
-    if faults := [f"{kind} ids {some(names)}" for kind, names in wrong.items() if names]:
-        fix = "" if wrong["missing"] else " To score only those, add --partial."
+    places = gold_reading.places
+    if places and predicted.keys() >= places.keys():  # empty rows were counted
+        renamed = {places.get(row_id, row_id): example for row_id, example in predicted.items()}
+        predicted = {row_id: replace(renamed[row_id], id=row_id) for row_id in renamed if row_id}
+    missing = [row_id for row_id in gold if row_id not in predicted]
+    extra = [row_id for row_id in predicted if row_id not in gold and row_id not in spare_ids]
+    wrong_ids = {"missing": missing, "extra": [] if partial else extra}
+    if faults := [f"{kind} ids {some(ids)}" for kind, ids in wrong_ids.items() if ids]:
+        fix = "" if missing else " To score only those, add --partial."
         raise reading.source.error(f"{'; '.join(faults)}. It needs just the ids of {file}.{fix}")
 
     # Without ids, rows are paired by their place, which only their texts can confirm.
-    pairs = ((one, found[one.id].text) for one in gold.values() if one.text)
-    if differ := [one.id for one, text in pairs if text and text_key(text) != text_key(one.text)]:
-        fault = f"its texts differ from those of {file} at {some(differ)}."
-        if any(one.reader and one.reader.columns.id is None for one in (gold_reading, reading)):
+    pairs = ((row_id, gold[row_id].text, predicted[row_id].text) for row_id in gold)
+    differing_ids = [row_id for row_id, *texts in pairs if _differ(*texts)]
+    if differing_ids:
+        fault = f"its texts differ from those of {file} at {some(differing_ids)}."
+        readers = (gold_reading.reader, reading.reader)
+        if any(reader and reader.columns.id is None for reader in readers):
             raise reading.source.error(
                 f"{fault} Put the rows in one order, or give both files ids."
             )
         # A translation or OCR changes a text, but does not make it another row's.
-        known = {text_key(one.text) for one in gold.values()}
-        if any(text_key(found[one].text) in known for one in differ):
+        gold_keys = {text_key(example.text) for example in gold.values()}
+        if any(text_key(predicted[row_id].text) in gold_keys for row_id in differing_ids):
             raise reading.source.error(f"{fault} Give each text the same id in both files.")
         reading.source.note(fault)
-    return Split.of(found[one] for one in gold)
+    return Split.of(predicted[row_id] for row_id in gold)
+
+
+def _differ(text: str, other_text: str) -> bool:
+    return bool(text and other_text) and text_key(text) != text_key(other_text)
 
 
 def _by_id(reading: Reading, may_repeat: Collection[str] = ()) -> ById:
     if not (examples := reading.examples()):
         raise UserError(f"{reading.path} has no examples. Give a file with at least one.")
-    if len(rows := {one.id: one for one in examples}) < len(examples):
-        others = (
-            one for one in examples if one.id not in may_repeat or one.labels != rows[one.id].labels
+    if len(by_id := {example.id: example for example in examples}) < len(examples):
+        suspects = (
+            example
+            for example in examples
+            if example.id not in may_repeat or example.labels != by_id[example.id].labels
         )
-        times = Counter(one.id for one in others)
-        if repeated := [one for one in times if times[one] > 1 or one in may_repeat]:
+        times = Counter(example.id for example in suspects)
+        if repeated := [row_id for row_id in times if times[row_id] > 1 or row_id in may_repeat]:
             raise UserError(
                 f"{reading.path}: repeated ids {some(repeated)}. Give each example one row."
             )
-    return rows
+    return by_id

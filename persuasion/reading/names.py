@@ -1,8 +1,8 @@
-"""When two names mean the same, and what columns are usually called or were named by the user."""
+"""This module tells when two names mean the same, and which names a header has."""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -41,56 +41,61 @@ OF_TOKENS = {"text": ("tokens", "words"), "label": ("ner tags",)}  # these show 
 
 @lru_cache(maxsize=65536)
 def fold(name: str) -> str:
-    """The name without letter case, stray spaces, underscores and Unicode form."""
-    plain = unicodedata.normalize("NFKC", name).translate(LOOK_ALIKES).casefold()
-    return re.sub(r" ?([,/]) ?", r"\1", " ".join(plain.split()))
+    """Return the name without letter case, stray spaces, underscores and Unicode form."""
+    folded = unicodedata.normalize("NFKC", name).translate(LOOK_ALIKES).casefold()
+    return re.sub(r" ?([,/]) ?", r"\1", " ".join(folded.split()))
+
+
+def usual_keys(keys: Iterable[str], role: str) -> list[str]:
+    """Return the keys that are usual names for the text, the label, the id or the image."""
+    return [key for key in keys if fold(key) in USUAL[role]]
 
 
 def spelt_out(separator: str) -> str:
-    """A separator that is hard to type may be given by name."""
+    """Return the separator itself, for one that is hard to type and was given by name."""
     return {"tab": "\t", "\\t": "\t", "space": " ", "\\n": "\n"}.get(separator, separator)
 
 
 def chosen_columns(layout: FileLayout) -> dict[str, list[str]]:
-    """For each role, what the user wrote, and then the names in it if it is a list."""
-    chosen = {
+    """Return for each role what the user wrote, and then the names in it if it is a list."""
+    by_role = {
         "text": layout.text_column,
         "label": layout.level_columns or layout.label_column,
         "id": layout.id_column,
     }
-    chosen |= {"image": layout.image_column} if layout.image_column else {}
-    return {role: [name, *listed(name)] if name else [] for role, name in chosen.items()}
+    by_role |= {"image": layout.image_column} if layout.image_column else {}
+    return {role: [name, *listed(name)] if name else [] for role, name in by_role.items()}
 
 
 def listed(names: str) -> list[str]:
-    """`a,b` or `[a,b]`."""
+    """Return the names in `a,b` or `[a,b]`."""
     return [name.strip().strip("'\"") for name in names.strip("[]").split(",")]
 
 
 def names_role(cells: Sequence[str], layout: FileLayout, role: str) -> bool:
-    """Whether one of these is the name of the text's, the labels' or the id's column."""
-    chosen = chosen_columns(layout)[role]
-    wanted = {fold(part) for name in chosen for part in (name, name.partition(".")[0])}
-    usual = {*USUAL[role], *OF_TOKENS.get(role, ())}
-    return not (wanted or usual).isdisjoint(fold(c) for c in cells if len(c) < 200)
+    """Return whether a cell is the name of the text's, the labels' or the id's column."""
+    chosen_names = chosen_columns(layout)[role]
+    names = {fold(part) for name in chosen_names for part in (name, name.partition(".")[0])}
+    names = names or {*USUAL[role], *OF_TOKENS.get(role, ())}
+    return any(fold(cell) in names for cell in cells if len(cell) < 200)
 
 
 def header_score(cells: Sequence[str], layout: FileLayout) -> int:
-    """How many of text, label and id the row names. 0 if it is no header."""
+    """Return how many of text, label and id the row names, and 0 if it is no header."""
     score = 0
-    for role, chosen in chosen_columns(layout).items():
-        if chosen and chosen[-1].isdecimal():
-            there = [fold(cell[:200]) for cell in cells[int(chosen[-1]) :][:1]]
-            if not there or there[0] not in (*USUAL[role], chosen[-1]):
+    for role, chosen_names in chosen_columns(layout).items():
+        if chosen_names and chosen_names[-1].isdecimal():
+            cell_there = [fold(cell[:200]) for cell in cells[int(chosen_names[-1]) :][:1]]
+            if not cell_there or cell_there[0] not in (*USUAL[role], chosen_names[-1]):
                 return 0
-            score += there[0] != chosen[-1]
+            score += cell_there[0] != chosen_names[-1]
         else:
             score += names_role(cells, layout, role)
     return score
 
 
 def shown_columns(record: Mapping[str, Any]) -> str:
-    """For a message. Of very many columns, those that hold numbers give way."""
+    """Return the names for a message. Of very many columns, those with numbers give way."""
     names = [name[:40] for name in record]
     if len(names) > MOST_SHOWN:
         numeric = [bool(re.fullmatch(r"[-+\d.,eE]*", str(cell))) for cell in record.values()]
@@ -99,7 +104,7 @@ def shown_columns(record: Mapping[str, Any]) -> str:
 
 
 def path_steps(name: str, separator: str | None) -> list[str]:
-    """The levels of `a > b`. `>50K`, `x>=1` and `<b>` are single names."""
+    """Return the levels of `a > b`. `>50K`, `x>=1` and `<b>` are single names."""
     if separator == NO_SEPARATOR or (separator is None and "<" in name):
         return [name]
     cut = name.split(spelt_out(separator)) if separator else ARROW.split(name)

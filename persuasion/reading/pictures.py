@@ -1,4 +1,4 @@
-"""Rows with images: those of a table's `image_column`, of a folder, or of one image file."""
+"""This module reads rows with images: from a table's `image_column`, a folder or one file."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from persuasion.data.images.finding import ImageFinder
 from persuasion.data.images.ocr import Ocr
 from persuasion.data.images.picture import Picture, check_all
 from persuasion.reading.columns import Record, cell_at
-from persuasion.reading.data_file import BadCell, DataFile, Row, is_image
+from persuasion.reading.data_file import BadCell, DataFile, Row, TypedCell, is_image
 from persuasion.reading.folders import users_files
 from persuasion.reading.joining import Entry
 
@@ -19,13 +19,13 @@ COLUMN = "image"
 
 
 def as_rows(source: DataFile, labelled: bool, needs_labels: bool, skips_bad: bool) -> Iterator[Row]:
-    """If each image lies right inside a subfolder, that is its label."""
+    """Yield a row for each image. If each lies right inside a subfolder, that is its label."""
     root = source.path
     files = list(users_files(root)) if root.is_dir() else [root]
     if not (images := [path for path in files if is_image(path)]):
         raise source.error("this is a folder without images or documents. Give a file.")
-    if others := sorted(set(files) - set(images)):
-        source.note(f"leaving out what is no image: {some([path.name for path in others])}.")
+    if other_files := sorted(set(files) - set(images)):
+        source.note(f"leaving out what is no image: {some([path.name for path in other_files])}.")
     source.formats.append("images")
     names = [path.relative_to(root) if root.is_dir() else Path(path.name) for path in images]
     depths = {len(name.parts) for name in names}
@@ -44,6 +44,8 @@ def as_rows(source: DataFile, labelled: bool, needs_labels: bool, skips_bad: boo
 
 
 class Pictures:
+    """A file's pictures are found row by row, and read where a row has no text."""
+
     def __init__(
         self, table: Path, column: str, layout: FileLayout, has_ids: bool, skips_bad: bool
     ) -> None:
@@ -56,12 +58,12 @@ class Pictures:
         self.bar = progress("reading images", None, "image")
 
     def with_words(self, record: Record, entry: Entry) -> Entry:
-        """The row, with the words in its picture if it has none."""
-        name, text, votes = entry
+        """Return the entry, with the words in its picture if it needs them."""
+        row_id, text, votes = entry
         cell = cell_at(record, self.column) if self.column.partition(".")[0] in record else None
-        if not isinstance(cell := record.get(self.column, cell), str | None):
+        if not isinstance(cell := record.get(self.column, cell), str | TypedCell | None):
             raise BadCell(f"{self.column!r} must hold the name of an image file.")
-        if not (cell := (cell or "").strip()):
+        if not (cell := str(cell or "").strip()):
             if not text.strip() or self.when == "always":
                 raise BadCell(f"{self.column!r} is empty, so there is nothing to read. Fill it.")
             return entry
@@ -69,22 +71,22 @@ class Pictures:
             picture = self.find(cell)
         except UserError as error:
             raise BadCell(str(error)) from None
-        name = name if self.has_ids else cell
-        if self.skips_bad and (_is_read(text, self.when) or not text.strip()):
+        row_id = row_id if self.has_ids else cell
+        if self.skips_bad and (_needs_ocr(text, self.when) or not text.strip()):
             try:
                 picture.open()
             except UserError as error:
                 reason = str(error).removeprefix(f"{picture.name}: ").removesuffix(".")
-                return name, Unread.because(reason), votes
-        if _is_read(text, self.when):
+                return row_id, Unread.because(reason), votes
+        if _needs_ocr(text, self.when):
             text, votes = self.ocr.text(picture), votes and dict(votes)  # spans fit another text
             self.bar.update()
             self.misread.update(self.ocr.lacks_letters_for(text))
         if not any(map(str.isalnum, text)):
-            self.wordless.append(name)
-        if self.by_example.setdefault((name, text), picture) != picture:
-            raise BadCell(f"the id {name!r} has two images. Give each its own.")
-        return name, text, votes
+            self.wordless.append(row_id)
+        if self.by_example.setdefault((row_id, text), picture) != picture:
+            raise BadCell(f"the id {row_id!r} has two images. Give each its own.")
+        return row_id, text, votes
 
     def review(self, note: Callable[[str], None]) -> None:
         self.bar.close()
@@ -99,11 +101,11 @@ class Pictures:
             )
 
     def read(self, example: Example, when: str) -> Example:
-        """Later, for one of a file that was read without OCR."""
-        if not (example.image and _is_read(example.text, when)):
+        """Return the example with its picture's words, for a file that was read without OCR."""
+        if not (example.image and _needs_ocr(example.text, when)):
             return example
         return Example(example.id, self.ocr.text(example.image), example.labels)
 
 
-def _is_read(text: str, when: str) -> bool:
+def _needs_ocr(text: str, when: str) -> bool:
     return when == "always" or (when == "auto" and not text.strip())

@@ -1,16 +1,17 @@
-"""From a record to its id, its text and the votes for its labels."""
+"""This module turns a record into its id, its text and the votes for its labels."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import well_formed
 from persuasion.reading import columns as finding
-from persuasion.reading.columns import Columns, Record, cell_at
+from persuasion.reading.columns import Columns, Record, cell_at, word_of
 from persuasion.reading.data_file import (
     HALF_AN_EMOJI,
     TEXT_CHARACTERS,
@@ -30,9 +31,9 @@ from persuasion.reading.names import NO_LABEL, USUAL, fold, shown_columns
 
 
 class RecordReader:
-    """The first records decide how all are read. Whatever they have, all must have.
+    """A record reader learns from the first records how to read all.
 
-    Without `naming`, labels are not read.
+    Whatever parts those have, all must have. Without `naming`, labels are not read.
     """
 
     def __init__(self, sample: Sequence[Record], naming: Naming | None, layout: FileLayout) -> None:
@@ -49,7 +50,10 @@ class RecordReader:
         if naming is not None:
             self.cells = CellReader(naming, layout)
             self.cells.column = next(iter(self.columns.labels), None)
-            self._find_labels(sample, naming)
+            if self.columns.labels:
+                self._inspect_labels(sample, naming)
+            else:
+                self._find_flags(sample, naming)
         self.blanks = Blanks(sample, self.flags, layout.blanks)
         self.has_labels = bool(self.columns.labels or self.flags)
         self.spans = self._find_spans(sample) if self.has_labels else None  # beside the labels
@@ -58,73 +62,82 @@ class RecordReader:
 
     @property
     def may_join(self) -> bool:
-        """An id and a list of names, as in a submission, is a whole answer and not a part."""
-        first = self.first_record.get(self.columns.labels[0]) if self.columns.labels else None
-        is_answer = self.columns.text is None and not self.image and isinstance(first, list)
-        votes = self.layout.label_threshold is not None
-        named = self.columns.id is not None or self.image is not None
-        return self.has_labels and named and (votes or not (is_answer or self.is_yes_or_no))
+        """It says whether rows with one id may be parts of one example.
+
+        An id with a list of names, as in a submission, is a whole answer and not a part.
+        """
+        first_cell = self.first_record.get(self.columns.labels[0]) if self.columns.labels else None
+        is_answer = self.columns.text is None and not self.image and isinstance(first_cell, list)
+        are_parts = self.layout.label_threshold is not None or not (is_answer or self.is_yes_or_no)
+        has_ids = self.columns.id is not None or self.image is not None
+        return self.has_labels and has_ids and are_parts
 
     @property
     def unused(self) -> list[str]:
-        used = {*self.flags, *(name for one in self.by_keys.values() for name in one.names)}
+        """These are the columns that were seen and not read."""
+        used = {*self.flags, *(name for columns in self.by_keys.values() for name in columns.names)}
         used.update(filter(None, [self.group, self.spans, self.image, self.translation]))
         used |= {self.judged.column} if self.judged and self.judged.column else set()
         used |= {name.partition(".")[0] for name in used if name not in self.keys}
         return [key for key in self.keys if key not in used]
 
-    def lack_of(self, role: str, given: str | None = None) -> str:
-        found = shown_columns(finding.with_nested(self.first_record))
-        more = " to one or several, or `level_columns` for a tree" if role == "label" else ""
-        more = ", or for pictures `image_column`" if role == "text" else more
-        wanted = repr(given) if given else role
-        return f"no {wanted} column among {found}. Set `{role}_column`{more}."
+    def lack_of(self, role: str, name: str | None = None) -> str:
+        """Return the message for a file that has no column for the role."""
+        columns = shown_columns(finding.with_nested(self.first_record))
+        alternative = " to one or several, or `level_columns` for a tree" if role == "label" else ""
+        alternative = ", or for pictures `image_column`" if role == "text" else alternative
+        column = repr(name) if name else role
+        return f"no {column} column among {columns}. Set `{role}_column`{alternative}."
 
     def entry(self, record: Record, number: int) -> Entry:
         """Return the record's id, text and votes. Without an id, it gets the number."""
         columns = self.by_keys.get(tuple(record)) or self._columns_of(record)
-        name = str(number) if columns.id is None else _string(record, columns.id).strip()
-        if not name:
+        row_id = str(number) if columns.id is None else _text_at(record, columns.id).strip()
+        if not row_id:
             raise BadCell(f"{columns.id!r} is empty. Give every row an id, or none.")
-        text = "" if columns.text is None else _string(record, columns.text, tokens=True)
+        text = "" if columns.text is None else _text_at(record, columns.text, tokens=True)
         votes = self._votes(record, columns) if self.has_labels else None
-        if self.spans and votes is not None and self._has(record, [self.spans]):
+        if self.spans and votes is not None and _has(record, self.spans):
             votes = self._with_spans(votes, cell_at(record, self.spans))
-        return name, text, votes
+        return row_id, text, votes
 
     def text_in(self, record: Record, column: str) -> str:
         """Return the text in a column that only some records need to have."""
-        return _string(record, column).strip() if self._has(record, [column]) else ""
+        return _text_at(record, column).strip() if _has(record, column) else ""
 
     def left_out(self, record: Record) -> LeftOut | None:
+        """Return why the record has no labels at all, if that is so."""
         if self.flags and all(amount(record.get(key)) == UNSCORED for key in self.flags):
             return LeftOut("-1 for every label")
         cell = record.get(self.columns.labels[0]) if self.columns.labels else None
         return cell if isinstance(cell, LeftOut) else None
 
-    def _find_labels(self, sample: Sequence[Record], naming: Naming) -> None:
+    def _find_flags(self, sample: Sequence[Record], naming: Naming) -> None:
+        """Without a column of labels, look for a column for each label, or else for spans."""
+        self.flags = finding.flag_columns(sample, self.columns, naming)
+        if naming.infers and self.group in self.flags:
+            self.flags.remove(self.group)
+        self.is_yes_or_no = len(self.flags) == 1
+        if {str(record.get(key)) for record in sample for key in self.flags} == {"NONE"}:
+            naming.note("every label is NONE, so it is read as a file without labels.")
+            self.flags = []
+        if self.flags and naming.infers:
+            filled = {key for record in sample for key in record if record[key] not in (None, "")}
+            filled.update(self.columns.names)
+            self.unfilled = [key for key in sample[0] if key not in filled]
+        if not self.flags and (spans := finding.span_column(sample)):
+            self.layout = replace(self.layout, label_column=spans)
+            self.columns = replace(self.columns, labels=(spans,))
+
+    def _inspect_labels(self, sample: Sequence[Record], naming: Naming) -> None:
+        """Decide whether the columns of labels hold names, flags or vectors."""
         layout, names = self.layout, self.columns.labels
-        if not names:
-            self.flags = finding.flag_columns(sample, self.columns, naming)
-            if naming.infers and self.group in self.flags:
-                self.flags.remove(self.group)
-            self.is_yes_or_no = len(self.flags) == 1
-            if {str(one.get(key)) for one in sample for key in self.flags} == {"NONE"}:
-                naming.note("every label is NONE, so it is read as a file without labels.")
-                self.flags = []
-            if self.flags and naming.infers:
-                empty = (k for k in sample[0] if all(one.get(k) in (None, "") for one in sample))
-                self.unfilled = [key for key in empty if key not in self.columns.names]
-            if not self.flags and (spans := finding.span_column(sample)):
-                self.layout = replace(layout, label_column=spans)
-                self.columns = replace(self.columns, labels=(spans,))
-            return
         if layout.level_columns:
             return
         if layout.label_column is None:
             finding.refuse_more_label_columns(sample, names[0])
-        sample = [one for one in sample if not self.left_out(one) and self._has(one, names)]
-        sample = [one for one in sample if ErrorCell not in map(type, one.values())]
+        sample = [record for record in sample if _has(record, *names) and not self.left_out(record)]
+        sample = [record for record in sample if ErrorCell not in map(type, record.values())]
         cells = [cell_at(record, name) for record in sample for name in names]
         self.is_yes_or_no = (
             naming.indexed is None and set(map(str, cells)) == {"0", "1"} and len(names) == 1
@@ -134,40 +147,44 @@ class RecordReader:
             return
         if len(names) > 1 and naming.infers and naming.indexed is None:
             finding.refuse_values_as_labels(names, cells)
-        votes = self.cells.counts_votes
-        self.cells.vectors = are_vectors(cells, naming.indexed, votes)
-        if self.cells.vectors and votes and may_be_indexes(cells, naming.indexed):
+        counts_votes = self.cells.counts_votes
+        self.cells.vectors = are_vectors(cells, naming.indexed, counts_votes)
+        if self.cells.vectors and counts_votes and may_be_indexes(cells, naming.indexed):
             # Under a nested name, such as annotators.label, each number is one annotator's class.
             self.cells.vectors = "." not in names[0]
-            each = "the votes for one label" if self.cells.vectors else "one annotator's class"
-            naming.note(f"each number in a list is read as {each}.")
+            meaning = "the votes for one label" if self.cells.vectors else "one annotator's class"
+            naming.note(f"each number in a list is read as {meaning}.")
         if naming.infers and not layout.label_separator:
             self.label_strings = Counter()
 
     def _find_spans(self, sample: Sequence[Record]) -> str | None:
-        """`spans` may as well hold names of people. It is taken if it has only the rows' labels."""
-        keys = {key: None for record in sample for key in record}
-        if wish := self.layout.span_column:
-            if (found := finding.named_column(keys, wish)) is None:
-                self.cells.naming.note(f"it has no column {wish!r}, and so no spans from it.")
-            return found
+        """Return the column of spans beside the labels.
+
+        `spans` may as well hold names of people, so it counts only if it has just the rows' labels.
+        """
+        keys, note = dict.fromkeys(chain(*sample)), self.cells.naming.note
+        if name := self.layout.span_column:
+            if (column := finding.named_column(keys, name)) is None:
+                note(f"it has no column {name!r}, and so no spans from it.")
+            return column
         if "spans" not in keys or "spans" in self.columns.labels:
             return None
+
+        def fits(record: Record) -> bool:
+            spans, votes = self.cells(record["spans"]), self._votes(record, self.columns)
+            return not spans or bool(spans_of(spans) and spans.keys() <= votes.keys())
+
         with suppress(BadCell):
-            rows = [one for one in sample if one.get("spans") and not self.left_out(one)]
-            pairs = [(self.cells(one["spans"]), self._votes(one, self.columns)) for one in rows]
-            if all(not own or (spans_of(own) and own.keys() <= row.keys()) for own, row in pairs):
+            if all(fits(row) for row in sample if row.get("spans") and not self.left_out(row)):
                 return "spans"
-        self.cells.naming.note(
-            "'spans' has labels that its rows lack. To read it, set `span_column`."
-        )
+        note("'spans' has labels that its rows lack. To read it, set `span_column`.")
         return None
 
     def _find_judged(self, sample: Sequence[Record]) -> JudgedReader | None:
         layout, labels = self.layout, set[str]()
-        named = any(fold(key) == USUAL_NAME for record in sample for key in record)
+        has_usual_name = any(fold(key) == USUAL_NAME for record in sample for key in record)
         flags = self.flags if self.blanks.are_unjudged else []
-        if not (named or flags or layout.judged_column or layout.judged is not None):
+        if not (has_usual_name or flags or layout.judged_column or layout.judged is not None):
             return None
         for record in sample:
             with suppress(BadCell):  # it is reported with its place later
@@ -182,16 +199,13 @@ class RecordReader:
             raise BadCell(f"{self.spans!r} holds no spans. Give each a start, an end and a label.")
         return WithSpans(spans | votes, [*spans_of(votes), *spans_of(spans)])
 
-    @staticmethod
-    def _has(record: Record, names: Sequence[str]) -> bool:
-        return all(name in record or name.partition(".")[0] in record for name in names)
-
     def _are_flags(self, names: Sequence[str], cells: Sequence[Any], naming: Naming) -> bool:
-        """Whether the columns' names are the labels, and their cells say how far each applies."""
+        """Return whether the columns' names are the labels, and the cells their amounts."""
         numbers = [amount(cell) for cell in cells]
         if naming.indexed is not None or not any(numbers) or None in numbers:
             return False
-        if any(n and 0 < n < 1 for n in numbers) and all(n is None or n <= 1 for n in numbers):
+        amounts = list(filter(None, numbers))
+        if max(amounts) <= 1 and any(0 < number < 1 for number in amounts):
             return not any("," in str(cell) for cell in cells) or self.cells.counts_votes
         if len(names) > 1:
             return self.cells.counts_votes or set(numbers) <= {0, 1, UNSCORED}
@@ -200,12 +214,12 @@ class RecordReader:
     def _columns_of(self, record: Record) -> Columns:
         columns = Columns.among(record, self.layout, self.naming is not None)
         for role in ("text", "labels", "id"):
-            here, there = getattr(columns, role), getattr(self.columns, role)
-            if bool(here) != bool(there):
-                name = (here or there)[0] if role == "labels" else here or there
+            in_this, in_first = getattr(columns, role), getattr(self.columns, role)
+            if bool(in_this) != bool(in_first):
+                name = (in_this or in_first)[0] if role == "labels" else in_this or in_first
                 raise BadCell(
-                    f"{name!r} is in {'this' if here else 'the first'} record but not in "
-                    f"{'the first' if here else 'this one'}. Give it in all; [] means no labels."
+                    f"{name!r} is in {'this' if in_this else 'the first'} record but not in "
+                    f"{'the first' if in_this else 'this one'}. Give it in all; [] means no labels."
                 )
         self.keys |= dict.fromkeys(record)
         if len(self.by_keys) < 1000:
@@ -238,13 +252,13 @@ class RecordReader:
         cells = (
             (key, cell_at(record, key) if columns.labels else record.get(key)) for key in self.flags
         )
-        self.blanks.check(others := [(key, cell) for key, cell in cells if cell != "0"])
-        return added(self.cells.weighed(key, cell) for key, cell in others if not is_blank(cell))
+        self.blanks.check(not_zeros := [(key, cell) for key, cell in cells if cell != "0"])
+        return added(self.cells.weighed(key, cell) for key, cell in not_zeros if not is_blank(cell))
 
     def _levels(self, record: Record, names: Sequence[str]) -> Votes:
         naming = self.cells.naming
         cells = (cell_at(record, name) for name in names)
-        steps = [_only(cell, name).strip() for cell, name in zip(cells, names, strict=True)]
+        steps = [_single_label(cell, name).strip() for cell, name in zip(cells, names, strict=True)]
         while steps and fold(steps[-1]) in NO_LABEL - {"none"}:
             steps.pop()
         if "" in steps:
@@ -254,7 +268,11 @@ class RecordReader:
         return dict.fromkeys(naming.path(steps), 1.0)
 
 
-def _only(cell: Any, name: str) -> str:
+def _has(record: Record, *names: str) -> bool:
+    return all(name in record or name.partition(".")[0] in record for name in names)
+
+
+def _single_label(cell: Any, name: str) -> str:
     if isinstance(cell, list) and len(cell) < 2:
         cell = cell[0] if cell else None
     if isinstance(cell, list | dict) or re.search(r"[;|]|^\[.*\]$", str(cell)):
@@ -265,7 +283,7 @@ def _only(cell: Any, name: str) -> str:
     return "" if cell is None or isinstance(cell, LeftOut) else str(cell)
 
 
-def _string(record: Record, name: str, tokens: bool = False) -> str:
+def _text_at(record: Record, name: str, tokens: bool = False) -> str:
     value = record.get(name)
     if type(value) is not str or (tokens and value[:1] == "["):
         value = _as_text(cell_at(record, name), name, tokens)
@@ -278,7 +296,7 @@ def _as_text(value: Any, name: str, tokens: bool) -> str:
     if tokens and fold(name) in finding.TOKEN_COLUMNS and PRINTED_LIST.fullmatch(str(value)):
         value = unprinted(value) if isinstance(value, str) else value
     if tokens and isinstance(value, list):
-        words = [word.get("text") if isinstance(word, dict) else word for word in value]
+        words = list(map(word_of, value))
         are_ids = len(words) > 3 and all(str(word).isdecimal() for word in words)
         if all(isinstance(word, str | TypedCell) for word in words) and not are_ids:
             return " ".join(map(str, words))

@@ -1,4 +1,4 @@
-"""A file to be labelled, row by row: each text with the cells that stand beside it."""
+"""This module reads a file to be labelled: each text with the cells that stand beside it."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime, time
@@ -15,7 +15,7 @@ Cells = dict[str, Any]
 
 
 class Rows(Reading):
-    """This reading leaves labels unread, so that no row is joined to another or left out."""
+    """Rows are read without their labels, so that none is joined to another or left out."""
 
     keeps_cells = True
 
@@ -75,15 +75,15 @@ def plain(cell: Any) -> Any:
 
 
 def is_midnight(cell: Any) -> bool:
-    """Excel keeps a day as its first moment."""
+    """Return whether the cell is a day's first moment, which is how Excel keeps a day."""
     return isinstance(cell, datetime) and cell.time() == time()
 
 
-def beside(cells: Cells, taken: Collection[str]) -> Cells:
-    """A column whose name is taken, in any case, gets " (yours)" after it."""
-    found: Cells = {}
+def beside(cells: Cells, taken_names: Collection[str]) -> Cells:
+    """Return the cells, with " (yours)" after each name that is taken in any letter case."""
+    renamed: Cells = {}
     for name, cell in cells.items():
-        while name in found or name.lower().partition(": ")[0] in taken:
+        while name in renamed or name.lower().partition(": ")[0] in taken_names:
             name = f"{name.replace(': ', ' ')} (yours)"
-        found[well_formed(name)] = cell
-    return found
+        renamed[well_formed(name)] = cell
+    return renamed

@@ -1,4 +1,4 @@
-"""Text, Markdown, HTML, Word and PDF files, alone or in a folder: one row for each passage."""
+"""These modules read text, Markdown, HTML, Word and PDF files, with one row for each passage."""
 
 import re
 import zipfile
@@ -27,7 +27,10 @@ PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|h
 
 
 def are_meant(source: DataFile, layout: FileLayout) -> bool:
-    """A lone text file has one text a line. A folder is what most of its files are."""
+    """Return whether the file or folder is to be read as documents.
+
+    A lone text file has one text a line. A folder is what most of its files are.
+    """
     if layout.read_as or layout.text_column:
         return layout.read_as == DOCUMENT
     if not source.path.is_dir():
@@ -38,7 +41,7 @@ def are_meant(source: DataFile, layout: FileLayout) -> bool:
 
 
 def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator[Row]:
-    """With `skips_bad`, a folder's file that cannot be read keeps its place, with the reason."""
+    """Yield each passage. With `skips_bad`, a folder's bad file gets a row with the reason."""
     source.formats.append("documents")
     if not (root := source.path).is_dir():
         try:
@@ -47,12 +50,12 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
             raise source.error(f"{BAD_DOCUMENT} {fault}.") from None
         return
     files = list(users_files(root))
-    if not (wanted := [path for path in files if path.suffix.lower() in SUFFIXES]):
+    if not (document_files := [path for path in files if path.suffix.lower() in SUFFIXES]):
         raise source.error(f"it has no documents. Their names end in {', '.join(SUFFIXES)}.")
-    if others := sorted(set(files) - set(wanted)):
-        source.note(f"leaving out what is no document: {some([path.name for path in others])}.")
-    with progress("reading documents", len(wanted), "file") as bar:
-        for path in wanted:
+    if other_names := [path.name for path in sorted(set(files) - set(document_files))]:
+        source.note(f"leaving out what is no document: {some(other_names)}.")
+    with progress("reading documents", len(document_files), "file") as bar:
+        for path in document_files:
             name = path.relative_to(root).as_posix()
             try:
                 paragraphs = _paragraphs(DataFile(path, encoding, quiet=source.quiet))
@@ -68,7 +71,7 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
 
 
 def _rows(name: str, paragraphs: list[Paragraph], keeps_places: bool) -> Iterator[Row]:
-    """A scanned page is no passage, and keeps its place with the reason."""
+    """Yield a document's rows. A scanned page is no passage, but keeps its place."""
     numbers = count(1)
     for text, page in paragraphs:
         number = None if text is pdf.SCANNED else next(numbers)
@@ -83,7 +86,7 @@ def _rows(name: str, paragraphs: list[Paragraph], keeps_places: bool) -> Iterato
 
 
 def _kind_of(source: DataFile) -> str:
-    """By its content where that tells, and else by its name."""
+    """Return the kind of document, by its content where that tells, and else by its name."""
     if (start := source.first_bytes()).startswith(b"%PDF-"):
         return "PDF"
     if start.startswith(b"PK") and zipfile.is_zipfile(source.path):
@@ -94,21 +97,21 @@ def _kind_of(source: DataFile) -> str:
 
 
 def _paragraphs(source: DataFile) -> list[Paragraph]:
-    """Each is short enough to be one passage."""
+    """Return the document's paragraphs, each short enough to be one passage."""
     if source.path.stat().st_size > DOCUMENT_BYTES:
         raise Unreadable(f"has over {DOCUMENT_BYTES:,} bytes. Split it")
     kind = _kind_of(source)
     if kind == "PDF":
-        found = pdf.paragraphs(source)
+        paragraphs = pdf.paragraphs(source)
     else:
-        read = {
+        readers = {
             "HTML": web_pages.of_html,
             "Markdown": web_pages.of_markdown,
             "Word": web_pages.of_word,
         }
-        found = list(map(Paragraph, read.get(kind, passages.of_plain_text)(source)))
-    found = list(passages.cut(found))
-    if not any(one.text for one in found):
+        paragraphs = list(map(Paragraph, readers.get(kind, passages.of_plain_text)(source)))
+    paragraphs = list(passages.cut(paragraphs))
+    if not any(paragraph.text for paragraph in paragraphs):
         scanned = ". If it is a scan, give its pages as images" if kind == "PDF" else ". Remove it"
         raise Unreadable(f"has no text{scanned}")
-    return found
+    return paragraphs

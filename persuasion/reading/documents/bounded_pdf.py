@@ -1,4 +1,4 @@
-"""pdfminer's pages, read within limits on what a small file can make it hold or do."""
+"""This module reads pdfminer's pages, within limits on what a small file can make it do."""
 
 import zlib
 from collections.abc import Iterator
@@ -23,21 +23,21 @@ LONGEST_RUN = 64  # the bytes that one of run-length code can stand for
 
 def pages(file: IO[bytes], most_bytes: int) -> Iterator[Any]:
     """Yield each page's layout. A stream's bytes count each time that they are used."""
-    left = most_bytes
+    bytes_left = most_bytes
 
     class Stream(pdftypes.PDFStream):
         def get_data(self) -> bytes:
-            nonlocal left
-            left -= _unpacked_size(self, left) if self.data is None else len(self.data)
-            if left < 0:
+            nonlocal bytes_left
+            bytes_left -= _unpacked_size(self, bytes_left) if self.data is None else len(self.data)
+            if bytes_left < 0:
                 raise Unreadable(f"unpacks to over {most_bytes:,} bytes. Split it")
             return super().get_data()
 
     class Parser(PDFParser):
         def push(self, *entries: Any) -> None:
-            for _, one in entries:
-                if type(one) is pdftypes.PDFStream:
-                    one.__class__ = Stream
+            for _, entry in entries:
+                if type(entry) is pdftypes.PDFStream:
+                    entry.__class__ = Stream
             super().push(*entries)
 
     drawn = _Letters(fonts := PDFResourceManager())
@@ -51,7 +51,7 @@ class _Letters(PDFPageAggregator):
     letters = 0
 
     def paint_path(self, *_: Any) -> None:
-        """Lines and curves are no text."""
+        """Pass over lines and curves, which are no text."""
 
     def render_char(self, *arguments: Any) -> float:
         self.letters += 1
@@ -60,18 +60,18 @@ class _Letters(PDFPageAggregator):
         return super().render_char(*arguments)
 
 
-def _unpacked_size(stream: Any, most: int) -> int:
-    """It stops soon after the most, where pdfminer would unpack all."""
+def _unpacked_size(stream: Any, most_bytes: int) -> int:
+    """Return the stream's size, but stop soon after the most, where pdfminer would unpack all."""
     data = stream.rawdata
     if stream.decipher:
         data = stream.decipher(stream.objid, stream.genno, data, stream.attrs)
     for name, _ in stream.get_filters():
-        if len(data) > most:
+        if len(data) > most_bytes:
             break
         if name in pdftypes.LITERALS_FLATE_DECODE:
-            data = _inflated(data, most)
+            data = _inflated(data, most_bytes)
         elif name in pdftypes.LITERALS_LZW_DECODE:
-            data = _joined(LZWDecoder(BytesIO(data)).run(), most)
+            data = _joined(LZWDecoder(BytesIO(data)).run(), most_bytes)
         elif name in pdftypes.LITERALS_ASCII85_DECODE:
             data = ascii85decode(data)
         elif name in pdftypes.LITERALS_ASCIIHEX_DECODE:
@@ -81,20 +81,20 @@ def _unpacked_size(stream: Any, most: int) -> int:
     return len(data)
 
 
-def _inflated(data: bytes, most: int) -> bytes:
-    """pdfminer keeps what stands before a damaged end."""
+def _inflated(data: bytes, most_bytes: int) -> bytes:
+    """Inflate the data up to a damaged end, as pdfminer does."""
     unpacker, pieces = (
         zlib.decompressobj(),
         (data[at : at + 1024] for at in range(0, len(data), 1024)),
     )
-    return _joined(map(unpacker.decompress, pieces), most)
+    return _joined(map(unpacker.decompress, pieces), most_bytes)
 
 
-def _joined(pieces: Iterator[bytes], most: int) -> bytes:
-    found = bytearray()
+def _joined(pieces: Iterator[bytes], most_bytes: int) -> bytes:
+    unpacked = bytearray()
     with suppress(zlib.error):
         for piece in pieces:
-            found += piece
-            if len(found) > most:
+            unpacked += piece
+            if len(unpacked) > most_bytes:
                 break
-    return bytes(found)
+    return bytes(unpacked)

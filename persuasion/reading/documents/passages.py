@@ -1,4 +1,4 @@
-"""A passage is a paragraph, or a run of sentences of a long one. No model has a say in it."""
+"""This module cuts passages: a paragraph, or a run of sentences of a long one, with no model."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,36 +14,39 @@ WIDEST_WRAPPED_LINE = 130
 
 
 class Paragraph(NamedTuple):
+    """A paragraph has its text and, in a PDF, its page."""
+
     text: str
     page: int | None = None
 
 
 class Unreadable(Exception):
-    """Ends a sentence that begins "this is a document that"."""
+    """A document cannot be read. The message ends the sentence "this is a document that"."""
 
 
-def check_marks(marks: int, what: str) -> None:
+def check_marks(marks: int, kind: str) -> None:
     if marks > DOCUMENT_MARKS:
-        raise Unreadable(f"has over {DOCUMENT_MARKS:,} {what}. Split it")
+        raise Unreadable(f"has over {DOCUMENT_MARKS:,} {kind}. Split it")
 
 
 def cut(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
-    """What has no letter, such as a page's number, is no passage."""
+    """Yield the passages. What has no letter, such as a page's number, is none."""
     for text, page in paragraphs:
         start = 0
         if isinstance(text, Unread):
             yield Paragraph(text, page)
-        while (left := len(text) - start) > 0:
-            even = left // -(-left // LONGEST)
-            until = start + min(LONGEST, even * 5 // 4)
-            end = len(text) if left <= LONGEST else boundary(text, start + even // 2, until)
+        while (remaining := len(text) - start) > 0:
+            even_length = remaining // -(-remaining // LONGEST)
+            until = start + min(LONGEST, even_length * 5 // 4)
+            earliest = start + even_length // 2
+            end = len(text) if remaining <= LONGEST else boundary(text, earliest, until)
             if any(map(str.isalpha, passage := text[start:end].strip())):
                 yield Paragraph(passage, page)
             start = end
 
 
 def of_plain_text(source: DataFile) -> list[str]:
-    """Each line, unless the lines were wrapped. Then an empty one ends a paragraph."""
+    """Return each line, or where the lines were wrapped, each run up to an empty one."""
     if source.binary_format:
         raise Unreadable(f"is {source.binary_format} inside. Give it alone, without `read_as`")
     with source.open() as stream:
@@ -51,11 +54,11 @@ def of_plain_text(source: DataFile) -> list[str]:
     lines = text.split("\n")
     if not are_wrapped(lines):
         return lines
-    return [" ".join(one.split()) for one in re.split(r"\n\s*\n", "\n".join(lines))]
+    return [" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", "\n".join(lines))]
 
 
 def are_wrapped(lines: list[str], least: int = 1) -> bool:
-    """Whether many lines stop in mid-sentence just where the next word had no room."""
+    """Return whether many lines stop in mid-sentence just where the next word had no room."""
     widths = sorted(len(line.rstrip()) for line in lines if line.strip())
     if not widths or not 40 <= (width := widths[len(widths) * 9 // 10]) <= WIDEST_WRAPPED_LINE:
         return False

@@ -1,4 +1,4 @@
-"""The paragraphs of a PDF, which itself holds only letters and their places."""
+"""This module finds the paragraphs of a PDF, which itself holds only letters and their places."""
 
 import logging
 import re
@@ -24,6 +24,8 @@ UNKNOWN_GLYPH = re.compile(r"\(cid:\d+\)")
 
 
 class PrintedLine(NamedTuple):
+    """A printed line has its text and its place on a page."""
+
     text: str
     page: int
     in_margin: bool
@@ -34,31 +36,33 @@ class PrintedLine(NamedTuple):
 
 
 def paragraphs(source: DataFile) -> list[Paragraph]:
-    """Without running heads, and joined again over the ends of lines, columns and pages."""
+    """Return the paragraphs without running heads, joined over lines, columns and pages."""
     lines, scanned = _lines(source)
-    whole = "".join(line.text for line in lines)
-    if sum(map(len, UNKNOWN_GLYPH.findall(whole))) > len(whole) / 4:
+    all_text = "".join(line.text for line in lines)
+    if sum(map(len, UNKNOWN_GLYPH.findall(all_text))) > len(all_text) / 4:
         raise Unreadable(
             "has fonts that do not say which letter is which. Give its pages as images"
         )
     if scanned and lines:
         source.note(f"{len(scanned)} of its pages are pictures, such as page {scanned[0]}.")
     body = _without_heads(lines)
-    found: list[Paragraph] = []
+    joined: list[Paragraph] = []
     for above, line in zip([None, *body], body, strict=False):
         if above and _goes_on(above, line):
-            found[-1] = found[-1]._replace(text=_joined(found[-1].text, line.text))
+            joined[-1] = joined[-1]._replace(text=_joined(joined[-1].text, line.text))
         else:
-            found.append(Paragraph(line.text, line.page))
+            joined.append(Paragraph(line.text, line.page))
     return sorted(
-        [*found, *(Paragraph(SCANNED, page) for page in scanned)], key=lambda one: one.page or 0
+        [*joined, *(Paragraph(SCANNED, page) for page in scanned)],
+        key=lambda paragraph: paragraph.page or 0,
     )
 
 
 def _lines(source: DataFile) -> tuple[list[PrintedLine], list[int]]:
-    """In the order in which they were set, since their places mislead in justified columns.
+    """Return the lines, and the pages that are pictures with at most a stamp or a caption.
 
-    It also returns the pages that are pictures, with at most a stamp or a caption on them.
+    The lines are in the order in which they were set, since their places mislead in justified
+    columns.
     """
     layout = import_extra("pdfminer.layout", EXTRA)
     from persuasion.reading.documents import bounded_pdf
@@ -67,38 +71,38 @@ def _lines(source: DataFile) -> tuple[list[PrintedLine], list[int]]:
 
     def drawn_in(item: Any) -> Iterator[Any]:
         if isinstance(item, layout.LTContainer):
-            yield from (one for inner in item for one in drawn_in(inner))
+            yield from (leaf for inner in item for leaf in drawn_in(inner))
         else:
             yield item
 
-    found: list[PrintedLine] = []
+    lines: list[PrintedLine] = []
     scanned = []
     try:
         with source.path.open("rb") as stream:
             for number, page in enumerate(bounded_pdf.pages(stream, most_unpacked(source)), 1):
                 drawn = list(drawn_in(page))
-                letters = [one for one in drawn if isinstance(one, layout.LTChar)]
-                images = (one for one in drawn if isinstance(one, layout.LTImage))
-                covered = sum(one.width * one.height for one in images) / (
+                letters = [shape for shape in drawn if isinstance(shape, layout.LTChar)]
+                images = (shape for shape in drawn if isinstance(shape, layout.LTImage))
+                covered = sum(image.width * image.height for image in images) / (
                     page.width * page.height or 1
                 )
                 if len(letters) < LONGEST_STAMP and covered > (0.5 if letters else 0):
                     scanned.append(number)
-                how = layout.LAParams(char_margin=WIDEST_SPACE)
-                for one in page.group_objects(how, letters) if letters else ():
-                    if text := " ".join(one.get_text().split()):
-                        in_margin = abs(one.y0 / page.height - 0.5) > 0.5 - MARGIN
-                        place = one.x0, one.x1, one.y0, one.height
-                        found.append(PrintedLine(text, number, in_margin, *place))
+                parameters = layout.LAParams(char_margin=WIDEST_SPACE)
+                for line in page.group_objects(parameters, letters) if letters else ():
+                    if text := " ".join(line.get_text().split()):
+                        in_margin = abs(line.y0 / page.height - 0.5) > 0.5 - MARGIN
+                        place = line.x0, line.x1, line.y0, line.height
+                        lines.append(PrintedLine(text, number, in_margin, *place))
     except Unreadable:
         raise
     except Exception:  # each of its parsers has errors of its own
         raise Unreadable("is damaged, or has a password. Save it again") from None
-    return [line._replace(text=_in_letters(line.text)) for line in found], scanned
+    return [line._replace(text=_in_letters(line.text)) for line in lines], scanned
 
 
 def _in_letters(text: str) -> str:
-    """A PDF has a line as it looks, from left to right."""
+    """Return the letters in reading order. A PDF has a line as it looks, from left to right."""
     if RIGHT_TO_LEFT.search(text):
         mostly = 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
         text = import_extra("bidi", EXTRA).get_display(text, base_dir="R" if mostly else "L")
@@ -106,27 +110,27 @@ def _in_letters(text: str) -> str:
 
 
 def _without_heads(lines: list[PrintedLine]) -> list[PrintedLine]:
-    """A running head comes again in a margin, but for its number. A refrain is inside too."""
+    """Remove what recurs in a margin, but for its number. A refrain recurs inside too."""
 
     def forms(line: PrintedLine) -> list[str]:
         text, numbers = line.text, re.finditer(r"\d{1,6}", line.text)
         return [
             text,
             *(
-                f"{text[: one.start()]}<{int(one[0]) - line.page}>{text[one.end() :]}"
-                for one in numbers
+                f"{text[: number.start()]}<{int(number[0]) - line.page}>{text[number.end() :]}"
+                for number in numbers
             ),
         ]
 
-    on_pages = {(form, one.page) for one in lines if one.in_margin for form in forms(one)}
+    on_pages = {(form, line.page) for line in lines if line.in_margin for form in forms(line)}
     in_margins = Counter(form for form, _ in on_pages)
-    inside = Counter(one.text for one in lines if not one.in_margin)
+    inside = Counter(line.text for line in lines if not line.in_margin)
     return [
-        one
-        for one in lines
+        line
+        for line in lines
         if not (
-            one.in_margin
-            and max(in_margins[form] for form in forms(one)) > max(1, inside[one.text])
+            line.in_margin
+            and max(in_margins[form] for form in forms(line)) > max(1, inside[line.text])
         )
     ]
 

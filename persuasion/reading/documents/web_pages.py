@@ -1,4 +1,4 @@
-"""The paragraphs of a web page. Markdown and Word become HTML first. Nothing is fetched."""
+"""This module finds a web page's paragraphs, offline. Markdown and Word become HTML first."""
 
 import re
 import warnings
@@ -46,14 +46,14 @@ def of_markdown(source: DataFile) -> list[str]:
 
 
 def of_word(source: DataFile) -> list[str]:
-    """As it reads with its tracked changes accepted. Footnotes come last."""
+    """Return the paragraphs with the tracked changes accepted. Footnotes come last."""
     mammoth = import_extra("mammoth", EXTRA)
     try:
         with source.path.open("rb") as stream:
             archive = zipfile.ZipFile(stream)
-            parts = [one for one in archive.filelist if not NEVER_READ.match(one.filename)]
-            if sum(part.file_size for part in parts) > (most := most_unpacked(source)):
-                raise Unreadable(f"unpacks to over {most:,} bytes. Split it")
+            parts = [part for part in archive.filelist if not NEVER_READ.match(part.filename)]
+            if sum(part.file_size for part in parts) > (most_bytes := most_unpacked(source)):
+                raise Unreadable(f"unpacks to over {most_bytes:,} bytes. Split it")
             check_marks(sum(_tags(archive.read(part)) for part in parts), "tags")
             page = mammoth.convert_to_html(
                 stream, convert_image=lambda _: [], include_embedded_style_map=False
@@ -78,30 +78,30 @@ def _tags(page: str | bytes) -> int:
 def _paragraphs(
     page: str | bytes, encoding: str | None = None, is_a_site: bool = True
 ) -> list[str]:
-    """If a page has one article with a headline, or marks its main part, only that is read."""
+    """Return the paragraphs: of a site only its one article with a headline, or its main part."""
     soup = import_extra("bs4", EXTRA)
     import_extra("lxml", EXTRA)
     check_marks(_tags(page), "tags")
     with warnings.catch_warnings(action="ignore"):
         root = soup.BeautifulSoup(page, "lxml", from_encoding=encoding)
-    around = [one for one in root.select(AROUND_THE_TEXT) if not one.find_parent(CONTENT)]
+    around = [tag for tag in root.select(AROUND_THE_TEXT) if not tag.find_parent(CONTENT)]
     for element in (*root.select(NOT_TEXT), *around):
         element.extract()
-    headlined = [one for one in root.select("article:has(h1)") if not one.find_parent("article")]
+    headlined = [tag for tag in root.select("article:has(h1)") if not tag.find_parent("article")]
     main = (
         headlined[0]
         if len(headlined) == 1 and headlined[0].p
         else root.select_one("main, [role=main]")
     )
     nodes = (main if is_a_site and main and main.get_text(strip=True) else root).descendants
-    pieces = (one for one in nodes if type(one) is soup.NavigableString or one.name == "br")
-    blocks = groupby(pieces, lambda one: id(one.find_parent(BLOCKS)))
-    texts = ("".join(map(_shown, own)) for _, own in blocks)
+    pieces = (node for node in nodes if type(node) is soup.NavigableString or node.name == "br")
+    blocks = groupby(pieces, lambda piece: id(piece.find_parent(BLOCKS)))
+    texts = ("".join(map(_visible_text, block)) for _, block in blocks)
     tidy = (re.sub(r" *\n *", "\n", re.sub(" +", " ", text)) for text in texts)
     return [paragraph for text in tidy for paragraph in text.split("\n\n")]
 
 
-def _shown(piece: Any) -> str:
+def _visible_text(piece: Any) -> str:
     if piece.name == "br":
         return "\n"
     return (

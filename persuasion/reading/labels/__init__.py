@@ -1,1 +1,1 @@
-"""From cells to labels: `cells` finds the names in one, and `naming` what each name stands for."""
+"""These modules turn cells into labels: `cells` finds the names, and `naming` their meaning."""

@@ -1,4 +1,4 @@
-"""What an empty cell means in a table that has a column for each label."""
+"""This module tells what an empty cell means in a table that has a column for each label."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -22,7 +22,9 @@ class Blanks:
             for key in (() if meaning else flags)
         }
         has_zeros = any(0 in numbers for numbers in filled.values())
-        self._unclear = {key for key, own in filled.items() if has_zeros and (0 in own or not own)}
+        self._unclear = {
+            key for key in filled if has_zeros and (0 in filled[key] or not filled[key])
+        }
 
     def check(self, cells: Iterable[tuple[str, Any]]) -> None:
         """Ask what is meant, unless that is said or plain."""
@@ -35,7 +37,7 @@ class Blanks:
 
 
 def is_blank(cell: Any) -> bool:
-    """R writes NA for an empty cell, and pandas NaN."""
+    """Return whether the cell is empty, also as R's NA or pandas' NaN."""
     if isinstance(cell, str):
         return len(cell) < 20 and fold(cell) in NO_LABEL - {"none", "set()"}
     return cell is None or cell != cell

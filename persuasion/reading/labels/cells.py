@@ -1,4 +1,4 @@
-"""What a cell says of its labels: as a string, a list, a vector, spans or an object."""
+"""This module reads the labels in a cell: a string, a list, a vector, spans or an object."""
 
 import ast
 import json
@@ -33,6 +33,8 @@ OFFSET_KEY = re.compile(r"(.* )?(start|begin|end|offsets?|span)( ?(offset|char|i
 
 
 class CellReader:
+    """A cell reader gives the votes in one cell, whatever its form."""
+
     def __init__(self, naming: Naming, layout: FileLayout) -> None:
         self.naming, self.split = naming, Splitter(naming, layout)
         self.counts_votes = layout.label_threshold is not None
@@ -43,7 +45,7 @@ class CellReader:
         self._of_names = lru_cache(maxsize=65536)(self._items)
 
     def __call__(self, cell: Any) -> Votes:
-        """The result may be shared, and must not be changed."""
+        """Return the cell's votes, which may be shared and must not be changed."""
         if isinstance(cell, str):
             return self.of_text(cell)
         if type(cell) is list and ONLY_NAMES.issuperset(map(type, cell)):
@@ -55,7 +57,7 @@ class CellReader:
         return self._items(list(cell) if isinstance(cell, list | tuple | set) else [cell])
 
     def weighed(self, name: str, cell: Any) -> Votes:
-        """A label with a flag or a number beside it."""
+        """Return the votes for a label that has a flag or a number beside it."""
         number = amount(cell)
         if number == 0:
             return {}
@@ -88,16 +90,17 @@ class CellReader:
     def _items(self, items: Sequence[Any]) -> Votes:
         if self.vectors and items:
             return self._vector(items)
-        spans, named = [], []
+        spans, name_votes = [], []
         for item in items:
             if isinstance(item, dict):
                 spans.append(self._object(item))
             elif isinstance(item, list | tuple):
                 spans.append(self._tuple(item))
             else:
-                named.append(dict.fromkeys(self.naming(item), 1.0))
-        votes = added(named)
-        self.has_met_repeats |= len(votes) < len(named) and len(set(map(str, items))) < len(items)
+                name_votes.append(dict.fromkeys(self.naming(item), 1.0))
+        votes = added(name_votes)
+        if len(votes) < len(name_votes) and len(set(map(str, items))) < len(items):
+            self.has_met_repeats = True
         return united([*spans, votes]) if spans else votes
 
     def _vector(self, numbers: Sequence[Any]) -> Votes:
@@ -111,30 +114,26 @@ class CellReader:
         return added(map(self.weighed, names, numbers))
 
     def _tuple(self, item: Sequence[Any]) -> Votes:
-        """[start, end, label], [label, start, end] or [label, number]."""
-        whole = [str(part).isdecimal() for part in item]
-        if len(item) == 3 and whole[1] and (whole[0] or whole[2]):
-            start, end, name = item if whole[0] else (*item[1:], item[0])
+        """Read [start, end, label], [label, start, end] or [label, number]."""
+        is_number = [str(part).isdecimal() for part in item]
+        if len(item) == 3 and is_number[1] and (is_number[0] or is_number[2]):
+            start, end, name = item if is_number[0] else (*item[1:], item[0])
             return marked_by({"start": start, "end": end}, self([name]))
-        if len(item) == 2 and isinstance(item[0], str) and not whole[0] and numbers_in([item[1]]):
+        has_a_name = len(item) == 2 and isinstance(item[0], str) and not is_number[0]
+        if has_a_name and numbers_in([item[1]]):
             return self.weighed(*item)
         raise BadCell(f"{str(item)[:60]} is not a label. Give names, or [start, end, label].")
 
     def _object(self, cell: dict[Any, Any]) -> Votes:
         fields = {fold(str(key)): value for key, value in cell.items()}
         if isinstance(paths := cell.get("taxonomy", cell.get("choices")), list):  # Label Studio's
-            votes = self._once(
-                self.naming.path(list(map(str, one))) if isinstance(one, list) else self.naming(one)
-                for one in paths
-            )
+            steps = (list(map(str, path)) if isinstance(path, list) else [path] for path in paths)
+            votes = self._once(map(self.naming.path, steps))
             return marked_by(fields, votes) if "start" in cell else votes
         key = next((key for key in NAME_KEYS if key in fields), None)
         if key and any(map(OFFSET_KEY.fullmatch, fields)):
-            return (
-                {}
-                if cell.get("answer") == "reject"
-                else marked_by(fields, self._named(fields[key]))
-            )
+            is_rejected = cell.get("answer") == "reject"
+            return {} if is_rejected else marked_by(fields, self._named(fields[key]))
         if all(amount(value) is not None for value in cell.values()):
             return added(self.weighed(str(name), value) for name, value in cell.items())
         if key and fields.keys() <= {key, "id", *SCORE_KEYS}:
@@ -152,11 +151,12 @@ class CellReader:
         return self._once(map(self.naming, names if isinstance(names, list) else [names]))
 
     @staticmethod
-    def _once(found: Iterable[Labels]) -> Votes:
-        return {label: 1.0 for labels in found for label in labels}
+    def _once(label_groups: Iterable[Labels]) -> Votes:
+        return {label: 1.0 for labels in label_groups for label in labels}
 
 
 def added(all_votes: Iterable[Votes]) -> Votes:
+    """Return the sum of the votes, with all their spans."""
     total: Votes = {}
     marks: list[Mark] = []
     for votes in all_votes:
@@ -167,14 +167,14 @@ def added(all_votes: Iterable[Votes]) -> Votes:
 
 
 def united(all_votes: Sequence[Votes]) -> Votes:
-    """A label that is marked in two places still has one vote."""
+    """Return the union of the votes, so that a label that is marked twice has one vote."""
     total = {label: number for votes in all_votes for label, number in votes.items()}
     marks = [mark for votes in all_votes for mark in spans_of(votes)]
     return WithSpans(total, marks) if marks else total
 
 
 def unprinted(cell: str) -> Any:
-    """A list or an object as JSON, Python or NumPy prints it. If nothing is quoted, its inside."""
+    """Parse a list or object as JSON, Python or NumPy prints it, or return an unquoted inside."""
     inside = PRINTED_LIST.fullmatch(cell)[1].strip()  # type: ignore[index]
     if re.fullmatch(r"(?:\d+\b|[\s,)]|np\.int\d+\()+", inside):
         return re.findall(r"\b\d+", inside)

@@ -1,4 +1,4 @@
-"""Spans as files give them."""
+"""This module holds spans as files give them, before the unit of their offsets is known."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,8 @@ END = re.compile(r"((char|span) ?)?end( ?(offset|char|idx|index|pos))?")
 
 
 class Mark(NamedTuple):
+    """A mark is a span with its offsets as they were written."""
+
     start: Any
     end: Any
     label: str
@@ -16,7 +18,7 @@ class Mark(NamedTuple):
 
 
 class WithSpans(dict[str, float]):
-    """Votes for labels, of which some came with offsets."""
+    """These are votes for labels, of which some came with offsets."""
 
     def __init__(self, votes: Mapping[str, float], marks: Iterable[Mark]) -> None:
         super().__init__(votes)
@@ -28,11 +30,12 @@ def spans_of(votes: Mapping[str, float] | None) -> Sequence[Mark]:
 
 
 def marked_by(fields: Mapping[str, Any], votes: Mapping[str, float]) -> WithSpans:
-    """`fields` are those of an object, by their folded names."""
+    """Return the votes with the span in an object's `fields`, which go by their folded names."""
     pair = fields.get("offsets") or fields.get("offset") or fields.get("span")
     if not (isinstance(pair, list) and len(pair) == 2):
         pair = [
-            next((v for k, v in fields.items() if one.fullmatch(k)), None) for one in (START, END)
+            next((value for key, value in fields.items() if pattern.fullmatch(key)), None)
+            for pattern in (START, END)
         ]
     words = fields.get("text fragment") or fields.get("text")
     return WithSpans(votes, (Mark(pair[0], pair[1], label, words) for label in votes))

@@ -1,4 +1,4 @@
-"""From a name, an index or a path such as `a > b` to a taxonomy's labels."""
+"""This module turns a name, an index or a path such as `a > b` into a taxonomy's labels."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +18,7 @@ MAY_BE_A_PATH = re.compile("[>›»→/:]")
 
 
 class Inferred:
-    """Stands in for a taxonomy, and grows with the labels that are read.
+    """An inferred taxonomy grows with the labels that are read.
 
     A label that came as a path is named by all of it, so `a > other` and `b > other` are two.
     """
@@ -28,7 +28,7 @@ class Inferred:
         self.parents: dict[str, str] = {}
 
     def add(self, steps: Sequence[str]) -> str:
-        """The label, as it was first spelt."""
+        """Add the label with these steps from the top, and return it as it was first spelt."""
         parent = None
         for step in map(well_formed, steps):
             name = step if parent is None else parent + BETWEEN_LEVELS + step
@@ -39,7 +39,7 @@ class Inferred:
         return name
 
     def taxonomy(self, used: Iterable[str], origin: object) -> Taxonomy:
-        """Of the labels that examples have, and those above them."""
+        """Return the taxonomy of the labels that examples have, and of those above them."""
         children: dict[str, list[str]] = {}
         for label in set(used):
             children.setdefault(label, [])
@@ -52,7 +52,7 @@ class Inferred:
 
 
 class Naming:
-    """Gives what a name stands for: usually one label, and none if it is dropped."""
+    """A naming gives what a name stands for: usually one label, and none if it is dropped."""
 
     def __init__(
         self, taxonomy: Taxonomy | Inferred, layout: FileLayout, note: Callable[[str], None]
@@ -79,15 +79,15 @@ class Naming:
         return fold(name) in self.known or bool(self._known_path(name))
 
     def path(self, steps: Sequence[str]) -> Labels:
-        """The label at the end of these steps from the top."""
+        """Return the label at the end of these steps from the top."""
         if len(steps) < 2:
             return self(steps[0]) if steps else ()
-        if (whole := fold(BETWEEN_LEVELS.join(steps))) in self.known:
-            return self.known[whole]
+        if (path_key := fold(BETWEEN_LEVELS.join(steps))) in self.known:
+            return self.known[path_key]
         if isinstance(self.taxonomy, Inferred):
             return (self._inferred(self.taxonomy, steps),)
-        if found := self._walk(self.taxonomy, steps):
-            return found
+        if labels := self._walk(self.taxonomy, steps):
+            return labels
         raise BadCell(
             f"the taxonomy has no path {BETWEEN_LEVELS.join(steps)[:120]!r}. Add it there, or "
             "rename it by a `label_map`."
@@ -122,8 +122,8 @@ class Naming:
             return (self._inferred(self.taxonomy, steps),)
         if len(steps) > 1:
             return self.path(steps)
-        if found := self._known_path(name) or self.known.get(fold(steps[0])):
-            return found
+        if labels := self._known_path(name) or self.known.get(fold(steps[0])):
+            return labels
         hint = did_you_mean(name[:200], self.taxonomy.labels)
         if name.isdecimal():
             hint = " If it is an index, set `label_names` to the file of names."
@@ -135,20 +135,20 @@ class Naming:
         )
 
     def _inferred(self, inferred: Inferred, steps: Sequence[str]) -> str:
-        label, written = inferred.add(steps), BETWEEN_LEVELS.join(steps)
-        if label != written and self._respelt < 5:
+        label, spelling = inferred.add(steps), BETWEEN_LEVELS.join(steps)
+        if label != spelling and self._respelt < 5:
             self._respelt += 1
-            self.note(f"{written!r} is read as another spelling of {label!r}.")
+            self.note(f"{spelling!r} is read as another spelling of {label!r}.")
         return label
 
     def _known_path(self, name: str) -> Labels:
-        """Any usual separator will do, since the taxonomy shows whether it was meant."""
+        """Return the label at a path with any usual separator, if the taxonomy has it."""
         if isinstance(self.taxonomy, Taxonomy):
-            usual = [None, "/", "::"] if MAY_BE_A_PATH.search(name) else []
-            for separator in [self.path_separator] if self.path_separator else usual:
+            usual_separators = [None, "/", "::"] if MAY_BE_A_PATH.search(name) else []
+            for separator in [self.path_separator] if self.path_separator else usual_separators:
                 steps = path_steps(name, separator)
-                if len(steps) > 1 and (found := self._walk(self.taxonomy, steps)):
-                    return found
+                if len(steps) > 1 and (labels := self._walk(self.taxonomy, steps)):
+                    return labels
         return ()
 
     def _walk(self, taxonomy: Taxonomy, steps: Sequence[str]) -> Labels:
@@ -156,14 +156,15 @@ class Naming:
             return fold(label.rpartition(BETWEEN_LEVELS)[2])
 
         top, *below = map(fold, steps)
-        found = self.known.get(top, ())
-        for step in below if len(found) == 1 else ():
-            parent = found[-1]
-            if not (child := [c for c in taxonomy.children[parent] if last_step(c) == step]):
+        labels = self.known.get(top, ())
+        for step in below if len(labels) == 1 else ():
+            parent = labels[-1]
+            children = (label for label in taxonomy.children[parent] if last_step(label) == step)
+            if (child := next(children, None)) is None:
                 return ()
             # Of a label's several parents, the data report must see that the row names one.
-            found = (parent, child[0]) if len(taxonomy.parents[child[0]]) > 1 else (child[0],)
-        return found
+            labels = (parent, child) if len(taxonomy.parents[child]) > 1 else (child,)
+        return labels
 
     def _mapped(self, path: Path) -> dict[str, Labels]:
         try:

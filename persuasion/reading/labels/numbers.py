@@ -1,4 +1,4 @@
-"""Labels as numbers: 0/1 flags, counts of votes, fractions, and vectors of those."""
+"""This module reads labels as numbers: flags, counts of votes, fractions, and vectors of those."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ WRAPPING = re.compile(r",?\s*dtype=[\w.]+|\b(array|tensor|np\.\w+)\(|[][(){}'\"]
 
 
 def amount(cell: Any) -> float | None:
-    """None if the cell is neither a flag nor a number."""
+    """Return the cell as a number, or None if it is neither a flag nor a number."""
     text = str(cell).strip().lower()
     if text in FLAGS:
         return FLAGS[text]
@@ -22,18 +22,18 @@ def amount(cell: Any) -> float | None:
 
 
 def numbers_in(cell: Any) -> list[float] | None:
-    """A list of numbers, however it is printed. None for anything else."""
+    """Return the numbers of a list, however it is printed, or None for anything else."""
     if isinstance(cell, str):
         bits = re.fullmatch(r"[01]{3,}", cell)
         cell = list(cell) if bits else re.findall(r"[^\s,;|]+", WRAPPING.sub(" ", cell))
     if not isinstance(cell, list):
         return None
-    found = [amount(item) for item in cell if str(item).lower() not in ("x", "yes", "no", "none")]
-    return None if None in found or len(found) < len(cell) else found  # type: ignore[return-value]
+    numbers = [amount(item) for item in cell if str(item).lower() not in ("x", "yes", "no", "none")]
+    return None if None in numbers or len(numbers) < len(cell) else numbers  # type: ignore[return-value]
 
 
 def are_vectors(cells: Sequence[Any], names: Sequence[str] | None, votes: bool) -> bool:
-    """Whether each place in these lists stands for a label, rather than each number.
+    """Return whether each place in these lists stands for a label, rather than each number.
 
     Lists of indexes differ in length, repeat nothing and hold no fractions.
     """
@@ -54,7 +54,7 @@ def are_vectors(cells: Sequence[Any], names: Sequence[str] | None, votes: bool) 
 
 
 def may_be_indexes(cells: Sequence[Any], names: Sequence[str] | None) -> bool:
-    """Counts of votes usually have one sum, and may reach the number of labels."""
+    """Return whether the lists could be classes. Votes usually have one sum, and may be larger."""
     rows = [row for row in map(numbers_in, cells) if row]
     numbers = {number for row in rows for number in row}
     return len(set(map(sum, rows))) > 1 and numbers <= set(range(len(names or ())))

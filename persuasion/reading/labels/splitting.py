@@ -1,4 +1,4 @@
-"""Cutting a string into labels, and the warnings about that which only a whole file can raise."""
+"""This module cuts a string into labels, and asks where a whole file leaves that in doubt."""
 
 import re
 from collections import defaultdict
@@ -17,11 +17,13 @@ ROWS_THAT_TELL = 5  # fewer, and two rare labels may stand together by chance
 
 
 class Splitter:
+    """A splitter cuts at the user's separator, or else at the usual ones."""
+
     def __init__(self, naming: Naming, layout: FileLayout) -> None:
         self.naming = naming
         self.separator = layout.label_separator and spelt_out(layout.label_separator)
-        usual = PLAIN_SEPARATORS + ("," if naming.infers else ",#")
-        self.usual = usual.replace(layout.path_separator or "\0", "")
+        separators = PLAIN_SEPARATORS + ("," if naming.infers else ",#")
+        self.usual = separators.replace(layout.path_separator or "\0", "")
         self.pattern = re.compile(f"([{self.usual}])")
         levels = len(naming.taxonomy.levels) if isinstance(naming.taxonomy, Taxonomy) else 1
         inside = max((len(self.pattern.findall(name)) for name in naming.known), default=0)
@@ -33,17 +35,19 @@ class Splitter:
             return [cell] if self.separator == NO_SEPARATOR else cell.split(self.separator)
         if self.naming.indexed is not None and re.fullmatch(r"[\d\s,;|]*", cell):
             return re.findall(r"\d+", cell)
-        plain = f"[{self.usual.replace(',', '')}]"
-        if self.naming.infers and re.search(plain, cell):
-            return re.split(plain, cell)
-        pieces, found, start = self.pattern.split(cell), [], 0  # names, with separators between
+        plain_pattern = f"[{self.usual.replace(',', '')}]"
+        if self.naming.infers and re.search(plain_pattern, cell):
+            return re.split(plain_pattern, cell)
+        pieces, names, start = self.pattern.split(cell), [], 0  # names, with separators between
         while start < len(pieces):
-            ends = range(min(len(pieces), start + self.most_pieces), start + 1, -2)
-            known = (end for end in ends if self.naming.knows("".join(pieces[start:end]).strip()))
-            end = next(known, start + 1)
-            found.append("".join(pieces[start:end]))
+            candidates = range(min(len(pieces), start + self.most_pieces), start + 1, -2)
+            ends = (
+                end for end in candidates if self.naming.knows("".join(pieces[start:end]).strip())
+            )
+            end = next(ends, start + 1)
+            names.append("".join(pieces[start:end]))
             start = end + 1
-        return found
+        return names
 
     def review(self, counts: Mapping[str, int], note: Callable[[str], None]) -> None:
         """Ask for the separator if the file's strings, given with their counts, leave a doubt."""

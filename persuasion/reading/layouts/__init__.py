@@ -1,4 +1,4 @@
-"""From the records of a tool or a layout to plain ones, with one example in each.
+"""These modules turn the records of a tool or a layout into plain ones, one for each example.
 
 Each module recognises its own files by their first records, and passes any other on as it is.
 """
@@ -23,6 +23,6 @@ TOOLS = (label_studio, label_studio_flat, argilla, prodigy, doccano)
 def as_plain_records(table: RecordStream) -> RecordStream:
     table = hugging_face.read(table)
     for tool in TOOLS:
-        if found := tool.read(table):
-            return found
+        if export := tool.read(table):
+            return export
     return sheet.read(token_tags.read(token_rows.read(nested.read(table))))

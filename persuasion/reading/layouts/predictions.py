@@ -1,4 +1,4 @@
-"""What `predict` wrote: `labels` has the predictions, whatever it has kept beside them."""
+"""This module reads what `predict` wrote, in which `labels` has the predictions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,9 +16,9 @@ def read(table: RecordStream) -> RecordStream:
     def rows() -> Iterator[Row]:
         skipped = 0
         for row in table.rows:
-            if str(why := row.cells.get("skipped") or "").startswith(NO_ANSWER):
-                raise table.source.error(f"this text has {why}. Predict again.", row.place)
-            skipped += bool(why)
+            if str(reason := row.cells.get("skipped") or "").startswith(NO_ANSWER):
+                raise table.source.error(f"this text has {reason}. Predict again.", row.place)
+            skipped += bool(reason)
             yield row
         if skipped:
             table.source.note(f"the model skipped {counted(skipped, 'text')}, which get no label.")

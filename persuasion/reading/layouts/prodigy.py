@@ -1,10 +1,11 @@
-"""Prodigy's answers: to a yes-or-no question, to a choice, or with marked spans."""
+"""This module reads Prodigy's answers: to a yes-or-no question, to a choice, or with spans."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
+from persuasion.reading.columns import as_list
 from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, disagreement, root_of
 
@@ -13,11 +14,12 @@ ANSWERS = ("accept", "reject", "ignore")
 
 def read(table: RecordStream) -> RecordStream | None:
     sample, wish = table.sample, root_of(table.layout.label_column)
-    answered = sum(record.get("answer") in ANSWERS for record in sample) > 0.8 * len(sample)
-    if not (answered and table.naming) or table.layout.level_columns:
+    has_answers = sum(record.get("answer") in ANSWERS for record in sample) > 0.8 * len(sample)
+    if not (has_answers and table.naming) or table.layout.level_columns:
         return None
     keys = table.columns
-    if not (kinds := [k for k in ("accept", "label", "spans") if k in keys and wish in ("", k)]):
+    kinds = [key for key in ("accept", "label", "spans") if key in keys and wish in ("", key)]
+    if not kinds:
         return None
     # Where spans are marked, `label` only heads the card.
     kind = "spans" if kinds[:2] == ["label", "spans"] else kinds[0]
@@ -36,7 +38,7 @@ def read(table: RecordStream) -> RecordStream | None:
 def _answered(
     source: DataFile, rows: Iterator[Row], kind: str, layout: FileLayout
 ) -> Iterator[Row]:
-    """`label` is one yes-or-no question. `accept` has the options chosen, and `spans` the marks."""
+    """Yield the labels of one `kind`: `label` is yes or no, `accept` a choice, `spans` marks."""
     answers: dict[tuple[str, str], str] = {}
     for place, record in rows:
         answer, labels = record.get("answer"), record.get(kind) or []
@@ -48,10 +50,9 @@ def _answered(
             question = (str(record.get("text")), str(labels))
             if answers.setdefault(question, answer) != answer and not layout.label_threshold:
                 raise source.error(disagreement(question[0]).args[0], place)
-            named = labels if isinstance(labels, list) else [labels]
-            labels = named if answer == "accept" else []
+            labels = as_list(labels) if answer == "accept" else []
         elif kind == "accept" and isinstance(labels, list):
-            options = (one for one in record.get("options") or () if isinstance(one, dict))
-            names = {one.get("id"): one.get("text") for one in options}
-            labels = [(str(one).isdecimal() and names.get(one)) or one for one in labels]
+            options = (option for option in record.get("options") or () if isinstance(option, dict))
+            names = {option.get("id"): option.get("text") for option in options}
+            labels = [(str(label).isdecimal() and names.get(label)) or label for label in labels]
         yield Row(place, record | {kind: labels})

@@ -1,4 +1,4 @@
-"""Records on their way through the layouts, and what the layouts have in common."""
+"""This module carries records through the layouts, and has what the layouts share."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 from persuasion.base.errors import some
 from persuasion.config.settings import FileLayout
-from persuasion.reading.columns import Record
+from persuasion.reading.columns import Record, as_list
 from persuasion.reading.data_file import BadCell, DataFile, Row
 from persuasion.reading.labels.cells import PRINTED_LIST, unprinted
 from persuasion.reading.labels.naming import Naming
@@ -20,13 +20,15 @@ FEW_ANSWERS = 10  # among fewer, no label need come twice
 
 @dataclass(frozen=True)
 class LeftOut:
-    """This stands in the place of a row's labels, and says why nobody gave any."""
+    """A row has this in the place of its labels, with the reason why nobody gave any."""
 
     reason: str
 
 
 @dataclass
 class RecordStream:
+    """A record stream has the rows, a sample of the first, and what the layouts have found out."""
+
     source: DataFile
     rows: Iterator[Row]
     layout: FileLayout
@@ -41,24 +43,31 @@ class RecordStream:
     sample: list[Record] = field(init=False)
 
     def __post_init__(self) -> None:
-        first = list(islice(self.rows, SAMPLE_ROWS))
-        self.sample, self.rows = [row.cells for row in first], chain(first, self.rows)
+        first_rows = list(islice(self.rows, SAMPLE_ROWS))
+        self.sample, self.rows = [row.cells for row in first_rows], chain(first_rows, self.rows)
 
     @property
     def columns(self) -> Record:
-        """Every column of the first records, each with a value that is not empty, if it has one."""
-        found: Record = {}
+        """They are all columns of the sample, each with a value that is not empty if it has one."""
+        values: Record = {}
         for record in self.sample:
-            found |= {key: one for key, one in record.items() if found.get(key) in (None, "", [])}
-        return found
+            for key, cell in record.items():
+                if values.get(key) in (None, "", []):
+                    values[key] = cell
+        return values
+
+    def cells(self, *columns: str) -> list[Any]:
+        """Return the sample's cells in these columns."""
+        return [record.get(column) for record in self.sample for column in columns]
 
     def as_format(self, name: str, **changes: Any) -> "RecordStream":
+        """Note that the file has this format, and return the stream with the changes."""
         self.source.formats.append(name)
         return replace(self, **changes)
 
 
 def structured(cell: Any) -> Any:
-    """A list or an object, also where a table holds it as text. Any other cell stays as it is."""
+    """Return a list or an object that a table holds as text, and any other cell as it is."""
     if isinstance(cell, str) and cell[:1] in ("[", "{") and PRINTED_LIST.fullmatch(cell):
         try:
             return cell if isinstance(value := unprinted(cell), str) and value else value or []
@@ -68,11 +77,12 @@ def structured(cell: Any) -> Any:
 
 
 def root_of(column: str | None) -> str:
-    """The first step of a dotted name."""
+    """Return the first step of a dotted name."""
     return (column or "").partition(".")[0]
 
 
 def one_question(questions: Sequence[str]) -> str:
+    """Return the only question, or ask which holds the labels."""
     if len(questions) > 1:
         raise BadCell(
             f"the labels could be in {some(questions, 12)}. Set `label_column` to one, or to "
@@ -82,10 +92,9 @@ def one_question(questions: Sequence[str]) -> str:
 
 
 def refuse_free_text(question: str, answers: Iterable[Any]) -> None:
-    """Some exports do not name a question's kind. But labels repeat, and comments do not."""
-    cells = map(structured, answers)
-    items = (item for cell in cells for item in (cell if isinstance(cell, list) else [cell]))
-    texts = Counter(one for one in items if isinstance(one, str) and fold(one) not in NO_LABEL)
+    """Stop at answers that seldom repeat, since some exports do not name a question's kind."""
+    items = chain(*(as_list(structured(answer)) for answer in answers))
+    texts = Counter(text for text in items if isinstance(text, str) and fold(text) not in NO_LABEL)
     once = [text for text, count in texts.items() if count == 1]
     if len(once) >= FEW_ANSWERS and len(once) > 2 / 3 * texts.total():
         raise BadCell(

@@ -1,4 +1,4 @@
-"""A sample that someone is labelling: an empty cell is a row still to do, and `none` an answer."""
+"""This module reads a sample being labelled: an empty cell is still to do, `none` an answer."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from persuasion.reading.labels.numbers import amount
 from persuasion.reading.layouts import ticks
 from persuasion.reading.layouts.record_stream import RecordStream
 from persuasion.reading.layouts.ticks import LABELS, NONE, NOT_YET
-from persuasion.reading.names import OUR_SHEET, USUAL, fold
+from persuasion.reading.names import OUR_SHEET, fold, usual_keys
 
 DRAWN_FROM = "drawn_from"  # the column in which a sheet of ours describes its file
 DISPLACED_LABELS = f"{LABELS} (yours)"  # the input's column, in the output of `predict`
@@ -21,39 +21,40 @@ NOES = ("-", "--", "0", "no", "nothing")
 
 
 def read(table: RecordStream) -> RecordStream:
-    """Our sheets always are. Any other file is one if it has both `none` and empty cells."""
+    """Read our own sheets as sheets, and any other file that has both `none` and empty cells."""
     layout, as_sheet = table.layout, table.is_sheet
     keys = list(table.columns)
-    is_our_workbook = any(repr(OUR_SHEET) in one for one in table.source.formats)
+    is_our_workbook = any(repr(OUR_SHEET) in name for name in table.source.formats)
     is_ours = is_our_workbook or (any(map(is_drawn_from, keys)) and DISPLACED_LABELS not in keys)
     if as_sheet or is_ours:
         table = _without_other_rows(table)
     if table.naming is None or table.of_predictions:
         return table
-    named = _label_columns(table, keys)
-    is_given = layout.label_column or layout.level_columns
-    if (as_sheet is not False or is_ours) and not is_given:
-        filled = any(not is_blank(one.get(key)) for one in table.sample for key in named)
-        flags, is_typed = ticks.columns(table, is_our_workbook), filled and fold(named[0]) == LABELS
+    label_keys = _label_columns(table, keys)
+    has_chosen_column = layout.label_column or layout.level_columns
+    if (as_sheet is not False or is_ours) and not has_chosen_column:
+        flags = ticks.columns(table, is_our_workbook)
+        is_filled = not all(map(is_blank, table.cells(*label_keys)))
+        is_typed = is_filled and fold(label_keys[0]) == LABELS
         if is_typed and is_ours and ticks.are_ticked(table, flags):
-            raise BadCell(f"it has ticks, and labels in {named[0]!r}. Rename that column.")
+            raise BadCell(f"it has ticks, and labels in {label_keys[0]!r}. Rename that column.")
         if flags and not is_typed:
             return ticks.read(table, flags, is_being_labelled=bool(as_sheet or is_ours))
-    if len(named) > 1 or layout.level_columns:
-        return _of_several_columns(table, named) if as_sheet or is_ours else table
-    if not named or named[0] not in keys:
+    if len(label_keys) > 1 or layout.level_columns:
+        return _of_several_columns(table, label_keys) if as_sheet or is_ours else table
+    if not label_keys or label_keys[0] not in keys:
         return table
     if not as_sheet:
-        if not any(_says_none(one.get(named[0])) for one in table.sample):
-            blanks = any(is_blank(one.get(named[0])) for one in table.sample)
-            return replace(table, may_be_unfinished=is_ours or (as_sheet is None and blanks))
+        if not any(map(_says_none, cells := table.cells(label_keys[0]))):
+            has_blanks = any(map(is_blank, cells))
+            return replace(table, may_be_unfinished=is_ours or (as_sheet is None and has_blanks))
         # Where no row is empty, `none` is a class like any other.
         if table.naming.infers and not is_ours:
-            every = list(table.rows)
-            table = replace(table, rows=iter(every))
-            if not any(is_blank(row.cells.get(named[0])) for row in every):
+            rows = list(table.rows)
+            table = replace(table, rows=iter(rows))
+            if not any(is_blank(row.cells.get(label_keys[0])) for row in rows):
                 return table
-    return _of_one_column(table, named[0])
+    return _of_one_column(table, label_keys[0])
 
 
 def is_drawn_from(column: str) -> bool:
@@ -65,19 +66,18 @@ def _label_columns(table: RecordStream, keys: Sequence[str]) -> list[str]:
         with suppress(BadCell):  # it is reported later
             return list(Columns.among(table.columns, table.layout, with_labels=True).labels)
         return []
-    usual = [key for key in keys if fold(key) in USUAL["label"]]
-    usual = [key for key in usual if fold(key) == LABELS] or usual
-    return usual if len(usual) == 1 else []
+    keys = [key for key in keys if fold(key) == LABELS] or usual_keys(keys, "label")
+    return keys if len(keys) == 1 else []
 
 
 def _of_one_column(table: RecordStream, column: str) -> RecordStream:
-    blank = [] if table.layout.finished else NOT_YET
+    blank: object = [] if table.layout.finished else NOT_YET
 
     def rows() -> Iterator[Row]:
         for place, record in table.rows:
             cell = record.get(column)
-            said = blank if is_blank(cell) else _answer(table, cell, place)
-            yield Row(place, record | {column: said})
+            answer = blank if is_blank(cell) else _answer(table, cell, place)
+            yield Row(place, record | {column: answer})
 
     consumed = [*table.consumed, *filter(is_drawn_from, table.columns)]
     return replace(
@@ -86,7 +86,7 @@ def _of_one_column(table: RecordStream, column: str) -> RecordStream:
 
 
 def _of_several_columns(table: RecordStream, columns: Sequence[str]) -> RecordStream:
-    """They may hold a text's first and second label, its levels, or several people's answers."""
+    """Read columns that hold a first and second label, levels, or several people's answers."""
     layout = table.layout
 
     def answers(place: object, record: Record) -> Record:
@@ -99,9 +99,9 @@ def _of_several_columns(table: RecordStream, columns: Sequence[str]) -> RecordSt
             return {key: "" for key, cell in cells.items() if _answer(table, cell, place) == []}
         if len(cells) < (layout.label_threshold or 0):
             raise table.source.error(too_few_answers(len(cells)), place)
-        each = [set(map(fold, re.split("[;|]", str(cell)))) for cell in cells.values()]
-        said = [name for names in each for name in names - {NONE}]
-        is_twice = len(set(said)) < len(said) or (said and each[0] == {NONE})
+        names_by_column = [set(map(fold, re.split("[;|]", str(cell)))) for cell in cells.values()]
+        labels = [name for names in names_by_column for name in names - {NONE}]
+        is_twice = len(set(labels)) < len(labels) or (labels and names_by_column[0] == {NONE})
         if layout.label_threshold is None and is_twice:
             raise table.source.error(
                 "its columns overlap or disagree, as two labellers would. Set `label_threshold` "
@@ -124,11 +124,11 @@ def too_few_answers(answers: int) -> str:
 
 
 def _without_other_rows(table: RecordStream) -> RecordStream:
-    """Totals, and checkboxes or formulas that run on below the last text, are no rows of it."""
-    own = [key for key in table.columns if fold(key) in ("id", "text") or is_drawn_from(key)]
+    """Drop totals, and the checkboxes or formulas that run on below the last text."""
+    keys = [key for key in table.columns if fold(key) in ("id", "text") or is_drawn_from(key)]
 
     def is_a_row(record: Record) -> bool:
-        return sum(record.get(key) in (None, "") for key in own) < 2
+        return sum(record.get(key) in (None, "") for key in keys) < 2
 
     return replace(table, rows=(row for row in table.rows if is_a_row(row.cells)))
 

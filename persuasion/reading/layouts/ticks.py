@@ -1,4 +1,4 @@
-"""A sheet with a column for each label, in which a labeller ticks those that a text has."""
+"""This module reads a sheet with a column for each label, which a labeller ticks."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,15 +21,15 @@ SELDOM = 1e-4
 
 
 def columns(table: RecordStream, is_our_workbook: bool) -> list[str]:
-    """Return those that each stand for one label. Our workbooks list them on their second sheet.
+    """Return the columns that each stand for a label. Our workbooks list them on a second sheet.
 
     A column that was hidden and never ticked is as good as deleted.
     """
     assert table.naming
     is_a_label: Callable[[str], bool] = table.naming.knows
     if not is_our_workbook:
-        found = [key for key in table.columns if fold(key) == NONE or is_a_label(key)]
-        return found if any(map(is_a_label, found)) else []
+        flags = [key for key in table.columns if fold(key) == NONE or is_a_label(key)]
+        return flags if any(map(is_a_label, flags)) else []
     from persuasion.reading.parsers.xlsx import first_column, hidden_cells
 
     if table.naming.infers:
@@ -41,53 +41,52 @@ def columns(table: RecordStream, is_our_workbook: bool) -> list[str]:
 
 
 def are_ticked(table: RecordStream, flags: list[str]) -> bool:
-    cells = (record.get(key) for record in table.sample for key in flags)
-    return any(not is_blank(cell) and amount(cell) != 0 for cell in cells)
+    return any(not is_blank(cell) and amount(cell) != 0 for cell in table.cells(*flags))
 
 
 def read(table: RecordStream, flags: list[str], is_being_labelled: bool) -> RecordStream:
     """Give each row its labels in one column. Unticked boxes alone are no answer."""
     assert table.naming
     layout, knows = table.layout, table.naming.knows
-    nones = [key for key in flags if fold(key) == NONE and not knows(key)]
-    labels = [key for key in flags if key not in nones]
+    none_columns = [key for key in flags if fold(key) == NONE and not knows(key)]
+    labels = [key for key in flags if key not in none_columns]
     judged = layout.judged if layout.judged is not None else _judged(table, flags)
     blanks = Blanks(table.sample, labels, layout.blanks)
 
     def answer(record: Record) -> Record:
         cells = _marks(record, flags)
-        given = {key: cells[key] for key in labels if cells.get(key)}
-        if any(map(cells.get, nones)):
-            if given:
+        ticked = {key: cells[key] for key in labels if cells.get(key)}
+        if any(map(cells.get, none_columns)):
+            if ticked:
                 raise BadCell(
-                    f"both {NONE!r} and {some(list(given))} are marked. Clear one of them."
+                    f"both {NONE!r} and {some(list(ticked))} are marked. Clear one of them."
                 )
             return {LABELS: []}
-        if not given and (not cells or cells.keys() & nones):
+        if not ticked and (not cells or cells.keys() & none_columns):
             return {LABELS: [] if layout.finished else NOT_YET}
         blanks.check((key, record.get(key)) for key in labels)
-        own = [key for key in labels if key in cells and _is_among(table, key, layout.judged)]
-        return {LABELS: given or []} | ({JUDGED: own} if blanks.are_unjudged else {})
+        filled = [key for key in labels if key in cells and _is_among(table, key, layout.judged)]
+        return {LABELS: ticked or []} | ({JUDGED: filled} if blanks.are_unjudged else {})
 
     def rows() -> Iterator[Row]:
-        answered = bare = bare_at_the_end = 0
+        answered = unticked = zeros_at_the_end = 0
         for place, record in table.rows:
             with table.source.blamed(place):
-                said = answer(record)
-            if said[LABELS] is not NOT_YET:
-                is_zeros = not (said[LABELS] or any(_marks(record, nones).values()))
-                answered, bare = answered + 1, bare + (not said[LABELS])
-                bare_at_the_end = bare_at_the_end + 1 if is_zeros else 0
-            yield Row(place, record | said)
+                cells = answer(record)
+            if cells[LABELS] is not NOT_YET:
+                is_zeros = not (cells[LABELS] or any(_marks(record, none_columns).values()))
+                answered, unticked = answered + 1, unticked + (not cells[LABELS])
+                zeros_at_the_end = zeros_at_the_end + 1 if is_zeros else 0
+            yield Row(place, record | cells)
         is_in_doubt = is_being_labelled and not layout.finished
-        if is_in_doubt and is_improbable(bare_at_the_end, bare, answered):
+        if is_in_doubt and is_improbable(zeros_at_the_end, unticked, answered):
             raise table.source.error(
-                f"its last {bare_at_the_end:,} rows have only zeros, as if nobody had reached "
+                f"its last {zeros_at_the_end:,} rows have only zeros, as if nobody had reached "
                 "them. Then remove them. If they are finished too, set `finished` to true."
             )
 
-    own = replace(layout, label_column=LABELS, finished=True, judged=judged)
-    return replace(table, rows=rows(), layout=own, consumed=[*table.consumed, *flags])
+    ticks_layout = replace(layout, label_column=LABELS, finished=True, judged=judged)
+    return replace(table, rows=rows(), layout=ticks_layout, consumed=[*table.consumed, *flags])
 
 
 def is_improbable(at_the_end: int, bare: int, rows: int) -> bool:
@@ -97,38 +96,38 @@ def is_improbable(at_the_end: int, bare: int, rows: int) -> bool:
 
 def _marks(record: Record, flags: list[str]) -> dict[str, float]:
     cells = {key: cell for key in flags if not is_blank(cell := record.get(key))}
-    found = {}
+    numbers = {}
     for key, cell in cells.items():
         if (number := 1.0 if fold(str(cell)) in TICKS else amount(cell)) is None:
             raise BadCell(f"{str(cell)[:40]!r} under {key!r} is no mark. Type x.")
-        found[key] = number
-    return found
+        numbers[key] = number
+    return numbers
 
 
 def _is_among(table: RecordStream, key: str, judged: list[str] | None) -> bool:
     assert table.naming
-    return judged is None or any(table.naming(one) == table.naming(key) for one in judged)
+    return judged is None or any(table.naming(name) == table.naming(key) for name in judged)
 
 
 def _judged(table: RecordStream, flags: list[str]) -> list[str] | None:
-    """A label without a column was not looked for, unless its marks may be under another name."""
+    """Return the labels with a column, if some lack one. Stop if their marks may be elsewhere."""
     assert table.naming
     if not isinstance(taxonomy := table.naming.taxonomy, Taxonomy):
         return None
-    there = [label for key in flags if table.naming.knows(key) for label in table.naming(key)]
-    if not (lacking := [leaf for leaf in taxonomy.leaves if leaf not in there]):
+    present = [label for key in flags if table.naming.knows(key) for label in table.naming(key)]
+    if not (lacking := [leaf for leaf in taxonomy.leaves if leaf not in present]):
         return None
-    strange = [key for key in table.columns if key not in flags and _has_ticks(table, key)]
-    if strange or not there:
-        fix = f" If {some(strange)} are those, give them these names." if strange else ""
+    unknown = [key for key in table.columns if key not in flags and _has_ticks(table, key)]
+    if unknown or not present:
+        fix = f" If {some(unknown)} are those, give them these names." if unknown else ""
         raise table.source.error(
             f"it has no column for the labels {some(lacking)}. Is it the sheet of another "
             f"taxonomy?{fix}"
         )
     table.source.note(f"it has no column for {some(lacking)}, which count as not judged.")
-    return there
+    return present
 
 
 def _has_ticks(table: RecordStream, key: str) -> bool:
-    cells = {fold(str(one)) for record in table.sample if not is_blank(one := record.get(key))}
+    cells = {fold(str(cell)) for cell in table.cells(key) if not is_blank(cell)}
     return bool(cells) and cells <= {*TICKS, "x"}

@@ -1,4 +1,4 @@
-"""How labelling tools name the pictures that were uploaded to them."""
+"""This module knows how labelling tools name the pictures that were uploaded to them."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def is_picture(cell: Any) -> bool:
 
 
 def as_pictures(table: RecordStream, column: str) -> RecordStream:
-    """The tool's own addresses lead nowhere here, so only the path in them counts."""
+    """Read the column as pictures. The tool's addresses lead nowhere, so only their paths count."""
 
     def rows() -> Iterator[Row]:
         for place, record in table.rows:
@@ -30,5 +30,5 @@ def as_pictures(table: RecordStream, column: str) -> RecordStream:
 
 
 def _path(cell: str) -> str:
-    found = ADDRESS.fullmatch(cell)
-    return unquote(found[2].partition("?")[0]).lstrip("/") if found else cell
+    match = ADDRESS.fullmatch(cell)
+    return unquote(match[2].partition("?")[0]).lstrip("/") if match else cell

@@ -1,4 +1,4 @@
-"""From a file of any format to records: dicts of cells, each with its place."""
+"""These modules turn a file of any format into records: dicts of cells, each with its place."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ JSON_START = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]\s*$|\[\s*(\[\s*)?"(?!.*\][,;
 
 
 def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> Iterator[Row]:
-    """With `lines_will_do`, a file that is not plainly something else is one text a line."""
+    """Recognise the file's format, and return its records.
+
+    With `lines_will_do`, a file that is not plainly something else has one text a line.
+    """
     # The libraries are imported late, since `evaluate` and `preview` must start at once.
     if source.binary_format == "parquet":
         from persuasion.reading.parsers.parquet import read_parquet
@@ -63,5 +66,5 @@ def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> I
 def looks_like_json(source: DataFile) -> bool:
     with source.open() as stream:
         start = stream.read(4096).lstrip()
-    named = source.suffix in JSON_SUFFIXES and start.startswith(tuple('[{/`"'))
-    return named or bool(JSON_START.match(start))
+    is_named_json = source.suffix in JSON_SUFFIXES and start.startswith(tuple('[{/`"'))
+    return is_named_json or bool(JSON_START.match(start))

@@ -1,4 +1,4 @@
-"""CoNLL: a line for each token with its tags, and an empty line after each sentence."""
+"""This module reads CoNLL: a line for each token with its tags, and a gap after each sentence."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,14 +37,14 @@ def looks_like_conll(source: DataFile) -> bool:
 
 
 def read_conll(source: DataFile, layout: FileLayout) -> Iterator[Row]:
-    """`text_column` and `label_column` are positions, which the first sentences usually tell."""
+    """Yield each sentence. The columns are positions, which the first sentences usually tell."""
     source.formats.append("CoNLL")
     if not (sentences := _first_sentences(source)):
         return
-    width = max(2, min(len(cells) for own in sentences for cells in own))
+    width = max(2, min(len(cells) for sentence in sentences for cells in sentence))
     word, tag = _positions(source, sentences, layout, width)
     sentence: list[list[str]] = []
-    first = 0
+    first_line = 0
     for number, line in enumerate(chain(source.lines(), [""]), 1):
         if NO_TOKEN.match(line):
             continue
@@ -52,41 +52,42 @@ def read_conll(source: DataFile, layout: FileLayout) -> Iterator[Row]:
             if len(cells) != width:
                 fault = f"{len(cells)} cells where {width} are expected. Give a token and its tag."
                 raise source.error(fault, f"line {number}")
-            first = first if sentence else number
+            first_line = first_line if sentence else number
             sentence.append(cells)
         elif sentence:
-            tokens, tags = ([one[at] for one in sentence] for at in (word, tag))
-            yield Row(f"line {first}", {"tokens": tokens, "tags": list(map(_tag, tags))})
+            tokens, tags = ([cells[column] for cells in sentence] for column in (word, tag))
+            yield Row(f"line {first_line}", {"tokens": tokens, "tags": list(map(_tag, tags))})
             sentence = []
 
 
 def _positions(
     source: DataFile, sentences: Sequence[list[list[str]]], layout: FileLayout, width: int
 ) -> tuple[int, int]:
-    rows = [cells for own in sentences for cells in own if len(cells) >= width]
-    chosen = (layout.text_column, layout.label_column)
+    rows = [cells for sentence in sentences for cells in sentence if len(cells) >= width]
+    chosen_columns = (layout.text_column, layout.label_column)
     word, tag = (
-        int(one) if one and one.isdecimal() and int(one) < width else None for one in chosen
+        int(choice) if choice and choice.isdecimal() and int(choice) < width else None
+        for choice in chosen_columns
     )
     if tag is None and layout.label_names:
         tag = width - 1
     if tag is None:
-        if len(found := _tag_columns(rows)) != 1:
+        if len(tag_columns := _tag_columns(rows)) != 1:
             raise source.error(
                 f"of {rows[0] if rows else 'its line'}, several columns could hold the tags, or "
                 "none does. Set `label_column` to its position, from 0."
             )
-        tag = found[0]
-    counts = width > 2 and all(own[0][0] in ("0", "1") for own in sentences)
-    free = (at for at in range(counts, width) if at != tag)
-    return next(free) if word is None else word, tag
+        tag = tag_columns[0]
+    is_numbered = width > 2 and all(sentence[0][0] in ("0", "1") for sentence in sentences)
+    free_columns = (column for column in range(is_numbered, width) if column != tag)
+    return next(free_columns) if word is None else word, tag
 
 
 def _tag_columns(rows: Sequence[list[str]]) -> list[int]:
     columns = [set(map(_tag, column)) for column in _columns(rows)]
-    marked = [at for at, own in enumerate(columns) if tagging.are_marked(own)]
-    marked = [at for at in marked if CHUNK_TAG not in columns[at]] or marked
-    return marked or [at for at, own in enumerate(columns) if tagging.OUTSIDE in own][-1:]
+    marked = [index for index, tags in enumerate(columns) if tagging.are_marked(tags)]
+    marked = [index for index in marked if CHUNK_TAG not in columns[index]] or marked
+    return marked or [index for index, tags in enumerate(columns) if tagging.OUTSIDE in tags][-1:]
 
 
 def _columns(rows: Sequence[list[str]]) -> list[tuple[str, ...]]:
@@ -94,25 +95,25 @@ def _columns(rows: Sequence[list[str]]) -> list[tuple[str, ...]]:
 
 
 def _tag(cell: str) -> str:
-    return found[1] if (found := AMONG_FEATURES.search(cell)) else cell
+    return match[1] if (match := AMONG_FEATURES.search(cell)) else cell
 
 
 def _first_sentences(source: DataFile) -> list[list[list[str]]]:
-    found: list[list[list[str]]] = [[]]
+    sentences: list[list[list[str]]] = [[]]
     for line in islice(source.lines(), LINES_SEARCHED):
         if len(line) > 2000:  # no token is so long
             return []
         if NO_TOKEN.match(line):
             continue
         if cells := _cells(line):
-            found[-1].append(cells)
+            sentences[-1].append(cells)
         else:
-            found.append([])
-    return [one for one in found if one]
+            sentences.append([])
+    return [sentence for sentence in sentences if sentence]
 
 
 def _cells(line: str, width: int = 0) -> list[str]:
-    """Between spaces, the last takes the rest of the line, since a label may have spaces."""
+    """Split a line. Between spaces the last cell takes the rest, since a label may have spaces."""
     if "\t" in (line := line.strip()):
         return [cell.strip() for cell in line.split("\t")]
     return line.split(None, width - 1)

@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin."""
+"""This module reads CSV, TSV and their kin."""
 
 import csv
 import re
@@ -18,36 +18,37 @@ DELIMITERS = {"\t": "TSV", ",": "CSV", ";": "CSV with ;", "|": "CSV with |"}
 
 
 class Delimited:
-    """A text file under its most plausible delimiter, and whether it is a table at all."""
+    """A text file is cut at its most plausible delimiter, though it may be no table at all."""
 
     def __init__(self, source: DataFile, layout: FileLayout) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), TEXT_CHARACTERS + 1))
         self.source, self.layout = source, layout
-        samples = {one: _sample(source, one) for one in _candidates(source, layout)}
-        self.delimiter = max(samples, key=lambda one: _plausibility(samples[one], layout))
+        samples = {sign: _sample(source, sign) for sign in _candidates(source, layout)}
+        self.delimiter = max(samples, key=lambda sign: _plausibility(samples[sign], layout))
         self.sample = samples[self.delimiter]
         self.header = grids.find_header(self.sample, layout)
 
     @property
     def is_asked_for(self) -> bool:
+        """It says whether the user's options imply a table."""
         layout = self.layout
         return bool(layout.header or layout.delimiter or any(chosen_columns(layout).values()))
 
     @property
     def is_plain_to_see(self) -> bool:
-        """A sentence may well hold commas and the word `text`."""
+        """It says whether the file is surely a table. A sentence may hold commas and "text" too."""
         if self.header is None:
             return False
         names, *rows = (row.cells for row in self.sample[self.header :])
-        even = all(len(row) == len(names) for row in rows)
-        several = header_score(names, self.layout) > 1
+        is_regular = all(len(row) == len(names) for row in rows) and not grids.is_prose(names)
+        names_several = header_score(names, self.layout) > 1
         if self.header:
-            return several and even and bool(rows) and not grids.is_prose(names)
-        return (several and not any(map(_is_phrase, names))) or (even and not grids.is_prose(names))
+            return names_several and is_regular and bool(rows)
+        return is_regular or (names_several and not any(map(_is_phrase, names)))
 
     @property
     def has_even_columns(self) -> bool:
-        """As a table without a header has, or one whose names are unusual."""
+        """It says whether the rows are even, as in a table with no header or unusual names."""
         tabs = {
             line.strip().count("\t") for line in islice(self.source.lines(), 50) if line.strip()
         }
@@ -79,10 +80,11 @@ class Delimited:
 
 
 def rows_of(source: DataFile, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
+    """Yield the rows as lists. Unless `verbatim`, the apostrophe before a formula is removed."""
     lines = source.lines(newline="")
-    first = next(lines, "")
-    skipped = 1 if _excel_hint(first) else 0
-    reader = csv.reader(lines if skipped else chain([first], lines), **dialect)
+    first_line = next(lines, "")
+    skipped = 1 if _excel_hint(first_line) else 0
+    reader = csv.reader(lines if skipped else chain([first_line], lines), **dialect)
     line = skipped + 1
     try:
         for cells in reader:
@@ -114,8 +116,8 @@ def _candidates(source: DataFile, layout: FileLayout) -> str:
 
 
 def _excel_hint(line: str) -> str | None:
-    found = re.fullmatch(r'"?sep=([^"\n])"?\s*', line, re.IGNORECASE)
-    return found[1] if found else None
+    match = re.fullmatch(r'"?sep=([^"\n])"?\s*', line, re.IGNORECASE)
+    return match[1] if match else None
 
 
 def _sample(source: DataFile, delimiter: str) -> list[Row]:
@@ -127,17 +129,17 @@ def _sample(source: DataFile, delimiter: str) -> list[Row]:
 
 
 def _plausibility(rows: list[Row], layout: FileLayout) -> tuple[int, float, bool]:
-    """Columns named, then rows as wide as the first. One column is read as Excel writes it."""
-    at = grids.find_header(rows, layout)
-    widths = [len(row.cells) for row in rows[at or 0 :]]
-    even = widths.count(widths[0]) / len(widths) if widths else 0
-    named = 0 if at is None else header_score(rows[at].cells, layout)
-    several = bool(widths) and widths[0] > 1
-    return named, even if several or named else 0, several
+    """Rank by the columns named, then by even rows. One column is read as Excel writes it."""
+    header = grids.find_header(rows, layout)
+    widths = [len(row.cells) for row in rows[header or 0 :]]
+    even_share = widths.count(widths[0]) / len(widths) if widths else 0
+    named_columns = 0 if header is None else header_score(rows[header].cells, layout)
+    has_several = bool(widths) and widths[0] > 1
+    return named_columns, even_share if has_several or named_columns else 0, has_several
 
 
 def _quotes_are_text(source: DataFile) -> bool:
-    """Whether a TSV was written without quoting: its lines are even, and quotes would join them."""
+    """Return whether a TSV has no quoting: its lines are even, and quotes would join them."""
     tabs, quoted = [], False
     for line in source.lines():
         if not line.isspace():

@@ -1,4 +1,4 @@
-"""From rows of cells, as in CSV and xlsx, to records: finding the header among title rows."""
+"""This module turns the rows of a CSV or a workbook into records, and finds their header."""
 
 import re
 from collections import Counter
@@ -14,13 +14,15 @@ NUMBERS = re.compile(r"[-\d][\d.,; ]*")
 
 
 def find_header(rows: Sequence[Row], layout: FileLayout) -> int | None:
+    """Return the index of the row that names the columns, which may stand under title rows."""
     if layout.header is False or not rows:
         return None
     scores = [header_score(row.cells, layout) for row in rows]
     best = scores.index(max(scores))
     # One usual word far down may be a text. It is a header only under narrower title rows.
-    titled = all(_width(row) < _width(rows[best]) for row in rows[:best])
-    if scores[best] > 1 or (scores[best] and titled and not (best and is_prose(rows[best].cells))):
+    is_under_titles = all(_width(row) < _width(rows[best]) for row in rows[:best])
+    is_plausible = is_under_titles and not (best and is_prose(rows[best].cells))
+    if scores[best] > 1 or (scores[best] and is_plausible):
         return best
     return 0 if layout.header else None
 
@@ -30,7 +32,7 @@ def is_filled(row: Row) -> bool:
 
 
 def is_prose(cells: Sequence[str]) -> bool:
-    """People put a space after a comma, and programs do not."""
+    """Return whether a space follows a delimiter, as people write and programs do not."""
     return any(cell.startswith(" ") for cell in cells[1:])
 
 
@@ -46,34 +48,35 @@ def records(
 
     `ragged` rows, as a workbook has them, may leave out the empty cells at their end.
     """
-    read: list[Row] = []
-    first: list[Row] = []
+    buffered: list[Row] = []
+    top_rows: list[Row] = []
     for row in rows:
-        if row.cells or first:
-            read.append(row)
+        if row.cells or top_rows:
+            buffered.append(row)
         if is_filled(row):
-            first.append(row)
-        if len(first) == ROWS_SEARCHED or len(read) > 100_000:
+            top_rows.append(row)
+        if len(top_rows) == ROWS_SEARCHED or len(buffered) > 100_000:
             break
-    if not first:
+    if not top_rows:
         return
-    if (at := find_header(first, layout)) is None:
-        header, start = None, read.index(first[0])
-        keys = _positions(source, first, layout, ragged)
+    if (header_index := find_header(top_rows, layout)) is None:
+        header, start = None, buffered.index(top_rows[0])
+        keys = _positions(source, top_rows, layout, ragged)
     else:
-        header, start = first[at].cells, read.index(first[at]) + 1
-        keys = _names(source, first[at])
-        if at:
-            source.note(f"the header is at {first[at].place}; what stands above it is not data.")
+        header_row = top_rows[header_index]
+        header, start = header_row.cells, buffered.index(header_row) + 1
+        keys = _names(source, header_row)
+        if header_index:
+            source.note(f"the header is at {header_row.place}; what stands above it is not data.")
 
-    width, blank = len(keys), 0
-    for place, cells in chain(read[start:], rows):
+    width, blank_rows = len(keys), 0
+    for place, cells in chain(buffered[start:], rows):
         # In a single column, `""` is how an empty text is written.
         if not any(map(str.strip, cells)) and not (len(cells) == width == 1 and not ragged):
-            blank += 1
+            blank_rows += 1
             continue
-        if blank:  # those at the end shift no row
-            source.gaps[place], blank = blank, 0
+        if blank_rows:  # those at the end shift no row
+            source.gaps[place], blank_rows = blank_rows, 0
         if cells == header and width > 1:
             raise source.error("the header stands here again. Remove this row.", place)
         if len(cells) != width:
@@ -90,36 +93,39 @@ def _fitted(source: DataFile, row: Row, width: int, ragged: bool) -> list[str]:
     return row.cells + [""] * width
 
 
-def _positions(source: DataFile, first: list[Row], layout: FileLayout, ragged: bool) -> list[str]:
-    width = max(len(row.cells) for row in first) if ragged else len(first[0].cells)
+def _positions(
+    source: DataFile, top_rows: list[Row], layout: FileLayout, ragged: bool
+) -> list[str]:
+    width = max(len(row.cells) for row in top_rows) if ragged else len(top_rows[0].cells)
     if width == 1 and layout.header is False and layout.text_column is None:
         return ["text"]
     if not any(name.isdecimal() for name in chain(*chosen_columns(layout).values())):
         raise source.error(
-            f"no known column name among {shown_row(first)}. Set `text_column` and "
+            f"no known column name among {shown_row(top_rows)}. Set `text_column` and "
             "`label_column` to names, or to positions from 0.",
-            first[0].place,
+            top_rows[0].place,
         )
-    if layout.header is None and _stands_out(first):
+    if layout.header is None and _stands_out(top_rows):
         raise source.error(
-            f"{shown_row(first)} may be a header or data. Set `header` to true or false.",
-            first[0].place,
+            f"{shown_row(top_rows)} may be a header or data. Set `header` to true or false.",
+            top_rows[0].place,
         )
     return [str(position) for position in range(width)]
 
 
 def _stands_out(rows: list[Row]) -> bool:
-    """Whether the first row has a word above numbers, or only words that never come again."""
+    """Return whether the first row has a word above numbers, or only words that never recur."""
 
-    def words(row: Row) -> bool:
+    def has_only_words(row: Row) -> bool:
         return all(re.fullmatch(r"([^\W\d][\w.-]{0,30})?", cell) for cell in row.cells)
 
     top, *below = rows
-    for first, *rest in zip(*(row.cells for row in rows), strict=False):
-        if len(rest) > 1 and all(map(NUMBERS.fullmatch, rest)) and re.match(r"[^\W\d]", first):
+    for top_cell, *cells in zip(*(row.cells for row in rows), strict=False):
+        if len(cells) > 1 and all(map(NUMBERS.fullmatch, cells)) and re.match(r"[^\W\d]", top_cell):
             return True
     pairs = (pair for row in below for pair in zip(top.cells, row.cells, strict=False))
-    return len(below) > 2 and words(top) and not words(below[0]) and all(a != b for a, b in pairs)
+    is_unlike_the_next = len(below) > 2 and has_only_words(top) and not has_only_words(below[0])
+    return is_unlike_the_next and all(top_cell != cell for top_cell, cell in pairs)
 
 
 def _names(source: DataFile, header: Row) -> list[str]:

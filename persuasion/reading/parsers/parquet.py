@@ -1,4 +1,4 @@
-"""Records from Parquet, one batch in memory at a time, and the class names stored with them."""
+"""This module reads Parquet, one batch at a time, and the class names that are stored in it."""
 
 import json
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def read_parquet(source: DataFile) -> Iterator[Row]:
 
 
 def class_features(source: DataFile) -> dict[str, Any]:
-    """Hugging Face's description of each column that holds classes as indexes."""
+    """Return Hugging Face's description of each column that holds classes as indexes."""
     described = (pq.read_schema(source.path).metadata or {}).get(b"huggingface")
     try:
         features = json.loads(described)["info"]["features"].items() if described else ()
@@ -34,13 +34,13 @@ def class_features(source: DataFile) -> dict[str, Any]:
 
 
 def is_withheld(source: DataFile, column: str) -> bool:
-    """Whether no row has a class, as in a test split."""
+    """Return whether no row has a class, as in a test split."""
     classes = pq.read_table(source.path, columns=[column])[column]
     return pa.types.is_integer(classes.type) and classes.unique().to_pylist() == [UNLABELLED]
 
 
 def with_class_names(value: Any, feature: Any) -> Any:
-    """The value, with each class index as a list of its name, which is then never split."""
+    """Return the value with each class index as a list of its name, which is never split."""
     if isinstance(feature, list):
         feature = feature[0]
     if value is None or not isinstance(feature, dict):
@@ -48,8 +48,8 @@ def with_class_names(value: Any, feature: Any) -> Any:
     if "_type" in feature and "feature" in feature:
         return with_class_names(value, feature["feature"])
     if isinstance(value, list):
-        named = [with_class_names(item, feature) for item in value]
-        return [name for names in named for name in names or ()] if "names" in feature else named
+        items = [with_class_names(item, feature) for item in value]
+        return [name for names in items for name in names or ()] if "names" in feature else items
     if isinstance(value, dict):
         return {key: with_class_names(inner, feature.get(key)) for key, inner in value.items()}
     if feature.get("_type") != "ClassLabel" or type(value) is not int:

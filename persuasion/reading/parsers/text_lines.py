@@ -1,4 +1,4 @@
-"""Plain text with one text a line, and fastText's lines, which hold their labels."""
+"""This module reads plain text with one text a line, and fastText's lines with their labels."""
 
 import re
 from collections import Counter, defaultdict
@@ -25,9 +25,9 @@ def read_whole(source: DataFile) -> Iterator[Row]:
 
 
 def looks_like_fasttext(source: DataFile) -> bool:
-    first = [line for line in islice(source.lines(), 50) if line.strip()]
-    labelled = [found for found in map(FASTTEXT_LABEL.search, map(_unquoted, first)) if found]
-    return any(found.start() == 0 for found in labelled) or len(labelled) > len(first) / 2
+    lines = [line for line in islice(source.lines(), 50) if line.strip()]
+    labelled = [match for match in map(FASTTEXT_LABEL.search, map(_unquoted, lines)) if match]
+    return any(match.start() == 0 for match in labelled) or len(labelled) > len(lines) / 2
 
 
 def read_fasttext(source: DataFile, as_told: bool = False) -> Iterator[Row]:
@@ -54,19 +54,20 @@ def read_fasttext(source: DataFile, as_told: bool = False) -> Iterator[Row]:
 
 
 def _name_with_a_space(followers: dict[str, Counter[str]]) -> str | None:
-    """doccano writes such names as they are, so that their other words seem to begin the text."""
-    every = Counter[str]()
-    for own in followers.values():
-        every.update(own)
-    total, small = every.total(), _in_lower_case(every).total()
-    for label, own in followers.items():
-        others, least, lower = total - own.total(), total / 20, _in_lower_case(own)
-        if lower and small - lower.total() < others / 100:  # the texts begin with capitals
-            own, least = lower, 0
-        elsewhere = sum(every[word] - count for word, count in own.items())
-        are_few = len(own) <= FEW_NAMES and min(own.values()) >= 3 and own.total() >= least
-        if are_few and "" not in own and elsewhere < others / 2:
-            return f"{label} {own.most_common(1)[0][0]}"
+    """Return a label whose second word seems to begin the text, as doccano writes it."""
+    all_words = Counter[str]()
+    for words in followers.values():
+        all_words.update(words)
+    total, lower_count = all_words.total(), _in_lower_case(all_words).total()
+    for label, words in followers.items():
+        other_count, least, lower_words = total - words.total(), total / 20, _in_lower_case(words)
+        begin_with_capitals = lower_count - lower_words.total() < other_count / 100
+        if lower_words and begin_with_capitals:
+            words, least = lower_words, 0
+        elsewhere = sum(all_words[word] - count for word, count in words.items())
+        are_few = len(words) <= FEW_NAMES and min(words.values()) >= 3 and words.total() >= least
+        if are_few and "" not in words and elsewhere < other_count / 2:
+            return f"{label} {words.most_common(1)[0][0]}"
     return None
 
 
@@ -75,15 +76,15 @@ def _in_lower_case(words: Counter[str]) -> Counter[str]:
 
 
 def _unquoted(line: str) -> str:
-    """doccano quotes a line that has a comma."""
-    found = re.fullmatch(r'"(__label__(?:[^"]|"")*)"\s*', line)
-    return found[1].replace('""', '"') if found else line
+    """Remove the quotes that doccano puts around a line with a comma."""
+    match = re.fullmatch(r'"(__label__(?:[^"]|"")*)"\s*', line)
+    return match[1].replace('""', '"') if match else line
 
 
 def _filled_lines(source: DataFile) -> Iterator[tuple[int, str]]:
-    last = 0
+    previous = 0
     for number, line in enumerate(source.lines(), 1):
         if not line.isspace():
-            if number > last + 1:
-                source.gaps[f"line {number}"] = number - last - 1
-            yield (last := number), line.removesuffix("\n")
+            if number > previous + 1:
+                source.gaps[f"line {number}"] = number - previous - 1
+            yield (previous := number), line.removesuffix("\n")

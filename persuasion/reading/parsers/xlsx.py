@@ -1,4 +1,4 @@
-"""Records from an Excel workbook, with each cell as the text that its author sees."""
+"""This module reads an Excel workbook, with each cell as the text that its author sees."""
 
 import re
 import warnings
@@ -57,7 +57,7 @@ def read_xlsx(source: DataFile, layout: FileLayout) -> Iterator[Row]:
 
 
 def first_rows(source: DataFile) -> dict[str, list[Row]]:
-    """Of each sheet that has any."""
+    """Return the first rows of each sheet that has any."""
     with _opened(source) as (book, _):
         return {sheet.title: rows for sheet in book.worksheets if (rows := _top(sheet))}
 
@@ -74,11 +74,11 @@ def first_column(source: DataFile, sheet: str) -> set[str]:
 def hidden_cells(source: DataFile, sheet: str) -> set[str]:
     """Return the first cells of its hidden columns, among which are their names."""
     with _opened(source) as (book, _), book[sheet]._get_source() as stream:
-        formats = (dict(ATTRIBUTE.findall(one)) for one in COLUMN.findall(stream.read(CHUNK)))
+        formats = (dict(ATTRIBUTE.findall(tag)) for tag in COLUMN.findall(stream.read(CHUNK)))
         hidden = [
-            (int(one[b"min"]) - 1, int(one[b"max"]))
-            for one in formats
-            if one.get(b"hidden") in (b"1", b"true")
+            (int(attributes[b"min"]) - 1, int(attributes[b"max"]))
+            for attributes in formats
+            if attributes.get(b"hidden") in (b"1", b"true")
         ]
         return {
             cell for ends in hidden for row in _top(book[sheet]) for cell in row.cells[slice(*ends)]
@@ -87,15 +87,15 @@ def hidden_cells(source: DataFile, sheet: str) -> set[str]:
 
 @contextmanager
 def _opened(source: DataFile) -> Iterator[tuple[Any, Any]]:
-    """The workbook with its values, and with its formulas."""
+    """Open the workbook twice: with its values, and with its formulas."""
     try:
-        with source.path.open("rb") as first, source.path.open("rb") as second:
-            _check_size(source, zipfile.ZipFile(first))
+        with source.path.open("rb") as for_values, source.path.open("rb") as for_formulas:
+            _check_size(source, zipfile.ZipFile(for_values))
             with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
                 values = openpyxl.load_workbook(
-                    first, read_only=True, data_only=True, keep_links=False
+                    for_values, read_only=True, data_only=True, keep_links=False
                 )
-                formulas = openpyxl.load_workbook(second, read_only=True, keep_links=False)
+                formulas = openpyxl.load_workbook(for_formulas, read_only=True, keep_links=False)
             yield values, formulas
     except DAMAGE as error:
         raise source.error(
@@ -104,10 +104,10 @@ def _opened(source: DataFile) -> Iterator[tuple[Any, Any]]:
 
 
 def _check_size(source: DataFile, archive: zipfile.ZipFile) -> None:
-    """openpyxl holds one row or string at a time as a tree, and any other part as a whole."""
-    most = min(source.most_unpacked(XLSX_BYTES), XLSX_UNPACKED_BYTES)
-    if sum(part.file_size for part in archive.filelist) > most:
-        raise source.error(f"it unpacks to over {most:,} bytes. Save it as CSV.")
+    """Refuse what is too large. openpyxl holds one row or string, or any other part, at a time."""
+    most_bytes = min(source.most_unpacked(XLSX_BYTES), XLSX_UNPACKED_BYTES)
+    if sum(part.file_size for part in archive.filelist) > most_bytes:
+        raise source.error(f"it unpacks to over {most_bytes:,} bytes. Save it as CSV.")
     for part in archive.filelist:
         if part.file_size > XLSX_ROW_TAGS and not NEVER_READ.match(part.filename):
             size = tags = 0
@@ -154,39 +154,39 @@ def _top(sheet: Any) -> list[Row]:
 def _rows(values: Any, formulas: Any) -> Iterator[Row]:
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # some programs state a size that leaves rows out
-    for number, (cells, written) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
-        yield Row(f"row {number}", [_content(*pair) for pair in zip(cells, written, strict=True)])
+    for number, both_rows in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
+        yield Row(f"row {number}", list(map(_content, *both_rows)))
 
 
 def _unmerged(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
-    """A cell that is merged over several rows stands in each of them."""
+    """Repeat a cell that is merged over several rows in each of them."""
     below: dict[int, list[tuple[int, int]]] = {}  # by a range's first row: its column and last row
     with sheet._get_source() as stream:  # in its quick mode, openpyxl does not tell
         while chunk := stream.read(CHUNK):
-            while chunk.rfind(b"<") > chunk.rfind(b">") and (more := stream.read(100)):
-                chunk += more
+            while chunk.rfind(b"<") > chunk.rfind(b">") and (extension := stream.read(100)):
+                chunk += extension
             for merged in MERGED.findall(chunk):
-                column, first, _, last = range_boundaries(merged.decode())
-                below.setdefault(first, []).append((column - 1, last))
+                column, first_row, _, last_row = range_boundaries(merged.decode())
+                below.setdefault(first_row, []).append((column - 1, last_row))
     carried: dict[int, tuple[object, int]] = {}
     for number, row in enumerate(rows, 1):
-        for column, (value, last) in carried.items():
-            if number <= last and any(str(cell).strip() for cell in row.cells):
+        for column, (value, last_row) in carried.items():
+            if number <= last_row and any(str(cell).strip() for cell in row.cells):
                 row.cells.extend([""] * (column + 1 - len(row.cells)))
                 row.cells[column] = value
-        for column, last in below.get(number, ()):
-            carried[column] = (row.cells[column] if column < len(row.cells) else "", last)
+        for column, last_row in below.get(number, ()):
+            carried[column] = (row.cells[column] if column < len(row.cells) else "", last_row)
         yield row
 
 
-def _content(cell: Any, written: Any) -> str | TypedCell:
+def _content(cell: Any, formula_cell: Any) -> str | TypedCell:
     value = cell.value
     if cell.data_type == "e":
         return ErrorCell(str(value), str(value))
     if value is None:
         # A formula that gave "" is stored as a string cell; one never computed, as a number.
-        is_uncomputed = written.data_type == "f" and cell.data_type == "n"
-        return ErrorCell(str(written.value), str(written.value)) if is_uncomputed else ""
+        is_uncomputed = formula_cell.data_type == "f" and cell.data_type == "n"
+        return ErrorCell(str(formula_cell.value), str(formula_cell.value)) if is_uncomputed else ""
     if isinstance(value, str):
         return str(unescape(value))
     if isinstance(value, float) and value.is_integer():

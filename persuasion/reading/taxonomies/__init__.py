@@ -1,6 +1,7 @@
-"""The small files that define labels: a taxonomy, a label map, names, descriptions."""
+"""These modules read the files that define labels: taxonomies, maps, names and descriptions."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,18 +24,16 @@ YAML_SYNTAX = re.compile(r"^[^#\t\n]*(: +\S|[\[{]\s*$)|^\s*[\[{]", re.MULTILINE)
 
 
 def load_taxonomy(path: Path, path_separator: str | None = None) -> Taxonomy:
-    """docs/reference/file-formats.md lists the forms that it may have."""
+    """Read a taxonomy in any form of docs/reference/file-formats.md, or from a run or a model."""
     path = path.expanduser()
     inside = (path / name for name in ("result.json", "persuasion.json") if path.is_dir())
     source = DataFile(next(filter(Path.exists, inside), path))
-    try:
+    with source.blamed():
         return _built(source, _links(source, path_separator))
-    except BadCell as error:
-        raise source.error(str(error)) from None
 
 
 def taxonomy_for(choice: str | None, path_separator: str | None = None) -> Taxonomy | None:
-    """What `--taxonomy` names: a file, by default the task's, and None for `infer`."""
+    """Return what `--taxonomy` names: a file's, by default the task's, and None for `infer`."""
     if choice == "infer":
         return None
     if choice:
@@ -43,56 +42,60 @@ def taxonomy_for(choice: str | None, path_separator: str | None = None) -> Taxon
 
 
 def load_label_map(path: Path) -> dict[str, list[str]]:
-    """`old: new` renames, `old: [a, b]` gives both, and `old: null` drops. `armpro` is ours."""
-    ours = RESOURCES / "label_maps" / f"{path.name}.yaml"
-    source = DataFile(ours if str(path) == ours.stem and ours.exists() else path.expanduser())
+    """Read a label map, or the built-in `armpro`.
+
+    `old: new` renames, `old: [a, b]` gives both, and `old: null` drops.
+    """
+    built_in = RESOURCES / "label_maps" / f"{path.name}.yaml"
+    is_built_in = str(path) == built_in.stem and built_in.exists()
+    source = DataFile(built_in if is_built_in else path.expanduser())
     entries = plain_data(source)
     if not isinstance(entries, dict):
         raise source.error(
             "this is no label map. Write `their name: our name`, or null to drop one."
         )
-    if len({fold(old) for old in entries}) < len(entries):
-        twice = next(old for old in entries if sum(fold(o) == fold(old) for o in entries) > 1)
-        raise source.error(f"{twice!r} stands twice, in two spellings. Keep one.")
+    times = Counter(map(fold, entries))
+    if repeated := [old for old in entries if times[fold(old)] > 1]:
+        raise source.error(f"{repeated[0]!r} stands twice, in two spellings. Keep one.")
     return {old: new if isinstance(new, list) else [new] for old, new in entries.items()}
 
 
 def load_descriptions(path: Path | None, taxonomy: Taxonomy | None = None) -> dict[str, str]:
-    """A sentence for each label. Without a file, ours for the techniques that the taxonomy has."""
+    """Read a sentence for each label. Without a file, take ours for the taxonomy's techniques."""
     source = DataFile(path.expanduser() if path else RESOURCES / "techniques.yaml")
     advice = "Write a line for each label, as in `Billing: about an invoice or a payment`."
     if not isinstance(entries := plain_data(source, prose=True), dict) or not entries:
         raise source.error(f"these are no descriptions. {advice}")
-    known = {fold(name): name for name in (taxonomy.labels if taxonomy else entries)}
-    found = {}
+    labels_by_key = {fold(name): name for name in (taxonomy.labels if taxonomy else entries)}
+    descriptions = {}
     for name, text in entries.items():
         if not isinstance(text, str) or not text.strip():
             raise source.error(f"{name!r} has no sentence. {advice}")
-        if (label := known.get(fold(name))) in found:
+        if (label := labels_by_key.get(fold(name))) in descriptions:
             raise source.error(f"{name!r} stands twice, in two spellings. Keep one.")
         if label:
-            found[label] = " ".join(text.split())
+            descriptions[label] = " ".join(text.split())
         elif path:
-            hint = did_you_mean(name, known.values())
+            hint = did_you_mean(name, labels_by_key.values())
             raise source.error(f"the taxonomy has no label {name!r}.{hint} Mend it or remove it.")
-    return found
+    return descriptions
 
 
 def describe_leaves(path: str | None, taxonomy: Taxonomy) -> dict[str, str]:
-    """For a system that has nothing else to go by. A label without a sentence has only its name."""
-    found = load_descriptions(Path(path) if path else None, taxonomy)
-    return {leaf: found.get(leaf, "") for leaf in taxonomy.leaves}
+    """Return each leaf's sentence, and an empty one for a label that has only its name."""
+    descriptions = load_descriptions(Path(path) if path else None, taxonomy)
+    return {leaf: descriptions.get(leaf, "") for leaf in taxonomy.leaves}
 
 
 def load_label_names(path: Path) -> list[str]:
-    """One name a line, a JSON list, or a JSON map between indexes and names."""
+    """Read one name a line, a JSON list, or a JSON map between indexes and names."""
     source = DataFile(path.expanduser())
     lines = source.small_text().rstrip().split("\n")
     if looks_like_json(source) or source.suffix in (".yaml", ".yml"):
-        listed = plain_data(source)
-        if isinstance(listed, dict):
-            listed = listed.get("id2label", listed)  # a model's config
-        if names := listed if isinstance(listed, list) else _numbered(listed):
+        data = plain_data(source)
+        if isinstance(data, dict):
+            data = data.get("id2label", data)  # a model's config
+        if names := data if isinstance(data, list) else _numbered(data):
             return list(map(str, names))
         raise source.error("give a list of names, or a map with each index from 0.")
     names = [line.strip() for line in lines]
@@ -104,12 +107,14 @@ def load_label_names(path: Path) -> list[str]:
 
 
 def _numbered(data: object) -> list[str] | None:
-    """The names in an `id2label` or a `label2id`."""
+    """Return the names in an `id2label` or a `label2id`."""
     if not isinstance(data, dict) or not all(isinstance(value, str) for value in data.values()):
         return None
     indexes = list(map(str, range(len(data))))
-    maps = (data, {index: name for name, index in data.items()})
-    return next(([one[n] for n in indexes] for one in maps if one.keys() == set(indexes)), None)
+    for by_index in (data, {index: name for name, index in data.items()}):
+        if by_index.keys() == set(indexes):
+            return [by_index[index] for index in indexes]
+    return None
 
 
 def _links(source: DataFile, separator: str | None) -> Iterable[Link]:
@@ -131,7 +136,7 @@ def _links(source: DataFile, separator: str | None) -> Iterable[Link]:
     names = _numbered(data) if isinstance(data, dict) else data
     if names and all(isinstance(name, str) and name.strip() for name in names):
         return outlines.links_of_names(names, separator)
-    if isinstance(data, dict) and all(isinstance(one, str | None) for one in data.values()):
+    if isinstance(data, dict) and all(isinstance(value, str | None) for value in data.values()):
         parents = list(filter(None, data.values()))
         if len(set(parents)) < len(parents):
             raise BadCell(f"it seems to give each child its parent. {EXPECTED}")
@@ -145,7 +150,7 @@ def _links(source: DataFile, separator: str | None) -> Iterable[Link]:
 
 
 def _as_tree(source: DataFile, links: list[Link]) -> list[Link]:
-    """These forms often start at a root, and cannot show that a name is meant twice."""
+    """Drop a top called "root", and point out a name with several parents, which may be two."""
     above: dict[str, set[str]] = {}
     for parent, child in links:
         above.setdefault(child, set()).update(filter(None, [parent]))
@@ -164,12 +169,12 @@ def _as_tree(source: DataFile, links: list[Link]) -> list[Link]:
 def _built(source: DataFile, links: Iterable[Link]) -> Taxonomy:
     children: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
-    for count, (parent, written) in enumerate(links, 1):
-        name = written.strip()
+    for count, (parent, raw_name) in enumerate(links, 1):
+        name = raw_name.strip()
         if not fold(name):
             raise BadCell(f"a label under {parent or 'the top'!r} is empty. Name it or remove it.")
-        if (other := spellings.setdefault(fold(name), name)) != name:
-            raise BadCell(f"{other!r} and {name!r} would be read as one label. Rename one.")
+        if (spelling := spellings.setdefault(fold(name), name)) != name:
+            raise BadCell(f"{spelling!r} and {name!r} would be read as one label. Rename one.")
         if len(spellings) > TAXONOMY_LABELS or count > TAXONOMY_LINKS:
             raise BadCell(f"over {TAXONOMY_LABELS:,} labels or {TAXONOMY_LINKS:,} links. Prune it.")
         children.setdefault(name, [])

@@ -1,4 +1,4 @@
-"""A taxonomy's links from nested data: maps of parents to children, or records of nodes."""
+"""This module finds a taxonomy's links in maps of parents to children, or in records of nodes."""
 
 import json
 import re
@@ -40,19 +40,19 @@ def links_of_map(node: Any, parent: str | None = None, depth: int = 0) -> Iterat
 
 
 def as_nodes(data: Any) -> list[dict[str, Any]] | None:
-    """The top records, if the labels are written as records with a name."""
+    """Return the top records, if the labels are written as records with a name."""
     if isinstance(data, dict):
         below = data.get(key_for(CHILDREN, data))
         if _name_key(data) and isinstance(below, list):
             return [data]
         lists = [value for value in data.values() if isinstance(value, list)]
         return as_nodes(lists[0]) if len(lists) == 1 else None  # in a wrapper
-    named = isinstance(data, list) and data and all(map(_name_key, data))
-    return data if named else None
+    are_named = isinstance(data, list) and data and all(map(_name_key, data))
+    return data if are_named else None
 
 
 def links_of_nodes(nodes: Sequence[dict[str, Any]]) -> list[Link]:
-    """Each record names its parents or holds its children, by id or by name."""
+    """Return the links of records that name their parents or hold their children."""
     names: dict[str, str] = {}  # by id
     links: list[tuple[str, str]] = []
 
@@ -64,20 +64,22 @@ def links_of_nodes(nodes: Sequence[dict[str, Any]]) -> list[Link]:
         if (name_key := _name_key(node)) is None:
             raise BadCell(f"{str(node)[:80]} has no name. Give it one.")
         name = node[name_key].strip()
-        own = str(node.get(key_for(ID, node)) or name).strip()
-        if names.setdefault(own, name) != name:
-            raise BadCell(f"{names[own]!r} and {name!r} have the id {own!r}. Give each its own.")
-        links.extend((str(one).strip(), own) for one in _listed(node, PARENT))
-        links.extend([(own, visit(child, depth + 1)) for child in _listed(node, CHILDREN)])
-        return own
+        node_id = str(node.get(key_for(ID, node)) or name).strip()
+        if names.setdefault(node_id, name) != name:
+            raise BadCell(
+                f"{names[node_id]!r} and {name!r} have the id {node_id!r}. Give each its own."
+            )
+        links.extend((str(parent).strip(), node_id) for parent in _values_of(node, PARENT))
+        links.extend([(node_id, visit(child, depth + 1)) for child in _values_of(node, CHILDREN)])
+        return node_id
 
     for node in nodes:
         visit(node, 0)
-    ids = {name: own for own, name in names.items()}
-    by_id = any(own != name for own, name in names.items())
-    parents: dict[str, list[str]] = {own: [] for own in names}
+    ids = {name: node_id for node_id, name in names.items()}
+    by_id = any(node_id != name for node_id, name in names.items())
+    parents: dict[str, list[str]] = {node_id: [] for node_id in names}
     for parent, child in links:
-        parent, child = (one if one in names else ids.get(one, one) for one in (parent, child))
+        parent, child = (name if name in names else ids.get(name, name) for name in (parent, child))
         if parent not in names and fold(parent) in NO_PARENT:
             continue
         if by_id and parent not in names:
@@ -89,25 +91,26 @@ def links_of_nodes(nodes: Sequence[dict[str, Any]]) -> list[Link]:
 
     times = Counter(fold(name) for name in names.values())
 
-    def label(own: str, depth: int = 0) -> str:
-        name = names.get(own, own)
-        if times[fold(name)] < 2 or not parents[own] or depth > NESTING:
+    def label(node_id: str, depth: int = 0) -> str:
+        name = names.get(node_id, node_id)
+        if times[fold(name)] < 2 or not parents[node_id] or depth > NESTING:
             return name
-        return label(parents[own][0], depth + 1) + BETWEEN_LEVELS + name
+        return label(parents[node_id][0], depth + 1) + BETWEEN_LEVELS + name
 
-    tops: list[Link] = [(None, label(own)) for own, above in parents.items() if not above]
-    return tops + [(label(one), label(own)) for own, above in parents.items() for one in above]
+    tops: list[Link] = [(None, label(node_id)) for node_id, above in parents.items() if not above]
+    return tops + [
+        (label(parent), label(node_id)) for node_id, above in parents.items() for parent in above
+    ]
 
 
 def _name_key(node: Any) -> str | None:
-    keys = (
-        [k for k, value in node.items() if isinstance(value, str)] if isinstance(node, dict) else []
-    )
+    fields = node if isinstance(node, dict) else {}
+    keys = [key for key, value in fields.items() if isinstance(value, str)]
     if "name" in keys:
         return "name"
     return key_for(NAME, keys) or key_for(ID, keys)
 
 
-def _listed(node: dict[str, Any], kind: re.Pattern[str]) -> list[Any]:
+def _values_of(node: dict[str, Any], kind: re.Pattern[str]) -> list[Any]:
     value = node.get(key_for(kind, node))  # type: ignore[arg-type]
     return value if isinstance(value, list) else [value] if value else []

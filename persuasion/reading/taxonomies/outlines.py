@@ -1,14 +1,20 @@
-"""A taxonomy's links from plain text: an indented outline, paths, or a table."""
+"""This module finds a taxonomy's links in plain text: an indented outline, paths, or a table."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from persuasion.reading.data_file import DataFile
 from persuasion.reading.names import BETWEEN_LEVELS, fold, path_steps
-from persuasion.reading.taxonomies import nested_links
-from persuasion.reading.taxonomies.nested_links import Link
+from persuasion.reading.taxonomies.nested_links import (
+    ID,
+    NAME,
+    PARENT,
+    Link,
+    key_for,
+    links_of_nodes,
+)
 
 LEVEL = re.compile(
     r"((sub|main|top|super)[ -]?)*(category|class|topic|group|label|level|tier|lvl|cat|l) ?\d*"
@@ -21,44 +27,40 @@ HEADER_ROWS = 5
 
 
 def links_of_table(source: DataFile) -> list[Link] | None:
-    """None unless a header names a parent's column, or a column for each level."""
+    """Return a table's links, or None unless a header names a parent's column or the levels."""
     lines = [line for line in source.small_text().split("\n") if not FRAME.fullmatch(line)]
     for delimiter in "\t,;":
-        for at, line in enumerate(lines[:HEADER_ROWS]):
+        for line_index, line in enumerate(lines[:HEADER_ROWS]):
             header = [name.strip(' "') for name in line.split(delimiter)]
-            levels = [n for n, name in enumerate(header) if LEVEL.fullmatch(fold(name))]
-            has_name = any(
-                nested_links.key_for(kind, header) for kind in (nested_links.NAME, nested_links.ID)
-            )
-            if has_name and nested_links.key_for(nested_links.PARENT, header):
-                rows = _rows(source, lines[at + 1 :], delimiter)
+            levels = [column for column, name in enumerate(header) if LEVEL.fullmatch(fold(name))]
+            has_name = key_for(NAME, header) or key_for(ID, header)
+            if has_name and key_for(PARENT, header):
+                rows = _rows(source, lines[line_index + 1 :], delimiter)
                 if long := next((row for row in rows if any(row[len(header) :])), None):
                     raise source.error(f"the row {long} has too many cells. Quote the name.")
-                return nested_links.links_of_nodes(
-                    [dict(zip(header, row, strict=False)) for row in rows]
-                )
+                return links_of_nodes([dict(zip(header, row, strict=False)) for row in rows])
             if len(levels) > 1:
-                rows = [
-                    row + [""] * len(header) for row in _rows(source, lines[at + 1 :], delimiter)
-                ]
-                return links_of_paths(_filled_down([[row[n] for n in levels] for row in rows]))
+                rows = _rows(source, lines[line_index + 1 :], delimiter)
+                steps = [[row[column] for column in levels if column < len(row)] for row in rows]
+                return links_of_paths(_filled_down(steps))
     return None
 
 
 def links_of_text(source: DataFile, separator: str | None) -> list[Link]:
     lines = source.small_text().split("\n")
-    filled = {n: line.rstrip() for n, line in enumerate(lines, 1) if line.strip()}
+    filled = {number: line.rstrip() for number, line in enumerate(lines, 1) if line.strip()}
     if source.suffix != ".md":
-        filled = {n: line for n, line in filled.items() if not line.startswith("# ")}
-    filled = {n: line for n, line in filled.items() if not FRAME.fullmatch(line)}
+        filled = {number: line for number, line in filled.items() if not line.startswith("# ")}
+    filled = {number: line for number, line in filled.items() if not FRAME.fullmatch(line)}
     if all(map(NUMBERED.match, filled.values())):
-        filled = {n: NUMBERED.sub("", line) for n, line in filled.items()}
+        filled = {number: NUMBERED.sub("", line) for number, line in filled.items()}
     if filled and _is_header(filled[top := min(filled)], source):
         source.note(f"{filled.pop(top)!r} is read as a header.")
     names = [line.strip() for line in filled.values()]
     delimiters = "\t;," if source.suffix == ".csv" else "\t"
-    if delimiter := next((one for one in delimiters if any(one in name for name in names)), None):
-        return _links_of_rows(source, _rows(source, list(filled.values()), delimiter))
+    for delimiter in delimiters:
+        if any(delimiter in name for name in names):
+            return _links_of_rows(source, _rows(source, list(filled.values()), delimiter))
     if source.suffix == ".csv":
         names = [row[0] for row in _rows(source, names, ",")]
     elif outline := _links_of_outline(source, filled):
@@ -67,17 +69,17 @@ def links_of_text(source: DataFile, separator: str | None) -> list[Link]:
 
 
 def links_of_names(names: Sequence[str], separator: str | None) -> list[Link]:
-    """Names, or paths. A slash is common in names: it parts levels only if parents are listed."""
-    listed = set(names)
-    for usual in ("/", "::"):
-        rooted = all(name.startswith(usual) for name in names)
-        if rooted or sum(name.rpartition(usual)[0].strip() in listed - {""} for name in names) > 1:
-            separator = separator or usual
+    """Return the links of names or paths. A slash parts levels only if parents are listed."""
+    distinct_names = set(names) - {""}
+    for candidate in ("/", "::"):
+        children = sum(name.rpartition(candidate)[0].strip() in distinct_names for name in names)
+        if children > 1 or all(name.startswith(candidate) for name in names):
+            separator = separator or candidate
     return links_of_paths([path_steps(name.strip(), separator) for name in names])
 
 
 def links_of_paths(paths: Sequence[Sequence[str]]) -> list[Link]:
-    """A label goes by its last step, or by its whole path if that step ends another one too."""
+    """Return the links. A label goes by its last step, or by its path if that is ambiguous."""
     nodes = dict.fromkeys(tuple(path[: n + 1]) for path in paths for n in range(len(path[:500])))
     times = Counter(fold(node[-1]) for node in nodes)
     names = {n: n[-1] if times[fold(n[-1])] == 1 else BETWEEN_LEVELS.join(n) for n in nodes}
@@ -85,7 +87,7 @@ def links_of_paths(paths: Sequence[Sequence[str]]) -> list[Link]:
 
 
 def _is_header(line: str, source: DataFile) -> bool:
-    """Of a list of names. With more columns, their meaning must be clear."""
+    """Return whether the line heads a list of names. Stop at several columns of unclear meaning."""
     names = [fold(name.strip('"')) for name in re.split(r"[\t,;]", line)]
     if not all(HEADER.fullmatch(name) for name in names):
         return False
@@ -105,10 +107,10 @@ def _links_of_outline(source: DataFile, lines: dict[int, str]) -> list[Link] | N
     links: list[Link] = []
     above: list[tuple[int, str]] = []
     for number, (depth, name) in entries.items():
-        left = None
+        closed_depth = None
         while above and above[-1][0] >= depth:
-            left = above.pop()[0]
-        if left not in (None, depth) and (left or 0) > 0:
+            closed_depth = above.pop()[0]
+        if closed_depth not in (None, depth) and (closed_depth or 0) > 0:
             raise source.error("its indent matches no line above it. Align it.", f"line {number}")
         links.append((above[-1][1] if above else None, name))
         above.append((depth, name))
@@ -124,7 +126,7 @@ def _indented(source: DataFile, line: str) -> tuple[int, str]:
 
 
 def _links_of_rows(source: DataFile, rows: list[list[str]]) -> list[Link]:
-    """Without a header: a parent and its children on each line, or the steps of a path."""
+    """Read rows without a header: each is a parent and its children, or the steps of a path."""
     if any(not row[0] for row in rows):
         return links_of_paths(_filled_down(rows))
     rows = [list(filter(None, row)) for row in rows]
@@ -147,16 +149,12 @@ def _links_of_rows(source: DataFile, rows: list[list[str]]) -> list[Link]:
 
 
 def _filled_down(rows: list[list[str]]) -> list[list[str]]:
-    """A spreadsheet names a parent once, and leaves the cells under it empty."""
-
-    def paths() -> Iterator[list[str]]:
-        path: list[str] = []
-        for row in filter(any, rows):
-            filled = [n for n, cell in enumerate(row) if cell]
-            path = [*path[: filled[0]], *(row[n] for n in filled)]
-            yield path
-
-    return list(paths())
+    """Return each row's path, where a parent is named once and the cells under it are empty."""
+    paths: list[list[str]] = [[]]
+    for row in filter(any, rows):
+        depth = next(column for column, cell in enumerate(row) if cell)
+        paths.append([*paths[-1][:depth], *filter(None, row)])
+    return paths[1:]
 
 
 def _rows(source: DataFile, lines: Sequence[str], delimiter: str) -> list[list[str]]:

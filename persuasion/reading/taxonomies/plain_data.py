@@ -1,4 +1,4 @@
-"""A small JSON or YAML file, in which every name stays a string and no key may repeat."""
+"""This module reads small JSON or YAML files, in which names stay strings and no key repeats."""
 
 import json
 import re
@@ -16,11 +16,11 @@ FOLDING_WIDTH = 80  # past which YAML's writers go on in the next line
 
 
 class NotYaml(UserError):
-    """It may still be a taxonomy in plain text."""
+    """The file is no valid YAML, but may still be a taxonomy in plain text."""
 
 
 def plain_data(source: DataFile, prose: bool = False) -> Any:
-    """Only in `prose` may a value without quotes go on in the next line."""
+    """Return the file's data. Only in `prose` may a value without quotes go on in the next line."""
     text = source.small_text()
     try:
         try:
@@ -42,14 +42,14 @@ def plain_data(source: DataFile, prose: bool = False) -> Any:
         advice = (
             "Indent with spaces, begin a list's lines with `- `, and put quotes around : and #."
         )
-        whole = source.error(
+        user_error = source.error(
             f"not valid YAML ({problem}). {advice}", mark and f"line {mark.line + 1}"
         )
-        raise NotYaml(str(whole)) from None
+        raise NotYaml(str(user_error)) from None
 
 
 def refuse_runaway_aliases(source: DataFile, text: str) -> None:
-    """A few lines of aliases can stand for billions of entries."""
+    """Stop where a few lines of aliases stand for billions of entries."""
 
     @cache
     def size(node: yaml.Node) -> int:
@@ -70,7 +70,7 @@ def refuse_runaway_aliases(source: DataFile, text: str) -> None:
 
 def refuse_lists_without_brackets(source: DataFile) -> None:
     """Stop at `parent: a, b`, which YAML reads as one child and people write for two."""
-    tokens = list(yaml.scan(source.small_text()))
+    tokens: list[Any] = list(yaml.scan(source.small_text()))
     for key, colon, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
         is_bare = isinstance(colon, yaml.ValueToken) and getattr(value, "plain", False)
         if is_bare and re.search("[,;|]", value.value):
@@ -83,7 +83,7 @@ def refuse_lists_without_brackets(source: DataFile) -> None:
 
 
 class _Loader(yaml.BaseLoader):
-    """Builds only strings, lists and maps, so `no` and `1` stay names."""
+    """The loader builds only strings, lists and maps, so `no` and `1` stay names."""
 
     def construct_scalar(self, node: Any) -> str:
         start = node.start_mark
@@ -96,11 +96,11 @@ class _Loader(yaml.BaseLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
-        seen = set()
+        keys = set()
         for key, value in node.value:
-            if key.value in seen:
+            if key.value in keys:
                 raise RepeatedKey(key.value, key.start_mark.line + 1)
-            seen.add(key.value)
+            keys.add(key.value)
             if isinstance(value, yaml.ScalarNode) and not value.style:
                 is_null = value.value.lower() in ("", "~", "null")
                 mapping[key.value] = None if is_null else value.value
