@@ -1,1 +1,1 @@
-"""The mirror of the run folders in MLflow."""
+"""Tracking mirrors the run folders in MLflow."""

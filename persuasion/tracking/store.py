@@ -1,33 +1,21 @@
-"""Where MLflow keeps its records: a server, or an SQLite file that we make whole or not at all."""
+"""MLflow keeps our experiment in a store, which is a server or an SQLite file."""
 
 import os
 import re
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
+from filelock import BaseFileLock, FileLock
+
+from persuasion.base.console import log
 from persuasion.base.files import atomic, digest
+from persuasion.execution import sharing
 
 SQLITE = "sqlite:///"
-FINISHED_RUN = """
-    SELECT 1 FROM tags JOIN runs USING (run_uuid) JOIN experiments USING (experiment_id)
-    WHERE key = ? AND value = ? AND experiments.name = ? AND status = 'FINISHED'
-    AND runs.lifecycle_stage = 'active' AND experiments.lifecycle_stage = 'active'
-"""
-EXPERIMENT_TAG = """
-    SELECT 1 FROM experiment_tags JOIN experiments USING (experiment_id)
-    WHERE key = ? AND value = ? AND name = ?
-"""
-PATHS = (
-    *(("experiments", "artifact_location"), ("runs", "artifact_uri")),
-    *(("model_versions", "source"), ("model_versions", "storage_location")),
-)
-REPLACE_START = """
-    UPDATE {0} SET {1} = :new || substr({1}, length(:old) + 1)
-    WHERE substr({1}, 1, length(:old)) = :old
-"""
+# Without this tag the UI opens on its GenAI view, which shows no runs.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def tracking_uri() -> str:
@@ -36,23 +24,6 @@ def tracking_uri() -> str:
 
 def experiment_name() -> str:
     return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "persuasion"
-
-
-def has_run(uri: str, tag: str, value: str) -> bool:
-    """Whether a local store surely shows this finished run. Asking MLflow takes seconds."""
-    return _finds(uri, FINISHED_RUN, tag, value)
-
-
-def has_tag(uri: str, tag: str, value: str) -> bool:
-    """The same for a tag of the experiment."""
-    return _finds(uri, EXPERIMENT_TAG, tag, value)
-
-
-def _finds(uri: str, query: str, *values: str) -> bool:
-    if (database := database_of(uri)) and database.is_file():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(database)) as connection:
-            return bool(connection.execute(query, (*values, experiment_name())).fetchone())
-    return False
 
 
 def has_server() -> bool:
@@ -65,65 +36,93 @@ def exists() -> bool:
     return database.is_file() if database else has_server()
 
 
+def where_to_look() -> str:
+    """Return the line that tells a user how to see the runs in MLflow."""
+    way = without_secrets(tracking_uri()) if has_server() else "persuasion ui (or: make ui)"
+    return f"MLflow: {way}"
+
+
 def without_secrets(text: str) -> str:
+    """Remove the user, the password and the query from each URL in a text."""
     return re.sub(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s'\"]*=[^\s'\"]*", "", text)
 
 
 def database_of(uri: str) -> Path | None:
+    """Return the SQLite file that a URI names, or None for any other store."""
     name = unquote(uri.removeprefix(SQLITE).partition("?")[0])
     return Path(name) if uri.startswith(SQLITE) and name not in ("", ":memory:") else None
 
 
-def files_uri(uri: str, experiment: str) -> str | None:
-    """Beside a local database. MLflow's own choice would lose a `?` or `%` in the folder's name."""
+def lock(uri: str) -> BaseFileLock:
+    """Return the lock to hold while adding what another process may add too.
+
+    MLflow looks before it inserts, so of two who add the same thing at once, one fails.
+    """
+    if database := database_of(uri):
+        return FileLock(f"{database}.lock")
+    return sharing.machine_lock(f"mlflow-{digest(uri)}")
+
+
+def create_if_new(uri: str, migrate: Callable[[str], object]) -> None:
+    """Make a missing SQLite store whole or not at all, by `migrate(uri)` on a scratch file.
+
+    MLflow's migrations cannot go on once they were cut short.
+    """
     database = database_of(uri)
-    return (
-        (database.resolve().parent / "mlruns" / digest(experiment)).as_uri() if database else None
-    )
-
-
-def create_if_new(database: Path, create: Callable[[str], object]) -> None:
-    """`create(uri)` runs MLflow's migrations, which cannot go on once they were cut short."""
-    if not database.exists() or _was_never_finished(database):
+    if database and not (database.exists() and database.stat().st_size):
         with atomic(database) as scratch:
-            create(_uri_of(scratch))
-            for suffix in ("-journal", "-wal", "-shm"):  # they belong to the file that goes
+            migrate(_uri_of(scratch))
+            for suffix in ("-journal", "-wal", "-shm"):  # left by a database that was removed
                 Path(f"{database}{suffix}").unlink(missing_ok=True)
 
 
-def relocate(database: Path, experiment: str, folder_tag: str) -> None:
-    """After a project's folder has moved. MLflow stores whole paths, and cannot change one."""
-    here = database.resolve().parent
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        query = "SELECT artifact_location FROM experiments WHERE name = ?"
-        (location,) = connection.execute(query, (experiment,)).fetchone() or [""]
-        start, found, rest = location.rpartition("/mlruns/")
-        was = Path(unquote(start.removeprefix("file://")))
-        if not (found and was.is_absolute()) or was == here:
-            return
-        if (was / "mlruns" / rest).exists() and not (here / "mlruns" / rest).exists():
-            return  # only the database was moved
-        for table, column in PATHS:
-            old, new = f"{start}/mlruns/", f"{here.as_uri()}/mlruns/"
-            connection.execute(REPLACE_START.format(table, column), {"old": old, "new": new})
-        only = REPLACE_START.format("tags", "value") + " AND key = :key"
-        connection.execute(only, {"old": f"{was}/", "new": f"{here}/", "key": folder_tag})
+def open_experiment(client: Any, uri: str) -> Any:
+    """Return our experiment, after creating or restoring it if need be."""
+    name = experiment_name()
+    if client.get_experiment_by_name(name) is None:
+        # MLflow's own choice of a folder would lose a `?` or `%` in the path.
+        database = database_of(uri)
+        location = (_files_beside(database) / digest(name)).as_uri() if database else None
+        try:
+            client.create_experiment(name, location, EXPERIMENT_TAGS)
+        except Exception:  # another machine may have been first
+            if client.get_experiment_by_name(name) is None:
+                raise
+    experiment = client.get_experiment_by_name(name)
+    if experiment.lifecycle_stage == "deleted":  # its name stays taken
+        log.info("Restoring the MLflow experiment %r, which was deleted.", name)
+        client.restore_experiment(experiment.experiment_id)
+    if has_moved(uri, experiment) and not client.search_runs(
+        [experiment.experiment_id], max_results=1
+    ):
+        return replace_experiment(client, uri, experiment)
+    return experiment
 
 
-def _was_never_finished(database: Path) -> bool:
-    """A finished store has at least its default experiment, so this one holds nothing."""
-    with closing(sqlite3.connect(database, timeout=20)) as connection:
-        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        tables = [name.replace('"', '""') for (name,) in names if name != "alembic_version"]
-        # The migrations themselves put a row in `workspaces`.
-        rows = (f'SELECT 1 FROM "{name}" LIMIT 1' for name in tables if name != "workspaces")
-        return not any(connection.execute(query).fetchone() for query in rows)
+def has_moved(uri: str, experiment: Any) -> bool:
+    """Return whether the experiment's files point to where the project's folder was before.
+
+    MLflow stores whole paths, and its client cannot change one.
+    """
+    database = database_of(uri)
+    location = Path(unquote(experiment.artifact_location.removeprefix("file://")))
+    if not database or not location.is_absolute() or location.parent.name != "mlruns":
+        return False
+    expected = _files_beside(database) / location.name
+    is_abandoned = location.name == digest(experiment.name) and not location.exists()
+    return location != expected and (expected.exists() or is_abandoned)
+
+
+def replace_experiment(client: Any, uri: str, experiment: Any) -> Any:
+    """Keep an experiment under another name, and return a new one with its name."""
+    new_name = f"{experiment.name} (before move {experiment.experiment_id})"
+    client.rename_experiment(experiment.experiment_id, new_name)
+    return open_experiment(client, uri)
+
+
+def _files_beside(database: Path) -> Path:
+    return database.resolve().parent / "mlruns"
 
 
 def _uri_of(database: Path) -> str:
     return SQLITE + quote(str(database.resolve()))
-
-
-def where_to_look() -> str:
-    way = without_secrets(tracking_uri()) if has_server() else "persuasion ui (or: make ui)"
-    return f"MLflow: {way}"

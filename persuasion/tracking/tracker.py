@@ -1,6 +1,5 @@
-"""The mirror of the run folders in MLflow. If it fails, runs go on and `sync` fills it later."""
+"""The tracker mirrors run folders in MLflow. If that fails, runs go on and `sync` catches up."""
 
-import json
 import logging
 import os
 import tempfile
@@ -11,43 +10,37 @@ from datetime import datetime
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import urlencode
-
-from filelock import BaseFileLock, FileLock
 
 from persuasion.base.console import log
 from persuasion.base.errors import Pruned, UserError
 from persuasion.base.files import digest
-from persuasion.execution import locks, sharing
-from persuasion.formats.result import Header, Result
+from persuasion.execution import locks
+from persuasion.formats.result import Header
 from persuasion.runs.folder import Run
 from persuasion.systems.base import Epoch
-from persuasion.tracking import store, view
-from persuasion.tracking.store import without_secrets
+from persuasion.tracking import receipts, store, view
+from persuasion.tracking.entries import FINISHED_AT, HASH, TRAINING_KEY, Entries, folder_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-DEFAULTS = {
+ENVIRONMENT = {
     "MLFLOW_DISABLE_AGENT_HINT": "1",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default a dead server stalls a run for minutes
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
-VIEW_TAG = "mlflow.sharedViewState.scores"
 FAILURE = (
     "MLflow at %s failed (%s). The run folders are whole: `persuasion sync` fills it from them."
 )
-SHARED_NAMES = ("loss", "lr", "threshold")
-HASH, FINISHED = "persuasion.hash", "persuasion.finished_at"
-SEARCH, STANDINGS = "persuasion.search", "persuasion.standings"
-FOLDER, TRAINING_KEY = "persuasion.folder", "persuasion.training_key"
-SEARCH_FOLDER = "persuasion.search_folder"
-FILES = "persuasion.files"  # set once the config, the card and the plot are there
+MOVED = "the project's folder has moved. Run `persuasion sync`."
+FILES_TAG = "persuasion.files"  # set once the config, the card and the plot are there
+AMBIGUOUS_NAMES = ("loss", "lr", "threshold")  # each names a parameter and a metric
 
 
 def import_mlflow() -> Any:
-    for name, value in DEFAULTS.items():
+    """Import MLflow, set to be quiet and to give up soon on a dead server."""
+    for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     import mlflow
 
@@ -56,155 +49,163 @@ def import_mlflow() -> Any:
 
 
 def _forgiving(method: Callable[..., None]) -> Callable[..., None]:
-    """Whatever the store raises, training must go on. After one failure, we stop asking."""
+    """Make a method warn of whatever the store raises, and do nothing after one failure."""
 
     @wraps(method)
     def attempt(self: "Tracker", *arguments: Any, **options: Any) -> None:
         try:
             if self.enabled and not self.failure:
-                method(self, *arguments, **options)
+                with receipts.editing(self.uri) as self._receipts:
+                    method(self, *arguments, **options)
         except Exception as error:
-            self.failure = without_secrets(str(error)).partition("\n")[0][:200]
-            log.warning(FAILURE, without_secrets(self.uri), self.failure)
+            self.failure = _reason(error)
+            log.warning(FAILURE, store.without_secrets(self.uri), self.failure)
+            if database := store.database_of(self.uri):
+                log.warning("If %s is damaged, move it away first.", database)
 
     return attempt
 
 
+def _reason(error: Exception) -> str:
+    return store.without_secrets(str(error)).partition("\n")[0][:200]
+
+
 class LiveRun(NamedTuple):
-    """The run that is training, and its MLflow run."""
+    """A live run is the one that is training, with the id of its entry in MLflow."""
 
     run: Run
     header: Header
     history: list[Epoch]
     run_id: str
-    logged: view.Curve  # before this process took it up
+    earlier_curve: view.Curve  # what the entry showed before this process took it up
 
 
 class Tracker:
+    """A tracker makes MLflow show what the run folders hold. No fault of MLflow's stops a run."""
+
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
         self.uri = store.tracking_uri()
         self.failure: str | None = None
-        self.dropped = 0
-        self._training: LiveRun | None = None
-        self._moved_from: set[Path] = set()
+        self.dropped = 0  # how many entries `drop_gone` has deleted
+        self._live: LiveRun | None = None
+        self._receipts: dict[str, str] = {}  # when each mirrored folder finished, and "standings"
 
     @contextmanager
     def running(self, run: Run, header: Header) -> Iterator[None]:
-        """Show the run as running. An interrupted run goes on under the same MLflow id."""
+        """Show the run as running. An interrupted run goes on in the same entry."""
         self._start(run, header)
         try:
             yield
         except BaseException as error:
-            stopped = isinstance(error, Pruned) or not isinstance(error, Exception)
-            self._end("KILLED" if stopped else "FAILED")
+            was_stopped = isinstance(error, Pruned) or not isinstance(error, Exception)
+            self._end("KILLED" if was_stopped else "FAILED")
             raise
 
     @_forgiving
     def epoch(self, record: Epoch) -> None:
-        training = self._training
-        assert training
-        training.history.append(record)
-        if view.contradicts(training.logged, training.history):  # it began again, and differs
-            self.client.set_terminated(training.run_id, "KILLED")
-            self._open(training.run, training.header, training.history)
+        """Add an epoch to the curves of the run that is training."""
+        live = self._live
+        assert live
+        live.history.append(record)
+        if view.contradicts(live.earlier_curve, live.history):  # it began again, and differs
+            self.client.set_terminated(live.run_id, "KILLED")
+            self._open(live.run, live.header, live.history)
         else:
-            self._log_epochs(training.run_id, [record], training.logged)
+            self._log_epochs(live.run_id, [record], live.earlier_curve)
 
     @_forgiving
     def mirror(self, run: Run, thorough: bool = False) -> None:
-        """Make MLflow show this finished run. If it does, only a `thorough` look adds to that."""
-        result = run.record
-        if not thorough and store.has_run(self.uri, FINISHED, result.finished_at):
+        """Make MLflow show a finished run. A `thorough` call trusts no receipt that it does."""
+        result, folder = run.record, str(run.path.resolve())
+        if not thorough and self._receipts.get(folder) == result.finished_at:
             return
         with locks.lock(run.path.parent, f"mlflow-{result.hash}"):
             ended = datetime.fromisoformat(result.finished_at).timestamp()
             entry = self._entry(run, result, result.history, round(1000 * (ended - result.seconds)))
-            run_id, shown = entry.info.run_id, (entry.data.tags.get(FINISHED), entry.info.status)
-            figures = view.metrics(run.ranked_record).items()
-            whole = self._has_files(entry) and dict(figures).keys() <= entry.data.metrics.keys()
-            is_right = view.has_same_scores(entry.data.metrics, run.ranked_record)
-            if shown != (result.finished_at, "FINISHED") or not (whole and is_right):
+            if not self._is_up_to_date(entry, run):
+                run_id, metrics = entry.info.run_id, view.metrics(run.ranked_record)
                 self._log_files(run_id, run)
-                self._log_epochs(run_id, result.history, self._curve(entry))
-                self._log(run_id, [(key, value, 0) for key, value in figures])
-                self._log(run_id, tags={FINISHED: result.finished_at, **view.tags(result)})
+                self._log_epochs(run_id, result.history, self.entries.curve(entry))
+                self._log(run_id, [(key, value, 0) for key, value in metrics.items()])
+                self._log(run_id, tags={FINISHED_AT: result.finished_at, **view.tags(result)})
                 self.client.set_terminated(run_id, "FINISHED", round(1000 * ended))
+        self._receipts[folder] = result.finished_at
 
     @_forgiving
     def rank(self, standings: Mapping[str, view.Standing]) -> None:
         """Show the standings of the runs with these hashes."""
         stamp = digest(standings)
-        if "client" not in vars(self) and store.has_tag(self.uri, STANDINGS, stamp):
+        if "client" not in vars(self) and self._receipts.get("standings") == stamp:
             return
-        with self._alone:
-            for entry in self.entries():
-                run_id, shown = entry.info.run_id, entry.data.tags
-                if (own := standings.get(shown[HASH])) and own.finished_at == shown.get(FINISHED):
-                    for tag in filter(view.is_of_a_standing, shown.keys() - own.tags.keys()):
-                        self.client.delete_tag(run_id, tag)
-                    moved = own.rank and entry.data.metrics.get(view.RANK) != own.rank
-                    news = {key: one for key, one in own.tags.items() if shown.get(key) != one}
-                    self._log(run_id, [(view.RANK, own.rank or 0, 0)] if moved else None, tags=news)
-            self.client.set_experiment_tag(self.experiment_id, STANDINGS, stamp)
+        entries = self.entries  # opening them takes the same lock
+        with store.lock(self.uri):
+            for entry in entries.search():
+                standing = standings.get(entry.data.tags[HASH])
+                if standing and standing.finished_at == entry.data.tags.get(FINISHED_AT):
+                    self._log_standing(entry, standing)
+        self._receipts["standings"] = stamp
 
     @_forgiving
     def nest(self, search: Path, tags: dict[str, dict[str, str]], best: dict[str, float]) -> None:
-        """Tag the runs with these hashes, and put them under the parent for the search's file."""
-        own_hash = search.stem.rpartition("-")[2]
-        with locks.lock(search.parent.parent, f"mlflow-{own_hash}"):
-            known = self._search(f"tags.`{SEARCH}` = '{own_hash}'")
-            parent = next((one for one in known if not _is_elsewhere(one, search.parents[1])), None)
-            own_tags = {SEARCH: own_hash, SEARCH_FOLDER: str(search.parent.resolve())}
-            parent = parent or self.client.create_run(
-                self.experiment_id, None, own_tags, search.stem
-            )
-            news = [(key, v, 0) for key, v in best.items() if parent.data.metrics.get(key) != v]
-            self._log(parent.info.run_id, news)
-            self.client.set_terminated(parent.info.run_id, "FINISHED")  # it only holds the others
-            for run_hash, own in tags.items():
-                wanted = own | {"mlflow.parentRunId": parent.info.run_id, "search": search.stem}
-                for entry in self._with_hash(run_hash):
-                    if _is_elsewhere(entry, search.parent.parent):
-                        continue
-                    if not wanted.items() <= entry.data.tags.items():
-                        self._log(entry.info.run_id, tags=wanted)
-                    unended = entry.info.status in ("RUNNING", "FAILED")
-                    if own["trial_state"] == "pruned" and unended:
+        """Put runs under the entry of a search's file, with `tags` by their hashes.
+
+        The search's own entry shows the metrics in `best`.
+        """
+        output_dir, search_hash = search.parent.parent, search.stem.rpartition("-")[2]
+        with locks.lock(output_dir, f"mlflow-{search_hash}"):
+            parent = self.entries.of_search(search, search_hash)
+            parent_id, changed = parent.info.run_id, best.items() - parent.data.metrics.items()
+            self._log(parent_id, [(key, value, 0) for key, value in changed])
+            self.client.set_terminated(parent_id, "FINISHED")  # it only holds the others
+            nesting = {"mlflow.parentRunId": parent_id, "search": search.stem}
+            for run_hash, trial_tags in tags.items():
+                for entry in self.entries.with_hash(run_hash, output_dir):
+                    self._update_tags(entry, trial_tags | nesting)
+                    is_open = entry.info.status in ("RUNNING", "FAILED")
+                    if trial_tags["trial_state"] == "pruned" and is_open:
                         self.client.set_terminated(entry.info.run_id, "KILLED")
 
     @_forgiving
     def close_dead_runs(self) -> None:
-        """After `kill -9` a run would stay RUNNING for ever. Its free lock gives it away."""
-        for entry in self._search("attributes.status = 'RUNNING'"):
-            tags, run_id = entry.data.tags, entry.info.run_id
-            if FOLDER in tags and (folder := Path(tags[FOLDER])).parent.is_dir():
-                with locks.if_free(folder.parent, tags[TRAINING_KEY]) as free:
-                    if free and self.client.get_run(run_id).info.status == "RUNNING":
+        """End the entries that `kill -9` left as RUNNING. A free lock gives them away."""
+        for entry in self.entries.search("attributes.status = 'RUNNING'"):
+            output_dir, run_id = folder_of(entry).parent, entry.info.run_id
+            if output_dir.is_dir():
+                with locks.if_free(output_dir, entry.data.tags[TRAINING_KEY]) as is_free:
+                    if is_free and self.client.get_run(run_id).info.status == "RUNNING":
                         self.client.set_terminated(run_id, "KILLED")
 
     @_forgiving
     def drop_gone(self, output_dir: Path, only: Collection[str] | None = None) -> None:
-        """Move to MLflow's bin the runs that this folder no longer has, or `only` these of them."""
-        for entry in list(self.entries()):
-            folder, status = _folder_of(entry), entry.info.status
-            if only is not None and folder.name not in only:
-                continue
-            was_here = folder.parent in self._moved_from and not folder.parent.exists()
-            if (was_here or folder.parent == output_dir.resolve()) and not folder.exists():
-                if status == "RUNNING":
+        """Delete the entries of runs that the folder no longer has, or of `only` those names."""
+        for entry in self.entries.search():
+            folder = folder_of(entry)
+            is_gone = folder.parent == output_dir.resolve() and not folder.exists()
+            if is_gone and (only is None or folder.name in only):
+                if entry.info.status == "RUNNING":
                     self.client.set_terminated(entry.info.run_id, "KILLED")
                 if entry.data.tags.get("trial_state") != "pruned":  # its curve is only here
                     self.client.delete_run(entry.info.run_id)
+                    self._receipts.pop(str(folder), None)
                     self.dropped += 1
 
+    @_forgiving
+    def follow_project(self) -> None:
+        """Start a new experiment if the project's folder has moved, and keep the earlier one."""
+        if store.has_moved(self.uri, self.experiment):
+            with store.lock(self.uri):
+                self.experiment = store.replace_experiment(self.client, self.uri, self.experiment)
+            self._receipts.clear()
+            log.info("The project has moved. MLflow keeps its earlier runs as another experiment.")
+
     def attach_model(self, run: Run, folder: Path, name: str | None) -> str:
-        """Add an export to its run's files, and register it if it has a name. Returns its URI."""
+        """Add an export to its run's files, register it if it has a name, and return its URI."""
         self.mirror(run)
         try:
             run_id = self._entry(run, run.record, run.record.history).info.run_id
             place = f"exports/{digest([(folder / 'MLmodel').read_text('utf-8')])}"
-            self.client.log_artifacts(run_id, str(folder), place)
+            self._upload(run_id, str(folder), place)
             if not name:
                 return f"runs:/{run_id}/{place}"
             with suppress(import_mlflow().MlflowException):  # it may be there already
@@ -212,205 +213,150 @@ class Tracker:
             source = f"{self.client.get_run(run_id).info.artifact_uri}/{place}"
             version = self.client.create_model_version(name, source, run_id).version
         except Exception as error:
-            reason = without_secrets(str(error)).partition("\n")[0][:200]
-            raise UserError(f"{folder} is written, but MLflow did not take it: {reason}") from None
+            message = f"{folder} is written, but MLflow did not take it: {_reason(error)}"
+            raise UserError(message) from None
         return f"models:/{name}/{version}"
-
-    def entries(self, condition: str = "") -> Iterator[Any]:
-        """MLflow's runs that stand for one of ours."""
-        page = None
-        while True:
-            found = self._search(condition, page)
-            yield from (entry for entry in found if HASH in entry.data.tags)
-            if not (page := found.token):
-                return
-
-    def table(self) -> dict[str, Any]:
-        return view.table(list(self.entries()))
-
-    def runs_page(self, sweep: str | None = None, shared: bool = False) -> str:
-        """The UI's path to the table of runs. On a remote server it is a shared view."""
-        table = self.table() | {
-            "searchFilter": f"tags.`{view.sweep_tag(sweep)}` != ''" if sweep else ""
-        }
-        query = {
-            key: json.dumps(one).strip('"')
-            for key, one in table.items()
-            if key != "selectedColumns"
-        }
-        if shared:
-            with suppress(Exception):  # a server that lets us only read
-                self.client.set_experiment_tag(self.experiment_id, VIEW_TAG, json.dumps(table))
-            query = {"workflowType": "machine_learning", "viewStateShareKey": "scores"}
-        return f"/#/experiments/{self.experiment_id}/runs?{urlencode(query)}"
 
     @cached_property
     def client(self) -> Any:
         mlflow = import_mlflow()
-        with self._alone:  # processes that make a new database together break it
-            if database := store.database_of(self.uri):
-                store.create_if_new(database, mlflow.MlflowClient)
-                store.relocate(database, store.experiment_name(), FOLDER)
+        with store.lock(self.uri):  # processes that make a new database together break it
+            store.create_if_new(self.uri, mlflow.MlflowClient)
             return mlflow.MlflowClient(self.uri)
 
     @cached_property
+    def experiment(self) -> Any:
+        client = self.client  # opening it takes the same lock
+        with store.lock(self.uri):
+            return store.open_experiment(client, self.uri)
+
+    @property
     def experiment_id(self) -> str:
-        name, client = store.experiment_name(), self.client
-        with self._alone:
-            if client.get_experiment_by_name(name) is None:
-                # Without this tag the UI opens on its GenAI view, which shows no runs.
-                tags = {"mlflow.experimentKind": "custom_model_development"}
-                try:
-                    client.create_experiment(name, store.files_uri(self.uri, name), tags)
-                except Exception:  # another machine may have been first
-                    if client.get_experiment_by_name(name) is None:
-                        raise
-            experiment = client.get_experiment_by_name(name)
-            if experiment.lifecycle_stage == "deleted":  # its name stays taken
-                log.info("Restoring the MLflow experiment %r, which was deleted.", name)
-                client.restore_experiment(experiment.experiment_id)
-            return experiment.experiment_id
+        return self.experiment.experiment_id
+
+    @property
+    def entries(self) -> Entries:
+        return Entries(self.client, self.experiment_id)
 
     @_forgiving
     def _start(self, run: Run, header: Header) -> None:
+        self._receipts.pop(str(run.path.resolve()), None)
         self._open(run, header, [])
 
     def _open(self, run: Run, header: Header, history: list[Epoch]) -> None:
         entry = self._entry(run, header, history)
-        self._training = LiveRun(run, header, history, entry.info.run_id, self._curve(entry))
+        self._live = LiveRun(run, header, history, entry.info.run_id, self.entries.curve(entry))
         self.client.update_run(entry.info.run_id, status="RUNNING")
-        self._log_epochs(entry.info.run_id, history, self._training.logged)
+        self._log_epochs(entry.info.run_id, history, self._live.earlier_curve)
 
     @_forgiving
     def _end(self, status: str) -> None:
-        assert self._training
-        self.client.set_terminated(self._training.run_id, status)
+        assert self._live
+        self.client.set_terminated(self._live.run_id, status)
 
     def _entry(
-        self, run: Run, result: Header, history: Sequence[Epoch], began: int | None = None
+        self, run: Run, header: Header, history: Sequence[Epoch], start_ms: int | None = None
     ) -> Any:
-        """Return the MLflow run that shows this run and no other, which may be a new one."""
-        entry = None
-        for candidate in self._with_hash(result.hash):
-            if _may_be_of(candidate, run) and self._agrees(candidate, result, history):
-                entry = entry or candidate
-            elif _folder_of(candidate) == run.path.resolve():  # of what was here before
-                self.client.delete_run(candidate.info.run_id)
-        if entry is None:
-            tags = {HASH: result.hash, TRAINING_KEY: result.training_key}
-            name = f"{result.hash[:6]} {run.name}"  # the table shows only a name's start
-            tags[FOLDER] = str(run.path.resolve())
-            entry = self.client.create_run(self.experiment_id, began, tags, name)
-        run_id = entry.info.run_id
-        if not (was := _folder_of(entry)).exists():  # it was moved
-            self._moved_from.add(was.parent)
-            self._log(run_id, tags={FOLDER: str(run.path.resolve())})
+        """Return the run's entry, after giving it the parameters that it lacks."""
+        entry = self.entries.of_run(run, header, history, start_ms)
         # MLflow refuses to change a parameter, and names such as the recipe's may differ.
-        parameters = view.parameters(result).items()
-        self._log(run_id, params={k: v for k, v in parameters if k not in entry.data.params})
+        parameters = view.parameters(header).items()
+        missing = {key: value for key, value in parameters if key not in entry.data.params}
+        self._log(entry.info.run_id, params=missing)
         return entry
 
-    def _agrees(self, entry: Any, result: Header, history: Sequence[Epoch]) -> bool:
-        """Return whether nothing that the entry shows differs from this run, as far as it is."""
-        curve, has_ended = self._curve(entry), isinstance(result, Result)
-        if view.contradicts(curve, history, has_ended):
-            return False
-        if not isinstance(result, Result) or entry.data.tags.get(FINISHED) in (
-            None,
-            result.finished_at,
-        ):
-            return True
-        return view.has_same_scores(entry.data.metrics, result)
-
-    def _curve(self, entry: Any) -> view.Curve:
-        keys = filter(view.is_of_an_epoch, entry.data.metrics)
-        rows = (
-            row for key in keys for row in self.client.get_metric_history(entry.info.run_id, key)
-        )
-        return {(row.key, row.step): row.value for row in rows}
-
-    def _with_hash(self, run_hash: str) -> Any:
-        return self._search(f"tags.`{HASH}` = '{run_hash}'")
-
-    def _has_files(self, entry: Any) -> bool:
+    def _is_up_to_date(self, entry: Any, run: Run) -> bool:
         is_local = entry.info.artifact_uri.startswith(("file:", "/"))
-        return FILES in entry.data.tags and bool(
-            not is_local or self.client.list_artifacts(entry.info.run_id)
+        return (
+            entry.info.status == "FINISHED"
+            and entry.data.tags.get(FINISHED_AT) == run.record.finished_at
+            and view.metrics(run.ranked_record).keys() <= entry.data.metrics.keys()
+            and view.has_same_scores(entry.data.metrics, run.ranked_record)
+            and FILES_TAG in entry.data.tags
+            and (not is_local or bool(self.client.list_artifacts(entry.info.run_id)))
         )
+
+    def _log_standing(self, entry: Any, standing: view.Standing) -> None:
+        for tag in filter(view.is_standing_tag, entry.data.tags.keys() - standing.tags.keys()):
+            self.client.delete_tag(entry.info.run_id, tag)
+        if standing.rank and entry.data.metrics.get(view.RANK) != standing.rank:
+            self._log(entry.info.run_id, [(view.RANK, standing.rank, 0)])
+        self._update_tags(entry, standing.tags)
+
+    def _update_tags(self, entry: Any, tags: Mapping[str, str]) -> None:
+        self._log(entry.info.run_id, tags=dict(tags.items() - entry.data.tags.items()))
 
     def _log_files(self, run_id: str, run: Run) -> None:
-        """A server may take figures and no files."""
         try:
             with tempfile.TemporaryDirectory() as folder:
                 for name, content in view.files(run).items():
                     Path(folder, name).write_bytes(content)
-                self.client.log_artifacts(run_id, folder)
-            self._log(run_id, tags={FILES: "1"})
-        except Exception as error:
-            log.warning("MLflow took no files: %s", without_secrets(str(error))[:200])
+                self._upload(run_id, folder)
+            self._log(run_id, tags={FILES_TAG: "1"})
+        except Exception as error:  # a server may take figures and no files
+            log.warning("MLflow took no files: %s", _reason(error))
 
-    def _log_epochs(self, run_id: str, records: Sequence[Epoch], logged: view.Curve) -> None:
-        new = [record for record in records if ("epoch", int(record["epoch"])) not in logged]
-        figures = ((view.epoch_metrics(row), int(row["epoch"])) for row in new)
-        self._log(run_id, [(key, one, step) for own, step in figures for key, one in own.items()])
+    def _upload(self, run_id: str, folder: str, place: str | None = None) -> None:
+        if store.has_moved(self.uri, self.experiment):  # they would go to its earlier place
+            raise UserError(MOVED)
+        self.client.log_artifacts(run_id, folder, place)
+
+    def _log_epochs(self, run_id: str, epochs: Sequence[Epoch], earlier_curve: view.Curve) -> None:
+        metrics = [
+            (key, value, step)
+            for (key, step), value in view.curve_of(epochs).items()
+            if ("epoch", step) not in earlier_curve
+        ]
+        self._log(run_id, metrics)
 
     def _log(
         self,
         run_id: str,
-        metrics: list[tuple[str, float, int]] | None = None,
+        metrics: Sequence[tuple[str, float, int]] = (),
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
-        now = int(time.time() * 1000)
+        now_ms = int(time.time() * 1000)
         if metrics or params or tags:
             self.client.log_batch(
                 run_id,
-                [Metric(key, value, now, step) for key, value, step in metrics or ()],
-                [Param(*item) for item in (params or {}).items()],
-                [RunTag(*item) for item in (tags or {}).items()],
+                [Metric(key, value, now_ms, step) for key, value, step in metrics],
+                [Param(key, value) for key, value in (params or {}).items()],
+                [RunTag(key, value) for key, value in (tags or {}).items()],
             )
-
-    def _search(self, condition: str, page: str | None = None) -> Any:
-        return self.client.search_runs([self.experiment_id], condition, page_token=page)
-
-    @cached_property
-    def _alone(self) -> BaseFileLock:
-        """MLflow looks before it inserts, so of two who add the same thing at once, one fails."""
-        if database := store.database_of(self.uri):
-            return FileLock(f"{database}.lock")
-        return sharing.machine_lock(f"mlflow-{digest(self.uri)}")
-
-
-def _folder_of(entry: Any) -> Path:
-    tags = entry.data.tags
-    return Path(tags.get(FOLDER) or tags.get(SEARCH_FOLDER, ""))
-
-
-def _is_elsewhere(entry: Any, output_dir: Path) -> bool:
-    folder = _folder_of(entry)
-    return folder.is_absolute() and folder.exists() and folder.parent != output_dir.resolve()
-
-
-def _may_be_of(entry: Any, run: Run) -> bool:
-    """Return whether the entry is of this folder, or of one that was moved or copied here."""
-    folder, finished_at = _folder_of(entry), entry.data.tags.get(FINISHED)
-    if folder == run.path.resolve():
-        return True
-    if finished_at:
-        return run.readable and finished_at == run.record.finished_at
-    return run.checkpoint.exists() and not folder.exists()
 
 
 def mlflow_table() -> "DataFrame":
-    """MLflow's finished runs, one row each, with their parameters and final metrics."""
+    """Return MLflow's finished runs as a table, with their parameters and final metrics.
+
+    It reads the store that training writes to: `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the
+    current folder. A run with `tracking=false` is there only after `persuasion sync`.
+
+    Returns:
+        A DataFrame with one row for each run. The column `run` is the name of the run's folder.
+        Each parameter is a column of strings, and each metric one of numbers. `loss`, `lr` and
+        `threshold` name settings too, so those metrics are `loss_value`, `lr_value` and
+        `threshold_value`.
+
+    Examples:
+        >>> import persuasion
+        >>> run = persuasion.run(persuasion.compose("data=demo", "system=tfidf"))
+        >>> table = persuasion.mlflow_table()
+        >>> table[["system", "data", "hF1"]]
+          system  data       hF1
+        0  tfidf  demo  0...
+        >>> table["run"][0] == run.name
+        True
+    """
     import pandas as pd
 
     rows = []
-    for entry in Tracker().entries("attributes.status = 'FINISHED'"):
-        # `loss`, `lr` and `threshold` are each the name of a choice and of a figure.
-        chosen, figures = entry.data.params, entry.data.metrics.items()
-        named = {f"{key}_value" if key in SHARED_NAMES else key: v for key, v in figures}
-        rows.append({"run": Path(entry.data.tags[FOLDER]).name, **chosen, **named})
+    for entry in Tracker().entries.search("attributes.status = 'FINISHED'"):
+        metrics = {
+            f"{key}_value" if key in AMBIGUOUS_NAMES else key: value
+            for key, value in entry.data.metrics.items()
+        }
+        rows.append({"run": folder_of(entry).name, **entry.data.params, **metrics})
     return pd.DataFrame(rows)

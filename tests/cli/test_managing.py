@@ -169,10 +169,11 @@ def test_clean_leaves_a_running_sweep_alone_and_sync_ends_it_once_it_is_gone(wat
 
 
 def test_mlflow_has_the_varied_settings_and_each_run_s_files_and_follows_the_folder(ranked, store):
-    from persuasion.tracking.tracker import VIEW_TAG, Tracker
+    from persuasion.tracking.mlflow_app import VIEW_TAG, runs_page
+    from persuasion.tracking.tracker import Tracker
 
     cli("sync")
-    (tracker := Tracker()).runs_page(shared=True)
+    runs_page(tracker := Tracker(), shared=True)
     view = tracker.client.get_experiment(tracker.experiment_id).tags[VIEW_TAG]
     columns = [one.split("`")[1] for one in json.loads(view)["selectedColumns"]]
     assert columns == ["rank", "cross_fitted/hF1", "hP", "hR", "hF1", "system.c", "sweep", "best"]

@@ -6,22 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from pathlib import Path
 from threading import Lock
+from unittest.mock import Mock
 
 from helpers import (
     CURVE,
     QuietHandler,
     cli,
+    finish,
     folder_of,
     mlflow_history,
     mlflow_runs,
     refusal,
     runs,
     serving,
+    start,
 )
 
 import persuasion
 from persuasion.sweeps import standings
-from persuasion.tracking.tracker import FOLDER, Tracker
+from persuasion.tracking.entries import FOLDER
+from persuasion.tracking.mlflow_app import make_app
+from persuasion.tracking.tracker import Tracker
 from persuasion.tracking.view import RANK, metric_names
 
 
@@ -93,16 +98,56 @@ def test_sweeps_are_tagged_and_a_moved_project_is_mirrored_as_it_is(store, monke
     assert best == [persuasion.find_run("best:grid").name]
     assert [own["sweep"] for own in tags.values()] == ["grid"] * 5
     (record,) = Path("runs/sweeps").glob("*.json")  # the name that the summary prints
-    assert len(list(Tracker().entries(f"tags.`sweep.{record.stem}` != ''"))) == 5
+    assert len(Tracker().entries.search(f"tags.`sweep.{record.stem}` != ''")) == 5
 
     monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("new")))
     shutil.rmtree([run for run in runs() if "tfidf" in run.name][-1].path)
-    assert "Moved 1 run" in cli("sync").out
+    log = cli("train", "data=demo", "system=constant").err
+    assert "has moved" in log and "persuasion sync" in log and not Path("../old").exists()
+    earlier = Tracker().experiment_id
+    assert "has moved" in cli("sync").err and "has moved" not in cli("sync").err
+    assert len(Tracker().client.search_runs([earlier])) == 6
     assert sorted(map(folder_of, mlflow_runs())) == [run.name for run in runs()]
     for entry in mlflow_runs():
         card = Tracker().client.download_artifacts(entry.info.run_id, "model_card.md")
         assert Path(card).read_text().startswith("# ")
         assert entry.info.artifact_uri.startswith(Path.cwd().as_uri())
+
+
+def test_a_mirrored_run_needs_no_mlflow_until_someone_else_changes_the_store(store):
+    def asks_mlflow(run):
+        (tracker := Tracker()).mirror(run)
+        return "client" in vars(tracker)
+
+    for seed in (0, 1):
+        cli("train", "data=demo", "system=tfidf", f"seed={seed}")
+    cli("sync")
+    assert not any(map(asks_mlflow, runs()))
+
+    Tracker().client.delete_run(mlflow_runs()[0].info.run_id)
+    assert all(map(asks_mlflow, runs())) and len(mlflow_runs()) == 2
+
+    folder = runs()[0].path
+    folder.rename("away")
+    cli("sync")
+    Path("away").rename(folder)
+    assert list(map(asks_mlflow, runs())) == [True, False] and len(mlflow_runs()) == 2
+
+
+def test_a_damaged_database_is_named_and_sync_makes_a_new_one():
+    Path("mlflow.db").write_text("no database")
+    log = cli("train", "data=demo", "system=constant").err
+    assert "mlflow.db is damaged" in log and len(runs()) == 1
+    Path("mlflow.db").write_text("")
+    finish(start("sync"))  # this process keeps its connection to the damaged file
+    assert Path("mlflow.db").stat().st_size > 50_000
+
+
+def test_the_app_opens_without_our_script_if_mlflow_s_page_has_moved(store, monkeypatch):
+    monkeypatch.setattr("mlflow.server.handlers.initialize_backend_stores", lambda *_: None)
+    monkeypatch.setattr("mlflow.server.app.static_folder", "elsewhere")
+    monkeypatch.setattr("persuasion.tracking.mlflow_app.log", log := Mock())
+    assert callable(make_app(Tracker())) and log.warning.called
 
 
 def test_commands_that_end_together_all_reach_mlflow(store):
