@@ -1,1 +1,1 @@
-"""One thin module for each command."""
+"""Each command has one thin module here."""

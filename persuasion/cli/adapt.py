@@ -1,14 +1,14 @@
 """Fit a model to your own texts, from a sample that you have labelled.
 
-persuasion adapt MODEL sheet.csv -o mine
-persuasion predict mine posts.csv -o labelled.csv
+persuasion adapt MODEL sheet.csv -o adapted
+persuasion predict adapted posts.csv -o labelled.csv
 
-It is recalibrated and gets new thresholds. Where cross-validation shows a gain, it trains on too.
+The model is recalibrated and gets new thresholds. It is also trained further, if cross-validation
+shows a gain.
 """
 
 import argparse
 import json
-from pathlib import Path
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
@@ -17,21 +17,20 @@ from persuasion.formats.adapted import CROSS_FITTED
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("adapt", __doc__)
-    add = parser.add_argument
-    add("model", metavar="MODEL")
-    add("sheet", metavar="SHEET", help="labelled texts, as from `persuasion sample`")
-    add("-o", "--output", type=Path, required=True, metavar="NAME", help="the new model's folder")
-    add("--no-training", action="store_true", help="only recalibrate, which takes seconds")
-    add("--epochs", type=arguments.count, default=4, metavar="N", help="of training on; default: 4")
-    add("--lr", type=rate, metavar="X", help="its learning rate; default: that of recipe=small")
-    add("--json", action="store_true", help="print the figures as JSON instead")
-    add("--overwrite", action="store_true", help="replace an adapted model; other files stay")
-    arguments.add_by_hand(parser)
-    arguments.add_seed(parser)
-    arguments.add_any_language(parser)
-    arguments.add_model(parser)
-    arguments.add_layout(parser, "reading SHEET")
+    parser = arguments.Parser("adapt", __doc__)
+    parser.add("model", "MODEL", arguments.MODEL_HELP)
+    parser.add("sheet", "SHEET", "texts that you have labelled, as from `persuasion sample`")
+    parser.add_output("DIR", "the folder for the new model", required=True)
+    parser.add_flag("--no-training", "only recalibrate, which takes seconds")
+    parser.add_count("--epochs", "the epochs of further training", default=4)
+    parser.add("--lr", "X", "the learning rate; default: that of `recipe=small`", type=rate)
+    parser.add_json()
+    parser.add_flag("--overwrite", "replace an adapted model in DIR; other files stay")
+    parser.add_by_hand()
+    parser.add("--seed", "N", "the seed of the folds and training", type=arguments.seed, default=0)
+    parser.add_any_language()
+    parser.add_model_options()
+    parser.add_layout("reading SHEET")
     options = parser.parse_intermixed_args(argv)
     with console.command():
         _adapt(options)
@@ -62,15 +61,13 @@ def _adapt(options: argparse.Namespace) -> None:
     layout = arguments.layout_of(options)
     sheet = guesses.read_persons_sheet(options.sheet, model, layout, options.by_hand)
     if any(sheet.labelled.texts):
-        guesses.refuse_echo(
-            sheet, model, all_scored(model, sheet.labelled, options.any_language).scores
-        )
-    how = adapting.Retraining(
-        options.seed, 0 if options.no_training else options.epochs, options.lr
-    )
-    found = adapting.compare(model, sheet.labelled, how, options.any_language)
-    figures = adaptation.figures_of(found)
-    adapting.save(found, folder.resolve(), adaptation.for_the_card(figures), how)
+        scores = all_scored(model, sheet.labelled, options.any_language).scores
+        guesses.refuse_echo(sheet, model, scores)
+    epochs = 0 if options.no_training else options.epochs
+    retraining = adapting.Retraining(options.seed, epochs, options.lr)
+    comparison = adapting.compare(model, sheet.labelled, retraining, options.any_language)
+    figures = adaptation.figures_of(comparison)
+    adapting.save(comparison, folder.resolve(), adaptation.for_the_card(figures), retraining)
     print(json.dumps(figures, indent=2) if options.json else adaptation.for_the_terminal(figures))
     console.log.info("The adapted model is in %s", folder)
 

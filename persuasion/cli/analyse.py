@@ -19,32 +19,23 @@ from persuasion.reading.names import fold
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("analyse", __doc__)
-    add = parser.add_argument
-    add("model", metavar="MODEL")
-    add("file", metavar="FILE", help="a table, a document or a folder")
-    add("--labelled", "--labeled", metavar="SHEET", help="a labelled random sample of FILE")
-    add(
-        "--sampled-by",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="if you drew SHEET within its groups; or `none`; may be repeated",
+    parser = arguments.Parser("analyse", __doc__)
+    parser.add("model", "MODEL", arguments.MODEL_HELP)
+    parser.add("file", "FILE", "the texts to analyse: a table, a document or a folder")
+    parser.add("--labelled --labeled", "SHEET", "a random sample of FILE that you have labelled")
+    meaning = "the column in whose groups you drew SHEET, or `none` if you drew from all rows"
+    parser.add_repeated("--sampled-by", "COLUMN", meaning)
+    parser.add_by_hand()
+    parser.add_groups("a column, for each of whose values the shares are given")
+    parser.add_repeated("--label", "NAME", "a label to plot and compare, in place of the commonest")
+    parser.add_output(
+        "DIR", "the report's folder; default: `reports/NAME-analysis`, by FILE's name"
     )
-    arguments.add_by_hand(parser)
-    arguments.add_groups(parser, "give the shares in each of its groups")
-    add(
-        "--label",
-        action="append",
-        default=[],
-        help="one to plot and compare; default: the most frequent",
-    )
-    add("-o", "--output", type=Path, metavar="DIR", help="default: reports/<FILE's name>")
-    add("--json", action="store_true", help="print all figures as JSON instead")
-    arguments.add_overwrite(parser)
-    arguments.add_any_language(parser)
-    arguments.add_model(parser)
-    arguments.add_layout(parser, "reading FILE, and the labels of SHEET")
+    parser.add_json()
+    parser.add_overwrite()
+    parser.add_any_language()
+    parser.add_model_options()
+    parser.add_layout("reading FILE, and the labels of SHEET")
     options = parser.parse_intermixed_args(argv)
     with console.command():
         _analyse(options)
@@ -60,29 +51,34 @@ def _analyse(options: argparse.Namespace) -> None:
             f"A report is a folder, with report.html in it. Give -o {folder.with_suffix('')}."
         )
     model = arguments.model_of(options, options.model)
-    found = estimate_shares(
-        *(model, options.file, options.by, options.labelled, arguments.layout_of(options)),
-        *(options.dates, options.any_language),
-        [_known(label, model.taxonomy) for label in options.label],
-        *(",".join(options.sampled_by) or None, options.by_hand),
+    findings = estimate_shares(
+        model,
+        options.file,
+        by=options.by,
+        labelled=options.labelled,
+        layout=arguments.layout_of(options),
+        dates=options.dates,
+        any_language=options.any_language,
+        labels=[_label_called(name, model.taxonomy) for name in options.label],
+        sampled_by=",".join(options.sampled_by) or None,
+        by_hand=options.by_hand,
     )
-    page = analysis_report.write_findings(found, folder, options.overwrite)
+    page = analysis_report.write_findings(findings, folder, options.overwrite)
     if options.json:
-        print(json.dumps(found.to_dict(), indent=2))
+        print(json.dumps(findings.to_dict(), indent=2))
     else:
-        print(analysis_report.for_the_terminal(found))
-    for line in (*found.notes, *(f"Warning: {warning}" for warning in found.warnings)):
+        print(analysis_report.for_the_terminal(findings))
+    for line in (*findings.notes, *(f"Warning: {warning}" for warning in findings.warnings)):
         console.log.info(line)
     (console.log.info if options.json else print)(f"The report is in {page}")
 
 
-def _known(name: str, taxonomy: Taxonomy) -> str:
+def _label_called(name: str, taxonomy: Taxonomy) -> str:
     for label in taxonomy.labels:
         if fold(label) == fold(name):
             return label
-    raise UserError(
-        f"--label: the model has no label {name!r}.{did_you_mean(name, taxonomy.labels)}"
-    )
+    hint = did_you_mean(name, taxonomy.labels)
+    raise UserError(f"--label: the model has no label {name!r}.{hint}")
 
 
 if __name__ == "__main__":

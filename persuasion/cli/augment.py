@@ -9,7 +9,6 @@ Replies are cached, so an interrupted or a larger job pays only for what is new.
 import argparse
 import json
 from collections import Counter
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,20 +31,24 @@ REPLY_TOKENS = 4096
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("augment", __doc__)
-    add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, help="a .jsonl file")
-    add("--descriptions", type=Path, metavar="FILE", help="YAML: `label: a sentence`")
-    add("--taxonomy", metavar="FILE", help="default: the described labels, without a hierarchy")
-    add("--about", metavar="WORDS", help="what kind of texts, and in which language")
-    add("--per-label", type=arguments.count, default=20, metavar="N", help="default: 20")
-    add("--label", action="append", metavar="NAME", help="write for this one; default: each leaf")
-    add("--none", type=int, metavar="N", help="texts without a label; default: as --per-label")
-    add("--seed", type=int, default=0, help="another gives other texts")
-    add("--dry-run", action="store_true", help="count the requests and show one; send nothing")
-    server = parser.add_argument_group("the server")
-    for name, (kind, text) in arguments.CHAT_FLAGS.items():
-        server.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="X", help=text)
+    parser = arguments.Parser("augment", __doc__)
+    parser.add_output("FILE", "the .jsonl file to write", required=True)
+    parser.add_descriptions()
+    parser.add(
+        "--taxonomy", "FILE", "the hierarchy of the labels; default: the described ones, flat"
+    )
+    parser.add("--about", "WORDS", "what kind of texts to write, and in which language")
+    parser.add_count("--per-label", "how many texts to write for each label", default=20)
+    parser.add_repeated("--label", "NAME", "a label to write for, in place of every leaf")
+    meaning = (
+        "how many texts to write without a label; default: as `--per-label`, or 0 with `--label`"
+    )
+    parser.add("--none", "N", meaning, type=int)
+    parser.add("--seed", "N", "another seed gives other texts", type=int, default=0)
+    parser.add_flag("--dry-run", "count the requests and show one, but send nothing")
+    parser.section("the server")
+    parser.add("--model", "NAME", "the chat model that writes")
+    parser.add_chat_options()
     options = parser.parse_args(argv)
     with console.command():
         _augment(options)
@@ -55,16 +58,16 @@ def _augment(options: argparse.Namespace) -> None:
     output, order, writer = options.output.expanduser(), _order(options), _writer(options)
     if output.suffix != ".jsonl":
         raise UserError(f"{output}: end the name in .jsonl.")
-    untouched = TextCache("written", "files")
-    if output.exists() and not untouched.get(sha256_of(output)):
+    written_files = TextCache("written", "files")
+    if output.exists() and not written_files.get(sha256_of(output)):
         raise UserError(f"{output} has rows or edits that would be lost. {NEW_NAME}")
     requests = order.requests()
-    new = augmentation.unanswered(writer, requests)
+    uncached = augmentation.unanswered(writer, requests)
+    characters = sum(len(writer.prompt + message) for message in uncached)
     log.info(
-        "%s to %s, with about %d tokens in and %s. %d more are cached.",
-        *(counted(len(new), "request"), writer.model),
-        sum(len(writer.prompt + message) for message in new) // CHARACTERS_A_TOKEN,
-        *(writer.tokens_out(len(new)), len(requests) - len(new)),
+        f"{counted(len(uncached), 'request')} to {writer.model}, with about "
+        f"{characters // CHARACTERS_A_TOKEN} tokens in and {writer.tokens_out(len(uncached))}. "
+        f"{len(requests) - len(uncached)} more are cached."
     )
     if options.dry_run:
         print(f"{writer.prompt}\n\n{requests[0].message}")
@@ -74,10 +77,11 @@ def _augment(options: argparse.Namespace) -> None:
     if rows := order.rows(replies, writer.model):
         _refuse_to_lose_rows(output, rows)
         write_records(rows, output, "jsonl")
-        untouched.put(sha256_of(output), True)
-        asked, labels = sum(order.counts.values()), (row["labels"] or ["none"] for row in rows)
-        log.info("Wrote %d model-labelled texts to %s, of %d asked for.", len(rows), output, asked)
-        log.info(", ".join(f"{k}: {n}" for k, n in Counter(chain.from_iterable(labels)).items()))
+        written_files.put(sha256_of(output), True)
+        total = sum(order.counts.values())
+        log.info("Wrote %d model-labelled texts to %s, of %d asked for.", len(rows), output, total)
+        counts = Counter(label for row in rows for label in row["labels"] or ["none"])
+        log.info(", ".join(f"{label}: {count}" for label, count in counts.items()))
     if failures := Counter(reply.failure for reply in replies.values() if reply.failure):
         raise UserError(
             f"{failures.total()} of {len(requests)} requests gave nothing ({'; '.join(failures)}). "
@@ -86,23 +90,26 @@ def _augment(options: argparse.Namespace) -> None:
 
 
 def _order(options: argparse.Namespace) -> augmentation.Order:
-    own = options.descriptions
-    taxonomy = taxonomy_for(options.taxonomy) if options.taxonomy else None if own else semeval()
-    descriptions = load_descriptions(own, taxonomy)
+    file = options.descriptions
+    taxonomy = None if file else semeval()
+    if options.taxonomy:
+        taxonomy = taxonomy_for(options.taxonomy)
+    descriptions = load_descriptions(file, taxonomy)
     taxonomy = taxonomy or Taxonomy(dict.fromkeys(descriptions, ()))
     labels = options.label or taxonomy.leaves
     for label in labels:
         if label not in taxonomy.index:
             raise UserError(f"There is no label {label!r}.{did_you_mean(label, taxonomy.labels)}")
     if missing := [label for label in labels if label not in descriptions]:
-        raise UserError(f"Describe {some(missing)} in {own or 'a file for --descriptions'}.")
-    if own and not options.about:
+        raise UserError(f"Describe {some(missing)} in {file or 'a file for --descriptions'}.")
+    if file and not options.about:
         raise UserError('Say what the texts are, as in --about "emails to a bank, in English".')
-    if (none := options.none) is None:
-        none = 0 if options.label else options.per_label
-    shown = {k: v for k, v in descriptions.items() if k in labels or k in taxonomy.leaves}
-    counts = dict.fromkeys(labels, options.per_label) | {None: max(none, 0)}
-    return augmentation.Order(shown, options.about or MEMES, counts, options.seed)
+    if (unlabelled := options.none) is None:
+        unlabelled = 0 if options.label else options.per_label
+    relevant = {*labels, *taxonomy.leaves}
+    descriptions = {label: text for label, text in descriptions.items() if label in relevant}
+    counts = dict.fromkeys(labels, options.per_label) | {None: max(unlabelled, 0)}
+    return augmentation.Order(descriptions, options.about or MEMES, counts, options.seed)
 
 
 def _writer(options: argparse.Namespace) -> augmentation.Writer:
@@ -112,15 +119,15 @@ def _writer(options: argparse.Namespace) -> augmentation.Writer:
         "max_tokens": REPLY_TOKENS,
         "timeout": 300.0,
     }
-    given = {name: getattr(options, name) for name in arguments.CHAT_FLAGS}
-    part |= {name: value for name, value in given.items() if value is not None}
+    part |= arguments.chat_settings(options, model=options.model)
     return parts.build(parts.typed("augment", part))
 
 
 def _refuse_to_lose_rows(output: Path, rows: list[dict[str, Any]]) -> None:
-    new = {json.dumps(row, ensure_ascii=False).encode() for row in rows}
-    if output.exists() and (lost := {*output.read_bytes().splitlines()} - new):
-        raise UserError(f"{output} has {counted(len(lost), 'row')} that would be lost. {NEW_NAME}")
+    new_lines = {json.dumps(row, ensure_ascii=False).encode() for row in rows}
+    if output.exists() and (lost_lines := {*output.read_bytes().splitlines()} - new_lines):
+        count = counted(len(lost_lines), "row")
+        raise UserError(f"{output} has {count} that would be lost. {NEW_NAME}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Free weights, or remove runs. It shows what would go, and then asks.
+"""Free weights or remove runs, after showing what would go and asking.
 
 persuasion clean                          the weights of all runs but the best
 persuasion clean grid head=flat           of some runs of a sweep, filtered as in `ls`
@@ -25,39 +25,41 @@ from persuasion.sweeps import cleaning, lookup
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("clean", __doc__)
-    parser.add_argument("words", nargs="*", metavar="SWEEP|RUN|key=value")
-    parser.add_argument("--remove", action="store_true", help="whole runs, not only their weights")
-    parser.add_argument("--all", action="store_true", help="the best too")
-    parser.add_argument("--cache", action="store_true", help="that cache, and no run")
-    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
-    arguments.add_runs(parser)
+    parser = arguments.Parser("clean", __doc__)
+    meaning = "sweeps or runs to clean, and filters as for `ls`; default: all runs"
+    parser.add("words", "SWEEP|RUN|key=value", meaning, nargs="*")
+    parser.add_flag("--remove", "remove whole runs, not only their weights")
+    parser.add_flag("--all", "also clean each system's best runs")
+    parser.add_flag("--cache", "empty the cached output of frozen layers, and touch no run")
+    parser.add_flag("-y --yes", "go ahead without asking")
+    parser.add_runs()
     options = parser.parse_intermixed_args(argv)
     with console.command():
         if options.cache:
             return _empty_cache(options)
         if options.remove and not options.words:
             raise UserError("Say what to remove: a sweep, runs, or a filter such as state=damaged.")
-        going = _shown(options)
-        if going and (options.yes or _agreed()):
-            _clean(options, going)
+        targets = _show_plan(options)
+        if targets and (options.yes or _user_agrees()):
+            _clean(options, targets)
 
 
 def _empty_cache(options: argparse.Namespace) -> None:
-    """A running job keeps what it has mapped, and computes the rest again."""
+    """Remove the frozen layers' output. A running job keeps what it has mapped, and goes on."""
     if options.words or options.remove or options.all:
         raise UserError("--cache holds for all runs, and touches none. Give it alone.")
     shards = frozen_shards()
     print(f"{frozen_dir()} holds {gigabytes(sum(shards.values()))} of frozen layers' output.")
-    if shards and (options.yes or _agreed()):
+    if shards and (options.yes or _user_agrees()):
         for path in shards:
             remove(path)
             remove_abandoned(path.parent)
         print("Emptied it. It fills again as it is needed.")
 
 
-def _shown(options: argparse.Namespace) -> list[Run]:
-    runs, best, of_others = _chosen(options)
+def _show_plan(options: argparse.Namespace) -> list[Run]:
+    """Print which runs would be cleaned and why the others stay, and return the former."""
+    runs, best, needed_by_others = _candidates(options)
     if not options.remove:
         runs = [run for run in runs if run.model.is_dir()]
     staying = {
@@ -65,46 +67,48 @@ def _shown(options: argparse.Namespace) -> list[Run]:
         for run in runs
         if run in best
     }
-    staying = {run: of_others[run] for run in runs if run in of_others} | staying
-    rest = [run for run in runs if run not in staying]
-    staying |= cleaning.reasons_to_stay(rest, options.runs, options.remove)
-    going = [run for run in runs if run not in staying]
+    staying = {run: needed_by_others[run] for run in runs if run in needed_by_others} | staying
+    candidates = [run for run in runs if run not in staying]
+    staying |= cleaning.reasons_to_stay(candidates, options.runs, options.remove)
+    targets = [run for run in runs if run not in staying]
 
     verb = "remove" if options.remove else "free the weights"
-    rows = [[run.name, gigabytes(_size([run], options)), verb] for run in going]
-    rows += [[run.name, "", f"stays: {why}"] for run, why in staying.items()]
+    rows = [[run.name, gigabytes(_size([run], options)), verb] for run in targets]
+    rows += [[run.name, "", f"stays: {reason}"] for run, reason in staying.items()]
     if rows:
         print(console.plain_table(["run", "size", ""], rows))
-    freed = gigabytes(_size(going, options, unshared=True))
-    print(f"That frees {freed} of {counted(len(going), 'run')}." if going else "Nothing to clean.")
-    return going
+    freed = gigabytes(_size(targets, options, unshared=True))
+    count = counted(len(targets), "run")
+    print(f"That frees {freed} of {count}." if targets else "Nothing to clean.")
+    return targets
 
 
-def _chosen(options: argparse.Namespace) -> tuple[list[Run], set[Run], dict[Run, str]]:
-    """Return the runs, the best of their sweep or folder, and those that are others' too."""
+def _candidates(options: argparse.Namespace) -> tuple[list[Run], set[Run], dict[Run, str]]:
+    """Return the named runs, the best among them, and why other sweeps need some of them."""
     names, conditions = lookup.names_and_conditions(options.words, options.runs)
-    lots = [lookup.runs_called(name, options.runs) for name in names] or [all_runs(options.runs)]
+    groups = [lookup.runs_called(name, options.runs) for name in names] or [all_runs(options.runs)]
     runs: list[Run] = []
     best: set[Run] = set()
-    for name, lot in zip(names or [""], lots, strict=True):
-        runs += lot
-        if not options.all and (not name or lookup.is_sweep(name, options.runs)):
-            best |= cleaning.best_of(lot)
+    for name, group in zip(names or [""], groups, strict=True):
+        runs += group
+        is_sweep = name and lookup.is_sweep(name, options.runs)
+        if not options.all and (is_sweep or not name):
+            best |= cleaning.best_of(group)
             if not options.remove:
-                best.update(run for run in lot if run.readable and run.is_ensemble)
-        if name and lookup.is_sweep(name, options.runs):  # one that the user named is no part of it
-            best.update(run for run in lot if not run.name.endswith(run.hash))
-    if stranger := next((run for run in runs if not run.is_a_run), None):
-        raise UserError(f"{stranger.path} is not a run's folder, and is left alone.")
-    of_others = cleaning.wanted_by_others(names, options.runs, options.remove)
-    return lookup.matching(list(dict.fromkeys(runs)), conditions), best, of_others
+                best.update(run for run in group if run.readable and run.is_ensemble)
+        if is_sweep:  # a run whose folder the user named is no part of it
+            best.update(run for run in group if not run.name.endswith(run.hash))
+    if foreign := next((run for run in runs if not run.is_a_run), None):
+        raise UserError(f"{foreign.path} is not a run's folder, and is left alone.")
+    needed_by_others = cleaning.wanted_by_others(names, options.runs, options.remove)
+    return lookup.matching(list(dict.fromkeys(runs)), conditions), best, needed_by_others
 
 
 def _size(runs: list[Run], options: argparse.Namespace, unshared: bool = False) -> int:
     return disk_use([run.path if options.remove else run.model for run in runs], unshared)
 
 
-def _agreed() -> bool:
+def _user_agrees() -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         print("Nothing was changed. Add --yes to go ahead.")
         return False
@@ -112,16 +116,16 @@ def _agreed() -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _clean(options: argparse.Namespace, going: list[Run]) -> None:
-    staying = cleaning.reasons_to_stay(going, options.runs, options.remove)  # time has passed
-    done = [run for run in going if run not in staying and cleaning.clean(run, options.remove)]
-    for run in (run for run in going if run not in done):
+def _clean(options: argparse.Namespace, targets: list[Run]) -> None:
+    staying = cleaning.reasons_to_stay(targets, options.runs, options.remove)  # time has passed
+    cleaned = [run for run in targets if run not in staying and cleaning.clean(run, options.remove)]
+    for run in (run for run in targets if run not in cleaned):
         print(f"{run.name} stays: it is in use now.")
     if options.remove:
-        print(f"Removed {counted(len(done), 'run')}.")
-        _take_out_of_mlflow(done, options.runs)
+        print(f"Removed {counted(len(cleaned), 'run')}.")
+        _take_out_of_mlflow(cleaned, options.runs)
     else:
-        print(f"Freed the weights of {counted(len(done), 'run')}. Their scores stay.")
+        print(f"Freed the weights of {counted(len(cleaned), 'run')}. Their scores stay.")
 
 
 def _take_out_of_mlflow(removed: list[Run], output_dir: Path) -> None:

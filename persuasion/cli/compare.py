@@ -18,25 +18,18 @@ from persuasion.runs import corpus_table
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("compare", __doc__)
-    parser.add_argument("models", nargs="+", metavar="MODEL", help="runs, sweeps or saved models")
-    tests = ", ".join(name for name, one in CATALOGUE.items() if not one.model_written)
-    parser.add_argument(
-        "--on",
-        nargs="+",
-        required=True,
-        metavar="CORPUS",
-        help=f"labelled files, or the test splits of {tests}",
-    )
-    parser.add_argument("--language", default="en", help="of the files; default: en")
-    parser.add_argument(
-        "--limit", type=arguments.count, metavar="N", help="a seeded sample of each corpus"
-    )
-    parser.add_argument("--json", action="store_true", help="print the figures as JSON instead")
-    arguments.add_any_language(parser)
-    arguments.add_runs(parser)
-    arguments.add_trust(parser)
-    arguments.add_layout(parser, "reading the files")
+    parser = arguments.Parser("compare", __doc__)
+    parser.add("models", "MODEL", f"each is {arguments.MODEL_HELP}", nargs="+")
+    names = ", ".join(name for name, corpus in CATALOGUE.items() if not corpus.model_written)
+    meaning = f"labelled files to score on, or the test splits of {names}"
+    parser.add("--on", "CORPUS", meaning, nargs="+", required=True)
+    parser.add("--language", "CODE", "the language of the files", default="en")
+    parser.add_count("--limit", "score only a seeded sample of N texts from each corpus")
+    parser.add_json()
+    parser.add_any_language()
+    parser.add_runs()
+    parser.add_trust()
+    parser.add_layout("reading the files")
     options = parser.parse_args(argv)
     with console.command():
         _compare(options)
@@ -57,11 +50,13 @@ def _compare(options: argparse.Namespace) -> None:
     models = {
         name: lookup.load(name, options.trust_code, runs=options.runs) for name in options.models
     }
-    found, notes = comparing.compare(models, corpora, options.any_language)
+    scores, notes = comparing.compare(models, corpora, options.any_language)
     if options.json:
-        print(json.dumps({"models": found, "notes": notes}, indent=2))
+        print(json.dumps({"models": scores, "notes": notes}, indent=2))
     else:
-        print(console.plain_table(*corpus_table.matrix(found)), corpus_table.NOTE, *notes, sep="\n")
+        print(
+            console.plain_table(*corpus_table.matrix(scores)), corpus_table.NOTE, *notes, sep="\n"
+        )
 
 
 if __name__ == "__main__":

@@ -26,16 +26,14 @@ VARIABLES = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTORCH_CUDA_ALLOC_CONF
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("doctor", __doc__ or "")
-    parser.add_argument(
-        "--runs", type=Path, default=Path("runs"), metavar="DIR", help="whose file locks to check"
-    )
+    parser = arguments.Parser("doctor", __doc__)
+    parser.add_runs("the folder whose file locks and free space to check")
     options = parser.parse_args(argv)
     os.environ["HF_HUB_OFFLINE"] = "1"
     with console.command(), tempfile.TemporaryDirectory(prefix="persuasion-doctor-") as folder:
         from persuasion.cli.machine_checks import Checks, Skipped
 
-        for name, value in _facts(options.runs):
+        for name, value in _machine_facts(options.runs):
             print(f"{name + ':':14}{value}", flush=True)
         print()
         console.log.setLevel(logging.ERROR)
@@ -56,8 +54,8 @@ def main(argv: list[str] | None = None) -> None:
         raise SystemExit(1)
 
 
-def _facts(output_dir: Path) -> Iterator[tuple[str, str]]:
-    """What a bug report needs to say of a machine."""
+def _machine_facts(output_dir: Path) -> Iterator[tuple[str, str]]:
+    """Yield what a bug report needs to say of a machine, each fact with its title."""
     import torch
 
     from persuasion.formats import result
@@ -77,8 +75,8 @@ def _facts(output_dir: Path) -> Iterator[tuple[str, str]]:
             yield f"GPU {number}", f"{gpu.name}, sm_{gpu.major}{gpu.minor}, {memory}"
     yield "disk", f"{gigabytes(free_space(output_dir))} free for {output_dir}"
     yield "Slurm", "sbatch is here" if shutil.which("sbatch") else "no sbatch"
-    shown = [f"{name}={os.environ[name]}" for name in VARIABLES if name in os.environ]
-    yield "environment", " ".join(shown) or "nothing of note"
+    settings = [f"{name}={os.environ[name]}" for name in VARIABLES if name in os.environ]
+    yield "environment", " ".join(settings) or "nothing of note"
 
 
 if __name__ == "__main__":

@@ -5,8 +5,6 @@ persuasion ensemble RUN RUN RUN -o runs/mean --method mean
 persuasion ensemble runs/*-fold* -o runs/stack --method stack
 """
 
-from pathlib import Path
-
 from persuasion.base import console
 from persuasion.cli import arguments
 from persuasion.config import parts
@@ -14,16 +12,17 @@ from persuasion.config.settings import ENSEMBLE_METHODS
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("ensemble", __doc__)
-    parser.add_argument("members", metavar="RUN", nargs="+")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    parser.add_argument(
-        "--method", choices=ENSEMBLE_METHODS, help="default: vote; over folds, mean"
+    parser = arguments.Parser("ensemble", __doc__)
+    parser.add("members", "RUN", "the finished runs to combine", nargs="+")
+    parser.add_output("DIR", "the folder for the ensemble", required=True)
+    meaning = "how to combine the runs; default: vote, or mean over folds"
+    parser.add("--method", None, meaning, choices=ENSEMBLE_METHODS)
+    parser.add("--votes", "N", "the votes that give a label; default: best on validation", type=int)
+    parser.add(
+        "--threshold", "RULE", "the rule for thresholds, for mean and stack; default: global"
     )
-    parser.add_argument("--votes", type=int, metavar="N", help="default: the best on validation")
-    parser.add_argument("--threshold", metavar="RULE", help="for mean and stack; default: global")
-    arguments.add_config_dir(parser)
-    arguments.add_runs(parser)
+    parser.add_config_dir()
+    parser.add_runs()
     options = parser.parse_args(argv)
     with console.command():
         from persuasion.pipeline.ensembles import EnsemblePlan
@@ -35,17 +34,16 @@ def main(argv: list[str] | None = None) -> None:
         from persuasion.sweeps.lookup import find_folders
         from persuasion.tracking.tracker import Tracker
 
-        folders = (one for name in options.members for one in find_folders(name, options.runs))
+        folders = (path for name in options.members for path in find_folders(name, options.runs))
         members, rule = list(map(Run.open, folders)), None
         if options.threshold:
             rule = parts.configured("threshold", options.threshold, options.config_dir)
         plan = EnsemblePlan(members, options.method, options.votes, rule, options.output)
-        tracker = Tracker(
-            any(run.record.settings.tracking for run in members if not run.is_ensemble)
-        )
-        made = finish(plan, Request(tracker))
-        standings.mirror(tracker, made.path.parent)
-        print(overview(made.ranked_record, made.path))
+        is_tracked = any(run.record.settings.tracking for run in members if not run.is_ensemble)
+        tracker = Tracker(is_tracked)
+        ensemble = finish(plan, Request(tracker))
+        standings.mirror(tracker, ensemble.path.parent)
+        print(overview(ensemble.ranked_record, ensemble.path))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The socket of a command that serves."""
+"""A command that serves opens its socket here."""
 
 import os
 import socket
@@ -6,8 +6,8 @@ import socket
 from persuasion.base.errors import UserError
 
 
-def listening(host: str, port: int) -> socket.socket:
-    """Call it before anything slow, so that a port that is taken fails at once."""
+def listen(host: str, port: int) -> socket.socket:
+    """Open a listening socket. Call it before anything slow, so that a taken port fails at once."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

@@ -1,4 +1,4 @@
-"""Small real trainings that must agree with each other. Each check returns what it found."""
+"""The checks of `persuasion doctor` are small real trainings that must agree with each other."""
 
 import os
 import signal
@@ -38,10 +38,14 @@ HOLD_A_LOCK = "import filelock, sys; (l := filelock.FileLock(sys.argv[1])).acqui
 
 
 class Skipped(Exception):
+    """A check raises this, with the reason, if it does not apply to the machine."""
+
     pass
 
 
 class Checks:
+    """Each check returns what it found, or raises. They train in `folder`."""
+
     def __init__(self, folder: Path, output_dir: Path) -> None:
         self.folder, self.output_dir = folder, output_dir
 
@@ -61,44 +65,47 @@ class Checks:
         return f"torch computes on {hardware.device_kind()}"
 
     def file_locks(self) -> str:
-        there = nearest_existing(self.output_dir)
-        with tempfile.TemporaryDirectory(dir=there, prefix=".doctor-") as folder:
+        parent = nearest_existing(self.output_dir)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".doctor-") as folder:
             lock = locks.lock(Path(folder), "probe")
-            line = [sys.executable, "-c", HOLD_A_LOCK, lock.lock_file]
-            with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            command = [sys.executable, "-c", HOLD_A_LOCK, lock.lock_file]
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
                 assert holder.stdout
-                held = holder.stdout.readline() and not locks.try_to_take(lock)
+                is_held = holder.stdout.readline() and not locks.try_to_take(lock)
                 holder.kill()
-            if not (held and locks.try_to_take(lock)):
-                raise UserError(f"they do not hold in {there}. Put output_dir on another disk.")
+            if not (is_held and locks.try_to_take(lock)):
+                raise UserError(f"they do not hold in {parent}. Put output_dir on another disk.")
             lock.release()
-        return f"in {there}, one keeps a second process out, and a kill frees it"
+        return f"in {parent}, one keeps a second process out, and a kill frees it"
 
     def fast_path(self, precision: str) -> str:
-        chosen = f"precision={precision}"
+        override = f"precision={precision}"
         if precision == "bf16" and hardware.device_kind() == "mps":
             raise Skipped("Apple's GPU trains in fp32")
         pairs = [
-            (self._train(family, chosen), self._train(family, chosen, "fast=false"))
+            (self._train(family, override), self._train(family, override, "fast=false"))
             for family in FAMILIES
         ]
-        return _agree(pairs, precision)
+        return _check_agreement(pairs, precision)
 
     def gradient_checkpointing(self) -> str:
-        on = "gradient_checkpointing=true"
-        return _agree([(self._train(one, on), self._train(one)) for one in ("bert", "llama")])
+        override = "gradient_checkpointing=true"
+        return _check_agreement(
+            [(self._train(family, override), self._train(family)) for family in ("bert", "llama")]
+        )
 
     def four_bits(self) -> str:
         if find_spec("bitsandbytes") is None:
             raise Skipped("LLaMA needs them. In the project's folder: pip install '.[quantize]'")
         overrides = ("llama", "model.quantize=true", "precision=auto", "lr=1e-2")
         run, plan = self._train(*overrides), TrainingPlan(compose(*self._overrides(*overrides)))
-        first, last = (epoch["loss"] for epoch in run.record.history)
-        if not last < first:
-            raise UserError(f"the loss went from {first:.3f} to {last:.3f}.")
-        saved = load(run.path).score(list(plan.corpus.evaluation["test"].texts))
-        found = _agree([(saved, run)], hardware.real_precision("auto"))
-        return f"the loss falls from {first:.3f} to {last:.3f}; saved and loaded, {found}"
+        first_loss, last_loss = (epoch["loss"] for epoch in run.record.history)
+        change = f"from {first_loss:.3f} to {last_loss:.3f}"
+        if not last_loss < first_loss:
+            raise UserError(f"the loss went {change}.")
+        loaded_scores = load(run.path).score(list(plan.corpus.evaluation["test"].texts))
+        agreement = _check_agreement([(loaded_scores, run)], hardware.real_precision("auto"))
+        return f"the loss falls {change}; saved and loaded, {agreement}"
 
     def resuming(self) -> str:
         plan = TrainingPlan(compose(*self._overrides("bert", "checkpoint_minutes=99")))
@@ -109,25 +116,26 @@ class Checks:
         signal.signal(SIGTERM, listener)
         if not (run := scheduler.finish(plan)).record.training["resumed_after"]:
             raise UserError("the run did not go on from a checkpoint.")
-        return f"stopped halfway, {_agree([(run, self._train('bert'))])}"
+        return f"stopped halfway, {_check_agreement([(run, self._train('bert'))])}"
 
     def two_ranks(self) -> str:
         overrides = self._overrides("bert", "devices=2")
-        gpus = hardware.device_kind() == "cuda" and torch.cuda.device_count() > 1
+        has_two_gpus = hardware.device_kind() == "cuda" and torch.cuda.device_count() > 1
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 [sys.executable, "-m", "persuasion.train", *overrides],
-                env=os.environ | ({} if gpus else {"CUDA_VISIBLE_DEVICES": ""}),
+                env=os.environ | ({} if has_two_gpus else {"CUDA_VISIBLE_DEVICES": ""}),
                 capture_output=True,
                 text=True,
                 timeout=RANKS_SECONDS,
             )
         except subprocess.TimeoutExpired:
             raise UserError("they hang. Between GPUs, try NCCL_P2P_DISABLE=1.") from None
-        if done.returncode:
-            raise UserError(done.stderr.strip().rpartition("\n")[2])
+        if process.returncode:
+            raise UserError(process.stderr.strip().rpartition("\n")[2])
         (run,) = finished_runs(compose(*overrides).output_dir)
-        return f"on {'two GPUs' if gpus else 'the CPU'}, {_agree([(run, self._train('bert'))])}"
+        agreement = _check_agreement([(run, self._train("bert"))])
+        return f"on {'two GPUs' if has_two_gpus else 'the CPU'}, {agreement}"
 
     def _train(self, family: str, *overrides: str) -> Run:
         run = scheduler.run(compose(*self._overrides(family, *overrides)))
@@ -138,15 +146,19 @@ class Checks:
         if not (model := self.folder / family).exists():
             make_random_model(family, model)
         # A folder for each, since runs that should agree have the same hash.
-        own = "+".join(["runs", *(one for one in overrides if one not in SMALL)])
-        return [*SMALL, f"model.name='{model}'", f"output_dir='{self.folder / own}'", *overrides]
+        name = "+".join(["runs", *(override for override in overrides if override not in SMALL)])
+        return [*SMALL, f"model.name='{model}'", f"output_dir='{self.folder / name}'", *overrides]
 
 
-def _agree(pairs: Sequence[tuple[Run | Probabilities, Run]], precision: str = "fp32") -> str:
-    def scores(one: Run | Probabilities) -> Probabilities:
-        return one.scores("test").values if isinstance(one, Run) else one
+def _check_agreement(
+    pairs: Sequence[tuple[Run | Probabilities, Run]], precision: str = "fp32"
+) -> str:
+    def scores(source: Run | Probabilities) -> Probabilities:
+        return source.scores("test").values if isinstance(source, Run) else source
 
-    gap = float(np.max([np.abs(scores(first) - scores(second)).max() for first, second in pairs]))
+    gap = float(
+        np.max([np.abs(scores(actual) - scores(expected)).max() for actual, expected in pairs])
+    )
     if not gap <= TOLERANCE[precision]:
         raise UserError(f"probabilities that should agree differ by {gap:.2g}.")
     return f"probabilities agree to {gap:.0e}" if gap else "probabilities are the same"

@@ -41,8 +41,8 @@ from persuasion.inference.submission import Submission
 from persuasion.reading.rows import Cells, Rows, beside
 
 RECORDS = FORMATS + TYPED_FORMATS
-# Our columns. One of the input's that has such a name is kept under another.
-OURS = (
+# A column of the input that has one of these names is kept under another.
+OUR_COLUMNS = (
     *("id", "text", "labels", "probabilities"),
     *("spans", "evidence", "found_in", "skipped", "cut"),
 )
@@ -54,47 +54,33 @@ WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("predict", __doc__)
-    parser.add_argument("model", metavar="MODEL")
-    parser.add_argument(
-        "file", metavar="FILE", nargs="?", help="or a folder; default: standard input"
+    parser = arguments.Parser("predict", __doc__)
+    parser.add("model", "MODEL", arguments.MODEL_HELP)
+    parser.add("file", "FILE", "the file or folder to label; default: standard input", nargs="?")
+    parser.add_repeated("--text", "TEXT", "a text to label, in place of FILE")
+    meaning = "a .json, .jsonl, .csv, .parquet, .xlsx or .html file; default: standard output"
+    parser.add_output("OUT", meaning)
+    meaning = "the output's format; default: by the ending of OUT"
+    parser.add("--format", None, meaning, choices=RECORDS + WITH_SPANS)
+    parser.add_flag("--spans", "add the words behind each label")
+    meaning = "read every text in windows, or cut a long one; default: windows for a long one"
+    parser.add_switch("--windows", meaning)
+    parser.add_count("--window-size", "the characters in a window; default: the model's")
+    parser.add_any_language()
+    parser.add_flag("--probabilities", "add every label's probability")
+    parser.add_flag("--no-ancestors", "leave out the labels that a more specific one implies")
+    parser.add_flag("--no-text", "leave out the texts and the input's other columns")
+    parser.add_flag("--one-hot", "write a 0/1 column for each label")
+    meaning = "a competition's sample submission, whose columns and order of rows to follow"
+    parser.add("--sample-submission", "FILE", meaning, type=Path)
+    parser.add_overwrite()
+    parser.add_model_options()
+    meaning = (
+        "the precision to compute in, `auto` for the quickest; default: as trained, if fast here"
     )
-    parser.add_argument("--text", action="append", help="a text to label; may be repeated")
-    parser.add_argument(
-        "-o", "--output", type=Path, help="a .json, .jsonl, .csv, .parquet, .xlsx or .html file"
-    )
-    parser.add_argument("--format", choices=RECORDS + WITH_SPANS, help="default: by -o's name")
-    parser.add_argument("--spans", action="store_true", help="add the words behind each label")
-    parser.add_argument(
-        "--windows",
-        action=argparse.BooleanOptionalAction,
-        help="read every text in windows, or cut a long one; default: windows for a long one",
-    )
-    parser.add_argument(
-        "--window-size",
-        type=arguments.count,
-        metavar="N",
-        help="in characters; default: the model's",
-    )
-    arguments.add_any_language(parser)
-    parser.add_argument("--probabilities", action="store_true", help="add every label's")
-    parser.add_argument("--no-ancestors", action="store_true", help="leave out implied labels")
-    parser.add_argument(
-        "--no-text", action="store_true", help="leave out the texts and other columns"
-    )
-    parser.add_argument("--one-hot", action="store_true", help="a 0/1 column for each label")
-    parser.add_argument(
-        "--sample-submission", type=Path, metavar="FILE", help="with its columns, in its order"
-    )
-    arguments.add_overwrite(parser)
-    arguments.add_model(parser)
-    parser.add_argument(
-        "--precision",
-        choices=("auto", *PRECISIONS),
-        help="default: as it was trained, if that is fast here; auto is the quickest here",
-    )
-    arguments.add_layout(parser, "reading FILE")
-    arguments.add_translator(parser)
+    parser.add("--precision", None, meaning, choices=("auto", *PRECISIONS))
+    parser.add_layout("reading FILE")
+    parser.add_translator()
     options = parser.parse_intermixed_args(argv)
     inputs = (options.file, options.sample_submission)
     with console.command(), output_file(options.output, "predict", options.overwrite, *inputs):
@@ -102,15 +88,14 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _predict(options: argparse.Namespace) -> None:
-    form, sample, with_texts = _format(options), options.sample_submission, not options.no_text
+    form = _output_format(options)
+    sample, with_texts = options.sample_submission, not options.no_text
     spans, windows = options.spans or form in WITH_SPANS, options.window_size or options.windows
     file = Rows(options.file or "-", arguments.layout_of(options))
-    file.as_written, file.keeps_places = (
-        bool(spans or windows),
-        not sample,
-    )  # offsets count a CR too
-    rows, for_the_model = tee(_rows(options, file))
-    examples: Iterator[Example] = (example for example, _ in for_the_model)
+    file.as_written = bool(spans or windows)  # offsets count a CR too
+    file.keeps_places = not sample
+    rows, model_rows = tee(_rows(options, file))
+    examples: Iterator[Example] = (example for example, _ in model_rows)
     if (translator := arguments.translator_of(options)) and (spans or windows):
         raise UserError(
             "Spans and windows would lie in the translation. Run `persuasion translate` first, and "
@@ -129,13 +114,14 @@ def _predict(options: argparse.Namespace) -> None:
     if is_submission and not (translator or options.any_language or spans or windows):
         from persuasion.runs.submitting import translator_of_its_run
 
-        examples = chain(first := list(islice(examples, SAMPLE)), examples)
-        translator = translator_of_its_run(model, first, options.runs)
+        first_examples = list(islice(examples, SAMPLE))
+        examples = chain(first_examples, examples)
+        translator = translator_of_its_run(model, first_examples, options.runs)
     if is_submission and windows is None and model.was_scored_on_cut_texts:
         windows = False
-    how = Options(spans, windows, options.any_language or is_submission)
+    labelling = Options(spans, windows, options.any_language or is_submission)
     omissions = Omissions(FOR_FOREIGN_TEXTS)
-    labelled = omissions.counting(label_stream(model, examples, how, translator))
+    labelled = omissions.counting(label_stream(model, examples, labelling, translator))
     if file.of_documents:
         labelled = (passages := PassageCount(model.taxonomy)).counting(labelled)
     if form not in RECORDS:
@@ -147,10 +133,7 @@ def _predict(options: argparse.Namespace) -> None:
             labelled, model.decision, model.caveat, options.output, options.ocr_script, with_texts
         )
     elif form == "semeval2021":
-        records = (
-            span_submission(one.id, found.spans or (), one.text if with_texts else None)
-            for one, found in labelled
-        )
+        records = (_span_record(*pair, with_texts) for pair in labelled)
         write_records(records, options.output, "json")
     elif form == "columns":
         if not columns:
@@ -159,16 +142,21 @@ def _predict(options: argparse.Namespace) -> None:
         table = columns.records(labelled, options.probabilities, with_texts)
         write_plain_csv(table, options.output, columns.delimiter)
     else:
-        each = zip(labelled, rows, strict=True)
-        _write(
-            (_record(*pair, cells, form, options) for pair, (_, cells) in each), file, form, options
+        records = (
+            _record(example, prediction, cells, form, options)
+            for (example, prediction), (_, cells) in zip(labelled, rows, strict=True)
         )
+        _write_records(records, file, form, options.output)
     if spans and not model.decision.has_spans and form != "terminal":
         console.log.info(
             "This model learnt no spans, so these are explanations by leaving out words."
         )
     for line in passages.lines() if file.of_documents else ():
         console.log.info(line)
+    _report_omissions(omissions, file)
+
+
+def _report_omissions(omissions: Omissions, file: Rows) -> None:
     omissions.log()
     if failed := omissions.untranslated:
         raise UserError(f"{failed} texts have no translation, and so no labels. See above.")
@@ -179,18 +167,18 @@ def _predict(options: argparse.Namespace) -> None:
         raise UserError(f"{files} could not be read. See above.")
 
 
-def _format(options: argparse.Namespace) -> str:
+def _output_format(options: argparse.Namespace) -> str:
     output = options.output
-    named = options.format or (output and output.suffix.lower()[1:])
+    requested = options.format or (output and output.suffix.lower()[1:])
     if options.one_hot or options.sample_submission:
-        if options.spans or named in ("json", "jsonl", *TYPED_FORMATS, *WITH_SPANS):
+        if options.spans or requested in ("json", "jsonl", *TYPED_FORMATS, *WITH_SPANS):
             raise UserError("A column for each label makes a .csv or .tsv, with no room for spans.")
         return "columns"
-    if named == "html" and not output:
+    if requested == "html" and not output:
         raise UserError("A page needs a file. Add -o OUT.html.")
-    if named in WITH_SPANS:
-        return str(named)
-    if options.text and not (output or named):
+    if requested in WITH_SPANS:
+        return str(requested)
+    if options.text and not (output or requested):
         return "terminal"
     return format_of(output, options.format, RECORDS)
 
@@ -203,11 +191,11 @@ def _is_a_submission(form: str, options: argparse.Namespace) -> bool:
 
 def _print(labelled: Iterator[Labelled], model: Model, options: argparse.Namespace) -> None:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    for number, (example, found) in enumerate(labelled):
+    for number, (example, prediction) in enumerate(labelled):
         text = None if options.no_text else example.text
         if len(options.text) > 1:
             print(("\n" if number else "") + console.one_line(text or example.id, 200))
-        print(display.for_the_terminal(model.decision, text, found, colour))
+        print(display.for_the_terminal(model.decision, text, prediction, colour))
 
 
 def _rows(options: argparse.Namespace, file: Rows) -> Iterator[tuple[Example, Cells]]:
@@ -218,14 +206,15 @@ def _rows(options: argparse.Namespace, file: Rows) -> Iterator[tuple[Example, Ce
     if options.file is None and sys.stdin.isatty():
         raise UserError("Nothing to label. Give FILE or --text, or pipe texts in.")
     # Read before the model loads, so that a bad file fails at once.
-    if (first := next(rows := iter(file), None)) is None:
+    rows = iter(file)
+    if (first_row := next(rows, None)) is None:
         raise UserError(f"{options.file or 'Standard input'} has no texts. Give at least one.")
-    return chain([first], rows)
+    return chain([first_row], rows)
 
 
-def _write(records: Iterator[Cells], file: Rows, form: str, options: argparse.Namespace) -> None:
+def _write_records(records: Iterator[Cells], file: Rows, form: str, output: Path) -> None:
     if form not in TYPED_FORMATS:
-        return write_records(records, options.output, form)
+        return write_records(records, output, form)
     import pyarrow as pa
 
     from persuasion.data.typed_tables import write_table
@@ -233,13 +222,13 @@ def _write(records: Iterator[Cells], file: Rows, form: str, options: argparse.Na
     span = pa.struct(
         {"start": pa.int64(), "end": pa.int64(), "label": pa.string(), "score": pa.float64()}
     )
-    ours = {"labels": pa.list_(pa.string()), "spans": pa.list_(span), "found_in": pa.list_(span)}
-    write_table(
-        records,
-        options.output,
-        form,
-        ColumnTypes(beside(file.types.given, OURS) | ours, file.types.from_text),
-    )
+    types = beside(file.types.given, OUR_COLUMNS)
+    types |= {"labels": pa.list_(pa.string()), "spans": pa.list_(span), "found_in": pa.list_(span)}
+    write_table(records, output, form, ColumnTypes(types, file.types.from_text))
+
+
+def _span_record(example: Example, prediction: Prediction, with_text: bool) -> dict[str, Any]:
+    return span_submission(example.id, prediction.spans or (), example.text if with_text else None)
 
 
 def _record(
@@ -253,17 +242,17 @@ def _record(
     if _is_a_submission(form, options):
         return record
     if options.probabilities:
-        record["probabilities"] = {k: round(v, 6) for k, v in prediction.probabilities.items()}
+        probabilities = prediction.probabilities.items()
+        record["probabilities"] = {label: round(value, 6) for label, value in probabilities}
     if prediction.spans is not None:
-        record |= {"spans": _listed(prediction.spans), "evidence": prediction.evidence}
-    if prediction.found_in is not None and (
-        form in ("jsonl", "parquet") or options.windows or options.window_size
-    ):
-        record["found_in"] = _listed(prediction.found_in)
-    return record | (beside(cells, OURS) if with_input else {}) | prediction.omissions
+        record |= {"spans": _span_dicts(prediction.spans), "evidence": prediction.evidence}
+    shows_windows = form in ("jsonl", "parquet") or options.windows or options.window_size
+    if shows_windows and prediction.found_in is not None:
+        record["found_in"] = _span_dicts(prediction.found_in)
+    return record | (beside(cells, OUR_COLUMNS) if with_input else {}) | prediction.omissions
 
 
-def _listed(spans: list[Span]) -> list[dict[str, Any]]:
+def _span_dicts(spans: list[Span]) -> list[dict[str, Any]]:
     return [span._asdict() | {"score": round(span.score, 6)} for span in spans]
 
 

@@ -15,16 +15,17 @@ from persuasion.cli import arguments
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("report", __doc__)
-    parser.add_argument("words", metavar="SWEEP|key=value", nargs="*", help="filters are as in ls")
-    arguments.add_runs(parser)
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: reports/<name>")
-    arguments.add_overwrite(parser)
-    parser.add_argument("--no-baselines", action="store_true", help="do not train missing ones")
-    chosen = parser.add_argument_group("the main table, in LaTeX and on the terminal")
-    chosen.add_argument("--rows", metavar="1,4-6", help="by their numbers")
-    chosen.add_argument("--top", type=arguments.count, metavar="N", help="the best on validation")
-    chosen.add_argument("--columns", metavar="A,B", help="by their titles")
+    parser = arguments.Parser("report", __doc__)
+    meaning = "a sweep, a search or a run, and filters as for `ls`; default: all runs"
+    parser.add("words", "SWEEP|key=value", meaning, nargs="*")
+    parser.add_runs()
+    parser.add_output("DIR", "the report's folder; default: one in `reports/`, named after SWEEP")
+    parser.add_overwrite()
+    parser.add_flag("--no-baselines", "do not train the baselines that are missing")
+    parser.section("the main table, in LaTeX and on the terminal")
+    parser.add("--rows", "1,4-6", "the rows to show in the main table, by their numbers")
+    parser.add_count("--top", "show only the N best rows on validation in the main table")
+    parser.add("--columns", "A,B", "the columns to show in the main table, by their titles")
     options = parser.parse_intermixed_args(argv)
     with console.command():
         from persuasion.reports import excerpts
@@ -45,8 +46,8 @@ def main(argv: list[str] | None = None) -> None:
         folder = options.output or Path("reports") / selection.folder_name
         write_report(document, folder, options.overwrite, bool(selection.runs))
         by_corpus = [table for table in document.tables if table.name in TABLE_NAMES]
-        shown = map(excerpts.printed, [*document.main_tables, *by_corpus])
-        print(*shown, *document.warnings, sep="\n")
+        tables = map(excerpts.printed, [*document.main_tables, *by_corpus])
+        print(*tables, *document.warnings, sep="\n")
         print(f"The report is in {folder / 'report.html'}")
         for line in document.gaps:
             print(line)

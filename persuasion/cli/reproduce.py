@@ -1,9 +1,10 @@
-"""Rebuild one of the papers' tables: check, sweep, report. Run it again to resume.
+"""Rebuild one of the papers' tables: check the data, train the sweep and write the report.
 
   persuasion reproduce table5                                    needs the SemEval-2024 data
   persuasion reproduce table2 data=semeval2021 model=minilm recipe=small
 
 table1, table2, table4 and table5 are those of Wunderle et al.; fralak is both tables of Laken.
+Run the same command again to resume.
 """
 
 from pathlib import Path
@@ -17,21 +18,21 @@ VOTES = 2  # of four members, as in the paper
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("reproduce", __doc__)
-    parser.add_argument("table", choices=SWEEPS)
-    parser.add_argument("overrides", nargs="...", metavar="key=value", help="as for `train`")
+    parser = arguments.Parser("reproduce", __doc__)
+    parser.add("table", None, "the table to rebuild", choices=SWEEPS)
+    parser.add("overrides", "key=value", "settings to change, as for `train`", nargs="...")
     options = parser.parse_args(argv)
     overrides = options.overrides
-    given = dict(one.split("=", 1) for one in overrides if "=" in one)
+    settings = dict(override.split("=", 1) for override in overrides if "=" in override)
     with console.command():
-        if "data" not in given:
+        if "data" not in settings:
             overrides = [*overrides, "data=semeval2024"]
-        if given.get("data", "semeval2024") == "semeval2024":
+        if settings.get("data", "semeval2024") == "semeval2024":
             _require_2024_data(options.table)
         failed = _sweep([*overrides, f"sweeps={SWEEPS[options.table]}"])
-        if given.get("dry_run", "").lower() != "true":
-            output_dir = Path(given.get("output_dir", "runs")).expanduser()
-            failed |= not _conclude(options.table, output_dir)
+        if settings.get("dry_run", "").lower() != "true":
+            output_dir = Path(settings.get("output_dir", "runs")).expanduser()
+            failed |= not _write_report(options.table, output_dir)
     if failed:
         raise SystemExit(1)
 
@@ -48,7 +49,7 @@ def _require_2024_data(table: str) -> None:
 
 
 def _sweep(overrides: list[str]) -> bool:
-    """Whether a cell failed. One whose model cannot be had is only a missing row."""
+    """Train a sweep, and return whether a cell failed for more than a missing model."""
     from persuasion.sweeps.summary import FAILED, ONLY_MODELS_MISSING
 
     try:
@@ -60,8 +61,8 @@ def _sweep(overrides: list[str]) -> bool:
     return False
 
 
-def _conclude(table: str, output_dir: Path) -> bool:
-    """Write the report. Returns whether it has any result."""
+def _write_report(table: str, output_dir: Path) -> bool:
+    """Write the report, and return whether it has any result."""
     from persuasion.pipeline.ensembles import EnsemblePlan
     from persuasion.pipeline.scheduler import finish
     from persuasion.reports.selection import select

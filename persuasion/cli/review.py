@@ -26,46 +26,42 @@ from persuasion.runs.folder import Run
 from persuasion.scoring import uncertainty
 from persuasion.sweeps import lookup
 
-Ranked = list[dict[str, Any]]
+Records = list[dict[str, Any]]
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("review", __doc__)
-    parser.add_argument("run", metavar="RUN")
-    parser.add_argument("file", metavar="FILE", nargs="?")
-    parser.add_argument(
-        "-o", "--output", type=Path, default=Path("review.csv"), help="default: review.csv"
-    )
-    arguments.add_overwrite(parser)
-    arguments.add_any_language(parser)
-    parser.add_argument("--top", type=arguments.count, metavar="N", help="default: all")
-    arguments.add_runs(parser)
-    arguments.add_trust(parser)
-    arguments.add_layout(parser, "reading FILE")
+    parser = arguments.Parser("review", __doc__)
+    parser.add("run", "RUN", "a run or a sweep with folds; with FILE, any model")
+    parser.add("file", "FILE", "unlabelled texts to rank, in place of RUN's examples", nargs="?")
+    parser.add_output("OUT", "the CSV file to write", default=Path("review.csv"))
+    parser.add_overwrite()
+    parser.add_any_language()
+    parser.add_count("--top", "write only the N most doubtful examples")
+    parser.add_runs()
+    parser.add_trust()
+    parser.add_layout("reading FILE")
     options = parser.parse_intermixed_args(argv)
     output = options.output
     with console.command(), output_file(output, "review", options.overwrite, options.file):
-        ranked = (_to_label if options.file else _mislabelled)(options, output)[: options.top]
-        write_records(({"rank": n, **row} for n, row in enumerate(ranked, 1)), output, "csv")
+        rows = _texts_to_label(options) if options.file else _likely_mislabelled(options)
+        ranked = [{"rank": rank, **row} for rank, row in enumerate(rows[: options.top], 1)]
+        write_records(ranked, output, "csv")
         print(f"{output} has {len(ranked):,} examples, the most doubtful first.")
 
 
-def _mislabelled(options: argparse.Namespace, output: Path) -> Ranked:
+def _likely_mislabelled(options: argparse.Namespace) -> Records:
     name = f"best:{options.run}" if lookup.is_sweep(options.run, options.runs) else options.run
     run = Run.open(lookup.find_folders(name, options.runs)[0])
     data = run.record.settings.data
-    mixed = (path for one in entries(data) for path in (one.path, one.validation, one.test))
-    refuse_inputs(
-        output,
-        data.train if isinstance(data.train, str) else None,
-        data.validation,
-        data.test,
-        *mixed,
-    )
+    inputs = [data.train if isinstance(data.train, str) else None, data.validation, data.test]
+    inputs += [
+        path for entry in entries(data) for path in (entry.path, entry.validation, entry.test)
+    ]
+    refuse_inputs(options.output, *inputs)
     taxonomy, (origins, examples, scores) = run.taxonomy, out_of_fold(run, options.runs)
     gold = Split.of(examples).gold_matrix(taxonomy)
-    given, absent = uncertainty.surprises(taxonomy, scores, gold)
-    doubt = given.max(axis=1) + absent.max(axis=1)
+    doubt_of_present, doubt_of_absent = uncertainty.surprises(taxonomy, scores, gold)
+    doubt = doubt_of_present.max(axis=1) + doubt_of_absent.max(axis=1)
     predicted = taxonomy.decode(run.record.decision(scores))
 
     def worst(kind: str, row: int, values: uncertainty.Floats) -> dict[str, Any]:
@@ -80,34 +76,35 @@ def _mislabelled(options: argparse.Namespace, output: Path) -> Ranked:
             **examples[row].to_row(),
             "suggested": taxonomy.most_specific(predicted[row]),
             "doubt": round(doubt[row], 3),
-            **worst("least_likely_given", row, given),
-            **worst("most_likely_absent", row, absent),
+            **worst("least_likely_given", row, doubt_of_present),
+            **worst("most_likely_absent", row, doubt_of_absent),
         }
         for row in np.argsort(-doubt, kind="stable")[: options.top]
     ]
 
 
-def _to_label(options: argparse.Namespace, output: Path) -> Ranked:
-    examples = read_examples(options.file, layout=arguments.layout_of(options), skip_labels=True)
-    everything = list(examples)
-    distinct = {text_key(one.text): one for one in reversed(everything) if one.text.strip()}
+def _texts_to_label(options: argparse.Namespace) -> Records:
+    layout = arguments.layout_of(options)
+    examples = list(read_examples(options.file, layout=layout, skip_labels=True))
+    with_text = [example for example in examples if example.text.strip()]
+    distinct = {text_key(example.text): example for example in reversed(with_text)}
     if not distinct:
         raise UserError(f"{options.file} has no texts. Give at least one.")
-    if left_out := len(everything) - len(distinct):
+    if left_out := len(examples) - len(distinct):
         console.log.info("Leaving out %d empty or repeated texts.", left_out)
     model = lookup.load(options.run, options.trust_code, runs=options.runs)
-    how, omissions = Options(False, None, options.any_language), Omissions()
-    ranked: Ranked = []
-    for one, found in omissions.counting(label_stream(model, reversed(distinct.values()), how)):
-        if not found.skipped:
-            scores = np.array([list(found.probabilities.values())])
+    labelling, omissions = Options(False, None, options.any_language), Omissions()
+    labelled = label_stream(model, reversed(distinct.values()), labelling)
+    rows: Records = []
+    for example, prediction in omissions.counting(labelled):
+        if not prediction.skipped:
+            scores = np.array([list(prediction.probabilities.values())])
             doubt = round(uncertainty.uncertainty(model.decision, scores)[0], 3)
-            ranked.append(
-                {"id": one.id, "text": one.text, "suggested": found.most_specific, "doubt": doubt}
-            )
+            row = {"id": example.id, "text": example.text, "suggested": prediction.most_specific}
+            rows.append({**row, "doubt": doubt})
     for line in omissions.lines():
         console.log.info(line)
-    return sorted(ranked, key=lambda row: -row["doubt"])
+    return sorted(rows, key=lambda row: -row["doubt"])
 
 
 if __name__ == "__main__":

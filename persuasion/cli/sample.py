@@ -18,17 +18,18 @@ MOST_GROUPS = 20  # that are listed
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("sample", __doc__)
-    add = parser.add_argument
-    add("file", metavar="FILE", help="a table, a document or a folder")
-    add("-n", "--size", type=arguments.count, default=200, metavar="N", help="in all; default: 200")
-    add("-o", "--output", type=Path, default=Path("sheet.csv"), help="a .csv, .xlsx or .json file")
-    arguments.add_seed(parser)
-    arguments.add_groups(parser, "give each of its groups its share")
-    add("--taxonomy", help="a file or a model, for the labels to offer; default: the 20 techniques")
-    add("--descriptions", type=Path, metavar="FILE", help="YAML: `label: a sentence`")
-    arguments.add_runs(parser)
-    arguments.add_layout(parser, "reading FILE")
+    parser = arguments.Parser("sample", __doc__)
+    parser.add("file", "FILE", "the texts to draw from: a table, a document or a folder")
+    parser.add_count("-n --size", "how many texts the sheet is to have in all", default=200)
+    parser.add_output("SHEET", "the .csv, .xlsx or .json file to write", default=Path("sheet.csv"))
+    parser.add("--seed", "N", "another seed draws other texts", type=arguments.seed, default=0)
+    parser.add_groups("a column, each of whose values gets its share of the sample")
+    parser.add(
+        "--taxonomy", "FILE", "the labels to offer: a file or a model; default: SemEval's 20"
+    )
+    parser.add_descriptions()
+    parser.add_runs()
+    parser.add_layout("reading FILE")
     options = parser.parse_args(argv)
     with console.command():
         _sample(options)
@@ -39,27 +40,33 @@ def _sample(options: argparse.Namespace) -> None:
 
     if (choice := arguments.taxonomy_of(options)) == "infer":
         raise UserError("A sample has no labels to infer from. Give --taxonomy a file or a model.")
-    found = draw_sample(
-        *(options.file, options.size, options.output, options.by, options.seed),
-        taxonomy_for(choice, options.path_separator) if choice else None,
-        *(options.descriptions, arguments.layout_of(options), options.dates),
+    sample = draw_sample(
+        options.file,
+        options.size,
+        options.output,
+        by=options.by,
+        seed=options.seed,
+        taxonomy=taxonomy_for(choice, options.path_separator) if choice else None,
+        descriptions=options.descriptions,
+        layout=arguments.layout_of(options),
+        dates=options.dates,
     )
-    has = f"{options.output} has {found.kept + found.added:,} of the {found.texts:,} texts"
-    if not found.added:
-        print(f"{has} already, and stays as it is. For a new sample, give -o another name.")
+    summary = f"{options.output} has {sample.kept + sample.added:,} of the {sample.texts:,} texts"
+    if not sample.added:
+        print(f"{summary} already, and stays as it is. For a new sample, give -o another name.")
         return
-    print(f"{has}, the last {found.added:,} of them new." if found.kept else f"{has}.")
-    largest = sorted(found.groups, key=lambda name: -found.groups[name][1])[:MOST_GROUPS]
+    print(f"{summary}, the last {sample.added:,} of them new." if sample.kept else f"{summary}.")
+    largest = sorted(sample.groups, key=lambda name: -sample.groups[name][1])[:MOST_GROUPS]
     rows = [
         [console.one_line(name, 60), *(f"{count:,}" for count in counts)]
-        for name, counts in found.groups.items()
+        for name, counts in sample.groups.items()
         if name in largest
     ]
     if rows:
         print(console.plain_table(["group", "drawn", "texts"], rows))
-    if empty := sum(not drawn for drawn, _ in found.groups.values()):
-        print(f"Groups too small to have a text in it: {empty:,} of {len(found.groups):,}.")
-    print(*found.notes, sep="\n")
+    if empty := sum(not drawn for drawn, _ in sample.groups.values()):
+        print(f"Groups too small to have a text in it: {empty:,} of {len(sample.groups):,}.")
+    print(*sample.notes, sep="\n")
 
 
 if __name__ == "__main__":

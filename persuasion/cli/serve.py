@@ -10,13 +10,12 @@ import argparse
 import os
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from persuasion.base import console
 from persuasion.base.errors import UserError, import_extra
 from persuasion.cli import arguments
-from persuasion.cli.listening import listening
+from persuasion.cli.listening import listen
 from persuasion.config.settings import PRECISIONS
 from persuasion.reading.taxonomies import load_descriptions
 
@@ -24,18 +23,19 @@ TOKEN = "PERSUASION_TOKEN"
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("serve", __doc__)
-    add, count = parser.add_argument, arguments.count
-    add("model", metavar="MODEL")
-    add("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
-    add("--host", default="127.0.0.1", help="default: 127.0.0.1, for this machine alone")
-    add("--token", action="store_true", help=f"ask for the token in {TOKEN}")
-    add("--descriptions", type=Path, metavar="FILE", help="YAML: `label: a sentence`")
-    add("--max-bytes", type=count, default=10**7, metavar="N", help="of a body; default: 10000000")
-    add("--max-texts", type=count, default=5000, metavar="N", help="that may wait; default: 5000")
-    add("--precision", choices=("auto", *PRECISIONS), default="fp32", help="default: fp32")
-    add("--ocr-script", metavar="X", help=arguments.LAYOUT_HELP["ocr_script"])
-    arguments.add_model(parser)
+    parser = arguments.Parser("serve", __doc__)
+    parser.add("model", "MODEL", arguments.MODEL_HELP)
+    parser.add("--port", "N", "the port to listen on, or 0 for a free one", type=int, default=8000)
+    meaning = "the address to listen on, which by default only this machine reaches"
+    parser.add("--host", "HOST", meaning, default="127.0.0.1")
+    parser.add_flag("--token", f"ask clients for the token in the variable {TOKEN}")
+    parser.add_descriptions()
+    parser.add_count("--max-bytes", "the largest body of a request", default=10**7)
+    parser.add_count("--max-texts", "the most texts in a request, and in the queue", default=5000)
+    meaning = "the precision to compute in, `auto` for the quickest"
+    parser.add("--precision", None, meaning, choices=("auto", *PRECISIONS), default="fp32")
+    parser.add("--ocr-script", "SCRIPT", arguments.OCR_SCRIPT_HELP)
+    parser.add_model_options()
     options = parser.parse_args(argv)
     with console.command(), suppress(KeyboardInterrupt):
         _serve(options)
@@ -52,7 +52,7 @@ def _serve(options: argparse.Namespace) -> None:
     if (options.token and not token) or (token and not token.isascii()):
         raise UserError(f"Put a token of ASCII characters in the environment, as {TOKEN}.")
     rules = Rules(options.max_bytes, options.max_texts, token, options.host in LOOPBACK)
-    with listening(options.host, options.port) as listener:
+    with listen(options.host, options.port) as listener:
         model = arguments.model_of(options, options.model, options.precision)
         descriptions = load_descriptions(options.descriptions, model.taxonomy)
         app = make_app(model, descriptions, rules, options.ocr_script)

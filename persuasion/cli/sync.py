@@ -6,8 +6,8 @@ from persuasion.cli import arguments
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("sync", __doc__)
-    arguments.add_runs(parser)
+    parser = arguments.Parser("sync", __doc__)
+    parser.add_runs()
     options = parser.parse_args(argv)
     with console.command():
         from persuasion.runs.folder import finished_runs, runs_to_show
@@ -17,6 +17,7 @@ def main(argv: list[str] | None = None) -> None:
 
         tracker = Tracker()
         runs = runs_to_show(options.runs) if finished_runs(options.runs) else []
+        tracker.follow_project()
         for run in runs:
             tracker.mirror(run, thorough=True)
         for study in Study.all_in(options.runs):

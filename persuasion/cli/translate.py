@@ -8,28 +8,26 @@ Translations are cached, so an interrupted job goes on where it stopped.
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import output_file
 from persuasion.cli import arguments
+from persuasion.data.record_writers import FORMATS, format_of, write_records
 from persuasion.data.translation import Translator, report_failures, translate
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("translate", __doc__)
-    parser.add_argument("file", metavar="FILE")
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, help="a .json, .jsonl or .csv file"
-    )
-    parser.add_argument("--to", default="en", metavar="CODE", help="the language; default: en")
-    arguments.add_overwrite(parser)
-    arguments.add_format(parser)
-    parser.add_argument("--taxonomy", help="a file, or `infer` for any labels; default: the task's")
-    arguments.add_layout(parser, "reading FILE")
-    arguments.add_translator(parser, default="local")
+    parser = arguments.Parser("translate", __doc__)
+    parser.add("file", "FILE", "the data file to translate")
+    parser.add_output("OUT", "the .json, .jsonl or .csv file to write", required=True)
+    parser.add("--to", "CODE", "the language to translate into", default="en")
+    parser.add_overwrite()
+    parser.add("--format", None, "the output's format; default: by OUT's ending", choices=FORMATS)
+    parser.add("--taxonomy", "FILE", "the labels: a file, or `infer` for any; default: SemEval's")
+    parser.add_layout("reading FILE")
+    parser.add_translator(default="local")
     options = parser.parse_args(argv)
     with console.command():
         translator = arguments.translator_of(options)
@@ -40,7 +38,6 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _translate(options: argparse.Namespace, translator: Translator) -> None:
-    from persuasion.data.record_writers import format_of, write_records
     from persuasion.reading import read_examples
     from persuasion.reading.taxonomies import taxonomy_for
 
@@ -48,14 +45,15 @@ def _translate(options: argparse.Namespace, translator: Translator) -> None:
     # The whole file is read first, so that a fault in its last row costs no request.
     taxonomy = taxonomy_for(options.taxonomy, options.path_separator)
     examples = list(read_examples(options.file, taxonomy, arguments.layout_of(options)))
-    results = translate(translator, [example.text for example in examples])
-    failures = report_failures(options.file, [example.id for example in examples], results)
+    translations = translate(translator, [example.text for example in examples])
+    failures = report_failures(options.file, [example.id for example in examples], translations)
 
     def records() -> Iterator[dict[str, Any]]:
-        for example, result in zip(examples, results, strict=True):
-            if result.text is not None:
+        for example, translation in zip(examples, translations, strict=True):
+            if translation.text is not None:
                 labels = {} if example.labels is None else {"labels": example.labels}
-                yield {"id": example.id, "text": result.text, **labels, "original": example.text}
+                record = {"id": example.id, "text": translation.text, **labels}
+                yield record | {"original": example.text}
 
     write_records(records(), options.output, form)
     if failures:

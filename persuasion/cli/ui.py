@@ -11,22 +11,23 @@ from contextlib import suppress
 from persuasion.base import console
 from persuasion.base.errors import UserError
 from persuasion.cli import arguments
-from persuasion.cli.listening import listening
+from persuasion.cli.listening import listen
 from persuasion.execution import signals
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = arguments.parser_for("ui", __doc__)
-    parser.add_argument("sweep", metavar="SWEEP", nargs="?")
-    parser.add_argument("--port", type=int, help="default: 5000, or a free one")
-    parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    arguments.add_runs(parser)
+    parser = arguments.Parser("ui", __doc__)
+    parser.add("sweep", "SWEEP", "show only the runs of this sweep or search", nargs="?")
+    parser.add("--port", "N", "the port to listen on; default: 5000, or else a free one", type=int)
+    parser.add_flag("--no-browser", "only print the address, and open no browser")
+    parser.add_runs()
     options = parser.parse_args(argv)
     signals.stop_like_ctrl_c()
     with console.command():
         from persuasion.sweeps import lookup, standings
+        from persuasion.tracking.mlflow_app import make_app, runs_page
         from persuasion.tracking.store import has_server, without_secrets
         from persuasion.tracking.tracker import Tracker
 
@@ -40,14 +41,12 @@ def main(argv: list[str] | None = None) -> None:
             tracker.drop_gone(options.runs)
         standings.mirror(tracker, options.runs)
         if tracker.uri.startswith("http"):
-            page = tracker.runs_page(options.sweep, shared=True)
+            page = runs_page(tracker, options.sweep, shared=True)
             return _open(without_secrets(tracker.uri).rstrip("/") + page, options.no_browser)
         import uvicorn
 
-        from persuasion.tracking.mlflow_app import make_app
-
         with _listener(options.port) as listener, suppress(KeyboardInterrupt):
-            app, page = make_app(tracker), tracker.runs_page(options.sweep)
+            app, page = make_app(tracker), runs_page(tracker, options.sweep)
             _open(f"http://{HOST}:{listener.getsockname()[1]}{page}", options.no_browser)
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
             uvicorn.Server(config).run([listener])
@@ -56,8 +55,8 @@ def main(argv: list[str] | None = None) -> None:
 def _listener(port: int | None) -> socket.socket:
     if port is None:
         with suppress(UserError):
-            return listening(HOST, USUAL_PORT)
-    return listening(HOST, port or 0)
+            return listen(HOST, USUAL_PORT)
+    return listen(HOST, port or 0)
 
 
 def _open(url: str, no_browser: bool) -> None:
