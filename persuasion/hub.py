@@ -1,4 +1,4 @@
-"""Finding a pretrained model, on the hub or in a folder, and fetching its files."""
+"""Pretrained models are found, on the hub or in a folder, and fetched here."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ SAFETENSORS_REVISIONS = {
 
 @dataclass(frozen=True)
 class Pretrained:
-    """Pass `name` and `revision` to `from_pretrained`."""
+    """A pretrained model is pinned by the `name` and `revision` that `from_pretrained` takes."""
 
     name: str
     revision: str | None  # the hub's commit; None for a folder
@@ -48,18 +48,21 @@ def locate(name: str, revision: str | None = None) -> Pretrained:
 
 
 def locate_again(stored: dict[str, Any], path: Path) -> Pretrained:
-    """The model that the saved file at `path` refers to, which must not have changed."""
-    found = locate(stored["name"], stored["revision"])
-    if found.fingerprint != stored["fingerprint"]:
+    """Return the model that the saved file at `path` refers to, or stop if it has changed."""
+    source = locate(stored["name"], stored["revision"])
+    if source.fingerprint != stored["fingerprint"]:
         raise UserError(
-            f"{found.name} is not the model that this one was trained with. "
+            f"{source.name} is not the model that this one was trained with. "
             f"In {path}, set its name to where that model is."
         )
-    return found
+    return source
 
 
 def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
-    """Every model comes through here. Unless told otherwise it is in fp32, and runs no own code."""
+    """Load a model from safetensors, by default in fp32 and without running its own code.
+
+    Every model comes through here.
+    """
     import torch
     from transformers.utils import logging
 
@@ -86,15 +89,15 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
     if missing := sorted(key for key in model.load_report["missing_keys"] if "pooler" not in key):
         raise ModelUnavailable(
             f"Cannot load the model {source.name!r}: it is damaged, and has no weights for "
-            f"{some(missing, 3)}. "
-            "Copy or download it again, or make its config.json fit its weights."
+            f"{some(missing, 3)}. Copy or download it again, or make its config.json fit its "
+            "weights."
         )
     model.register_forward_pre_hook(adjust_spinning)
     return model
 
 
 def fetch_small(source: Pretrained, files: Sequence[str]) -> Path:
-    """The model's folder on this machine, with those of the files that it has."""
+    """Fetch those of the files that the model has, and return its folder on this machine."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     if source.revision is None:
@@ -108,7 +111,7 @@ def fetch_small(source: Pretrained, files: Sequence[str]) -> Path:
 
 
 def _refuse_pickles_and_kernels(source: Pretrained, trust_remote_code: bool) -> None:
-    """`use_safetensors` does not hold for the files that an index or a config names."""
+    """Check the files that an index or a config names, which `use_safetensors` misses."""
     sharded = source.revision and _weights_file(source.name, source.revision) == WEIGHT_FILES[1]
     folder = fetch_small(source, WEIGHT_FILES[1:] if sharded else ())
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
@@ -124,6 +127,7 @@ def _refuse_pickles_and_kernels(source: Pretrained, trust_remote_code: bool) -> 
 
 
 def stock_tokenizer(source: Pretrained, trust_remote_code: bool = False) -> Any:
+    """Load the model's tokenizer as transformers makes it."""
     from transformers import AutoTokenizer
 
     with loading(source.name):
@@ -134,7 +138,7 @@ def stock_tokenizer(source: Pretrained, trust_remote_code: bool = False) -> Any:
 
 @cache
 def download(source: Pretrained, trust_remote_code: bool = False) -> list[Path]:
-    """Fetch all that loading the model reads. Returns the weights' files in the hub's cache."""
+    """Fetch all that loading the model reads, and return the weights' files in the hub's cache."""
     from huggingface_hub import errors, hf_hub_download
 
     def fetch(file: str) -> Path:
@@ -153,18 +157,25 @@ def download(source: Pretrained, trust_remote_code: bool = False) -> list[Path]:
         return list(map(fetch, sorted(set(shards.values()))))
 
 
-def fetch_saved_model(hub_id: str, sign: str) -> Path:
-    """`owner/name` or `owner/name@revision`, if it has the file `sign`. No pickle or code comes."""
+def fetch_saved_model(hub_id: str, marker_file: str) -> Path:
+    """Fetch `owner/name` or `owner/name@revision`, without pickles or code, into a folder.
+
+    It must have `marker_file`, which tells our saved models from others.
+    """
     from huggingface_hub import errors, hf_hub_download, snapshot_download
 
     name, _, revision = hub_id.partition("@")
-    wanted = [f"*{end}" for end in (*MODEL_SUFFIXES, ".onnx", ".data", ".spm", ".jinja", ".md")]
+    patterns = [
+        f"*{suffix}" for suffix in (*MODEL_SUFFIXES, ".onnx", ".data", ".spm", ".jinja", ".md")
+    ]
     with loading(hub_id):
         try:
-            commit = Path(hf_hub_download(name, sign, revision=revision or None)).parent.name
+            commit = Path(hf_hub_download(name, marker_file, revision=revision or None)).parent.name
         except errors.RemoteEntryNotFoundError:
-            raise ValueError(f"it has no {sign}, so it is none of our saved models.") from None
-        return Path(snapshot_download(name, revision=commit, allow_patterns=wanted))
+            raise ValueError(
+                f"it has no {marker_file}, so it is none of our saved models."
+            ) from None
+        return Path(snapshot_download(name, revision=commit, allow_patterns=patterns))
 
 
 def is_on_disk(source: Pretrained) -> bool:
@@ -189,8 +200,8 @@ def _hub_commit(name: str, revision: str | None) -> str:
     from huggingface_hub import hf_hub_download
 
     pinned = None if revision else SAFETENSORS_REVISIONS.get(name)
-    for one in (revision, pinned or revision):
-        if cached := _cached_weights(name, one):
+    for candidate in (revision, pinned or revision):
+        if cached := _cached_weights(name, candidate):
             return cached.parent.name
     if _weights_file(name, revision := pinned or revision):
         return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
@@ -204,12 +215,15 @@ def _hub_commit(name: str, revision: str | None) -> str:
 def _cached_weights(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = (try_to_load_from_cache(name, file, revision=revision) for file in WEIGHT_FILES)
-    return next((Path(path) for path in found if isinstance(path, str)), None)
+    paths = (try_to_load_from_cache(name, file, revision=revision) for file in WEIGHT_FILES)
+    return next((Path(path) for path in paths if isinstance(path, str)), None)
 
 
 def _weights_file(name: str, revision: str | None) -> str | None:
-    """Unlike a download, this does not try again for half a minute if the hub is out of reach."""
+    """Return the name of the model's weights or of their index, or None if it has neither.
+
+    Unlike a download, this does not try again for half a minute if the hub is out of reach.
+    """
     import huggingface_hub as hub
 
     if cached := _cached_weights(name, revision):
@@ -233,7 +247,7 @@ def _folder_fingerprint(folder: Path) -> str:
 
 
 @cache
-def _content_hash(path: Path, changed_at: int) -> str:
+def _content_hash(path: Path, mtime_ns: int) -> str:
     return sha256_of(path)
 
 

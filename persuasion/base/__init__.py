@@ -1,1 +1,1 @@
-"""Errors, files, the terminal and other plumbing that every part uses."""
+"""Every part builds on these: errors, files, the terminal and other plumbing."""

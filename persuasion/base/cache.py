@@ -1,4 +1,4 @@
-"""Results that are slow or costly to get, kept on disk by what made them and the text."""
+"""The cache keeps results that are slow or costly to get, by what made them and by their text."""
 
 import hashlib
 import os
@@ -14,33 +14,40 @@ TEXTS_BETWEEN_WRITES = 256
 
 
 def cache_dir() -> Path:
-    if chosen := os.environ.get("PERSUASION_CACHE"):
-        return Path(chosen).expanduser()
+    if folder := os.environ.get("PERSUASION_CACHE"):
+        return Path(folder).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "persuasion"
 
 
 def frozen_dir() -> Path:
+    """Return the folder in which the output of frozen layers is cached."""
     return cache_dir() / "frozen"
 
 
 def frozen_shards() -> dict[Path, int]:
-    """The cached output of frozen layers: each file's size, the least recently used first."""
-    found = {}
+    """Return the size of each file of frozen layers' output, the least recently used first."""
+    stats = {}
     for path in frozen_dir().glob("*/*.safetensors"):
         with suppress(OSError):  # another process may be making room
-            found[path] = path.stat()
-    return {path: found[path].st_size for path in sorted(found, key=lambda p: found[p].st_mtime_ns)}
+            stats[path] = path.stat()
+    return {
+        path: stats[path].st_size
+        for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns)
+    }
 
 
 class TextCache:
-    """One file for each text: unlike a database, that is safe for many writers on a shared disk."""
+    """A text cache holds a JSON value for each text, apart for each `kind` and `maker`.
+
+    Each text has its own file. Unlike a database, that is safe for many writers on a shared disk.
+    """
 
     def __init__(self, kind: str, maker: object, writable: bool = True) -> None:
         self.folder = cache_dir() / kind / digest(maker)
         self.writable = writable
 
     def get(self, text: str) -> Any:
-        """None if the text is not there."""
+        """Return the text's value, or None if it has none."""
         path = self._path(text)
         return read_versioned(path, CACHE_FORMAT)["value"] if path.exists() else None
 
@@ -51,15 +58,15 @@ class TextCache:
     def fetch(
         self, texts: Sequence[str], compute: Callable[[list[str]], Sequence[Any]]
     ) -> list[Any]:
-        """Each text's value. Those that are missing are computed, shortest first, and stored."""
-        found = {text: self.get(text) for text in texts}
-        missing = sorted((text for text, value in found.items() if value is None), key=len)
+        """Return each text's value. Missing ones are computed, the shortest first, and stored."""
+        values = {text: self.get(text) for text in texts}
+        missing = sorted((text for text, value in values.items() if value is None), key=len)
         for start in range(0, len(missing), TEXTS_BETWEEN_WRITES):
             chunk = missing[start : start + TEXTS_BETWEEN_WRITES]
             for text, value in zip(chunk, compute(chunk), strict=True):
                 self.put(text, value)
-                found[text] = value
-        return [found[text] for text in texts]
+                values[text] = value
+        return [values[text] for text in texts]
 
     def _path(self, text: str) -> Path:
         name = hashlib.sha256(text.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""What commands show: the log, progress, plain tables, and errors without tracebacks."""
+"""Commands show their log, progress, plain tables and errors through these functions."""
 
 import atexit
 import gc
@@ -56,7 +56,7 @@ def command() -> Iterator[None]:
 
 
 def explain(error: BaseException) -> str:
-    """One message for an error, of any kind."""
+    """Return a message for the user about an error of any kind, without a traceback."""
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -66,7 +66,10 @@ def explain(error: BaseException) -> str:
 
 
 def explain_and_log(error: Exception, log_file: Path) -> str:
-    """The error as text, since its traceback holds the model. An unforeseen one is logged whole."""
+    """Return a message about an error, and write an unforeseen one's traceback to a file.
+
+    Keep the message and not the error, whose traceback holds on to the model.
+    """
     if not isinstance(error, UserError | OSError):
         with suppress(OSError):
             write_text(log_file, "".join(traceback.format_exception(error)))
@@ -75,17 +78,17 @@ def explain_and_log(error: Exception, log_file: Path) -> str:
 
 
 def progress(title: str, total: int | None, unit: str, done: int = 0, show: bool = True) -> Any:
-    """A tqdm bar on a terminal. Elsewhere it is a line a minute, or in a job, one a second."""
+    """Return a tqdm bar. Off a terminal it logs a line a minute, or in a job one a second."""
     from tqdm import tqdm
 
-    looks: dict[str, Any] = {"delay": 1, "dynamic_ncols": True}
+    style: dict[str, Any] = {"delay": 1, "dynamic_ncols": True}
     if not sys.stderr.isatty():
         pause = 1 if IN_A_JOB in os.environ else QUIET_PROGRESS_SECONDS
         line = "{n}/{total} {unit}s, {remaining} left" if total else "{n} {unit}s"
-        looks = {"delay": pause, "mininterval": pause, "file": _LogLines()}
-        looks["bar_format"] = f"{{desc}}: {line}{{postfix}}"
-    looks |= {"miniters": 0, "smoothing": 0, "leave": False}  # the time left is by the mean pace
-    return tqdm(desc=title, total=total, unit=unit, initial=done, disable=not show, **looks)
+        style = {"delay": pause, "mininterval": pause, "file": _LogLines()}
+        style["bar_format"] = f"{{desc}}: {line}{{postfix}}"
+    style |= {"miniters": 0, "smoothing": 0, "leave": False}  # the time left is by the mean pace
+    return tqdm(desc=title, total=total, unit=unit, initial=done, disable=not show, **style)
 
 
 class _LogLines(io.StringIO):
@@ -96,6 +99,7 @@ class _LogLines(io.StringIO):
 
 
 def plain_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return a table as text, with its columns aligned by spaces."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     return "\n".join(
         "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
@@ -103,16 +107,18 @@ def plain_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def one_line(text: str, most: int, end: bool = False) -> str:
-    """Its start or its `end`, with nothing that a terminal would act on."""
-    kept = text[-most:] if end else text[:most]
-    plain = "".join(one if one.isprintable() else repr(one)[1:-1] for one in kept)
-    return plain if len(text) <= most else f"…{plain}" if end else f"{plain}…"
+def one_line(text: str, width: int, end: bool = False) -> str:
+    """Return a text's start, or its `end`, with all that a terminal would act on escaped."""
+    part = text[-width:] if end else text[:width]
+    escaped = "".join(char if char.isprintable() else repr(char)[1:-1] for char in part)
+    return escaped if len(text) <= width else f"…{escaped}" if end else f"{escaped}…"
 
 
 def gigabytes(size: float) -> str:
+    """Format a number of bytes in GB, or a small one in MB."""
     return f"{size / 1e9:.1f} GB" if size >= 99e6 else f"{size / 1e6:.2g} MB"
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 run" and "2 runs"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,4 +1,4 @@
-"""Errors meant for users: a short message with the fix, shown without a traceback."""
+"""Errors for users are short messages with the fix, which are shown without a traceback."""
 
 import difflib
 import errno
@@ -6,13 +6,28 @@ import importlib
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
-# How the reason for skipping one begins
+# The reason for skipping a text, an image or a document begins with one of these.
 NO_ANSWER = "no answer from the chat model"
 BAD_PICTURE, BAD_DOCUMENT = "this is an image that", "this is a document that"
 
 
 class UserError(Exception):
-    """Something that the user can mend. The message names the file, the place and the fix."""
+    """A user error is a fault that the user can mend, in a file, a setting or a name.
+
+    Its message names the file, the place and the fix. A command prints only that message, and
+    exits with status 1. Raise it in a part of your own to have a mistake reported in the same way.
+
+    Args:
+        *args: The message, as for any exception.
+
+    Examples:
+        >>> import persuasion
+        >>> try:
+        ...     persuasion.compose("sytem=tfidf")
+        ... except persuasion.UserError as error:
+        ...     print(error)
+        There is no setting 'sytem'. Did you mean 'system'?
+    """
 
 
 class ModelUnavailable(UserError):
@@ -20,11 +35,11 @@ class ModelUnavailable(UserError):
 
 
 class CannotExport(Exception):
-    """Says why, in a clause about the model."""
+    """A model cannot be exported. The message says why, in a clause about the model."""
 
 
 class Diverged(UserError):
-    """The loss is no longer a number."""
+    """Training has diverged, so that the loss is no longer a number."""
 
 
 class Pruned(Exception):
@@ -32,29 +47,30 @@ class Pruned(Exception):
 
 
 def damaged_run(path: object, fault: str | None = None) -> UserError:
+    """Return the error for a file of a run that cannot be read."""
     state = f"damaged ({fault})" if fault else "missing or damaged"
     return UserError(f"{path} is {state}. Remove its run folder and train it again.")
 
 
 def disk_fault(error: BaseException | None) -> bool:
-    """Whether a full disk is behind this error."""
+    """Return whether a full disk is behind an error or one of its causes."""
     if error is None:
         return False
-    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return full or "No space left" in str(error) or disk_fault(error.__cause__)
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return is_full or "No space left" in str(error) or disk_fault(error.__cause__)
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A space and a sentence that offers the nearest known word; empty if none is near."""
-    by_folded = {name.casefold(): name for name in known}
+def did_you_mean(word: str, candidates: Iterable[str]) -> str:
+    """Return " Did you mean …?" with the nearest candidate, or "" if none is near."""
+    by_folded = {name.casefold(): name for name in candidates}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
-def some(items: Sequence[object], most: int = 5) -> str:
-    """The first few items, and how many more there are."""
-    shown = ", ".join(repr(item) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+def some(values: Sequence[object], limit: int = 5) -> str:
+    """Quote the first few values for a message, and say how many more there are."""
+    listing = ", ".join(repr(value) for value in values[:limit])
+    return listing if len(values) <= limit else f"{listing} and {len(values) - limit} more"
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,4 +1,4 @@
-"""Keeping users' text as text in Markdown, LaTeX and spreadsheets."""
+"""Escaping keeps users' text from being read as Markdown, LaTeX or a spreadsheet's formula."""
 
 import re
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ LATEX = {
 
 
 def markdown_text(text: str) -> str:
+    """Escape a text for Markdown, on one line."""
     # An underscore inside a word starts no emphasis, and labels are full of them.
     special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
@@ -43,5 +44,5 @@ def csv_text(text: str) -> str:
 
 
 def from_csv_text(cell: str) -> str:
-    """The inverse of `csv_text`."""
+    """Remove the apostrophe that `csv_text` put before a cell."""
     return cell[1:] if cell.startswith("'") and FORMULA_START.match(cell) else cell

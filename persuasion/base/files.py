@@ -1,4 +1,4 @@
-"""Files that are whole or absent, stored formats and their versions, and content hashes."""
+"""Files are written whole or not at all, and are found, measured, linked and hashed here."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +36,14 @@ def atomic(path: Path) -> Iterator[Path]:
     with scratch_beside(path) as scratch:
         yield scratch
         if scratch.is_file():
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
+            with scratch.open("rb+") as stream:
+                os.fsync(stream.fileno())
             keep_access(path, scratch)
         scratch.replace(path)
 
 
 def replacing(path: Path) -> AbstractContextManager[Path]:
-    """As `atomic`, for a file that the user has named. If that is a link, it stays one."""
+    """Do as `atomic`, for a file that the user has named. If that is a link, it stays one."""
     return atomic(path.resolve() if path.is_symlink() else path)
 
 
@@ -74,7 +75,10 @@ def private_folder() -> Iterator[Path]:
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """Yield a new path on the same disk. What is left there goes, after a kill at the next call."""
+    """Yield a new path on the same disk as `path`, and remove what is left there.
+
+    What a killed process left is removed by the next call for that path.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_abandoned(path.parent, path.name)
     # A folder of its own, since libraries put their temporary files beside what they write.
@@ -91,17 +95,19 @@ def remove_abandoned(folder: Path, name: str | None = None) -> None:
     import psutil
 
     for entry in os.listdir(folder):  # noqa: PTH208 (every write comes here, and this is quicker)
-        if (found := _PARTIAL.fullmatch(entry)) and name in (None, found["name"]):
+        if (match := _PARTIAL.fullmatch(entry)) and name in (None, match["name"]):
             with suppress(OSError):
-                age = time.time() - (folder / entry).stat().st_mtime
-                elsewhere = found["host"] and age < LONGEST_WRITE_SECONDS
-                if not (
-                    psutil.pid_exists(int(found["pid"])) if found["host"] == _HOST else elsewhere
-                ):
+                if match["host"] == _HOST:
+                    is_in_use = psutil.pid_exists(int(match["pid"]))
+                else:
+                    age = time.time() - (folder / entry).stat().st_mtime
+                    is_in_use = bool(match["host"]) and age < LONGEST_WRITE_SECONDS
+                if not is_in_use:
                     remove(folder / entry)
 
 
 def remove(path: Path) -> None:
+    """Remove a file, a link or a whole folder, if it is there."""
     with suppress(FileNotFoundError):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
@@ -110,35 +116,40 @@ def remove(path: Path) -> None:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """In the order of their names, without what systems hide there.
+    """Yield a folder's files in the order of their names, without those that systems hide.
 
     A link is followed unless it leads to what is, or was, found anyway.
     """
-    root, reached = folder.resolve(), set[Path]()
+    root, visited = folder.resolve(), set[Path]()
 
-    def is_shown_inside(real: Path) -> bool:
-        return real.is_relative_to(root) and not any(
-            part.startswith(".") for part in real.relative_to(root).parts
+    def is_visible_inside(target: Path) -> bool:
+        return target.is_relative_to(root) and not any(
+            part.startswith(".") for part in target.relative_to(root).parts
         )
 
     def is_new(path: Path) -> bool:
         if path.name.startswith((".", "__MACOSX")):
             return False
         is_a_link = path.is_symlink()
-        real = path.resolve() if is_a_link else here / path.name
-        if (is_a_link and is_shown_inside(real)) or real in reached or root.is_relative_to(real):
+        target = path.resolve() if is_a_link else real_parent / path.name
+        if (
+            (is_a_link and is_visible_inside(target))
+            or target in visited
+            or root.is_relative_to(target)
+        ):
             return False
-        reached.add(real)
+        visited.add(target)
         return True
 
     for parent, folders, names in os.walk(folder, followlinks=True):
-        here = Path(parent).resolve()
+        real_parent = Path(parent).resolve()
         folders[:] = [name for name in sorted(folders) if is_new(Path(parent, name))]
         yield from filter(is_new, (Path(parent, name) for name in sorted(names)))
 
 
 def nearest_existing(path: Path) -> Path:
-    return next(one for one in (path.resolve(), *path.resolve().parents) if one.exists())
+    """Return the path itself if it exists, or else its nearest parent that does."""
+    return next(place for place in (path.resolve(), *path.resolve().parents) if place.exists())
 
 
 def free_space(path: Path) -> int:
@@ -146,15 +157,17 @@ def free_space(path: Path) -> int:
 
 
 def disk_use(folders: Iterable[Path], unshared: bool = False) -> int:
-    """In bytes. With `unshared`, only of files that have no hard link from elsewhere."""
+    """Return the bytes in these folders. `unshared` leaves out files with a link from elsewhere."""
     links: dict[tuple[int, int], list[os.stat_result]] = {}
     for parent, _, names in chain.from_iterable(map(os.walk, folders)):
         for name in names:
             with suppress(OSError):  # a job may be writing here
-                found = os.lstat(f"{parent}/{name}")
-                links.setdefault((found.st_dev, found.st_ino), []).append(found)
+                stat = os.lstat(f"{parent}/{name}")
+                links.setdefault((stat.st_dev, stat.st_ino), []).append(stat)
     return sum(
-        one[0].st_size for one in links.values() if not unshared or len(one) >= one[0].st_nlink
+        stats[0].st_size
+        for stats in links.values()
+        if not unshared or len(stats) >= stats[0].st_nlink
     )
 
 
@@ -164,7 +177,7 @@ def link_tree(source: Path, target: Path) -> None:
 
 
 def link_files(source: Path, names: Iterable[str], target: Path) -> None:
-    """Copy only those files of a folder, as `link_tree` does."""
+    """Copy the named files of a folder, by hard links where the disk allows."""
     for name in names:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         _link(source / name, target / name)
@@ -183,9 +196,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
-    text = json.dumps(
-        value, indent=indent, ensure_ascii=False, default=lambda numpy: numpy.tolist()
-    )
+    """Write a value as JSON, with NumPy's arrays and numbers as plain ones."""
+    text = json.dumps(value, indent=indent, ensure_ascii=False, default=methodcaller("tolist"))
     write_text(path, text + "\n")
 
 
@@ -201,6 +213,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
 
 
 def check_format(path: Path, version: int, newest: int) -> None:
+    """Refuse a file whose format is from a later release."""
     if version > newest:
         raise UserError(
             f"{path} has format {version}, and this release reads up to {newest}. "
@@ -209,7 +222,7 @@ def check_format(path: Path, version: int, newest: int) -> None:
 
 
 def digest(value: Any) -> str:
-    """A hash of plain data that is the same in every process and release."""
+    """Return a short hash of plain data that is the same in every process and release."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 

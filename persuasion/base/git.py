@@ -1,4 +1,4 @@
-"""The state of the git repository that holds the working folder."""
+"""A run records the state of the git repository that holds the working folder."""
 
 import subprocess
 from typing import NamedTuple
@@ -8,12 +8,14 @@ COMMIT_LINE = "# branch.oid "
 
 
 class Checkout(NamedTuple):
+    """A checkout is a commit, which the working folder may differ from."""
+
     commit: str
     modified: bool  # whether a tracked file differs from that commit
 
 
 def checkout() -> Checkout | None:
-    """Return None outside a repository, before its first commit, and without git."""
+    """Return the working folder's checkout, or None without git, a repository or a commit."""
     try:
         status = subprocess.run(STATUS.split(), capture_output=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):

@@ -1,4 +1,4 @@
-"""The look of our plots, and the one that both reports and MLflow show."""
+"""Our plots share one look. The plot of the labels is here, since reports and MLflow show it."""
 
 import io
 import warnings
@@ -29,7 +29,7 @@ Images = dict[str, bytes]  # by format
 def canvas_for(
     images: Images, rows: int, width: float = 7.5, layout: Any = "constrained", dpi: int = 120
 ) -> Iterator[Canvas]:
-    """At the block's end, each format in `images` is filled in."""
+    """Yield a figure with room for `rows` bars, and then render it into each format of `images`."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Canvas(figsize=(width, 1.1 + 0.22 * rows), layout=layout)
@@ -41,37 +41,47 @@ def canvas_for(
 
 
 def draw_labels(images: Images, metrics: Sequence[Mapping[str, Any]], split: str) -> None:
-    """As Figures 2 to 5 of Wunderle et al.: each label's gold and predicted share, and its F1."""
+    """Plot each label's gold share, predicted share and F1, averaged over the `metrics`.
+
+    It follows Figures 2 to 5 of Wunderle et al.
+    """
 
     def share(label: str, kind: str) -> float:
-        return mean(one[kind] / one["judged"] for one in by_label[label])
+        return mean(counts[kind] / counts["judged"] for counts in by_label[label])
 
     by_label: dict[str, list[dict[str, Any]]] = {}
-    for found in metrics:
-        for label, one in found["labels"].items():
-            if (own := {"judged": found["examples"], **one})["judged"]:
-                by_label.setdefault(label, []).append(own)
+    for run_metrics in metrics:
+        for label, scores in run_metrics["labels"].items():
+            counts = {"judged": run_metrics["examples"], **scores}
+            if counts["judged"]:
+                by_label.setdefault(label, []).append(counts)
     labels = sorted(by_label, key=lambda label: -share(label, "gold"))
-    cut = f" (the {MOST_LABELS} most frequent labels)" if len(labels) > MOST_LABELS else ""
-    rows = np.arange(len(labels := labels[:MOST_LABELS]))
+    remark = f" (the {MOST_LABELS} most frequent labels)" if len(labels) > MOST_LABELS else ""
+    labels = labels[:MOST_LABELS]
+    rows = np.arange(len(labels))
     names = [label[:60] for label in labels]
     # Every tracked run draws this. Lines for bars, no ticks and fixed margins take half the time.
     with canvas_for(images, len(labels), layout=None) as canvas:
         width, height = canvas.get_size_inches()
-        left = min(0.6, (0.3 + 0.068 * max(map(len, names))) / width)
-        margins = {"left": left, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.4 / height}
+        left_margin = min(0.6, (0.3 + 0.068 * max(map(len, names))) / width)
+        margins = {
+            "left": left_margin,
+            "right": 0.98,
+            "bottom": 0.55 / height,
+            "top": 1 - 0.4 / height,
+        }
         shares, quality = canvas.subplots(1, 2, width_ratios=[2, 1], gridspec_kw=margins)
         for kind, colour, shift in (("gold", BLUE, -0.2), ("predicted", ORANGE, 0.2)):
             widths = [share(label, kind) for label in labels]
             shares.hlines(rows + shift, 0, widths, color=colour, lw=6, label=kind)
-        f1 = [mean(one["f1"] for one in by_label[label]) for label in labels]
+        f1 = [mean(counts["f1"] for counts in by_label[label]) for label in labels]
         quality.hlines(rows, 0, f1, color=GREY, lw=9)
-        beside = shares.get_yaxis_transform()
+        transform = shares.get_yaxis_transform()
         for row, name, value in zip(rows, names, f1, strict=True):
-            shares.text(-0.02, row, name, ha="right", va="center", transform=beside)
+            shares.text(-0.02, row, name, ha="right", va="center", transform=transform)
             quality.text(value + 0.03, row, f"{value:.2f}", va="center")
         for axes in (shares, quality):
             axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
-        shares.set(xlim=(0, None), xlabel=f"share of the texts in {split}{cut}")
+        shares.set(xlim=(0, None), xlabel=f"share of the texts in {split}{remark}")
         quality.set(xlim=(0, 1.25), xticks=[0, 0.5, 1], xlabel="F1")
         canvas.legend(loc="upper right", ncols=2, frameon=False)

@@ -1,4 +1,4 @@
-"""The usage reports that our libraries send by default."""
+"""Our libraries send usage reports by default, which we turn off."""
 
 import os
 import sys
@@ -11,13 +11,12 @@ SWITCHES = {
 
 
 def turn_off() -> None:
-    """Unless the user has set the switch. Each library reads its own once, when it loads."""
+    """Set each switch that the user has not set. A library reads its own once, when it loads."""
     unset = SWITCHES.keys() - os.environ.keys()
     os.environ.update({name: SWITCHES[name] for name in unset})
     # A program may have imported these before us.
-    if "HF_HUB_DISABLE_TELEMETRY" in unset and (
-        hub := sys.modules.get("huggingface_hub.constants")
-    ):
+    hub, runtime = sys.modules.get("huggingface_hub.constants"), sys.modules.get("onnxruntime")
+    if hub and "HF_HUB_DISABLE_TELEMETRY" in unset:
         vars(hub)["HF_HUB_DISABLE_TELEMETRY"] = True
-    if "ORT_DISABLE_TELEMETRY" in unset and (runtime := sys.modules.get("onnxruntime")):
+    if runtime and "ORT_DISABLE_TELEMETRY" in unset:
         runtime.disable_telemetry_events()

@@ -1,1 +1,1 @@
-"""A model behind HTTP: the API, the queue in front of the model, and the guards before both."""
+"""Serving puts a model behind HTTP, with a queue before the model and guards before both."""

@@ -1,4 +1,4 @@
-"""The routes. No text is ever logged, nor an error's message, which may quote one."""
+"""The app has the server's routes. It logs no text, nor an error's message, which may quote one."""
 
 import asyncio
 import json
@@ -33,13 +33,10 @@ PAGE = {"/": "index.html"} | {route: route[1:] for route in PAGE_FILES}
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
 REFUSALS: dict[int | str, dict[str, Any]] = {
-    status: {"model": schema.Refusal, "description": why}
-    for status, why in {
-        401: "The token is missing or wrong",
-        413: "Too many bytes or texts",
-        422: "The request is malformed",
-        503: "The queue is full",
-    }.items()
+    401: {"model": schema.Refusal, "description": "The token is missing or wrong"},
+    413: {"model": schema.Refusal, "description": "Too many bytes or texts"},
+    422: {"model": schema.Refusal, "description": "The request is malformed"},
+    503: {"model": schema.Refusal, "description": "The queue is full"},
 }
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 PATIENCE_SECONDS = 1  # between looks at whether the client is still there
@@ -48,6 +45,7 @@ PATIENCE_SECONDS = 1  # between looks at whether the client is still there
 def make_app(
     model: Model, descriptions: Mapping[str, str], rules: Rules, ocr_script: str | None = None
 ) -> FastAPI:
+    """Return the app that serves a model and its page."""
     # FastAPI's own pages load scripts from the internet.
     app = FastAPI(title="persuasion", version=persuasion.__version__, docs_url=None, redoc_url=None)
     queue, read_images = Queue(model, rules.max_texts), images.ImageReader(ocr_script)
@@ -55,22 +53,25 @@ def make_app(
     app.add_middleware(Guards, rules=rules)
     app.add_middleware(Counting, metrics=metrics)
     for kind in (RequestValidationError, UserError, ClientDisconnect):
-        app.add_exception_handler(kind, _malformed)
-    app.add_exception_handler(Full, _full)
+        app.add_exception_handler(kind, _reply_malformed)
+    app.add_exception_handler(Full, _reply_full)
     for route, name in PAGE.items():
         _add_file(app, route, name)
 
     async def label(
-        request: Request, texts: Sequence[Example], threshold: schema.Thresholds, how: Options
+        request: Request,
+        examples: Sequence[Example],
+        threshold: schema.Thresholds,
+        options: Options,
     ) -> list[Prediction]:
-        if len(texts) > rules.max_texts:
+        if len(examples) > rules.max_texts:
             raise HTTPException(413, f"The limit is {rules.max_texts:,} texts. Send fewer at once.")
-        if any(len(one.text) > TEXT_CHARACTERS for one in texts):
+        if any(len(example.text) > TEXT_CHARACTERS for example in examples):
             raise HTTPException(413, f"A text may have {TEXT_CHARACTERS:,} characters. Part it.")
-        if model.needs_images and not all(one.image for one in texts):
+        if model.needs_images and not all(example.image for example in examples):
             raise UserError("This model needs an image with each text. Send `images`.")
         model.with_threshold(threshold)  # it refuses a label that the model lacks
-        answer = asyncio.wrap_future(queue.submit(texts, threshold, how))
+        answer = asyncio.wrap_future(queue.submit(examples, threshold, options))
         while not (await asyncio.wait([answer], timeout=PATIENCE_SECONDS))[0]:
             if await request.is_disconnected():
                 answer.cancel()
@@ -92,7 +93,7 @@ def make_app(
 
     @app.get("/model")
     async def about() -> schema.ModelInfo:
-        """The labels, parents first, and the server's limits."""
+        """Describe the model: its labels, parents first, and the server's limits."""
         labels = [
             schema.Label(
                 name=name,
@@ -104,7 +105,6 @@ def make_app(
             )
             for name, threshold in zip(model.taxonomy.labels, model.thresholds, strict=True)
         ]
-        limits = {"max_bytes": rules.max_bytes, "max_texts": rules.max_texts}
         return schema.ModelInfo(
             name=title_of_saved(model.folder),
             labels=labels,
@@ -114,50 +114,58 @@ def make_app(
             caveat=model.caveat,
             needs_images=model.needs_images,
             reads=model.reads,
-            **limits,
+            max_bytes=rules.max_bytes,
+            max_texts=rules.max_texts,
         )
 
     @app.post("/predict", response_model=schema.PredictionsReply, responses=REFUSALS)
     async def predict(body: schema.Texts, request: Request) -> Response:
-        """One prediction for each text, in their order."""
+        """Return one prediction for each text, in their order."""
         if request.query_params:
             raise UserError("This route reads no query. Put its options in the JSON body.")
-        of_base64 = sum(map(len, body.images)) // 4 + JSON_AROUND if body.images else 0
-        if len(await request.body()) - of_base64 > rules.max_bytes:
+        base64_overhead = sum(map(len, body.images)) // 4 + JSON_AROUND if body.images else 0
+        if len(await request.body()) - base64_overhead > rules.max_bytes:
             raise HTTPException(413, rules.too_large)
         options = Options(body.spans, body.windows, body.any_language)
         if not body.images:
-            found = await label(request, numbered(body.texts or ()), body.threshold, options)
-            return JSONResponse({"predictions": [one.to_dict() for one in found]})
+            predictions = await label(request, numbered(body.texts or ()), body.threshold, options)
+            return JSONResponse(
+                {"predictions": [prediction.to_dict() for prediction in predictions]}
+            )
         if len(body.images) > images.MOST_IMAGES:
             raise HTTPException(413, f"The limit is {images.MOST_IMAGES} images. Send fewer.")
         with_spans = model.decision.has_spans if body.spans is None else body.spans
-        read = await read_images(body.images, body.texts, with_spans)
-        found = await label(request, [example for example, _ in read], body.threshold, options)
-        each = (
-            images.with_boxes(*pair, one, body.previews)
-            for pair, one in zip(read, found, strict=True)
+        pictured = await read_images(body.images, body.texts, with_spans)
+        predictions = await label(
+            request, [example for example, _ in pictured], body.threshold, options
         )
-        boxed = await run_in_threadpool(list, each)
-        return JSONResponse({"predictions": boxed})
+        replies = (
+            images.with_boxes(example, words, prediction, body.previews)
+            for (example, words), prediction in zip(pictured, predictions, strict=True)
+        )
+        with_boxes = await run_in_threadpool(list, replies)
+        return JSONResponse({"predictions": with_boxes})
 
     @app.post("/preview-file", responses=REFUSALS, openapi_extra=RAW_BODY)
     async def preview_file(
         request: Request, query: Annotated[schema.Upload, Query()]
     ) -> schema.Preview:
-        """What /label-file would make of the same body and query."""
+        """Show what /label-file would make of the same body and query."""
         return await run_in_threadpool(previews.preview, await request.body(), query)
 
     @app.post("/label-file", response_class=Response, responses=REFUSALS, openapi_extra=RAW_BODY)
     async def label_file(request: Request, query: Annotated[schema.Upload, Query()]) -> Response:
-        """The body is a data file. The reply is a CSV, with the reader's notes in `X-Notes`."""
+        """Label the data file in the body. The reply is a CSV, with notes in `X-Notes`."""
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise UserError("Send the file itself, not a form: curl --data-binary @FILE.")
-        content, how = await request.body(), Options(False, None, query.any_language)
-        upload = await run_in_threadpool(uploads.read, content, query, rules.max_texts)
-        meant = [one.with_text(text) for one, text in with_meant_texts(iter(upload.examples))]
-        found, omissions = await label(request, meant, query.threshold, how), Omissions()
-        labelled = list(omissions.counting(zip(upload.examples, found, strict=True)))
+        content, options = await request.body(), Options(False, None, query.any_language)
+        upload = await run_in_threadpool(uploads.read_upload, content, query, rules.max_texts)
+        examples = [
+            example.with_text(text) for example, text in with_meant_texts(iter(upload.examples))
+        ]
+        predictions = await label(request, examples, query.threshold, options)
+        omissions = Omissions()
+        labelled = list(omissions.counting(zip(upload.examples, predictions, strict=True)))
         table = await run_in_threadpool(uploads.as_csv, labelled, upload.other_cells)
         passages = PassageCount(model.taxonomy)
         list(passages.counting(labelled if upload.is_a_document else ()))
@@ -170,11 +178,11 @@ def make_app(
     return app
 
 
-def _declare_token(described: dict[str, Any]) -> None:
-    """The guards ask for it before any route is found, so FastAPI does not know of it."""
-    described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    for path in described["paths"].keys() - set(OPEN_PATHS):
-        for operation in described["paths"][path].values():
+def _declare_token(openapi: dict[str, Any]) -> None:
+    """Add the token to the OpenAPI schema. The guards ask for it, so FastAPI cannot know."""
+    openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path in openapi["paths"].keys() - set(OPEN_PATHS):
+        for operation in openapi["paths"][path].values():
             operation["security"] = [{"token": []}]
             operation["responses"].setdefault("401", {"description": REFUSALS[401]["description"]})
 
@@ -187,15 +195,16 @@ def _add_file(app: FastAPI, route: str, name: str) -> None:
         return Response(content, headers={"Content-Security-Policy": POLICY}, media_type=kind)
 
 
-async def _full(_: Request, __: Exception) -> Response:
+async def _reply_full(_: Request, __: Exception) -> Response:
     return JSONResponse({"detail": "The queue is full. Try again."}, 503, {"Retry-After": "1"})
 
 
-async def _malformed(_: Request, error: Exception) -> Response:
-    """FastAPI's own reply repeats the input, and fails on some."""
+async def _reply_malformed(_: Request, error: Exception) -> Response:
+    """Reply with status 422. FastAPI's own reply repeats the input, and fails on some."""
     detail = str(error)
     if isinstance(error, RequestValidationError):
-        fault = max(error.errors(), key=lambda one: len(one["loc"]))  # of a union, the nearest fit
+        # Of a union's faults, the deepest is that of the nearest fit.
+        fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
         place = (str(step) for step in fault["loc"] if "constrained-" not in str(step))
         detail = f"{'.'.join(place)}: {fault['msg']}."
         if fault["loc"][0] == "body":

@@ -1,4 +1,4 @@
-"""Images that were sent. They are read one at a time, beside the model, and never stored."""
+"""Images that clients send are read one at a time, beside the model, and are never stored."""
 
 import asyncio
 import base64
@@ -18,6 +18,8 @@ Words = list[tuple[str, Any]]
 
 
 class ImageReader:
+    """An image reader turns images in base64 into examples, by OCR where they have no text."""
+
     def __init__(self, script: str | None) -> None:
         self.script, self.waiting = script, 0
         self._thread = ThreadPoolExecutor(1)
@@ -38,36 +40,38 @@ class ImageReader:
             raise Full
         self.waiting += len(images)
         try:
-            return [
-                await asyncio.wrap_future(
-                    self._thread.submit(
-                        self._read, at, one, texts[at] if texts else "", with_places
-                    )
-                )
-                for at, one in enumerate(images)
-            ]
+            examples = []
+            for index, image in enumerate(images):
+                text = texts[index] if texts else ""
+                future = self._thread.submit(self._decode, index, image, text, with_places)
+                examples.append(await asyncio.wrap_future(future))
+            return examples
         finally:
             self.waiting -= len(images)
 
-    def _read(self, at: int, encoded: str, text: str, with_places: bool) -> tuple[Example, Words]:
+    def _decode(
+        self, index: int, encoded: str, text: str, with_places: bool
+    ) -> tuple[Example, Words]:
         from persuasion.data.images.picture import Picture
 
         content = "".join(encoded.rpartition(";base64,")[2].split())  # browsers make data: URLs
         try:
-            picture = Picture(f"images.{at}", base64.b64decode(content, None, True))
+            picture = Picture(f"images.{index}", base64.b64decode(content, validate=True))
         except ValueError:
-            raise UserError(
-                f"images.{at}: send the file's content in base64, not a name."
-            ) from None
+            message = f"images.{index}: send the file's content in base64, not a name."
+            raise UserError(message) from None
         picture.open()
         text = text if text.strip() else self.ocr().text(picture)
         words = self.ocr().words(picture) if with_places and find_spec("rapidocr") else []
-        return Example(str(at + 1), text, None, None, picture), words
+        return Example(str(index + 1), text, None, None, picture), words
 
 
-def with_boxes(example: Example, words: Words, found: Prediction, previews: bool) -> dict[str, Any]:
+def with_boxes(
+    example: Example, words: Words, prediction: Prediction, previews: bool
+) -> dict[str, Any]:
+    """Return a prediction's reply, with its text and the boxes of its spans in the image."""
     from persuasion.data.images.boxes import as_data_url, boxes_of
 
-    boxes = [box._asdict() for box in boxes_of(example.text, found.spans or (), words)]
+    boxes = [box._asdict() for box in boxes_of(example.text, prediction.spans or (), words)]
     preview = {"preview": as_data_url(example.image)} if previews and example.image else {}
-    return found.to_dict() | {"text": example.text, "boxes": boxes} | preview
+    return prediction.to_dict() | {"text": example.text, "boxes": boxes} | preview

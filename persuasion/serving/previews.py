@@ -1,4 +1,4 @@
-"""A file's first rows, and each question of the reader as a choice that a page can offer."""
+"""A preview has a file's first rows, and the reader's questions as choices for a page to offer."""
 
 import re
 from contextlib import suppress
@@ -18,105 +18,99 @@ from persuasion.reading.parsers.delimited import Delimited
 from persuasion.reading.parsers.xlsx import first_rows
 from persuasion.reading.rows import Rows, is_midnight, plain
 from persuasion.serving.schema import Preview, Upload
-from persuasion.serving.uploads import layout_of, saved
+from persuasion.serving.uploads import layout_of, temporary_copy
 
 ROWS, COLUMNS, CHARACTERS = 4, 200, 80
+READ_AS = ["lines", "document", "table"]
 ADVICE = re.compile(r"\s[^.]*`\w+`.*", re.DOTALL)  # the page has controls in the place of options
 
 
 def preview(content: bytes, query: Upload) -> Preview:
     layout = layout_of(query)
-    chosen = {
-        key: None if one is None else str(one).lower() if key == "header" else one
-        for key, one in vars(layout).items()
-        if key in Upload.model_fields
-    }
-    found = Preview(rows=[], columns=[], chosen=chosen, choices={}, problem=None)
-    with saved(content, query.name) as path:
+    settings = {key: value for key, value in vars(layout).items() if key in Upload.model_fields}
+    if layout.header is not None:
+        settings["header"] = str(layout.header).lower()
+    reply = Preview(rows=[], columns=[], chosen=settings, choices={}, problem=None)
+    with temporary_copy(content, query.name) as path:
         if is_image(path):
-            return found.model_copy(update={"is_image": True})
+            return reply.model_copy(update={"is_image": True})
         with suppress(UserError), open_source(path, layout.encoding, quiet=True) as source:
             if not documents.are_meant(source, layout) and layout.read_as != "lines":
-                _add_table(found, source, layout)
-        _add_reading(found, path, layout)
-    if found.problem:
-        found.problem = found.problem.replace(str(path), query.name)
-    for key, offered in {"read_as": ["lines", "document", "table"], "encoding": []}.items():
-        if own := getattr(layout, key):
-            found.choices.setdefault(key, offered or [own])
-    return found
+                _add_table(reply, source, layout)
+        _add_reading(reply, path, layout)
+    if reply.problem:
+        reply.problem = reply.problem.replace(str(path), query.name)
+    for key, offered in {"read_as": READ_AS, "encoding": []}.items():
+        if value := getattr(layout, key):
+            reply.choices.setdefault(key, offered or [value])
+    return reply
 
 
-def _add_table(found: Preview, source: DataFile, layout: FileLayout) -> None:
-    """Its cells as they stand, whatever the reader makes of them."""
+def _add_table(reply: Preview, source: DataFile, layout: FileLayout) -> None:
+    """Add the table's cells as they stand, whatever the reader makes of them."""
     if source.binary_format == "parquet" or (not source.binary_format and looks_like_json(source)):
-        records = [
-            with_nested(row.cells) for row in islice(read_records(source, layout, True), ROWS)
-        ]
-        found.columns = list({key: None for record in records for key in record})[:COLUMNS]
-        found.rows = [[_shown(one.get(key)) for key in found.columns] for one in records]
+        first_records = islice(read_records(source, layout, True), ROWS)
+        records = [with_nested(row.cells) for row in first_records]
+        reply.columns = list({key: None for record in records for key in record})[:COLUMNS]
+        reply.rows = [[_cell_text(record.get(key)) for key in reply.columns] for record in records]
     elif source.binary_format:
         sheets = first_rows(source)
         if len(sheets) > 1:
-            found.choices["sheet"] = list(sheets)
-        with_a_header = [
-            name for name, rows in sheets.items() if grids.find_header(rows, layout) is not None
-        ]
-        _add_grid(
-            found, sheets.get(layout.sheet or next(iter(with_a_header or sheets), ""), []), layout
-        )
+            reply.choices["sheet"] = list(sheets)
+        headed = (name for name in sheets if grids.find_header(sheets[name], layout) is not None)
+        sheet = layout.sheet or next(headed, next(iter(sheets), ""))
+        _add_grid(reply, sheets.get(sheet, []), layout)
     else:
-        _add_grid(found, Delimited(source, layout).sample, layout)
-    found.choices |= dict.fromkeys(
-        ("text_column", "id_column") if found.columns else (), found.columns
-    )
+        _add_grid(reply, Delimited(source, layout).sample, layout)
+    if reply.columns:
+        reply.choices |= {"text_column": reply.columns, "id_column": reply.columns}
 
 
-def _add_grid(found: Preview, rows: list[Row], layout: FileLayout) -> None:
+def _add_grid(reply: Preview, rows: list[Row], layout: FileLayout) -> None:
     if not rows:
         return
-    at = grids.find_header(rows, layout)
+    header_row = grids.find_header(rows, layout)
     width = max(len(row.cells) for row in rows)
-    names = map(str, range(width)) if at is None else (cell.strip() for cell in rows[at].cells)
-    found.columns, found.choices["header"] = list(names)[:COLUMNS], ["true", "false"]
-    found.chosen["header"] = found.chosen["header"] or (None if at is None else "true")
-    body = rows[0 if at is None else at + 1 :][:ROWS]
-    found.rows = [list(map(_shown, row.cells[:COLUMNS])) for row in body]
+    names = (
+        map(str, range(width))
+        if header_row is None
+        else (cell.strip() for cell in rows[header_row].cells)
+    )
+    reply.columns, reply.choices["header"] = list(names)[:COLUMNS], ["true", "false"]
+    reply.chosen["header"] = reply.chosen["header"] or (None if header_row is None else "true")
+    body = rows[0 if header_row is None else header_row + 1 :][:ROWS]
+    reply.rows = [list(map(_cell_text, row.cells[:COLUMNS])) for row in body]
 
 
-def _add_reading(found: Preview, path: Path, layout: FileLayout) -> None:
+def _add_reading(reply: Preview, path: Path, layout: FileLayout) -> None:
+    """Add what the reader understood of the file, or the question at which it stopped."""
     (reading := Rows(path, replace(layout))).quiet = True
     try:
-        first = [example for example, _ in islice(reading, ROWS)]
+        examples = [example for example, _ in islice(reading, ROWS)]
     except UserError as error:
-        found.problem = str(error)
-        asked = set(re.findall(r"`(\w+)`", found.problem))
-        if "read_as" in asked:
-            found.choices["read_as"] = ["lines", "document", "table"]
-        if "encoding" in asked:
-            found.choices["encoding"] = re.findall(r"['\"] as ([\w-]+)", found.problem) or [
-                "cp1252"
-            ]
-        if asked & found.choices.keys():
-            found.problem = ADVICE.sub(" Choose below.", found.problem)
+        reply.problem = str(error)
+        keys = set(re.findall(r"`(\w+)`", reply.problem))
+        if "read_as" in keys:
+            reply.choices["read_as"] = READ_AS
+        if "encoding" in keys:
+            encodings = re.findall(r"['\"] as ([\w-]+)", reply.problem)
+            reply.choices["encoding"] = encodings or ["cp1252"]
+        if keys & reply.choices.keys():
+            reply.problem = ADVICE.sub(" Choose below.", reply.problem)
         return
-    assert reading.reader or not first
     if not {"one text a line", "documents"}.isdisjoint(reading.source.formats):
-        found.columns, found.rows = ["text"], [[_shown(one.text)] for one in first]
-        found.choices = {} if reading.of_documents else {"read_as": ["lines", "document", "table"]}
-        found.chosen["read_as"] = "document" if reading.of_documents else "lines"
+        reply.columns, reply.rows = ["text"], [[_cell_text(example.text)] for example in examples]
+        reply.choices = {} if reading.of_documents else {"read_as": READ_AS}
+        reply.chosen["read_as"] = "document" if reading.of_documents else "lines"
     elif reading.reader:
         columns = reading.reader.columns
-        found.chosen |= {"text_column": columns.text, "id_column": columns.id}
-        for sheet in (
-            one
-            for one in found.choices.get("sheet", ())
-            if f"xlsx, sheet {one!r}" in reading.source.formats
-        ):
-            found.chosen["sheet"] = sheet
+        reply.chosen |= {"text_column": columns.text, "id_column": columns.id}
+        for sheet in reply.choices.get("sheet", ()):
+            if f"xlsx, sheet {sheet!r}" in reading.source.formats:
+                reply.chosen["sheet"] = sheet
 
 
-def _shown(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if is_midnight(value := plain(cell)):
         value = value.date()
     return one_line(" ".join(("" if value is None else as_text(value))[:200].split()), CHARACTERS)

@@ -1,7 +1,8 @@
-"""What Prometheus reads at /metrics. No label of a series comes from a request."""
+"""Prometheus reads these series at /metrics. No label of a series comes from a request."""
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from prometheus_client import (
     CollectorRegistry,
@@ -20,51 +21,48 @@ ROUTES = ("/predict", "/label-file", "/preview-file", "/model", "/health", "/met
 
 
 class Metrics:
+    """The metrics count a server's requests, texts and labels, and show its queue's `load`."""
+
     def __init__(self, labels: Sequence[str], load: Callable[[], float]) -> None:
         disable_created_metrics()
-        own = self.registry = CollectorRegistry()
-        self.requests = Counter(
-            "persuasion_requests", "Requests answered", ["route", "status"], registry=own
-        )
-        self.seconds = Histogram(
-            "persuasion_request_seconds",
-            "Time to a reply",
-            ["route"],
-            registry=own,
-            buckets=SECONDS,
-        )
-        texts = Counter("persuasion_texts", "Texts answered", ["outcome"], registry=own)
-        self.read, self.skipped = texts.labels("read"), texts.labels("skipped")
-        given = Counter("persuasion_labels", "Texts given a label", ["label"], registry=own)
-        self.given = {label: given.labels(label) for label in labels}
-        Gauge("persuasion_queue_texts", "Texts waiting or in work", registry=own).set_function(load)
-        ProcessCollector(registry=own)
+        registry = self.registry = CollectorRegistry()
+        counter = partial(Counter, registry=registry)
+        histogram = partial(Histogram, registry=registry, buckets=SECONDS)
+        self.requests = counter("persuasion_requests", "Requests answered", ["route", "status"])
+        self.seconds = histogram("persuasion_request_seconds", "Time to a reply", ["route"])
+        texts = counter("persuasion_texts", "Texts answered", ["outcome"])
+        self.labelled, self.skipped = texts.labels("read"), texts.labels("skipped")
+        by_label = counter("persuasion_labels", "Texts given a label", ["label"])
+        self.by_label = {label: by_label.labels(label) for label in labels}
+        waiting = Gauge("persuasion_queue_texts", "Texts waiting or in work", registry=registry)
+        waiting.set_function(load)
+        ProcessCollector(registry=registry)
 
-    def count(self, found: Sequence[Prediction]) -> None:
-        for one in found:
-            (self.skipped if one.skipped else self.read).inc()
-            for label in one.labels:
-                self.given[label].inc()
+    def count(self, predictions: Sequence[Prediction]) -> None:
+        for prediction in predictions:
+            (self.skipped if prediction.skipped else self.labelled).inc()
+            for label in prediction.labels:
+                self.by_label[label].inc()
 
 
 class Counting:
-    """It stands outside the guards, so that it sees their refusals too."""
+    """Counting middleware stands outside the guards, so that it sees their refusals too."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self.app, self.metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = path if (path := scope.get("path")) in ROUTES else "other"
-        began, status = time.monotonic(), 500
+        start, status = time.monotonic(), 500
 
-        async def watched(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self.app(scope, receive, watched)
+            await self.app(scope, receive, send_and_note_status)
         finally:
             if scope["type"] == "http":
                 self.metrics.requests.labels(route, status).inc()
-                self.metrics.seconds.labels(route).observe(time.monotonic() - began)
+                self.metrics.seconds.labels(route).observe(time.monotonic() - start)

@@ -17,51 +17,54 @@ from persuasion.serving.schema import Thresholds
 
 TEXTS_A_BATCH = 128
 TEXTS_A_TURN = 32  # of one request, so that a long one keeps no short one waiting
-A_TEXT = 250  # characters that count as one text
+CHARACTERS_A_TEXT = 250  # characters that count as one text
 LONGEST_TURN = 64
 MOST_LONG_JOBS = 16  # each holds the words of one long text in memory
 
 
 class Full(Exception):
-    """The request was not taken."""
+    """The queue is full, so the request was not taken."""
 
 
-class Left(BaseException):
+class ClientGone(BaseException):
     """The client has gone. It is no fault of the model's, so no handler of those may take it."""
 
 
 @dataclass(eq=False)
-class Waiting:
+class Job:
+    """A job is one request's examples, with the predictions that it has so far."""
+
     examples: Sequence[Example]
     options: tuple[Thresholds, Options]  # with the threshold
     sizes: Sequence[int]  # of each example, in plain texts' worth
-    found: list[Prediction] = field(default_factory=list)
+    predictions: list[Prediction] = field(default_factory=list)
     answer: Future[list[Prediction]] = field(default_factory=Future)
 
     @cached_property
     def is_long(self) -> bool:
-        """Whether one of its texts is more than a turn."""
+        """A job is long if one of its texts takes more than a turn."""
         return max(self.sizes, default=0) > LONGEST_TURN
 
     @property
     def load(self) -> int:
-        """A long text must not fill the queue for everyone else."""
+        """The load counts a long job's texts once each, so that it cannot fill the queue."""
         return len(self.examples) if self.is_long else sum(self.sizes)
 
     def next_turn(self) -> list[int]:
-        rest = range(len(self.found), len(self.examples))
-        return next(in_chunks(rest, TEXTS_A_TURN, self.sizes.__getitem__), [])
+        """Return the rows to label next."""
+        remaining = range(len(self.predictions), len(self.examples))
+        return next(in_chunks(remaining, TEXTS_A_TURN, self.sizes.__getitem__), [])
 
 
 class Turns:
-    """A lock that goes to whoever has waited longest."""
+    """Turns are a lock that goes to whoever has waited longest."""
 
     def __init__(self) -> None:
         self._waiting: deque[int] = deque()
         self._changed = threading.Condition()
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
+    def take(self) -> Iterator[None]:
         self._wait()
         try:
             yield
@@ -74,8 +77,8 @@ class Turns:
 
     def _wait(self) -> None:
         with self._changed:
-            self._waiting.append(own := threading.get_ident())
-            self._changed.wait_for(lambda: self._waiting[0] == own)
+            self._waiting.append(thread := threading.get_ident())
+            self._changed.wait_for(lambda: self._waiting[0] == thread)
 
     def _leave(self) -> None:
         with self._changed:
@@ -84,24 +87,27 @@ class Turns:
 
 
 class Queue:
-    """It never waits for a batch to fill: requests gather while the one before is computed.
+    """The queue labels requests in batches, which gather while the one before is computed.
 
     A request with a long text has a thread of its own, which gives way wherever the model pauses.
     """
 
     def __init__(self, model: Model, room: int) -> None:
         self.model, self.room, self.load, self.long_jobs = model, room, 0, 0
-        self._jobs: deque[Waiting] = deque()
+        self._jobs: deque[Job] = deque()
         self._changed, self._turns = threading.Condition(), Turns()
         threading.Thread(target=self._work, daemon=True).start()
 
     def submit(
         self, examples: Sequence[Example], threshold: Thresholds, options: Options
     ) -> Future[list[Prediction]]:
-        """An idle queue takes any request. Cancelling the answer drops what is left of it."""
+        """Queue a request, or raise `Full`. An idle queue takes any request.
+
+        Cancelling the answer drops what is left of the request.
+        """
         passes = MOST_PARTS // 2 if options.spans and not self.model.decision.has_spans else 1
-        sizes = [passes * (1 + len(one.text) // A_TEXT) for one in examples]
-        job = Waiting(examples, (threshold, options), sizes)
+        sizes = [passes * (1 + len(example.text) // CHARACTERS_A_TEXT) for example in examples]
+        job = Job(examples, (threshold, options), sizes)
         with self._changed:
             too_many = job.is_long and self.long_jobs >= MOST_LONG_JOBS
             if too_many or (self.load and self.load + job.load > self.room):
@@ -114,17 +120,17 @@ class Queue:
                 self._changed.notify()
         return job.answer
 
-    def _work_alone(self, job: Waiting) -> None:
+    def _work_alone(self, job: Job) -> None:
         def pause() -> None:
             self._turns.pass_on()
             if job.answer.cancelled():
-                raise Left
+                raise ClientGone
 
         turns.on_pause.set(pause)
         failure = None
-        with suppress(Left), self._turns.taken():
+        with suppress(ClientGone), self._turns.take():
             try:
-                while len(job.found) < len(job.examples):
+                while len(job.predictions) < len(job.examples):
                     pause()
                     self._label([job])
             except Exception as error:
@@ -134,10 +140,10 @@ class Queue:
     def _work(self) -> None:
         while True:
             batch = self._next_batch()
-            with self._turns.taken():
+            with self._turns.take():
                 self._label_or_fail(batch)
 
-    def _label_or_fail(self, batch: Sequence[Waiting]) -> None:
+    def _label_or_fail(self, batch: Sequence[Job]) -> None:
         try:
             self._label(batch)
         except Exception as error:
@@ -149,7 +155,7 @@ class Queue:
             for job in batch:
                 self._go_on(job)
 
-    def _next_batch(self) -> list[Waiting]:
+    def _next_batch(self) -> list[Job]:
         with self._changed:
             self._changed.wait_for(lambda: self._jobs)
             batch, room = [], TEXTS_A_BATCH
@@ -160,22 +166,25 @@ class Queue:
             self._jobs = deque(job for job in self._jobs if job not in batch)
         return batch
 
-    def _label(self, batch: Sequence[Waiting]) -> None:
+    def _label(self, batch: Sequence[Job]) -> None:
         threshold, options = batch[0].options
         rows = {job: [] if job.answer.cancelled() else job.next_turn() for job in batch}
         examples = [job.examples[row] for job in batch for row in rows[job]]
-        found = iter(self.model.with_threshold(threshold).label(examples, options))
+        predictions = iter(self.model.with_threshold(threshold).label(examples, options))
         for job in batch:
-            job.found += (next(found) for _ in rows[job])
+            job.predictions += (next(predictions) for _ in rows[job])
 
-    def _go_on(self, job: Waiting) -> None:
-        if len(job.found) == len(job.examples) or job.answer.cancelled():
+    def _go_on(self, job: Job) -> None:
+        if len(job.predictions) == len(job.examples) or job.answer.cancelled():
             return self._end(job, None)
         with self._changed:
             self._jobs.append(job)
 
-    def _end(self, job: Waiting, error: Exception | None) -> None:
+    def _end(self, job: Job, error: Exception | None) -> None:
         with self._changed:
             self.load, self.long_jobs = self.load - job.load, self.long_jobs - job.is_long
         if job.answer.set_running_or_notify_cancel():
-            job.answer.set_exception(error) if error else job.answer.set_result(job.found)
+            if error:
+                job.answer.set_exception(error)
+            else:
+                job.answer.set_result(job.predictions)

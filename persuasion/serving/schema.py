@@ -1,4 +1,4 @@
-"""The bodies of requests and replies, as OpenAPI shows them."""
+"""The bodies of requests and replies are declared here, as OpenAPI shows them."""
 
 from typing import Annotated, Literal, Self
 
@@ -13,6 +13,8 @@ AnyLanguage = Annotated[bool, Field(description="also label a language that it h
 
 
 class Texts(BaseModel):
+    """A request to /predict has texts, images, or as many of each."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
     texts: list[Text] | None = None
@@ -29,13 +31,15 @@ class Texts(BaseModel):
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
-        given = [one for one in (self.texts, self.images) if one is not None]
-        if len(set(map(len, given))) != 1:
+        inputs = [values for values in (self.texts, self.images) if values is not None]
+        if len(set(map(len, inputs))) != 1:
             raise ValueError("give texts, or images, or as many of each")
         return self
 
 
 class Upload(BaseModel):
+    """An upload's query says how to read and label the file in the body."""
+
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field("upload", description="its ending tells the format")
@@ -52,7 +56,7 @@ class Upload(BaseModel):
 
 
 class Preview(BaseModel):
-    """A file's first rows, and how it can be read. Each choice is a key of the query."""
+    """A preview has a file's first rows and ways to read it. Each choice is a key of the query."""
 
     rows: list[list[str]]
     columns: list[str] = Field(description="their names, or without a header their positions")
@@ -63,6 +67,8 @@ class Preview(BaseModel):
 
 
 class SpanReply(BaseModel):
+    """A span is a stretch of the text that is evidence for a label."""
+
     start: int = Field(description="in Unicode code points")
     end: int
     label: str
@@ -70,6 +76,8 @@ class SpanReply(BaseModel):
 
 
 class Box(BaseModel):
+    """A box encloses words in an image that are evidence for a label."""
+
     left: float = Field(description="as a share of the upright picture")
     top: float
     right: float
@@ -78,6 +86,8 @@ class Box(BaseModel):
 
 
 class PredictionReply(BaseModel):
+    """A prediction has one text's labels, their probabilities and their evidence."""
+
     labels: list[str] = Field(description="with all their ancestors")
     most_specific: list[str]
     probabilities: dict[str, float]
@@ -94,10 +104,14 @@ class PredictionReply(BaseModel):
 
 
 class PredictionsReply(BaseModel):
+    """The reply has one prediction for each text, in their order."""
+
     predictions: list[PredictionReply]
 
 
 class Label(BaseModel):
+    """A label is a node of the model's taxonomy."""
+
     name: str
     children: list[str]
     threshold: float
@@ -107,6 +121,8 @@ class Label(BaseModel):
 
 
 class ModelInfo(BaseModel):
+    """The model is described by its labels, its training data and the server's limits."""
+
     name: str
     labels: list[Label]
     single: bool = Field(description="whether it gives only the likeliest leaf")
@@ -120,4 +136,6 @@ class ModelInfo(BaseModel):
 
 
 class Refusal(BaseModel):
+    """A refusal says what is wrong with the request, and how to mend it."""
+
     detail: str

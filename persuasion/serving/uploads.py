@@ -1,4 +1,4 @@
-"""A file that was sent to be labelled: its examples, and the table that goes back."""
+"""An uploaded file is read into examples, and goes back as a table with their labels."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,6 +24,8 @@ MOST_COLUMNS = 200
 
 
 class UploadedFile(NamedTuple):
+    """An uploaded file has examples, the other cells of their rows, and the reader's notes."""
+
     examples: list[Example]
     other_cells: list[dict[str, Any]]  # of each example's row
     notes: list[str]
@@ -31,8 +33,8 @@ class UploadedFile(NamedTuple):
 
 
 @contextmanager
-def saved(content: bytes, name: str) -> Iterator[Path]:
-    """Of the name only the ending is used, to tell the format."""
+def temporary_copy(content: bytes, name: str) -> Iterator[Path]:
+    """Yield a temporary file with the content. Only the name's ending is kept, for the format."""
     ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
     with private_folder() as folder:
         (path := Path(folder, f"upload{ending[0] if ending else ''}")).write_bytes(content)
@@ -43,14 +45,15 @@ def layout_of(query: Upload) -> FileLayout:
     return FileLayout(**query.model_dump(exclude={"name", "any_language", "threshold"}))
 
 
-def read(content: bytes, query: Upload, most: int) -> UploadedFile:
-    with saved(content, name := query.name) as path:
+def read_upload(content: bytes, query: Upload, max_rows: int) -> UploadedFile:
+    """Read an upload, up to one row beyond `max_rows` so that the caller sees it is too long."""
+    with temporary_copy(content, name := query.name) as path:
         if is_image(path):
             raise UserError(f"{name} is an image. Send it to /predict, in `images`.")
         reading = Rows(path, layout_of(query))
         reading.quiet = True  # its notes quote the file
         try:
-            rows = list(islice(reading, most + 1))
+            rows = list(islice(reading, max_rows + 1))
         except UserError as error:
             message = str(error).replace(str(path), name)
             raise UserError(re.sub(r"Set `text_column`.*", NAME_IT, message)) from None
@@ -58,14 +61,14 @@ def read(content: bytes, query: Upload, most: int) -> UploadedFile:
         raise UserError(f"{name} has no texts.")
     if reading.of_documents:
         rows = [
-            (replace(one, id=one.id.replace(path.name, name)), cells | {DOCUMENT: name})
-            for one, cells in rows
+            (replace(example, id=example.id.replace(path.name, name)), cells | {DOCUMENT: name})
+            for example, cells in rows
         ]
     columns, notes = list({key: None for _, cells in rows for key in cells}), reading.source.notes
-    if more := columns[MOST_COLUMNS:]:
-        notes.append(f"leaving out the columns {some(more)}.")
-    others = [{key: cells.get(key) for key in columns[:MOST_COLUMNS]} for _, cells in rows]
-    return UploadedFile([one for one, _ in rows], others, notes, reading.of_documents)
+    if extra_columns := columns[MOST_COLUMNS:]:
+        notes.append(f"leaving out the columns {some(extra_columns)}.")
+    other_cells = [{key: cells.get(key) for key in columns[:MOST_COLUMNS]} for _, cells in rows]
+    return UploadedFile([example for example, _ in rows], other_cells, notes, reading.of_documents)
 
 
 def as_csv(labelled: Sequence[Labelled], other_cells: Sequence[dict[str, Any]]) -> bytes:
@@ -76,16 +79,16 @@ def as_csv(labelled: Sequence[Labelled], other_cells: Sequence[dict[str, Any]]) 
 
 
 def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
-    example, found = labelled
-    highest = max(map(found.probabilities.__getitem__, found.most_specific), default=0.0)
+    example, prediction = labelled
+    highest = max(map(prediction.probabilities.__getitem__, prediction.most_specific), default=0.0)
     row = {
         "id": example.id,
         "text": example.text,
-        "most_specific": found.most_specific,
+        "most_specific": prediction.most_specific,
         "highest_score": round(highest, 4),
-        "read_in_windows": found.found_in is not None,
+        "read_in_windows": prediction.found_in is not None,
     }
     cells = {
-        key: as_json(one) if isinstance(one, dict) else one for key, one in other_cells.items()
+        key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in other_cells.items()
     }
-    return row | beside(cells, [*row, "skipped"]) | found.omissions
+    return row | beside(cells, [*row, "skipped"]) | prediction.omissions

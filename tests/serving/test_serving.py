@@ -77,7 +77,9 @@ def test_an_uploaded_file_comes_back_with_its_other_columns(run):
         {"text": "a", "highest_score": 3, "by": {"name": "é"}},
         {"text": "b", "link": "=A1", "by": "\ud800"},
     ]
-    upload = uploads.read("\n".join(map(json.dumps, sent)).encode(), Upload(name="a.jsonl"), 5)
+    upload = uploads.read_upload(
+        "\n".join(map(json.dumps, sent)).encode(), Upload(name="a.jsonl"), 5
+    )
     found = persuasion.load(run.path).predict(upload.examples)
     table = uploads.as_csv(list(zip(upload.examples, found, strict=True)), upload.other_cells)
     assert [row[5:] for row in csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
