@@ -22,6 +22,8 @@ plugins:
         python:
           paths: [.]
           options:
+            # `Head` documents the arguments of its subclasses. Tests check those of functions.
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             docstring_section_style: list
             heading_level: 3
             inherited_members: true
