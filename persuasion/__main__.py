@@ -49,19 +49,17 @@ def main() -> None:
         sys.exit(f"error: there is no command {command!r}.{did_you_mean(command, COMMANDS)}")
 
 
-def _complete(arguments: list[str]) -> None:
+def _complete(request: list[str]) -> None:
     """Answer the shell's script that Hydra installs: with a command, or with `train`'s settings."""
-    line = os.environ.get("COMP_LINE", "")
-    program, *words = re.split(r"\s+", line.lstrip())
-    if not any(argument.startswith("query=") for argument in arguments):
-        words = ["train", ""]
+    _, *words = re.split(r"\s+", os.environ.get("COMP_LINE", "").lstrip())
+    if not any(argument.startswith("query=") for argument in request):
+        importlib.import_module("persuasion.cli.train").main(["-sc", *request])
     elif len(words) < 2:
-        return print(*(name for name in COMMANDS if name.startswith("".join(words))))
-    if words[0] == "train":
-        os.environ["COMP_LINE"] = " ".join([program, *words[1:]])
-        own_configs = re.search(r"(--config-dir|-cd)[ =](\S+) ", line)
-        flags = list(own_configs.groups()) if own_configs else []
-        importlib.import_module("persuasion.cli.train").main([*flags, "-sc", *arguments])
+        print(*(name for name in COMMANDS if name.startswith("".join(words))), sep="\n")
+    elif words[0] == "train":
+        from persuasion.sweeps.hydra_adapter.completion import completions
+
+        print(*completions(words[1:-1], words[-1]), sep="\n")
 
 
 if __name__ == "__main__":

@@ -20,8 +20,6 @@ Own data: data=custom data.train=FILE [data.validation=FILE data.test=FILE data.
 
 import sys
 import textwrap
-from collections.abc import Sequence
-from typing import Any
 
 from persuasion.base import console
 from persuasion.base.files import CONF, SWEEPS
@@ -34,20 +32,29 @@ def main(arguments: list[str] | None = None) -> None:
     if {"-h", "--help"}.intersection(arguments):
         print(_help())
         return
-    from persuasion.sweeps import hydra_adapter, settings_file
+    from persuasion.sweeps.hydra_adapter import completion, hydra_jobs, messages
+    from persuasion.sweeps.hydra_adapter.command_line import read_command_line
 
     signals.stop_like_ctrl_c()
-    with console.command():
-        hydra_adapter.launch_app(settings_file.expand(arguments), _single_run, _sweep)
+    with console.command(), messages.explained():
+        if arguments[:1] in (["-sc"], ["--shell-completion"]):
+            return completion.print_shell_script(arguments[-1])
+        command = read_command_line(arguments)
+        if command.show:
+            from persuasion.sweeps.print_config import print_settings
+
+            print_settings(command)
+        elif command.is_sweep:
+            from persuasion.sweeps.command import run_sweep
+
+            with hydra_jobs.as_multirun(command):
+                run_sweep(command.composer, command.overrides)
+        else:
+            hydra_jobs.run_as_job(command, train_single_run)
 
 
-def _sweep(hydra_node: Any, arguments: Sequence[str]) -> None:
-    from persuasion.sweeps.command import sweep
-
-    sweep(hydra_node, arguments)
-
-
-def _single_run(settings: Settings) -> None:
+def train_single_run(settings: Settings) -> None:
+    """Train one run, unless it is finished already, and print its scores."""
     from persuasion.pipeline import scheduler
     from persuasion.runs.overview import overview
     from persuasion.tracking import store

@@ -79,7 +79,7 @@ def axes_of(grid: Mapping[str, Any]) -> Axes:
 
 def is_hydras(key: str) -> bool:
     """A launcher, or one of its options."""
-    return key.lstrip("+").startswith(("hydra.", "hydra/"))
+    return key.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
 def asks_for_a_refit(overrides: Overrides) -> bool:

@@ -1,9 +1,10 @@
-"""What `train -m` does: a grid or a search, in this process, in several, or through a launcher."""
+"""This module runs a sweep: a grid or a search, here, in workers or through a launcher."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError
@@ -20,80 +21,22 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.groups import grouped
 from persuasion.runs.overview import overview
 from persuasion.runs.ranking import best_first
-from persuasion.sweeps import dry_run, keep, launcher, print_config, standings, summary
-from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit
+from persuasion.sweeps import dry_run, keep, launcher, standings, summary
+from persuasion.sweeps.axes import Overrides, Space, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
-from persuasion.sweeps.jobs import Job, cell_jobs, offline, worker_jobs
+from persuasion.sweeps.jobs import Job, cell_jobs, offline_where_possible, search_jobs
 from persuasion.sweeps.manifest import AFTER
 from persuasion.sweeps.search import Design, Search, trials_to_keep
 from persuasion.sweeps.workers import Workers
 
 
-def sweep(hydra_node: Any, arguments: Sequence[str]) -> None:
-    if (ranks := hardware.rank_and_size()[1]) > 1:
-        raise UserError(
-            "A sweep starts its own processes. Run it with plain `python`, and add "
-            f"devices={ranks}. `accelerate launch` is for a single run."
-        )
-    forget_sources()
-    composer = Composer.of(hydra_node)
-    request = composer.request(arguments)
-    options, is_shown = composer.options(request.options), hydra_node.sweeper.show
-    if options.has_budget and not is_shown:
-        return _search(composer, request, options)
-    if options.has_budget:
-        cells = Design.of(request.space(), composer).probes
-    elif not (cells := [one for cell in request.cells() for one in composer.each_fold(cell)]):
-        raise UserError("No cell of the sweep has all these values. Narrow it less.")
-    if is_shown:
-        composed = [(overrides, composer.cell(overrides)[0]) for overrides in cells]
-        return print_config.print_settings(composed, options, hydra_node)
-    _grid(composer.sweep_name or "grid", cells, composer, request, options)
-
-
-def _grid(
-    name: str,
-    cells: Sequence[Overrides],
-    composer: Composer,
-    request: SweepRequest,
-    options: SweepOptions,
-    precision: str | None = None,
-) -> None:
-    """Run these cells. `precision` is that of the search which has chosen them, if one has."""
-    # All cells are composed now: a typo fails at once, and a later edit changes nothing.
-    composed = [_Cell(overrides, *composer.cell(overrides)) for overrides in cells]
-    ensemble = options.ensemble
-    rule = _ensemble_rule(composer, ensemble, [cell.settings for cell in composed])
-
-    if refits := [cell for cell in composed if cell.settings.refit]:
-        folds = [(cell, fold) for cell in refits for fold in cell.folds()]
-        judged = _run_grid(
-            f"{name}-folds", [fold for _, fold in folds], request, options, precision
-        )
-        if judged.settings.dry_run:
-            which = "all" if ensemble.method else "only the best on their folds"
-            print(f"Then, with refit=true, {which} of these:")
-        elif not ensemble.method:  # an ensemble wants them all
-            best = [folds[number][0] for number in keep.wanted(judged.manifest, "best")]
-            composed = [cell for cell in composed if cell in best or cell not in refits]
-
-    def join(grid: Grid) -> None:
-        runs = list(dict.fromkeys(grid.manifest.runs()))  # several cells can be one run
-        if ensemble.top:
-            best = {run for one in best_first(grouped(runs))[: ensemble.top] for run in one.runs}
-            runs = [run for run in runs if run in best]
-        made = finish(
-            EnsemblePlan(runs, ensemble.method, ensemble.votes, rule), Request(grid.tracker)
-        )
-        with grid.manifest.editing():
-            grid.manifest.ensemble = made.name
-        standings.mirror(grid.tracker, grid.manifest.output_dir)
-        print(overview(made.ranked_record, made.path))
-
-    if ensemble.method and composed[0].settings.keep == "best":  # it needs every member's weights
-        composed = [cell._replace(settings=replace(cell.settings, keep="all")) for cell in composed]
-    _run_grid(name, composed, request, options, precision, join if ensemble.method else None)
+class _Sweep(NamedTuple):
+    name: str
+    composer: Composer
+    arguments: list[str]
+    options: SweepOptions
+    precision: str | None = None  # that of the search which has chosen the cells, if one has
 
 
 class _Cell(NamedTuple):
@@ -102,112 +45,178 @@ class _Cell(NamedTuple):
     launcher: Launcher
 
     def folds(self) -> list["_Cell"]:
-        own = {key: value for key, value in self.overrides.items() if key != "refit"}
-        each = fold_settings(self.settings)
-        return [_Cell(own | {"fold": str(one.fold)}, one, self.launcher) for one in each]
+        overrides = {key: value for key, value in self.overrides.items() if key != "refit"}
+        return [
+            _Cell(overrides | {"fold": str(settings.fold)}, settings, self.launcher)
+            for settings in fold_settings(self.settings)
+        ]
 
 
-def _ensemble_rule(
-    composer: Composer, ensemble: EnsembleOptions, settings: Sequence[Settings]
-) -> Part | None:
-    """Check that the cells can make the ensemble, and find the threshold rule that it names."""
-    if not ensemble.method:
-        return None
-    over_folds = len({one.fold for one in settings}) > 1
-    if len(settings) == 1 and settings[0].refit:
-        raise UserError("One refitted setting is one model. Leave ensemble.method out.")
-    check_method(ensemble.method, ensemble.votes, len(settings), over_folds)
-    if len({digest(one.metric) for one in settings}) > 1:
-        raise UserError("An ensemble has one metric. Give metric= one value.")
-    if len({one.refit for one in settings}) > 1:
-        raise UserError("Refit all members of an ensemble, or none. Give refit= one value.")
-    if not (name := ensemble.threshold):
-        return None
-    own = settings[0].threshold
-    rule = own if own["name"] == name else composer.cell({"threshold": name})[0].threshold
-    return parts.typed("threshold", rule)
+def run_sweep(composer: Composer, overrides: Sequence[str]) -> None:
+    """Run a search if the sweep has a budget of trials or minutes, and else a grid."""
+    if (ranks := hardware.rank_and_size()[1]) > 1:
+        raise UserError(
+            "A sweep starts its own processes. Run it with plain `python`, and add "
+            f"devices={ranks}. `accelerate launch` is for a single run."
+        )
+    forget_sources()
+    request = composer.request(overrides)
+    options = composer.options(request.options)
+    sweep = _Sweep(composer.sweep_name or "grid", composer, request.arguments, options)
+    if options.has_budget:
+        _run_search(sweep, request.space())
+    else:
+        _run_grid(sweep, composer.grid_cells(request))
 
 
-def _run_grid(
-    name: str,
-    composed: Sequence[_Cell],
-    request: SweepRequest,
-    options: SweepOptions,
-    precision: str | None,
-    then: Callable[[Grid], None] | None = None,
-) -> Grid:
-    cells, settings, launchers = map(list, zip(*composed, strict=True))
-    here = _trains_here(launchers, options)
-    grid = Grid(name, cells, settings, request.arguments, here, precision)
+def _run_grid(sweep: _Sweep, cell_overrides: Sequence[Overrides]) -> None:
+    # All cells are composed now: a typo fails at once, and a later edit changes nothing.
+    cells = [_Cell(overrides, *sweep.composer.cell(overrides)) for overrides in cell_overrides]
+    ensemble = sweep.options.ensemble
+    threshold_rule = _check_ensemble(sweep, [cell.settings for cell in cells])
+    if any(cell.settings.refit for cell in cells):
+        cells = _choose_refits_on_folds(sweep, cells)
+    if ensemble.method and cells[0].settings.keep == "best":  # it needs every member's weights
+        cells = [cell._replace(settings=replace(cell.settings, keep="all")) for cell in cells]
+
+    with _trained_grid(sweep, cells) as grid:
+        if ensemble.method and not grid.settings.dry_run:
+            _make_ensemble(grid, ensemble, threshold_rule)
+
+
+@contextmanager
+def _trained_grid(sweep: _Sweep, cells: Sequence[_Cell]) -> Iterator[Grid]:
+    """Train the cells and print their table. The grid stays in use until the block ends."""
+    overrides, settings, launchers = map(list, zip(*cells, strict=True))
+    trains_here = _trains_here(launchers, sweep.options)
+    grid = Grid(sweep.name, overrides, settings, sweep.arguments, trains_here, sweep.precision)
     if grid.settings.dry_run:
-        dry_run.of_grid(grid, options.jobs)
-        return grid
+        dry_run.of_grid(grid, sweep.options.jobs)
+        yield grid
+        return
 
-    def launch(numbers: list[int]) -> None:
-        fetched = grid.download(numbers)
-        if jobs := offline(cell_jobs(grid, list(fetched)), fetched):
-            launcher.send(jobs, [launchers[job.cells[0]] for job in jobs], ended)
-
-    def ended(job: Job, reason: str) -> None:
-        grid.settle(job.cells, reason)
-
-    with _machine(here, min(options.jobs, len(cells)), settings) as workers, grid.in_work:
+    job_count = min(sweep.options.jobs, len(cells))
+    with _machine(trains_here, job_count, settings) as workers, grid.in_work:
         if workers:
-            grid.run(lambda numbers: workers.run(cell_jobs(grid, numbers), ended))
+            grid.run(lambda numbers: workers.run(cell_jobs(grid, numbers), partial(_settle, grid)))
+        elif trains_here:
+            grid.run(None)
         else:
-            grid.run(None if here else launch)
+            grid.run(partial(_launch_cells, grid, launchers))
         standings.mirror(grid.tracker, grid.manifest.output_dir)
         summary.of_grid(grid)
-        if then:
-            then(grid)
-    return grid
+        yield grid
 
 
-def _search(composer: Composer, request: SweepRequest, options: SweepOptions) -> None:
-    design = Design.of(request.space(), composer)
-    ensemble, refits = options.ensemble, asks_for_a_refit(design.afterwards)
-    if goes_on := bool(ensemble.method or refits):  # checked now, as if every trial were the first
-        like = [composer.cell(one)[0] for one in design.cells(design.probes[:1])]
-        _ensemble_rule(composer, ensemble, like * trials_to_keep(options))
+def _launch_cells(grid: Grid, launchers: Sequence[Launcher], numbers: list[int]) -> None:
+    downloads = grid.download(numbers)
+    if jobs := offline_where_possible(cell_jobs(grid, list(downloads)), downloads):
+        launcher.send(jobs, [launchers[job.cells[0]] for job in jobs], partial(_settle, grid))
+
+
+def _settle(grid: Grid, job: Job, reason: str) -> None:
+    grid.settle(job.cells, reason)
+
+
+def _choose_refits_on_folds(sweep: _Sweep, cells: list[_Cell]) -> list[_Cell]:
+    """Train the folds of the cells that refit, and return the cells without those that lost."""
+    folds = [(cell, fold) for cell in cells if cell.settings.refit for fold in cell.folds()]
+    wants_all = bool(sweep.options.ensemble.method)
+    fold_sweep = sweep._replace(name=f"{sweep.name}-folds")
+    with _trained_grid(fold_sweep, [fold for _, fold in folds]) as grid:
+        if grid.settings.dry_run:
+            which = "all" if wants_all else "only the best on their folds"
+            print(f"Then, with refit=true, {which} of these:")
+        if grid.settings.dry_run or wants_all:
+            return cells
+        winners = [folds[number][0] for number in keep.wanted(grid.manifest, "best")]
+    return [cell for cell in cells if cell in winners or not cell.settings.refit]
+
+
+def _check_ensemble(sweep: _Sweep, members: Sequence[Settings]) -> Part | None:
+    """Raise unless the members can make the ensemble. Return the threshold rule that it names."""
+    ensemble = sweep.options.ensemble
+    if not ensemble.method:
+        return None
+    is_over_folds = len({member.fold for member in members}) > 1
+    if len(members) == 1 and members[0].refit:
+        raise UserError("One refitted setting is one model. Leave ensemble.method out.")
+    check_method(ensemble.method, ensemble.votes, len(members), is_over_folds)
+    if len({digest(member.metric) for member in members}) > 1:
+        raise UserError("An ensemble has one metric. Give metric= one value.")
+    if len({member.refit for member in members}) > 1:
+        raise UserError("Refit all members of an ensemble, or none. Give refit= one value.")
+    if not ensemble.threshold:
+        return None
+    settings = members[0]
+    if settings.threshold["name"] != ensemble.threshold:
+        settings, _ = sweep.composer.cell({"threshold": ensemble.threshold})
+    return parts.typed("threshold", settings.threshold)
+
+
+def _make_ensemble(grid: Grid, options: EnsembleOptions, threshold_rule: Part | None) -> None:
+    runs = list(dict.fromkeys(grid.manifest.runs()))  # several cells can be one run
+    if options.top:
+        top_runs = {run for group in best_first(grouped(runs))[: options.top] for run in group.runs}
+        runs = [run for run in runs if run in top_runs]
+    plan = EnsemblePlan(runs, options.method, options.votes, threshold_rule)
+    ensemble = finish(plan, Request(grid.tracker))
+    with grid.manifest.editing():
+        grid.manifest.ensemble = ensemble.name
+    standings.mirror(grid.tracker, grid.manifest.output_dir)
+    print(overview(ensemble.ranked_record, ensemble.path))
+
+
+def _run_search(sweep: _Sweep, space: Space) -> None:
+    composer, options = sweep.composer, sweep.options
+    design = Design.of(space, composer)
+    refits = asks_for_a_refit(design.afterwards)
+    ends_in_a_grid = bool(options.ensemble.method or refits)
+    if ends_in_a_grid:  # it is checked now, as if every trial were the first
+        members = [composer.cell(cell)[0] for cell in design.cells(design.probes[:1])]
+        _check_ensemble(sweep, members * trials_to_keep(options))
         if refits:
-            TrainingPlan(like[0])
-    settings, its_launcher = composer.cell(design.probes[0])
-    here = _trains_here([its_launcher], options)
-    machine = _machine(here and not settings.dry_run, options.jobs, [settings])
-    with machine as workers, ExitStack() as in_work:
-        study, plans = design.study(options, composer, here)
+            TrainingPlan(members[0])
+
+    settings, trial_launcher = composer.cell(design.probes[0])
+    trains_here = _trains_here([trial_launcher], options)
+    machine = _machine(trains_here and not settings.dry_run, options.jobs, [settings])
+    with machine as workers, ExitStack() as in_use:
+        study, plans = design.study(options, composer, trains_here)
         if settings.dry_run:
             return dry_run.of_search(study, plans, options, refits)
-        frozen = composer.frozen(study.output_dir / ".launcher")
-        in_work.enter_context(study.sign())
+        composer = composer.frozen(study.output_dir / ".launcher")
+        in_use.enter_context(study.sign())
         study.write()
-        search = Search(study, settings, options, frozen)
+        search = Search(study, settings, options, composer)
 
-        def ended(job: Job, reason: str) -> None:
+        def report_interruption(job: Job, reason: str) -> None:
             if any(trial.state == "interrupted" for trial in study.trials()):
                 log.error("%s: %s", job.label, reason)
 
         if workers:
-            workers.run(worker_jobs(search, plans, options.jobs, wait=True), ended)
-        elif here:
+            workers.run(search_jobs(search, plans, options.jobs, wait=True), report_interruption)
+        elif trains_here:
             search.work(wait=True)
         elif study.has_work(options.trials):
             # They do not wait for each other, which would hold a GPU idle.
-            jobs = worker_jobs(search, plans, study.options.workers, wait=False)
-            jobs = offline(jobs, dict(enumerate(map(TrainingPlan.download, plans))))
-            launcher.send(jobs, [its_launcher] * len(jobs), ended)
+            jobs = search_jobs(search, plans, study.options.workers, wait=False)
+            jobs = offline_where_possible(jobs, dict(enumerate(map(TrainingPlan.download, plans))))
+            launcher.send(jobs, [trial_launcher] * len(jobs), report_interruption)
+
     search.free_weights()
     study.mirror(search.tracker)
     standings.mirror(search.tracker, study.output_dir)
-    summary.of_search(search, goes_on)
-    if goes_on:
+    summary.of_search(search, ends_in_a_grid)
+    if ends_in_a_grid:
         cells = design.cells([trial.overrides for trial in search.best_trials()])
-        _grid(study.name + AFTER, cells, frozen, request, options, search.precision())
-        print(f"The model is called {'' if ensemble.method else 'best:'}{study.name}.")
+        name, precision = study.name + AFTER, search.precision()
+        _run_grid(_Sweep(name, composer, sweep.arguments, options, precision), cells)
+        print(f"The model is called {'' if options.ensemble.method else 'best:'}{study.name}.")
 
 
 def _trains_here(launchers: Sequence[Launcher], options: SweepOptions) -> bool:
-    if len({one.kind for one in launchers}) > 1:
+    if len({cell_launcher.kind for cell_launcher in launchers}) > 1:
         raise UserError("hydra/launcher holds for a whole sweep. Put it under `set` in its file.")
     if options.jobs > 1 and launchers[0].kind != "none":
         raise UserError(
@@ -218,11 +227,11 @@ def _trains_here(launchers: Sequence[Launcher], options: SweepOptions) -> bool:
 
 
 @contextmanager
-def _machine(used: bool, jobs: int, settings: Sequence[Settings]) -> Iterator[Workers | None]:
+def _machine(is_used: bool, job_count: int, cells: Sequence[Settings]) -> Iterator[Workers | None]:
     """Take this machine's GPUs, before any plan starts CUDA: for us, or for several workers."""
-    devices = max(one.devices for one in settings)
-    if used and jobs == 1:
+    devices = max(settings.devices for settings in cells)
+    if is_used and job_count == 1:
         sharing.claim_gpus(devices)
-    hardware.require_what_was_launched(settings[0].precision, "precision" in settings[0].given)
-    with Workers(jobs, devices) if used and jobs > 1 else nullcontext() as workers:
+    hardware.require_what_was_launched(cells[0].precision, "precision" in cells[0].given)
+    with Workers(job_count, devices) if is_used and job_count > 1 else nullcontext() as workers:
         yield workers

@@ -50,7 +50,7 @@ def cell_jobs(grid: Grid, cells: Sequence[int]) -> list[Job]:
     ]
 
 
-def worker_jobs(
+def search_jobs(
     search: Search, probes: Sequence[TrainingPlan], count: int, wait: bool
 ) -> list[Job]:
     work = {
@@ -69,7 +69,7 @@ def _own_parts(cells: Iterable[Settings]) -> list[Part]:
     return [part for cell in cells for part in cell.parts.values() if not parts.is_ours(part)]
 
 
-def offline(jobs: Sequence[Job], fetched: dict[int, list[str] | None]) -> list[Job]:
+def offline_where_possible(jobs: Sequence[Job], fetched: dict[int, list[str] | None]) -> list[Job]:
     """The jobs, told that they need no hub if all that they load has been fetched."""
     from huggingface_hub.constants import HF_HUB_CACHE
 

@@ -20,6 +20,7 @@ from persuasion.base.files import digest, read_versioned, write_json
 from persuasion.execution import locks, slurm
 from persuasion.execution.signals import HeldSignals
 from persuasion.sweeps.hydra_adapter import Launcher
+from persuasion.sweeps.hydra_adapter.hydra_jobs import launch_with_plugin
 from persuasion.sweeps.jobs import Ended, Job, Work, perform
 from persuasion.tracking.store import has_server
 
@@ -163,7 +164,7 @@ def _states(cluster: str, ids: Collection[str]) -> dict[str, str]:
 def _through_plugin(jobs: Sequence[Job], launcher: Launcher, ended: Ended) -> None:
     works, tracking, reason = [job.work for job in jobs], has_server(), "Its job ended early."
     try:
-        launcher.call(lambda number: Task()(works[number], tracking), len(jobs))
+        launch_with_plugin(launcher, lambda number: Task()(works[number], tracking), len(jobs))
     except Exception as error:  # a job that was killed; the others have left their state
         reason = console.explain(error).partition("\n")[0]
     for job in jobs:

@@ -1,6 +1,5 @@
-"""`--cfg job`: the settings as each run would take them, with its recipe chosen."""
+"""This module answers `--cfg`: it prints the settings as each run would take them."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -8,33 +7,42 @@ from omegaconf import OmegaConf
 
 from persuasion.base.errors import UserError
 from persuasion.config.parts import with_stamps
-from persuasion.config.settings import Settings, SweepOptions
 from persuasion.corpora.loading import Corpora, real_name
 from persuasion.pipeline.recipes import with_recipe
-from persuasion.sweeps.axes import Overrides, spelled, varying
+from persuasion.sweeps.axes import spelled, varying
+from persuasion.sweeps.hydra_adapter.command_line import CommandLine
+from persuasion.sweeps.search import Design
 
 
-def print_settings(
-    cells: Sequence[tuple[Overrides, Settings]], options: SweepOptions, hydra_node: Any
-) -> None:
-    """Print one YAML document for each cell."""
-    corpora, keys = Corpora(), varying([overrides for overrides, _ in cells])
-    for overrides, composed in cells:
-        settings = with_recipe(with_stamps(composed), corpora)
-        named = replace(settings, data=replace(settings.data, name=real_name(settings.data)))
-        shown: Any = named.to_dict() | asdict(options)
-        if hydra_node.sweeper.show == "all":
-            shown["hydra"] = OmegaConf.to_container(hydra_node)
-        if (package := hydra_node.sweeper.package) not in (None, "_global_"):
-            shown = _within(shown, package)
+def print_settings(command: CommandLine) -> None:
+    """Print one YAML document for each cell, with its recipe chosen."""
+    composer = command.composer
+    request = composer.request(command.overrides)
+    options = composer.options(request.options)
+    if options.has_budget:
+        cells = Design.of(request.space(), composer).probes
+    else:
+        cells = composer.grid_cells(request)
+
+    corpora, varied_keys = Corpora(), varying(cells)
+    for cell, (settings, _) in [(cell, composer.cell(cell)) for cell in cells]:
+        document: Any = {}
+        if command.show != "hydra":
+            settings = with_recipe(with_stamps(settings), corpora)
+            settings = replace(settings, data=replace(settings.data, name=real_name(settings.data)))
+            document |= settings.to_dict() | asdict(options)
+        if command.show != "job":
+            document["hydra"] = OmegaConf.to_container(composer.cell_config(cell).hydra)
+        if command.package not in (None, "_global_"):
+            document = _select(document, str(command.package))
         if len(cells) > 1:
-            print("--- #", spelled({key: overrides[key] for key in keys if key in overrides}))
-        print(OmegaConf.to_yaml(shown).rstrip() if isinstance(shown, dict) else shown)
+            print("--- #", spelled({key: cell[key] for key in varied_keys if key in cell}))
+        print(OmegaConf.to_yaml(document).rstrip() if isinstance(document, dict) else document)
 
 
-def _within(values: Any, package: str) -> Any:
+def _select(document: Any, package: str) -> Any:
     for key in package.split("."):
-        if not isinstance(values, dict) or key not in values:
+        if not isinstance(document, dict) or key not in document:
             raise UserError(f"--package: there is no setting {package!r}.")
-        values = values[key]
-    return values
+        document = document[key]
+    return document

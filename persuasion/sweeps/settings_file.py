@@ -1,13 +1,12 @@
 """`--from FILE`: settings in one YAML file, which the command line may still change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from omegaconf import OmegaConf
 
-from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
 from persuasion.config.parts import unstamped
 from persuasion.reading.data_file import DataFile
@@ -15,29 +14,14 @@ from persuasion.reading.taxonomies.plain_data import refuse_runaway_aliases
 from persuasion.sweeps.axes import written
 
 
-def expand(arguments: list[str]) -> list[str]:
-    """Put the file's settings in the place of `--from FILE`, as overrides."""
-    if "--from" not in arguments:
-        return arguments
-    at = arguments.index("--from")
-    if at + 1 == len(arguments):
-        raise UserError("--from needs a YAML file.")
-    values = read_settings(Path(arguments[at + 1]))
-    rest = arguments[:at] + arguments[at + 2 :]
-    given = [argument.partition("=")[0].lstrip("+") for argument in rest if "=" in argument]
-    overrides = [
+def overrides_from_file(path: Path, unless_in: Sequence[str]) -> list[str]:
+    """Return the file's settings as overrides, apart from those that `unless_in` already sets."""
+    set_keys = [override.partition("=")[0].lstrip("+") for override in unless_in]
+    return [
         f"{prefix}{key}={written(value)}"
-        for prefix, key, value in _overrides(values)
-        if not any(key == one or key.startswith(f"{one}.") for one in given)
+        for prefix, key, value in _overrides(read_settings(path))
+        if not any(key == set_key or key.startswith(f"{set_key}.") for set_key in set_keys)
     ]
-    return with_overrides(rest, overrides)
-
-
-def with_overrides(arguments: list[str], overrides: list[str]) -> list[str]:
-    """Put them before the first that is there, since Hydra wants no flag between two."""
-    places = (at for at, argument in enumerate(arguments) if "=" in argument and argument[0] != "-")
-    first = next(places, len(arguments))
-    return [*arguments[:first], *overrides, *arguments[first:]]
 
 
 def read_settings(path: Path) -> dict[Any, Any]:
