@@ -1,4 +1,4 @@
-"""`persuasion <command>`, which is `python -m persuasion.<command>`."""
+"""This module runs `persuasion <command>`, which is `python -m persuasion.<command>`."""
 
 import importlib
 import os

@@ -28,6 +28,7 @@ from persuasion.execution import hardware, sharing, signals
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Read the command line, and print its settings, run its sweep or train its single run."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if {"-h", "--help"}.intersection(arguments):
         print(_help())

@@ -1,1 +1,1 @@
-"""Where work runs: devices, locks, signals, ranks, worker processes and Slurm."""
+"""This package decides where work runs: devices, locks, signals, ranks and Slurm."""

@@ -1,4 +1,4 @@
-"""Making torch's threads sleep while other programs need the cores, and spin while they do not.
+"""This module lets torch's threads sleep while other programs need the cores, and else spin.
 
 A thread that spins between two operations is the quickest on a quiet machine, and takes four times
 as long on a busy one. GNU OpenMP reads its policy only once, but it stops spinning whenever it has
@@ -33,7 +33,7 @@ class _Clocks(NamedTuple):
 
 
 class SpinControl:
-    """Turns the spinning of torch's threads off and on, as other programs start and end."""
+    """A spin control stops and restarts the threads' spinning as other programs come and go."""
 
     def __init__(self) -> None:
         self._clocks = _Clocks.read()
@@ -41,6 +41,7 @@ class SpinControl:
         self._end_idling: threading.Event | None = None
 
     def adjust(self) -> None:
+        """Look at the load, at most every `LOOK_SECONDS`, and start or end the idle threads."""
         with self._lock:
             if time.monotonic() < self._clocks.wall + LOOK_SECONDS:
                 return

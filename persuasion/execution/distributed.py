@@ -1,4 +1,4 @@
-"""This process among the ranks that share a run, and the device that it computes on."""
+"""This module knows this process's place among the ranks of a run, and its device."""
 
 from datetime import timedelta
 from functools import cache
@@ -25,10 +25,10 @@ def accelerator() -> Any:
     from accelerate import PartialState
 
     # Without `cpu`, CPU ranks would each train alone.
-    made = PartialState(cpu=device_kind() == "cpu", timeout=PATIENCE)
-    if made.num_processes != (size := rank_and_size()[1]):
-        raise UserError(f"Accelerate sees {made.num_processes} of the {size} processes.")
-    return made
+    state = PartialState(cpu=device_kind() == "cpu", timeout=PATIENCE)
+    if state.num_processes != (size := rank_and_size()[1]):
+        raise UserError(f"Accelerate sees {state.num_processes} of the {size} processes.")
+    return state
 
 
 @cache
@@ -44,6 +44,7 @@ def own_device() -> torch.device:
 
 
 def sum_over_ranks(values: Tensor) -> Tensor:
+    """Return the sum of every rank's values. All ranks must call it together."""
     from accelerate.utils import reduce
 
     return reduce(values, "sum") if accelerator().num_processes > 1 else values

@@ -1,4 +1,4 @@
-"""The device that this process computes on: its kind, its precision and its memory."""
+"""This module describes the device that this process uses: its kind, precision and memory."""
 
 import os
 import platform
@@ -20,7 +20,7 @@ ON_THE_CPU = "To train on the CPU instead, put CUDA_VISIBLE_DEVICES= before the 
 
 
 def rank_and_size() -> tuple[int, int]:
-    """As set by `accelerate launch`, torchrun or `devices=`."""
+    """Return this process's rank and the number of ranks, which its launcher has set."""
     return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
@@ -32,38 +32,42 @@ def require_what_was_launched(precision: str, is_given: bool) -> None:
             "`accelerate launch` has started one process, and not those that you asked for: it "
             "starts several only on several GPUs. Leave it out, and add devices=N."
         )
-    asked = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
-    if asked != "no" and not is_given and asked != real_precision(precision):
+    mixed = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+    if mixed != "no" and not is_given and mixed != real_precision(precision):
         raise UserError(
-            f"Accelerate's mixed precision {asked} has no effect here, since precision is a "
+            f"Accelerate's mixed precision {mixed} has no effect here, since precision is a "
             "setting of the run. Add precision=bf16 or precision=fp32."
         )
 
 
 def cores() -> int:
-    """Those that this process may use, without their second threads."""
+    """Return the number of physical cores that this process may use."""
     allowed = len(allowed_cores())
     return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 def allowed_cores() -> list[int]:
-    pinned = hasattr(os, "sched_getaffinity")
-    return sorted(os.sched_getaffinity(0) if pinned else range(os.cpu_count() or 1))
+    """Return the numbers of the logical cores on which this process may run."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return sorted(os.sched_getaffinity(0) if has_affinity else range(os.cpu_count() or 1))
 
 
 def may_have_a_gpu() -> bool:
-    """Where there is no driver, we need not spend seconds on importing torch to ask."""
+    """Return whether there may be a GPU, without spending seconds on importing torch."""
     return "torch" in sys.modules or any(Path("/dev", name).exists() for name in GPU_DRIVERS)
 
 
 def device_kind() -> str:
-    """This starts CUDA, after which the process can no longer choose its GPUs."""
+    """Return "cuda", "mps" or "cpu".
+
+    This starts CUDA, after which the process can no longer choose its GPUs.
+    """
     import torch
 
     if torch.cuda.is_available():
         return "cuda"
-    alone = rank_and_size()[1] == 1  # ranks cannot talk to each other on Apple's GPU
-    return "mps" if alone and torch.backends.mps.is_available() else "cpu"
+    is_alone = rank_and_size()[1] == 1  # ranks cannot talk to each other on Apple's GPU
+    return "mps" if is_alone and torch.backends.mps.is_available() else "cpu"
 
 
 def real_precision(requested: str) -> str:
@@ -78,19 +82,22 @@ def emulates_bf16() -> bool:
     import torch
 
     if (kind := device_kind()) == "cpu":
-        has_them = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        has_instructions = (
+            torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        )
         # It is oneDNN that uses them, if torch was built with it and ONEDNN_MAX_CPU_ISA allows.
         is_built = torch.backends.mkldnn.is_available()
-        return not (has_them and is_built and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        return not (has_instructions and is_built and torch.ops.mkldnn._is_mkldnn_bf16_supported())
     return kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def has_int8() -> bool:
+    """Return whether the device can compute in int8."""
     return device_kind() == "cpu" and platform.machine() == "x86_64"
 
 
 def require_usable_gpu() -> None:
-    """A GPU that torch cannot use must not turn hours of training into weeks on the CPU."""
+    """Raise if there is a GPU that torch cannot use, which would turn hours into weeks."""
     import torch
 
     if device_kind() == "cuda":
@@ -108,7 +115,7 @@ def require_usable_gpu() -> None:
 
 
 def require_working_kernels(device: "torch.device") -> None:
-    """CUDA also starts on a card that is too old or too new for torch's build."""
+    """Raise unless the device computes: CUDA also starts on a card that torch has no code for."""
     import torch
 
     try:
@@ -122,7 +129,7 @@ def require_working_kernels(device: "torch.device") -> None:
 
 
 def total_memory() -> int:
-    """Bytes that the device could give to one process, were it alone."""
+    """Return the bytes that the device could give to one process, were it alone."""
     import torch
 
     if device_kind() == "cuda":
@@ -131,11 +138,12 @@ def total_memory() -> int:
 
 
 def free_memory() -> int:
+    """Return the bytes that this process can still take on the device."""
     import torch
 
     if device_kind() == "cuda":
-        set_aside = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        return torch.cuda.mem_get_info()[0] + set_aside
+        unused_reserve = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        return torch.cuda.mem_get_info()[0] + unused_reserve
     return psutil.virtual_memory().available
 
 

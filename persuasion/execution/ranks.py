@@ -1,4 +1,8 @@
-"""Ranks: processes that train together. Rank 0 leads, and invites the others to each training."""
+"""This module starts ranks, the processes that train together, and lets rank 0 lead them.
+
+`torch.multiprocessing` and `elastic_launch` would run the user's script again in each rank, and
+hand an error back as a traceback. `elastic_launch` also listens on every interface by default.
+"""
 
 import itertools
 import json
@@ -21,38 +25,38 @@ from persuasion.execution import signals
 from persuasion.execution.hardware import cores, rank_and_size
 
 POLL_SECONDS = 0.1
-STOPPED = 130
-KINDS = {kind.__name__: kind for kind in (Diverged, ModelUnavailable)}
+ERROR_KINDS = {kind.__name__: kind for kind in (Diverged, ModelUnavailable)}
 
 Tell = Callable[[Any], None]  # takes news from a rank to the process that spawned it
 
 
 @contextmanager
 def leading() -> Iterator[None]:
-    """Rank 0's block, in which the others wait for invitations."""
+    """Run the block on rank 0 while the other ranks wait for invitations, and then dismiss them."""
     if rank_and_size()[1] > 1:
-        _meet()  # now, so that a missing rank is found before any work
+        _process_group()  # now, so that a missing rank is found before any work
     yield
     invite(None)
 
 
-def invite(name: str | None) -> None:
-    """None sends the others home."""
+def invite(training_hash: str | None) -> None:
+    """Tell the other ranks the hash of the training to join, or with None that there is no more."""
     if rank_and_size()[1] > 1:
-        _broadcast(name)
+        _broadcast(training_hash)
 
 
 def invitations() -> Iterator[str]:
-    while name := _broadcast(None):
-        yield name
+    """Yield the hash of each training to which rank 0 invites this rank."""
+    while training_hash := _broadcast(None):
+        yield training_hash
 
 
-def _broadcast(name: str | None) -> str | None:
-    _meet().broadcast_object_list(box := [name])
+def _broadcast(training_hash: str | None) -> str | None:
+    _process_group().broadcast_object_list(box := [training_hash])
     return box[0]
 
 
-def _meet() -> Any:
+def _process_group() -> Any:
     import torch
 
     from persuasion.execution.distributed import accelerator
@@ -62,36 +66,41 @@ def _meet() -> Any:
 
 
 def spawn(task: Callable[[Any, Tell], None], job: Any, devices: int, watch: Tell | None) -> None:
-    """Call the task with the job, which is plain data, on new ranks. If one fails, all end."""
+    """Call the task with the job, which is plain data, on new ranks. If one fails, all end.
+
+    `watch` gets whatever a rank tells the task's second argument.
+    """
     import torch
 
-    if 0 < (visible := torch.cuda.device_count()) < devices:
-        raise UserError(f"devices={devices}, but only {visible} GPUs are visible.")
+    if 0 < (gpu_count := torch.cuda.device_count()) < devices:
+        raise UserError(f"devices={devices}, but only {gpu_count} GPUs are visible.")
     call = json.dumps([f"{task.__module__}:{task.__name__}", job])
-    with signals.HeldSignals() as held:
+    with signals.HeldSignals() as stop_signals:
         while True:
             with tempfile.TemporaryDirectory(prefix="persuasion-") as folder:
                 Path(folder, "job.json").write_text(call, encoding="utf-8")
-                if _supervise(Path(folder), devices, held, watch):
+                if _supervise(Path(folder), devices, stop_signals, watch):
                     return
-            if not held.held:
+            if not stop_signals.held:
                 raise KeyboardInterrupt  # the ranks were told to stop, and we were not
-            held.release()
+            stop_signals.release()
 
 
-def _supervise(folder: Path, devices: int, held: signals.HeldSignals, watch: Tell | None) -> bool:
-    """Whether the ranks finished; False if they stopped at a checkpoint."""
+def _supervise(
+    folder: Path, devices: int, stop_signals: signals.HeldSignals, watch: Tell | None
+) -> bool:
+    """Run the ranks. Return True if they finished, and False if they stopped at a checkpoint."""
     ranks = [_start(folder, rank, devices) for rank in range(devices)]
-    asked_to_stop, epochs_seen = False, 0
+    is_stopping, epochs_seen = False, 0
     try:
-        while None in (codes := [process.poll() for process in ranks]):
-            if any(codes) and not (asked_to_stop or held.held):
+        while None in (exit_codes := [process.poll() for process in ranks]):
+            if any(exit_codes) and not (is_stopping or stop_signals.held):
                 break
-            if held.held and not asked_to_stop:
-                asked_to_stop = True
+            if stop_signals.held and not is_stopping:
+                is_stopping = True
                 for process in ranks:
                     process.terminate()
-            if watch and not asked_to_stop and (news := folder / f"epoch-{epochs_seen}").exists():
+            if watch and not is_stopping and (news := folder / f"epoch-{epochs_seen}").exists():
                 epochs_seen += 1
                 watch(json.loads(news.read_text(encoding="utf-8")))
             time.sleep(POLL_SECONDS)
@@ -99,15 +108,15 @@ def _supervise(folder: Path, devices: int, held: signals.HeldSignals, watch: Tel
         for process in ranks:
             process.kill()
             process.wait()
-    if codes[0] == 0:
+    if exit_codes[0] == 0:
         return True
-    if asked_to_stop or STOPPED in codes:
+    if is_stopping or signals.STOPPED in exit_codes:
         return False
     # The first failure is the cause. The others only lost their peer.
     if reports := sorted(folder.glob("error-*"), key=lambda path: path.stat().st_mtime_ns):
-        kind = KINDS.get(reports[0].suffix[1:], UserError)
+        kind = ERROR_KINDS.get(reports[0].suffix[1:], UserError)
         raise kind(reports[0].read_text(encoding="utf-8"))
-    raise UserError(f"A rank died (exit codes {codes}), perhaps for lack of memory.")
+    raise UserError(f"A rank died (exit codes {exit_codes}), perhaps for lack of memory.")
 
 
 def _start(folder: Path, rank: int, devices: int) -> subprocess.Popen[bytes]:
@@ -145,7 +154,7 @@ def _die_with_parent() -> None:
 
 
 def serve() -> None:
-    """The whole life of a rank that `spawn` started."""
+    """Do the job of a rank that `spawn` started, and exit."""
     folder = Path(sys.argv[1])
     threading.Thread(target=_die_with_parent, daemon=True).start()
     signals.stop_like_ctrl_c()
@@ -155,7 +164,7 @@ def serve() -> None:
         try:
             _work(folder)
         except KeyboardInterrupt:
-            code = STOPPED
+            code = signals.STOPPED
         except Exception as error:
             code = 1
             message = f"{console.explain(error)} (on rank {rank})"

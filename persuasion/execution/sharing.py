@@ -1,4 +1,4 @@
-"""Sharing this machine's GPUs with our other processes."""
+"""This module shares the machine's GPUs between our processes."""
 
 import itertools
 import os
@@ -16,8 +16,8 @@ _claims: list[BaseFileLock] = []  # held for as long as this process lives
 
 
 def machine_lock(name: str) -> BaseFileLock:
-    """A lock among our processes on this machine, whichever folders they work in."""
-    return FileLock(_folder() / f"{name.replace('/', '-')}.lock")
+    """Return a lock among our processes on this machine, whichever folders they work in."""
+    return FileLock(_lock_folder() / f"{name.replace('/', '-')}.lock")
 
 
 def claim_gpus(count: int) -> None:
@@ -41,26 +41,29 @@ def _visible_gpus() -> list[str]:
 
 
 def take_gpus(names: Sequence[str], count: int) -> list[str]:
-    """A GPU has a lock for its first user, one for its second, and so on."""
-    mine: list[str] = []
+    """Claim the `count` least used of these GPUs, and return their names.
+
+    A GPU has a lock for its first user, one for its second, and so on.
+    """
+    claimed: list[str] = []
     for turn in itertools.count():
         for name in names:
-            if len(mine) < count and name not in mine and _take(f"gpu-{name}-{turn}"):
-                mine.append(name)
+            if len(claimed) < count and name not in claimed and _take(f"gpu-{name}-{turn}"):
+                claimed.append(name)
                 if turn:
                     log.warning("No GPU is free, so GPU %s is shared with another job.", name)
-        if len(mine) == min(count, len(set(names))):
+        if len(claimed) == min(count, len(set(names))):
             break
-    return mine
+    return claimed
 
 
 def _take(name: str) -> bool:
-    if taken := try_to_take(claim := machine_lock(name)):
+    if is_taken := try_to_take(claim := machine_lock(name)):
         _claims.append(claim)
-    return taken
+    return is_taken
 
 
-def _folder() -> Path:
+def _lock_folder() -> Path:
     # Slurm numbers each job's GPUs from 0, so its jobs must not see each other's claims.
     owner = f"{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'here')}"
     folder = Path(tempfile.gettempdir(), f"persuasion-{owner}")

@@ -1,4 +1,4 @@
-"""Stopping cleanly on Ctrl-C, SIGTERM and Slurm's warning signals."""
+"""This module stops work cleanly on Ctrl-C, SIGTERM and Slurm's warning signals."""
 
 import signal
 import threading
@@ -10,6 +10,7 @@ from typing import Any
 
 from persuasion.base.errors import UserError
 
+STOPPED = 130  # the exit code of a process that a stop signal has ended
 STOP_SIGNALS = [
     getattr(signal, name)
     for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
@@ -18,17 +19,18 @@ STOP_SIGNALS = [
 
 
 def stop_like_ctrl_c() -> None:
+    """Make every stop signal raise `KeyboardInterrupt`."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
 
 
 @contextmanager
 def exit_as_error() -> Iterator[None]:
-    """A part that calls `sys.exit` fails its run. Only a stop signal's listener may exit."""
+    """Turn a part's `sys.exit` into an error of its run. Only a stop signal's listener may exit."""
     try:
         yield
     except SystemExit as stop:
-        listeners = [getattr(signal.getsignal(one), "__code__", None) for one in STOP_SIGNALS]
+        listeners = [getattr(signal.getsignal(number), "__code__", None) for number in STOP_SIGNALS]
         frames = list(traceback.walk_tb(stop.__traceback__))
         if any(frame.f_code in listeners for frame, _ in frames):
             raise
@@ -40,9 +42,10 @@ def exit_as_error() -> Iterator[None]:
 
 
 class HeldSignals:
-    """Holds a stop signal back until the work is safe, then hands it to whoever was listening.
+    """Held signals wait until the work is safe, and then go to whoever was listening.
 
-    That may be Python (KeyboardInterrupt) or submitit (requeue). A second Ctrl-C does not wait.
+    Its listener may be Python (KeyboardInterrupt) or submitit (requeue). A second Ctrl-C does not
+    wait.
     """
 
     def __init__(self) -> None:

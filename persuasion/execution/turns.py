@@ -1,4 +1,4 @@
-"""Points at which long work lets other work go first, as the server asks of it."""
+"""This module lets long work pause so that other work goes first, as the server asks of it."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -7,5 +7,8 @@ on_pause: ContextVar[Callable[[], None]] = ContextVar("on_pause", default=lambda
 
 
 def pause() -> None:
-    """Call it between two passes through a model, and never inside one. It may raise."""
+    """Let waiting work go first, which may raise.
+
+    Call it between two passes through a model, and never inside one.
+    """
     on_pause.get()()

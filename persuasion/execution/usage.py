@@ -1,4 +1,4 @@
-"""What a run cost."""
+"""This module measures the time and the memory that a run takes."""
 
 import sys
 import threading
@@ -11,7 +11,10 @@ SAMPLE_SECONDS = 0.1
 
 
 class Usage:
-    """Time and peak memory of a block. The system's own peak covers a whole sweep, so we sample."""
+    """A usage measures the time and the peak memory of a `with` block.
+
+    It samples the memory, since the system's own peak covers a whole sweep.
+    """
 
     def __enter__(self) -> "Usage":
         self._started, self._peak = time.monotonic(), psutil.Process().memory_info().rss
@@ -25,6 +28,7 @@ class Usage:
         self._ended.set()
 
     def so_far(self) -> dict[str, float]:
+        """Return the seconds and the peak megabytes since the block began."""
         figures = {"seconds": time.monotonic() - self._started, "peak_memory_mb": self._peak / 1e6}
         if cuda := _cuda():
             figures["peak_gpu_memory_mb"] = cuda.max_memory_allocated() / 1e6

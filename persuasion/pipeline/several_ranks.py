@@ -1,4 +1,4 @@
-"""One run on several processes. Rank 0 goes through the pipeline, and the others only train."""
+"""This module trains one run on several ranks. Rank 0 makes the run, and the others only train."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -15,12 +15,12 @@ from persuasion.tracking.tracker import Tracker
 
 
 def are_wanted(plan: TrainingPlan) -> bool:
-    """Whether `devices` asks for ranks that no launcher has started."""
+    """Return whether `devices` asks for ranks that no launcher has started."""
     return plan.settings.devices > 1 and plan.system.distributed and rank_and_size()[1] == 1
 
 
 def make(plan: TrainingPlan, request: Request) -> None:
-    """As `training.make`, on `devices` new processes of this machine."""
+    """Make the run as `training.make` does, but on `devices` new processes of this machine."""
     job = {
         "settings": asdict(plan.settings),
         "remarks": list(plan.remarks),
@@ -32,10 +32,10 @@ def make(plan: TrainingPlan, request: Request) -> None:
 
 
 def follow(plan: TrainingPlan) -> None:
-    """All that a rank above 0 does."""
-    trainings = {one.hash: one for one in plan.walk() if isinstance(one, TrainingPlan)}
-    for invited in map(trainings.__getitem__, ranks.invitations()):
-        invited.new_system().fit(*training.arguments_of_fit(invited))
+    """Join each training to which rank 0 invites this rank."""
+    trainings = {needed.hash: needed for needed in plan.walk() if isinstance(needed, TrainingPlan)}
+    for training_plan in map(trainings.__getitem__, ranks.invitations()):
+        training_plan.new_system().fit(*training.arguments_of_fit(training_plan))
         training.free_memory()
 
 

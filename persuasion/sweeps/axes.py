@@ -1,4 +1,4 @@
-"""What a sweep varies: from its file and the command line to each cell's overrides."""
+"""This module turns a sweep's file and its command line into the overrides of each cell."""
 
 import itertools
 import json
@@ -14,7 +14,7 @@ from persuasion.config.settings import EXECUTION_KEYS, REPEATS, is_sweep_option
 
 @dataclass(frozen=True)
 class Range:
-    """Every number from `low` to `high`; whole ones only, if both are written as such."""
+    """A range is every number from `low` to `high`, or every integer if both are integers."""
 
     low: int | float
     high: int | float
@@ -22,6 +22,7 @@ class Range:
 
     @property
     def whole(self) -> bool:
+        """A range is whole if it holds only integers."""
         return isinstance(self.low, int) and isinstance(self.high, int)
 
 
@@ -30,47 +31,44 @@ Axes = dict[str, list[str]]  # key: its values, written as on the command line
 Overrides = dict[str, str]
 Parser = Callable[[Sequence[str]], Space]
 
-IN_EVERY_NAME = {"system", "model", "model.name", "style", "loss", "head", "recipe", "threshold"}
-IN_EVERY_NAME |= {
-    "translate",
-    "teacher",
-    "metric",
-    "data",
-    "seed",
-    "fold",
-    "lr",
-    "refit",
-    *EXECUTION_KEYS,
+# The keys that need no remark: a run's name shows them anyway, or they change no result.
+IN_EVERY_NAME = {
+    *("system", "model", "model.name", "style", "loss", "head", "recipe", "threshold"),
+    *("translate", "teacher", "metric", "data", "lr", "refit", *REPEATS, *EXECUTION_KEYS),
 }
 
 
 def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
-    """The union of the grids, under the command line.
+    """Return the cells of all the grids, as the command line narrows or changes them.
 
     A value that some grids list narrows the sweep to them: `model=llama-2-7b` leaves Table 5
     with that one row. A value that none lists takes the place of the key's values in all.
     """
-    listed = {(key, _plain(value)) for grid in grids for key in grid for value in grid[key]}
-    found: dict[frozenset[tuple[str, str]], Overrides] = {}
+    listed_values = {
+        (key, _number_or_text(value)) for grid in grids for key in grid for value in grid[key]
+    }
+    unique_cells: dict[frozenset[tuple[str, str]], Overrides] = {}
     for grid in grids or [{}]:
         axes = dict(grid)
         for key, values in command_line.items():
-            own = {_plain(value) for value in grid.get(key, values)}
+            grid_values = {_number_or_text(value) for value in grid.get(key, values)}
             axes[key] = [
                 value
                 for value in values
-                if _plain(value) in own or (key, _plain(value)) not in listed or key in REPEATS
+                if _number_or_text(value) in grid_values
+                or (key, _number_or_text(value)) not in listed_values
+                or key in REPEATS
             ]
         # Repeats go last, so that a setting is judged, and its weights freed, early.
         keys = sorted(axes, key=lambda key: key in REPEATS)
         for values_of_cell in itertools.product(*(axes[key] for key in keys)):
             cell = dict(zip(keys, values_of_cell, strict=True))
-            found.setdefault(frozenset(cell.items()), cell)
-    return list(found.values())
+            unique_cells.setdefault(frozenset(cell.items()), cell)
+    return list(unique_cells.values())
 
 
 def axes_of(grid: Mapping[str, Any]) -> Axes:
-    """A grid from a sweep file, where a list is an axis and anything else is one value."""
+    """Return the axes of a grid in a sweep's file, where only a list has several values."""
     return {
         key: [written(value) for value in (values if isinstance(values, list) else [values])]
         for key, values in grid.items()
@@ -78,7 +76,7 @@ def axes_of(grid: Mapping[str, Any]) -> Axes:
 
 
 def is_hydras(key: str) -> bool:
-    """A launcher, or one of its options."""
+    """Return whether the key is one of Hydra's own, such as a launcher or its option."""
     return key.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
@@ -87,37 +85,45 @@ def asks_for_a_refit(overrides: Overrides) -> bool:
 
 
 def varying(all_cells: Sequence[Overrides]) -> list[str]:
+    """Return the keys whose values differ between the cells, apart from Hydra's own."""
     keys = dict.fromkeys(key for cell in all_cells for key in cell if not is_hydras(key))
     return [key for key in keys if len({cell.get(key) for cell in all_cells}) > 1]
 
 
 def spelled(overrides: Overrides) -> str:
+    """Return the overrides as they are typed on a command line."""
     return " ".join(f"{key}={value}" for key, value in overrides.items())
 
 
 def remarks(varied: Overrides) -> list[str]:
-    """Words for a run's name, for the keys that it would not show."""
+    """Return words to add to a run's name, for the varied keys that it would not show."""
     return [
-        f"{key.rpartition('.')[2]}={v}" for key, v in varied.items() if key not in IN_EVERY_NAME
+        f"{key.rpartition('.')[2]}={value}"
+        for key, value in varied.items()
+        if key not in IN_EVERY_NAME
     ]
 
 
 def written(value: Any) -> str:
+    """Return a value in the syntax of Hydra's overrides."""
     if isinstance(value, list):
         return f"[{','.join(map(written, value))}]"
     if isinstance(value, dict):
-        return f"{{{','.join(f'{key}:{written(one)}' for key, one in value.items())}}}"
+        return f"{{{','.join(f'{key}:{written(entry)}' for key, entry in value.items())}}}"
     if not isinstance(value, str):
         return json.dumps(value)
-    bare = value.replace("-", "").replace("_", "").replace(".", "").replace("/", "").isalnum()
-    return value if bare and value.isascii() else quoted(value)
+    is_bare = value.replace("-", "").replace("_", "").replace(".", "").replace("/", "").isalnum()
+    return value if is_bare and value.isascii() else quoted(value)
 
 
 def quoted(value: str) -> str:
-    """In Hydra's quotes. `${…}` stays an interpolation, unless it is part of a file's name."""
+    """Return the text in Hydra's quotes.
+
+    `${…}` stays an interpolation, unless it is part of a file's name.
+    """
     if names_a_file(value):
         value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-    escaped = re.sub(r"(\\*)('|\Z)", lambda one: 2 * one[1] + (one[2] and "\\'"), value)
+    escaped = re.sub(r"(\\*)('|\Z)", lambda match: 2 * match[1] + (match[2] and "\\'"), value)
     return f"'{escaped}'"
 
 
@@ -125,7 +131,7 @@ def names_a_file(value: str) -> bool:
     return os.path.lexists(os.path.expanduser(value))  # noqa: PTH111 (pathlib raises on odd values)
 
 
-def _plain(value: str) -> str | float:
+def _number_or_text(value: str) -> str | float:
     try:
         return float(value)
     except ValueError:
@@ -133,6 +139,8 @@ def _plain(value: str) -> str | float:
 
 
 class SweepRequest(NamedTuple):
+    """A sweep request holds what a sweep's file and its command line ask for."""
+
     grids: list[Space]  # of the sweep's file; there is always one
     command_line: Space
     options: Overrides  # the keys that hold for the whole sweep
@@ -140,6 +148,7 @@ class SweepRequest(NamedTuple):
 
     @classmethod
     def of(cls, file: Mapping[str, Any], arguments: list[str], parse: Parser) -> "SweepRequest":
+        """Return the request, with the options of the whole sweep set apart from the axes."""
         command_line = parse(arguments)
         if len(cast(list[str], command_line.pop("sweeps", []))) > 1:
             raise UserError("Give one sweep at a time.")
@@ -150,30 +159,34 @@ class SweepRequest(NamedTuple):
             )
 
         options = {}
-        for given in (shared, command_line):
-            for key in list(filter(is_sweep_option, given)):
-                values = given.pop(key)
+        for space in (shared, command_line):
+            for key in list(filter(is_sweep_option, space)):
+                values = space.pop(key)
                 if isinstance(values, Range) or len(values) != 1:
                     raise UserError(f"{key} holds for a whole sweep. Give it one value.")
                 options[key.lstrip("+")] = values[0]
-        if key := next((key for one in file["grids"] for key in one if is_sweep_option(key)), None):
+        if key := next(
+            (key for grid in file["grids"] for key in grid if is_sweep_option(key)), None
+        ):
             raise UserError(
                 f"{key} holds for a whole sweep. Put it under `set` in the sweep's file."
             )
-        grids = [shared | axes_of(one) for one in file["grids"] or [{}]]
+        grids = [shared | axes_of(grid) for grid in file["grids"] or [{}]]
         return cls(grids, command_line, options, arguments)
 
     def cells(self) -> list[Overrides]:
-        grids = [_lists(one, unless=list(self.command_line)) for one in self.grids]
-        return cells(grids, _lists(self.command_line))
+        """Return the overrides of each cell, for a grid."""
+        grids = [_as_axes(grid, unless=list(self.command_line)) for grid in self.grids]
+        return cells(grids, _as_axes(self.command_line))
 
     def space(self) -> Space:
+        """Return the values or the range of each key, for a search."""
         if len(self.grids) > 1:
             raise UserError("A search has one space, and this sweep has several grids.")
         return self.grids[0] | self.command_line
 
 
-def _lists(space: Space, unless: Sequence[str] = ()) -> Axes:
+def _as_axes(space: Space, unless: Sequence[str] = ()) -> Axes:
     for key, values in space.items():
         if isinstance(values, Range) and key not in unless:
             raise UserError(

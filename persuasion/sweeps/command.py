@@ -125,8 +125,8 @@ def _choose_refits_on_folds(sweep: _Sweep, cells: list[_Cell]) -> list[_Cell]:
     fold_sweep = sweep._replace(name=f"{sweep.name}-folds")
     with _trained_grid(fold_sweep, [fold for _, fold in folds]) as grid:
         if grid.settings.dry_run:
-            which = "all" if wants_all else "only the best on their folds"
-            print(f"Then, with refit=true, {which} of these:")
+            refitted = "all" if wants_all else "only the best on their folds"
+            print(f"Then, with refit=true, {refitted} of these:")
         if grid.settings.dry_run or wants_all:
             return cells
         winners = [folds[number][0] for number in keep.wanted(grid.manifest, "best")]

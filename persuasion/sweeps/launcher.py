@@ -1,4 +1,4 @@
-"""Sending jobs through the launcher that Hydra's config names, and waiting for all of them.
+"""This module sends jobs through the launcher that Hydra's config names, and waits for them all.
 
 Hydra's own submitit launcher gives up at the first dead job, and cannot find its jobs again. So
 we take only its options, and call submitit ourselves.
@@ -21,7 +21,7 @@ from persuasion.execution import locks, slurm
 from persuasion.execution.signals import HeldSignals
 from persuasion.sweeps.hydra_adapter import Launcher
 from persuasion.sweeps.hydra_adapter.hydra_jobs import launch_with_plugin
-from persuasion.sweeps.jobs import Ended, Job, Work, perform
+from persuasion.sweeps.jobs import Job, OnEnd, Work, perform
 from persuasion.tracking.store import has_server
 
 JOBS_FORMAT = 1
@@ -29,12 +29,14 @@ SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # seconds between two looks at the qu
 
 
 class Sent(NamedTuple):
+    """A job that was sent has an id in the queue, and a log file."""
+
     id: str
     log: str
 
 
 class Task:
-    """What submitit calls on a node. With `checkpoint`, it requeues a job that runs out of time."""
+    """Submitit calls a task on a node, and with `checkpoint` requeues one that runs out of time."""
 
     def __call__(self, work: Work, tracking: bool) -> None:
         with console.command():
@@ -46,32 +48,37 @@ class Task:
         return DelayedSubmission(self, *arguments)
 
 
-def send(jobs: Sequence[Job], launchers: Sequence[Launcher], ended: Ended) -> None:
-    """Each job has its launcher. Those that an earlier command sent are joined, not sent again."""
+def send(jobs: Sequence[Job], launchers: Sequence[Launcher], on_end: OnEnd) -> None:
+    """Send each job through its launcher, and call `on_end` for each as it ends.
+
+    Jobs that an earlier command sent are joined, and not sent again.
+    """
     cluster, output_dir = launchers[0].kind, launchers[0].output_dir
     if cluster == "plugin":
-        return _through_plugin(jobs, launchers[0], ended)
+        return _through_plugin(jobs, launchers[0], on_end)
     ledger = output_dir / ".launcher" / f"jobs-{cluster}.json"
     pending: dict[Sent, list[Job]] = {}
     try:
         with locks.lock(output_dir, "launcher"):
             queued = _still_queued(cluster, ledger)
-            new: dict[str, list[Job]] = {}
-            requests = {}
+            unsent: dict[str, list[Job]] = {}
+            launcher_by_options = {}
             for job, launcher in zip(jobs, launchers, strict=True):
                 if sent := _sent_for(job, queued):
                     pending.setdefault(sent, []).append(job)
                 else:
-                    requests[key := digest(launcher.options)] = launcher
-                    new.setdefault(key, []).append(job)
+                    launcher_by_options[key := digest(launcher.options)] = launcher
+                    unsent.setdefault(key, []).append(job)
             if pending:
                 log.info("Joining %s already queued or running.", counted(len(pending), "job"))
-            for key, alike in new.items():
+            for key, alike_jobs in unsent.items():
                 with HeldSignals():  # a job that the ledger lacks would be sent twice
-                    for job, sent in zip(alike, _submit(alike, requests[key]), strict=True):
+                    for job, sent in zip(
+                        alike_jobs, _submit(alike_jobs, launcher_by_options[key]), strict=True
+                    ):
                         queued[job.key], pending[sent] = sent, [job]
                     write_json(ledger, {"format": JOBS_FORMAT, "jobs": queued})
-        _wait(cluster, pending, ended)
+        _wait(cluster, pending, on_end)
     except BaseException:
         if pending:
             ids = [sent.id for sent in pending]
@@ -82,15 +89,15 @@ def send(jobs: Sequence[Job], launchers: Sequence[Launcher], ended: Ended) -> No
 
 def _still_queued(cluster: str, ledger: Path) -> dict[str, Sent]:
     stored = read_versioned(ledger, JOBS_FORMAT)["jobs"] if ledger.exists() else {}
-    known = {key: Sent(*sent) for key, sent in stored.items()}
-    states = _states(cluster, [sent.id for sent in known.values()])
-    return {key: sent for key, sent in known.items() if _is_live(states.get(sent.id))}
+    sent_jobs = {key: Sent(*sent) for key, sent in stored.items()}
+    states = _states(cluster, [sent.id for sent in sent_jobs.values()])
+    return {key: sent for key, sent in sent_jobs.items() if _is_live(states.get(sent.id))}
 
 
 def _sent_for(job: Job, queued: dict[str, Sent]) -> Sent | None:
-    """A job that has all of this one's cells. It may have more, which are done by now."""
-    wanted = set(job.key.split())
-    return next((sent for key, sent in queued.items() if wanted <= set(key.split())), None)
+    """Return a queued job that has all of this one's cells. Any others are done by now."""
+    job_keys = set(job.key.split())
+    return next((sent for key, sent in queued.items() if job_keys <= set(key.split())), None)
 
 
 def _submit(jobs: Sequence[Job], launcher: Launcher) -> list[Sent]:
@@ -105,44 +112,47 @@ def _submit(jobs: Sequence[Job], launcher: Launcher) -> list[Sent]:
     if "%" in str(Path(logs).resolve()):  # in a log's path, Slurm takes it for a pattern
         logs = cache_dir() / "launcher" / digest(str(Path(logs).resolve()))
         folder = logs / "%j"
-    shared = BaseQueueConf.__dataclass_fields__
-    options = {key if key in shared else f"{cluster}_{key}": v for key, v in request.items()}
+    common_options = BaseQueueConf.__dataclass_fields__
+    options = {
+        key if key in common_options else f"{cluster}_{key}": value
+        for key, value in request.items()
+    }
     requeues = {key: options.pop(key) for key in ["slurm_max_num_timeout"] if key in options}
     executor = submitit.AutoExecutor(folder, cluster, **requeues)
     executor.update_parameters(**options)
     tracking = [has_server()] * len(jobs)  # SQLite on a shared disk is unsafe with several writers
     try:
-        sent = executor.map_array(Task(), [job.work for job in jobs], tracking)
+        submitted = executor.map_array(Task(), [job.work for job in jobs], tracking)
     except submitit.core.utils.FailedJobError as error:
-        said = " ".join(dict.fromkeys(str(error).splitlines()))
-        raise UserError(f"Slurm refused the jobs ({said}). Check hydra.launcher.*.") from error
+        reason = " ".join(dict.fromkeys(str(error).splitlines()))
+        raise UserError(f"Slurm refused the jobs ({reason}). Check hydra.launcher.*.") from error
     log.info("Sent %s. The logs go to %s.", counted(len(jobs), "job"), logs)
-    return [Sent(one.job_id, str(one.paths.stderr)) for one in sent]
+    return [Sent(job.job_id, str(job.paths.stderr)) for job in submitted]
 
 
-def _wait(cluster: str, pending: dict[Sent, list[Job]], ended: Ended) -> None:
-    """Takes each job out of `pending` when it ends."""
-    since, warned = time.monotonic(), False
+def _wait(cluster: str, pending: dict[Sent, list[Job]], on_end: OnEnd) -> None:
+    """Wait for the jobs, and take each out of `pending` when it ends."""
+    started, has_warned = time.monotonic(), False
     with progress("jobs", len(pending), "job") as bar:
         while pending:
-            time.sleep(min(max(SHORTEST_PAUSE, (time.monotonic() - since) / 20), LONGEST_PAUSE))
+            time.sleep(min(max(SHORTEST_PAUSE, (time.monotonic() - started) / 20), LONGEST_PAUSE))
             try:
                 states = _states(cluster, [sent.id for sent in pending])
             except UserError as error:  # a busy controller, or one that restarts
-                if not warned:
+                if not has_warned:
                     log.warning("%s Still waiting.", error)
-                warned = True
+                has_warned = True
                 continue
             running = list(states.values()).count("RUNNING")
             bar.set_postfix_str(f"{running} running", refresh=False)
             bar.update(0)
-            for sent in [one for one in pending if not _is_live(states.get(one.id))]:
+            for sent in [sent for sent in pending if not _is_live(states.get(sent.id))]:
                 state = states.get(sent.id, "gone")
                 bar.clear()
-                where = f" See {sent.log}." if Path(sent.log).exists() else ""
+                log_hint = f" See {sent.log}." if Path(sent.log).exists() else ""
                 for job in pending.pop(sent):
                     log.info("Job %s (%s) has ended: %s.", sent.id, job.label, state)
-                    ended(job, f"Its job {sent.id} ended early ({state}).{where}")
+                    on_end(job, f"Its job {sent.id} ended early ({state}).{log_hint}")
                 bar.update()
 
 
@@ -153,26 +163,26 @@ def _is_live(state: str | None) -> bool:
 def _states(cluster: str, ids: Collection[str]) -> dict[str, str]:
     if cluster == "slurm":
         return slurm.states(ids)
-    found = {}
-    for one in ids:  # a local job's id is its process's
+    states = {}
+    for job_id in ids:  # a local job's id is its process's
         with suppress(psutil.Error):
-            if "submitit" in " ".join(psutil.Process(int(one)).cmdline()):
-                found[one] = "RUNNING"
-    return found
+            if "submitit" in " ".join(psutil.Process(int(job_id)).cmdline()):
+                states[job_id] = "RUNNING"
+    return states
 
 
-def _through_plugin(jobs: Sequence[Job], launcher: Launcher, ended: Ended) -> None:
+def _through_plugin(jobs: Sequence[Job], launcher: Launcher, on_end: OnEnd) -> None:
     works, tracking, reason = [job.work for job in jobs], has_server(), "Its job ended early."
     try:
         launch_with_plugin(launcher, lambda number: Task()(works[number], tracking), len(jobs))
     except Exception as error:  # a job that was killed; the others have left their state
         reason = console.explain(error).partition("\n")[0]
     for job in jobs:
-        ended(job, f"{reason} See the logs in {launcher.logs}.")
+        on_end(job, f"{reason} See the logs in {launcher.logs}.")
 
 
 def has_queued_jobs(output_dir: Path) -> bool:
-    """Whether a job may still run, though the command that sent it has ended."""
+    """Return whether a job may still run, though the command that sent it has ended."""
     ledgers = output_dir.glob(".launcher/jobs-*.json")
     try:
         return any(_still_queued(path.stem.removeprefix("jobs-"), path) for path in ledgers)

@@ -1,4 +1,4 @@
-"""`--from FILE`: settings in one YAML file, which the command line may still change."""
+"""This module reads `--from FILE`: settings in a YAML file, which the command line may change."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -25,7 +25,7 @@ def overrides_from_file(path: Path, unless_in: Sequence[str]) -> list[str]:
 
 
 def read_settings(path: Path) -> dict[Any, Any]:
-    """A user's YAML file of settings, or of a sweep."""
+    """Return the content of a user's YAML file of settings, or of a sweep."""
     source = DataFile(path)
     try:
         refuse_runaway_aliases(source, text := source.small_text())

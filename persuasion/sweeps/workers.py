@@ -1,4 +1,9 @@
-"""`jobs=N`: worker processes on this machine, each with its own GPU or its share of the cores."""
+"""This module runs `jobs=N`: worker processes, each with its own GPU or its share of the cores.
+
+A worker reads one job a line from standard input, and ends when that closes. The process pools of
+loky and `concurrent.futures` would fail every job when one worker dies, and train on after the
+command is killed. Submitit's would import torch anew for each job.
+"""
 
 import json
 import os
@@ -14,21 +19,21 @@ from typing import Any
 from persuasion.base import console
 from persuasion.base.console import log, progress
 from persuasion.execution import hardware, sharing, signals
-from persuasion.sweeps.jobs import Ended, Job, perform
+from persuasion.sweeps.jobs import Job, OnEnd, perform
 
 DONE = "\x1e"  # a worker's line when its job has ended
 POLL_SECONDS = 0.2
-MISTAKE, STOPPED = 1, 130
+MISTAKE = 1  # the exit code after an error that the worker has explained
 
 Worker = subprocess.Popen[str]
 
 
 class Workers:
-    """They start at once, and import their libraries while the command checks its cells."""
+    """The workers start at once, and import their libraries while the command checks its cells."""
 
     def __init__(self, count: int, devices: int) -> None:
         self.count, self.devices = count, devices
-        self._news: SimpleQueue[tuple[Worker, str | None]] = SimpleQueue()
+        self._output: SimpleQueue[tuple[Worker, str | None]] = SimpleQueue()
         self._started: list[Worker] = []
         self._idle = [self._start() for _ in range(count)]
 
@@ -37,27 +42,30 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         for worker in self._started:
-            _end(worker)
+            _kill(worker)
 
-    def run(self, jobs: Sequence[Job], ended: Ended) -> None:
-        """A worker that dies costs only its job. A stop signal lets all reach a checkpoint."""
+    def run(self, jobs: Sequence[Job], on_end: OnEnd) -> None:
+        """Share out the jobs, and call `on_end` for each as it ends.
+
+        A worker that dies costs only its job. A stop signal lets all reach a checkpoint.
+        """
         waiting, at_once = list(jobs), min(self.count, len(jobs))
         busy: dict[Worker, Job] = {}
         positions: dict[str, str] = {}
-        stopping = False
-        with progress("jobs", len(jobs), "job") as bar, signals.HeldSignals() as held:
-            while busy or (waiting and not stopping):
-                if held.held and not stopping:
-                    stopping = True
+        is_stopping = False
+        with progress("jobs", len(jobs), "job") as bar, signals.HeldSignals() as stop_signals:
+            while busy or (waiting and not is_stopping):
+                if stop_signals.held and not is_stopping:
+                    is_stopping = True
                     for worker in busy:
                         worker.terminate()
-                while waiting and not stopping and len(busy) < at_once:
-                    busy[self._assign(waiting[0], at_once)] = waiting[0]
-                    del waiting[0]
+                while waiting and not is_stopping and len(busy) < at_once:
+                    next_job = waiting.pop(0)
+                    busy[self._assign(next_job, at_once)] = next_job
                 while self._idle:  # nothing is left for them, and they hold memory and a GPU
-                    _end(self._idle.pop())
+                    _kill(self._idle.pop())
                 try:
-                    worker, line = self._news.get(timeout=POLL_SECONDS)
+                    worker, line = self._output.get(timeout=POLL_SECONDS)
                 except Empty:
                     continue
                 if (job := busy.get(worker)) is None:
@@ -69,11 +77,11 @@ class Workers:
                 positions.pop(job.label, None)
                 if line is not None:
                     self._idle.append(worker)
-                elif worker.wait() == STOPPED and not stopping:
+                elif worker.wait() == signals.STOPPED and not is_stopping:
                     log.info("The process of %s was told to stop, so all do.", job.label)
                     signal.raise_signal(signal.SIGTERM)
-                if not held.held:
-                    ended(job, _why(worker))
+                if not stop_signals.held:
+                    on_end(job, _reason_for_ending(worker))
                     bar.update()
 
     def _show(self, job: Job, line: str, positions: dict[str, str], bar: Any) -> None:
@@ -89,7 +97,7 @@ class Workers:
         worker = self._idle.pop() if self._idle else self._start()
         threads = None if "OMP_NUM_THREADS" in os.environ else self._threads(at_once)
         assert worker.stdin
-        with suppress(BrokenPipeError):  # its death is in the news
+        with suppress(BrokenPipeError):  # the end of its output tells of its death
             print(json.dumps([threads, job.work]), file=worker.stdin, flush=True)
         return worker
 
@@ -97,10 +105,10 @@ class Workers:
         return max(1, hardware.cores() // (at_once * self.devices))
 
     def _start(self) -> Worker:
-        own = {"OMP_NUM_THREADS": str(self._threads(self.count)), console.IN_A_JOB: "1"}
+        defaults = {"OMP_NUM_THREADS": str(self._threads(self.count)), console.IN_A_JOB: "1"}
         worker = subprocess.Popen(
             [sys.executable, "-m", __name__, str(self.devices)],
-            env=own | dict(os.environ),
+            env=defaults | dict(os.environ),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -114,17 +122,17 @@ class Workers:
 
     def _listen(self, worker: Worker) -> None:
         for line in worker.stdout or ():
-            self._news.put((worker, line.removesuffix("\n")))
-        self._news.put((worker, None))
+            self._output.put((worker, line.removesuffix("\n")))
+        self._output.put((worker, None))
 
 
-def _why(worker: Worker) -> str:
+def _reason_for_ending(worker: Worker) -> str:
     if worker.returncode in (None, MISTAKE):
         return "Its job ended on an error: see its lines above."
     return f"Its job died (exit code {worker.returncode}), perhaps for lack of memory. Lower jobs."
 
 
-def _end(worker: Worker) -> None:
+def _kill(worker: Worker) -> None:
     worker.kill()
     worker.wait()
     with suppress(BrokenPipeError):

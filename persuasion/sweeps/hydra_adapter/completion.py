@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from persuasion.base.errors import UserError
 from persuasion.sweeps.hydra_adapter.command_line import read_command_line
+from persuasion.sweeps.hydra_adapter.composer import Composer
 from persuasion.sweeps.hydra_adapter.messages import explained
 
 
@@ -22,7 +23,7 @@ def print_shell_script(request: str) -> None:
     shells = {plugin.provides(): plugin for plugin in plugins}  # type: ignore[attr-defined]
     if action not in ("install", "uninstall") or shell not in shells:
         raise UserError(f"-sc takes install=SHELL or uninstall=SHELL, for {', '.join(shells)}.")
-    getattr(shells[shell](read_command_line([]).composer.loader), action)()  # type: ignore[call-arg]
+    getattr(shells[shell](Composer().loader), action)()  # type: ignore[call-arg]
 
 
 def completions(arguments: Sequence[str], word: str) -> list[str]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import hydra
 from hydra.core.config_loader import ConfigLoader
@@ -72,9 +71,8 @@ def compose(*overrides: str) -> Settings:
         ('minilm', 'flat', 3)
     """
     with explained():
-        composer = Composer(str(CONF), "config", None, [], [])
-        config = composer.run_config([in_hydra_syntax(override, False) for override in overrides])
-        return to_settings(config, overrides)
+        quoted_overrides = [in_hydra_syntax(override, is_sweep=False) for override in overrides]
+        return to_settings(Composer().run_config(quoted_overrides), overrides)
 
 
 def launcher_kind(config: DictConfig) -> str:
@@ -97,19 +95,24 @@ class Launcher:
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Composer:
     """A composer knows where a command's configs are, and merges them for each of its runs.
 
     Its fields are plain data, so that it can be sent to a job.
     """
 
-    config_path: str
-    config_name: str
-    config_dir: str | None  # what `--config-dir` named
-    search_path: list[str]  # the URLs of further configs, those of `config_dir` among them
-    hydra_overrides: list[str]  # those of the command line that are about Hydra itself
+    config_path: str = str(CONF)
+    config_name: str = "config"
+    config_dir: str | None = None  # what `--config-dir` named
+    search_path: Sequence[str] = ()  # the URLs of further configs, with that of `config_dir`
+    hydra_overrides: Sequence[str] = ()  # those of the command line that are about Hydra itself
     sweep_name: str | None = None
+
+    def __post_init__(self) -> None:
+        self._merged: dict[tuple[str, ...], DictConfig] = {}
+        self._copies: dict[object, DictConfig] = {}
+        self._times: dict[object, str] = {}  # all cells share it, so that `${now:…}` is one time
 
     def run_config(self, overrides: Sequence[str]) -> DictConfig:
         """Return the config of a single run."""
@@ -132,8 +135,11 @@ class Composer:
 
         The command line's launcher, and its options, win over those of a sweep's file.
         """
-        chosen = dict(override.partition("=")[::2] for override in self.hydra_overrides)
-        if LAUNCHER in chosen and overrides.get(LAUNCHER, chosen[LAUNCHER]) != chosen[LAUNCHER]:
+        requested = dict(override.partition("=")[::2] for override in self.hydra_overrides)
+        if (
+            LAUNCHER in requested
+            and overrides.get(LAUNCHER, requested[LAUNCHER]) != requested[LAUNCHER]
+        ):
             overrides = {key: value for key, value in overrides.items() if not is_hydras(key)}
         lines = [f"{key}={value}" for key, value in overrides.items()]
         lines += [
@@ -208,7 +214,7 @@ class Composer:
 
     @cached_property
     def loader(self) -> ConfigLoader:
-        """This is Hydra's loader of the config files."""
+        """Hydra's loader reads and merges the config files."""
         _register_configs(self.sweep_name)
         with hydra.initialize_config_dir(self.config_path, version_base="1.3"):
             return GlobalHydra.instance().config_loader()
@@ -232,23 +238,11 @@ class Composer:
 
     @property
     def _path_override(self) -> list[str]:
-        return [f"{SEARCH_PATH}={written(self.search_path)}"] if self.search_path else []
+        return [f"{SEARCH_PATH}={written([*self.search_path])}"] if self.search_path else []
 
     @cached_property
     def _groups(self) -> list[str]:
         return self.names_in("", ObjectType.GROUP)
-
-    @cached_property
-    def _merged(self) -> dict[tuple[str, ...], DictConfig]:
-        return {}
-
-    @cached_property
-    def _copies(self) -> dict[object, DictConfig]:
-        return {}
-
-    @cached_property
-    def _times(self) -> dict[object, Any]:
-        return {}  # shared by all cells, so that `${now:…}` is one time
 
 
 def _register_configs(sweep_name: str | None) -> None:

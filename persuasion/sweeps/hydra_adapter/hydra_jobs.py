@@ -22,7 +22,7 @@ from persuasion.sweeps.hydra_adapter.conversion import require_default_folders, 
 
 
 class Callbacks:
-    """These are the user's `hydra.callbacks`. One that fails stops nothing, as in Hydra."""
+    """The user's `hydra.callbacks` are told of each event, and one that fails stops nothing."""
 
     def __init__(self, config: DictConfig) -> None:
         self.callbacks = list(map(instantiate, config.hydra.callbacks.values()))

@@ -1,4 +1,4 @@
-"""Hydra's and OmegaConf's errors as one line with the fix."""
+"""This module turns Hydra's and OmegaConf's errors into one line that names the fix."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from persuasion.sweeps.hydra_adapter.known_keys import Schema
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Raise any error of Hydra, OmegaConf or YAML in the block as a `UserError`."""
     try:
         yield
     except MissingConfigException as error:
@@ -44,23 +45,26 @@ def _explain(error: Exception) -> str:
 
 
 def no_such_key(key: str) -> str:
+    """Return the message for a key that the config lacks."""
     if key.startswith("hydra.launcher."):
         return f"The launcher has no {key!r}. Check the name, and that you gave hydra/launcher=."
     if key.startswith(("data.extra.", "extra.")):
         return f"There is no setting {key!r}. Add a file with +data.extra.NAME.path=FILE."
-    known = set(_keys(OmegaConf.to_container(OmegaConf.structured(Schema))))
+    known_keys = set(_keys(OmegaConf.to_container(OmegaConf.structured(Schema))))
     for path in CONF.glob("*/*.yaml"):
         content = yaml.safe_load(path.read_text(encoding="utf-8"))
-        known.update(_keys(content.get(path.parent.name, content), f"{path.parent.name}."))
-    if key in known:
+        known_keys.update(_keys(content.get(path.parent.name, content), f"{path.parent.name}."))
+    if key in known_keys:
         return (
             f"{key!r} belongs to another choice of {key.partition('.')[0]}=. Make that choice too."
         )
-    return f"There is no setting {key!r}.{did_you_mean(key, known)}"
+    return f"There is no setting {key!r}.{did_you_mean(key, known_keys)}"
 
 
 def _no_such_option(missing: str, options: Sequence[str] | None) -> str:
     group, _, name = missing.rpartition("/")
+    if not group:
+        return "The main config is missing. Check --config-path and --config-name."
     if name.startswith("submitit"):
         return "Slurm needs an extra. In the project's folder, run: pip install '.[slurm]'"
     options = options or []
