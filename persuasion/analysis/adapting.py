@@ -103,7 +103,8 @@ def compare(
     def gains(new: str, old: str) -> Floats:
         """Return the gain in the mean of the metrics, on each resample of the texts."""
         labels = [candidates[new].labels, candidates[old].labels]
-        draws = np.mean([intervals.resampled(m, taxonomy, gold, labels) for m in METRICS], axis=0)
+        by_metric = [intervals.resampled(metric, taxonomy, gold, labels) for metric in METRICS]
+        draws = np.mean(by_metric, axis=0)
         return draws[:, 0] - draws[:, 1]
 
     calibrate = partial(recalibrating.calibrated, original.decision)

@@ -308,7 +308,8 @@ class _Analysis:
         images = {row: example.image for row, example in enumerate(self.collection) if row in rows}
         options = Options(spans=True, any_language=self.any_language)
         for label in labels:
-            examples = [Example(f.id, f.text, image=images[f.row]) for f in self.surest[label]]
+            surest = self.surest[label]
+            examples = [Example(name, text, image=images[row]) for _, text, name, row in surest]
             predictions = self.model.label(examples, options)
             findings.examples[label] = list(zip(examples, predictions, strict=True))
 

@@ -77,9 +77,12 @@ class DateColumn:
         periods = {}
         for readings, text in self._samples.items():
             fitting = [reading for reading in readings if reading.order in (None, *orders)]
-            fitting = [r for r in fitting if languages & (r.languages or languages)] or fitting
+            in_language = [way for way in fitting if languages & (way.languages or languages)]
+            fitting = in_language or fitting
             if len({reading.period for reading in fitting}) > 1:
-                options = {r.period: _option_for(r, fitting, languages) for r in reversed(fitting)}
+                options = {
+                    way.period: _option_for(way, fitting, languages) for way in fitting[::-1]
+                }
                 ways = ", or ".join(sorted(set(options.values())))
                 raise BadCell(f"{text!r} in {self.name!r} can be read in several ways. Add {ways}.")
             periods[readings] = fitting[0].period
@@ -97,7 +100,9 @@ class DateColumn:
         return [order for order in orders if order not in misfits]
 
     def _common_languages(self) -> set[str]:
-        by_cell = (set[str]().union(*(r.languages or () for r in cell)) for cell in self._samples)
+        by_cell = (
+            set[str]().union(*(way.languages or () for way in cell)) for cell in self._samples
+        )
         return set.intersection(*(list(filter(None, by_cell)) or [set()]))
 
 

@@ -136,9 +136,9 @@ class Estimator:
         assert self.sample
         return mask[self.cells.of_text[self.sample.rows]]
 
-    def _difference(self, side: _Side, other_side: _Side, tail: Floats) -> Difference:
-        change = shares.difference(*(self.shares(s.cells, tail) for s in (side, other_side)))
-        return Difference(side.values, other_side.values, change)
+    def _difference(self, side: _Side, rival: _Side, tail: Floats) -> Difference:
+        change = shares.difference(self.shares(side.cells, tail), self.shares(rival.cells, tail))
+        return Difference(side.values, rival.values, change)
 
     def _comparisons(self, by: Grouping) -> Iterator[tuple[_Side, _Side]]:
         """Yield the pairs to compare. Texts without a date are compared with nothing."""
@@ -160,7 +160,8 @@ class Estimator:
             yield span(sides[-(half := len(sides) // 2) :]), span(sides[:half])
         sampled = [side for side in sides if self._sampled(side.cells).any()]
         if len(sides) <= MOST_PAIRED:
-            yield from ((b, a) if by.unit else (a, b) for a, b in combinations(sampled, 2))
+            for pair in combinations(sampled, 2):
+                yield pair[::-1] if by.unit else pair  # of two periods, the later comes first
         elif len(sampled) > 1:
             every = joined(REST, sides).cells
             for side in sampled:

@@ -83,7 +83,7 @@ def writer_for(sheet: Path, taxonomy: Taxonomy, descriptions: Mapping[str, str])
 
 def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
     records = [
-        {key: as_json(v) if isinstance(v, dict) else v for key, v in record.items()}
+        {key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in record.items()}
         for record in records
     ]
     if _is_empty(sheet):
@@ -130,7 +130,8 @@ def _add_to_tasks(sheet: Path, records: list[Cells], choices: Choices) -> list[s
     write_text(sheet.resolve(), f"[\n{tasks}\n]\n")
     if not (interface := sheet.with_suffix(".xml")).exists():
         options = (
-            f"    <Choice value={quoteattr(a)} hint={quoteattr(b)}/>\n" for a, b in choices.items()
+            f"    <Choice value={quoteattr(label)} hint={quoteattr(hint)}/>\n"
+            for label, hint in choices.items()
         )
         write_text(
             interface,

@@ -46,8 +46,8 @@ def meanings(text: str, unit: str) -> list[Meaning]:
     """Return every day that a text may stand for. It may lack what is finer than the unit."""
     needed = PARTS[: {"year": 1, "quarter": 2, "month": 2}.get(unit, 3)]
     if numbers := THREE_NUMBERS.fullmatch(text):
-        a, b, c = numbers.groups()
-        days = [_day(c, b, a), _day(c, a, b), _day(a, b, c)]
+        left, middle, right = numbers.groups()
+        days = [_day(right, middle, left), _day(right, left, middle), _day(left, middle, right)]
         return [Meaning(day, order) for day, order in zip(days, ORDERS, strict=True) if day]
     if short := SHORT_YEAR.fullmatch(text):
         before, month, after = short.groups()

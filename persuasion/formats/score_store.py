@@ -65,7 +65,7 @@ class ScoreStore:
         stored, reasons = dict(self.database.execute(query, list(by_key))), dict[bytes, str]()
         if missing := [key for key in by_key if key not in stored]:
             short = [key for key in missing if len(by_key[key].text) <= NEVER_LONG]
-            new = self.early.of(short, lambda checked: infer([by_key[k] for k in checked]).scores)
+            new = self.early.of(short, lambda keys: infer([by_key[key] for key in keys]).scores)
             if unknown := [key for key in missing if key not in new]:
                 output = infer([by_key[key] for key in unknown])
                 for key, scores, reason in zip(unknown, output.scores, output.reasons, strict=True):

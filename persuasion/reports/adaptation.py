@@ -88,7 +88,9 @@ def for_the_card(figures: Figures) -> str:
 
 
 def _verdict(figures: Figures) -> str:
-    leads = {title_of(m.name): figures["constant"][f"{m.name}_lead"] for m in METRICS}
+    leads = {
+        title_of(metric.name): figures["constant"][f"{metric.name}_lead"] for metric in METRICS
+    }
     comparison = " and ".join(f"{GAIN.format(*lead)} in {title}" for title, lead in leads.items())
     is_better = any(low > 0 for _, low, _ in leads.values())
     lines = [

@@ -210,12 +210,17 @@ def _by_group(findings: Findings, breakdown: Breakdown, name: str) -> Iterator[B
         yield _differences(findings, breakdown, f"{name}-differences")
 
 
+def _clearance(difference: Record) -> float:
+    """Return how far a difference's interval is from 0. It is negative if that lies inside."""
+    low, high = difference["interval"]
+    return float(max(low, -high))
+
+
 def _differences(findings: Findings, breakdown: Breakdown, name: str) -> Table:
     records = list(findings.differences_in(breakdown))
     labels = set(findings.chosen or findings.taxonomy.leaves)
     compared = [record for record in records if record["label"] in labels]
-    # Those whose intervals are the furthest from 0 come first.
-    compared.sort(key=lambda r: max(r["interval"][0], -r["interval"][1]), reverse=True)
+    compared.sort(key=_clearance, reverse=True)
     clear = [record for record in compared if record["clear"]]
     rows = []
     for record in clear[:MOST_DIFFERENCES] or compared[:3]:

@@ -51,7 +51,8 @@ def assemble(selection: Selection) -> Document:
     requested = (run for run in selection.runs if run not in selection.added)
     warnings += dict.fromkeys(remark for run in requested for remark in data_remarks(run.record))
     flawed = (group for group in groups if group.flaw and group.runs[0] not in selection.added)
-    warnings += [f"{g.runs[0].name} was {g.flaw}, and ranks below the others." for g in flawed]
+    for group in flawed:
+        warnings.append(f"{group.runs[0].name} was {group.flaw}, and ranks below the others.")
 
     # Scores on different examples, or by different metrics, never share a table.
     sections: dict[str, list[Group]] = {}
@@ -81,10 +82,12 @@ def _section(
     for group in groups:
         choices = {key: group.choices.get(key, "") for key in keys}
         lines.append(ResultRow(choices, group, competes=group in compared))
-    varied = [key for key in keys if len({g.choices.get(key) for g in compared}) > 1] or keys
+    varied = [key for key in keys if len({group.choices.get(key) for group in compared}) > 1]
+    varied = varied or keys
     name_keys = list(dict.fromkeys(["system", "model", *varied]))
     ranked = len(complete_rankings(compared)) == 1
-    named = [(_name(g, name_keys), g) for g in (best_first(compared) if ranked else compared)]
+    ordered = best_first(compared) if ranked else compared
+    named = [(_name(group, name_keys), group) for group in ordered]
     best_name, best = named[0]
 
     blocks: list[Block] = []
@@ -105,7 +108,8 @@ def _section(
         along += ["recipe", "lr"] if _does_recipe_follow_size(compared) else []
         curve_keys = [key for key in varied if key not in along]
         singles = (group for group in groups if not group.runs[0].is_ensemble)
-        blocks += curves.curve_blocks(suffix, {g: _name(g, curve_keys) for g in singles})
+        curve_names = {group: _name(group, curve_keys) for group in singles}
+        blocks += curves.curve_blocks(suffix, curve_names)
     if paired := effects(compared):
         blocks.append(effects_table(paired, best.metric, suffix))
 
@@ -144,8 +148,13 @@ def _named_mixtures(groups: Sequence[Group]) -> list[tuple[str, Group]]:
 
     The baselines come last.
     """
-    mixed = [g for g in groups if any("corpora" in split for split in g.record.metrics.values())]
-    keys = [key for key in varying_choices([g.choices for g in mixed]) if key != "data.train"]
+    mixed = [
+        group
+        for group in groups
+        if any("corpora" in split for split in group.record.metrics.values())
+    ]
+    varied = varying_choices([group.choices for group in mixed])
+    keys = [key for key in varied if key != "data.train"]
     ordered = sorted(best_first(mixed), key=lambda group: group.is_baseline)
     names = [_name(group, keys or ["model"]) for group in ordered]
     return [

@@ -75,7 +75,8 @@ def labels_table(suffix: str, name: str, group: Group) -> Table:
 
 def groups_tables(suffix: str, named: Named, is_ranked: bool) -> list[Table]:
     """Return the scores by `data.group_column`: of the best setting, then of all together."""
-    if not (named := [(name, g) for name, g in named if "groups" in g.runs[0].headline]):
+    named = [(name, group) for name, group in named if "groups" in group.runs[0].headline]
+    if not named:
         return []
     best_name, best = named[0]
     metric, split = title_of(best.metric), best.headline
@@ -110,7 +111,9 @@ def groups_tables(suffix: str, named: Named, is_ranked: bool) -> list[Table]:
 
 def spans_tables(suffix: str, named: Named) -> list[Table]:
     """Return the table of span scores, or none if no setting predicts spans."""
-    named = [(name, g) for name, g in named if all(SPAN_F1 in run.headline for run in g.runs)]
+    named = [
+        (name, group) for name, group in named if all(SPAN_F1 in run.headline for run in group.runs)
+    ]
     if not named:
         return []
     split = named[0][1].headline
@@ -128,16 +131,16 @@ def spans_tables(suffix: str, named: Named) -> list[Table]:
 def calibration_of(group: Group, calibrated: bool = False) -> Calibration:
     """Return the calibration of a setting's leaves, over all its runs together."""
     taxonomy, split = group.runs[0].taxonomy, group.headline
-    runs = group.runs
-    by_run = [_calibrated_scores(r, split) if calibrated else r.scores(split).values for r in runs]
-    scores = np.concatenate(by_run)
+    scores = [_scores(run, split, calibrated) for run in group.runs]
     gold = np.ma.concatenate([labels_of(run, split)[0] for run in group.runs])
-    return Calibration.of(leaves_of(taxonomy, scores), leaves_of(taxonomy, gold))
+    return Calibration.of(leaves_of(taxonomy, np.concatenate(scores)), leaves_of(taxonomy, gold))
 
 
-def _calibrated_scores(run: Run, split: str) -> Probabilities:
-    """Return a run's calibrated scores, cross-fitted on the split that they were fitted on."""
+def _scores(run: Run, split: str, calibrated: bool) -> Probabilities:
+    """Return a run's scores. Calibration is cross-fitted on the split that it was fitted on."""
     decision, scores = run.record.decision, run.scores(split).values
+    if not calibrated:
+        return scores
     if decision.calibrator and split == tuning_split(run.record.splits):
         return cross_calibrated(decision, scores, for_choosing(run.examples(split), run.taxonomy))
     return decision.probabilities(scores)
@@ -168,7 +171,7 @@ def hyperparameters_table(suffix: str, named: Named) -> Table:
     varied = varying_choices([group.choices for group in groups])
 
     def tried(key: str) -> str:
-        values = list(dict.fromkeys(g.choices[key] for g in groups if key in g.choices))
+        values = list(dict.fromkeys(group.choices[key] for group in groups if key in group.choices))
         if all(value.replace(".", "").replace("e-", "").isdecimal() for value in values):
             values.sort(key=float)
         if len(values) > MOST_VALUES:
@@ -209,7 +212,9 @@ def _compute_rows(best: Group, groups: Sequence[Group]) -> list[list[str]]:
     rows = []
     if epochs := [str(fact["best_epoch"]) for fact in facts if "best_epoch" in fact]:
         rows.append(["epoch kept", ", ".join(epochs), ""])
-    devices = {f"{f.get('processes', 1)} x {f['device']}" for f in facts if "device" in f}
+    devices = {
+        f"{fact.get('processes', 1)} x {fact['device']}" for fact in facts if "device" in fact
+    }
     if devices:
         rows.append(["hardware", ", ".join(sorted(devices)), ""])
     for key, name in (("peak_memory_mb", "peak memory"), ("peak_gpu_memory_mb", "peak GPU memory")):

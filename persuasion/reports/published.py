@@ -107,12 +107,12 @@ def ensemble_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Ta
         else:
             table2.append(ResultRow({"system": f"member {number}"}, None, None, reason, cited))
     ensembles: list[tuple[str, Group | None]] = [
-        (f"ensemble, {g.choices['method']}", g) for g in votes
+        (f"ensemble, {vote.choices['method']}", vote) for vote in votes
     ]
     ensembles = ensembles or [("ensemble", None)]
     table2 += [
-        ResultRow({"system": n}, g, None, None if g else reason, _scores(cited_vote))
-        for n, g in ensembles
+        ResultRow({"system": name}, vote, None, None if vote else reason, _scores(cited_vote))
+        for name, vote in ensembles
     ]
     table2 += [ResultRow({"system": name}, group, competes=False) for name, group in baselines]
 
@@ -200,7 +200,8 @@ def _language_line(
 
 def _grid_cell(entry: Cell) -> dict[str, str]:
     settings = Settings.from_dict(entry.settings)
-    return {"model": settings.model.label} | {k: entry.settings[k]["name"] for k in GRID_AXES[1:]}
+    choices = {axis: entry.settings[axis]["name"] for axis in GRID_AXES[1:]}
+    return {"model": settings.model.label, **choices}
 
 
 def _reason(missing: Sequence[Cell]) -> str | None:

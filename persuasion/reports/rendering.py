@@ -22,7 +22,7 @@ def write_all(document: Document, folder: Path) -> None:
             with atomic(folder / f"{figure.name}.{form}") as scratch:
                 scratch.write_bytes(content)
     for table in document.tables:
-        rows = table.records or [dict(zip(table.header, r, strict=True)) for r in table.rows]
+        rows = table.records or [dict(zip(table.header, row, strict=True)) for row in table.rows]
         warning = {"warning": " ".join(document.warnings)} if document.warnings else {}
         write_records((row | warning for row in rows), folder / f"{table.name}.csv", "csv")
         write_text(folder / f"{table.name}.tex", latex.of_table(table, document))

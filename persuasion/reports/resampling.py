@@ -35,7 +35,9 @@ def draws_of(
     for seed, fold in enumerate(folds.values()):
         rows = slice(None) if part is None else by_group(fold[0].examples(split).groups or ())[part]
         if metric == spans.SPAN_F1:
-            tallies = [spans.tally_of(r.examples(split), r.spans(split), r.taxonomy) for r in fold]
+            tallies = [
+                spans.tally_of(run.examples(split), run.spans(split), run.taxonomy) for run in fold
+            ]
             draws = resampled_spans([tally[rows] for tally in tallies], seed)
         else:
             gold = labels_of(fold[0], split)[0][rows]

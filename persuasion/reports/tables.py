@@ -85,7 +85,8 @@ def results_table(
         record |= {"same_as_row": repeats, "missing": line.reason}
         records.append(record | {"best": is_best, "folders": " ".join(run.name for run in runs)})
 
-    missing = gaps(title, [str(r["missing"]) for r in records if r["hF1"] is None], len(lines))
+    unscored = [str(record["missing"]) for record in records if record["hF1"] is None]
+    missing = gaps(title, unscored, len(lines))
     notes = [*notes, METHOD.format(title_of(metric))]
     notes += [REPEAT_NOTE] if any(record["same_as_row"] for record in records) else []
     notes += [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
@@ -95,7 +96,8 @@ def results_table(
     best_rows = [row for row, record in enumerate(records) if record["best"]]
     table.best = best_rows[0] if len(best_rows) == 1 else None
     if winner:
-        table.best_means = best_among(winner, [g for g in ranked if g.folds == ranked_folds])
+        comparable = [group for group in ranked if group.folds == ranked_folds]
+        table.best_means = best_among(winner, comparable)
     table.spare = {
         title_of(key): [_cell(record, key, "") for record in records]
         for key in ("hP", "hR", "hF1", "micro_f1", "macro_f1")

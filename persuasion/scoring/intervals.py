@@ -43,7 +43,8 @@ def resampled(
     random = np.random.default_rng(seed)
     measure = partial(objective.measure, taxonomy)
     samples = (random.integers(len(gold), size=len(gold)) for _ in range(USER_METRIC_RESAMPLES))
-    return np.array([[measure(gold[s], labels[s]) for labels in predictions] for s in samples])
+    draws = [[measure(gold[rows], labels[rows]) for labels in predictions] for rows in samples]
+    return np.array(draws)
 
 
 def resampled_f1(tallies: Sequence[Tally], seed: int = 0) -> Draws:

@@ -83,7 +83,8 @@ class Mixer:
         return cls(stored["method"], stored.get("teams", ()), Stack(**arrays) if arrays else None)
 
     def to_dict(self) -> dict[str, Any]:
-        stack = {k: v.tolist() for k, v in vars(self.stack).items()} if self.stack else None
+        arrays = vars(self.stack) if self.stack else {}
+        stack = {key: array.tolist() for key, array in arrays.items()} or None
         return {"method": self.method, "teams": list(self.teams), "stack": stack}
 
     def __call__(self, members: Sequence[Opinion]) -> Probabilities:
