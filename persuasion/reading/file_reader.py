@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, starmap
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from persuasion.base.console import counted
 from persuasion.base.errors import some
@@ -33,6 +34,7 @@ FEW_UNLABELLED = 0.01  # of the rows, which change nothing whatever they are
 FOLDERS = "it has no label. Sort the images into a folder for each, or give a table with them."
 
 Key = tuple[str, str]  # an example's id and text
+Fields = tuple[Any, ...]  # an example's, in their order; those after the labels may be missing
 
 
 class Reading:
@@ -82,7 +84,12 @@ class Reading:
 
     def split(self, language: str = "en") -> Split:
         """Return the examples as a split, with their groups."""
-        split = Split.of(self.stream(), language)
+        rows = list(self._read())
+        if set(map(len, rows)) == {3}:  # an `Example` for each would take a quarter of the time
+            ids, texts, labels = (list(map(itemgetter(field), rows)) for field in range(3))
+            split = Split(ids, texts, None if None in labels else labels, language)
+        else:
+            split = Split.of(starmap(Example, rows), language)
         if (count := len(set(self.groups.values()))) > MOST_GROUPS:
             raise self.source.error(
                 f"`group_column` has {count:,} different values. Choose one with {MOST_GROUPS} "
@@ -96,6 +103,9 @@ class Reading:
 
     def stream(self) -> Iterator[Example]:
         """Yield the examples, each as soon as the rows after it can no longer change it."""
+        return starmap(Example, self._read())
+
+    def _read(self) -> Iterator[Fields]:
         opened = open_source(self.path, self.layout.encoding, self.quiet, or_images=True)
         with opened as self.source:
             self.source.keeps_types = self.keeps_cells
@@ -116,7 +126,7 @@ class Reading:
                     entries = self._joined(list(entries), reader)
                 if reader.has_labels and not self.table.layout.finished:
                     entries = self._finished(entries)
-                yield from self._examples(entries, tally)
+                yield from self._fields(entries, tally)
                 self._review(reader, tally)
 
     def _rows(self) -> Iterator[Row]:
@@ -278,23 +288,24 @@ class Reading:
             self.source.note(f"leaving out {counted(len(unlabelled), 'row')} without a label.")
         return (entry for entry in all_entries if entry[2])
 
-    def _examples(self, entries: Iterator[Entry], tally: VoteCounter | None) -> Iterator[Example]:
+    def _fields(self, entries: Iterator[Entry], tally: VoteCounter | None) -> Iterator[Fields]:
+        pictures = self.pictures.by_example if self.pictures else {}
         for row_id, text, votes in entries:
             if type(votes) is WithSpans and not (self.spans.unit or self.spans.is_undecided):
                 remaining = [(row_id, text, votes), *entries]
                 self.spans.decide_unit(remaining)
-                yield from self._examples(iter(remaining), tally)
+                yield from self._fields(iter(remaining), tally)
                 return
             labels = None if votes is None else tally(votes) if tally else tuple(votes)
             spans = self.spans.placed(row_id, text, votes) if type(votes) is WithSpans else None
             if spans:
                 spans = merged(spans) if self.has_joined else spans  # of several annotators
                 spans = tuple(span for span in spans if span.label in (labels or ()))
-            key = row_id, text
-            image = self.pictures.by_example.get(key) if self.pictures else None
-            judged = self._judged.get(key) if self._judged else None
-            translation = self._translations.get(key) if self._translations else None
-            yield Example(row_id, text, labels, spans, image, judged, translation)
+            if spans is None and not (pictures or self._judged or self._translations):
+                yield row_id, text, labels
+            else:
+                put_aside = (pictures, self._judged, self._translations)
+                yield row_id, text, labels, spans, *(part.get((row_id, text)) for part in put_aside)
 
     def _review(self, reader: RecordReader, tally: VoteCounter | None) -> None:
         """Raise or note the doubts that only the whole file can show."""

@@ -81,7 +81,7 @@ def records(
             raise source.error("the header stands here again. Remove this row.", place)
         if len(cells) != width:
             cells = _fitted(source, Row(place, cells), width, ragged)
-        yield Row(place, dict(zip(keys, cells, strict=False)))
+        yield Row(place, dict(zip(keys, cells)))  # noqa: B905, since a keyword slows each row
 
 
 def _fitted(source: DataFile, row: Row, width: int, ragged: bool) -> list[str]:
