@@ -164,7 +164,7 @@ class DataFile:
 
     @cached_property
     def binary_format(self) -> str | None:
-        """It is `parquet` or `xlsx`, by the content, and None for text and images."""
+        """The format is `parquet` or `xlsx`, by the content, and None for text and images."""
         if self.of_images:
             return None
         start = self.first_bytes()
@@ -210,7 +210,7 @@ class DataFile:
 
     @cached_property
     def encoding(self) -> str:
-        """It is the user's choice, unless a byte-order mark says otherwise, or else chardet's."""
+        """The encoding is that of a byte-order mark, or else the user's, or else chardet's."""
         marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         if self.chosen_encoding and not self.first_bytes().startswith(marks):
             return self.chosen_encoding

@@ -79,7 +79,7 @@ class Reading:
 
     @property
     def span_fault(self) -> str | None:
-        """It says why some of the file's spans could not be read."""
+        """The fault says why some of the file's spans could not be read."""
         return self.spans.fault if self.reader else None
 
     def split(self, language: str = "en") -> Split:

@@ -21,6 +21,7 @@ def grouped(entries: Sequence[Entry], by_text: bool) -> list[list[Entry]]:
 
 
 def differ(group: Sequence[Entry]) -> bool:
+    """Return whether the rows have different labels."""
     return len({frozenset(votes or ()) for _, _, votes in group}) > 1
 
 
@@ -30,6 +31,7 @@ def add_to_each_other(group: Sequence[Entry]) -> bool:
 
 
 def joined(group: Sequence[Entry], must_agree: bool) -> Entry:
+    """Return one entry with the votes of all the rows."""
     row_id, text, _ = group[0]
     if must_agree and differ(group):
         raise disagreement(text or row_id)

@@ -62,7 +62,7 @@ class RecordReader:
 
     @property
     def may_join(self) -> bool:
-        """It says whether rows with one id may be parts of one example.
+        """Rows with one id may be parts of one example, if this is true.
 
         An id with a list of names, as in a submission, is a whole answer and not a part.
         """
@@ -74,7 +74,7 @@ class RecordReader:
 
     @property
     def unused(self) -> list[str]:
-        """These are the columns that were seen and not read."""
+        """The unused columns are those that were seen and not read."""
         used = {*self.flags, *(name for columns in self.by_keys.values() for name in columns.names)}
         used.update(filter(None, [self.group, self.spans, self.image, self.translation]))
         used |= {self.judged.column} if self.judged and self.judged.column else set()

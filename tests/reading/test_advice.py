@@ -236,25 +236,27 @@ def attempt(content, options):
 
 @pytest.mark.parametrize(("content", "first", "advised", "labels"), CASES, ids=range(len(CASES)))
 def test_following_the_advice_works(content, first, advised, labels):
-    said = attempt(content, first)[0]
+    messages = attempt(content, first)[0]
     for key in (key for key, value in advised.items() if value is not None):
-        assert f"`{key}`" in said or f"the {key} " in said, said
-    said, example = attempt(content, first | advised)
-    assert example, said
+        assert f"`{key}`" in messages or f"the {key} " in messages, messages
+    messages, example = attempt(content, first | advised)
+    assert example, messages
     assert labels is None or ",".join(example.labels) == labels
     for quoted in re.findall(r"as in '(.*?)'", attempt(content, first)[0]):
         assert attempt(content, first | {"label_column": quoted})[1]
 
 
 def test_every_message_that_names_an_option_has_a_case():
-    said = " ".join(attempt(content, first)[0] for content, first, *_ in CASES)
+    messages = " ".join(attempt(content, first)[0] for content, first, *_ in CASES)
     missing = []
     for path in (ROOT / "persuasion/reading").rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         docstrings = [node.value for node in nodes if isinstance(node, ast.Expr)]
         texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
-        named = [one for one in texts if isinstance(one, str) and re.search(r"`\w+`|_column`", one)]
+        named = [
+            text for text in texts if isinstance(text, str) and re.search(r"`\w+`|_column`", text)
+        ]
         if path.name not in ELSEWHERE:
-            missing += [one for one in named if one not in said]
-    missing = [one for one in missing if not any(map(one.__contains__, NO_ADVICE))]
+            missing += [text for text in named if text not in messages]
+    missing = [text for text in missing if not any(map(text.__contains__, NO_ADVICE))]
     assert not missing, "\n".join(missing)

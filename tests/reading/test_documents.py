@@ -27,7 +27,7 @@ PROSE = ["A heading", FIRST, SECOND]
 
 
 def texts(path, **layout):
-    return [one.text for one in read_examples(path, layout=FileLayout(**layout))]
+    return [example.text for example in read_examples(path, layout=FileLayout(**layout))]
 
 
 def html(path):
@@ -50,7 +50,7 @@ def markdown(path):
 
 
 def plain(path):
-    Path(path).write_text("\n\n".join(textwrap.fill(one, 50) for one in PROSE), newline="\r\n")
+    Path(path).write_text("\n\n".join(textwrap.fill(text, 50) for text in PROSE), newline="\r\n")
 
 
 def word(path):
@@ -100,9 +100,9 @@ def test_wrapped_text_is_asked_about_and_both_answers_work():
 
 @given(st.lists(st.sampled_from(["word ", "End. ", "é" * 300, "字。"]), max_size=900).map("".join))
 def test_passages_are_short_and_lose_no_word(text):
-    found = [one.text for one in passages.cut([passages.Paragraph(text)])]
-    assert "".join(found).replace(" ", "") == text.replace(" ", "")
-    assert all(len(one) <= passages.LONGEST for one in found)
+    texts = [passage.text for passage in passages.cut([passages.Paragraph(text)])]
+    assert "".join(texts).replace(" ", "") == text.replace(" ", "")
+    assert all(len(text) <= passages.LONGEST for text in texts)
 
 
 def test_a_folder_is_labelled_by_passages_and_a_bad_file_keeps_its_place():
@@ -111,15 +111,15 @@ def test_a_folder_is_labelled_by_passages_and_a_bad_file_keeps_its_place():
     Path("docs/b.pdf").write_bytes(b"%PDF-1.4 cut off")
     Figure().savefig("docs/scan.pdf")
     run = train("system=tfidf", "data=demo", "tracking=false")
-    said = cli("predict", run.path, "docs", "-o", "out.csv", code=1).err
+    log = cli("predict", run.path, "docs", "-o", "out.csv", code=1).err
     rows = table("out.csv")
     assert [row["id"] for row in rows[2:6]] == ["a.html#3", "b.pdf#1", "scan.pdf#1", "old/e.txt#1"]
     assert (rows[6]["text"], rows[6]["document"], rows[6]["folder"]) == (FIRST, "old/e.txt", "old")
     assert "damaged" in rows[3]["skipped"] and "scan" in rows[4]["skipped"]
-    assert "a.html: the model flagged" in said and "2 documents could not be read" in said
+    assert "a.html: the model flagged" in log and "2 documents could not be read" in log
     assert "6 of the 6" in cli("sample", "docs", "--by", "folder").out
-    said = cli("analyse", run.path, "docs", "--by", "document", "--label", "Smears")
-    assert "6 passages" in said.out and "damaged" in said.err
+    log = cli("analyse", run.path, "docs", "--by", "document", "--label", "Smears")
+    assert "6 passages" in log.out and "damaged" in log.err
 
 
 def test_of_a_news_page_only_the_article_is_read():
@@ -132,7 +132,7 @@ def test_of_a_news_page_only_the_article_is_read():
 
 @pytest.mark.slow
 def test_justified_columns_of_a_pdf_read_in_order(program):
-    body = "".join(f"<p>{one}" for one in [FIRST, SECOND] * 12)
+    body = "".join(f"<p>{text}" for text in [FIRST, SECOND] * 12)
     style = "columns: 3; text-align: justify; font: 14pt DejaVu Serif"
     Path("a.html").write_text(f'<meta charset="utf-8"><body style="{style}">{body}', "utf-8")
     flags = ["--headless", "--no-sandbox", "--no-pdf-header-footer", "--print-to-pdf=a.pdf"]

@@ -59,7 +59,7 @@ def predicted(model, file):
 )
 def test_a_file_of_another_shape_trains_as_the_control(model, arguments):
     file, *options = arguments.split()
-    layout = [f"--{one[5:].replace('_', '-', 1)}" for one in options]
+    layout = [f"--{option[5:].replace('_', '-', 1)}" for option in options]
     assert preview(file, *layout)["labels"] == CONTROL
 
     run, log = trained(file, *options)
@@ -105,9 +105,9 @@ def test_a_doubtful_file_is_refused_with_the_cause_and_the_option(arguments, exp
     ],
 )
 def test_rows_and_labels_are_counted_rightly(arguments, rows, labels, note):
-    found = preview(*arguments.split())
-    assert (found["rows"], found["labels"]) == (rows, labels)
-    assert note in " ".join(found["notes"]) and bool(note) == bool(found["notes"])
+    report = preview(*arguments.split())
+    assert (report["rows"], report["labels"]) == (rows, labels)
+    assert note in " ".join(report["notes"]) and bool(note) == bool(report["notes"])
 
 
 def test_a_constant_no_longer_solves_a_yes_or_no_export():
@@ -115,8 +115,8 @@ def test_a_constant_no_longer_solves_a_yes_or_no_export():
 
 
 def test_several_label_columns():
-    found = preview("two_label_columns.csv", "--taxonomy=topics.yaml", "--label-column=label*")
-    assert found["first_rows"][0]["labels"] == ["taste", "price"]
+    report = preview("two_label_columns.csv", "--taxonomy=topics.yaml", "--label-column=label*")
+    assert report["first_rows"][0]["labels"] == ["taste", "price"]
 
 
 @pytest.mark.parametrize("arguments", ["paths.csv", "levels.csv data.level_columns=l1,l2"])
@@ -131,9 +131,9 @@ def test_a_tree_is_inferred_from_paths_or_levels(arguments):
 @pytest.mark.parametrize("taxonomy", ["tree_paths.txt", "tree.taxonomy", "tree_table.tsv"])
 @pytest.mark.parametrize("file", ["paths2.csv", "plain.csv"])
 def test_a_taxonomy_as_people_write_it(file, taxonomy):
-    found = preview(file, "--taxonomy", taxonomy)
-    assert found["taxonomy"] == {"service": ["delivery", "price"], "quality": []}
-    assert found["labels"] == CONTROL
+    report = preview(file, "--taxonomy", taxonomy)
+    assert report["taxonomy"] == {"service": ["delivery", "price"], "quality": []}
+    assert report["labels"] == CONTROL
 
 
 def test_an_indented_taxonomy_is_a_tree():

@@ -74,5 +74,5 @@ def test_a_bomb_is_refused_within_a_memory_cap(name, monkeypatch):
     make, reason = BOMBS[name]
     make(Path(name))
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    said = finish(start("sample", name, preexec_fn=cap), code=1).err
-    assert reason in said and "Traceback" not in said
+    message = finish(start("sample", name, preexec_fn=cap), code=1).err
+    assert reason in message and "Traceback" not in message

@@ -29,7 +29,7 @@ def written(*names):
 
 
 def documents(folder):
-    return [one.id.partition("#")[0] for one in read_examples(folder)]
+    return [example.id.partition("#")[0] for example in read_examples(folder)]
 
 
 def test_only_a_saved_page_s_own_folder_of_files_is_passed_over():
@@ -67,17 +67,17 @@ def test_a_scanned_page_keeps_its_place(model):
             page = Figure()
             page.text(0.1, 0.5, words) if words else page.figimage(np.eye(400))
             file.savefig(page)
-    said = cli("predict", model, "a.pdf", "-o", "out.csv").err
+    log = cli("predict", model, "a.pdf", "-o", "out.csv").err
     rows = [(row["id"], bool(row["skipped"])) for row in table("out.csv")]
     assert rows == [("a.pdf#1", 0), ("a.pdf#page-2", 1), ("a.pdf#2", 0), ("a.pdf#page-4", 1)]
-    assert "Skipped 2 texts" in said
+    assert "Skipped 2 texts" in log
 
 
 def test_a_deep_list_is_read_to_its_end_or_refused():
     def nested(levels):
         items = "".join(f"{'  ' * level}- item\n" for level in range(levels))
         Path("a.md").write_text(f"{items}\nThe end.\n")
-        return [one.text for one in read_examples("a.md")]
+        return [example.text for example in read_examples("a.md")]
 
     assert nested(50) == ["item"] * 50 + ["The end."]
     with pytest.raises(UserError, match="over 50 levels"):
@@ -100,7 +100,7 @@ def test_markdown_keeps_prose_that_looks_like_markup():
         "---\nSpeaker: Ann\n\nShe began.\n\n---\n\n\tAn indented line.\n\nUse <select> to vote.\n\n"
         "<article><h1>Pasted</h1><p>A quotation.</p></article>\n"
     )
-    assert [one.text for one in read_examples("a.md")] == [
+    assert [example.text for example in read_examples("a.md")] == [
         *("Speaker: Ann", "She began.", "An indented line.", "Use <select> to vote."),
         *("Pasted", "A quotation."),
     ]
@@ -118,5 +118,5 @@ def test_a_headline_or_a_refrain_in_the_margin_is_no_running_head():
             ).items():
                 page.text(0.1, height, words)
             file.savefig(page)
-    text = " ".join(one.text for one in read_examples("a.pdf"))
+    text = " ".join(example.text for example in read_examples("a.pdf"))
     assert (text.count("stole"), text.count("Four more"), text.count("Page")) == (3, 9, 0)

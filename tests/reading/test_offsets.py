@@ -33,7 +33,7 @@ def sentences(draw):
     ends = sorted(draw(st.sets(st.integers(0, len(words)), min_size=2, max_size=5)))
     labels = st.sampled_from(["fear", "name-calling", None])
     runs = [(a, b, draw(labels)) for a, b in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
-    return words, [one for one in runs if one[2]]
+    return words, [run for run in runs if run[2]]
 
 
 def in_unit(words, first, end, count):
@@ -47,8 +47,8 @@ def expected(rows):
     ]
 
 
-def got(examples):
-    return [(one.text, one.spans or ()) for one in examples]
+def texts_and_spans(examples):
+    return [(example.text, example.spans or ()) for example in examples]
 
 
 @pytest.mark.parametrize("unit", [*COUNTS, "inclusive", "from-1", "tokens-inclusive"])
@@ -66,10 +66,10 @@ def test_offsets_in_any_unit_are_read_rightly_or_asked_about(unit, rows):
             else {"text": " ".join(words), "label": spans}
         )
 
-    path = write_rows("d.json", [record(*one) for one in rows])
-    assert got(read_examples(path, None, FileLayout(offsets=unit))) == expected(rows)
-    found = (reading := Reading(path)).examples()
-    assert got(found) == expected(rows) or "`offsets`" in reading.span_fault
+    path = write_rows("d.json", [record(*row) for row in rows])
+    assert texts_and_spans(read_examples(path, None, FileLayout(offsets=unit))) == expected(rows)
+    examples = (reading := Reading(path)).examples()
+    assert texts_and_spans(examples) == expected(rows) or "`offsets`" in reading.span_fault
 
 
 @pytest.mark.parametrize("unit", ["characters", "utf16", "graphemes", "bytes"])
@@ -81,27 +81,29 @@ def test_quoted_words_settle_the_unit(unit, rows):
         return {"start": start, "end": end, "label": label, "text": " ".join(words[a:b])}
 
     rows = [*rows, (["👨‍👩‍👧", "señor", "crooks", "the"], [(2, 3, "fear")])]
-    records = [{"text": " ".join(w), "labels": [span(w, *one) for one in runs]} for w, runs in rows]
-    assert got(read_examples(write_rows("d.json", records))) == expected(rows)
+    records = [{"text": " ".join(w), "labels": [span(w, *run) for run in runs]} for w, runs in rows]
+    assert texts_and_spans(read_examples(write_rows("d.json", records))) == expected(rows)
 
 
 def test_without_spaces_the_tool_tells_the_unit_or_else_the_user():
     row = {"id": 1, "text": "😡😡他们都是骗子而已啊", "label": [[8, 10, "insult"]]}
-    (one,) = read_examples(write_rows("doccano.json", [row | {"Comments": []}]))
-    assert one.text[slice(*one.spans[0][:2])] == "骗子"
+    (example,) = read_examples(write_rows("doccano.json", [row | {"Comments": []}]))
+    assert example.text[slice(*example.spans[0][:2])] == "骗子"
 
     message = refusal("preview", write_rows("plain.json", [row]))
     assert "'而已' as characters" in message and "'骗子' as utf16" in message
     assert "骗子\n" in cli("preview", "plain.json", "--offsets=utf16").out.split("words")[1]
-    assert [(one.labels, one.spans) for one in read_examples("plain.json")] == [(("insult",), None)]
+    assert [(example.labels, example.spans) for example in read_examples("plain.json")] == [
+        (("insult",), None)
+    ]
 
 
 def test_a_file_whose_spans_cut_words_stops_only_those_who_use_spans(small_run):
     rows = [{"text": f"nothing whatsoever {n}", "label": [[3, 12, "Doubt"]]} for n in range(20)]
-    own = [*small_run, "data=custom", f"data.train={write_rows('d.json', rows)}"]
-    own.remove("data=demo")
-    assert "20 of its 20 spans cut words" in refusal("train", *own, "head=evidence")
-    assert "only its labels are read" in cli("train", *own, "system=constant").err
+    options = [*small_run, "data=custom", f"data.train={write_rows('d.json', rows)}"]
+    options.remove("data=demo")
+    assert "20 of its 20 spans cut words" in refusal("train", *options, "head=evidence")
+    assert "only its labels are read" in cli("train", *options, "system=constant").err
 
 
 def tags_of(words, runs, scheme):
@@ -132,8 +134,8 @@ def in_cells(rows, tags):
 
 
 def with_spaces(rows, tags):
-    columns = {"sentence": map(" ".join, rows), "tags": (" ".join(map(str, one)) for one in tags)}
-    pd.DataFrame({key: list(one) for key, one in columns.items()}).to_csv("d.csv", index=False)
+    columns = {"sentence": map(" ".join, rows), "tags": (" ".join(map(str, row)) for row in tags)}
+    pd.DataFrame({key: list(cells) for key, cells in columns.items()}).to_csv("d.csv", index=False)
     return "d.csv"
 
 
@@ -171,25 +173,25 @@ def test_token_tags_in_any_scheme_and_layout_are_spans(write, rows, scheme, as_i
     rows = [*rows, (["the", "crooks", "it", "it", "the"], [(1, 3, "fear")])]
     if scheme in ("IO", "names"):  # which cannot part two spans that touch
         rows = [(words, runs[:1]) for words, runs in rows]
-    tags = [tags_of(*one, scheme.replace("names", "IO")) for one in rows]
+    tags = [tags_of(*row, scheme.replace("names", "IO")) for row in rows]
     if scheme == "names":
-        tags = [[tag.removeprefix("I-") for tag in own] for own in tags]
+        tags = [[tag.removeprefix("I-") for tag in row] for row in tags]
     layout = FileLayout()
     if as_indexes:
-        names = sorted({tag for own in tags for tag in own}, reverse=True)
+        names = sorted({tag for row in tags for tag in row}, reverse=True)
         Path("names.json").write_text(json.dumps(names))
-        tags, layout.label_names = [list(map(names.index, own)) for own in tags], "names.json"
+        tags, layout.label_names = [list(map(names.index, row)) for row in tags], "names.json"
     path = write([words for words, _ in rows], tags)
-    assert got(read_examples(path, None, layout)) == expected(rows)
-    texts = [one.text for one in read_examples(path, None, layout, skip_labels=True)]
+    assert texts_and_spans(read_examples(path, None, layout)) == expected(rows)
+    texts = [example.text for example in read_examples(path, None, layout, skip_labels=True)]
     assert texts == [text for text, _ in expected(rows)]
 
 
 def test_tags_beside_labels_are_spans_only_if_they_are_of_those_labels():
     row = {"text": "Ann, crooks!", "tokens": ["Ann", ",", "crooks", "!"], "label": "insult"}
     for tags, spans in (("O O B-insult O", (Span(5, 11, "insult"),)), ("B-PER O O O", None)):
-        (one,) = read_examples(write_rows("d.json", [row | {"tags": tags.split()}]))
-        assert (one.labels, one.spans) == (("insult",), spans)
+        (example,) = read_examples(write_rows("d.json", [row | {"tags": tags.split()}]))
+        assert (example.labels, example.spans) == (("insult",), spans)
 
 
 def test_tags_that_do_not_fit_their_tokens_are_no_labels():
@@ -217,8 +219,11 @@ def test_tags_that_do_not_fit_their_tokens_are_no_labels():
 )
 def test_the_habits_of_tagged_corpora(content, text, marked):
     Path(name := "d.csv" if "," in content else "d.conll").write_text(content)
-    one = next(read_examples(name))
-    assert (one.text, [text[span.start : span.end] for span in one.spans]) == (text, [marked])
+    example = next(read_examples(name))
+    assert (example.text, [text[span.start : span.end] for span in example.spans]) == (
+        text,
+        [marked],
+    )
 
 
 @pytest.mark.parametrize(
@@ -233,4 +238,7 @@ def test_the_habits_of_tagged_corpora(content, text, marked):
 )
 def test_a_class_called_o_makes_no_tags(name, content, layout):
     Path(name).write_text(content, encoding="utf-8")
-    assert [one.spans for one in read_examples(name, None, FileLayout(**layout))] == [None, None]
+    assert [example.spans for example in read_examples(name, None, FileLayout(**layout))] == [
+        None,
+        None,
+    ]

@@ -68,7 +68,9 @@ EXAMPLES = st.lists(
 @pytest.mark.parametrize("form", ["json", "jsonl", "csv", "tsv", "parquet", "xlsx"])
 @given(examples=EXAMPLES)
 def test_what_is_written_in_any_format_is_read_back(form, examples):
-    records = [{"id": one, "text": text, "labels": list(labels)} for one, text, labels in examples]
+    records = [
+        {"id": row_id, "text": text, "labels": list(labels)} for row_id, text, labels in examples
+    ]
     path = Path("misleading.txt")
     if form == "parquet":
         pd.DataFrame(records).to_parquet(path)
@@ -87,7 +89,7 @@ def test_what_is_written_in_any_format_is_read_back(form, examples):
             csv.writer(stream, delimiter="\t").writerows(rows)
     else:
         write_records(records, path, form)
-    assert read(None, path) == [Example(*one) for one in examples]
+    assert read(None, path) == [Example(*fields) for fields in examples]
 
 
 def test_formulas_stay_text_in_our_csv():
@@ -199,14 +201,14 @@ def test_indexes_positions_and_a_label_map():
     Path("names.txt").write_text("mud\nDoubt\nfog")
     Path("map.yaml").write_text("Mud: [Smears, Slogans]\nfog: null")
     layout = {"text_column": "0", "label_column": "1", "id_column": "2"}
-    found = read(
+    examples = read(
         '"raw quote\t0,1\ta\ntext\t2\tb\n',
         "d.tsv",
         label_names="names.txt",
         label_map="map.yaml",
         **layout,
     )
-    assert found == [
+    assert examples == [
         Example("a", '"raw quote', ("Smears", "Slogans", "Doubt")),
         Example("b", "text", ()),
     ]

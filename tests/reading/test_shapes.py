@@ -35,7 +35,7 @@ def table(header, rows):
 
 
 def lines(records):
-    FILE.write_text("".join(f"{json.dumps(one)}\n" for one in records))
+    FILE.write_text("".join(f"{json.dumps(record)}\n" for record in records))
 
 
 def flags(labels, on=1, off=0):
@@ -103,12 +103,12 @@ def doccano_csv(rows):
 
 
 def span_triples(rows):
-    lines({"text": text, "label": [[0, 1, one] for one in [*ls, *ls]]} for text, ls in rows)
+    lines({"text": text, "label": [[0, 1, label] for label in [*ls, *ls]]} for text, ls in rows)
 
 
 def span_objects(rows):
     def spans(labels):
-        return [{"id": 7, "label": one, "start_offset": 0, "end_offset": 1} for one in labels]
+        return [{"id": 7, "label": label, "start_offset": 0, "end_offset": 1} for label in labels]
 
     lines({"text": text, "entities": spans(labels), "relations": []} for text, labels in rows)
 
@@ -127,7 +127,7 @@ def prodigy_questions(rows):
 
 
 def fasttext(rows):
-    tagged = ([*(f"__label__{one.replace(' ', '_')}" for one in ls), text] for text, ls in rows)
+    tagged = ([*(f"__label__{label.replace(' ', '_')}" for label in ls), text] for text, ls in rows)
     FILE.write_text("\n".join(map(" ".join, tagged)), encoding="utf-8")
 
 
@@ -139,7 +139,7 @@ def class_names(rows):
 
 
 def nested_fields(rows):
-    lines({"doc": {"body": text}, "gold": [{"tag": one} for one in ls]} for text, ls in rows)
+    lines({"doc": {"body": text}, "gold": [{"tag": label} for label in ls]} for text, ls in rows)
     return {"text_column": "doc.body", "label_column": "gold.tag"}
 
 
@@ -149,13 +149,15 @@ def several_columns(rows):
 
 
 def paths(rows):
-    cells = ([text, "; ".join(" > ".join(path_of(one)) for one in ls)] for text, ls in rows)
+    cells = ([text, "; ".join(" > ".join(path_of(label)) for label in ls)] for text, ls in rows)
     table(["text", "category"], cells)
 
 
 def levels(rows):
     steps = ((n, text, list(map(path_of, ls)) or [["", ""]]) for n, (text, ls) in enumerate(rows))
-    table(["id", "text", "l1", "l2"], [[n, text, *one] for n, text, all_ in steps for one in all_])
+    table(
+        ["id", "text", "l1", "l2"], [[n, text, *path] for n, text, all_ in steps for path in all_]
+    )
     return {"level_columns": "l1,l2"}
 
 
@@ -164,7 +166,7 @@ def tokens(rows):
 
 
 def a_row_for_each_label(rows):
-    cells = [[n, text, one] for n, (text, labels) in enumerate(rows) for one in labels or [""]]
+    cells = [[n, text, label] for n, (text, labels) in enumerate(rows) for label in labels or [""]]
     table(["id", "text", "label"], cells)
 
 
@@ -186,10 +188,13 @@ SHAPES = [
 def test_each_shape_is_read_back_with_a_taxonomy_and_without(write, rows):
     layout = FileLayout(**write(rows) or {})
     for taxonomy in (TREE, None):
-        found = read_examples(FILE, taxonomy, layout, need_labels=True)
+        examples = read_examples(FILE, taxonomy, layout, need_labels=True)
         assert rows == [
-            (one.text, {label.rpartition(" > ")[2].replace("_", " ") for label in one.labels})
-            for one in found
+            (
+                example.text,
+                {label.rpartition(" > ")[2].replace("_", " ") for label in example.labels},
+            )
+            for example in examples
         ]
 
 
@@ -215,15 +220,15 @@ SENTENCES = st.lists(
 @given(sentences=SENTENCES)
 def test_a_list_of_sentences_is_one_text_a_line(sentences):
     FILE.write_text("\n".join(["It begins", *sentences]))
-    assert [one.text for one in read_examples(FILE)] == ["It begins", *sentences]
+    assert [example.text for example in read_examples(FILE)] == ["It begins", *sentences]
 
 
 def test_annotators_who_disagree_need_a_threshold():
     def annotation(*labels):
         return {"result": [{"from_name": "q", "value": {"choices": labels}}]}
 
-    said = [annotation("late"), annotation("late", "rude"), annotation()]
-    FILE.write_text(json.dumps([{"id": 1, "data": {"text": "a"}, "annotations": said}]))
+    annotations = [annotation("late"), annotation("late", "rude"), annotation()]
+    FILE.write_text(json.dumps([{"id": 1, "data": {"text": "a"}, "annotations": annotations}]))
     with pytest.raises(UserError, match=r"disagree\. Set `label_threshold`"):
         list(read_examples(FILE))
     assert list(read_examples(FILE, None, FileLayout(label_threshold=2))) == [
@@ -341,7 +346,7 @@ def test_a_merged_cell_stands_in_each_of_its_rows():
         book.active.append(row)
     book.active.merge_cells("B2:B3")
     book.save(FILE)
-    assert [one.labels for one in read_examples(FILE)] == [("late",), ("late",), ()]
+    assert [example.labels for example in read_examples(FILE)] == [("late",), ("late",), ()]
 
 
 def test_indexes_that_may_count_from_1_are_pointed_out():

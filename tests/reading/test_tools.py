@@ -26,16 +26,16 @@ def inputs(own_folder):
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    own = ["system=constant", "data.taxonomy=infer", f"data.train={TESTS / 'inputs/plain.csv'}"]
-    return train(*own, "tracking=false", f"output_dir={tmp_path_factory.mktemp('runs')}").path
+    options = ["system=constant", "data.taxonomy=infer", f"data.train={TESTS / 'inputs/plain.csv'}"]
+    return train(*options, "tracking=false", f"output_dir={tmp_path_factory.mktemp('runs')}").path
 
 
 def preview(*arguments):
     return json.loads(cli("preview", *arguments, "--json").out)
 
 
-def words_of(found):
-    return [span["text"] for row in found["first_rows"] for span in row.get("spans", ())]
+def words_of(report):
+    return [span["text"] for row in report["first_rows"] for span in row.get("spans", ())]
 
 
 @pytest.mark.parametrize(
@@ -87,30 +87,30 @@ def words_of(found):
     ],
 )
 def test_each_file_gives_its_rows_labels_and_spans(arguments, rows, labels, words):
-    found = preview(*arguments.split())
-    assert (found["rows"], found["labels"], words_of(found)) == (rows, labels, words)
-    assert not any("disagree" in note for note in found["notes"])
+    report = preview(*arguments.split())
+    assert (report["rows"], report["labels"], words_of(report)) == (rows, labels, words)
+    assert not any("disagree" in note for note in report["notes"])
 
 
 @pytest.mark.parametrize(
-    ("file", "said"),
+    ("file", "phrases"),
     [
         ("doccano_unfinished.jsonl", ["2 of its 3 rows", "`finished`"]),
         ("ls_images.json", ["1a2b-meme0.png", "`image_folder`"]),
         ("empty.jsonl", ["has no examples"]),
     ],
 )
-def test_what_cannot_be_told_is_asked(file, said):
+def test_what_cannot_be_told_is_asked(file, phrases):
     message = refusal("preview", file)
-    assert all(words in message for words in said), message
+    assert all(words in message for words in phrases), message
 
 
 def test_a_project_of_pictures_is_read_as_pictures():
     Path("media").mkdir()
     for name in ("1a2b-meme0", "3c4d-meme1", "5e6f-meme2"):
         drawn().save(f"media/{name}.png")
-    found = preview("ls_images.json", "--image-folder=media", "--ocr=never")
-    assert (found["images"], found["labels"], found["first_rows"][0]["text"]) == (3, THREE, "")
+    report = preview("ls_images.json", "--image-folder=media", "--ocr=never")
+    assert (report["images"], report["labels"], report["first_rows"][0]["text"]) == (3, THREE, "")
 
     rows = [{"id": 1, "filename": "3c4d-meme1.png", "label": ["fear"], "Comments": []}]
     assert preview(write_rows("media/doccano.json", rows), "--ocr=never")["images"] == 1
@@ -136,8 +136,8 @@ def test_in_label_studio_s_csv_the_answer_comes_before_an_imported_column():
         {"text": "b", "label": "old", "kind": {"choices": [["attack", "insult"], ["fear"]]}},
         {"text": "c", "label": "old", "annotation_id": None},
     ]
-    found = preview(flat_export(rows))
-    assert (found["rows"], found["labels"]) == (2, {"attack > insult": 2, "fear": 1})
+    report = preview(flat_export(rows))
+    assert (report["rows"], report["labels"]) == (2, {"attack > insult": 2, "fear": 1})
     assert "'kind', 'label'" in refusal("preview", flat_export(rows[:2]))
 
 
@@ -158,7 +158,9 @@ def test_doccano_s_answer_comes_before_an_imported_column_in_each_of_its_formats
     Path("d.csv").write_text('id,text,label,Comments\n1,"a, b",x#y,\n')
     Path("d.txt").write_text('"__label__x __label__y a, b __comment__check"\n')
     for name in ("d.json", "d.csv", "d.txt"):
-        assert [(one.text, one.labels) for one in read_examples(name)] == [("a, b", ("x", "y"))]
+        assert [(example.text, example.labels) for example in read_examples(name)] == [
+            ("a, b", ("x", "y"))
+        ]
 
 
 @pytest.mark.parametrize(
@@ -186,12 +188,15 @@ def test_fasttext_names_that_share_a_word_are_not_merged(names):
 def test_argilla_s_lone_question_is_read_only_if_its_answers_are_labels():
     def export(answers):
         answered = {"q.responses.users": ["u"], "q.responses.status": ["submitted"]}
-        rows = [{"text": f"t{n}", "q.responses": [one]} | answered for n, one in enumerate(answers)]
+        rows = [
+            {"text": f"t{n}", "q.responses": [answer]} | answered
+            for n, answer in enumerate(answers)
+        ]
         return write_rows("a.jsonl", rows)
 
     assert len(list(read_examples(export(["cat", "dog"] * 6)))) == 12
     comments = [f"It mocks {n} people." for n in range(12)]
-    for answers in (comments, comments + ["n/a"] * 12, [[one, one.upper()] for one in comments]):
+    for answers in (comments, comments + ["n/a"] * 12, [[text, text.upper()] for text in comments]):
         assert "free text" in refusal("preview", export(answers))
 
 
@@ -201,8 +206,8 @@ def test_a_span_in_html_is_found_where_the_annotator_marked_it():
     html = "<p>A fool &amp; more</p><p>The <b>fool</b></p><script>fool()</script>"
     task = {"id": 1, "data": {"html": html}, "annotations": [{"result": [{"value": span}]}]}
     for file in (write_rows("full.json", [task]), flat_export([{"html": html, "label": [span]}])):
-        (one,) = read_examples(file)
-        assert (one.text, one.spans[0][:2]) == ("A fool & more\nThe fool", (18, 22))
+        (example,) = read_examples(file)
+        assert (example.text, example.spans[0][:2]) == ("A fool & more\nThe fool", (18, 22))
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
@@ -220,15 +225,15 @@ def test_argilla_s_annotators_vote_and_mark_spans(suffix):
     )
     options = {"orient": "records", "lines": True} if suffix == "jsonl" else {"index": False}
     getattr(rows, f"to_{suffix.removesuffix('l')}")(f"rows.{suffix}", **options)
-    found = preview(f"rows.{suffix}", "--label-threshold=2")
-    assert (found["rows"], found["labels"], words_of(found)) == (1, {"insult": 1}, ["fool"])
+    report = preview(f"rows.{suffix}", "--label-threshold=2")
+    assert (report["rows"], report["labels"], words_of(report)) == (1, {"insult": 1}, ["fool"])
 
 
 def test_lists_within_lists_and_lists_side_by_side_give_an_example_each():
     posts = [{"comments": [{"body": "a b", "tag": "x"}, {"body": "c d", "tag": "y"}]}] * 2
     layout = FileLayout(text_column="posts.comments.body", label_column="posts.comments.tag")
-    found = read_examples(write_rows("deep.json", [{"id": 7, "posts": posts}]), None, layout)
-    assert [(one.id, one.text, *one.labels) for one in found][1:3] == [
+    examples = read_examples(write_rows("deep.json", [{"id": 7, "posts": posts}]), None, layout)
+    assert [(example.id, example.text, *example.labels) for example in examples][1:3] == [
         ("7-1-2", "c d", "y"),
         ("7-2-1", "a b", "x"),
     ]
@@ -236,8 +241,14 @@ def test_lists_within_lists_and_lists_side_by_side_give_an_example_each():
         {"sentences": ["a b", "c d"], "labels": ["x", "y"]},
         {"sentences": ["e f"], "labels": ["x"]},
     ]
-    found = read_examples(write_rows("side.json", rows), None, FileLayout(text_column="sentences"))
-    assert [(one.text, *one.labels) for one in found] == [("a b", "x"), ("c d", "y"), ("e f", "x")]
+    examples = read_examples(
+        write_rows("side.json", rows), None, FileLayout(text_column="sentences")
+    )
+    assert [(example.text, *example.labels) for example in examples] == [
+        ("a b", "x"),
+        ("c d", "y"),
+        ("e f", "x"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -250,11 +261,11 @@ def test_lists_within_lists_and_lists_side_by_side_give_an_example_each():
 )
 def test_line_breaks_need_quotes_in_a_tsv_too(header, row):
     texts = ["one", "two\nlines", "a gap\n\nand\nmore", "last"]
-    Path("d.tsv").write_text("\n".join([header, *(row.format(*one) for one in enumerate(texts))]))
+    Path("d.tsv").write_text("\n".join([header, *(row.format(*pair) for pair in enumerate(texts))]))
     assert "quote a text that has line breaks" in refusal("preview", "d.tsv")
     quoted = (row.format(number, f'"{text}"') for number, text in enumerate(texts))
     Path("d.tsv").write_text("\n".join([header, *quoted]))
-    assert [one.text for one in read_examples("d.tsv")] == texts
+    assert [example.text for example in read_examples("d.tsv")] == texts
     Path("d.tsv").write_text(
         "\n".join([header, row.format(1, "one"), "2\tcut", row.format(3, "b")])
     )
@@ -263,8 +274,8 @@ def test_line_breaks_need_quotes_in_a_tsv_too(header, row):
 
 def test_an_empty_row_keeps_its_place_and_the_output_is_still_scored(model):
     cli("predict", model, "gap.csv", "-o", "out.csv")
-    found = [(row["id"], row["text"][:4], row["skipped"]) for row in table("out.csv")]
-    assert found == [("1", "The ", ""), ("2", "", "no words"), ("3", "Only", ""), ("4", "Act ", "")]
+    rows = [(row["id"], row["text"][:4], row["skipped"]) for row in table("out.csv")]
+    assert rows == [("1", "The ", ""), ("2", "", "no words"), ("3", "Only", ""), ("4", "Act ", "")]
 
     for gold in ("text,label\na,price\n,\nb,price\n", "id,text,label\nx,a,price\n\ny,b,price\n"):
         Path("gold.csv").write_text(gold)
@@ -295,11 +306,11 @@ def test_a_code_page_that_cannot_be_told_is_asked_for(text, encoding):
     for around in ("", "We met at the office today and it was fine: "):
         Path("d.csv").write_bytes(f"text,label\n{around}{text},x\n".encode(encoding))
         try:
-            found = next(read_examples("d.csv")).text
+            read_text = next(read_examples("d.csv")).text
         except UserError as error:
             assert "could read" in str(error) and "`encoding`" in str(error)
-            found = next(read_examples("d.csv", None, FileLayout(encoding=encoding))).text
-        assert found == around + text
+            read_text = next(read_examples("d.csv", None, FileLayout(encoding=encoding))).text
+        assert read_text == around + text
 
 
 def test_a_file_with_enough_words_needs_no_encoding():
@@ -307,10 +318,10 @@ def test_a_file_with_enough_words_needs_no_encoding():
         json.loads(line) for line in (RESOURCES / "general/western.jsonl").read_bytes().splitlines()
     )
     by_language = pd.DataFrame(rows).groupby("language").head(15).groupby("language")
-    for _, own in by_language:
-        own[["text"]].to_csv("d.csv", index=False, encoding="cp1252", errors="ignore")
+    for _, frame in by_language:
+        frame[["text"]].to_csv("d.csv", index=False, encoding="cp1252", errors="ignore")
         expected = pd.read_csv("d.csv", encoding="cp1252")["text"].tolist()
-        assert [one.text for one in read_examples("d.csv")] == expected
+        assert [example.text for example in read_examples("d.csv")] == expected
 
 
 @pytest.mark.parametrize(
@@ -322,6 +333,6 @@ def test_a_file_with_enough_words_needs_no_encoding():
     ],
 )
 def test_public_corpora_read_as_they_are(shared, files, options, rows, spans):
-    found = [preview(path, *options) for path in (shared / "data").glob(files)]
-    assert [sum(one[key] for one in found) for key in ("rows", "spans")] == [rows, spans]
-    assert all(one["labels"] for one in found)
+    reports = [preview(path, *options) for path in (shared / "data").glob(files)]
+    assert [sum(report[key] for report in reports) for key in ("rows", "spans")] == [rows, spans]
+    assert all(report["labels"] for report in reports)

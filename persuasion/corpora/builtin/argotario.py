@@ -1,4 +1,4 @@
-"""Short arguments that the players of a game wrote, each with one of five fallacies or none."""
+"""Argotario has short arguments from a game, each with one of five fallacies or none."""
 
 import re
 
@@ -18,13 +18,15 @@ JUDGE_PATHOS = ("Appeal to Emotion", "No Fallacy")  # any other fallacy may stir
 
 
 def read() -> Rows:
-    """The fallacy is the one that other players voted for, or else the one that was intended."""
+    """Yield each argument with the fallacy that players voted for, or else the intended one."""
     table = (fetched("argotario", URL, {FILE: SHA256}) / FILE).read_text(encoding="utf-8")
     for row in re.split(r"\n(?=\d+\t)", table)[1:]:  # a text may have line breaks, unquoted
         number, _, _, topic, _, intended, voted, _, text = row.split("\t")
         fallacy = intended if voted == "-" else voted
         labels = (LABELS[fallacy],) if fallacy in LABELS else ()
-        judged = tuple(one for one in LABELS.values() if one != "Pathos" or fallacy in JUDGE_PATHOS)
+        judged = tuple(
+            label for label in LABELS.values() if label != "Pathos" or fallacy in JUDGE_PATHOS
+        )
         source = Origin("", document=topic)
         yield split_of(topic), Example(number, text.strip(), labels, judged=judged, source=source)
 

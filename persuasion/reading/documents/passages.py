@@ -25,6 +25,7 @@ class Unreadable(Exception):
 
 
 def check_marks(marks: int, kind: str) -> None:
+    """Refuse a document with too many tags, lines or signs, which each take memory."""
     if marks > DOCUMENT_MARKS:
         raise Unreadable(f"has over {DOCUMENT_MARKS:,} {kind}. Split it")
 

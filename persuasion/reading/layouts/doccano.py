@@ -7,6 +7,7 @@ from persuasion.reading.layouts.record_stream import RecordStream
 
 
 def read(table: RecordStream) -> RecordStream | None:
+    """Choose the export's column of answers, or return None for another file."""
     record = table.sample[0]
     labels = [key for key in record if key in ("label", "cats", "entities")]  # after imported ones
     if not (labels and "id" in record and "Comments" in record):

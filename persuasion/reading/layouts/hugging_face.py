@@ -12,6 +12,7 @@ from persuasion.reading.names import fold
 
 
 def read(table: RecordStream) -> RecordStream:
+    """Replace the indexes of classes by their names, if the file has those."""
     source, naming, layout, record = table.source, table.naming, table.layout, table.sample[0]
     if not naming or source.binary_format != "parquet" or naming.indexed or naming.knows("0"):
         return table

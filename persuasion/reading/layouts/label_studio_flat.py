@@ -26,6 +26,7 @@ IMPORTED = "_data_"  # before the name of an imported column that a question has
 
 
 def read(table: RecordStream) -> RecordStream | None:
+    """Find the export's text and questions, or return None for another file."""
     if not {"annotation_id", "annotator"} <= (columns := table.columns).keys():
         return None
     layout = table.layout

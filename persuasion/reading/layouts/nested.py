@@ -15,6 +15,7 @@ SENTENCE = re.compile(r"\S \S|[\u0e00-\u0eff]{12}|[\u3040-\u9fff]{5}")  # and no
 
 
 def read(table: RecordStream) -> RecordStream:
+    """Give a row for each item of the list in which the texts lie, if they lie in one."""
     table = _with_objects(table)
     usual_texts = iter(usual_keys(table.sample[0], "text"))
     steps = (table.layout.text_column or next(usual_texts, "")).split(".")

@@ -10,6 +10,7 @@ from persuasion.reading.layouts.record_stream import RecordStream
 
 
 def read(table: RecordStream) -> RecordStream:
+    """Take `labels` as the labels, and stop at a text that the model did not answer."""
     if "labels" not in table.sample[0] or table.layout.label_column:
         return table
 

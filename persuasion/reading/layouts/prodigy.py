@@ -13,6 +13,7 @@ ANSWERS = ("accept", "reject", "ignore")
 
 
 def read(table: RecordStream) -> RecordStream | None:
+    """Turn each answer into labels, or return None for another file."""
     sample, wish = table.sample, root_of(table.layout.label_column)
     has_answers = sum(record.get("answer") in ANSWERS for record in sample) > 0.8 * len(sample)
     if not (has_answers and table.naming) or table.layout.level_columns:

@@ -48,7 +48,7 @@ class RecordStream:
 
     @property
     def columns(self) -> Record:
-        """They are all columns of the sample, each with a value that is not empty if it has one."""
+        """The sample's columns each come with a value that is not empty, if they have one."""
         values: Record = {}
         for record in self.sample:
             for key, cell in record.items():
@@ -104,6 +104,7 @@ def refuse_free_text(question: str, answers: Iterable[Any]) -> None:
 
 
 def disagreement(example: str) -> BadCell:
+    """Return the error for annotators who gave one example different labels."""
     return BadCell(
         f"the annotators of {example[:60]!r} disagree. Set `label_threshold` to the number of "
         "them that must give a label; with 1, any one will do."

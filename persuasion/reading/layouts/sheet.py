@@ -117,6 +117,7 @@ def _of_several_columns(table: RecordStream, columns: Sequence[str]) -> RecordSt
 
 
 def too_few_answers(answers: int) -> str:
+    """Return the message for a text that fewer people labelled than the threshold needs."""
     return (
         f"only {answers} answered here, so no label could reach `label_threshold`. Label the "
         "text again, or give one person's answers, or the settled ones."

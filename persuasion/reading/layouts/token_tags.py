@@ -19,6 +19,7 @@ INDEX = re.compile(r"\d{1,9}")
 
 
 def read(table: RecordStream) -> RecordStream:
+    """Join the tokens into a text and turn their tags into spans, if the file has such."""
     first_record, layout, naming = table.sample[0], table.layout, table.naming
     if not naming or layout.level_columns:
         return table

@@ -30,13 +30,13 @@ class Delimited:
 
     @property
     def is_asked_for(self) -> bool:
-        """It says whether the user's options imply a table."""
+        """A table is asked for if the user's options imply one."""
         layout = self.layout
         return bool(layout.header or layout.delimiter or any(chosen_columns(layout).values()))
 
     @property
     def is_plain_to_see(self) -> bool:
-        """It says whether the file is surely a table. A sentence may hold commas and "text" too."""
+        """A table is plain to see by its header, though a sentence may hold commas and "text"."""
         if self.header is None:
             return False
         names, *rows = (row.cells for row in self.sample[self.header :])
@@ -48,7 +48,7 @@ class Delimited:
 
     @property
     def has_even_columns(self) -> bool:
-        """It says whether the rows are even, as in a table with no header or unusual names."""
+        """The rows are even, as in a table with no header or with unusual names."""
         tabs = {
             line.strip().count("\t") for line in islice(self.source.lines(), 50) if line.strip()
         }

@@ -63,6 +63,7 @@ def first_rows(source: DataFile) -> dict[str, list[Row]]:
 
 
 def first_column(source: DataFile, sheet: str) -> set[str]:
+    """Return the texts in a sheet's first column."""
     with _opened(source) as (book, _):
         if sheet not in book:
             raise source.error(

@@ -22,6 +22,7 @@ NO_PARENT = {"", "none", "null", "nan", "-", "0", "-1", "root"}
 
 
 def key_for(kind: re.Pattern[str], keys: Any) -> str | None:
+    """Return the first key whose name is of this kind."""
     return next((key for key in keys if kind.fullmatch(fold(key))), None)
 
 
