@@ -85,6 +85,11 @@ def test_quoted_words_settle_the_unit(unit, rows):
     assert texts_and_spans(read_examples(write_rows("d.json", records))) == expected(rows)
 
 
+def test_half_a_flag_is_no_span():
+    reading = Reading(write_rows("d.json", [{"text": "🇫🇷 lies", "label": [[0, 1, "fear"]]}]))
+    assert reading.examples()[0].spans is None and "'🇫🇷' as graphemes" in reading.span_fault
+
+
 def test_without_spaces_the_tool_tells_the_unit_or_else_the_user():
     row = {"id": 1, "text": "😡😡他们都是骗子而已啊", "label": [[8, 10, "insult"]]}
     (example,) = read_examples(write_rows("doccano.json", [row | {"Comments": []}]))
@@ -170,7 +175,8 @@ def conll(rows, tags):
     as_indexes=st.booleans(),
 )
 def test_token_tags_in_any_scheme_and_layout_are_spans(write, rows, scheme, as_indexes):
-    rows = [*rows, (["the", "crooks", "it", "it", "the"], [(1, 3, "fear")])]
+    # Longer than any other row, since plain names in rows of one length may be votes.
+    rows = [*rows, (["the", "crooks", "it", "it", "the"] * 2, [(1, 3, "fear")])]
     if scheme in ("IO", "names"):  # which cannot part two spans that touch
         rows = [(words, runs[:1]) for words, runs in rows]
     tags = [tags_of(*row, scheme.replace("names", "IO")) for row in rows]

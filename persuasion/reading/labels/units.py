@@ -24,7 +24,9 @@ WIDTHS: dict[str, Callable[[str], int]] = {
 # In these scripts, a span may well end between two letters.
 UNSPACED = r"\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hang}\p{Thai}\p{Lao}\p{Khmr}\p{Mymr}"
 SPACED = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
-CUT = regex.compile(rf"(?V1)(?<!\\n)(?<={SPACED}\p{{M}}*){SPACED}|[\p{{M}}\u200d]|(?<=\u200d).")
+IN_A_WORD = rf"(?<!\\n)(?<={SPACED}\p{{M}}*){SPACED}"
+IN_A_FLAG = r"(?<=(?<!\p{RI})(?:\p{RI}{2})*\p{RI})\p{RI}"  # each is a pair of characters
+CUT = regex.compile(rf"(?V1){IN_A_WORD}|{IN_A_FLAG}|[\p{{M}}\u200d]|(?<=\u200d).")
 
 Bounds = tuple[int, int]
 
