@@ -1,1 +1,1 @@
-"""From `data=` to the splits of a run: built-in corpora, cuts, folds and added examples."""
+"""This package turns `data=` into a run's splits: built-in corpora, cuts, folds and additions."""

@@ -1,4 +1,4 @@
-"""A corpus as one run uses it: with splits joined, a fold taken and the limit applied."""
+"""This module arranges a corpus for one run: it joins splits, takes a fold and applies limits."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ PUBLISHED = (
 
 
 def arrange(corpus: Corpus, settings: Settings) -> Corpus:
+    """Return the corpus as a run with these settings trains and is scored on it."""
     data, corpus = settings.data, before_folds(corpus, settings)
     if settings.fold is not None:
         corpus = folds.one_fold(corpus, settings)
@@ -53,12 +54,13 @@ def arrange(corpus: Corpus, settings: Settings) -> Corpus:
 
 
 def before_folds(corpus: Corpus, settings: Settings) -> Corpus:
-    """With its splits joined, and no copy of an evaluation text in train or validation."""
+    """Return the corpus with its splits joined, and no evaluation text in train or validation."""
     corpus = splits.train_on(corpus, settings.train_on, data := settings.data)
-    scored = corpus.evaluation.items()
-    own = {name: one for name, one in scored if corpus.name not in PUBLISHED or name in data.extra}
-    for side in NEED_LABELS if own and not data.keep_copies else ():
-        corpus = _without_copies(corpus, side, own)
+    evaluation = corpus.evaluation
+    names = [name for name in evaluation if corpus.name not in PUBLISHED or name in data.extra]
+    guarded = {name: evaluation[name] for name in names}
+    for side in NEED_LABELS if guarded and not data.keep_copies else ():
+        corpus = _without_copies(corpus, side, guarded)
     return corpus
 
 
@@ -74,32 +76,36 @@ def _of_size(train: Split, data: DataConfig) -> Split:
 
 
 def _without_copies(corpus: Corpus, side: str, held_out: dict[str, Split]) -> Corpus:
-    whole = getattr(corpus, side)
-    if not len(kept := splits.without_copies(whole, held_out.values())):
+    split = getattr(corpus, side)
+    if not len(remaining := splits.without_copies(split, held_out.values())):
         raise UserError(
             f"Every text of {side} is also in {' or '.join(held_out)}, so the scores would be too "
             "good. Give each split its own texts, or give only data.train, which is then cut. To "
             "score such texts on purpose, add data.keep_copies=true."
         )
-    changes: dict[str, Any] = {side: kept}
-    return replace(corpus, dropped_copies=corpus.dropped_copies + len(whole) - len(kept), **changes)
+    dropped = corpus.dropped_copies + len(split) - len(remaining)
+    changes: dict[str, Any] = {side: remaining, "dropped_copies": dropped}
+    return replace(corpus, **changes)
 
 
 def _translated(split: Split, data: DataConfig) -> Split:
-    """A split that would be left empty stays as it is."""
-    if not len(kept := split.where(lambda one: one.text_in(data.language))):
+    """Put translations in the place of texts. A split that would be left empty stays."""
+    if not len(readable := split.where(lambda example: example.text_in(data.language))):
         return split
-    examples = (_as_translation(one, data) if one.translation else one for one in kept)
-    return replace(Split.of(examples, data.language), groups=kept.groups)
+    examples = (_in_translation(example, data) for example in readable)
+    return replace(Split.of(examples, data.language), groups=readable.groups)
 
 
 def _with_translations(train: Split, held_out: list[Split], data: DataConfig) -> Split:
-    more = (_as_translation(one, data) for one in train if one.translation)
-    kept = splits.without_copies(Split.of(replace(one, id=f"{one.id}+") for one in more), held_out)
-    return Split.joined([train, kept]) if len(kept) else train
+    translations = (_in_translation(example, data) for example in train if example.translation)
+    added = Split.of(replace(example, id=f"{example.id}+") for example in translations)
+    added = splits.without_copies(added, held_out)
+    return Split.joined([train, added]) if len(added) else train
 
 
-def _as_translation(one: Example, data: DataConfig) -> Example:
-    source = one.source and replace(one.source, language=data.language)
-    spans = None if one.labels else one.spans
-    return replace(one, text=str(one.translation), spans=spans, source=source)
+def _in_translation(example: Example, data: DataConfig) -> Example:
+    if not example.translation:
+        return example
+    source = example.source and replace(example.source, language=data.language)
+    spans = None if example.labels else example.spans
+    return replace(example, text=example.translation, spans=spans, source=source)

@@ -1,4 +1,4 @@
-"""Having a chat model write labelled examples from the descriptions of labels."""
+"""This module has a chat model write labelled examples from the descriptions of labels."""
 
 import json
 import random
@@ -30,23 +30,29 @@ MANNERS = (
 
 
 class Writer(Chat):
+    """A writer is a chat that samples its replies, so that its examples vary."""
+
     job, temperature = "Writing", 1
 
 
 class Prompt(NamedTuple):
+    """A prompt asks for one batch of texts with a label."""
+
     label: str | None  # None asks for texts without any
     message: str
 
 
 @dataclass
 class Order:
+    """An order says how many texts to write for each label, and what they are about."""
+
     descriptions: Mapping[str, str]
     about: str
     counts: Mapping[str | None, int]
     seed: int
 
     def requests(self) -> list[Prompt]:
-        """A larger order has all those of a smaller one, so that only the rest is paid for."""
+        """Return its prompts. A larger order has all of a smaller one's, which are paid for."""
         return [
             Prompt(label, self._message(label, number))
             for label, count in self.counts.items()
@@ -54,43 +60,46 @@ class Order:
         ]
 
     def rows(self, replies: Mapping[str, Reply], model: str) -> list[dict[str, Any]]:
-        """Without repeats, and with the labels in turn, so that any first rows have them all."""
+        """Return the written examples without repeats.
+
+        The labels take turns, so that any first rows have them all.
+        """
         by_label: dict[str | None, list[dict[str, Any]]] = {label: [] for label in self.counts}
         for label, message in self.requests():
-            written = _objects(replies[message].text or "")
-            by_label[label] += (self._row(one, label) | {WRITTEN_BY: model} for one in written)
-        found: dict[str, dict[str, Any]] = {}
+            for answer in _objects(replies[message].text or ""):
+                by_label[label].append(self._row(answer, label) | {WRITTEN_BY: model})
+        by_key: dict[str, dict[str, Any]] = {}
         for at in range(max(self.counts.values())):
             for label, rows in by_label.items():
                 if at < min(len(rows), self.counts[label]):
-                    found.setdefault(text_key(rows[at]["text"]), rows[at])
-        return list(found.values())
+                    by_key.setdefault(text_key(rows[at]["text"]), rows[at])
+        return list(by_key.values())
 
     def _message(self, label: str | None, number: int) -> str:
         chance = random.Random(digest([self.seed, label, number]))
-        others = sorted(self.descriptions.keys() - {label})
-        others = chance.sample(others, min(len(others), MOST_DESCRIBED))
-        listed = sorted([*others, *([label] if label else [])])
-        wanted = f'Each must have the label "{label}"' if label else "No label may fit any of them"
-        mixed = f' Where it is natural, let some also have "{others[0]}".' if others else ""
+        other_labels = sorted(self.descriptions.keys() - {label})
+        other_labels = chance.sample(other_labels, min(len(other_labels), MOST_DESCRIBED))
+        described = sorted([*other_labels, *([label] if label else [])])
+        demand = f'Each must have the label "{label}"' if label else "No label may fit any of them"
+        if label and other_labels:
+            demand += f'. Where it is natural, let some also have "{other_labels[0]}"'
         return "\n".join(
             [
                 f"The texts are: {self.about}",
                 "The labels are:",
-                *(f"- {name}: {self.descriptions[name]}" for name in listed),
-                f"Write {TEXTS_A_REQUEST} texts that differ in subject and wording. {wanted}."
-                + (mixed if label else ""),
+                *(f"- {name}: {self.descriptions[name]}" for name in described),
+                f"Write {TEXTS_A_REQUEST} texts that differ in subject and wording. {demand}.",
                 "Make some {} and some {}.".format(*chance.sample(MANNERS, 2)),
                 f"This is batch {number + 1} of series {self.seed}: avoid the obvious examples.",
             ]
         )
 
-    def _row(self, written: dict[str, Any], label: str | None) -> dict[str, Any]:
-        text, known = written["text"].strip(), {fold(name): name for name in self.descriptions}
+    def _row(self, answer: dict[str, Any], label: str | None) -> dict[str, Any]:
+        text, by_folded = answer["text"].strip(), {fold(name): name for name in self.descriptions}
         labels, spans = set(), []
-        evidence = written.get("evidence")
+        evidence = answer.get("evidence")
         for entry in evidence if isinstance(evidence, list) else ():
-            if isinstance(entry, dict) and (name := known.get(fold(str(entry.get("label"))))):
+            if isinstance(entry, dict) and (name := by_folded.get(fold(str(entry.get("label"))))):
                 labels.add(name)
                 words = entry["words"].strip() if isinstance(entry.get("words"), str) else ""
                 if words and (start := text.find(words)) >= 0:
@@ -101,12 +110,13 @@ class Order:
 
 
 def unanswered(writer: Writer, requests: Sequence[Prompt]) -> list[str]:
+    """Return the messages that have no cached reply."""
     cache = _cache(writer)
     return [message for _, message in requests if cache.get(message) is None]
 
 
 def answers(writer: Writer, requests: Sequence[Prompt]) -> dict[str, Reply]:
-    """By message. Failures are not cached, so the next call tries them again."""
+    """Return each message's reply. Failures are not cached, so the next call retries them."""
     cache, failed = _cache(writer), {}
 
     def deliver(message: str, reply: Reply) -> None:
@@ -127,11 +137,11 @@ def _cache(writer: Writer) -> TextCache:
 
 
 def _objects(reply: str) -> Iterator[dict[str, Any]]:
-    """Those with a text, wherever they stand: models add fences, lists and remarks."""
+    """Yield the JSON objects that have a text, among any fences, lists and remarks."""
     decoder, at = json.JSONDecoder(strict=False), 0
     while at := reply.find("{", at) + 1:
         with suppress(ValueError, RecursionError):
-            found, end = decoder.raw_decode(reply, at - 1)
-            if isinstance(text := found.get("text"), str) and text.strip(". \n").encode():
-                yield found
+            decoded, end = decoder.raw_decode(reply, at - 1)
+            if isinstance(text := decoded.get("text"), str) and text.strip(". \n").encode():
+                yield decoded
                 at = end

@@ -1,4 +1,4 @@
-"""The corpus of a system that needs no training texts, when there are none."""
+"""This module makes the corpus of a system that needs no training texts, when there are none."""
 
 from pathlib import Path
 
@@ -15,15 +15,19 @@ TRIED = 3  # descriptions, which show that the system answers at all
 
 
 def has_no_texts(settings: Settings) -> bool:
+    """Return whether the run has only the descriptions of labels to go by."""
     data = settings.data
     if not settings.reads_descriptions or data.train:
         return False
-    own = data.taxonomy or data.validation or data.test or settings.system["descriptions"]
-    return data.name in ("custom", DESCRIBED) or (data.name == "auto" and bool(own))
+    names_labels = data.taxonomy or data.validation or data.test or settings.system["descriptions"]
+    return data.name in ("custom", DESCRIBED) or (data.name == "auto" and bool(names_labels))
 
 
 def described_corpus(settings: Settings) -> Corpus:
-    """The descriptions stand in for its training texts, and for validation if that has no file."""
+    """Return a corpus whose training texts are the labels' descriptions.
+
+    They stand in for validation too, if that has no file.
+    """
     data, file = settings.data, settings.system["descriptions"]
     if settings.fold is not None or settings.refit or settings.system.get("examples"):
         raise UserError(
@@ -39,12 +43,12 @@ def described_corpus(settings: Settings) -> Corpus:
         (Example(name, text or name, (name,)) for name, text in sentences), data.language
     )
     files = given_files(validation=data.validation, test=data.test)
-    read = read_files(files, taxonomy, data, data.language).splits
-    read = {name: only_judged(split, taxonomy, files[name]) for name, split in read.items()}
-    if validation := read.pop("validation", None):
-        return Corpus(DESCRIBED, taxonomy, train, validation, read)
+    splits = read_files(files, taxonomy, data, data.language).splits
+    splits = {name: only_judged(split, taxonomy, files[name]) for name, split in splits.items()}
+    if validation := splits.pop("validation", None):
+        return Corpus(DESCRIBED, taxonomy, train, validation, splits)
     tried = train.take(range(min(TRIED, len(train))))
-    return Corpus(DESCRIBED, taxonomy, train, tried, read, CAVEAT, described=True)
+    return Corpus(DESCRIBED, taxonomy, train, tried, splits, CAVEAT, described=True)
 
 
 def _are_ours(file: str) -> bool:

@@ -1,4 +1,4 @@
-"""A corpus's files: downloaded if they are missing, and checked by their hashes either way."""
+"""This module downloads a corpus's missing files, and checks all of them by their hashes."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -12,14 +12,17 @@ from persuasion.base.files import sha256_of
 AT_ONCE = 8
 
 
-def have(
+def ensure_files(
     hashes: Mapping[str, str],
     folder: Path,
     url: str,
     mirror_variable: str,
     remote: Callable[[str], str] = str,
 ) -> None:
-    """`hashes` has the SHA-256 of each path under `folder`, and `remote` gives it under `url`."""
+    """Download the files that `folder` lacks, and refuse any that differs from its makers'.
+
+    `hashes` has the SHA-256 of each path under `folder`, and `remote` gives its path under `url`.
+    """
     missing = [name for name in hashes if not (folder / name).exists()]
     for name in sorted(hashes.keys() - missing):
         if sha256_of(folder / name) != hashes[name]:

@@ -1,4 +1,4 @@
-"""Cross-validation: train and validation are pooled, and cut by example or by corpus."""
+"""This module pools train and validation, and cuts them into folds by example or by corpus."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,18 +22,15 @@ def one_fold(corpus: Corpus, settings: Settings) -> Corpus:
         return replace(corpus, train=splits.rest_of(pool, validation), validation=validation)
     name = scored_corpora(settings.data)[settings.fold]
 
-    def others(split: Split) -> Split:
-        return split.where(lambda one: one.corpus != name)
+    def without_it(split: Split) -> Split:
+        return split.where(lambda example: example.corpus != name)
 
-    train, seen = others(corpus.train), others(corpus.validation)
-    if not any(seen.gold):
+    train, tuning = without_it(corpus.train), without_it(corpus.validation)
+    if not any(tuning.gold):
         raise UserError(f"fold_by=corpus: without {name}, no validation text has a label. Add one.")
-    unlabelled = corpus.unlabelled and replace(
-        corpus.unlabelled, split=others(corpus.unlabelled.split)
-    )
-    return replace(
-        corpus, train=train, validation=validation, seen=seen, unlabelled=unlabelled, left_out=name
-    )
+    if unlabelled := corpus.unlabelled:
+        corpus = replace(corpus, unlabelled=replace(unlabelled, split=without_it(unlabelled.split)))
+    return replace(corpus, train=train, validation=validation, seen=tuning, left_out=name)
 
 
 def all_folds(corpus: Corpus, settings: Settings, as_read: Callable[[Split], Split]) -> Corpus:
@@ -56,7 +53,8 @@ def _cut(corpus: Corpus, settings: Settings) -> tuple[Split, list[Split]]:
     names = scored_corpora(settings.data)
     if len(names) != settings.folds:
         raise UserError(f"fold_by=corpus: data.train makes {len(names)} folds. Set folds to that.")
-    parts = [pool.take([n for n, one in enumerate(pool) if one.corpus == name]) for name in names]
+    corpora = [example.corpus for example in pool]
+    parts = [pool.take([row for row in range(len(pool)) if corpora[row] == name]) for name in names]
     for name, part in zip(names, parts, strict=True):
         if not len(part):
             raise UserError(f"fold_by=corpus: {name} has nothing to score. Set its `train_only`.")

@@ -1,8 +1,8 @@
-"""From `data=` to a corpus."""
+"""This module loads the corpus that `data=` names."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,7 +12,6 @@ from persuasion.config.settings import (
     ARRANGEMENT,
     DataConfig,
     EvaluationFile,
-    FileLayout,
     MixedCorpus,
     Settings,
 )
@@ -56,10 +55,9 @@ T = TypeVar("T")
 
 
 class Corpora:
-    """Reads each corpus once, however many cells use it."""
+    """An instance reads each corpus once, however many cells use it."""
 
     def __init__(self) -> None:
-        self._read: dict[str, Corpus] = {}
         self._facts: dict[Hashable, Any] = {}
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -69,71 +67,95 @@ class Corpora:
         return cast(T, self._facts[key])
 
     def get(self, settings: Settings) -> Corpus:
+        """Return the corpus as a run with these settings uses it."""
         use = repr([settings.data, *(getattr(settings, key) for key in ARRANGEMENT)])
         use += digest(settings.system) if (no_texts := has_no_texts(settings)) else ""
-        if use not in self._read:
-            whole = described_corpus(settings) if no_texts else self.as_on_disk(settings.data)
-            self._read[use] = arrange(whole, settings)
-        return self._read[use]
+
+        def arranged() -> Corpus:
+            corpus = described_corpus(settings) if no_texts else self.as_on_disk(settings.data)
+            return arrange(corpus, settings)
+
+        return self.remembered(("arranged", use), arranged)
 
     def as_on_disk(self, data: DataConfig) -> Corpus:
-        if (files := repr(replace(data, train_size=None))) not in self._read:
-            self._read[files] = load_corpus(data)
-        return self._read[files]
+        """Return the corpus before any run arranges it."""
+        files = repr(replace(data, train_size=None))
+        return self.remembered(("on disk", files), lambda: load_corpus(data))
 
 
 def load_corpus(data: DataConfig) -> Corpus:
-    """The corpus of `settings.data`, as it lies on disk. Missing splits are cut from train.
+    """Read the corpus that data settings name, as it lies on disk.
 
-    It has `train`, `validation`, `evaluation`, `held_out` and `taxonomy`, and a split has `ids`,
-    `texts` and `labels`. Unlike a run, it keeps the training texts that copy held-out ones.
+    Missing splits are cut from train, and a built-in corpus is downloaded if it is missing.
+    Unlike a run, this keeps the training texts that copy held-out ones.
+
+    Args:
+        data: The `data` of some `Settings`, as `compose` gives them.
+
+    Returns:
+        A corpus with `taxonomy`, the splits `train` and `validation`, and two dicts of splits by
+        name: `evaluation`, and `held_out`, which has validation too. A split has `ids`, `texts`
+        and `labels`, and yields an `Example` for each row.
+
+    Raises:
+        UserError: If a file is missing or malformed, or the settings do not fit it.
+
+    Examples:
+        >>> import persuasion
+        >>> corpus = persuasion.load_corpus(persuasion.compose("data=demo").data)
+        >>> list(corpus.held_out)
+        ['validation', 'test', 'test_bg', 'test_mk', 'test_ar']
+        >>> corpus.taxonomy == persuasion.semeval()
+        True
     """
     name = real_name(data)
-    given = _given_taxonomy(name, data)
+    declared = _declared_taxonomy(name, data)
     if data.name not in BUILT_IN and mixture.entries(data):
-        found, taxonomy = mixture.read_mixture(data, given or Inferred())
+        loaded, taxonomy = mixture.read_mixture(data, declared or Inferred())
     else:
-        found, taxonomy = _read_one(name, data, given or Inferred())
-    read, readings = dict(found.splits), dict(found.readings)
-    for split in filter(read.__contains__, mixture.SPLITS):
-        if (labels := read[split].labels) is not None and not any(labels):
+        loaded, taxonomy = _read_single_corpus(name, data, declared or Inferred())
+    by_name, readings = dict(loaded.splits), dict(loaded.readings)
+    for split in filter(by_name.__contains__, mixture.SPLITS):
+        if (labels := by_name[split].labels) is not None and not any(labels):
+            place = readings[split].path if split in readings else f"{name} {split}"
             raise UserError(
-                f"{readings[split].path if split in readings else f'{name} {split}'}: no row has a "
-                "label, so every score would be 0. Check its label column. A test file whose "
-                "labels are unknown needs no such column."
+                f"{place}: no row has a label, so every score would be 0. Check its label column. "
+                "A test file whose labels are unknown needs no such column."
             )
-    if "validation" not in read:
-        read = splits.complete(read, data, with_test="test" not in read and data.test != NO_FILE)
-    about = dict(found.about)
+    if "validation" not in by_name:
+        with_test = "test" not in by_name and data.test != NO_FILE
+        by_name = splits.complete(by_name, data, with_test)
+    about = dict(loaded.about)
     for split, file in data.extra.items():
-        if split in {*read, "test"} or not re.fullmatch(r"[A-Za-z0-9_-]+", split):
+        if split in {*by_name, "test"} or not re.fullmatch(r"[A-Za-z0-9_-]+", split):
             raise UserError(f"data.extra.{split}: choose a new name of letters, digits, _ and -.")
         extra = _read_extra(split, file, taxonomy, name, data)
-        read, readings, about = (
-            read | extra.splits,
-            readings | {**extra.readings},
-            about | extra.about,
-        )
-    groups = {name: list(split.groups) for name, split in read.items() if split.groups}
-    spans = {name: split.spans for name, split in read.items() if split.spans}
+        by_name |= extra.splits
+        readings |= extra.readings
+        about |= extra.about
+    groups = {name: list(split.groups) for name, split in by_name.items() if split.groups}
+    spans = {name: split.spans for name, split in by_name.items() if split.spans}
     if data.group_column and not groups:
         raise UserError(f"data.group_column: no file has a column {data.group_column!r}. Check it.")
-    if data.span_column and not any(one.reader and one.reader.spans for one in readings.values()):
+    readers = [reading.reader for reading in readings.values()]
+    if data.span_column and not any(reader and reader.spans for reader in readers):
         raise UserError(f"data.span_column: no file has a column {data.span_column!r}. Check it.")
-    if data.translations != "unused" and not (found.about or read["train"].translations):
+    if data.translations != "unused" and not (loaded.about or by_name["train"].translations):
         raise UserError("data.translations: no text has one. Set data.translation_column.")
-    caveat = DEMO_CAVEAT if name == "demo" else _caveat(read, readings, found)
-    train, validation = read.pop("train"), read.pop("validation")
-    added, unlabelled = additions.read_additions(data, taxonomy, read.values())
-    train, unlabelled = additions.with_unjudged(train, unlabelled, read.values())
-    every = [train, validation, *read.values(), *(one.split for one in (added, unlabelled) if one)]
-    faults = [*(one.span_fault for one in readings.values()), added.span_fault if added else None]
-    corpus = Corpus(name, taxonomy, train, validation, read, caveat, inferred=given is None)
+    caveat = DEMO_CAVEAT if name == "demo" else _caveat(by_name, readings, loaded)
+    train, validation = by_name.pop("train"), by_name.pop("validation")
+    added, unlabelled = additions.read_additions(data, taxonomy, by_name.values())
+    train, unlabelled = additions.with_unjudged(train, unlabelled, by_name.values())
+    all_splits = [train, validation, *by_name.values()]
+    all_splits += [addition.split for addition in (added, unlabelled) if addition]
+    faults = [reading.span_fault for reading in readings.values()]
+    faults += [added.span_fault] if added else []
+    corpus = Corpus(name, taxonomy, train, validation, by_name, caveat, inferred=declared is None)
     return replace(
         corpus,
         groups_hash=digest(groups) if groups else None,
         spans_hash=digest(spans) if spans else None,
-        images=tuple(image for split in every for image in split.images or ()),
+        images=tuple(image for split in all_splits for image in split.images or ()),
         span_fault=next(filter(None, faults), None),
         added=added,
         unlabelled=unlabelled,
@@ -141,47 +163,49 @@ def load_corpus(data: DataConfig) -> Corpus:
     )
 
 
-def _read_one(name: str, data: DataConfig, taxonomy: Taxonomy | Inferred) -> tuple[Read, Taxonomy]:
+def _read_single_corpus(
+    name: str, data: DataConfig, taxonomy: Taxonomy | Inferred
+) -> tuple[Read, Taxonomy]:
     files = _files(name, data)
-    read = read_files(files, taxonomy, _layout(name, data), data.language, name in BUILT_IN)
-    final = settled(taxonomy, read.splits.values(), files["train"])
-    for split, one in read.splits.items():
-        read.splits[split] = _with_breaks(only_judged(one, final, files[split]), name, data)
-    return read, final
+    loaded = read_files(files, taxonomy, _layout(name, data), data.language, name in BUILT_IN)
+    final = settled(taxonomy, loaded.splits.values(), files["train"])
+    for split, examples in loaded.splits.items():
+        loaded.splits[split] = _with_breaks(only_judged(examples, final, files[split]), name, data)
+    return loaded, final
 
 
 def _read_extra(
     split: str, file: EvaluationFile, taxonomy: Taxonomy, name: str, data: DataConfig
 ) -> Read:
     if mixture.is_built_in(file.path):
-        layout = {key.name: getattr(file, key.name) for key in fields(FileLayout)}
-        examples, about = mixture.read_test(MixedCorpus(path=file.path, **layout), taxonomy, data)
+        entry = MixedCorpus(path=file.path, **mixture.layout_options(file))
+        examples, about = mixture.read_test(entry, taxonomy, data)
         return Read({split: examples}, {}, {file.path: about})
-    read = read_files({"test": Path(file.path)}, taxonomy, file, file.language)
-    examples = _with_breaks(only_judged(read.splits["test"], taxonomy, file.path), name, data)
-    return Read({split: examples}, {split: read.readings["test"]})
+    loaded = read_files({"test": Path(file.path)}, taxonomy, file, file.language)
+    examples = _with_breaks(only_judged(loaded.splits["test"], taxonomy, file.path), name, data)
+    return Read({split: examples}, {split: loaded.readings["test"]})
 
 
-def _caveat(read: Mapping[str, Split], readings: Mapping[str, Reading], found: Read) -> str | None:
-    """It names the splits that are model-written, or in a mixture the corpora that are scored."""
-    if found.about:
-        scored = {one.corpus for one in read["validation"]}
-        written = [
-            name for name, one in found.about.items() if one.model_written and name in scored
-        ]
-        origins = {split: readings[split] for split in read if split in readings}
+def _caveat(by_name: dict[str, Split], readings: dict[str, Reading], loaded: Read) -> str | None:
+    """Return a caveat that names the model-written splits, or a mixture's scored corpora."""
+    if loaded.about:
+        scored = {example.corpus for example in by_name["validation"]}
+        names = [name for name in loaded.about if name in scored]
+        names = [name for name in names if loaded.about[name].model_written]
+        from_files = [split for split in by_name if split in readings]
     else:
-        order = dict.fromkeys([*NEED_LABELS, *read])
-        origins = {split: readings.get(split, readings["train"]) for split in order}
-        written, origins = [], {s: one for s, one in origins.items() if not read[s].sources}
-    written += [split for split, one in origins.items() if additions.is_model_written(one.path)]
-    return WRITTEN_CAVEAT.format(", ".join(written)) if written else None
+        order = dict.fromkeys([*NEED_LABELS, *by_name])
+        names, from_files = [], [split for split in order if not by_name[split].sources]
+    for split in from_files:  # one without a file of its own was cut from train
+        if additions.is_model_written(readings[split if split in readings else "train"].path):
+            names.append(split)
+    return WRITTEN_CAVEAT.format(", ".join(names)) if names else None
 
 
 def _with_breaks(split: Split, name: str, data: DataConfig) -> Split:
-    if (written := data.written_breaks) is None:
-        written = name.startswith("semeval2024") or writes_breaks(split.texts)
-    return replace(split, written_breaks=written)
+    if (written_breaks := data.written_breaks) is None:
+        written_breaks = name.startswith("semeval2024") or writes_breaks(split.texts)
+    return replace(split, written_breaks=written_breaks)
 
 
 def missing_evaluation(corpus: Corpus) -> list[str]:
@@ -192,8 +216,9 @@ def missing_evaluation(corpus: Corpus) -> list[str]:
 
 
 def real_name(data: DataConfig) -> str:
+    """Return the corpus's name, with `auto` and a mixture resolved."""
     if data.name in ("auto", "custom") and (mixed := mixture.entries(data)):
-        name = "+".join(str(one.name) for one in mixed)
+        name = "+".join(str(entry.name) for entry in mixed)
         return f"{name}-alone" if name in BUILT_IN else name
     if data.name != "auto":
         return data.name
@@ -205,12 +230,12 @@ def real_name(data: DataConfig) -> str:
 
 
 def _files(name: str, data: DataConfig) -> dict[str, Path]:
-    own = given_files(train=str(data.train or ""), validation=data.validation, test=data.test)
+    files = given_files(train=str(data.train or ""), validation=data.validation, test=data.test)
     if name not in BUILT_IN:
-        if "train" not in own:
+        if "train" not in files:
             raise UserError(f"data={name} needs a file to train on: add data.train=FILE.")
-        return own
-    if own:
+        return files
+    if files:
         raise UserError(
             f"data={name} has its own files. Use data=custom with data.train=FILE, "
             "or score one more file with +data.extra.NAME.path=FILE."
@@ -234,7 +259,8 @@ def _layout(name: str, data: DataConfig) -> DataConfig:
     return replace(data, image_column="image", image_folder=folder, ocr=ocr)
 
 
-def _given_taxonomy(name: str, data: DataConfig) -> Taxonomy | None:
+def _declared_taxonomy(name: str, data: DataConfig) -> Taxonomy | None:
+    """Return the taxonomy that the settings name, or None if it is to be inferred."""
     if data.taxonomy:
         return taxonomy_for(data.taxonomy, data.path_separator)
     return semeval(with_image_techniques=name in IMAGE_FOLDERS)

@@ -1,4 +1,4 @@
-"""What a user should know about a corpus before training on it."""
+"""This module reports what a user should know about a corpus before training on it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -14,8 +14,8 @@ LABELS_SHOWN = 30
 OFTEN = 0.05  # of the rows
 
 
-def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[str]:
-    """The sizes, then a line for each thing that is amiss. `more` has a remark by split."""
+def data_report(corpus: Corpus, remarks: Mapping[str, str] | None = None) -> list[str]:
+    """Return a line of sizes, then one for each thing that is amiss. `remarks` go by split."""
     splits = {"train": corpus.train, **corpus.held_out}
     if corpus.folds:
         del splits["validation"]
@@ -27,7 +27,7 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
     if corpus.inferred:
         lines.append(f"  Inferred labels: {some(corpus.taxonomy.labels, LABELS_SHOWN)}.")
     lines += _of_a_mixture(corpus)
-    if unknown := sum(one is not None for one in corpus.train.judged or ()):
+    if unknown := sum(judged is not None for judged in corpus.train.judged or ()):
         lines.append(f"  Judged for only some labels: {unknown:,} of the training texts.")
     if corpus.folds:
         lines.append(f"  Refit: validation is the held-out scores of {len(corpus.folds)} folds.")
@@ -40,28 +40,28 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
                 "Also in train": count_copies(added.split, corpus.train),
                 "Empty": sum(not text.strip() for text in texts),
             }
-            notes = [f" {what}: {count:,}." for what, count in counts.items() if count]
-            many = counted(len(texts), f"{kind}text")
+            notes = [f" {remark}: {count:,}." for remark, count in counts.items() if count]
+            amount = counted(len(texts), f"{kind}text")
             if key == "augment" or not added.split.sources:
-                lines.append(f"  data.{key} adds {many} to training.{''.join(notes)}")
+                lines.append(f"  data.{key} adds {amount} to training.{''.join(notes)}")
             else:
-                lines.append(f"  Judged for nothing, and so of use only with a teacher: {many}.")
+                lines.append(f"  Judged for nothing, and so of use only with a teacher: {amount}.")
 
     if corpus.dropped_copies:
         copies = counted(corpus.dropped_copies, "example")
         lines.append(f"  Left out of train or validation, as copies of held-out texts: {copies}.")
-    seen = corpus.taxonomy.closure(set(chain.from_iterable(corpus.all_train.gold)))
-    if unseen := [label for label in corpus.taxonomy.labels if label not in seen]:
+    learnt = corpus.taxonomy.closure(set(chain.from_iterable(corpus.all_train.gold)))
+    if unseen := [label for label in corpus.taxonomy.labels if label not in learnt]:
         lines.append(f"  Labels with no training example: {some(unseen)}.")
-    lines += [f"  Warning: {one}" for one in label_warnings(corpus.taxonomy, corpus.train)]
+    lines += [f"  Warning: {warning}" for warning in label_warnings(corpus.taxonomy, corpus.train)]
 
     earlier: dict[str, Split] = {}
     for name, split in splits.items():
         notes = [warning.removesuffix(".") for warning in row_warnings(split)]
-        for other, known in earlier.items():
-            if shared := count_copies(split, known):
-                notes.append(f"texts also in {other}: {shared:,}")
-        notes += [more[name]] if more and name in more else []
+        for other_name, other_split in earlier.items():
+            if shared := count_copies(split, other_split):
+                notes.append(f"texts also in {other_name}: {shared:,}")
+        notes += [remarks[name]] if remarks and name in remarks else []
         if notes:
             lines.append(f"  {name}: {'; '.join(notes)}.")
         earlier[name] = split
@@ -69,58 +69,59 @@ def data_report(corpus: Corpus, more: Mapping[str, str] | None = None) -> list[s
 
 
 def _of_a_mixture(corpus: Corpus) -> list[str]:
-    """A line for each corpus."""
+    """Return a line for each corpus of a mixture."""
     if not corpus.train.sources:
         return []
     splits, lines = {"train": corpus.train, **corpus.held_out}, []
-    sizes = {name: Counter(one.corpus for one in split) for name, split in splits.items()}
-    sources = {one.corpus: one for one in corpus.train.sources or () if one}
+    sizes = {name: Counter(example.corpus for example in split) for name, split in splits.items()}
+    sources = {source.corpus: source for source in corpus.train.sources or () if source}
     for name, about in corpus.about.items():
-        said = [f"{split} {own[name]:,}" for split, own in sizes.items() if own[name]]
+        facts = [f"{split} {counts[name]:,}" for split, counts in sizes.items() if counts[name]]
         if source := sources.get(name):
-            said += [f"weight {source.weight:g}"] if source.weight != 1 else []
-            said += ["enriched, so its base rates are not learnt"] if source.enriched else []
+            facts += [f"weight {source.weight:g}"] if source.weight != 1 else []
+            facts += ["enriched, so its base rates are not learnt"] if source.enriched else []
         kind = ["model-written"] if about.model_written else []
-        lines += [f"  {name}: {', '.join(said + kind)}."] if said else []
+        lines += [f"  {name}: {', '.join(facts + kind)}."] if facts else []
     return lines
 
 
 def label_warnings(taxonomy: Taxonomy, split: Split) -> list[str]:
-    """Signs that the labels do not mean what their author meant."""
-    rows, found = set(split.gold), []
+    """Return any signs that the labels do not mean what their author meant."""
+    rows, warnings = set(split.gold), []
     everywhere = set.intersection(*map(taxonomy.closure, rows))
     if everywhere and len(split) > 1:
-        found.append(
+        warnings.append(
             f"every row has {some(sorted(everywhere))}, which a constant gets right. That raises "
             "every score. Check how the labels were read, and the taxonomy's top."
         )
     for label, parents in taxonomy.parents.items():
         with_it = (row for row in rows if label in row) if len(parents) > 1 else ()
-        named = {len(set(parents).intersection(row)) for row in with_it}
-        if named and named <= set(range(1, len(parents))):
-            found.append(
+        parents_named = {len(set(parents).intersection(row)) for row in with_it}
+        if parents_named and parents_named <= set(range(1, len(parents))):
+            warnings.append(
                 f"{label!r} has the parents {some(parents)} and implies them all, but each of its "
                 f"rows names only one or some. For separate labels, write the taxonomy and the "
                 f"labels as paths, such as '{parents[0]} > {label}'."
             )
-    return found
+    return warnings
 
 
 def row_warnings(split: Split) -> list[str]:
-    found = []
-    if repeated := [one for one, times in Counter(split.ids).items() if times > 1]:
-        found.append(f"repeated ids {some(repeated)}.")
+    """Return any signs of faulty rows, such as repeated ids or empty texts."""
+    warnings = []
+    if repeated := [name for name, times in Counter(split.ids).items() if times > 1]:
+        warnings.append(f"repeated ids {some(repeated)}.")
     if split.labels is not None and not any(split.labels) and not split.sources:
-        found.append("no row has a label. If they are unknown, leave their column out.")
+        warnings.append("no row has a label. If they are unknown, leave their column out.")
     if empty := sum(not text.strip() for text in split.texts):
-        found.append(f"empty texts: {empty:,}.")
+        warnings.append(f"empty texts: {empty:,}.")
     if split.labels and len(set(split.texts)) < (1 - OFTEN) * len(split):
         labels = defaultdict(set)
         for example in split:
             labels[example.text].add(example.labels)
         if (torn := sum(len(sets) > 1 for sets in labels.values())) > OFTEN * len(labels):
-            found.append(
+            warnings.append(
                 f"texts that come again with other labels: {torn:,} (to join their rows, set "
                 "`id_column` to the text's column)."
             )
-    return found
+    return warnings

@@ -1,8 +1,8 @@
-"""SemEval-2021 Task 6, subtasks 1 and 2 (Dimitrov et al., 2021), from its organisers."""
+"""This module fetches SemEval-2021 Task 6, subtasks 1 and 2 (Dimitrov et al., 2021)."""
 
 from pathlib import Path
 
-from persuasion.corpora.downloading import have
+from persuasion.corpora.downloading import ensure_files
 
 COMMIT = "796b32fa76b7a5814a48d1870d163058e81e4ce1"
 URL = f"https://raw.githubusercontent.com/di-dimitrov/SEMEVAL-2021-task6-corpus/{COMMIT}/data"
@@ -28,9 +28,9 @@ def is_present(folder: Path) -> bool:
 
 
 def files(folder: Path, with_spans: bool = False) -> dict[str, Path]:
-    """The three files, downloaded if they are missing, and checked either way."""
+    """Return the three files, which are downloaded if they are missing, and checked either way."""
     task, hashes = ("task2", SPANS_SHA256) if with_spans else ("task1", SHA256)
     paths = {split: folder / name.replace("task1", task) for split, name in FILES.items()}
     by_name = {path.name: hashes[split] for split, path in paths.items()}
-    have(by_name, folder, URL, "PERSUASION_SEMEVAL2021_URL")
+    ensure_files(by_name, folder, URL, "PERSUASION_SEMEVAL2021_URL")
     return paths

@@ -1,4 +1,4 @@
-"""The user's own copy of SemEval-2024 Task 4, subtask 1 or 2a, which may not be passed on."""
+"""This module finds the user's copy of SemEval-2024 Task 4, which may not be passed on."""
 
 import fnmatch
 import os
@@ -23,15 +23,15 @@ def is_present(folder: Path) -> bool:
 
 
 def files(folder: Path, subtask: str = "1") -> dict[str, Path]:
-    """The splits that are there, as the organisers lay them out or flattened."""
+    """Return the files of subtask 1 or 2a by split, as the organisers lay them out or flattened."""
     candidates = _json_files(folder, subtask)
-    found = {}
+    paths = {}
     for split, names in NAMES.items():
-        for name in (one.replace("subtask1", f"subtask{subtask}") for one in names):
+        for name in (pattern.replace("subtask1", f"subtask{subtask}") for pattern in names):
             if matches := [path for path in candidates if fnmatch.fnmatch(path.name, name)]:
-                found[split] = _only(matches)
+                paths[split] = _only(matches)
                 break
-    if missing := [f"{split}.json" for split in ("train", "validation") if split not in found]:
+    if missing := [f"{split}.json" for split in ("train", "validation") if split not in paths]:
         raise UserError(
             f"The SemEval-2024 data is not in {folder} (no {' or '.join(missing)} of subtask "
             f"{subtask}).\n"
@@ -41,7 +41,7 @@ def files(folder: Path, subtask: str = "1") -> dict[str, Path]:
             "Without it, use data=semeval2021 (the same 20 techniques; it downloads itself) "
             "or data=demo."
         )
-    return found
+    return paths
 
 
 def _json_files(folder: Path, subtask: str = "1") -> list[Path]:
@@ -52,8 +52,8 @@ def _json_files(folder: Path, subtask: str = "1") -> list[Path]:
         return f"subtask{subtask}" in str(inside)
 
     walked = os.walk(folder, followlinks=True)
-    found = (Path(parent, name) for parent, _, names in walked for name in names)
-    return sorted(path for path in found if path.suffix == ".json" and is_wanted(path))
+    paths = (Path(parent, name) for parent, _, names in walked for name in names)
+    return sorted(path for path in paths if path.suffix == ".json" and is_wanted(path))
 
 
 def _only(matches: list[Path]) -> Path:

@@ -1,4 +1,4 @@
-"""From the files of a corpus to its splits."""
+"""This module reads the files of a corpus into its splits."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ NEED_LABELS = ("train", "validation")
 
 
 class Read(NamedTuple):
-    """`readings` has one for each file, by the split that it gave."""
+    """Reading gives the splits, each file's `Reading` by its split, and a mixture's corpora."""
 
     splits: dict[str, Split]
     readings: Mapping[str, Reading]
@@ -31,7 +31,7 @@ def read_files(
     language: str,
     quiet: bool = False,
 ) -> Read:
-    """A split such as `test_ar` has its language in its name."""
+    """Read each file as a split. One such as `test_ar` has its language in its name."""
     splits, readings = {}, {}
     for name, path in files.items():
         reading = readings[name] = Reading(path, taxonomy, layout, need_labels=name in NEED_LABELS)
@@ -43,12 +43,14 @@ def read_files(
 
 
 def given_files(**paths: str | None) -> dict[str, Path]:
+    """Return the path of each split that has one."""
     return {
         split: Path(path).expanduser() for split, path in paths.items() if path and path != NO_FILE
     }
 
 
 def settled(taxonomy: Taxonomy | Inferred, splits: Iterable[Split], origin: object) -> Taxonomy:
+    """Return the taxonomy, inferring it from the splits' labels if none was given."""
     if isinstance(taxonomy, Taxonomy):
         return taxonomy
     return taxonomy.taxonomy(set().union(*map(named_labels, splits)), origin)

@@ -1,1 +1,1 @@
-"""Examples and taxonomies, and what is done to a text: styles, windows, OCR and translation."""
+"""This package holds examples and taxonomies, and styles, windows, OCR and translation of texts."""

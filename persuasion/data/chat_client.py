@@ -1,4 +1,4 @@
-"""Asking any OpenAI-compatible chat server, through the official SDK."""
+"""This module asks any OpenAI-compatible chat server, through the official SDK."""
 
 import os
 import re
@@ -38,14 +38,17 @@ GO_ON = "Finished replies are cached: run the same command to go on."
 
 
 class Reply(NamedTuple):
+    """A reply holds a chat model's text, or the reason why there is none."""
+
     text: str | None
     failure: str | None = None  # why there is no text
 
 
 class Chat:
-    """The key comes from OPENAI_API_KEY alone, so that it is in no config.
+    """A chat sends texts to one model under one system prompt.
 
-    The SDK retries 429, 5xx and time-outs with exponential back-off, and obeys Retry-After.
+    The key comes from OPENAI_API_KEY alone, so that it is in no config. The SDK retries 429, 5xx
+    and time-outs with exponential back-off, and obeys Retry-After.
     """
 
     job: ClassVar[str]  # for messages
@@ -71,6 +74,7 @@ class Chat:
         self.patience = {"timeout": timeout, "max_retries": retries}
 
     def identity(self) -> dict[str, Any]:
+        """Return what changes a reply, and so keys its cache: the server, model and prompt."""
         # Some servers answer to any model name, and many call theirs `default`.
         provider = "other" if self.base_url else "openai"
         server = {"server": server_of(self.base_url)} if self.base_url else {}
@@ -78,15 +82,15 @@ class Chat:
 
     def tokens_out(self, requests: int) -> str:
         """Return in words the most tokens that so many replies can take, with any thoughts."""
-        plain = requests * self.max_tokens
+        for_answers = requests * self.max_tokens
         if self.reasons or not self.base_url:
-            return f"at most {plain + self.reasons * requests * REASONING_TOKENS:,} out"
+            return f"at most {for_answers + self.reasons * requests * REASONING_TOKENS:,} out"
         asked_twice = min(requests, self.concurrency) * self.max_tokens  # until it shows it reasons
-        most = plain + requests * REASONING_TOKENS + asked_twice
-        return f"at most {most:,} out, or {plain:,} if the model does not reason"
+        with_thoughts = for_answers + requests * REASONING_TOKENS + asked_twice
+        return f"at most {with_thoughts:,} out, or {for_answers:,} if the model does not reason"
 
     def ask(self, texts: Sequence[str], deliver: Callable[[str, Reply], None]) -> None:
-        """One request for each text. Replies are delivered as they come, from any thread."""
+        """Send one request for each text, and deliver replies as they come, from any thread."""
         key = os.environ.get("OPENAI_API_KEY")
         if not key and not self.base_url:
             raise UserError("Set OPENAI_API_KEY, or give the base URL of a server of your own.")
@@ -120,7 +124,7 @@ class Chat:
         except self.sdk.APIError as error:
             if failure := _fault_of_the_text(error):
                 return Reply(None, failure)
-            if "response_format" in options and any(_refuses(error, one) for one in SCHEMA_WORDS):
+            if "response_format" in options and any(_refuses(error, word) for word in SCHEMA_WORDS):
                 self.schema = None
                 return self._ask(client, text)
             if not reasons and _refuses(error, "temperature"):
@@ -134,15 +138,15 @@ class Chat:
             reply = None
         if not getattr(reply, "choices", None):
             raise UserError(f"The server's reply is no chat completion. Check its URL. {GO_ON}")
-        if self.base_url and (read := _cut_at(reply, f"{self.prompt}\n{text}")):
-            return Reply(None, CUT_PROMPT.format(read))
+        if self.base_url and (tokens_read := _cut_at(reply, f"{self.prompt}\n{text}")):
+            return Reply(None, CUT_PROMPT.format(tokens_read))
         if not reasons and _ran_out_while_reasoning(reply):
             self.reasons = True
             return self._ask(client, text)
-        return _judged(reply.choices[0], text)
+        return _as_reply(reply.choices[0], text)
 
     def _options(self) -> dict[str, Any]:
-        """A model that reasons takes no temperature, and its thoughts count as output."""
+        """Return a request's options. A reasoning model takes no temperature, and more tokens."""
         length = "max_tokens" if self.takes_max_tokens else "max_completion_tokens"
         if not self.reasons:
             return {"temperature": self.temperature, length: self.max_tokens}
@@ -179,18 +183,20 @@ def _cut_at(reply: Any, prompt: str) -> int | None:
 
     That shows in fewer tokens than any tokenizer would give, or in exactly a context's usual size.
     """
-    read = getattr(reply.usage, "prompt_tokens", None)
-    if not isinstance(read, int) or read < SMALLEST_CONTEXT:  # some servers make that figure up
+    tokens_read = getattr(reply.usage, "prompt_tokens", None)
+    # Some servers make that figure up.
+    if not isinstance(tokens_read, int) or tokens_read < SMALLEST_CONTEXT:
         return None
     words = re.findall(r"\w+", prompt)
     fewest = sum(max(1, len(word.encode()) // MOST_BYTES_A_TOKEN) for word in words)
-    fills_a_context = read >= USUAL_CONTEXT and 1 in (read.bit_count(), (read + 1).bit_count())
-    looks_longer = len(prompt) > CHARACTERS_A_TOKEN * read
-    return read if read < fewest or (fills_a_context and looks_longer) else None
+    is_round = 1 in (tokens_read.bit_count(), (tokens_read + 1).bit_count())
+    fills_a_context = tokens_read >= USUAL_CONTEXT and is_round
+    looks_longer = len(prompt) > CHARACTERS_A_TOKEN * tokens_read
+    return tokens_read if tokens_read < fewest or (fills_a_context and looks_longer) else None
 
 
 def _fault_of_the_text(error: Any) -> str | None:
-    """Why the server will never take this one text, though it takes others."""
+    """Return why the server will never take this one text, though it takes others."""
     if error.code in TEXT_FAULTS:
         return f"refused ({error.code})"
     status = getattr(error, "status_code", None)
@@ -212,13 +218,16 @@ def _ran_out_while_reasoning(reply: Any) -> bool:
 
 
 def without_thoughts(reply: str, message: str) -> str:
-    """The answer may repeat the tag as often as the message has it."""
+    """Return a reply without the model's reasoning.
+
+    The answer may repeat the tag that ends the thoughts as often as the message has it.
+    """
     spare = max(0, reply.count(END_OF_THOUGHTS) - message.count(END_OF_THOUGHTS))
     answer = reply.split(END_OF_THOUGHTS, spare)[-1].strip()
     return "" if answer.startswith("<think>") and "<think>" not in message else answer
 
 
-def _judged(choice: Any, message: str) -> Reply:
+def _as_reply(choice: Any, message: str) -> Reply:
     text = without_thoughts(choice.message.content or "", message)
     declined = choice.message.refusal or choice.finish_reason == "content_filter"
     if declined or REFUSAL.match(text.replace("’", "'")):

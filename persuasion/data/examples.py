@@ -1,4 +1,4 @@
-"""Examples, and the splits and corpora made of them."""
+"""This module holds examples, and the splits and corpora that are made of them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,12 +31,26 @@ class Unread(str):
 
     @classmethod
     def because(cls, reason: str) -> "Unread":
-        (found := cls()).reason = reason
-        return found
+        (text := cls()).reason = reason
+        return text
 
 
 class Span(NamedTuple):
-    """The words `text[start:end]`, with their `label` and its `score`."""
+    """A span marks the words `text[start:end]` as carrying a label. It is a named tuple.
+
+    Attributes:
+        start: The offset of its first character.
+        end: The offset after its last character.
+        label: The label that the words carry.
+        score: How strongly they carry it. For an explanation, it is how far the label's
+            probability falls without them. A gold span has 1.
+
+    Examples:
+        >>> import persuasion
+        >>> span = persuasion.Span(6, 19, "Name calling/Labeling")
+        >>> "These crooked liars again!"[span.start : span.end]
+        'crooked liars'
+    """
 
     start: int
     end: int
@@ -49,7 +63,7 @@ Spans = tuple[Span, ...]
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where an example of a mixture comes from, and how that corpus counts."""
+    """An origin says which corpus of a mixture an example comes from, and how that one counts."""
 
     corpus: str
     language: str = "en"
@@ -61,51 +75,55 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """One text, with what is known of it."""
+    """An example is one text, with what is known of it. It cannot be changed.
 
-    id: str  # from the file, or its position from 1
-    text: str  # as it was written
-    labels: Labels | None = None  # None where the file has no gold labels; () for "no technique"
-    spans: Spans | None = None  # None where nobody marked the text
-    image: "Picture | None" = None  # its picture, if it has one
-    judged: Labels | None = None  # the labels that its annotators looked for; None for all
-    translation: str | None = None  # into the run's `data.language`
+    Attributes:
+        id: Its id in the file, or else its position from 1.
+        text: The text, as it was written.
+        labels: Its gold labels. None means that the file has none, and `()` that no label fits.
+        spans: Its gold spans, or None where nobody marked the text.
+        image: Its picture, if it has one.
+        judged: The labels that its annotators looked for, or None for all.
+        translation: The text in the run's `data.language`, if a translation is known.
+        source: In a mixture, the corpus that it comes from, with its language and weight.
+
+    Examples:
+        >>> import persuasion
+        >>> example = persuasion.Example("1", "Everyone is doing it.", ("Bandwagon",))
+        >>> example.to_row()
+        {'id': '1', 'text': 'Everyone is doing it.', 'labels': ('Bandwagon',)}
+    """
+
+    id: str
+    text: str
+    labels: Labels | None = None
+    spans: Spans | None = None
+    image: "Picture | None" = None
+    judged: Labels | None = None
+    translation: str | None = None
     source: Origin | None = None
 
     @property
     def corpus(self) -> str | None:
-        """Its name, in a mixture."""
+        """The name of its corpus is known only in a mixture, and is None elsewhere."""
         return self.source.corpus if self.source else None
 
     def text_in(self, language: str) -> str | None:
-        """For a model that reads only the run's language."""
+        """Return the text for a model that reads only that language, or None if there is none."""
         foreign = self.source and self.source.language != language
         return self.translation or (None if foreign else self.text)
 
     def with_text(self, text: str) -> "Example":
-        """With its image, and without labels or spans."""
+        """Return an example of another text, with this id and image, and nothing else."""
         return Example(self.id, text, image=self.image)
 
     def to_row(self) -> dict[str, Any]:
-        """Its id, text and labels, as a dict."""
+        """Return the example as a row for a table.
+
+        Returns:
+            A dict with its `id`, `text` and `labels`.
+        """
         return {"id": self.id, "text": self.text, "labels": self.labels}
-
-
-def _plain_maker() -> Callable[[str, str, Labels | None], Example]:
-    own_id, own_text, own_labels, *rest = (vars(Example)[n].__set__ for n in Example.__slots__)
-    spans, image, judged, translation, source = rest
-
-    def plain_example(name: str, text: str, labels: Labels | None) -> Example:
-        """`Example(name, text, labels)` in half the time, which a large file is worth."""
-        own_id(one := object.__new__(Example), name), own_text(one, text), own_labels(one, labels)
-        spans(one, None), image(one, None), judged(one, None)
-        translation(one, None), source(one, None)
-        return one
-
-    return plain_example
-
-
-plain_example = _plain_maker()
 
 
 # A split's columns after ids and texts, in the order of an example's fields
@@ -114,7 +132,7 @@ COLUMNS = ("labels", "spans", "images", "judged", "translations", "sources")
 
 @dataclass(frozen=True)
 class Split:
-    """Examples, by columns."""
+    """A split holds examples by columns, and yields an `Example` for each row."""
 
     ids: Sequence[str]
     texts: Sequence[str]
@@ -130,17 +148,18 @@ class Split:
 
     @classmethod
     def of(cls, examples: Iterable[Example], language: str = "en") -> "Split":
+        """Return a split of these examples. It has labels only if every one of them has."""
         rows = list(examples)
         labels = [row.labels for row in rows if row.labels is not None]
         labelled = len(labels) == len(rows)
         ids, texts = [row.id for row in rows], [row.text for row in rows]
         split = cls(ids, texts, labels if labelled else None, language)
-        more: dict[str, Any] = {
+        columns: dict[str, Any] = {
             column: values
             for column, name in zip(COLUMNS[2:], Example.__slots__[4:], strict=True)
             if (values := list(map(attrgetter(name), rows))).count(None) < len(rows)
         }
-        split = replace(split, **more)
+        split = replace(split, **columns)
         if not any(row.spans for row in rows):
             return split
         # A text without labels needs nobody to mark it.
@@ -148,13 +167,13 @@ class Split:
 
     @classmethod
     def joined(cls, parts: Sequence["Split"]) -> "Split":
-        """The examples of one part after another."""
+        """Return a split with the examples of one part after another."""
 
         def column(name: str, blank: Any = None) -> Any:
-            own = [getattr(part, name) for part in parts]
-            pairs = zip(own, parts, strict=True)
-            cells = [cell for one, part in pairs for cell in one or [blank] * len(part)]
-            return cells if any(own) else None
+            of_parts = [getattr(part, name) for part in parts]
+            pairs = zip(of_parts, parts, strict=True)
+            cells = [cell for its_cells, part in pairs for cell in its_cells or [blank] * len(part)]
+            return cells if any(of_parts) else None
 
         columns = {name: column(name) for name in COLUMNS}
         if any(part.labels is None for part in parts):
@@ -166,17 +185,17 @@ class Split:
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Example]:
-        more: Any = (one or repeat(None) for one in attrgetter(*COLUMNS)(self))
-        return map(Example, self.ids, self.texts, *more)
+        columns: Any = (column or repeat(None) for column in attrgetter(*COLUMNS)(self))
+        return map(Example, self.ids, self.texts, *columns)
 
     @property
     def gold(self) -> Sequence[Labels]:
-        """The labels of a split that is known to have them."""
+        """These are the labels of a split that is known to have them."""
         assert self.labels is not None
         return self.labels
 
     def gold_matrix(self, taxonomy: Taxonomy) -> LabelMatrix:
-        """Closed under ancestors. If some labels were not judged, it is masked there."""
+        """Return the gold labels, closed under ancestors and masked where not judged."""
         return taxonomy.encode_judged(self.gold, self.judged)
 
     def target_matrix(self, taxonomy: Taxonomy) -> LabelMatrix:
@@ -187,23 +206,25 @@ class Split:
     def span_labels(self) -> set[str]:
         return {span.label for spans in self.spans or () for span in spans or ()}
 
-    def where(self, wanted: Callable[[Example], object]) -> "Split":
-        return self.take([row for row, one in enumerate(self) if wanted(one)])
+    def where(self, is_wanted: Callable[[Example], object]) -> "Split":
+        return self.take([row for row, example in enumerate(self) if is_wanted(example)])
 
     def without_labels(self) -> "Split":
         return replace(self, labels=None, spans=None, judged=None)
 
     def take(self, rows: Sequence[int]) -> "Split":
         columns = ((name, getattr(self, name)) for name in ("ids", "texts", "groups", *COLUMNS))
-        own: Any = {name: [one[row] for row in rows] for name, one in columns if one is not None}
-        taken = replace(self, **own)
+        columns_taken: Any = {
+            name: [column[row] for row in rows] for name, column in columns if column is not None
+        }
+        part = replace(self, **columns_taken)
         if "keys" in vars(self):  # they take seconds in a large corpus
-            vars(taken)["keys"] = [self.keys[row] for row in rows]
-        return taken
+            vars(part)["keys"] = [self.keys[row] for row in rows]
+        return part
 
     @cached_property
     def keys(self) -> list[str]:
-        """Equal for copies. An example without a text goes by its picture."""
+        """A key is equal for copies of a text. An example without a text goes by its picture."""
         pairs = zip(self.texts, self.images or repeat(None), strict=False)
         return [text_key(text) or (image.digest if image else "") for text, image in pairs]
 
@@ -214,7 +235,8 @@ class Split:
         if self.judged or self.translations or self.sources:
             # A weight is a setting, so that mixtures which differ only in weights can be ranked.
             sources = [
-                one and _source_fields(replace(one, weight=1.0)) for one in self.sources or ()
+                source and _source_fields(replace(source, weight=1.0))
+                for source in self.sources or ()
             ]
             content += [self.judged, self.translations, sources]  # type: ignore[list-item]
         return digest(content)
@@ -225,7 +247,7 @@ _source_fields = attrgetter(*Origin.__slots__)
 
 @dataclass(frozen=True)
 class Addition:
-    """Texts for training only."""
+    """An addition holds texts that are for training only."""
 
     split: Split
     hash: str  # the same in every fold
@@ -236,7 +258,7 @@ class Addition:
 
 @dataclass(frozen=True)
 class CorpusInfo:
-    """One corpus of a mixture, as a model card describes it."""
+    """A model card says these things of each corpus of a mixture."""
 
     genre: str | None = None
     credit: str | None = None
@@ -247,7 +269,10 @@ class CorpusInfo:
 
 @dataclass(frozen=True)
 class Corpus:
-    """All choices are made on `tuning`. The first of `evaluation` gives the headline."""
+    """A corpus holds a taxonomy and the splits of a run.
+
+    All choices are made on `tuning`. The first of `evaluation` gives the headline.
+    """
 
     name: str
     taxonomy: Taxonomy
@@ -272,40 +297,41 @@ class Corpus:
 
     @property
     def tuning(self) -> Split:
-        """It is validation, unless that is a corpus which must stay unseen."""
+        """Choices are made on this split: validation, unless that corpus must stay unseen."""
         return self.seen or self.validation
 
     @property
     def may_have_translations(self) -> bool:
-        """Whether `data.translations` means anything: a mixture's languages may differ."""
+        """`data.translations` may apply, as it has some or is a mixture of any languages."""
         return bool(self.about or self.train.translations)
 
     @cached_property
     def all_train(self) -> Split:
         if not self.added:
             return self.train
-        added = (replace(one, id=f"added:{row}") for row, one in enumerate(self.added.split))
+        rows = enumerate(self.added.split)
+        added = (replace(example, id=f"added:{row}") for row, example in rows)
         return Split.of([*self.train, *added], self.train.language)
 
     @property
     def learnt(self) -> dict[str, Split]:
-        """All that a model is trained on, with labels or from a teacher."""
+        """These splits are all that a model is trained on, with labels or from a teacher."""
         unlabelled = {"data.unlabelled": self.unlabelled.split} if self.unlabelled else {}
         return {"train": self.all_train, **unlabelled}
 
     @property
     def additions_hash(self) -> str | None:
-        hashes = [one and one.hash for one in (self.added, self.unlabelled)]
+        hashes = [addition and addition.hash for addition in (self.added, self.unlabelled)]
         return digest(hashes) if any(hashes) else None
 
     @property
     def weights(self) -> dict[str, float]:
-        """Those of its corpora that are not 1."""
-        return {name: one.weight for name, one in self.about.items() if one.weight != 1}
+        """These are the weights of its corpora, where they are not 1."""
+        return {name: info.weight for name, info in self.about.items() if info.weight != 1}
 
     @property
     def images_hash(self) -> str:
-        return digest([one and one.digest for one in self.images])
+        return digest([image and image.digest for image in self.images])
 
     @property
     def held_out(self) -> dict[str, Split]:
@@ -314,10 +340,11 @@ class Corpus:
 
     @cached_property
     def keeps_backslashes(self) -> bool:
-        """Whether a backslash and n stand somewhere that are no line break."""
+        """Backslashes are kept if somewhere a backslash and n are no line break."""
         splits = (self.all_train, *self.held_out.values())
-        plain = (one for one in splits if not (one.written_breaks or self.train.written_breaks))
-        return any("\\n" in text for split in plain for text in split.texts)
+        literal = (split for split in splits if not split.written_breaks)
+        texts = (text for split in literal for text in split.texts)
+        return not self.train.written_breaks and any("\\n" in text for text in texts)
 
     @property
     def headline(self) -> str:
@@ -331,22 +358,21 @@ class Corpus:
 
 
 def merged(spans: Iterable[Span]) -> Spans:
-    """Those of one label that overlap become one, with the highest score."""
-    found: list[Span] = []
-    for span in sorted(spans, key=lambda one: (one.label, one.start)):
-        if found and (last := found[-1]).label == span.label and span.start < last.end:
-            found[-1] = last._replace(
-                end=max(last.end, span.end), score=max(last.score, span.score)
-            )
+    """Join overlapping spans of one label into one, which has their highest score."""
+    joined: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.label, span.start)):
+        if joined and (previous := joined[-1]).label == span.label and span.start < previous.end:
+            end, score = max(previous.end, span.end), max(previous.score, span.score)
+            joined[-1] = previous._replace(end=end, score=score)
         else:
-            found.append(span)
-    return tuple(sorted(found))
+            joined.append(span)
+    return tuple(sorted(joined))
 
 
 def in_chunks(
     items: Iterable[T], size: int = 1024, weight: Callable[[T], int] = lambda _: 1
 ) -> Iterator[list[T]]:
-    """Each ends with the item by which it reaches that size."""
+    """Yield lists of the items, each ending with the one by which its weight reaches `size`."""
     chunk, total = [], 0
     for item in items:
         chunk.append(item)
@@ -358,16 +384,17 @@ def in_chunks(
 
 
 def well_formed(text: str) -> str:
-    """Half an emoji becomes the replacement character, so that offsets stay as they are."""
+    """Replace each half of an emoji by the replacement character, which keeps all offsets."""
     return SURROGATE.sub("\ufffd", text) if SURROGATE.search(text) else text
 
 
-def numbered(items: Iterable[str | Example]) -> list[Example]:
-    """A bare text gets its position, from 1, as its id."""
-    found = []
-    for number, one in enumerate(items, 1):
-        example = one if isinstance(one, Example) else Example(str(number), one, None)
+def numbered(texts: Iterable[str | Example]) -> list[Example]:
+    """Return well-formed examples. A bare text gets its position, from 1, as its id."""
+    examples = []
+    for number, entry in enumerate(texts, 1):
+        example = entry if isinstance(entry, Example) else Example(str(number), entry, None)
         if not isinstance(text := example.text, str):  # such as pandas' NaN
             raise UserError(f"Text {number} is {text!r:.40}. Give a string, or leave it out.")
-        found.append(example if (whole := well_formed(text)) is text else example.with_text(whole))
-    return found
+        mended = well_formed(text)
+        examples.append(example if mended is text else example.with_text(mended))
+    return examples

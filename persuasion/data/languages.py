@@ -1,4 +1,4 @@
-"""Which languages a model has learnt, and whether a text is surely in another."""
+"""This module tells which languages a model has learnt, and whether a text is in another."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ OLD_CODES = {"iw": "he", "jw": "jv"}
 
 @dataclass(frozen=True)
 class Languages:
-    """Those of the training texts. Without any, nothing is known to be foreign."""
+    """These are the languages and scripts of training texts. Without any, nothing is foreign."""
 
     codes: Sequence[str] = ()
     scripts: Sequence[str] = ()
@@ -33,16 +33,19 @@ class Languages:
     @classmethod
     @lru_cache(maxsize=8)  # the cells of a sweep have the same few corpora
     def of(cls, texts: tuple[str, ...], declared: str) -> "Languages":
-        """English is the default of `data.language`, so it counts only if the texts bear it out."""
+        """Detect the languages of these texts, and add the one that was `declared`.
+
+        English is the default of `data.language`, so it counts only if the texts bear it out.
+        """
         sample = [_sample_of(text) for text in texts[:: len(texts) // SAMPLE + 1] if text.strip()]
-        least, whole = LEAST_SHARE * len(sample), "\n".join(sample)
-        found = Counter(code for text in sample for code in _languages_in(text))
-        found[WORDLESS] = sum(not _letters(text) for text in sample)
-        codes = [code for code, count in found.most_common() if count > least]
-        codes += _languages_in(whole)  # texts that are too short to tell alone
+        least_texts, joined = LEAST_SHARE * len(sample), "\n".join(sample)
+        counts = Counter(code for text in sample for code in _languages_in(text))
+        counts[WORDLESS] = sum(not _letters(text) for text in sample)
+        codes = [code for code, count in counts.most_common() if count > least_texts]
+        codes += _languages_in(joined)  # texts that are too short to tell alone
         if declared != "en" or not set(codes) - {WORDLESS}:
             codes.insert(0, declared)
-        scripts = _scripts_in(whole)
+        scripts = _scripts_in(joined)
         common = [name for name, count in scripts.items() if count > LEAST_SHARE * scripts.total()]
         return cls(list(dict.fromkeys(codes)), sorted(common))
 
@@ -59,24 +62,25 @@ class Languages:
         return f"{', '.join(others)} and {last}" if others else last
 
     def finds_no_words(self, text: str) -> bool:
+        """Return whether a text has nothing to read. Numbers count if the model learnt such."""
         if WORDLESS in self.codes:
             return not text.strip()
         return not any(map(str.isalpha, without_links(text)))
 
     def foreign(self, text: str) -> str | None:
-        """What the text is written in, if that is surely none of these."""
+        """Return what the text is written in, if that is surely none of these."""
         if not self.codes:
             return None
         sample = _sample_of(text)
         # Each of our languages gets the benefit of the doubt, as close neighbours need.
-        found = [_languages_in(sample, hint) for hint in self.codes]
-        if all(one and one.keys().isdisjoint(self.codes) for one in found):
-            return name_of(next(iter(found[0])))
+        detected = [_languages_in(sample, hint) for hint in self.codes]
+        if all(codes and codes.keys().isdisjoint(self.codes) for codes in detected):
+            return name_of(next(iter(detected[0])))
         if sample.isascii() and "Latin" in self.scripts:
             return None
         scripts = _scripts_in(sample)
-        known = sum(scripts[name] for name in self.scripts)
-        if self.scripts and known < READABLE_SHARE * scripts.total():
+        familiar = sum(scripts[name] for name in self.scripts)
+        if self.scripts and familiar < READABLE_SHARE * scripts.total():
             return f"{scripts.most_common(1)[0][0]} script"
         return None
 
@@ -87,11 +91,11 @@ def name_of(code: str) -> str:
 
 @cache
 def _names() -> dict[str, str]:
-    return {_code(own): name for name, own in reversed(pycld2.LANGUAGES) if "-" not in own}
+    return {_code(code): name for name, code in reversed(pycld2.LANGUAGES) if "-" not in code}
 
 
 def _sample_of(text: str) -> str:
-    """Of a long text, pieces from all over it."""
+    """Return a short text whole, and of a long one pieces from all over it."""
     if len(text) <= PIECES * PIECE:
         return text
     return " ".join(text[at : at + PIECE] for at in range(0, len(text), len(text) // PIECES))
@@ -102,16 +106,16 @@ def _letters(text: str) -> str:
 
 
 def _languages_in(text: str, hint: str | None = None) -> dict[str, None]:
-    """Those that have a fair share of the text, the largest first. Empty if CLD2 is unsure."""
+    """Return the codes with a fair share of the text, largest first, or none if CLD2 is unsure."""
     if len(_letters(text[:2000])) < FEWEST_LETTERS:
         return {}
-    plain = without_links(unicodedata.normalize("NFKC", text))
-    if not (plain.isascii() and plain.isprintable()):
-        plain = UNPRINTABLE.sub(" ", plain)
+    printable = without_links(unicodedata.normalize("NFKC", text))
+    if not (printable.isascii() and printable.isprintable()):
+        printable = UNPRINTABLE.sub(" ", printable)
     hints = {"hintLanguage": _names()[hint]} if hint in _names() else {}
-    sure, _, found = pycld2.detect(plain, isPlainText=True, **hints)
-    large = (code for _, code, percent, _ in found if percent >= 100 * READABLE_SHARE)
-    return dict.fromkeys(_code(code) for code in large if sure and code != "un")
+    is_sure, _, languages = pycld2.detect(printable, isPlainText=True, **hints)
+    large = (code for _, code, percent, _ in languages if percent >= 100 * READABLE_SHARE)
+    return dict.fromkeys(_code(code) for code in large if is_sure and code != "un")
 
 
 def _code(cld2_code: str) -> str:
@@ -122,13 +126,13 @@ def _scripts_in(text: str) -> Counter[str]:
     letters = _letters(text)  # as written: few tokenizers know bold or full-width letters
     if letters.isascii():
         return Counter(Latin=len(letters))
-    found: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     for letter, count in Counter(letters).items():
-        found[_script(letter)] += count
-    return found
+        counts[_script(letter)] += count
+    return counts
 
 
 @cache
 def _script(letter: str) -> str:
-    first = re.split("[ -]", unicodedata.name(letter, "UNKNOWN"))[0]
-    return "Han" if first == "CJK" else first.title()
+    first_word = re.split("[ -]", unicodedata.name(letter, "UNKNOWN"))[0]
+    return "Han" if first_word == "CJK" else first_word.title()

@@ -1,4 +1,4 @@
-"""Where the characters of a styled text stand in the original."""
+"""This module finds where the characters of a styled text stand in the original."""
 
 import difflib
 import re
@@ -23,30 +23,33 @@ DROPPED = {
 
 
 class Alignment:
-    """Exact for our styles. For any other, the two texts are compared."""
+    """An alignment moves offsets between a text and its styled form.
+
+    It is exact for our styles. For any other, the two texts are compared.
+    """
 
     def __init__(self, style: Style, text: str) -> None:
         styled, function = style(text), getattr(style, "func", style)
         if styled == text:
             sources = [(at, at + 1) for at in range(len(text))]
         elif function in DROPPED:
-            written = getattr(style, "keywords", {}).get("written_breaks", True)
-            gaps = DROPPED[function if written else styles.spaces]
+            written_breaks = getattr(style, "keywords", {}).get("written_breaks", True)
+            gaps = DROPPED[function if written_breaks else styles.spaces]
             sources = list(_evened(text, gaps, function is styles.all_lower))
         else:
             sources = list(_compared(text, styled))
         self.sources = np.array(sources, np.int64).reshape(-1, 2)  # of each styled character
 
     def original(self, offsets: Offsets) -> Offsets:
-        """None may be empty."""
+        """Move offsets from the styled text to the original. No stretch may be empty."""
         return np.stack([self.sources[offsets[:, 0], 0], self.sources[offsets[:, 1] - 1, 1]], 1)
 
     def styled(self, spans: Spans) -> Spans:
-        """A span of which the style leaves nothing is gone."""
-        starts = np.searchsorted(self.sources[:, 1], [one.start for one in spans], "right")
-        ends = np.searchsorted(self.sources[:, 0], [one.end for one in spans], "left")
+        """Move spans to the styled text, dropping any of which the style leaves nothing."""
+        starts = np.searchsorted(self.sources[:, 1], [span.start for span in spans], "right")
+        ends = np.searchsorted(self.sources[:, 0], [span.end for span in spans], "left")
         moved = zip(starts.tolist(), ends.tolist(), spans, strict=True)
-        return tuple(Span(start, end, one.label) for start, end, one in moved if start < end)
+        return tuple(Span(start, end, span.label) for start, end, span in moved if start < end)
 
 
 def _evened(text: str, gaps: re.Pattern[str], lower: bool) -> Iterator[tuple[int, int]]:
@@ -60,23 +63,26 @@ def _evened(text: str, gaps: re.Pattern[str], lower: bool) -> Iterator[tuple[int
 
 
 def _compared(text: str, styled: str) -> Iterator[tuple[int, int]]:
-    """Word by word, and within what differs, letter by letter."""
-    pieces = [re.findall(r"\s+|\S+", one) for one in (text, styled)]
-    at = [np.cumsum([0, *map(len, one)]).tolist() for one in pieces]
-    for ends in _between_anchors(*([piece.casefold() for piece in one] for one in pieces)):
-        start, old = at[0][ends[0]], text[at[0][ends[0]] : at[0][ends[1]]]
-        new = styled[at[1][ends[2]] : at[1][ends[3]]]
-        letters = ([one.casefold() for one in part] for part in (old, new))
-        for _, first, last, new_first, new_last in _changes(*letters):
-            if last - first == new_last - new_first:
-                yield from ((start + one, start + one + 1) for one in range(first, last))
+    """Yield each styled character's source, matching words, and letters where those differ."""
+    pieces = [re.findall(r"\s+|\S+", version) for version in (text, styled)]
+    edges = [np.cumsum([0, *map(len, version)]).tolist() for version in pieces]
+    for ends in _between_anchors(*([piece.casefold() for piece in version] for version in pieces)):
+        start, old = edges[0][ends[0]], text[edges[0][ends[0]] : edges[0][ends[1]]]
+        new = styled[edges[1][ends[2]] : edges[1][ends[3]]]
+        letters = ([letter.casefold() for letter in part] for part in (old, new))
+        for _, old_start, old_end, new_start, new_end in _changes(*letters):
+            if old_end - old_start == new_end - new_start:
+                yield from ((start + at, start + at + 1) for at in range(old_start, old_end))
             else:  # what the style adds stands for the character before it
-                end = min(len(text), max(1, start + last))
-                yield from [(max(0, min(start + first, end - 1)), end)] * (new_last - new_first)
+                end = min(len(text), max(1, start + old_end))
+                yield from [(max(0, min(start + old_start, end - 1)), end)] * (new_end - new_start)
 
 
 def _between_anchors(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
-    """Words that both texts have once are matched first, so a repeated phrase cannot mislead."""
+    """Yield matching stretches of the two lists of words, as starts and ends in each.
+
+    Words that both texts have once are matched first, so a repeated phrase cannot mislead.
+    """
     counts = Counter(old), Counter(new)
     once = {word: at for at, word in enumerate(new) if counts[0][word] == counts[1][word] == 1}
     cuts = [(0, 0)]
@@ -84,8 +90,8 @@ def _between_anchors(old: list[str], new: list[str]) -> Iterator[tuple[int, int,
         if once.get(word, -1) >= cuts[-1][1]:
             cuts += [(at, once[word]), (at + 1, once[word] + 1)]
     for (a, b), (end_a, end_b) in pairwise([*cuts, (len(old), len(new))]):
-        for _, first, last, new_first, new_last in _changes(old[a:end_a], new[b:end_b]):
-            yield a + first, a + last, b + new_first, b + new_last
+        for _, old_start, old_end, new_start, new_end in _changes(old[a:end_a], new[b:end_b]):
+            yield a + old_start, a + old_end, b + new_start, b + new_end
 
 
 def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:

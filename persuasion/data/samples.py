@@ -1,4 +1,4 @@
-"""A few ordinary texts, for whatever must see some before it meets the user's."""
+"""This module gives a few ordinary texts to whatever must see some before the user's."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""A set of labels and the directed acyclic graph over them."""
+"""This module holds `Taxonomy`, a set of labels and the directed acyclic graph over them."""
 
 import graphlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,11 +20,32 @@ IMAGE_TECHNIQUES = {"Ethos": ["Transfer"], "Pathos": ["Transfer", "Appeal to (St
 
 
 class Taxonomy:
-    """Built from a map of each parent to its children. A flat label maps to no children.
+    """A taxonomy is a set of labels, in which a label may have any number of parents.
 
-    `labels` has one fixed order, whatever the order of the map: inner nodes by their longest
-    path from the top, then all leaves, and alphabetical within each of those `levels`. The `leaves`
-    are the labels without children.
+    A label implies all its ancestors. The labels have one fixed order, whatever the order of the
+    map: inner nodes by their longest path from the top, then all leaves, and alphabetical within
+    each of those levels.
+
+    Args:
+        children: A map of each parent to its children. A flat label maps to no children.
+
+    Attributes:
+        labels: All the labels, in the order of a matrix's columns.
+        leaves: The labels that have no children.
+        levels: The labels of each level, with the leaves as the last.
+
+    Raises:
+        UserError: If the map has a cycle, or is over 200 levels deep.
+
+    Examples:
+        >>> import persuasion
+        >>> taxonomy = persuasion.Taxonomy({"animal": ["dog", "cat"], "plant": []})
+        >>> taxonomy.labels
+        ('animal', 'cat', 'dog', 'plant')
+        >>> sorted(taxonomy.closure(["cat"]))
+        ['animal', 'cat']
+        >>> taxonomy.decode(taxonomy.encode([["dog"], []]))
+        [['animal', 'dog'], []]
     """
 
     def __init__(self, children: Mapping[str, Sequence[str]]) -> None:
@@ -64,7 +85,7 @@ class Taxonomy:
         return hash(self.labels)
 
     def to_dict(self) -> dict[str, list[str]]:
-        """The map that builds this taxonomy again."""
+        """Return the map that builds this taxonomy again."""
         return {
             name: list(self.children[name])
             for name in self.labels
@@ -72,24 +93,32 @@ class Taxonomy:
         }
 
     def closure(self, labels: Iterable[str]) -> set[str]:
-        """The labels and all their ancestors."""
+        """Return the labels together with all their ancestors.
+
+        Args:
+            labels: Labels of this taxonomy.
+
+        Returns:
+            The set of those labels and all that they imply.
+        """
         return {name for label in labels for name in (label, *self.ancestors[label])}
 
     def most_specific(self, labels: Sequence[str]) -> list[str]:
-        """The labels that no other one among them implies."""
+        """Return the labels that no other one among them implies."""
         implied = {name for label in labels for name in self.ancestors[label]}
         return [label for label in labels if label not in implied]
 
     def drawn(self, choose: Callable[[Sequence[str]], Sequence[str]]) -> list[tuple[str, str]]:
-        """Each line of a tree, with its label. `choose` picks and orders the labels of a branch.
+        """Return each line of a drawn tree, with its label.
 
-        A label with two parents stands under both. Its own children are drawn once.
+        `choose` picks and orders the labels of a branch. A label with two parents stands under
+        both. Its own children are drawn once.
         """
         expanded: set[str] = set()
 
         def lines(names: Sequence[str], indent: str | None) -> Iterator[tuple[str, str]]:
-            for name in (shown := choose(names)):
-                twig, stem = ("└─ ", "   ") if name == shown[-1] else ("├─ ", "│  ")
+            for name in (branch := choose(names)):
+                twig, stem = ("└─ ", "   ") if name == branch[-1] else ("├─ ", "│  ")
                 yield (name if indent is None else indent + twig + name), name
                 if name not in expanded:
                     expanded.add(name)
@@ -98,7 +127,17 @@ class Taxonomy:
         return list(lines([name for name in self.labels if not self.parents[name]], None))
 
     def encode(self, label_sets: Sequence[Iterable[str]]) -> LabelMatrix:
-        """Label sets as a matrix, closed under ancestors."""
+        """Turn each text's labels into a row of a matrix, closed under ancestors.
+
+        Args:
+            label_sets: The labels of each text.
+
+        Returns:
+            A boolean array of shape (texts, labels), with columns in the order of `labels`.
+
+        Raises:
+            UserError: If the taxonomy lacks one of the labels.
+        """
         matrix = np.zeros((len(label_sets), len(self)), dtype=bool)
         for row, labels in enumerate(label_sets):
             for label in labels:
@@ -110,16 +149,17 @@ class Taxonomy:
     def encode_judged(
         self, label_sets: Sequence[Iterable[str]], judged: Sequence[Sequence[str] | None] | None
     ) -> LabelMatrix:
-        """As `encode`, and masked where a label was not judged. None in `judged` stands for all.
+        """Return the matrix of `encode`, masked where a label was not judged.
 
-        A label whose children were all judged counts as judged.
+        None in `judged` stands for all labels. A label whose children were all judged counts as
+        judged.
         """
         gold = self.encode(label_sets)
         if judged is None:
             return gold
-        kinds = {None if one is None else tuple(one) for one in judged}
-        rows = {one: self._looked_for(self.labels if one is None else one) for one in kinds}
-        looked = np.array([rows[None if one is None else tuple(one)] for one in judged])
+        kinds = {None if row is None else tuple(row) for row in judged}
+        rows = {kind: self._looked_for(self.labels if kind is None else kind) for kind in kinds}
+        looked = np.array([rows[None if row is None else tuple(row)] for row in judged])
         return only_where(looked.reshape(gold.shape).astype(bool), gold)
 
     def with_implied(self, gold: LabelMatrix) -> LabelMatrix:
@@ -134,36 +174,43 @@ class Taxonomy:
         return only_where(judged | present | self.below(judged & ~present), present)
 
     def _looked_for(self, judged: Iterable[str]) -> list[bool]:
-        found = set(judged)
+        looked_for = set(judged)
         for name in reversed(self.labels):
-            if self.children[name] and found.issuperset(self.children[name]):
-                found.add(name)
-        return [name in found for name in self.labels]
+            if self.children[name] and looked_for.issuperset(self.children[name]):
+                looked_for.add(name)
+        return [name in looked_for for name in self.labels]
 
     def decode(self, matrix: LabelMatrix) -> list[list[str]]:
-        """Each row's labels, in the taxonomy's order."""
+        """Turn each row of a matrix into the names of its labels.
+
+        Args:
+            matrix: A boolean array of shape (texts, labels), as `encode` gives it.
+
+        Returns:
+            Each text's labels, in the taxonomy's order.
+        """
         return [[self.labels[column] for column in np.flatnonzero(row)] for row in matrix]
 
     def close(self, matrix: LabelMatrix) -> LabelMatrix:
-        """A copy in which every ancestor of a label that is on is on."""
+        """Return a copy in which every ancestor of a label that is on is on too."""
         columns = np.array(matrix.T, dtype=bool, order="C")
         for child, parent in self._edges_upward:
             columns[parent] |= columns[child]
         return np.ascontiguousarray(columns.T)
 
     def raised(self, scores: Array) -> Array:
-        """A copy in which no label scores below any of its children."""
-        found = scores.copy()
+        """Return a copy in which no label scores below any of its children."""
+        raised = scores.copy()
         for child, parent in self._edges_upward:
-            np.maximum(found[:, parent], found[:, child], out=found[:, parent])
-        return found
+            np.maximum(raised[:, parent], raised[:, child], out=raised[:, parent])
+        return raised
 
     def below(self, matrix: LabelMatrix) -> LabelMatrix:
-        """The labels that have an ancestor which is on."""
-        found = np.zeros_like(matrix.T, order="C")
+        """Return a matrix of the labels that have an ancestor which is on."""
+        columns = np.zeros_like(matrix.T, order="C")
         for child, parent in reversed(self._edges_upward):
-            found[child] |= found[parent] | matrix[:, parent]
-        return found.T
+            columns[child] |= columns[parent] | matrix[:, parent]
+        return columns.T
 
     @cached_property
     def _edges_upward(self) -> list[tuple[int, int]]:
@@ -175,19 +222,22 @@ class Taxonomy:
 
 
 def known_in(gold: LabelMatrix) -> LabelMatrix:
+    """Return where the gold labels were judged, which is where they are not masked."""
     return ~np.ma.getmaskarray(gold)
 
 
-def only_where(known: LabelMatrix, gold: LabelMatrix) -> LabelMatrix:
+def only_where(is_known: LabelMatrix, gold: LabelMatrix) -> LabelMatrix:
     """Mask a plain matrix where it is not known."""
-    return gold if known.all() else np.ma.MaskedArray(gold & known, ~known, fill_value=False)
+    if is_known.all():
+        return gold
+    return np.ma.MaskedArray(gold & is_known, ~is_known, fill_value=False)
 
 
-def where_known(gold: LabelMatrix, other: Array) -> tuple[LabelMatrix, Array]:
-    """Both as plain arrays that are 0 where gold is unknown, so that nothing counts there."""
+def where_known(gold: LabelMatrix, values: Array) -> tuple[LabelMatrix, Array]:
+    """Return both as plain arrays that are 0 where gold is unknown, so nothing counts there."""
     if not isinstance(gold, np.ma.MaskedArray):
-        return gold, other
-    return gold.filled(False), other * known_in(gold)
+        return gold, values
+    return gold.filled(False), values * known_in(gold)
 
 
 def _parents_first(parents: Mapping[str, set[str]]) -> list[str]:
@@ -200,7 +250,23 @@ def _parents_first(parents: Mapping[str, set[str]]) -> list[str]:
 
 @cache
 def semeval(with_image_techniques: bool = False) -> Taxonomy:
-    """The task's 28 nodes. The organisers' scorer also knows two techniques of images."""
+    """Return the taxonomy of SemEval-2024 Task 4, which has 20 techniques under 8 categories.
+
+    Args:
+        with_image_techniques: Whether to add the two techniques of images, which the organisers'
+            scorer also knows.
+
+    Returns:
+        The `Taxonomy` of 28 labels, or of 30 with those two.
+
+    Examples:
+        >>> import persuasion
+        >>> taxonomy = persuasion.semeval()
+        >>> len(taxonomy.labels), len(taxonomy.leaves)
+        (28, 20)
+        >>> sorted(taxonomy.closure(["Smears"]))
+        ['Ad Hominem', 'Ethos', 'Smears']
+    """
     children = yaml.safe_load((RESOURCES / "semeval.yaml").read_text(encoding="utf-8"))
     if with_image_techniques:
         for parent, names in IMAGE_TECHNIQUES.items():

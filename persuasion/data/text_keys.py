@@ -1,4 +1,4 @@
-"""The one rule for when two texts are the same text."""
+"""This module has the one rule for when two texts are the same text."""
 
 import html
 import re
@@ -17,23 +17,25 @@ ENTITY = re.compile(r"&#?\w{2,7};")
 VARIATION_SELECTORS = "\ufe0e\ufe0f"
 
 
-class _Telling(dict[int, int | None]):
-    """For `str.translate`: letters with their marks, digits and emoji stay."""
+class _TellingCharacters(dict[int, int | None]):
+    """A table for `str.translate` that keeps only letters with their marks, digits and emoji."""
 
     def __missing__(self, code: int) -> int | None:
         kind = unicodedata.category(character := chr(code))
-        idle = kind[0] in "PZ" or kind in ("Cc", "Cf")
-        self[code] = None if idle or character in string.punctuation + VARIATION_SELECTORS else code
+        is_idle = kind[0] in "PZ" or kind in ("Cc", "Cf")
+        is_idle |= character in string.punctuation + VARIATION_SELECTORS
+        self[code] = None if is_idle else code
         return self[code]
 
 
-_TELLING = _Telling()
+_TELLING = _TellingCharacters()
 
 
 def text_key(text: str) -> str:
-    """Equal for texts that differ only in case, spacing, punctuation, links or "RT @name:".
+    """Return a key that ignores case, spacing, punctuation, links and "RT @name:".
 
-    A number keeps its sign and its point. A text of nothing but those is compared as it is.
+    A number keeps its sign and its point. A text of nothing but what is ignored is compared as it
+    is.
     """
     even = cleaned(unicodedata.normalize("NFKC", ENTITY.sub(_unescaped, text))).casefold()
     words = without_links(RETWEET.sub("", even))

@@ -1,4 +1,4 @@
-"""Overlapping parts of a text, which together hold all of it."""
+"""This module cuts a text into overlapping windows, which together hold all of it."""
 
 import math
 import re
@@ -17,9 +17,10 @@ LETTER = re.compile(r"[^\W\d_]")
 
 
 def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple[int, int]]:
-    """Each has at most `size` characters, and `fits`. The next starts about halfway through it.
+    """Yield the offsets of windows that have at most `size` characters, and that `fits` takes.
 
-    They part at the ends of sentences where they can, and else between words.
+    The next starts about halfway through each. They part at the ends of sentences where they can,
+    and else between words.
     """
     start = reached = 0
     while True:
@@ -39,14 +40,14 @@ def windows(text: str, size: int, fits: Callable[[str], bool]) -> Iterator[tuple
 
 
 def paragraphs(text: str) -> list[tuple[int, int]]:
-    """Return the places of those that have words. A line that ends a sentence ends one too."""
-    edges = [0, *(at for one in PARAGRAPH_BREAK.finditer(text) for at in one.span()), len(text)]
-    found = [
+    """Return the offsets of paragraphs that have words. A line that ends a sentence ends one."""
+    edges = [0, *(edge for gap in PARAGRAPH_BREAK.finditer(text) for edge in gap.span()), len(text)]
+    places = [
         (end - len(part.lstrip()), start + len(part.rstrip()))
         for start, end in zip(edges[::2], edges[1::2], strict=True)
         if LETTER.search(part := text[start:end])
     ]
-    return found or [(0, len(text))]
+    return places or [(0, len(text))]
 
 
 def longest_whole(size: int) -> float:
@@ -64,14 +65,14 @@ def discounted(scores: np.ndarray, length: int, longest: float) -> np.ndarray:
 
 
 def usual_size(texts: Sequence[str]) -> int:
-    """A model judges best what is about as long as its training texts."""
+    """Return a window's size for a model of these texts, as it judges best what is as long."""
     longer = np.quantile([len(text) for text in texts], 0.95)
     return int(np.clip(longer, SMALLEST_USUAL, LARGEST_USUAL))
 
 
 def boundary(text: str, after: int, until: int) -> int:
-    """The last one in that stretch, or else its end."""
+    """Return the last end of a sentence, or else of a word, in that stretch, or else its end."""
     for pattern in BOUNDARIES:
-        if ends := [found.end() for found in pattern.finditer(text, after, until)]:
+        if ends := [match.end() for match in pattern.finditer(text, after, until)]:
             return ends[-1]
     return until

@@ -1,1 +1,1 @@
-"""The pipeline as a scikit-learn estimator."""
+"""This package offers the pipeline as a scikit-learn estimator."""

@@ -1,4 +1,4 @@
-"""Labels in the form that a user has them, and answers in that same form."""
+"""This module takes labels in the form that a user has them, and answers in that same form."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,15 +18,17 @@ SETS = (list, tuple, set, frozenset, np.ndarray)
 
 
 class BadInput(UserError, ValueError):
-    """scikit-learn's tools expect a ValueError."""
+    """This is a user's error that is also a ValueError, as scikit-learn's tools expect."""
 
 
 def labels_of(table: Any, labels: Any) -> tuple[Any, Sequence[str] | None]:
-    """Those that were given, or the table's column of them; and a dataset's names for indexes."""
+    """Return the labels, or the table's column of them, and a dataset's names for indexes."""
     columns = getattr(table, "column_names", None) or list(getattr(table, "keys", tuple)())
     if labels is None and getattr(table, "ndim", 2) == 2:
-        usual = (one for name in USUAL["label"] for one in columns if fold(str(one)) == name)
-        labels = next(usual, None)
+        candidates = (
+            column for name in USUAL["label"] for column in columns if fold(str(column)) == name
+        )
+        labels = next(candidates, None)
     if labels is None:
         raise BadInput("fit requires y to be passed, but the target y is None. Give the labels.")
     if isinstance(labels, str):
@@ -42,7 +44,10 @@ def labels_of(table: Any, labels: Any) -> tuple[Any, Sequence[str] | None]:
 
 @dataclass(frozen=True)
 class Form:
-    """`classes` are the user's own values, and `names` the labels that they stand for."""
+    """A form records how a user's labels were given, so that answers can be given alike.
+
+    `classes` are the user's own values, and `names` the labels that they stand for.
+    """
 
     kind: Literal["names", "lists", "matrix", "frame"]
     classes: np.ndarray
@@ -52,21 +57,24 @@ class Form:
     unnamed_parents: frozenset[str] = frozenset()  # which no list had, and so no answer has
 
     @classmethod
-    def of(cls, given: Any, taxonomy: Taxonomy | None, indexed: Sequence[str] | None) -> "Form":
-        kind, values = _kind_of(given)
+    def of(
+        cls, labels: Any, taxonomy: Taxonomy | None, index_names: Sequence[str] | None
+    ) -> "Form":
+        """Return the form of these labels. `index_names` names them if they are indexes."""
+        kind, values = _kind_of(labels)
         if kind in ("matrix", "frame"):
-            classes = np.array(given.columns) if kind == "frame" else np.arange(values.shape[1])
-            names = (
-                _of_columns(values, taxonomy)
-                if taxonomy and kind == "matrix"
-                else list(map(str, classes))
-            )
+            classes = np.array(labels.columns) if kind == "frame" else np.arange(values.shape[1])
+            names = list(map(str, classes))
+            if taxonomy and kind == "matrix":
+                names = _column_labels(values, taxonomy)
         else:
             try:
                 classes = np.array(sorted({*values} if kind == "names" else set().union(*values)))
             except TypeError:
                 raise BadInput("The labels mix names and numbers. Give all in one form.") from None
-            names = [indexed[one] if indexed else str(one) for one in classes.tolist()]
+            names = [
+                index_names[value] if index_names else str(value) for value in classes.tolist()
+            ]
         if not names or (kind == "names" and len(names) < 2 and not taxonomy):
             raise BadInput(f"The labels have {len(names)} class. Give texts of at least two.")
         names = [name.strip() for name in names]
@@ -75,28 +83,27 @@ class Form:
                 f"{strange[0]!r:.60} is no label's name. Give each text a name, or a real list; "
                 "persuasion.read_examples reads those of a file."
             )
-        taxonomy = taxonomy or _usual_taxonomy(names)
-        names = [_spelt(name, taxonomy) for name in names]
+        taxonomy = taxonomy or _default_taxonomy(names)
+        names = [_in_its_spelling(name, taxonomy) for name in names]
         form = cls(kind, classes, names, taxonomy)
         if kind != "lists":
             return form
-        own, sets = dict(zip(names, classes.tolist(), strict=True)), form.label_sets(given)
+        class_of, sets = dict(zip(names, classes.tolist(), strict=True)), form.label_sets(labels)
         if classes.dtype.kind == "U":  # a label that no text has may still be an answer
-            classes, names = (
-                np.array([own.get(one, one) for one in taxonomy.labels]),
-                list(taxonomy.labels),
-            )
-        closed = all(taxonomy.closure(labels) == set(labels) for labels in sets)
+            names = list(taxonomy.labels)
+            classes = np.array([class_of.get(name, name) for name in names])
+        with_ancestors = all(taxonomy.closure(label_set) == set(label_set) for label_set in sets)
         parents = frozenset(taxonomy.labels).difference(taxonomy.leaves, *sets)
-        return cls(kind, classes, names, taxonomy, closed, parents)
+        return cls(kind, classes, names, taxonomy, with_ancestors, parents)
 
     @property
     def is_single(self) -> bool:
+        """This says whether each text has exactly one label."""
         return self.kind == "names"
 
     @property
     def columns(self) -> list[int]:
-        """Of its classes, in the taxonomy."""
+        """These are the positions of its classes among the taxonomy's labels."""
         return [self.taxonomy.index[name] for name in self.names]
 
     @property
@@ -104,84 +111,82 @@ class Form:
         return set(self.names) <= set(self.taxonomy.leaves)
 
     def exclusive(self, probabilities: np.ndarray) -> np.ndarray:
-        """With one label a text, a parent stands for what none of the classes below it has."""
-        own = probabilities[:, self.columns]
-        is_under = self.taxonomy.encode([[name] for name in self.names])[:, self.columns]
-        for at in np.argsort(-is_under.sum(axis=1)):  # the deepest first
-            below = is_under[:, at] & (np.arange(len(self.names)) != at)
-            own[:, at] = (own[:, at] - own[:, below].sum(axis=1)).clip(0)
-        return own
+        """Return the classes' probabilities for one label a text.
 
-    def label_sets(self, given: Any) -> list[list[str]]:
-        """Of labels in any form. One that the taxonomy lacks stays as it is."""
-        kind, values = _kind_of(given)
-        known = dict(zip(self.classes.tolist(), self.names, strict=True))
+        A parent then stands for what none of the classes below it has.
+        """
+        of_classes = probabilities[:, self.columns]
+        is_under = self.taxonomy.encode([[name] for name in self.names])[:, self.columns]
+        for column in np.argsort(-is_under.sum(axis=1)):  # the deepest first
+            below = is_under[:, column] & (np.arange(len(self.names)) != column)
+            remainder = of_classes[:, column] - of_classes[:, below].sum(axis=1)
+            of_classes[:, column] = remainder.clip(0)
+        return of_classes
+
+    def label_sets(self, labels: Any) -> list[list[str]]:
+        """Return each text's names, from labels in any form. An unknown one stays as it is."""
+        kind, values = _kind_of(labels)
+        name_of = dict(zip(self.classes.tolist(), self.names, strict=True))
         if kind == "frame":
-            values = [given.columns[row].tolist() for row in values]
+            values = [labels.columns[row].tolist() for row in values]
         elif kind == "matrix":
             if values.shape[1] != len(self.names):
                 raise BadInput(f"The labels have {values.shape[1]} columns, not {len(self.names)}.")
-            return [[self.names[at] for at in np.flatnonzero(row)] for row in values]
-        rows = ([one] for one in values) if kind == "names" else values
-        return [[known.get(one, str(one)) for one in row] for row in rows]
+            return [[self.names[column] for column in np.flatnonzero(row)] for row in values]
+        rows = ([value] for value in values) if kind == "names" else values
+        return [[name_of.get(value, str(value)) for value in row] for row in rows]
 
-    def hf1(self, true: Any, predicted: Any, weights: Any = None) -> float:
-        """A label that the taxonomy lacks, as one that a fold never saw, counts as missed."""
-        known = {fold(label): self.taxonomy.closure([label]) for label in self.taxonomy.labels}
-        gold, given = (
-            [
-                set[str]().union(*(known.get(fold(one), {one}) for one in row))
-                for row in self.label_sets(own)
-            ]
-            for own in (true, predicted)
-        )
-        if len(gold) != len(given):
-            raise BadInput(f"There are {len(given):,} texts, and labels for {len(gold):,}.")
-        tally = [[len(a & b), len(b), len(a)] for a, b in zip(gold, given, strict=True)]
+    def hf1(self, gold_labels: Any, predicted_labels: Any, weights: Any = None) -> float:
+        """Return the hierarchical F1 of predicted labels, both sides being in any form.
+
+        A label that the taxonomy lacks, as one that a fold never saw, counts as missed.
+        """
+        closures = {fold(label): self.taxonomy.closure([label]) for label in self.taxonomy.labels}
+
+        def closure(names: list[str]) -> set[str]:
+            return set[str]().union(*(closures.get(fold(name), {name}) for name in names))
+
+        gold = list(map(closure, self.label_sets(gold_labels)))
+        predicted = list(map(closure, self.label_sets(predicted_labels)))
+        if len(gold) != len(predicted):
+            raise BadInput(f"There are {len(predicted):,} texts, and labels for {len(gold):,}.")
+        tally = [[len(a & b), len(b), len(a)] for a, b in zip(gold, predicted, strict=True)]
         return float(f1_of(np.average(tally, axis=0, weights=weights)))
 
-    def answers(self, given: LabelMatrix, index: Any) -> Any:
-        """For several labels a text."""
+    def answers(self, predicted: LabelMatrix, index: Any) -> Any:
+        """Return predicted labels in the user's form, for several labels a text."""
         if self.kind != "lists":
-            flags = given[:, self.columns].astype(int)
+            flags = predicted[:, self.columns].astype(int)
             return pd.DataFrame(flags, index, self.classes) if self.kind == "frame" else flags
         classes = dict(zip(self.names, self.classes.tolist(), strict=True))
         allowed = classes.keys() - self.unnamed_parents
-        sets = [[name for name in row if name in allowed] for row in self.taxonomy.decode(given)]
+        rows = self.taxonomy.decode(predicted)
+        sets = [[name for name in row if name in allowed] for row in rows]
         sets = sets if self.with_ancestors else list(map(self.taxonomy.most_specific, sets))
         return [[classes[name] for name in row] for row in sets]
 
 
-def _kind_of(given: Any) -> tuple[Any, Any]:
-    """And its rows, as plain values."""
-    given = given.toarray() if hasattr(given, "toarray") else given
-    if hasattr(given, "__array__") and not isinstance(given, Iterable):
-        given = np.asarray(given)
-    if getattr(given, "shape", ())[1:] == (1,) and not (
-        hasattr(given, "iloc") and _are_flags(given.to_numpy())
-    ):
-        given = column_or_1d(given, warn=True)
-    if isinstance(given, pd.DataFrame) or (
-        getattr(given, "ndim", 1) == 2 and given.dtype.kind in "biuf"
-    ):
-        if not _are_flags(matrix := np.asarray(given)):
+def _kind_of(labels: Any) -> tuple[Any, Any]:
+    """Return the kind of form that the labels have, and their rows as plain values."""
+    labels = labels.toarray() if hasattr(labels, "toarray") else labels
+    if hasattr(labels, "__array__") and not isinstance(labels, Iterable):
+        labels = np.asarray(labels)
+    is_one_column = getattr(labels, "shape", ())[1:] == (1,)
+    if is_one_column and not (hasattr(labels, "iloc") and _are_flags(labels.to_numpy())):
+        labels = column_or_1d(labels, warn=True)
+    is_frame = isinstance(labels, pd.DataFrame)
+    if is_frame or (getattr(labels, "ndim", 1) == 2 and labels.dtype.kind in "biuf"):
+        if not _are_flags(matrix := np.asarray(labels)):
             raise BadInput("A table of labels may hold only 0 and 1, with a column for each label.")
-        return "frame" if isinstance(given, pd.DataFrame) else "matrix", matrix.astype(bool)
-    if not isinstance(given, Iterable) or isinstance(given, str | dict):
+        return "frame" if is_frame else "matrix", matrix.astype(bool)
+    if not isinstance(labels, Iterable) or isinstance(labels, str | dict):
         raise BadInput("Give the labels as names, lists of names or a 0/1 matrix.")
-    rows = (
-        given.to_pylist()
-        if hasattr(given, "to_pylist")
-        else given.tolist()
-        if hasattr(given, "tolist")
-        else list(given)
-    )
+    if hasattr(labels, "to_pylist"):  # of Arrow
+        labels = labels.to_pylist()
+    rows = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     for number, row in enumerate(rows):
-        if (
-            isinstance(row, SETS) != isinstance(rows[0], SETS)
-            or row is None
-            or (not isinstance(row, SETS) and pd.isna(row))
-        ):
+        is_set = isinstance(row, SETS)
+        if is_set != isinstance(rows[0], SETS) or (not is_set and pd.isna(row)):
             raise BadInput(
                 f"Row {number} has the labels {row!r:.40}. Give all in one form; [] is no label."
             )
@@ -198,14 +203,11 @@ def _kind_of(given: Any) -> tuple[Any, Any]:
 
 
 def _are_flags(matrix: np.ndarray) -> bool:
-    return (
-        all(one in (0, 1) for one in pd.unique(matrix.ravel()) if one is not pd.NA)
-        and not pd.isna(matrix).any()
-    )
+    return not pd.isna(matrix).any() and all(value in (0, 1) for value in pd.unique(matrix.ravel()))
 
 
-def _of_columns(matrix: np.ndarray, taxonomy: Taxonomy) -> list[str]:
-    """A matrix has no names, so its columns are the taxonomy's leaves, or all its labels."""
+def _column_labels(matrix: np.ndarray, taxonomy: Taxonomy) -> list[str]:
+    """Name a matrix's columns, which must be the taxonomy's leaves or all its labels."""
     if matrix.shape[1] == len(taxonomy.leaves):
         return list(taxonomy.leaves)
     if matrix.shape[1] == len(taxonomy) and (taxonomy.close(matrix) == matrix).all():
@@ -216,16 +218,17 @@ def _of_columns(matrix: np.ndarray, taxonomy: Taxonomy) -> list[str]:
     )
 
 
-def _usual_taxonomy(names: Sequence[str]) -> Taxonomy:
-    for ours in (semeval(), semeval(with_image_techniques=True)):
-        if set(map(fold, names)) <= set(map(fold, ours.labels)):
-            return ours
-    if alike := [name for name in names if sum(fold(one) == fold(name) for one in names) > 1]:
+def _default_taxonomy(names: Sequence[str]) -> Taxonomy:
+    for taxonomy in (semeval(), semeval(with_image_techniques=True)):
+        if set(map(fold, names)) <= set(map(fold, taxonomy.labels)):
+            return taxonomy
+    folded = list(map(fold, names))
+    if alike := [name for name in names if folded.count(fold(name)) > 1]:
         raise BadInput(f"The labels {some(alike)} differ only in spelling. Choose one.")
     return Taxonomy(dict.fromkeys(names, ()))
 
 
-def _spelt(name: str, taxonomy: Taxonomy) -> str:
+def _in_its_spelling(name: str, taxonomy: Taxonomy) -> str:
     for label in taxonomy.labels:
         if fold(label) == fold(name):
             return label

@@ -1,7 +1,6 @@
-"""A model for other programs: written aside, compared with the original, and then put in place."""
+"""This package writes a model for other programs, and compares it with the original."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,17 +30,22 @@ Score = Callable[[Sequence[str]], Probabilities]
 
 
 class Written(NamedTuple):
+    """An export is `Written` once its files exist, before it is compared with its original."""
+
     library: str  # that opens it
     score: Score  # by the files that were written
 
 
 class Comparison(NamedTuple):
+    """A comparison holds the scores that a model and its export gave the same texts."""
+
     library: str
     original: Probabilities
     exported: Probabilities
 
 
 def sample_texts(count: int = 32) -> list[str]:
+    """Return some awkward texts and `count` ordinary ones, on which to try an export."""
     return [*AWKWARD, *demo_texts(count)]
 
 
@@ -54,9 +58,10 @@ def export(
     int8: bool,
     overwrite: bool = False,
 ) -> Comparison:
-    """Nothing changes in `folder` unless the export gives the original's scores of the texts.
+    """Write the model into `folder` as that kind of export, with a card.
 
-    With `overwrite`, an earlier export's files there go, and any others stay.
+    It is written aside, and nothing changes in `folder` unless it gives the original's scores of
+    the texts. With `overwrite`, an earlier export's files there go, and any others stay.
     """
     if folder.is_file():
         raise UserError(f"{folder} is a file, and an export is a folder. Give -o another name.")
@@ -75,13 +80,13 @@ def export(
                 f"the export's probabilities differ from its own by up to {gap.max():.2g}"
                 + (". Leave --int8 out" if int8 else ". Use --to mlflow, which runs it as it is")
             )
-        found = Comparison(library, original, exported)
-        write_text(scratch / "README.md", card_of(found))
+        comparison = Comparison(library, original, exported)
+        write_text(scratch / "README.md", card_of(comparison))
         for path in scratch.rglob("*.safetensors"):  # the library makes them private
             path.chmod(scratch.stat().st_mode & 0o666)
         with HeldSignals():
             write_index(folder, move_into(folder, scratch, export_files(folder), _in_the_way))
-    return found
+    return comparison
 
 
 def _in_the_way(path: Path) -> UserError:
@@ -89,7 +94,10 @@ def _in_the_way(path: Path) -> UserError:
 
 
 def _writer(model: Model, kind: str, int8: bool) -> Callable[[Path], Written]:
-    """It refuses before any work is done. Each kind imports only its own libraries."""
+    """Return what writes this kind, or refuse before any work is done.
+
+    Each kind imports only its own libraries.
+    """
     if model.needs_images:
         raise CannotExport("it needs images, and an export takes only text. Use `persuasion serve`")
     if kind == "mlflow":
@@ -106,18 +114,21 @@ def _writer(model: Model, kind: str, int8: bool) -> Callable[[Path], Written]:
     from persuasion.exporting import to_onnx
 
     to_onnx.check(model)
-    return partial(_as_onnx, model, int8)
+
+    def write_onnx(folder: Path) -> Written:
+        to_onnx.write(model, folder, sample_texts() if int8 else ())
+        exported = opening.load(folder)
+        if model.decision.has_spans and not int8:
+            _require_same_words(model, exported)
+        return Written("onnx", exported.score)
+
+    return write_onnx
 
 
-def _as_onnx(model: Model, int8: bool, folder: Path) -> Written:
-    from persuasion.exporting import to_onnx
-
-    to_onnx.write(model, folder, sample_texts() if int8 else ())
-    exported, samples = opening.load(folder), numbered(sample_texts(8))
-    if model.decision.has_spans and not int8:
-        both = (one.infer(samples, words=True).words or () for one in (model, exported))
-        for ours, theirs in zip(*both, strict=True):
-            same_words = np.array_equal(ours.offsets, theirs.offsets)
-            if not (same_words and np.allclose(ours.scores, theirs.scores, atol=TOLERANCE)):
-                raise CannotExport("the export marks other words than it does. Use --to mlflow")
-    return Written("onnx", exported.score)
+def _require_same_words(model: Model, exported: Model) -> None:
+    samples = numbered(sample_texts(8))
+    word_scores = (version.infer(samples, words=True).words or () for version in (model, exported))
+    for before, after in zip(*word_scores, strict=True):
+        same_words = np.array_equal(before.offsets, after.offsets)
+        if not (same_words and np.allclose(before.scores, after.scores, atol=TOLERANCE)):
+            raise CannotExport("the export marks other words than it does. Use --to mlflow")

@@ -1,4 +1,4 @@
-"""An ONNX graph in 8 bits, by the scheme of `models/rounding.py`."""
+"""This module rounds an ONNX graph to 8 bits, by the scheme of `models/rounding.py`."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,11 +16,11 @@ RUNTIME = "com.microsoft"
 
 
 def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProto:
-    """The graph at `path` with its vocabulary in 8 bits, and every product but the head's."""
+    """Return the graph at `path` with its vocabulary and all products but the head's in 8 bits."""
     model = onnx.load(path)
     graph = model.graph
-    stored = {one.name: one for one in graph.initializer}
-    weights = {name: one for name, one in stored.items() if len(one.dims) == 2}
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    weights = {name: tensor for name, tensor in stored.items() if len(tensor.dims) == 2}
     products = {
         node.output[0]: node.input[0]
         for node in graph.node
@@ -44,8 +44,8 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
         return output
 
     step = constant("int8.step", 1 / LEVELS)
-    one, zero = constant("int8.one", 1), constant("int8.zero", ZERO, np.uint8)
-    last, least = constant("int8.last", [-1], np.int64), constant("int8.least", 1e-12)
+    unit, zero = constant("int8.one", 1), constant("int8.zero", ZERO, np.uint8)
+    last_axis, least_peak = constant("int8.last", [-1], np.int64), constant("int8.least", 1e-12)
     for node in graph.node:
         if node.op_type == "Add" and node.input[0] in biased:
             continue  # its bias joins the product's offset
@@ -67,13 +67,13 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
             ready.add(x)
             centred = add("Sub", [x, constant(f"{x}.mean", mean)], f"{x}.centred")
             even = add("Mul", [centred, constant(f"{x}.smoothing", 1 / spread)], f"{x}.even")
-            most = add("ReduceMax", [add("Abs", [even], f"{x}.size"), last], f"{x}.most")
-            scale = add("Mul", [add("Max", [most, least], f"{x}.top"), step], f"{x}.scale")
+            peak = add("ReduceMax", [add("Abs", [even], f"{x}.size"), last_axis], f"{x}.most")
+            scale = add("Mul", [add("Max", [peak, least_peak], f"{x}.top"), step], f"{x}.scale")
             zeros = add("Expand", [zero, add("Shape", [scale], f"{x}.shape")], f"{x}.zeros")
             add("QuantizeLinear", [even, scale, zeros], f"{x}.int8", axis=-1, block_size=len(mean))
         integers, scales = rounded(weight * spread[:, None], 0, WEIGHT_LEVELS)
         small = constant(f"{y}.weight", integers, np.int8)
-        inputs = [f"{x}.int8", small, one, constant(f"{y}.scales", scales[0]), zero]
+        inputs = [f"{x}.int8", small, unit, constant(f"{y}.scales", scales[0]), zero]
         product = add("MatMulIntegerToFloat", inputs, f"{y}.product", domain=RUNTIME)
         scaled = add("Mul", [product, f"{x}.scale"], f"{y}.scaled")
         bias = numpy_helper.to_array(stored[biased[y].input[1]]) if y in biased else 0
@@ -81,31 +81,32 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
         add("Add", [scaled, offset], biased.get(y, node).output[0])
 
     used = {name for node in nodes for name in node.input}
-    _replace(graph.initializer, [one for one in graph.initializer if one.name in used])
+    _replace(graph.initializer, [tensor for tensor in graph.initializer if tensor.name in used])
     _replace(graph.node, nodes)
     model.opset_import.append(helper.make_opsetid(RUNTIME, 1))
     return model
 
 
 def _ranges(path: Path, names: set[str], samples: Sequence[Feed]) -> dict[str, InputRange]:
+    """Return the range of each named tensor's features, as the samples show it."""
     model, watched = onnx.load(path, load_external_data=False), sorted(names)
     _replace(model.graph.output, map(helper.make_empty_tensor_value_info, watched))
     onnx.save(model, probe := path.with_stem("probe"))
     session = onnxruntime.InferenceSession(probe, None, ["CPUExecutionProvider"])
-    seen: dict[str, list[Any]] = {name: [] for name in watched}
+    statistics: dict[str, list[Any]] = {name: [] for name in watched}
     for inputs in samples:
         for name, states in zip(watched, session.run(None, inputs), strict=True):
             rows = states.reshape(-1, states.shape[-1])
-            seen[name].append([rows.mean(axis=0), rows.min(axis=0), rows.max(axis=0)])
-    found = {}
-    for name, figures in seen.items():
+            statistics[name].append([rows.mean(axis=0), rows.min(axis=0), rows.max(axis=0)])
+    ranges = {}
+    for name, figures in statistics.items():
         means, lows, highs = np.swapaxes(figures, 0, 1)
         mean = means.mean(axis=0)
         reach = np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
-        found[name] = InputRange(mean, reach)
-    return found
+        ranges[name] = InputRange(mean, reach)
+    return ranges
 
 
-def _replace(field: Any, items: Iterable[Any]) -> None:
+def _replace(field: Any, values: Iterable[Any]) -> None:
     del field[:]
-    field.extend(items)
+    field.extend(values)

@@ -1,4 +1,4 @@
-"""What an exporter needs of the model that it is given."""
+"""This module checks that a model is one that an exporter can take apart."""
 
 from persuasion.base.errors import CannotExport
 from persuasion.inference.model import Model
@@ -6,6 +6,7 @@ from persuasion.systems.finetune import FineTune
 
 
 def fine_tuned(model: Model) -> FineTune:
+    """Return the model's fine-tuned transformer, or say which export suits it instead."""
     if model.members:
         raise CannotExport("it is an ensemble. Export one member, or use --to onnx or mlflow")
     if model.system is None:

@@ -1,4 +1,4 @@
-"""A tokenizer that applies the model's style itself, so that outside libraries take raw text."""
+"""This module builds a model's style into its tokenizer, so that other libraries take raw text."""
 
 import sys
 from typing import Any
@@ -11,6 +11,7 @@ from persuasion.inference.model import Model
 
 
 def style_name(style: Part) -> str:
+    """Return the name of the style's function, or refuse one that no tokenizer can apply."""
     if not parts.is_ours(style):
         raise CannotExport(f"its style, {style['name']}, is Python code of your own")
     if (name := style["_target_"].rpartition(".")[2]) == "blank":
@@ -19,16 +20,14 @@ def style_name(style: Part) -> str:
 
 
 def with_style(model: Model) -> dict[str, Any]:
-    """As JSON. Its normalizer has two steps: the style, and the model's own."""
+    """Return the tokenizer as JSON, with a normalizer of two steps: the style, and its own."""
     system = fine_tuned(model)
     if not system.tokenizer.has_offsets:
         raise CannotExport("its tokenizer is not one of the `tokenizers` library")
-    found = system.tokenizer.as_json()
-    steps = _sequence(
-        _steps(style_name(system.settings.style), model.description["written_breaks"])
-    )
-    own = found["normalizer"] or _sequence([])
-    return found | {"normalizer": _sequence([steps, own]), "padding": None, "truncation": None}
+    stored = system.tokenizer.as_json()
+    style_steps = _steps(style_name(system.settings.style), model.description["written_breaks"])
+    normalizer = _sequence([_sequence(style_steps), stored["normalizer"] or _sequence([])])
+    return stored | {"normalizer": normalizer, "padding": None, "truncation": None}
 
 
 def _steps(style: str, written_breaks: bool = True) -> list[dict[str, Any]]:

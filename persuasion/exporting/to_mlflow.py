@@ -1,4 +1,4 @@
-"""An MLflow pyfunc model: the saved model, and a copy of this package to run it. No pickle."""
+"""This module writes an MLflow pyfunc model: the saved model and this package, with no pickle."""
 
 import re
 import shutil
@@ -15,23 +15,25 @@ from persuasion.config import parts
 from persuasion.formats.adapted import ORIGINAL
 from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT
 from persuasion.inference.model import Model
+from persuasion.inference.pyfunc import _load_pyfunc
 from persuasion.tracking.tracker import import_mlflow
 
 NOT_FOR_ONNX = {"torch", "transformers", "accelerate", "peft"}
 
 
 def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
+    """Write the export, and return a function that scores texts with the written model."""
     mlflow = import_mlflow()
-    own = [one.system.settings for one in model.singles if one.system]
-    for settings in own:
-        theirs = not all(map(parts.is_ours, (settings.system, settings.head, settings.style)))
-        if theirs or settings.model.trust_remote_code:
+    of_systems = [single.system.settings for single in model.singles if single.system]
+    for settings in of_systems:
+        is_ours = all(map(parts.is_ours, (settings.system, settings.head, settings.style)))
+        if not is_ours or settings.model.trust_remote_code:
             raise CannotExport("it runs code from outside persuasion, which would not travel")
     needed = _dependencies()
-    if not own:
+    if not of_systems:
         needed = [*(name for name in needed if name not in NOT_FOR_ONNX), "onnxruntime"]
-    needed += ["openai"] if any("base_url" in one.system for one in own) else []
-    needed += ["bitsandbytes"] if any(one.model.quantize for one in own) else []
+    needed += ["openai"] if any("base_url" in settings.system for settings in of_systems) else []
+    needed += ["bitsandbytes"] if any(settings.model.quantize for settings in of_systems) else []
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         package = Path(scratch, "persuasion")
         shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__", "bundled"))
@@ -44,22 +46,15 @@ def write(model: Model, folder: Path) -> Callable[[Sequence[str]], Any]:
             code_paths=[str(package)],
             signature=_signature(),
             pip_requirements=[
-                f"{one}=={metadata.version(one).partition('+')[0]}" for one in needed
+                f"{name}=={metadata.version(name).partition('+')[0]}" for name in needed
             ],
         )
-    own_copy = folder / "data" / model.folder.name
+    model_copy = folder / "data" / model.folder.name
     with_its_thresholds = model.description | {"format": MODEL_FORMAT}
-    write_json(own_copy / DESCRIPTION, with_its_thresholds)
-    remove(own_copy / ORIGINAL)
-
-    def score(texts: Sequence[str]) -> Any:
-        from persuasion.inference.pyfunc import _load_pyfunc
-
-        # As MLflow does, but for putting the copy of this package in the place of the running one.
-        loaded = _load_pyfunc(str(own_copy), "fp32")
-        return loaded.model.score(texts)
-
-    return score
+    write_json(model_copy / DESCRIPTION, with_its_thresholds)
+    remove(model_copy / ORIGINAL)
+    # As MLflow does, but for putting the copy of this package in the place of the running one.
+    return _load_pyfunc(str(model_copy), "fp32").model.score
 
 
 def _dependencies() -> list[str]:

@@ -1,4 +1,4 @@
-"""A model as a folder of ONNX graphs, from token ids to probabilities."""
+"""This module writes a model as a folder of ONNX graphs, from token ids to probabilities."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from tokenizers import Tokenizer
 
 from persuasion.base.errors import CannotExport
 from persuasion.base.files import write_json
@@ -21,8 +22,11 @@ from persuasion.inference.onnx_graphs import Feed, feed, frozen_file
 from persuasion.inference.onnx_model import GRAPH, TOKENIZER
 from persuasion.training.frozen_states import frozen_states
 
+LEFT_BEHIND = ("settings", "files")  # keys of a description that only a model in torch needs
+
 
 def check(model: Model) -> None:
+    """Raise `CannotExport` unless the model, or each of its members, can go to ONNX."""
     if model.members:
         for member in model.members:
             check(member)
@@ -35,12 +39,13 @@ def check(model: Model) -> None:
 def write(
     model: Model, folder: Path, int8_samples: Sequence[str], shared: Path | None = None
 ) -> None:
-    """With samples, from which to learn the features' ranges, it computes in 8 bits.
+    """Write the model's graphs, tokenizer and description into a new folder.
 
-    If other members have its frozen layers too, those go into the folder `shared`, once.
+    With samples, from which to learn the features' ranges, it computes in 8 bits. If other members
+    have its frozen layers too, those go into the folder `shared`, once.
     """
     folder.mkdir(parents=True)
-    description = {k: v for k, v in model.description.items() if k not in ("settings", "files")}
+    description = {key: value for key, value in model.description.items() if key not in LEFT_BEHIND}
     if model.members:
         keys = list(map(_frozen_key, model.members))
         for number, (member, key) in enumerate(zip(model.members, keys, strict=True)):
@@ -48,11 +53,10 @@ def write(
             write(member, member_folder(folder, number), int8_samples, place)
     else:
         system = fine_tuned(model)
-        frozen = shared and frozen_file(
-            shared, f"{system.frozen_key}{'-int8' * bool(int8_samples)}"
-        )
+        suffix = "-int8" if int8_samples else ""
+        frozen = shared and frozen_file(shared, f"{system.frozen_key}{suffix}")
         _write_graphs(model, folder, int8_samples, frozen)
-        write_json(folder / TOKENIZER, _standalone(model), indent=None)
+        write_json(folder / TOKENIZER, _standalone_tokenizer(model), indent=None)
         description |= {
             "kind": "onnx",
             "style": styled_tokenizer.style_name(system.settings.style),
@@ -89,25 +93,27 @@ def _write_graphs(
             program.save(path)
             return
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            program.save(whole := Path(scratch, GRAPH))
-            onnx.save(int8.quantize(whole, samples, len(model.taxonomy)), path)
+            program.save(unquantized := Path(scratch, GRAPH))
+            onnx.save(int8.quantize(unquantized, samples, len(model.taxonomy)), path)
 
     if frozen:
         frozen.parent.mkdir(exist_ok=True)
         if not frozen.exists():
             save(tracing.frozen_graph(system.model), frozen, samples)
         states = frozen_states(system.model, system.budget, texts)
-        samples = [feed([text], [own.numpy()]) for text, own in zip(texts, states, strict=True)]
+        samples = [feed([text], [state.numpy()]) for text, state in zip(texts, states, strict=True)]
     save(tracing.scoring_graph(system.model, on_states=bool(frozen)), folder / GRAPH, samples)
 
 
-def _standalone(model: Model) -> dict[str, Any]:
-    """It cuts and pads by itself. Without its special tokens, a text that reads "<pad>" is text."""
-    from tokenizers import Tokenizer
+def _standalone_tokenizer(model: Model) -> dict[str, Any]:
+    """Return as JSON a tokenizer that cuts and pads by itself.
 
-    found, system = styled_tokenizer.with_style(model), fine_tuned(model)
-    found["added_tokens"] = [one for one in found["added_tokens"] if not one["special"]]
-    own = Tokenizer.from_str(json.dumps(found))
-    own.enable_truncation(system.tokenizer.max_length)
-    own.enable_padding(pad_id=system.tokenizer.pad)
-    return dict(json.loads(own.to_str()))
+    It has no special tokens, so that a text which reads `<pad>` is text.
+    """
+
+    stored, system = styled_tokenizer.with_style(model), fine_tuned(model)
+    stored["added_tokens"] = [token for token in stored["added_tokens"] if not token["special"]]
+    tokenizer = Tokenizer.from_str(json.dumps(stored))
+    tokenizer.enable_truncation(system.tokenizer.max_length)
+    tokenizer.enable_padding(pad_id=system.tokenizer.pad)
+    return dict(json.loads(tokenizer.to_str()))

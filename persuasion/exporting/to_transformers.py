@@ -1,4 +1,4 @@
-"""A folder for the stock text-classification pipeline, or else for sentence-transformers."""
+"""This module writes a model for the text-classification pipeline, or sentence-transformers."""
 
 import copy
 import json
@@ -29,11 +29,11 @@ from persuasion.systems.finetune import FineTune
 
 POOLINGS = {"first": "cls", "last": "lasttoken", "mean": "mean"}
 
-Score = Callable[[Sequence[str]], Any]
+Score = Callable[[Sequence[str]], Any]  # a row of probabilities for each text
 
 
 def writer(model: Model) -> tuple[str, Callable[[Path], Score]]:
-    """The library that can express the model, and what writes it for that one."""
+    """Return the library that can express the model, and a function that writes it for that."""
     system = fine_tuned(model)
     backbone, settings = system.model.backbone, system.settings.model
     if settings.windows:
@@ -43,8 +43,8 @@ def writer(model: Model) -> tuple[str, Callable[[Path], Score]]:
     if getattr(backbone.config, "auto_map", None):
         raise CannotExport("its base model needs code of its own. Use --to mlflow")
     layers, stock_tokenizer = stock_heads.layers_of(system.model), _tokenizer(model)
-    stock = backbone.pooling == "first" and backbone.family in stock_heads.STOCK_LAYERS
-    if not stock:
+    has_stock_class = backbone.pooling == "first" and backbone.family in stock_heads.STOCK_LAYERS
+    if not has_stock_class:
         import_extra("sentence_transformers", "export")
         log.info(
             "transformers' %s classifier cannot express this head over the pooling %r, so the "
@@ -53,21 +53,19 @@ def writer(model: Model) -> tuple[str, Callable[[Path], Score]]:
         )
 
     def write(folder: Path) -> Score:
-        layout = _as_classifier if stock else _as_sentence_model
+        layout = _as_classifier if has_stock_class else _as_sentence_model
         score = layout(system, layers, stock_tokenizer, folder)
-        decision: dict[str, Any] = {
-            "labels": model.taxonomy.labels,
-            "taxonomy": model.taxonomy.to_dict(),
-        }
-        decision |= {"window_size": model.window_size, "max_length": system.tokenizer.max_length}
-        write_json(folder / "decision.json", {"format": 1, **decision, **model.decision.to_dict()})
+        labels = {"labels": model.taxonomy.labels, "taxonomy": model.taxonomy.to_dict()}
+        sizes = {"window_size": model.window_size, "max_length": system.tokenizer.max_length}
+        decision = {"format": 1, **labels, **sizes, **model.decision.to_dict()}
+        write_json(folder / "decision.json", decision)
         return partial(_in_windows, model, score)
 
-    return "transformers" if stock else "sentence-transformers", write
+    return "transformers" if has_stock_class else "sentence-transformers", write
 
 
 def _in_windows(model: Model, score: Score, texts: Sequence[str]) -> Any:
-    """The library's scores of whole texts, as the code on the card gets them."""
+    """Return the library's scores of whole texts, as the code on the card gets them."""
 
     class Library(Predictor):
         learns_length = True
@@ -98,8 +96,8 @@ def _as_classifier(
     pipeline = transformers.pipeline("text-classification", str(folder), top_k=None)
 
     def score(texts: Sequence[str]) -> Any:
-        said = pipeline(list(texts), truncation=True)
-        by_label = ({one["label"]: one["score"] for one in row} for row in said)
+        answers = pipeline(list(texts), truncation=True)
+        by_label = ({answer["label"]: answer["score"] for answer in row} for row in answers)
         return [[row[label] for label in labels] for row in by_label]
 
     return score
@@ -116,16 +114,16 @@ def _as_sentence_model(
         return Dense(inputs, outputs, True, activation, *layer)
 
     backbone = system.model.backbone
-    opened = partial(SentenceTransformer, device="cpu", local_files_only=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as plain:
+    open_model = partial(SentenceTransformer, device="cpu", local_files_only=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         transformer = _merged(backbone.transformer) if backbone.causal else backbone.transformer
-        transformer.save_pretrained(plain)
-        stock_tokenizer.save_pretrained(plain)
-        modules = [Transformer(plain), Pooling(backbone.width, POOLINGS[backbone.pooling])]
+        transformer.save_pretrained(scratch)
+        stock_tokenizer.save_pretrained(scratch)
+        modules = [Transformer(scratch), Pooling(backbone.width, POOLINGS[backbone.pooling])]
         modules += [dense(layers.under_tanh, nn.Tanh())] if layers.under_tanh else []
-        whole = opened(modules=[*modules, dense(layers.output, nn.Sigmoid())])
-        whole.save(str(folder), create_model_card=False)
-    saved = opened(str(folder))
+        sentence_model = open_model(modules=[*modules, dense(layers.output, nn.Sigmoid())])
+        sentence_model.save(str(folder), create_model_card=False)
+    saved = open_model(str(folder))
     return lambda texts: saved.encode(list(texts), show_progress_bar=False)
 
 

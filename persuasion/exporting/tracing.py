@@ -1,4 +1,4 @@
-"""A classifier, or its frozen part, as an ONNX graph on plain rows: one text in each, padded."""
+"""This module traces a network as ONNX graphs that take padded rows, one text in each."""
 
 import logging
 import warnings
@@ -19,24 +19,25 @@ OPSET = 21
 
 
 class Frozen(nn.Module):
+    """This module of torch gives the states that leave a network's frozen layers."""
+
     def __init__(self, model: Network) -> None:
         super().__init__()
         self.backbone = model.backbone
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """The layers above are traced too, but nothing needs them, and so the graph has none."""
+        """Return the frozen states. The layers above are traced too, and dropped as unused."""
         assert self.backbone.frozen
         outputs: list[Any] = []
-        with self.backbone.frozen.layers[-1].register_forward_hook(
-            lambda *io: outputs.append(io[2])
-        ):
+        top_layer = self.backbone.frozen.layers[-1]
+        with top_layer.register_forward_hook(lambda _, inputs, output: outputs.append(output)):
             self.backbone.transformer(input_ids, attention_mask=attention_mask)
         (output,) = outputs
         return output if isinstance(output, Tensor) else output[0]
 
 
 class Scoring(nn.Module):
-    """Given `frozen_states`, it has only the layers above the frozen ones."""
+    """This module of torch gives probabilities. With `frozen_states` it skips the frozen layers."""
 
     def __init__(self, model: Network) -> None:
         super().__init__()
@@ -45,43 +46,44 @@ class Scoring(nn.Module):
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, frozen_states: Tensor | None = None
     ) -> tuple[Tensor, ...]:
-        backbone, real = self.backbone, attention_mask[..., None]  # [N, L, 1]
+        backbone, is_real = self.backbone, attention_mask[..., None]  # [N, L, 1]
         transformer, (texts, length) = backbone.transformer, input_ids.shape
         narrowed = only_at(transformer, torch.arange(texts) * length)
-        given = (
+        skipping = (
             frozen_states is not None and backbone.frozen and backbone.frozen.giving(frozen_states)
         )
-        with narrowed if backbone.needs_only_first else nullcontext(), given or nullcontext():
+        with narrowed if backbone.needs_only_first else nullcontext(), skipping or nullcontext():
             states = transformer(input_ids, attention_mask=attention_mask).last_hidden_state
         if backbone.pooling == "first":
             vectors = states[:, 0]
         elif backbone.pooling == "last":
-            vectors = (states * (real * (real.cumsum(1) == real.sum(1, keepdim=True)))).sum(1)
+            is_last = is_real * (is_real.cumsum(1) == is_real.sum(1, keepdim=True))
+            vectors = (states * is_last).sum(1)
         else:
-            vectors = (states * real).sum(1) / real.sum(1)
+            vectors = (states * is_real).sum(1) / is_real.sum(1)
         if backbone.uses_pooler:
             vectors = transformer.pooler(vectors[:, None])
         if not isinstance(head := self.head, EvidenceHead):
             return (head(vectors).sigmoid(),)
         tokens = head.tokens(states)
-        strongest = tokens.masked_fill(real == 0, -torch.inf).amax(1)
+        strongest = tokens.masked_fill(is_real == 0, -torch.inf).amax(1)
         return head.joined(vectors, strongest).sigmoid(), tokens.sigmoid()
 
 
 def frozen_graph(model: Network) -> Any:
-    """From tokens to the frozen layers' states."""
-    return _traced(Frozen(model), _rows(), [STATES])
+    """Trace the graph from tokens to the frozen layers' states."""
+    return _traced(Frozen(model), _dummy_inputs(), [STATES])
 
 
 def scoring_graph(model: Network, on_states: bool) -> Any:
-    """From tokens, or from those states, to probabilities."""
-    inputs = _rows()
+    """Trace the graph from tokens, or from the frozen layers' states, to probabilities."""
+    inputs = _dummy_inputs()
     if on_states:
         inputs[STATES] = torch.ones(*inputs[INPUTS[0]].shape, model.backbone.token_width)
     return _traced(Scoring(model), inputs, OUTPUTS[: 1 + isinstance(model.head, EvidenceHead)])
 
 
-def _rows() -> dict[str, Tensor]:
+def _dummy_inputs() -> dict[str, Tensor]:
     tokens, mask = torch.full((2, 7), 5), torch.ones(2, 7, dtype=torch.int64)
     mask[1, 4:] = 0
     return dict(zip(INPUTS, (tokens, mask), strict=True))

@@ -1,1 +1,1 @@
-"""A saved model in use: opening it, and labelling texts with it."""
+"""This package opens a saved model, and labels texts with it."""

@@ -1,4 +1,4 @@
-"""A prediction for people: on the terminal, and as a page."""
+"""This module shows predictions to people, on the terminal and as a page."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -22,9 +22,11 @@ EXPLAINED = "An explanation, not trained spans: without these words, the score f
 
 
 def draw(taxonomy: Taxonomy, prediction: Prediction) -> str:
+    """Return the predicted labels as a tree, each with its probability."""
+
     def likeliest_first(names: Sequence[str]) -> list[str]:
-        shown = (name for name in names if name in prediction.labels)
-        return sorted(shown, key=prediction.probabilities.__getitem__, reverse=True)
+        predicted = (name for name in names if name in prediction.labels)
+        return sorted(predicted, key=prediction.probabilities.__getitem__, reverse=True)
 
     drawn = [(one_line(line, 200), name) for line, name in taxonomy.drawn(likeliest_first)]
     width = max((len(line) for line, _ in drawn), default=0)
@@ -35,37 +37,32 @@ def draw(taxonomy: Taxonomy, prediction: Prediction) -> str:
 def for_the_terminal(
     decision: Decision, text: str | None, prediction: Prediction, colour: bool
 ) -> str:
+    """Return a prediction as text: its labels or nearest misses, and then its evidence."""
     if prediction.skipped:
         return f"(skipped: {prediction.skipped})"
     parts = [draw(decision.taxonomy, prediction)]
     if not prediction.labels:
         misses = nearest_misses(decision, prediction)
-        rows = [[one_line(label, 80), f"{p:.2f}", f"{needs:.2f}"] for label, p, needs in misses]
+        rows = [
+            [one_line(label, 80), f"{score:.2f}", f"{threshold:.2f}"]
+            for label, score, threshold in misses
+        ]
         parts.append(plain_table(["nearest", "score", "threshold"], rows))
     if prediction.spans and text:
-        mark = HIGHLIGHT if colour else "⟦{}⟧"
-        runs = groupby(segments(text, prediction.spans), lambda pair: bool(pair[1]))
-        pieces = (("".join(piece for piece, _ in run), on) for on, run in runs)
-        parts.append("".join((mark if on else "{}").format(_plain(piece)) for piece, on in pieces))
+        parts.append(_highlighted(text, prediction.spans, HIGHLIGHT if colour else "⟦{}⟧"))
         note = f"\n{EXPLAINED}" if prediction.evidence == EXPLANATION else ""
-        parts.append(_quoted("evidence for", text, prediction.spans) + note)
+        parts.append(_table_of_quotes("evidence for", text, prediction.spans) + note)
     if prediction.found_in and text:
-        parts.append(_quoted("window with", text, prediction.found_in))
+        parts.append(_table_of_quotes("window with", text, prediction.found_in))
     return "\n\n".join(parts)
 
 
 def nearest_misses(decision: Decision, prediction: Prediction) -> list[tuple[str, float, float]]:
-    """Leaves, with their scores and thresholds."""
-    taxonomy = decision.taxonomy
-    leaves = [
-        (
-            leaf,
-            prediction.probabilities[leaf],
-            float(decision.shown_thresholds[taxonomy.index[leaf]]),
-        )
-        for leaf in taxonomy.leaves
-    ]
-    return sorted(leaves, key=lambda one: -one[1] / max(one[2], 1e-6))[:MISSES]
+    """Return the leaves that came nearest to their thresholds, with score and threshold."""
+    taxonomy, scores = decision.taxonomy, prediction.probabilities
+    thresholds = dict(zip(taxonomy.labels, decision.shown_thresholds.tolist(), strict=True))
+    nearest = sorted(taxonomy.leaves, key=lambda leaf: -scores[leaf] / max(thresholds[leaf], 1e-6))
+    return [(leaf, scores[leaf], thresholds[leaf]) for leaf in nearest[:MISSES]]
 
 
 def write_page(
@@ -76,16 +73,14 @@ def write_page(
     ocr_script: str | None = None,
     with_texts: bool = True,
 ) -> None:
-    page = (
-        templates()
-        .get_template("predictions.html.j2")
-        .generate(
-            labelled=labelled,
-            caveat=caveat,
-            with_texts=with_texts,
-            pictured=partial(_pictured, ocr_script),
-            misses=lambda prediction: nearest_misses(decision, prediction),
-        )
+    """Write the predictions as one HTML page, which appears only when it is whole."""
+    template = templates().get_template("predictions.html.j2")
+    page = template.generate(
+        labelled=labelled,
+        caveat=caveat,
+        with_texts=with_texts,
+        pictured=partial(_picture_and_boxes, ocr_script),
+        misses=partial(nearest_misses, decision),
     )
     with (
         replacing(path) as scratch,
@@ -94,27 +89,33 @@ def write_page(
         stream.writelines(page)
 
 
-def _pictured(ocr_script: str | None, example: Example, found: Prediction) -> tuple[str, list[Any]]:
-    """Its picture, and the boxes of its spans. Only OCR knows where the words are."""
+def _picture_and_boxes(
+    ocr_script: str | None, example: Example, prediction: Prediction
+) -> tuple[str, list[Any]]:
+    """Return the picture as a URL, and its spans' boxes. Only OCR knows where the words are."""
     from persuasion.data.images import boxes, ocr
 
     assert example.image
-    read = ocr.Ocr(ocr_script).words(example.image) if found.spans and find_spec("rapidocr") else []
-    return boxes.as_data_url(example.image), boxes.boxes_of(example.text, found.spans or (), read)
+    spans = prediction.spans or ()
+    words = ocr.Ocr(ocr_script).words(example.image) if spans and find_spec("rapidocr") else []
+    return boxes.as_data_url(example.image), boxes.boxes_of(example.text, spans, words)
 
 
-def _quoted(title: str, text: str, spans: Sequence[Span]) -> str:
-    rows = [
-        [
-            one_line(label, 80),
-            f"{score:.2f}",
-            f"{start}-{end}",
-            one_line(text[start:end], LONGEST_QUOTE),
-        ]
-        for start, end, label, score in spans
-    ]
+def _highlighted(text: str, spans: Sequence[Span], mark: str) -> str:
+    pieces = []
+    for is_marked, run in groupby(segments(text, spans), lambda segment: bool(segment[1])):
+        words = _printable("".join(piece for piece, _ in run))
+        pieces.append(mark.format(words) if is_marked else words)
+    return "".join(pieces)
+
+
+def _table_of_quotes(title: str, text: str, spans: Sequence[Span]) -> str:
+    rows = []
+    for start, end, label, score in spans:
+        quote = one_line(text[start:end], LONGEST_QUOTE)
+        rows.append([one_line(label, 80), f"{score:.2f}", f"{start}-{end}", quote])
     return plain_table([title, "score", "characters", "words"], rows)
 
 
-def _plain(text: str) -> str:
+def _printable(text: str) -> str:
     return "\n".join(one_line(line, len(line)) for line in text.split("\n"))

@@ -1,4 +1,4 @@
-"""Evidence for a model that learnt no spans: the words without which a label's score falls."""
+"""This module finds evidence without trained spans: the words without which a score falls."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,35 +28,45 @@ def explain(
     example: Example,
     labels: Sequence[str],
 ) -> Spans:
-    """A span's score is the fall in probability when all of it is left out."""
+    """Return the spans of the example on which the labels' scores rest.
+
+    A span's score is the fall in probability when all of it is left out.
+    """
     text = example.text
     if not labels or not len(parts := _parts(text)):
         return ()
-    whole = score([example])[0]
+    intact_scores = score([example])[0]
 
     def falls_without(places: Any) -> Probabilities:
-        variants = (example.with_text(text[: one[0]] + text[one[1] :]) for one in places)
-        found = []
-        for chunk in in_chunks(variants, CHARACTERS_AT_ONCE, lambda one: len(one.text)):
+        variants = (example.with_text(text[: place[0]] + text[place[1] :]) for place in places)
+        scores = []
+        for chunk in in_chunks(variants, CHARACTERS_AT_ONCE, lambda variant: len(variant.text)):
             pause()
-            found.append(score(chunk))
-        return whole - np.concatenate(found)
+            scores.append(score(chunk))
+        return intact_scores - np.concatenate(scores)
 
-    falls, found = falls_without(parts), list[Span]()
+    falls, spans = falls_without(parts), list[Span]()
     for label in labels:
-        own = falls[:, taxonomy.index[label]]
-        found += stretches(parts, own >= max(ROUNDING, SHARE * own.max()), own, label)
-    together = zip(found, falls_without(found) if found else (), strict=True)
-    found = [one._replace(score=float(fall[taxonomy.index[one.label]])) for one, fall in together]
-    return tuple(sorted(one for one in found if one.score >= LEAST_FALL))
+        label_falls = falls[:, taxonomy.index[label]]
+        is_marked = label_falls >= max(ROUNDING, SHARE * label_falls.max())
+        spans += stretches(parts, is_marked, label_falls, label)
+    together = zip(spans, falls_without(spans) if spans else (), strict=True)
+    spans = [
+        span._replace(score=float(fall[taxonomy.index[span.label]])) for span, fall in together
+    ]
+    return tuple(sorted(span for span in spans if span.score >= LEAST_FALL))
 
 
 def _parts(text: str) -> np.ndarray:
-    """Words; in a longer text, sentences; and where those are too many or too few, runs of them."""
-    parts = [one.span(1) for one in WORD.finditer(text)]
+    """Return the offsets of the parts to leave out in turn.
+
+    They are words, or in a longer text sentences. Where those are too many or too few, they are
+    runs of sentences or words.
+    """
+    parts = [word.span(1) for word in WORD.finditer(text)]
     if len(parts) > MOST_PARTS:
-        sentences = [one.span(1) for one in SENTENCE.finditer(text)]
+        sentences = [sentence.span(1) for sentence in SENTENCE.finditer(text)]
         parts = sentences if len(sentences) > 3 else parts
     step = -(-len(parts) // MOST_PARTS) or 1
-    runs = (parts[at : at + step] for at in range(0, len(parts), step))
+    runs = (parts[start : start + step] for start in range(0, len(parts), step))
     return np.array([(run[0][0], run[-1][1]) for run in runs], np.int64).reshape(-1, 2)

@@ -1,4 +1,4 @@
-"""Labelling a file of any size."""
+"""This module labels a file of any size, and counts what was skipped or flagged on the way."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,8 +15,9 @@ from persuasion.inference.prediction import Prediction
 
 Labelled = tuple[Example, Prediction]
 UNTRANSLATED = "not translated"
+FOREIGN_ADVICE = "Add --any-language to label them as they are."
 MOST_DOCUMENTS = 10  # that are listed
-A_TEXT = 500  # characters that a short text counts as, in the size of a chunk
+LEAST_CHARACTERS = 500  # characters that a short text counts as, in the size of a chunk
 
 
 def label_stream(
@@ -25,122 +26,125 @@ def label_stream(
     options: Options,
     translator: Translator | None = None,
 ) -> Iterator[Labelled]:
-    slow = options.windows or (options.spans and not model.decision.has_spans)
-    size, pairs = A_TEXT * (32 if slow else 1024), with_meant_texts(examples)
+    """Yield each example with its prediction, holding only a chunk of them at a time."""
+    is_slow = options.windows or (options.spans and not model.decision.has_spans)
+    size, pairs = LEAST_CHARACTERS * (32 if is_slow else 1024), with_meant_texts(examples)
     with progress("labelling", None, "text") as bar:
-        for chunk in in_chunks(pairs, size, lambda pair: max(A_TEXT, len(pair[1]))):
-            originals = [one for one, _ in chunk]
+        for chunk in in_chunks(pairs, size, lambda pair: max(LEAST_CHARACTERS, len(pair[1]))):
+            originals = [example for example, _ in chunk]
             if translator:
-                found = _in_translation(model, originals, options, translator)
+                predictions = _in_translation(model, originals, options, translator)
             else:
-                found = model.label([one.with_text(text) for one, text in chunk], options)
-            yield from zip(originals, found, strict=True)
+                as_meant = [example.with_text(text) for example, text in chunk]
+                predictions = model.label(as_meant, options)
+            yield from zip(originals, predictions, strict=True)
             bar.update(len(chunk))
 
 
 def _in_translation(
     model: Model, examples: list[Example], options: Options, translator: Translator
 ) -> list[Prediction]:
-    results = translate(translator, [one.text for one in examples])
-    report_failures("input", [one.id for one in examples], results)
-    pairs = zip(examples, results, strict=True)
-    found = model.label(
-        [one.with_text(one.text and (result.text or "")) for one, result in pairs], options
-    )
+    translations = translate(translator, [example.text for example in examples])
+    report_failures("input", [example.id for example in examples], translations)
+    texts = [translation.text or "" for translation in translations]
+    pairs = zip(examples, texts, strict=True)
+    translated = [example.with_text(example.text and text) for example, text in pairs]
+    predictions = model.label(translated, options)
     return [
-        model.skipping(f"{UNTRANSLATED}: {result.failure}", options)
-        if result.failure
-        else replace(one, found_in=None)  # they would lie in the translation
-        for one, result in zip(found, results, strict=True)
+        model.skipping(f"{UNTRANSLATED}: {translation.failure}", options)
+        if translation.failure
+        else replace(prediction, found_in=None)  # they would lie in the translation
+        for prediction, translation in zip(predictions, translations, strict=True)
     ]
 
 
 class Omissions:
-    """The ids of the texts that were skipped or cut, by the reason."""
+    """This collects the ids of the texts that were cut, and of those skipped for each reason."""
 
-    def __init__(self, ways_on: str = "Add --any-language to label them as they are.") -> None:
-        self.ways_on = ways_on  # for texts in a foreign language
+    def __init__(self, foreign_advice: str = FOREIGN_ADVICE) -> None:
+        self.foreign_advice = foreign_advice
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.cut: list[str] = []
 
     def counting(self, labelled: Iterable[Labelled]) -> Iterator[Labelled]:
-        """Pass them on, and raise at their end if every one was skipped."""
+        """Pass the predictions on, and raise at their end if every text was skipped."""
         any_read = False
-        for example, found in labelled:
-            if found.skipped:
-                self.skipped[found.skipped].append(example.id)
-            self.cut += [example.id] if found.cut else []
-            any_read |= not found.skipped
-            yield example, found
+        for example, prediction in labelled:
+            if prediction.skipped:
+                self.skipped[prediction.skipped].append(example.id)
+            self.cut += [example.id] if prediction.cut else []
+            any_read |= not prediction.skipped
+            yield example, prediction
         if self.skipped and not any_read:
             raise UserError(" ".join(["No text was labelled.", *self.lines(), *self._advice()]))
 
     @property
     def untranslated(self) -> int:
-        return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(UNTRANSLATED))
+        return self._count_skipped(UNTRANSLATED)
 
     @property
     def unanswered(self) -> int:
-        return sum(len(ids) for why, ids in self.skipped.items() if why.startswith(NO_ANSWER))
+        return self._count_skipped(NO_ANSWER)
 
     @property
     def unreadable(self) -> int:
-        return sum(
-            len(ids)
-            for why, ids in self.skipped.items()
-            if why.startswith((BAD_PICTURE, BAD_DOCUMENT))
-        )
+        return self._count_skipped(BAD_PICTURE, BAD_DOCUMENT)
+
+    def _count_skipped(self, *starts: str) -> int:
+        return sum(len(ids) for reason, ids in self.skipped.items() if reason.startswith(starts))
 
     def lines(self) -> list[str]:
-        found = [
-            f"Skipped {counted(len(ids), 'text')} (ids {some(ids)}): {why}."
-            for why, ids in self.skipped.items()
+        lines = [
+            f"Skipped {counted(len(ids), 'text')} (ids {some(ids)}): {reason}."
+            for reason, ids in self.skipped.items()
         ]
         if self.cut:
             cut = counted(len(self.cut), "text")
-            found.append(
+            lines.append(
                 f"Without windows, only the start of {cut} was read (ids {some(self.cut)})."
             )
-        return found
+        return lines
 
     def log(self) -> None:
         for line in (*self.lines(), *self._advice()):
             log.info(line)
 
     def _advice(self) -> list[str]:
-        return [self.ways_on] if any("translate it" in why for why in self.skipped) else []
+        has_foreign = any("translate it" in reason for reason in self.skipped)
+        return [self.foreign_advice] if has_foreign else []
 
 
 class PassageCount:
-    """A document's figure is the share of its passages that were flagged.
+    """This counts the share of each document's passages that were flagged.
 
-    Its highest score would pass a threshold by chance alone, if it is long enough.
+    The document's highest score would pass a threshold by chance alone, if it is long enough.
     """
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self.leaves = set(taxonomy.leaves)
-        self.read, self.flagged = Counter[str](), Counter[str]()
+        self.passages, self.flagged = Counter[str](), Counter[str]()
         self.labels: dict[str, Counter[str]] = defaultdict(Counter)
 
     def counting(self, labelled: Iterable[Labelled]) -> Iterator[Labelled]:
-        for example, found in labelled:
-            if not found.skipped:
-                self.read[document := example.id.rpartition("#")[0]] += 1
-                self.flagged[document] += bool(found.labels)
-                self.labels[document].update(one for one in found.labels if one in self.leaves)
-            yield example, found
+        """Pass the predictions on, and count each for its document."""
+        for example, prediction in labelled:
+            if not prediction.skipped:
+                self.passages[document := example.id.rpartition("#")[0]] += 1
+                self.flagged[document] += bool(prediction.labels)
+                self.labels[document].update(filter(self.leaves.__contains__, prediction.labels))
+            yield example, prediction
 
     def lines(self) -> list[str]:
-        found = []
-        for name, read in list(self.read.items())[:MOST_DOCUMENTS]:
-            each = (f"{label} in {n / read:.0%}" for label, n in self.labels[name].most_common(3))
+        lines = []
+        for name, passages in list(self.passages.items())[:MOST_DOCUMENTS]:
+            commonest = self.labels[name].most_common(3)
+            shares = (f"{label} in {count / passages:.0%}" for label, count in commonest)
             hits = self.flagged[name]
-            flagged = f"{hits} of {counted(read, 'passage')} ({hits / read:.0%})"
-            found.append(
-                one_line(", ".join([f"{name}: the model flagged {flagged}", *each]), 300) + "."
+            flagged = f"{hits} of {counted(passages, 'passage')} ({hits / passages:.0%})"
+            line = ", ".join([f"{name}: the model flagged {flagged}", *shares])
+            lines.append(one_line(line, 300) + ".")
+        if len(self.passages) > MOST_DOCUMENTS:
+            lines.append(
+                f"For all {len(self.passages):,}, run `persuasion analyse` with --by document."
             )
-        if len(self.read) > MOST_DOCUMENTS:
-            found.append(
-                f"For all {len(self.read):,}, run `persuasion analyse` with --by document."
-            )
-        return found
+        return lines

@@ -1,4 +1,4 @@
-"""A text with its evidence marked. A label has one colour, and a number to tell it by."""
+"""This module marks a text's evidence. A label has one colour, and a number to tell it by."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,36 +21,42 @@ HUES = (50, 335, 205, 125, 20, 275, 175, 85, 240, 0, 150, 305)
 
 @cache
 def hue_of(label: str) -> int:
-    """It depends on nothing but the label's name."""
-    known = list(dict.fromkeys([*COMMON, *reversed(semeval(True).labels)]))
-    if label not in known:
+    """Return the hue of a label's colour, which depends on nothing but its name."""
+    techniques = list(dict.fromkeys([*COMMON, *reversed(semeval(True).labels)]))
+    if label not in techniques:
         return zlib.crc32(label.encode()) % 360
-    turn, place = divmod(known.index(label), len(HUES))
+    turn, place = divmod(techniques.index(label), len(HUES))
     return (HUES[place] + 13 * turn) % 360
 
 
 def segments(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, list[Span]]]:
-    """The text, cut wherever a span starts or ends, with each piece's spans, longest first."""
+    """Cut the text wherever a span starts or ends, and yield each piece with its spans.
+
+    The longest span comes first.
+    """
     waiting, covering = sorted(spans, reverse=True), list[Span]()
-    for start, end in pairwise(sorted({0, len(text), *(at for one in spans for at in one[:2])})):
-        covering = [one for one in covering if one.end > start]
+    edges = {0, len(text), *(edge for span in spans for edge in span[:2])}
+    for start, end in pairwise(sorted(edges)):
+        covering = [span for span in covering if span.end > start]
         while waiting and waiting[-1].start <= start:
             covering.append(waiting.pop())
-        yield text[start:end], sorted(covering, key=lambda one: one.start - one.end)
+        yield text[start:end], sorted(covering, key=lambda span: span.start - span.end)
 
 
 @cache
 def templates() -> Any:
+    """Return the Jinja environment of the pages that show predictions."""
     import jinja2
 
-    found = jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(RESOURCES), autoescape=True, trim_blocks=True
     )
-    found.globals |= {"hue_of": hue_of, "segments": segments}
-    return found
+    environment.globals |= {"hue_of": hue_of, "segments": segments}
+    return environment
 
 
 def in_a_notebook(predictions: Sequence[Any], total: int) -> str:
+    """Return the HTML of these predictions, which are the first of `total`."""
     return str(
         templates().get_template("notebook.html.j2").render(predictions=predictions, total=total)
     )

@@ -1,10 +1,11 @@
-"""A saved model in use: its predictor, and the decision that turns scores into labels."""
+"""This module holds `Model`, which joins a predictor with the decision on its scores."""
 
 import copy
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self, overload
@@ -40,15 +41,33 @@ FOREIGN = "{}, and the model reads {}: translate it, or use a multilingual model
 
 
 class Options(NamedTuple):
+    """These options say how texts are read, and whether their labels come with evidence."""
+
     spans: bool | None = None  # None gives them if the model learnt them
     windows: bool | int | None = None  # None only for a long text; False cuts it; or their size
     any_language: bool = False
 
 
 class Model:
-    """A saved model, an ensemble or an ONNX export, ready to predict. It has a `taxonomy`."""
+    """A model labels texts. It is a saved model, an ensemble or an ONNX export.
 
-    is_trusted = False  # to run code of its own
+    Get one from `persuasion.load`, or as the `model_` of a fitted `Classifier`. The arguments of
+    the constructor are not public.
+
+    Attributes:
+        taxonomy: Its labels and their hierarchy.
+
+    Examples:
+        >>> import persuasion
+        >>> settings = persuasion.compose("data=demo", "system=tfidf", "tracking=false")
+        >>> model = persuasion.load(persuasion.run(settings).path)
+        >>> "Name calling/Labeling" in model.predict("These crooked liars are ruining us!").labels
+        True
+        >>> model.predict_proba(["Everyone is doing it.", "The library opens at nine."]).shape
+        (2, 28)
+        >>> model.with_threshold(1.0).predict("Everyone is doing it.").labels
+        []
+    """
 
     def __init__(
         self,
@@ -57,7 +76,9 @@ class Model:
         predictor: Predictor | None = None,
         system: System | None = None,
         members: Sequence["Model"] = (),
+        is_trusted: bool = False,
     ) -> None:
+        self.is_trusted = is_trusted  # to run code of its own
         self.folder, self.description = folder, description
         self.predictor, self.system, self.members = predictor, system, members
         self.taxonomy = Taxonomy(description["taxonomy"])
@@ -95,43 +116,79 @@ class Model:
         windows: bool | int | None = None,
         any_language: bool = False,
     ) -> Prediction | Predictions:
-        """Label one text or example, each of several, or the text column of a table.
+        """Label one text or several.
 
-        A model that learnt `spans` gives them by default, and any other explains if it is asked.
-        A long text is read in windows. `windows=False` cuts it, True reads every text in windows,
-        and a number is their size in characters. `any_language` labels a foreign text too.
+        A text without words is skipped, and so is one that is surely in a language which the
+        model does not know. Its prediction says why in `skipped`.
+
+        Args:
+            texts: A text or an `Example`, an iterable of them, or a table. Of a DataFrame, a
+                dict or a dataset, the column with a usual name, such as `text`, is read.
+            spans: Whether to find the words behind each label. By default a model that learnt spans
+                gives them. Any other model explains its labels by leaving words out, if asked.
+            windows: By default only a long text is read in overlapping windows. True reads every
+                text so, and a number also sets their size in characters. False cuts a long text,
+                with the warning `TextCut`.
+            any_language: Whether to label a text in a foreign language too, and not skip it.
+
+        Returns:
+            A `Prediction` for a single text, and otherwise `Predictions` in the order of the texts.
+
+        Raises:
+            UserError: If a text is no string, a table has no column of texts, or the windows would
+                have fewer than 10 characters.
         """
-        examples, single = as_examples(texts)
-        found = self.label(examples, Options(spans, windows, any_language))
-        if cut := sum(one.cut for one in found):
-            message = f"With windows=False, only the start of {cut} of {len(found)} texts was read."
-            warnings.warn(message, TextCut, stacklevel=2)
-        said = [replace(one, text=own.text) for one, own in zip(found, examples, strict=True)]
-        return said[0] if single else Predictions(said, index_of(texts))
+        examples, is_single = as_examples(texts)
+        predictions = self.label(examples, Options(spans, windows, any_language))
+        if cut := sum(prediction.cut for prediction in predictions):
+            message = f"With windows=False, only the start of {cut} of {len(examples)} texts"
+            warnings.warn(f"{message} was read.", TextCut, stacklevel=2)
+        pairs = zip(predictions, examples, strict=True)
+        predictions = [replace(prediction, text=example.text) for prediction, example in pairs]
+        return predictions[0] if is_single else Predictions(predictions, index_of(texts))
 
     def predict_proba(self, texts: Any, any_language: bool = False) -> Probabilities:
-        """An array of [texts, labels], in the order of `classes_`. A skipped text's row is NaN."""
-        found = self.label(as_examples(texts)[0], Options(False, None, any_language))
-        nothing = [np.nan] * len(self.taxonomy)
-        rows = [nothing if one.skipped else list(one.probabilities.values()) for one in found]
-        return np.array(rows, np.float32).reshape(len(rows), len(self.taxonomy))
+        """Return every label's probability for each text.
+
+        Args:
+            texts: The texts, in any form that `predict` takes.
+            any_language: Whether to label a text in a foreign language too, and not skip it.
+
+        Returns:
+            An array of shape (texts, labels), with columns in the order of `classes_`. The row of a
+            skipped text is NaN.
+        """
+        predictions = self.label(as_examples(texts)[0], Options(False, None, any_language))
+        probabilities = np.full((len(predictions), len(self.taxonomy)), np.nan, np.float32)
+        for row, prediction in enumerate(predictions):
+            if not prediction.skipped:
+                probabilities[row] = list(prediction.probabilities.values())
+        return probabilities
 
     @property
     def classes_(self) -> np.ndarray:
-        """Its labels, parents first."""
+        """These are the names of its labels, parents first, in the order of `predict_proba`."""
         return np.array(self.taxonomy.labels)
 
     def with_threshold(self, threshold: float | Mapping[str, float] | None) -> Self:
-        """The same model with one threshold for every label, or with a dict's for those it names.
+        """Return the same model with other thresholds. This one stays as it is.
 
-        None keeps its own.
+        Args:
+            threshold: A probability from 0 to 1 for every label, or a dict of those for the labels
+                that it names. None keeps the model's own.
+
+        Returns:
+            A model that shares this one's weights.
+
+        Raises:
+            UserError: If a threshold is no number from 0 to 1, or the model lacks a named label.
         """
         if threshold is None:
             return self
-        labels, shown = self.taxonomy.labels, np.full(len(self.taxonomy), np.nan)
-        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(labels, threshold)
+        labels, thresholds = self.taxonomy.labels, np.full(len(self.taxonomy), np.nan)
+        by_label = threshold if isinstance(threshold, Mapping) else dict.fromkeys(labels, threshold)
         columns = {fold(label): column for column, label in enumerate(labels)}
-        for label, value in given.items():
+        for label, value in by_label.items():
             if not (isinstance(value, Real) and 0 <= float(value) <= 1):
                 raise UserError(f"The threshold is {value!r:.40}. Give one number from 0 to 1.")
             if (column := columns.get(fold(str(label)))) is None:
@@ -139,14 +196,15 @@ class Model:
                 raise UserError(
                     f"The model has no label {label!r:.80} to set a threshold for.{hint}"
                 )
-            shown[column] = value
-        return self.with_decision(self.decision.with_thresholds(shown))
+            thresholds[column] = value
+        return self.with_decision(self.decision.with_thresholds(thresholds))
 
     def with_decision(self, decision: Decision) -> Self:
-        moved = copy.copy(self)
-        rest = {key: one for key, one in self.description.items() if key not in STORED_KEYS}
-        moved.decision, moved.description = decision, rest | decision.to_dict()
-        return moved
+        """Return a copy that turns scores into labels by another decision."""
+        changed, stored = copy.copy(self), self.description
+        unchanged = {key: value for key, value in stored.items() if key not in STORED_KEYS}
+        changed.decision, changed.description = decision, unchanged | decision.to_dict()
+        return changed
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -154,41 +212,46 @@ class Model:
 
     @cached_property
     def seen(self) -> Seen | None:
-        """The texts that it learnt from or was tuned on. None if it has no record of them."""
-        each = [sketch.read(one.folder) for one in self.singles]
-        if None in each:
+        """This is the record of the texts that it learnt from or was tuned on, if it has one."""
+        of_singles = [sketch.read(model.folder) for model in self.singles]
+        if None in of_singles:
             return None
-        records = [one for one in (*each, self.members and sketch.read(self.folder)) if one]
+        of_ensemble = sketch.read(self.folder) if self.members else None
+        records = [record for record in (*of_singles, of_ensemble) if record]
         return Seen(*(set[int]().union(*hashes) for hashes in zip(*records, strict=True)))
 
     @property
     def singles(self) -> list["Model"]:
-        """Itself, or the models that it is an ensemble of."""
-        return [one for member in self.members for one in member.singles] or [self]
+        """These are the models that it is an ensemble of, at any depth, or else itself."""
+        return [single for member in self.members for single in member.singles] or [self]
 
     @property
     def needs_images(self) -> bool:
-        return any(one.system and one.system.settings.uses_images for one in self.singles)
+        return any(model.system and model.system.settings.uses_images for model in self.singles)
 
     @property
     def was_scored_on_cut_texts(self) -> bool:
-        """Whether its run read no text in windows, as under the papers' recipe."""
-        settings = [one.description.get("settings", {}) for one in self.singles]
-        return all(one.get("model", {}).get("windows") is False for one in settings)
+        """This says whether its run read no text in windows, as under the papers' recipe."""
+        settings = [model.description.get("settings", {}) for model in self.singles]
+        return all(stored.get("model", {}).get("windows") is False for stored in settings)
 
     @cached_property
     def reads(self) -> str | None:
-        """The only languages that it labels, in words."""
-        limited = (one for one in self.singles if one.predictor and not one.predictor.multilingual)
-        return next((one.languages.names for one in limited if one.languages.names), None)
+        """This names in words the only languages that it labels, if it has such a limit."""
+        for model in self.singles:
+            if model.predictor and not model.predictor.multilingual and model.languages.names:
+                return model.languages.names
+        return None
 
     def label(self, examples: Sequence[Example], options: Options) -> list[Prediction]:
-        reasons = [self.why_skipped(one.text, options.any_language) for one in examples]
-        readable = [one for one, reason in zip(examples, reasons, strict=True) if not reason]
-        found = iter(self._labelled(readable, options) if readable else ())
-        return [self.skipping(reason, options) if reason else next(found) for reason in reasons]
+        """Return a prediction for each example, including those that are skipped."""
+        reasons = [self.why_skipped(example.text, options.any_language) for example in examples]
+        readable = list(compress(examples, (not reason for reason in reasons)))
+        labelled = iter(self._labelled(readable, options) if readable else ())
+        return [self.skipping(reason, options) if reason else next(labelled) for reason in reasons]
 
     def why_skipped(self, text: str, any_language: bool = False) -> str | None:
+        """Return why the model would not read the text, or None if it would."""
         pause()
         if isinstance(text, Unread):
             return text.reason
@@ -200,15 +263,17 @@ class Model:
         return foreign and FOREIGN.format(foreign, self.reads)
 
     def skipping(self, reason: str, options: Options) -> Prediction:
-        nothing, kind = dict.fromkeys(self.taxonomy.labels, 0.0), self._evidence(options)
+        """Return the prediction of a text that is skipped for this reason."""
+        zeros, evidence = dict.fromkeys(self.taxonomy.labels, 0.0), self._evidence(options)
         places: Any = [] if options.windows else None
-        return Prediction([], [], nothing, [] if kind else None, kind, places, skipped=reason)
+        return Prediction([], [], zeros, [] if evidence else None, evidence, places, skipped=reason)
 
     def score(self, texts: Iterable[str | Example]) -> Probabilities:
-        """Of every text, whole, and whatever its language. They are not calibrated."""
+        """Return the uncalibrated scores of every text, read whole, whatever its language."""
         return self.infer(numbered(texts)).scores
 
     def judge(self, texts: Iterable[str | Example]) -> tuple[Probabilities, LabelMatrix]:
+        """Return the texts' uncalibrated scores, and the labels that those give."""
         scores = self.score(texts)
         return scores, self.decision(scores)
 
@@ -219,17 +284,22 @@ class Model:
         windows: bool | int | None = None,
         graded: bool = False,
     ) -> Output:
-        """`graded` scores move with every word, as a share of votes does not."""
-        # Such as a token without an embedding.
-        with opening(self.folder, damage=(IndexError, NotImplementedError)):
-            return self._reader(windows, graded).infer(Split.of(examples, self.language), words)
+        """Return the predictor's output for the examples, before any decision.
 
-    def _reader(
-        self, windows: bool | int | None, graded: bool = False, alone: bool = True
+        `graded` asks for scores that move with every word, as a share of votes does not.
+        """
+        # Some damage shows only now, such as a token without an embedding.
+        with opening(self.folder, damage=(IndexError, NotImplementedError)):
+            predictor = self._full_predictor(windows, graded)
+            return predictor.infer(Split.of(examples, self.language), words)
+
+    def _full_predictor(
+        self, windows: bool | int | None, graded: bool = False, is_alone: bool = True
     ) -> Predictor:
         if self.mixer:
             members = [
-                Member(one._reader(windows, graded, False), one.decision) for one in self.members
+                Member(member._full_predictor(windows, graded, False), member.decision)
+                for member in self.members
             ]
             by_mean = graded and self.mixer.method == "vote"
             return Ensemble(members, replace(self.mixer, method="mean") if by_mean else self.mixer)
@@ -238,9 +308,8 @@ class Model:
             return self.predictor
         if (size := self.window_size if windows is None or windows is True else windows) < 10:
             raise UserError(f"A window of {size} characters is too small. Give 10 or more.")
-        floor = (
-            self.decision.span_threshold if self.decision.has_spans and alone else None
-        )  # a mean needs every word
+        # A member keeps every word's score, since the ensemble takes their mean.
+        floor = self.decision.span_threshold if self.decision.has_spans and is_alone else None
         return Windowed(self.predictor, size, windows is not None, floor)
 
     def _evidence(self, options: Options) -> str | None:
@@ -249,38 +318,40 @@ class Model:
         return EXPLANATION if options.spans else None
 
     def _labelled(self, examples: Sequence[Example], options: Options) -> list[Prediction]:
-        kind, taxonomy = self._evidence(options), self.taxonomy
-        output = self.infer(examples, kind == TRAINED, options.windows)
-        cut = self._reader(options.windows).is_cut([one.text for one in examples])
-        given, found = self.decision(output.scores), []
-        probabilities = self.decision.probabilities(output.scores)
-        for row, (example, labels) in enumerate(zip(examples, taxonomy.decode(given), strict=True)):
+        evidence, taxonomy = self._evidence(options), self.taxonomy
+        output = self.infer(examples, evidence == TRAINED, options.windows)
+        cut = self._full_predictor(options.windows).is_cut([example.text for example in examples])
+        predicted, predictions = self.decision(output.scores), []
+        probabilities, reasons = self.decision.probabilities(output.scores), output.reasons
+        for row, labels in enumerate(taxonomy.decode(predicted)):
+            if reason := reasons[row]:
+                predictions.append(self.skipping(reason, options))
+                continue
             specific, spans = taxonomy.most_specific(labels), None
             windows = output.windows[row] if output.windows else None
             places = self._places(windows, specific) if windows else None
             if output.words:
-                spans = list(self.decision.spans([output.words[row]], given[row, None])[0])
-            elif kind:
-                whole = [Span(0, len(example.text), label) for label in specific]
-                spans = self._explained(example, whole if places is None else places)
+                spans = list(self.decision.spans([output.words[row]], predicted[row, None])[0])
+            elif evidence:
+                whole_text = [Span(0, len(examples[row].text), label) for label in specific]
+                spans = self._explained(examples[row], whole_text if places is None else places)
             scores = dict(zip(taxonomy.labels, probabilities[row].tolist(), strict=True))
             found_in = None if places is None else list(merged(places))
-            found.append(Prediction(labels, specific, scores, spans, kind, found_in, cut[row]))
-        return [
-            self.skipping(why, options) if why else one
-            for one, why in zip(found, output.reasons, strict=True)
-        ]
+            predictions.append(
+                Prediction(labels, specific, scores, spans, evidence, found_in, cut[row])
+            )
+        return predictions
 
     def _places(self, windows: Windows, labels: Sequence[str]) -> list[Span]:
-        """For each label the windows that give it, and always its best."""
-        passing, found = self.decision(windows.scores), []
+        """Return for each label the windows that give it, and always its best window."""
+        passing, places = self.decision(windows.scores), []
         probabilities = self.decision.probabilities(windows.scores)
         for label in labels:
             scores = probabilities[:, column := self.taxonomy.index[label]]
-            for at in sorted({*np.flatnonzero(passing[:, column]), scores.argmax()}):
-                start, end = windows.offsets[at].tolist()
-                found.append(Span(start, end, label, float(scores[at])))
-        return found
+            for window in sorted({*np.flatnonzero(passing[:, column]), scores.argmax()}):
+                start, end = windows.offsets[window].tolist()
+                places.append(Span(start, end, label, float(scores[window])))
+        return places
 
     def _explained(self, example: Example, places: Sequence[Span]) -> list[Span]:
         def score(variants: Sequence[Example]) -> Probabilities:
@@ -289,11 +360,9 @@ class Model:
         labels: dict[tuple[int, int], list[str]] = {}
         for start, end, label, _ in places:
             labels.setdefault((start, end), []).append(label)
-        found = (
-            one._replace(start=one.start + start, end=one.end + start)
-            for (start, end), own in labels.items()
-            for one in explain(
-                score, self.taxonomy, example.with_text(example.text[start:end]), own
-            )
-        )
-        return list(merged(found))
+        spans = []
+        for (start, end), labels_there in labels.items():
+            window = example.with_text(example.text[start:end])
+            for span in explain(score, self.taxonomy, window, labels_there):
+                spans.append(span._replace(start=span.start + start, end=span.end + start))
+        return list(merged(spans))

@@ -1,4 +1,4 @@
-"""Running ONNX graphs on tokenised texts."""
+"""This module runs ONNX graphs on tokenised texts."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -26,35 +25,41 @@ Feed = dict[str, np.ndarray]
 
 
 def feed(texts: Sequence[Tokens], states: Sequence[np.ndarray] = ()) -> Feed:
-    """A graph's inputs, for texts of one length."""
+    """Return a graph's inputs for texts of one length."""
     tokens = np.array(texts, np.int64)
     inputs = dict(zip(INPUTS, (tokens, np.ones_like(tokens)), strict=True))
     return inputs | ({STATES: np.stack(states)} if states else {})
 
 
 def frozen_file(shared: Path, name: str) -> Path:
+    """Return the path of an ensemble's frozen graph, refusing a name that leads elsewhere."""
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"its frozen layers are named {name!r:.40}")
     return shared / f"{name}.onnx"
 
 
 class Graph:
+    """A graph is one ONNX file, opened to run on the CPU."""
+
     def __init__(self, path: Path) -> None:
         import onnxruntime as runtime
 
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # its errors reach us as exceptions
         # Batches side by side are faster than threads within one, but a lone text needs those.
-        options.intra_op_num_threads = helping = max(1, cores() // 2)
+        options.intra_op_num_threads = threads = max(1, cores() // 2)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._batches_at_once = cores() - helping + 1
+        self._batches_at_once = cores() - threads + 1
         self.session = runtime.InferenceSession(
             path, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
         )
 
     def run(self, texts: Sequence[Tokens], states: Sequence[np.ndarray] = ()) -> list[Any]:
-        """Each text's outputs. Only texts of one length go together, so none can move another's."""
-        lengths, found = list(map(len, texts)), dict[int, Any]()
+        """Return each text's outputs.
+
+        Only texts of one length go together, so that none can move another's scores.
+        """
+        lengths, by_row = list(map(len, texts)), dict[int, Any]()
         ordered = sorted(range(len(texts)), key=lengths.__getitem__, reverse=True)
         batches = [
             rows
@@ -65,28 +70,20 @@ class Graph:
         def run(rows: Sequence[int]) -> None:
             inputs = feed([texts[row] for row in rows], [states[row] for row in rows if states])
             outputs = zip(*self.session.run(None, inputs), strict=True)
-            found.update(zip(rows, outputs, strict=True))
+            by_row.update(zip(rows, outputs, strict=True))
 
         with ThreadPoolExecutor(self._batches_at_once) as pool:  # a kept one hangs after a fork
             for turn in in_chunks(batches, BATCHES_A_TURN * self._batches_at_once):
                 pause()
                 list(pool.map(run, turn))
-        return [found[row] for row in range(len(texts))]
+        return [by_row[row] for row in range(len(texts))]
 
 
 class FrozenGraph:
-    """The members of an ensemble get one of these between them, and it runs once for a text."""
+    """A frozen graph holds the layers that an ensemble's members share, and runs once a text."""
 
     def __init__(self, path: Path) -> None:
-        self.graph, self._known = Graph(path), InMemory[np.ndarray]()
+        self.graph, self._recent = Graph(path), InMemory[np.ndarray]()
 
     def states(self, texts: Sequence[Tokens]) -> list[np.ndarray]:
-        return self._known.fill(texts, lambda new: [own for (own,) in self.graph.run(new)])
-
-
-_open: WeakValueDictionary[tuple[Path, int], FrozenGraph] = WeakValueDictionary()
-
-
-def open_frozen(path: Path) -> FrozenGraph:
-    key = path.resolve(), path.stat().st_mtime_ns
-    return _open.get(key) or _open.setdefault(key, FrozenGraph(path))
+        return self._recent.fill(texts, lambda new: [states for (states,) in self.graph.run(new)])

@@ -1,4 +1,4 @@
-"""An ONNX export, opened as a predictor. It imports neither torch nor transformers."""
+"""This module opens an ONNX export as a predictor, without importing torch or transformers."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from persuasion.data import styles
 from persuasion.data.examples import Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.formats.saved_model import opening
-from persuasion.inference.onnx_graphs import FrozenGraph, Graph, frozen_file, open_frozen
+from persuasion.inference.onnx_graphs import FrozenGraph, Graph, frozen_file
 from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing, Tokens
 from persuasion.predictors import Predictor
 from persuasion.predictors.styled import Styled
@@ -28,6 +28,8 @@ STYLES = {
 
 
 class PlainTokenizer(Tokenizing):
+    """This tokenizer reads an export's `tokenizer.json` with the `tokenizers` library alone."""
+
     def __init__(self, path: Path, max_length: int, pad: int) -> None:
         super().__init__(max_length, pad)
         self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
@@ -38,23 +40,36 @@ class PlainTokenizer(Tokenizing):
 
     def _cut(self, texts: list[str], max_length: int, offsets: bool) -> list[Any]:
         self._tokenizer.enable_truncation(max_length)
-        return [one.offsets if offsets else one.ids for one in self._tokenizer.encode_batch(texts)]
+        encodings = self._tokenizer.encode_batch(texts)
+        return [encoding.offsets if offsets else encoding.ids for encoding in encodings]
 
 
-def open_onnx(folder: Path, description: dict[str, Any], shared: Path | None) -> Predictor:
-    """`shared` is where its ensemble keeps the frozen layers."""
+def open_onnx(
+    folder: Path,
+    description: dict[str, Any],
+    shared: Path | None,
+    frozen_graphs: dict[Path, FrozenGraph],
+) -> Predictor:
+    """Return the predictor of an ONNX export.
+
+    `shared` is where its ensemble keeps the frozen layers. `frozen_graphs` has those that other
+    members have opened, and gains this one's.
+    """
     import_extra("onnxruntime", "onnx")
     frozen = None
     if name := description.get("frozen"):
         if not shared:
             raise UserError(f"{folder} needs its ensemble's frozen layers. Give the ensemble.")
         with opening(shared.parent, damage=(Exception,)):
-            frozen = open_frozen(frozen_file(shared, name))
+            path = frozen_file(shared, name)
+            frozen = frozen_graphs.get(path) or frozen_graphs.setdefault(path, FrozenGraph(path))
     style = styles.style_of(STYLES[description["style"]], description["written_breaks"])
     return Styled(Exported(folder, description, frozen), style)
 
 
 class Exported(Predictor):
+    """This predictor scores styled texts with an export's graphs."""
+
     learns_length = True
 
     def __init__(
@@ -81,8 +96,8 @@ class Exported(Predictor):
         return bool(self.description.get("multilingual", self.tokenizer.multilingual))
 
     def _run(self, texts: Sequence[Tokens], of_tokens: OfTokens) -> Probabilities:
-        found = self.graph.run(texts, self.frozen.states(texts) if self.frozen else ())
+        of_texts = self.graph.run(texts, self.frozen.states(texts) if self.frozen else ())
         if of_tokens is not None:
-            of_tokens.update(enumerate(tokens for _, tokens in found))
-        scores = np.array([outputs[0] for outputs in found], np.float32)
+            of_tokens.update(enumerate(tokens for _, tokens in of_texts))
+        scores = np.array([outputs[0] for outputs in of_texts], np.float32)
         return scores.reshape(len(texts), len(self.taxonomy))

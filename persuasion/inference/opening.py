@@ -1,4 +1,4 @@
-"""Opening a saved model, an ensemble or an ONNX export."""
+"""This module opens a saved model, an ensemble or an ONNX export from its folder."""
 
 import os
 from pathlib import Path
@@ -28,40 +28,42 @@ from persuasion.systems.base import System
 TRUST = "--trust-code (in Python, trust_code=True)"
 
 
-def load(
-    path: Path | str,
-    trust_code: bool = False,
-    precision: str | None = None,
-    shared: Path | None = None,
+def load(path: Path | str, trust_code: bool = False, precision: str | None = None) -> Model:
+    """Open the model in a folder, refusing one that would run foreign code without `trust_code`."""
+    return _open(Path(path).expanduser(), trust_code, precision, None, {})
+
+
+def _open(
+    path: Path,
+    trust_code: bool,
+    precision: str | None,
+    shared: Path | None,
+    frozen_graphs: dict[Path, Any],
 ) -> Model:
-    """`shared` is where the model's ensemble keeps the files that its members share."""
-    model = _open(model_folder(Path(path).expanduser()), trust_code, precision, shared)
-    model.is_trusted = trust_code
-    return model
-
-
-def _open(folder: Path, trust_code: bool, precision: str | None, shared: Path | None) -> Model:
-    with opening(folder, TRUST):
+    """Open a model. An ensemble's members share the files in `shared`, and `frozen_graphs`."""
+    with opening(folder := model_folder(path), TRUST):
         if not trust_code:
             check_files(folder)
         description = read_description(folder)
+        predictor, system, members = None, None, []
         if description["kind"] == "onnx":
             from persuasion.inference.onnx_model import open_onnx
 
-            return Model(folder, description, open_onnx(folder, description, shared))
-        if description["kind"] == "ensemble":
-            folders = member_folders(folder, description["members"])
-            members = [load(one, trust_code, precision, folder / SHARED) for one in folders]
+            predictor = open_onnx(folder, description, shared, frozen_graphs)
+        elif description["kind"] == "ensemble":
+            for place in member_folders(folder, description["members"]):
+                members.append(_open(place, trust_code, precision, folder / SHARED, frozen_graphs))
             systems = [member.system for member in members if member.system]
-            for at, system in enumerate(systems):
-                any(map(system.share_with, systems[:at]))
-            return Model(folder, description, members=members)
-        system = _system(folder, description, trust_code, precision, shared)
-        style = style_of(system.settings.style, description["written_breaks"])
-        return Model(folder, description, Styled(system, style), system)
+            for position, later in enumerate(systems):
+                any(map(later.share_with, systems[:position]))  # with the first that fits
+        else:
+            system = _load_system(folder, description, trust_code, precision, shared)
+            style = style_of(system.settings.style, description["written_breaks"])
+            predictor = Styled(system, style)
+        return Model(folder, description, predictor, system, members, trust_code)
 
 
-def _system(
+def _load_system(
     folder: Path,
     description: dict[str, Any],
     trust_code: bool,
@@ -70,25 +72,20 @@ def _system(
 ) -> System:
     has_a_base = (folder / WEIGHTS / "base.json").exists()  # which fp32 would make twice as large
     trained_in = None if precision or has_a_base else description["settings"].get("precision")
-    if (trained_in == "bf16" and hardware.emulates_bf16()) or (
-        trained_in == "int8" and not hardware.has_int8()
-    ):
+    lacks_bf16 = trained_in == "bf16" and hardware.emulates_bf16()
+    if lacks_bf16 or (trained_in == "int8" and not hardware.has_int8()):
         precision = "fp32"
-    settings = Settings.from_dict(
-        description["settings"] | ({"precision": precision} if precision else {})
-    )
+    override = {"precision": precision} if precision else {}
+    settings = Settings.from_dict(description["settings"] | override)
     if settings.model.quantize and has_a_base:
         import_extra("bitsandbytes", "quantize")
     if not trust_code:
         _refuse_foreign_code(settings)
         check_configs(folder / WEIGHTS)
+    restore = "Restore it"
+    if (code_copy := folder.parent / OWN_CODE).is_dir():
+        restore += f" from {code_copy}, put that folder first on PYTHONPATH"
     for part in settings.parts.values():
-        copy = folder.parent / OWN_CODE
-        restore = (
-            f"Restore it from {copy}, put that folder first on PYTHONPATH"
-            if copy.is_dir()
-            else "Restore it"
-        )
         parts.require_same_code(part, f"{folder} was trained", f"{restore}, or train again.")
     system: System = parts.build(settings.system, settings, Taxonomy(description["taxonomy"]))
     system.remember = False  # predicting leaves no trace of the texts
@@ -106,11 +103,8 @@ def _refuse_foreign_code(settings: Settings) -> None:
         if "_target_" in part and part["_target_"] not in parts.shipped_targets(group):
             foreign.append(part["_target_"])
     host = urlsplit(url := str(settings.system.get("base_url") or "")).hostname
-    if (
-        url
-        and host not in ("127.0.0.1", "localhost", "::1")
-        and url != os.environ.get("OPENAI_BASE_URL")
-    ):
+    is_local = host in ("127.0.0.1", "localhost", "::1")
+    if url and not is_local and url != os.environ.get("OPENAI_BASE_URL"):
         raise Untrusted(f"would send your texts, and any OPENAI_API_KEY, to {host}")
     if foreign:
         raise Untrusted(f"would run {' and '.join(foreign)}")

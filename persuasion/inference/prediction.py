@@ -1,7 +1,8 @@
-"""What a model says of one text."""
+"""This module holds what a model says of a text, and of several."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from persuasion.base.errors import NO_ANSWER
@@ -16,36 +17,69 @@ TRAINED, EXPLANATION = "trained", "explanation"
 
 
 class TextCut(UserWarning):
-    """A text is longer than the model reads, and cutting it was asked for."""
+    """This warning says that only the start of a long text was read, as `windows=False` asks.
+
+    Examples:
+        Make it an error, so that no text is cut unnoticed:
+
+        >>> import warnings
+        >>> import persuasion
+        >>> with warnings.catch_warnings(action="error", category=persuasion.TextCut):
+        ...     warnings.warn("Only the start was read.", persuasion.TextCut)
+        Traceback (most recent call last):
+        persuasion.inference.prediction.TextCut: Only the start was read.
+    """
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """What a model says of one text."""
+    """A prediction is what a model says of one text. In a notebook it draws itself.
 
-    labels: list[str]  # with all their ancestors
-    most_specific: list[str]  # without the ancestors that they imply
-    probabilities: dict[str, float]  # of every label; for a vote, the share of members
-    spans: list[Span] | None = None  # the words that carry each label
-    evidence: str | None = None  # whether the spans are `trained` or an `explanation`
-    found_in: list[Span] | None = None  # if it was read in windows, those that gave each label
-    cut: bool = False  # whether the text's end went unread
-    skipped: str | None = None  # why the model did not read it. Then it has no labels
-    text: str | None = field(default=None, repr=False, compare=False)  # as `predict` was given it
+    Attributes:
+        labels: The predicted labels, with all their ancestors.
+        most_specific: The predicted labels, without the ancestors that they imply.
+        probabilities: Every label's probability. For a vote, it is the share of the members.
+        spans: The words that carry each label, or None if none were looked for.
+        evidence: Whether the spans are `"trained"` or an `"explanation"`, or None without spans.
+        found_in: The windows that gave each label, or None if the text was not read in windows.
+        cut: Whether the text's end went unread.
+        skipped: Why the model did not read the text, or None. A skipped text has no labels.
+        text: The text, as `predict` was given it.
+
+    Examples:
+        >>> import persuasion
+        >>> settings = persuasion.compose("data=demo", "system=tfidf", "tracking=false")
+        >>> model = persuasion.load(persuasion.run(settings).path)
+        >>> prediction = model.predict("These crooked liars are ruining us!")
+        >>> "Ethos" in prediction.labels, "Ethos" in prediction.most_specific
+        (True, False)
+        >>> model.predict("!!!").skipped
+        'no words'
+    """
+
+    labels: list[str]
+    most_specific: list[str]
+    probabilities: dict[str, float]
+    spans: list[Span] | None = None
+    evidence: str | None = None
+    found_in: list[Span] | None = None
+    cut: bool = False
+    skipped: str | None = None
+    text: str | None = field(default=None, repr=False, compare=False)
 
     @property
     def is_unanswered(self) -> bool:
-        """Whether it was skipped because a chat model gave no reply that can be read."""
+        """This says whether it was skipped because a chat model gave no readable reply."""
         return str(self.skipped).startswith(NO_ANSWER)
 
     @property
     def omissions(self) -> dict[str, Any]:
-        """What every output must say of it, and most predictions need not."""
+        """These are `skipped` and `cut` where they are set, which every output must show."""
         return {key: value for key in ("skipped", "cut") if (value := getattr(self, key))}
 
     def to_dict(self) -> dict[str, Any]:
-        """As plain values, with no span where there is no evidence."""
-        return {key: one for key, one in vars(self).items() if key != "text"} | {
+        """Return it as plain values, with empty lists where it has no spans or windows."""
+        return {key: value for key, value in vars(self).items() if key != "text"} | {
             "spans": [span._asdict() for span in self.spans or ()],
             "found_in": [span._asdict() for span in self.found_in or ()],
         }
@@ -55,23 +89,43 @@ class Prediction:
 
 
 class Predictions(list[Prediction]):
-    """A list with a `Prediction` for each text. Like those, it draws itself in a notebook."""
+    """This list has a `Prediction` for each text. In a notebook it draws itself.
 
-    def __init__(self, found: Iterable[Prediction], index: Any = None) -> None:
-        super().__init__(found)
+    Args:
+        predictions: The predictions, in the order of their texts.
+        index: The index of the table that the texts came from, which `to_frame` keeps.
+
+    Examples:
+        >>> import persuasion
+        >>> settings = persuasion.compose("data=demo", "system=tfidf", "tracking=false")
+        >>> model = persuasion.load(persuasion.run(settings).path)
+        >>> predictions = model.predict(["Everyone is doing it.", "!!!"])
+        >>> [prediction.skipped for prediction in predictions]
+        [None, 'no words']
+        >>> list(predictions.to_frame().columns[:5])
+        ['text', 'labels', 'most_specific', 'skipped', 'Ethos']
+    """
+
+    def __init__(self, predictions: Iterable[Prediction], index: Any = None) -> None:
+        super().__init__(predictions)
         self._index = index
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each text, with its labels, and a column of probabilities for each label."""
+        """Return the predictions as a DataFrame, under the index of the table that was labelled.
+
+        Returns:
+            A row for each text, with `text`, `labels`, `most_specific`, `skipped`, and a column of
+            probabilities for each label. Those of a skipped text are NaN.
+        """
         import pandas as pd
 
         names = ["text", "labels", "most_specific", "skipped"]
         index = self._index if self._index is not None and len(self._index) == len(self) else None
-        ours = pd.DataFrame([[getattr(one, name) for name in names] for one in self], index, names)
-        scores = pd.DataFrame([one.probabilities for one in self])
-        scores[[bool(one.skipped) for one in self]] = float("nan")
+        table = pd.DataFrame(list(map(attrgetter(*names), self)), index, names)
+        scores = pd.DataFrame([prediction.probabilities for prediction in self])
+        scores[[bool(prediction.skipped) for prediction in self]] = float("nan")
         scores = scores.rename(columns={name: f"{name} (probability)" for name in names})
-        return ours.assign(**{name: scores[name].to_numpy() for name in scores})
+        return table.assign(**{name: scores[name].to_numpy() for name in scores})
 
     def _repr_html_(self) -> str:
         return in_a_notebook(self[:MOST_DRAWN], len(self))

@@ -1,4 +1,4 @@
-"""Predictions with one column for each label, as a shared task's sample submission has them."""
+"""This module lays predictions out with a column for each label, as shared tasks want them."""
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from persuasion.base.errors import UserError, did_you_mean, some
 from persuasion.base.escaping import from_csv_text
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
-from persuasion.data.record_writers import Verbatim
+from persuasion.data.record_writers import csv_cell
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.inference.labelling import Labelled
 from persuasion.reading.data_file import open_source
@@ -20,36 +20,40 @@ from persuasion.reading.parsers.delimited import Delimited, rows_of
 
 @dataclass
 class Submission:
+    """A submission knows the columns of a table of predictions, and the order of its rows."""
+
     header: list[str]
     labels: dict[str, str]  # by their columns
     id: str | None
     text: str | None = None
     delimiter: str = ","
     ids: list[str] | None = None  # the sample's, as it writes them
-    fixed: bool = False  # whether a sample gave the columns
+    is_from_sample: bool = False
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, with_ancestors: bool) -> "Submission":
+        """Return the layout without a sample: an id, and then a column for each label."""
         labels = taxonomy.labels if with_ancestors else taxonomy.leaves
-        name = "example id" if "id" in labels else "id"
-        return cls([name, *labels], {label: label for label in labels}, name)
+        id_column = "example id" if "id" in labels else "id"
+        return cls([id_column, *labels], {label: label for label in labels}, id_column)
 
     @classmethod
     def of_sample(cls, path: Path, taxonomy: Taxonomy) -> "Submission":
+        """Return the layout of a shared task's sample submission."""
         with open_source(path, None) as source:
             if source.binary_format:
                 raise source.error("a sample submission must be CSV or TSV. Save it as one.")
             delimiter = Delimited(source, FileLayout(header=True)).delimiter
             grid = [row.cells for row in rows_of(source, True, delimiter=delimiter)]
-        known = {fold(label): label for label in taxonomy.labels}
-        header, *rows = _without_margins(grid, known) or [[]]
-        labels = {name: known[fold(name)] for name in header if fold(name) in known}
-        others = [name for name in header if name not in labels]
-        text = next((name for name in others if fold(name) in USUAL["text"]), None)
-        name = next((one for one in others if fold(one) in USUAL["id"]), None)
-        if name is None and header and header[0] in others and header[0] != text:
-            name = header[0]
-        if unknown := [one for one in others if one not in (name, text)]:
+        by_folded = {fold(label): label for label in taxonomy.labels}
+        header, *rows = _without_margins(grid, by_folded) or [[]]
+        labels = {name: by_folded[fold(name)] for name in header if fold(name) in by_folded}
+        other_columns = [name for name in header if name not in labels]
+        text = next((name for name in other_columns if fold(name) in USUAL["text"]), None)
+        id_column = next((column for column in other_columns if fold(column) in USUAL["id"]), None)
+        if id_column is None and header and header[0] in other_columns and header[0] != text:
+            id_column = header[0]
+        if unknown := [column for column in other_columns if column not in (id_column, text)]:
             hint = did_you_mean(unknown[0], taxonomy.labels)
             raise source.error(
                 f"the model has no label {some(unknown)}.{hint} Keep only the ids, the texts "
@@ -59,43 +63,57 @@ class Submission:
             raise source.error("its header must name each label's column, and each only once.")
         if lacking := [leaf for leaf in taxonomy.leaves if leaf not in labels.values()]:
             source.note(f"it has no column for {some(lacking)}, which so is not written.")
-        at = None if name is None else header.index(name)
-        ids = None if at is None else ["".join(row[at : at + 1]) for row in rows]
-        return cls(list(map(Verbatim, header)), labels, name, text, delimiter, ids, fixed=True)
+        position = None if id_column is None else header.index(id_column)
+        ids = None if position is None else ["".join(row[position : position + 1]) for row in rows]
+        return cls(header, labels, id_column, text, delimiter, ids, is_from_sample=True)
 
     def records(
         self, labelled: Iterable[Labelled], probabilities: bool, with_texts: bool
     ) -> Iterator[dict[str, Any]]:
-        written = {_as_read(one): Verbatim(one) for one in self.ids or ()}
-        for example, found in labelled:
-            cells: dict[str | None, Any] = {self.id: written.get(example.id, example.id)}
-            cells[self.text] = example.text if with_texts else ""
+        """Yield the rows as `write_plain_csv` takes them.
+
+        A sample's header and ids stay as its scorer wrote them. Any other text is escaped, so that
+        no spreadsheet runs it as a formula.
+        """
+        sample_ids = {_as_read(cell): cell for cell in self.ids or ()}
+        for example, prediction in labelled:
+            cells: dict[str | None, Any] = {
+                self.id: sample_ids.get(example.id, csv_cell(example.id)),
+                self.text: csv_cell(example.text) if with_texts else "",
+            }
             for column, label in self.labels.items():
-                score = round(found.probabilities[label], 6)
-                cells[column] = score if probabilities else int(label in found.labels)
-            remarks = {} if self.fixed else found.omissions
-            more = {f"({key})" if key in cells else key: one for key, one in remarks.items()}
-            yield {column: cells[column] for column in self.header} | more
+                score = round(prediction.probabilities[label], 6)
+                cells[column] = score if probabilities else int(label in prediction.labels)
+            if self.is_from_sample:
+                yield {column: cells[column] for column in self.header}
+                continue
+            row = {csv_cell(column): cells[column] for column in self.header}
+            for key, remark in prediction.omissions.items():
+                row[f"({key})" if key in cells else key] = csv_cell(remark)
+            yield row
 
     def in_order(self, examples: Iterator[Example], sample: Path) -> Iterator[Example]:
-        """That of the sample's ids. A sample with far fewer rows may only show the layout."""
+        """Return the examples in the order of the sample's ids.
+
+        A sample with far fewer rows may only show the layout, and then the order stays.
+        """
         if not self.ids:
             return examples
-        found, ids = list(examples), list(map(_as_read, self.ids))
-        by_id = {one.id: one for one in found}
-        if len(by_id) == len(found) and by_id.keys() == set(ids):
+        inputs, ids = list(examples), list(map(_as_read, self.ids))
+        by_id = {example.id: example for example in inputs}
+        if len(by_id) == len(inputs) and by_id.keys() == set(ids):
             return map(by_id.__getitem__, ids)
         if 2 * len(self.ids) > len(by_id):
-            lacking = [one for one in ids if one not in by_id]
-            more = list(by_id.keys() - set(ids))
-            fault = f"has further ids {some(sorted(more))}" if more else "repeats ids"
+            lacking = [name for name in ids if name not in by_id]
+            further = list(by_id.keys() - set(ids))
+            fault = f"has further ids {some(sorted(further))}" if further else "repeats ids"
             fault = f"lacks its ids {some(lacking)}" if lacking else fault
             raise UserError(f"{sample}: the input {fault}. Check --id-column, and both files.")
         log.warning(
             "%s has %d rows for %d texts, so the rows keep the input's order.",
-            *(sample, len(self.ids), len(found)),
+            *(sample, len(self.ids), len(inputs)),
         )
-        return iter(found)
+        return iter(inputs)
 
 
 def _as_read(cell: str) -> str:
@@ -103,10 +121,12 @@ def _as_read(cell: str) -> str:
 
 
 def _without_margins(grid: list[list[str]], labels: Container[str]) -> list[list[str]]:
-    """Without what a spreadsheet adds: a title, blank rows, and blank columns at the right."""
+    """Drop what a spreadsheet adds: a title, blank rows, and blank columns at the right."""
     rows = [row for row in grid if any(map(str.strip, row))]
-    headers = (at for at, row in enumerate(rows) if any(fold(cell) in labels for cell in row))
+    headers = (
+        number for number, row in enumerate(rows) if any(fold(cell) in labels for cell in row)
+    )
     rows = rows[next(headers, 0) :]
-    filled = (at + 1 for row in rows for at, cell in enumerate(row) if cell.strip())
+    filled = (column + 1 for row in rows for column, cell in enumerate(row) if cell.strip())
     width = max(filled, default=0)
     return [row[:width] for row in rows]

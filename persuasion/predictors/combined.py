@@ -1,4 +1,4 @@
-"""A predictor that combines others, as a run's stored scores are combined."""
+"""This module combines predictors in the way that runs' stored scores are combined."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,42 +18,51 @@ CHARACTERS_AT_ONCE = 24_000  # members that share frozen layers hold their outpu
 
 
 class Member(NamedTuple):
+    """A member of an ensemble has a decision of its own, by which it votes."""
+
     predictor: Predictor
     decision: Decision
 
 
 @dataclass
 class Ensemble(Predictor):
+    """An ensemble mixes its members' scores. A word's is the mean of those that learnt spans."""
+
     members: Sequence[Member]
     mixer: Mixer
 
     def infer(self, examples: Split, words: bool = False) -> Output:
-        """The words' scores are the mean of the members that learnt spans."""
         sizes, parts = [len(text) + 20 for text in examples.texts], []
         for rows in in_chunks(range(len(examples)), CHARACTERS_AT_ONCE, sizes.__getitem__):
             part = examples.take(rows)
-            each = [
-                one.predictor.infer(part, words and one.decision.has_spans) for one in self.members
+            outputs = [
+                member.predictor.infer(part, words and member.decision.has_spans)
+                for member in self.members
             ]
-            windows = zip(*(one.windows or [None] * len(rows) for one in each), strict=True)
-            scores = self._mixed([one.scores for one in each])
-            means = WordScores.means([one.words for one in each])
-            reasons = zip(*(one.reasons for one in each), strict=True)
-            unanswered = [next(filter(None, own), None) for own in reasons]
+            no_windows = [None] * len(rows)
+            windows = zip(*(output.windows or no_windows for output in outputs), strict=True)
+            scores = self._mixed([output.scores for output in outputs])
+            means = WordScores.means([output.words for output in outputs])
+            reasons = zip(*(output.reasons for output in outputs), strict=True)
+            unanswered = [next(filter(None, of_a_text), None) for of_a_text in reasons]
             parts.append(Output(scores, means, list(map(self._windows, windows)), unanswered))
         return Output.joined(parts)
 
     def is_cut(self, texts: Sequence[str]) -> list[bool]:
-        each = (member.predictor.is_cut(texts) for member in self.members)
-        return list(map(any, zip(*each, strict=True)))
+        of_members = (member.predictor.is_cut(texts) for member in self.members)
+        return list(map(any, zip(*of_members, strict=True)))
 
-    def _mixed(self, scores: Sequence[Probabilities]) -> Probabilities:
-        pairs = zip(self.members, scores, strict=True)
-        return self.mixer([(own, member.decision(own)) for member, own in pairs])
+    def _mixed(self, of_members: Sequence[Probabilities]) -> Probabilities:
+        pairs = zip(self.members, of_members, strict=True)
+        return self.mixer([(scores, member.decision(scores)) for member, scores in pairs])
 
     def _windows(self, of_members: Sequence[Windows | None]) -> Windows | None:
-        """Where the members' windows differ, those of the first say where a label was found."""
-        if not (first := next(filter(None, of_members), None)):
+        """Mix the members' windows. If they differ, the first's say where a label was found."""
+        if not (leading := next(filter(None, of_members), None)):
             return None
-        alike = [one.scores for one in of_members if one and np.array_equal(one[0], first[0])]
-        return first._replace(scores=self._mixed(alike)) if len(alike) == len(of_members) else first
+        scores = []
+        for windows in of_members:
+            if not (windows and np.array_equal(windows.offsets, leading.offsets)):
+                return leading
+            scores.append(windows.scores)
+        return leading._replace(scores=self._mixed(scores))

@@ -1,4 +1,4 @@
-"""A predictor that takes texts as they were written, for one that learnt them in a style."""
+"""This module applies a model's style to texts, and moves offsets back to the originals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,19 +12,21 @@ from persuasion.scoring.output import Output
 
 @dataclass
 class Styled(Predictor):
+    """This predictor takes texts as they were written, for one that learnt them in a style."""
+
     inner: Predictor
     style: Style
 
     def infer(self, examples: Split, words: bool = False) -> Output:
         styled = replace(examples, texts=list(map(self.style, examples.texts)), spans=None)
-        found = self.inner.infer(styled, words)
-        if found.words is None:
-            return found
+        output = self.inner.infer(styled, words)
+        if output.words is None:
+            return output
         moved = [
-            one._replace(offsets=Alignment(self.style, text).original(one.offsets))
-            for text, one in zip(examples.texts, found.words, strict=True)
+            word_scores._replace(offsets=Alignment(self.style, text).original(word_scores.offsets))
+            for text, word_scores in zip(examples.texts, output.words, strict=True)
         ]
-        return replace(found, words=moved)
+        return replace(output, words=moved)
 
     def is_cut(self, texts: Sequence[str]) -> list[bool]:
         return self.inner.is_cut(list(map(self.style, texts)))

@@ -1,10 +1,10 @@
-"""A predictor that reads all of a text, for one that reads only so much at a time."""
+"""This module reads all of a text with a predictor that reads only so much at a time."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class _Window(NamedTuple):
 
 @dataclass
 class Windowed(Predictor):
-    """A label's score, and a word's, is its highest in any window."""
+    """This predictor gives a label, and a word, its highest score in any window of the text."""
 
     inner: Predictor
     size: int  # in characters
@@ -38,10 +38,10 @@ class Windowed(Predictor):
     floor: float | None = None  # words that score no more than this need not be told apart
 
     def is_long(self, texts: Sequence[str]) -> list[bool]:
-        """Return whether each would be cut, or is well beyond what the predictor trained on."""
-        beyond = [len(text) > self._longest for text in texts]
-        cut = iter(self.inner.is_cut(list(compress(texts, (not one for one in beyond)))))
-        return [one or next(cut) for one in beyond]
+        """Return for each text whether it would be cut, or is well beyond the trained length."""
+        within = [text for text in texts if len(text) <= self._longest]
+        cut = iter(self.inner.is_cut(within))
+        return [len(text) > self._longest or next(cut) for text in texts]
 
     def infer(self, examples: Split, words: bool = False) -> Output:
         long = [True] * len(examples) if self.always else self.is_long(examples.texts)
@@ -49,17 +49,17 @@ class Windowed(Predictor):
             return self.inner.infer(examples, words)
         scores, of_words, of_windows, reasons = {}, {}, {}, {}
         if short := [row for row, is_long in enumerate(long) if not is_long]:
-            found = self.inner.infer(examples.take(short), words)
-            scores = dict(zip(short, found.scores, strict=True))
-            of_words = dict(zip(short, found.words or (), strict=False))
-            reasons = dict(zip(short, found.reasons, strict=True))
+            output = self.inner.infer(examples.take(short), words)
+            scores = dict(zip(short, output.scores, strict=True))
+            of_words = dict(zip(short, output.words or (), strict=False))
+            reasons = dict(zip(short, output.reasons, strict=True))
 
         def noting(window: _Window) -> int:
             reasons[window.row] = reasons.get(window.row) or window.unanswered
             return window.row
 
-        for row, own in groupby(self._windows(examples, long, words), noting):
-            of_windows[row], joined = _joined(own, self.floor)
+        for row, its_windows in groupby(self._windows(examples, long, words), noting):
+            of_windows[row], joined = _joined(its_windows, self.floor)
             scores[row] = of_windows[row].scores.max(axis=0)
             of_words |= {row: joined} if joined else {}
         rows = range(len(examples))
@@ -71,7 +71,7 @@ class Windowed(Predictor):
         )
 
     def _windows(self, examples: Split, long: list[bool], words: bool) -> Iterator[_Window]:
-        """Only a few are in the model at a time."""
+        """Yield the long texts' scored windows, of which only a few are in the model at a time."""
         places = (
             (row, *ends)
             for row in np.flatnonzero(long).tolist()
@@ -80,27 +80,26 @@ class Windowed(Predictor):
         for chunk in in_chunks(places, WINDOWS_AT_ONCE):
             texts = [examples.texts[row][start:end] for row, start, end in chunk]
             parts = replace(examples.take([row for row, _, _ in chunk]), texts=texts, spans=None)
-            found = self.inner.infer(parts, words)
-            for at, place in enumerate(chunk):
-                own = found.words[at] if found.words else None
+            output = self.inner.infer(parts, words)
+            for position, place in enumerate(chunk):
+                word_scores = output.words[position] if output.words else None
                 length = 0 if self.always else len(examples.texts[place[0]])
-                scores = discounted(found.scores[at], length, self._longest)
-                yield _Window(*place, scores, own, found.reasons[at])
+                scores = discounted(output.scores[position], length, self._longest)
+                yield _Window(*place, scores, word_scores, output.reasons[position])
 
     def _places(self, text: str) -> Iterator[tuple[int, int]]:
-        """A model of short texts gets one paragraph at a time."""
-        by_paragraph = len(text) > self._longest or (
-            self._longest < math.inf and not self._fits(text)
-        )
+        """Yield each window's offsets. A model of short texts gets one paragraph at a time."""
+        by_paragraph = self._longest < math.inf and self.is_long([text])[0]
         for start, end in paragraphs(text) if by_paragraph else [(0, len(text))]:
             if by_paragraph and not self.is_long([text[start:end]])[0]:
                 yield start, end
             else:
-                parts = windows(text[start:end], self.size, self._fits)
-                yield from ((start + first, start + last) for first, last in parts)
+                for offsets in windows(text[start:end], self.size, self._fits):
+                    yield start + offsets[0], start + offsets[1]
 
     @cached_property
     def _longest(self) -> float:
+        """This is the most characters that are read at once, even if more would fit."""
         if not self.inner.learns_length or self.size >= LARGEST_USUAL:
             return math.inf
         return self.size if self.always else longest_whole(self.size)
@@ -110,25 +109,26 @@ class Windowed(Predictor):
 
 
 def _joined(of_a_text: Iterator[_Window], floor: float | None) -> tuple[Windows, WordScores | None]:
+    """Join a text's windows, giving each word its highest score in any of them."""
     offsets, scores, settled, recent = [], [], [], list[WordScores]()
     reached = 0
     for chunk in in_chunks(of_a_text, WINDOWS_AT_ONCE):
-        offsets.append(np.array([(one.start, one.end) for one in chunk], np.int64))
-        scores.append(np.array([one.scores for one in chunk]))
+        offsets.append(np.array([(window.start, window.end) for window in chunk], np.int64))
+        scores.append(np.array([window.scores for window in chunk]))
         moved = []
-        for one in chunk:
-            if not one.words:
+        for window in chunk:
+            if not window.words:
                 continue
-            if 0 < reached < one.start:  # so that no span runs on into the next paragraph
-                nothing = np.zeros((1, len(one.scores)), np.float32)
-                moved.append(WordScores(np.array([(reached, one.start)]), nothing))
-            moved.append(one.words.moved(one.start))
-            reached = one.end
+            if 0 < reached < window.start:  # so that no span runs on into the next paragraph
+                nothing = np.zeros((1, len(window.scores)), np.float32)
+                moved.append(WordScores(np.array([(reached, window.start)]), nothing))
+            moved.append(window.words.moved(window.start))
+            reached = window.end
         if moved:
             # No later window starts before the last of these.
-            done, still_open = WordScores.highest(recent + moved).parted_at(chunk[-1].start)
-            settled.append(done if floor is None else done.coarse(floor))
+            finished, still_open = WordScores.highest(recent + moved).parted_at(chunk[-1].start)
+            settled.append(finished if floor is None else finished.coarse(floor))
             recent = [still_open]
-    whole = Windows(np.concatenate(offsets), np.concatenate(scores))
+    all_windows = Windows(np.concatenate(offsets), np.concatenate(scores))
     parts = zip(*settled, *recent, strict=True)
-    return whole, WordScores(*map(np.concatenate, parts)) if settled else None
+    return all_windows, WordScores(*map(np.concatenate, parts)) if settled else None

@@ -63,3 +63,18 @@ def test_a_command_that_skipped_every_text_fails_and_writes_nothing(command):
         write_rows(name, [{"id": "1", "text": text, "labels": ["Doubt"]}])
     assert "kipped" in refusal(*command.split())
     assert not list(Path().glob("out.*"))
+
+
+def test_only_what_the_sample_wrote_is_left_unescaped_for_spreadsheets():
+    train(*TFIDF)
+    texts = {"=1+1": "@all Everyone is doing it", "=2+1": "=1+1"}
+    write_rows("in.json", [{"id": name, "text": text} for name, text in texts.items()])
+    Path("sample.csv").write_text("=id,text,Logos\n=1+1,,0\n")  # it shows only the layout
+    cli("predict", "best", "in.json", "--sample-submission", "sample.csv", "-o", "sub.csv")
+    assert [line.split(",")[:2] for line in Path("sub.csv").read_text().splitlines()] == [
+        ["=id", "text"],
+        ["=1+1", "'@all Everyone is doing it"],
+        ["'=2+1", "'=1+1"],
+    ]
+    cli("predict", "best", "in.json", "--one-hot", "-o", "wide.csv")
+    assert [row["id"] for row in table("wide.csv")] == ["'=1+1", "'=2+1"]

@@ -112,7 +112,6 @@ TEXT, MARK = "😀 so very late", Span(5, 14, "late")
         {"labels": [{"start": 5, "end": 14, "technique": "late", "text_fragment": "very late"}]},
         {"labels": [{"start": 6, "end": 15, "label": "late", "text": "very late"}]},  # UTF-16
         {"label": [[5, 14, "late"]]},
-        {"label": [[6, 15, "late"]]},  # UTF-16 again
         {"entities": [{"id": 1, "label": "late", "start_offset": 5, "end_offset": 14}]},
         {"spans": [{"start": 5, "end": 14, "token_start": 2, "label": "late"}], "answer": "accept"},
         {"labels": ["late"], "spans": [{"start": 5, "end": 14, "label": "late", "score": 0.3}]},
@@ -128,12 +127,21 @@ def test_spans_are_read_from_each_tool_s_export(record):
     assert example == persuasion.Example("1", TEXT, ("late",), (MARK,))
 
 
-@pytest.mark.parametrize("start", [9, 7])  # as it is written, and as it was before CRLF came
-def test_offsets_in_a_cell_with_crlf(start, models):
+def test_bare_offsets_that_fit_several_units_are_read_once_the_unit_is_named(caplog):
+    file = write_rows("d.json", [{"text": TEXT, "label": [[6, 15, "late"]]}])
+    (example,) = read_examples(file)
+    assert example.spans is None and "Set `offsets`" in caplog.text
+    (example,) = read_examples(file, layout=persuasion.FileLayout(offsets="utf16"))
+    assert example == persuasion.Example("1", TEXT, ("late",), (MARK,))
+
+
+# As it is written, and as it was before CRLF came.
+@pytest.mark.parametrize(("start", "layout"), [(9, {}), (7, {"offsets": "lf"})])
+def test_offsets_in_a_cell_with_crlf(start, layout, models):
     Path("d.csv").write_bytes(
         f'text,label\r\n"a\r\nthe\r\n cat is","[[{start}, {start + 3}, ""pets""]]"\r\n'.encode()
     )
-    (example,) = read_examples("d.csv")
+    (example,) = read_examples("d.csv", layout=persuasion.FileLayout(**layout))
     assert (example.text, example.spans) == ("a\nthe\n cat is", (Span(7, 10, "pets"),))
     row = json.loads(cli("predict", models["explanation"].folder, "d.csv", "--spans").out)
     assert [(one["start"], one["end"]) for one in row["spans"]] == [(9, 12)]

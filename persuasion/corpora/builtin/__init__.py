@@ -1,4 +1,4 @@
-"""The corpora that `data.train` knows by name. Each is read as its makers published it."""
+"""This package reads the corpora that `data.train` knows by name, as they were published."""
 
 from persuasion.corpora.builtin import (
     argotario,

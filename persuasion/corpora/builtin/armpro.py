@@ -1,4 +1,4 @@
-"""Arabic news paragraphs. They are a test of another language, and have no training split."""
+"""ArMPro has Arabic news paragraphs. They test another language, and have no training split."""
 
 from persuasion.base.errors import UserError
 from persuasion.config.settings import FileLayout

@@ -1,4 +1,4 @@
-"""Posts that mix English and Roman Urdu, labelled with the same 20 techniques as the memes."""
+"""These posts mix English and Roman Urdu, and have the same 20 techniques as the memes."""
 
 import json
 
@@ -21,8 +21,8 @@ def read() -> Rows:
     for split, name in zip(("train", "validation", "test"), SHA256, strict=True):
         for key, post in json.loads((folder / name).read_bytes()).items():
             spans = {
-                Span(int(one["start_index"]), int(one["end_index"]), one["technique"])
-                for one in post["labels"]
+                Span(int(span["start_index"]), int(span["end_index"]), span["technique"])
+                for span in post["labels"]
             }
             labels, english = tuple(sorted({span.label for span in spans})), post["translation"]
             yield split, Example(key, post["text"], labels, (*sorted(spans),), translation=english)

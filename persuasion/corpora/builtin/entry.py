@@ -1,4 +1,4 @@
-"""What is known of a built-in corpus, and what its readers have in common."""
+"""This module describes a built-in corpus, and holds what the readers of those have in common."""
 
 import csv
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from persuasion.corpora.downloading import have
+from persuasion.corpora.downloading import ensure_files
 from persuasion.data.examples import Example
 
 GITHUB = "https://raw.githubusercontent.com"
@@ -17,6 +17,8 @@ Rows = Iterable[tuple[str, Example]]  # each with the name of its split
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A built-in corpus has a reader, and the facts that a model card gives about it."""
+
     genre: str  # as it completes "It was scored on"
     credit: str
     terms: str
@@ -33,9 +35,9 @@ def data_root() -> Path:
 def fetched(
     name: str, url: str, hashes: Mapping[str, str], remote: Callable[[str], str] = str
 ) -> Path:
-    """The folder with these files. `url` is a GitHub repository, a commit and a path."""
+    """Return the folder that has these files. `url` is a GitHub repository, a commit and a path."""
     variable = f"PERSUASION_{name.upper().replace('-', '_')}_URL"
-    have(hashes, folder := data_root() / name, f"{GITHUB}/{url}", variable, remote)
+    ensure_files(hashes, folder := data_root() / name, f"{GITHUB}/{url}", variable, remote)
     return folder
 
 
@@ -45,6 +47,6 @@ def csv_rows(path: Path) -> list[dict[str, str]]:
 
 
 def split_of(document: str) -> str:
-    """For a corpus without splits: about 70, 10 and 20 in 100, the same in every mixture."""
+    """Assign a document to a split, about 70, 10 and 20 in 100, the same in every mixture."""
     lot = zlib.crc32(document.encode()) % 10
     return "test" if lot < 2 else "validation" if lot < 3 else "train"

@@ -1,4 +1,4 @@
-"""Claims about the climate, each with one of twelve fallacies."""
+"""FLICC has claims about the climate, each with one of twelve fallacies."""
 
 from persuasion.corpora.builtin.entry import BuiltIn, Rows, csv_rows, fetched
 from persuasion.data.examples import Example
@@ -25,7 +25,8 @@ def read() -> Rows:
         for number, row in enumerate(csv_rows(folder / name), 1):
             if not row["Source"].startswith(BORROWED):
                 labels = (LABELS[row["label"]],) if row["label"] in LABELS else ()
-                judged = tuple(one for one in LABELS.values() if one != HIDES.get(row["label"]))
+                hidden = HIDES.get(row["label"])
+                judged = tuple(label for label in LABELS.values() if label != hidden)
                 yield split, Example(f"{split}-{number}", row["text"], labels, judged=judged)
 
 

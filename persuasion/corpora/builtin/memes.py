@@ -1,4 +1,4 @@
-"""The 2021 memes with their spans, as one corpus of a mixture."""
+"""This module reads the 2021 memes with their spans, as one corpus of a mixture."""
 
 from persuasion.corpora import semeval2021
 from persuasion.corpora.builtin.entry import BuiltIn, Rows, data_root

@@ -1,4 +1,4 @@
-"""Two corpora that nobody labelled for persuasion, and that we take to have none."""
+"""Nobody labelled XQuAD and CLINC150 for persuasion, and we take them to have none."""
 
 import json
 import re
@@ -27,15 +27,15 @@ CLINC_SHA256 = {
 
 
 def read_xquad() -> Rows:
-    """Sentence by sentence. An article lies in one split, in all its languages."""
-    hashes = {f"xquad.{language}.json": one for language, one in XQUAD_SHA256.items()}
+    """Yield XQuAD's sentences. An article lies in one split, in all its languages."""
+    hashes = {f"xquad.{language}.json": sha256 for language, sha256 in XQUAD_SHA256.items()}
     folder = fetched("xquad", XQUAD_URL, hashes)
     for language, name in zip(XQUAD_SHA256, hashes, strict=True):
         for place, article in enumerate(json.loads((folder / name).read_bytes())["data"]):
             split = ARTICLE_SPLITS[place % len(ARTICLE_SPLITS)]
             source = Origin("", language, document=article["title"])
-            paragraphs = (one["context"].replace("\ufeff", "") for one in article["paragraphs"])
-            texts = (one.strip() for text in paragraphs for one in SENTENCE_END.split(text))
+            paragraphs = (part["context"].replace("\ufeff", "") for part in article["paragraphs"])
+            texts = (part.strip() for text in paragraphs for part in SENTENCE_END.split(text))
             for number, text in enumerate(texts):
                 if len(text) >= FEWEST_CHARACTERS:
                     yield split, Example(f"{language}-{place}-{number}", text, (), source=source)

@@ -1,4 +1,4 @@
-"""Reddit comments, each judged for one of eight fallacies, and about half of them positive."""
+"""These Reddit comments were each judged for one of eight fallacies, which about half have."""
 
 import re
 
@@ -25,9 +25,11 @@ LABELS = {
 
 
 def read() -> Rows:
-    """The comments of the other five fallacies have nothing judged. A teacher can label them."""
-    hashes = {kind + ENDING: one for kind, one in SHA256.items()}
-    folder = fetched("reddit-fallacies", URL, hashes, lambda n: f"{n.removesuffix(ENDING)}/{n}")
+    """Yield the comments. Those of five fallacies have nothing judged, for a teacher to label."""
+    hashes = {kind + ENDING: sha256 for kind, sha256 in SHA256.items()}
+    folder = fetched(
+        "reddit-fallacies", URL, hashes, lambda name: f"{name.removesuffix(ENDING)}/{name}"
+    )
     for kind in SHA256:
         judged = (LABELS[kind],) if kind in LABELS else ()
         for number, row in enumerate(csv_rows(folder / (kind + ENDING)), 1):
@@ -39,12 +41,12 @@ def read() -> Rows:
 
 
 def _located(marked: str, text: str, label: str) -> Spans | None:
-    """By their letters: the quotation lacks some characters, and the offsets count bytes."""
-    places = [found.start() for found in re.finditer(r"[A-Za-z0-9]", text)]
-    wanted = "".join(re.findall(r"[A-Za-z0-9]", marked))
-    if not wanted or (at := "".join(text[place] for place in places).find(wanted)) < 0:
+    """Find a quotation by its letters, as it lacks some characters and its offsets count bytes."""
+    places = [match.start() for match in re.finditer(r"[A-Za-z0-9]", text)]
+    letters = "".join(re.findall(r"[A-Za-z0-9]", marked))
+    if not letters or (at := "".join(text[place] for place in places).find(letters)) < 0:
         return None
-    return (Span(places[at], places[at + len(wanted) - 1] + 1, label),)
+    return (Span(places[at], places[at + len(letters) - 1] + 1, label),)
 
 
 CORPUS = BuiltIn(

@@ -1,4 +1,4 @@
-"""The model-written and model-labelled texts that ship in the package. They only train."""
+"""This module reads the package's model-written and model-labelled texts, which only train."""
 
 import json
 from collections.abc import Iterable
@@ -20,12 +20,10 @@ GENRE_FILES = sorted((RESOURCES / "general").glob("*.jsonl"))
 def read(paths: Iterable[Path]) -> Rows:
     for path in paths:
         for row in map(json.loads, path.read_bytes().splitlines()):
-            spans = tuple(Span(*one) for one in row["spans"]) if "spans" in row else None
-            more = row.get("translation"), Origin("", row.get("language", "en"))
-            yield (
-                "train",
-                Example(row["id"], row["text"], (*row["labels"],), spans, None, None, *more),
-            )
+            spans = tuple(Span(*span) for span in row["spans"]) if "spans" in row else None
+            fields = row["id"], row["text"], tuple(row["labels"]), spans
+            source = Origin("", row.get("language", "en"))
+            yield "train", Example(*fields, translation=row.get("translation"), source=source)
 
 
 GENRES = BuiltIn(

@@ -1,1 +1,1 @@
-"""Pictures as data. Nothing here is imported for a user who has none."""
+"""This package opens and reads pictures. Nothing here is imported for a user who has none."""

@@ -1,4 +1,4 @@
-"""Where a text's spans lie in its picture."""
+"""This module finds where a text's spans lie in its picture."""
 
 import base64
 import difflib
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from persuasion.data.examples import Span
-from persuasion.data.images.lines import Box
+from persuasion.data.images.lines import Box, around
 from persuasion.data.images.picture import Picture
 
 WORD = re.compile(r"(?:\\n)*([\u3040-\u9fff]|[^\W\u3040-\u9fff]+)")
@@ -16,6 +16,8 @@ SHOWN_SIDE = 640
 
 
 class Boxed(NamedTuple):
+    """A box marks where some words of a label stand in a picture."""
+
     left: float  # as shares of the upright picture
     top: float
     right: float
@@ -23,27 +25,30 @@ class Boxed(NamedTuple):
     label: str
 
 
-def boxes_of(text: str, spans: Sequence[Span], read: Sequence[tuple[str, Box]]) -> list[Boxed]:
-    """The text may be a transcript, whose words are then matched with those that OCR `read`."""
-    written = list(WORD.finditer(text))
-    seen = [(part.casefold(), box) for word, box in read for part in WORD.findall(word)]
-    ours, theirs = [word[1].casefold() for word in written], [word for word, _ in seen]
+def boxes_of(text: str, spans: Sequence[Span], ocr_words: Sequence[tuple[str, Box]]) -> list[Boxed]:
+    """Return the spans' boxes. The text may be a transcript, so it is matched with OCR's words."""
+    matches = list(WORD.finditer(text))
+    pictured = [(part.casefold(), box) for word, box in ocr_words for part in WORD.findall(word)]
+    in_text, in_picture = [word[1].casefold() for word in matches], [word for word, _ in pictured]
     # A word that is there once is found in any order; the others by their neighbours.
-    places = {at: theirs.index(word) for at, word in enumerate(ours) if theirs.count(word) == 1}
-    for a, b, size in difflib.SequenceMatcher(None, ours, theirs, False).get_matching_blocks():
+    places = {
+        at: in_picture.index(word) for at, word in enumerate(in_text) if in_picture.count(word) == 1
+    }
+    matcher = difflib.SequenceMatcher(None, in_text, in_picture, autojunk=False)
+    for a, b, size in matcher.get_matching_blocks():
         places |= {a + step: b + step for step in range(size)}
 
-    found: list[Boxed] = []
+    boxes: list[Boxed] = []
     for span in spans:
-        inside = (at for at in sorted(places) if _overlap(span[:2], written[at].span(1)))
-        last = None
-        for at in (places[one] for one in inside):
-            box = Boxed(*seen[at][1], span.label)
-            if last is not None and at - last in (0, 1) and _on_one_line(found[-1], box):
-                box = _around(found.pop(), box)
-            found.append(box)
-            last = at
-    return found
+        inside = (at for at in sorted(places) if _overlap(span[:2], matches[at].span(1)))
+        previous = None
+        for at in (places[word] for word in inside):
+            box = Boxed(*pictured[at][1], span.label)
+            if previous is not None and at - previous in (0, 1) and _on_one_line(boxes[-1], box):
+                box = Boxed(*around([boxes.pop()[:4], box[:4]]), span.label)
+            boxes.append(box)
+            previous = at
+    return boxes
 
 
 def as_data_url(picture: Picture) -> str:
@@ -57,8 +62,3 @@ def _overlap(first: Sequence[int], second: Sequence[int]) -> bool:
 
 def _on_one_line(first: Boxed, second: Boxed) -> bool:
     return first.top < (second.top + second.bottom) / 2 < first.bottom
-
-
-def _around(a: Boxed, b: Boxed) -> Boxed:
-    corner = min(a.left, b.left), min(a.top, b.top)
-    return Boxed(*corner, max(a.right, b.right), max(a.bottom, b.bottom), a.label)

@@ -1,4 +1,4 @@
-"""Which files are the images: those of a folder, or those that a table names."""
+"""This module finds the image files that a table's cells name."""
 
 import os
 import re
@@ -12,7 +12,10 @@ from persuasion.data.images.picture import Picture
 
 
 class ImageFinder:
-    """A path counts from the table's folder. In a `folder` that was given, a name is enough."""
+    """An image finder turns a table's cell into a picture.
+
+    A path counts from the table's folder. In a `folder` that was given, a name is enough.
+    """
 
     def __init__(self, table: Path, folder: str | None) -> None:
         self.by_name = folder is not None
@@ -23,45 +26,45 @@ class ImageFinder:
     def __call__(self, cell: str) -> Picture:
         if re.match(r"\w+://|data:", cell):
             raise UserError(f"{cell[:60]!r} is a URL, and none is fetched. Name the saved file.")
-        written = Path(os.path.expanduser(cell.replace("\\", "/")))  # noqa: PTH111 (it never fails)
-        is_there = os.path.isfile(self.folder / written)  # noqa: PTH113 (nor does this)
-        picture = Picture.at(self.folder / written if is_there else self._by_name(written))
-        tail = _composed(picture.name).parts[-len(written.parts) :]
-        if is_there or tail == _composed(written).parts:
-            self._in_place[picture] = written
+        path = Path(os.path.expanduser(cell.replace("\\", "/")))  # noqa: PTH111 (it never fails)
+        exists = os.path.isfile(self.folder / path)  # noqa: PTH113 (nor does this)
+        picture = Picture.at(self.folder / path if exists else self._by_name(path))
+        tail = _composed(picture.name).parts[-len(path.parts) :]
+        if exists or tail == _composed(path).parts:
+            self._in_place[picture] = path
         else:
-            self.elsewhere.setdefault(picture, written)
+            self.elsewhere.setdefault(picture, path)
         if stray := self.elsewhere.get(picture):
-            other = self._in_place.get(picture, written)
-            if other != stray and len(other.parts) > 1:
+            rival = self._in_place.get(picture, path)
+            if rival != stray and len(rival.parts) > 1:
                 raise UserError(
-                    f"'{other}' and '{stray}' both lead to {picture.name}. One image is missing: "
+                    f"'{rival}' and '{stray}' both lead to {picture.name}. One image is missing: "
                     "check `image_folder`."
                 )
         return picture
 
-    def _by_name(self, written: Path) -> Path:
+    def _by_name(self, path: Path) -> Path:
         if not self.folder.is_dir():
             raise UserError(f"there is no folder {self.folder}. Mend `image_folder`.")
-        found = self._named.get(_composed(written).name, []) if self.by_name else []
-        if len(found) > 1 and len(set(map(sha256_of, found))) > 1:
-            raise UserError(f"{found[0]} and {found[-1]} differ. Give the image's path.")
-        if not found:
-            hint = did_you_mean(written.name, self._named) if self.by_name else ""
+        matches = self._paths_by_name.get(_composed(path).name, []) if self.by_name else []
+        if len(matches) > 1 and len(set(map(sha256_of, matches))) > 1:
+            raise UserError(f"{matches[0]} and {matches[-1]} differ. Give the image's path.")
+        if not matches:
+            hint = did_you_mean(path.name, self._paths_by_name) if self.by_name else ""
             raise UserError(
-                f"there is no image {str(written)[:200]!r} in {self.folder.absolute()}.{hint} Mend "
+                f"there is no image {str(path)[:200]!r} in {self.folder.absolute()}.{hint} Mend "
                 "the name, or set `image_folder` to where the images are."
             )
-        return found[0]
+        return matches[0]
 
     @cached_property
-    def _named(self) -> dict[str, list[Path]]:
-        named: dict[str, list[Path]] = {}
+    def _paths_by_name(self) -> dict[str, list[Path]]:
+        paths: dict[str, list[Path]] = {}
         for path in files_under(self.folder):
-            named.setdefault(_composed(path).name, []).append(path)
-        return named
+            paths.setdefault(_composed(path).name, []).append(path)
+        return paths
 
 
 def _composed(path: Path | str) -> Path:
-    """A Mac stores the accents of a name apart from their letters."""
+    """Join accents to their letters, since a Mac stores them apart in a name."""
     return Path(unicodedata.normalize("NFC", str(path)))

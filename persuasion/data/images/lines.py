@@ -1,4 +1,4 @@
-"""The lines of text in a picture, and the order in which they are read."""
+"""This module puts the lines of text in a picture into the order in which they are read."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -15,6 +15,8 @@ Box = tuple[float, float, float, float]  # left, top, right and bottom, as share
 
 
 class TextLine(NamedTuple):
+    """A line of text has a box in its picture, and so has each of its words."""
+
     text: str
     box: Box
     words: Sequence[tuple[str, Box]]
@@ -24,12 +26,13 @@ class TextLine(NamedTuple):
 
 
 def around(boxes: Sequence[Box]) -> Box:
+    """Return the smallest box that holds all of these."""
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def without_watermarks(lines: Sequence[TextLine]) -> list[TextLine]:
-    """A watermark is a line in small print that is only a web address or a handle."""
+    """Drop each line in small print that is only a web address or a handle."""
     heights = [line.box[3] - line.box[1] for line in lines]
     return [
         line
@@ -39,7 +42,7 @@ def without_watermarks(lines: Sequence[TextLine]) -> list[TextLine]:
 
 
 def in_reading_order(lines: Sequence[TextLine]) -> list[TextLine]:
-    """Bands from the top, and in each its columns, so that two speech bubbles are not mixed."""
+    """Order lines by bands from the top, then by columns, so speech bubbles are not mixed."""
     if len(lines) < 2:
         return list(lines)
     height = median(line.box[3] - line.box[1] for line in lines)
@@ -53,7 +56,7 @@ def in_reading_order(lines: Sequence[TextLine]) -> list[TextLine]:
 
 
 def _side_by_side(first: Sequence[TextLine], second: Sequence[TextLine]) -> bool:
-    """The bubbles of a chat take turns, and are not."""
+    """Return whether two columns share a height. The bubbles of a chat take turns instead."""
     return any(a.box[1] < b.box[3] and b.box[1] < a.box[3] for a in first for b in second)
 
 

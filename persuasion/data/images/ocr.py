@@ -1,4 +1,4 @@
-"""The words in a picture and their places, by RapidOCR, cached by the picture's content."""
+"""This module reads a picture's words and their places, cached by the picture's content."""
 
 import re
 from functools import cache, lru_cache, partial
@@ -32,17 +32,21 @@ NEARLY = 0.9
 
 
 class Ocr:
-    """`script` is one of the fetched ones, the .onnx file of a recogniser, or None."""
+    """OCR reads pictures with RapidOCR.
+
+    `script` is one of the fetched ones, the .onnx file of a recogniser, or None.
+    """
 
     def __init__(self, script: str | None = None, remember: bool = True) -> None:
         self.script = None if script == "latin" else script
-        own = Path(script).expanduser() if script and script.endswith(".onnx") else None
-        if self.script and script not in FETCHED_SCRIPTS and not (own and own.is_file()):
+        file = Path(script).expanduser() if script and script.endswith(".onnx") else None
+        if self.script and script not in FETCHED_SCRIPTS and not (file and file.is_file()):
             raise UserError(
                 f"`ocr_script` is {script!r}. Give latin, {', '.join(FETCHED_SCRIPTS)}, or the "
                 ".onnx file of a PaddleOCR recogniser."
             )
-        self._recogniser, self._remember = Picture.at(own).digest if own else self.script, remember
+        self._recogniser = Picture.at(file).digest if file else self.script
+        self._remember = remember
         self._recent = lru_cache(maxsize=4)(self._lines)
 
     def text(self, picture: Picture) -> str:
@@ -52,27 +56,25 @@ class Ocr:
         return [word for line in self._recent(picture) for word in line.words]
 
     def lacks_letters_for(self, text: str) -> list[str]:
-        """What to do about each alphabet in the text that it reads only in part."""
-        return (
-            [] if self.script else [fix for sign, fix in LACKING.items() if re.search(sign, text)]
-        )
+        """Return advice for each alphabet in the text that it reads only in part."""
+        return [fix for sign, fix in LACKING.items() if not self.script and re.search(sign, text)]
 
     def _lines(self, picture: Picture) -> list[TextLine]:
-        known = TextCache("ocr", [READING, _version(), self._recogniser], self._remember)
-        if not isinstance(stored := known.get(picture.digest), dict):
+        readings = TextCache("ocr", [READING, _version(), self._recogniser], self._remember)
+        if not isinstance(stored := readings.get(picture.digest), dict):
             image = picture.open(longest_side=None)
             if stored is None or not _still_holds(image, stored, self.script):
                 stored = _read(image, self.script)
-            known.put(picture.digest, stored := {"lines": stored})
+            readings.put(picture.digest, stored := {"lines": stored})
         return [TextLine(*line) for line in stored["lines"]]
 
 
 def _read(image: Image.Image, script: str | None) -> list[TextLine]:
-    """A picture that lies on its side or its head is read again, turned upright."""
-    read = partial(recognised, script=script)
-    lines = tiles.read_whole(image, read)
+    """Return a picture's lines in order. One on its side or its head is read again, upright."""
+    recognise = partial(recognised, script=script)
+    lines = tiles.read_whole(image, recognise)
     if turns := quarter_turns(image, lines, script):
-        upright = tiles.read_whole(image.rotate(90 * turns, expand=True), read)
+        upright = tiles.read_whole(image.rotate(90 * turns, expand=True), recognise)
         if _letters(upright) >= NEARLY * _letters(lines):
             ordered = in_reading_order(without_watermarks(upright))
             return [line.moved(partial(_turned_back, turns=turns)) for line in ordered]
@@ -80,7 +82,10 @@ def _read(image: Image.Image, script: str | None) -> list[TextLine]:
 
 
 def _still_holds(image: Image.Image, stored: list[Any], script: str | None) -> bool:
-    """A bare list of lines was read in one piece, as the picture lay, and from left to right."""
+    """Return whether a reading that was cached as a bare list of lines is still right.
+
+    Such a list was read in one piece, as the picture lay, and from left to right.
+    """
     lines = [TextLine(*line) for line in stored]
     if tiles.is_long(image.size) or any(RIGHT_TO_LEFT.search(line.text) for line in lines):
         return False

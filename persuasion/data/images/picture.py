@@ -1,4 +1,4 @@
-"""An image file, as people really save one, opened as plain upright RGB."""
+"""This module opens an image file, as people really save one, as plain upright RGB."""
 
 import hashlib
 import io
@@ -23,6 +23,8 @@ LIGHT, DARK = 200, 80
 
 @dataclass(frozen=True)
 class Picture:
+    """A picture is an image file or its bytes, and is decoded only when it is opened."""
+
     name: str  # for messages
     source: Path | bytes
 
@@ -37,14 +39,15 @@ class Picture:
         return sha256_of(self.source)
 
     def open(self, longest_side: int | None = 2000) -> Image.Image:
+        """Return it as upright RGB, shrunk to that side. An animation gives its fullest frame."""
         source = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source
         try:
             with warnings.catch_warnings(action="ignore"), Image.open(source, "r", FORMATS) as file:
                 if (pixels := file.width * file.height) > MOST_PIXELS:
                     raise Image.DecompressionBombError
-                moves = file.format in ("GIF", "WEBP", "PNG")  # a first frame is often blank
-                count = min(MOST_FRAMES, MOST_PIXELS // pixels) if moves else 1
-                frames = map(_plain, islice(ImageSequence.Iterator(file), count))
+                may_move = file.format in ("GIF", "WEBP", "PNG")  # a first frame is often blank
+                count = min(MOST_FRAMES, MOST_PIXELS // pixels) if may_move else 1
+                frames = map(_as_upright_rgb, islice(ImageSequence.Iterator(file), count))
                 image = max(frames, key=Image.Image.entropy)
         except Image.DecompressionBombError:
             fault = f"has over {MOST_PIXELS:,} pixels. Make it smaller"
@@ -60,7 +63,7 @@ class Picture:
 
 
 def check_all(pictures: Iterable[Picture]) -> None:
-    """One error names all that cannot be opened."""
+    """Raise one error that names all the pictures which cannot be opened."""
     faults = {}
     for picture in pictures:
         try:
@@ -68,19 +71,19 @@ def check_all(pictures: Iterable[Picture]) -> None:
         except UserError as error:
             faults[picture.name] = error
     if faults:
-        first, *others = faults
-        more = f" Nor can these be read: {some(others, 20)}." if others else ""
-        raise UserError(f"{faults[first]}{more}")
+        first_name, *other_names = faults
+        remark = f" Nor can these be read: {some(other_names, 20)}." if other_names else ""
+        raise UserError(f"{faults[first_name]}{remark}")
 
 
-def _plain(frame: Image.Image) -> Image.Image:
+def _as_upright_rgb(frame: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(frame)
     if image.mode.startswith("I") and np.asarray(image).max() > 255:  # `convert` clips 16 bits
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if not image.has_transparency_data:
         return image.convert("RGB")
     image = image.convert("RGBA")
-    counts = image.convert("L").histogram(image.getchannel("A").point(lambda seen: seen > 127))
+    counts = image.convert("L").histogram(image.getchannel("A").point(lambda alpha: alpha > 127))
     light, dark = (sum(part) > sum(counts) / 50 for part in (counts[LIGHT:], counts[:DARK]))
     ground = "grey" if light and dark else "black" if light else "white"  # so that letters show
     return Image.alpha_composite(Image.new("RGBA", image.size, ground), image).convert("RGB")

@@ -1,4 +1,4 @@
-"""RapidOCR on a picture of ordinary size and shape."""
+"""This module runs RapidOCR on a picture of ordinary size and shape."""
 
 import re
 from functools import cache, partial
@@ -33,7 +33,7 @@ LINES_ASKED = 8
 
 
 def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
-    """In no order."""
+    """Return the lines of text in the picture, in no order."""
 
     def box(corners: Any) -> Any:
         shares = np.clip(np.array(corners, float) / image.size, 0, 1).round(4)
@@ -41,21 +41,21 @@ def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
 
     least = max(LEAST_SIDE, max(image.size) // LONGEST_SHAPE)
     padded = image.crop((0, 0, max(image.width, least), max(image.height, least)))
-    found = _engine(script)(padded, return_word_box=True)
-    if not getattr(found, "txts", None):
+    result = _engine(script)(padded, return_word_box=True)
+    if not getattr(result, "txts", None):
         return []
-    lines = (
-        _as_written(text, box(corners), [(piece, box(place)) for piece, _, place in own if place])
-        for text, corners, own in zip(found.txts, found.boxes, found.word_results, strict=False)
-    )
-    return [one for one in lines if one.box[3] > one.box[1]]
+    lines = []
+    for text, corners, pieces in zip(result.txts, result.boxes, result.word_results, strict=False):
+        boxed = [(piece, box(place)) for piece, _, place in pieces if place]
+        lines.append(_as_written(text, box(corners), boxed))
+    return [line for line in lines if line.box[3] > line.box[1]]
 
 
 def quarter_turns(image: Image.Image, lines: list[TextLine], script: str | None) -> int:
-    """How often the picture must be turned to the left for its longest lines to stand upright."""
+    """Return how many left turns make the picture's longest lines stand upright."""
     longest = sorted(lines, key=lambda line: -len(line.text))[:LINES_ASKED]
     crops = [
-        image.crop((np.reshape(one.box, (2, 2)) * image.size).ravel().tolist()) for one in longest
+        image.crop((np.reshape(line.box, (2, 2)) * image.size).ravel().tolist()) for line in longest
     ]
     votes = [0] * 4
     for line, crop in zip(longest, crops, strict=True):
@@ -67,31 +67,34 @@ def quarter_turns(image: Image.Image, lines: list[TextLine], script: str | None)
     return votes.index(max(votes))
 
 
-def _as_written(seen: str, box: Box, pieces: list[tuple[str, Box]]) -> TextLine:
-    """A recogniser gives letters from left to right, and may box each one alone."""
+def _as_written(text: str, box: Box, pieces: list[tuple[str, Box]]) -> TextLine:
+    """Build a line's words, since a recogniser reads left to right and may box each letter."""
     letters = iter(
         [(letter, place) for piece, place in pieces for letter in "".join(piece.split())]
     )
     words = []
-    for word in re.findall(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+", seen):
-        if own := [place for _, place in islice(letters, len(word))]:
-            words.append((word, around(own)))
-    if not RIGHT_TO_LEFT.search(seen):
-        return TextLine(seen, box, words)
+    for word in re.findall(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+", text):
+        if places := [place for _, place in islice(letters, len(word))]:
+            words.append((word, around(places)))
+    if not RIGHT_TO_LEFT.search(text):
+        return TextLine(text, box, words)
     reordered = import_extra("bidi", "ocr").get_display  # it is its own inverse
     words = [(reordered(word, base_dir="R"), place) for word, place in reversed(words)]
-    return TextLine(reordered(seen, base_dir="R"), box, words)
+    return TextLine(reordered(text, base_dir="R"), box, words)
 
 
 def _turned_if_better(engine: Any, turn: Any, lines: list[Any]) -> tuple[list[Any], Any]:
-    """RapidOCR takes some upright lines in capitals to stand on their head, and then loses them."""
-    turned, found = turn(lines)
-    kept = list(lines)
-    for at, (angle, _) in enumerate(found.cls_res):
+    """Turn a line over only if it then reads better.
+
+    RapidOCR takes some upright lines in capitals to stand on their head, and then loses them.
+    """
+    turned, angles = turn(lines)
+    upright = list(lines)
+    for at, (angle, _) in enumerate(angles.cls_res):
         if angle == "180" and not np.array_equal(lines[at], turned[at]):
             as_it_is, the_other_way = engine.recognize_txt([lines[at], turned[at]]).scores
-            kept[at] = turned[at] if the_other_way > as_it_is else lines[at]
-    return kept, found
+            upright[at] = turned[at] if the_other_way > as_it_is else lines[at]
+    return upright, angles
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Translation into a model's language, cached so that no text is paid for twice."""
+"""This package translates into a model's language, with a cache so no text is paid for twice."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -14,6 +14,8 @@ LANGUAGES = {"en": "English", "bg": "Bulgarian", "mk": "Macedonian", "ar": "Arab
 
 
 class Translation(NamedTuple):
+    """A translation holds the translated text, or the reason why there is none."""
+
     text: str | None
     failure: str | None = None  # why there is no text
 
@@ -22,12 +24,15 @@ Deliver = Callable[[str, Translation], None]
 
 
 class Translator(ABC):
-    """In `prompt`, `{language}` and `{code}` stand for the language to translate into."""
+    """A translator turns texts into one language.
+
+    In `prompt`, `{language}` and `{code}` stand for the language to translate into.
+    """
 
     prompt: str
 
     def into(self, code: str) -> Self:
-        """The translator, ready for that language."""
+        """Return a copy of the translator that is ready for that language."""
         if code != "en" and "{language}" not in self.prompt and "{code}" not in self.prompt:
             raise UserError(
                 f"The texts are to be translated into {code!r}, and the translator's prompt does "
@@ -43,7 +48,7 @@ class Translator(ABC):
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """What changes a translation: the model, its server and the prompt, but no key or URL."""
+        """Return what changes a translation: model, server and prompt, but no key or URL."""
 
     @abstractmethod
     def run(self, texts: Sequence[str], deliver: Deliver) -> None:
@@ -55,8 +60,8 @@ def cached(translator: Translator, texts: Iterable[str]) -> dict[str, Translatio
     from persuasion.data.chat_client import without_thoughts
 
     cache = _cache(translator)
-    known = {text: without_thoughts(cache.get(text) or "", text) for text in set(texts)}
-    return {text: Translation(one) for text, one in known.items() if one or not text.strip()}
+    stored = {text: without_thoughts(cache.get(text) or "", text) for text in set(texts)}
+    return {text: Translation(stored[text]) for text in stored if stored[text] or not text.strip()}
 
 
 def _cache(translator: Translator) -> TextCache:
@@ -64,26 +69,27 @@ def _cache(translator: Translator) -> TextCache:
 
 
 def translate(translator: Translator, texts: Sequence[str]) -> list[Translation]:
-    """Failures are not cached, so the next call tries them again."""
-    cache, done = _cache(translator), cached(translator, texts)
+    """Return each text's translation. Failures are not cached, so the next call retries them."""
+    cache, by_text = _cache(translator), cached(translator, texts)
 
     def deliver(text: str, result: Translation) -> None:
         if result.text is not None:
             cache.put(text, result.text)
-        done[text] = result
+        by_text[text] = result
         bar.update()
 
-    if missing := [text for text in dict.fromkeys(texts) if text not in done]:
+    if missing := [text for text in dict.fromkeys(texts) if text not in by_text]:
         with progress("translating", len(missing), "text") as bar:
             translator.run(missing, deliver)
-    return [done[text] for text in texts]
+    return [by_text[text] for text in texts]
 
 
 def report_failures(
     origin: object, ids: Sequence[str], results: Sequence[Translation]
 ) -> dict[str, str]:
     """Log each text that has no translation, and return the reasons by id."""
-    failures = {one: r.failure for one, r in zip(ids, results, strict=True) if r.failure}
-    for one, reason in failures.items():
-        log.warning("%s: id %r was not translated: %s.", origin, one, reason)
+    pairs = zip(ids, results, strict=True)
+    failures = {example_id: result.failure for example_id, result in pairs if result.failure}
+    for example_id, reason in failures.items():
+        log.warning("%s: id %r was not translated: %s.", origin, example_id, reason)
     return failures

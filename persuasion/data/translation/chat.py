@@ -1,4 +1,4 @@
-"""Translation by any OpenAI-compatible chat server."""
+"""This module translates with any OpenAI-compatible chat server."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,8 @@ from persuasion.data.translation import Deliver, Translation, Translator
 
 
 class ChatTranslator(Chat, Translator):
+    """A chat translator sends each text to a chat model, whose reply is the translation."""
+
     job = "Translation"
 
     def run(self, texts: Sequence[str], deliver: Deliver) -> None:

@@ -1,4 +1,4 @@
-"""Translation on this machine, by a sequence-to-sequence model from Hugging Face."""
+"""This module translates on this machine, with a sequence-to-sequence model."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import PositiveInt
 
 from persuasion.base.errors import UserError
+from persuasion.data.examples import in_chunks
 from persuasion.data.styles import cleaned, writes_breaks
 from persuasion.data.translation import Deliver, Translation, Translator
 from persuasion.execution.hardware import device_kind
@@ -15,7 +16,7 @@ from persuasion.hub import Pretrained, load_weights, locate, stock_tokenizer
 
 
 class LocalTranslator(Translator):
-    """`prompt` is the model's input, with `{text}` in the place of the text."""
+    """A local translator runs a Hugging Face model on `prompt`, with the text at `{text}`."""
 
     def __init__(
         self,
@@ -38,21 +39,18 @@ class LocalTranslator(Translator):
 
     def run(self, texts: Sequence[str], deliver: Deliver) -> None:
         tokenizer, model = self._loaded
-        inputs = {
-            text: tokenizer(self.prompt.replace("{text}", cleaned(text, writes_breaks([text]))))[
-                "input_ids"
-            ]
-            for text in texts
-        }
-        fitting = []
+        inputs, fitting = {}, []
+        for text in texts:
+            prompt = self.prompt.replace("{text}", cleaned(text, writes_breaks([text])))
+            inputs[text] = tokenizer(prompt)["input_ids"]
         for text in sorted(texts, key=lambda text: len(inputs[text])):
             if len(inputs[text]) > self.max_tokens:
                 deliver(text, Translation(None, "the text is longer than max_tokens"))
             else:
                 fitting.append(text)
-        for start in range(0, len(fitting), self.batch_size):
-            chunk = fitting[start : start + self.batch_size]
-            batch = tokenizer.pad({"input_ids": [inputs[t] for t in chunk]}, return_tensors="pt")
+        for chunk in in_chunks(fitting, self.batch_size):
+            rows = [inputs[text] for text in chunk]
+            batch = tokenizer.pad({"input_ids": rows}, return_tensors="pt")
             outputs = model.generate(
                 **batch.to(model.device),
                 max_new_tokens=self.max_tokens,
@@ -80,7 +78,7 @@ class LocalTranslator(Translator):
 
 
 def _with_true_unknown(tokenizer: Any) -> Any:
-    """transformers gives T5's unknown characters the id 2, which in MADLAD ends the text."""
+    """Mend the id of unknown characters, which transformers fixes at 2, MADLAD's end token."""
     from tokenizers import Tokenizer
 
     if core := getattr(tokenizer, "backend_tokenizer", None):
