@@ -32,6 +32,7 @@ plugins:
             separate_signature: true
             show_bases: false
             show_labels: false
+            show_overloads: false
             show_root_heading: true
             show_source: false
             unwrap_annotated: true

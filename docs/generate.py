@@ -53,6 +53,8 @@ MEMBERS = {
     "Taxonomy": "closure encode decode",
     "System": "fit score score_examples learns_spans save load",
 }
+# Users get these classes from a function, so their constructors are not promised.
+ONLY_RETURNED = ("Model", "Findings", "Settings")
 
 
 def commands_page() -> Iterator[str]:
@@ -200,7 +202,8 @@ def python_page() -> Iterator[str]:
         yield f"## {title}"
         for name in names.split():
             members = ", ".join(MEMBERS.get(name, "").split())
-            yield f"::: persuasion.{name}\n    options:\n      members: [{members}]"
+            hidden = ", merge_init_into_class: false" if name in ONLY_RETURNED else ""
+            yield f"::: persuasion.{name}\n    options: {{members: [{members}]{hidden}}}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

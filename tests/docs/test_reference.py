@@ -8,7 +8,7 @@ import pytest
 from markdown import markdown
 
 import persuasion
-from docs.generate import MEMBERS, SECTIONS, field_meanings, pages, table
+from docs.generate import MEMBERS, ONLY_RETURNED, SECTIONS, field_meanings, pages, table
 from persuasion.config.constraints import OneOf
 from persuasion.config.settings import MixedCorpus, Settings, SweepOptions
 
@@ -61,11 +61,9 @@ def documented(*definitions) -> dict[str, set[str]]:
     names = {}
     for definition in definitions:
         for section in griffe.Docstring(definition.__doc__ or "").parse("google", warnings=False):
-            entries = section.value if isinstance(section.value, list) else []
-            explained = (entry.name for entry in entries if getattr(entry, "description", ""))
-            names.setdefault(section.kind.value, set()).update(
-                name.lstrip("*") for name in explained
-            )
+            entries = section.value if section.kind.value in ("parameters", "attributes") else []
+            explained = {entry.name.lstrip("*") for entry in entries if entry.description}
+            names.setdefault(section.kind.value, set()).update(explained)
     return names
 
 
@@ -87,7 +85,7 @@ def test_each_public_name_explains_its_arguments_fields_and_result(path):
             field_names = getattr(definition, "_fields", None) or definition.__dataclass_fields__
             public = {name for name in field_names if not name.startswith("_")}
             assert public - sections.get("attributes", set()) == set()
-        elif getattr(constructor, "__module__", "").startswith("persuasion."):
+        elif path not in ONLY_RETURNED and "persuasion." in getattr(constructor, "__module__", ""):
             assert arguments_of(constructor) - sections.get("parameters", set()) == set()
     elif callable(definition):
         sections = documented(definition)
