@@ -1,1 +1,1 @@
-"""What is stored on disk, each format with its version. Only this package knows earlier ones."""
+"""This package defines what is stored, each format with its version. Only it knows earlier ones."""

@@ -1,4 +1,4 @@
-"""Which files in the folder of a report, a model or an export are ours."""
+"""This module tells which files in the folder of a report, a model or an export are ours."""
 
 import glob
 import re
@@ -38,8 +38,8 @@ def report_files(folder: Path) -> tuple[set[str], bool]:
         return set(), False
     # A table came as CSV and LaTeX and a figure as PNG and PDF, which a user's copy does not.
     stems = [Path(name).stem for name in present]
-    named = filter(EARLY_REPORT_FILE.fullmatch, present)
-    return {name for name in named if stems.count(Path(name).stem) > 1}, True
+    ours_by_name = filter(EARLY_REPORT_FILE.fullmatch, present)
+    return {name for name in ours_by_name if stems.count(Path(name).stem) > 1}, True
 
 
 def export_files(folder: Path) -> set[str]:
@@ -67,7 +67,7 @@ def model_files(folder: Path) -> set[str]:
     paths = (path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
     inner = list(folder.glob("members/[0-9]*"))
     inner += [folder / ORIGINAL] if description.get(ADAPTED, {}).get("trained") else []
-    nested = (one / name for one in inner for name in model_files(one))
+    nested = (inner_folder / name for inner_folder in inner for name in model_files(inner_folder))
     return {path.relative_to(folder).as_posix() for path in (*paths, *nested)}
 
 

@@ -1,4 +1,4 @@
-"""Settings as they enter a hash, so that adding one changes no run's, sweep's or study's.
+"""This module gives settings as they enter a hash, so that a new one changes no stored hash.
 
 The keys below were in the first release, and always count. Any other key counts only where it
 differs from its default. So a new key's default is what happened before it, and never changes.
@@ -49,21 +49,21 @@ FIRST_RATES = """minilm minilm-multilingual bert-large bert-large-uncased modern
 
 
 def significant(value: Any) -> Any:
-    """A dataclass as plain values, without the later keys that are at their defaults."""
+    """Return a dataclass as plain values, without the later keys that are at their defaults."""
     if isinstance(value, dict):
         return {key: significant(inner) for key, inner in value.items()}
     if not is_dataclass(value):
         return value
-    first, found = FIRST_KEYS.get(type(value).__name__, "").split(), {}
+    first_keys, values = FIRST_KEYS.get(type(value).__name__, "").split(), {}
     for key in fields(value):
         default = key.default if key.default_factory is MISSING else key.default_factory()
-        if key.name in first or getattr(value, key.name) != default:
-            found[key.name] = significant(getattr(value, key.name))
-    return found
+        if key.name in first_keys or getattr(value, key.name) != default:
+            values[key.name] = significant(getattr(value, key.name))
+    return values
 
 
 def part_identity(part: Part) -> dict[str, Any]:
-    """Our parts go by their last name, so their modules may move. A user's go by their code."""
+    """Return what identifies a part: the last name of one of ours, and the code of a user's."""
     target = part["_target_"]
     kind = target.rpartition(".")[2] if parts.is_ours(part) else target
     code = {CODE: part[CODE]} if CODE in part else {}
@@ -71,29 +71,30 @@ def part_identity(part: Part) -> dict[str, Any]:
 
 
 def cell_identity(settings: Settings | dict[str, Any]) -> dict[str, Any]:
-    """What tells one cell of a sweep from another. How it is run does not, nor an edit of code."""
+    """Return what tells one cell of a sweep from another, which is not how it is run."""
     if isinstance(settings, dict):
         settings = Settings.from_dict(settings)
-    found = significant(settings) | settings.schedule
-    for group in found.keys() & PART_GROUPS:
-        found[group] = _significant_part(parts.unstamped(found[group]))
+    identity = significant(settings) | settings.schedule
+    for group in identity.keys() & PART_GROUPS:
+        identity[group] = _significant_part(parts.unstamped(identity[group]))
     if not settings.model.windows:  # false was the default, and most corpora have no long text
-        found["model"].pop("windows", None)
-    rates = found["recipe"]["model_lr"].items()
-    found["recipe"]["model_lr"] = {k: rate for k, rate in rates if k in FIRST_RATES.split()}
-    return {key: value for key, value in found.items() if key not in EXECUTION_KEYS}
+        identity["model"].pop("windows", None)
+    rates = identity["recipe"]["model_lr"].items()
+    identity["recipe"]["model_lr"] = {model: rate for model, rate in rates if model in FIRST_RATES.split()}
+    return {key: value for key, value in identity.items() if key not in EXECUTION_KEYS}
 
 
 def _significant_part(part: Part) -> Part:
-    first = FIRST_KEYS.get(part.get("_target_", "").rpartition(".")[2], "").split()
-    if not parts.is_ours(part) or not (later := parts.options(part).keys() - first):
+    first_keys = FIRST_KEYS.get(part.get("_target_", "").rpartition(".")[2], "").split()
+    if not parts.is_ours(part) or not (later_keys := parts.options(part).keys() - first_keys):
         return part
-    known = parts.parameters(parts.resolve(part))
-    defaults = {key: known[key].default for key in later & known.keys()}
-    return {k: v for k, v in part.items() if v != defaults.get(k, inspect.Parameter.empty)}
+    parameters = parts.parameters(parts.resolve(part))
+    defaults = {key: parameters[key].default for key in later_keys & parameters.keys()}
+    return {key: value for key, value in part.items() if value != defaults.get(key, inspect.Parameter.empty)}
 
 
 def ensemble_hash(members: Sequence[Result], method: str, votes: int | None, rule: Part) -> str:
+    """Return the hash of an ensemble, which changes when a member is made again."""
     made_of = [[result.hash, result.finished_at] for result in members]
-    first = rule["name"] in FIRST_RULES and rule == parts.shipped("threshold", rule["name"])
-    return digest([sorted(made_of), method, votes, rule["name"] if first else part_identity(rule)])
+    is_first_rule = rule["name"] in FIRST_RULES and rule == parts.shipped("threshold", rule["name"])
+    return digest([sorted(made_of), method, votes, rule["name"] if is_first_rule else part_identity(rule)])

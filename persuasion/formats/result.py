@@ -1,6 +1,8 @@
-"""result.json, of a run or an ensemble."""
+"""This module defines result.json, of a run or an ensemble."""
 
 import platform
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -28,7 +30,7 @@ FIELDS_OF = {
 
 
 def having(names: str) -> pydantic.AfterValidator:
-    """For a dict that may have other keys too."""
+    """Return a check that a dict has these keys, beside any others."""
     return pydantic.AfterValidator(lambda values: _require(values, names))
 
 
@@ -38,18 +40,18 @@ def _require(values: Any, names: str) -> Any:
     return values
 
 
-def _as_settings(given: Any) -> Settings:
-    if isinstance(given, Settings):
-        return given
-    return Settings.from_dict(_require(given, "data system model limit train_on folds epochs"))
+def _as_settings(stored: Any) -> Settings:
+    if isinstance(stored, Settings):
+        return stored
+    return Settings.from_dict(_require(stored, "data system model limit train_on folds epochs"))
 
 
 class _Stored(BaseModel, defer_build=True):
-    """Its checks are built at first use, since a command that only predicts reads no result."""
+    """This base builds its checks at first use, since predicting reads no result."""
 
 
 class Mixed(_Stored):
-    """One corpus of a mixture."""
+    """This is what a result says of one corpus of a mixture."""
 
     genre: str | None = None
     credit: str | None = None
@@ -60,6 +62,7 @@ class Mixed(_Stored):
 
 
 class Data(_Stored):
+    """This is what a result says of the corpus, and of the texts that were trained on."""
     name: str
     hash: str
     caveat: str | None
@@ -82,6 +85,7 @@ class Data(_Stored):
 
 
 class HeldOut(_Stored):
+    """This is what a result says of one held-out split."""
     examples: int
     language: str
     hash: str
@@ -97,16 +101,18 @@ class HeldOut(_Stored):
 
 
 class Refit(_Stored):
+    """This is what a refitted run says of the folds that chose its epoch and thresholds."""
     folds: list[str]  # their folders' names
 
 
 class Git(_Stored):
+    """This is the state of the user's repository when the run began."""
     commit: str
     modified: bool  # whether a tracked file differed from it
 
 
 class Header(_Stored):
-    """What is known before any training. An ensemble has default settings and no identity."""
+    """A header is what is known before any training. An ensemble's has default settings."""
 
     kind: Literal["run", "ensemble"]
     hash: str
@@ -127,7 +133,7 @@ class Header(_Stored):
 
 
 class _Metrics(TypedDict):
-    """Those that every split has."""
+    """These are the metrics that every split has."""
 
     hP: float
     hR: float
@@ -140,6 +146,7 @@ class _Metrics(TypedDict):
 
 
 class Result(Header):
+    """A result is all that a run or an ensemble measured, as result.json stores it."""
     format: int
     taxonomy: dict[str, list[str]]
     thresholds: dict[str, float]
@@ -179,27 +186,59 @@ class Result(Header):
 
     @property
     def scored(self) -> dict[str, dict[str, Any]]:
-        """The `metrics` that mean something."""
+        """These are the `metrics` that mean something, so not those on labels' descriptions."""
         hidden = "validation" if self.data.described else None
-        return {split: found for split, found in self.metrics.items() if split != hidden}
+        return {split: metrics for split, metrics in self.metrics.items() if split != hidden}
 
     @property
     def precision(self) -> str | None:
-        """That in which it was computed, or None if its system has no choice of one."""
+        """The precision is that in which it was computed, or None if its system has no choice."""
         unnamed = "fp32" if self.training == {"by": "entailment"} else None
         return self.identity["training"].get("precision", unnamed)
 
     @property
+    def stamp(self) -> str:
+        """The stamp tells this result from that of the same run when it is made again."""
+        return f"{self.hash} {self.finished_at}"
+
+    @property
+    def follows_from_its_settings(self) -> bool:
+        """This says whether its settings, given again, are sure to mean the same run."""
+        return self.kind == "run" and not self.is_early  # 0.1.0 cut long texts by default
+
+    @property
+    def possible_settings(self) -> list[Settings]:
+        """One of these settings gives the corpus as the run had it, unless the files changed."""
+        with_copies = replace(self.settings, data=replace(self.settings.data, keep_copies=True))
+        return [self.settings, with_copies] if self.is_early else [self.settings]
+
+    @property
+    def may_lose_weights(self) -> bool:
+        """This says whether its sweep may free its weights.
+
+        What 0.1.0 kept may not be the best today, and yet be all the weights that its sweep has.
+        """
+        return not self.is_early
+
+    def lost_weights_to(self, rivals: Sequence["Result"]) -> bool:
+        """Return whether its weights were freed for good, in favour of one of these rivals.
+
+        0.1.0 ranked by another score. What it freed stays lost, since an upgrade trains nothing.
+        """
+        is_elsewhere = any(rival.training_key == self.training_key for rival in rivals)
+        return self.is_early and not is_elsewhere and any(rival.is_early for rival in rivals)
+
+    @property
     def is_early(self) -> bool:
-        """Whether 0.1.0 made it."""
+        """This says whether 0.1.0 made it, which is for this package alone to ask."""
         return self.versions.get("persuasion") == FIRST_VERSION
 
     @property
     def counted_implied_labels(self) -> bool:
-        """Whether its stored scores counted a label that was known only when it was present."""
-        labels = (one for found in self.metrics.values() for one in found["labels"].values())
+        """This says whether its stored scores counted a label that was known only if present."""
+        labels = (row for metrics in self.metrics.values() for row in metrics["labels"].values())
         is_former = self.versions.get("persuasion") in (FIRST_VERSION, "0.2.0")
-        return is_former and any("judged" in one for one in labels)
+        return is_former and any("judged" in row for row in labels)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
@@ -209,6 +248,7 @@ class Result(Header):
 
 
 def read_result(path: Path) -> Result:
+    """Read a result.json as it is stored, and raise if it is damaged."""
     stored = read_versioned(path, RUN_FORMAT)
     try:
         result = Result.model_validate(stored)
@@ -218,9 +258,9 @@ def read_result(path: Path) -> Result:
         )
         if not {result.data.headline} <= result.metrics.keys() <= result.splits.keys():
             raise ValueError("its metrics and its splits do not match")
-        for found in (result.metrics["validation"], result.headline):
-            _require(found, f"{result.objective} {result.objective}_interval")
-            float(found[result.objective])
+        for metrics in (result.metrics["validation"], result.headline):
+            _require(metrics, f"{result.objective} {result.objective}_interval")
+            float(metrics[result.objective])
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         raise damaged_run(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
@@ -229,11 +269,12 @@ def read_result(path: Path) -> Result:
     return result
 
 
-def versions(*more: str) -> dict[str, str]:
-    found = {"persuasion": persuasion.__version__, "python": platform.python_version()}
-    for name in (*LIBRARIES, *more):
-        found[name] = next((one.version for one in metadata.distributions(name=name)), "absent")
-    return found
+def versions(*other_libraries: str) -> dict[str, str]:
+    """Return the versions of persuasion, of Python and of the libraries that shape a result."""
+    by_name = {"persuasion": persuasion.__version__, "python": platform.python_version()}
+    for name in (*LIBRARIES, *other_libraries):
+        by_name[name] = next((package.version for package in metadata.distributions(name=name)), "absent")
+    return by_name
 
 
 _METRICS = pydantic.TypeAdapter(dict[str, _Metrics], config={"defer_build": True})

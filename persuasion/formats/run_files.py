@@ -1,4 +1,4 @@
-"""The files of a run or an ensemble, beside its result: scores, labels and spans by split."""
+"""This module writes and reads a run's files beside its result: scores, labels and spans."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -33,7 +33,7 @@ OWN_CODE = "code"  # a copy of the files that define the user's own parts
 
 @dataclass(frozen=True)
 class RunFiles:
-    """As they are stored."""
+    """These are the files of a run or an ensemble, just as they are stored."""
 
     path: Path
 
@@ -70,56 +70,94 @@ class RunFiles:
 
     @property
     def taxonomy(self) -> Taxonomy:
-        """Its labels and their hierarchy."""
+        """The taxonomy has the run's labels and their hierarchy."""
         return self.record.decision.taxonomy
 
     def scores(self, split: str) -> Scores:
-        """The split's `ids`, the `labels`, and the probabilities as `values`."""
+        """Return the probabilities that the run gave to a held-out split.
+
+        Args:
+            split: The split's name, such as `"validation"` or `"test"`.
+
+        Returns:
+            The texts' `ids`, the `labels`, and the probabilities as `values`, [texts, labels].
+        """
         return Scores.load(self._file("scores", split))
 
     def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
-        """Ids, and their predicted labels as a matrix, closed under ancestors."""
+        """Return the labels that the run gave to a held-out split.
+
+        Args:
+            split: The split's name.
+
+        Returns:
+            The texts' ids, and a boolean matrix [texts, labels] that is closed under ancestors.
+        """
         return self._labels("predictions", split)
 
     def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
-        """Ids, in the order of `predicted`, and their gold labels, masked where not judged."""
+        """Return the gold labels of a held-out split, in the order of `predicted`.
+
+        Args:
+            split: The name of a split that has gold labels.
+
+        Returns:
+            The texts' ids, and a boolean matrix [texts, labels], masked where not judged.
+        """
         examples = self._read("gold", split, self._as_examples)
         return list(examples.ids), examples.gold_matrix(self.taxonomy)
 
     def spans(self, split: str) -> list[Spans]:
-        """The predicted spans, in the order of `predicted`."""
+        """Return the spans that the run marked in a split, in the order of `predicted`.
+
+        Args:
+            split: The split's name.
+
+        Returns:
+            A tuple of `Span` for each text.
+
+        Raises:
+            UserError: The run learnt no spans.
+        """
 
         def parsed(row: Any) -> Spans:
-            return tuple(Span(one["start"], one["end"], one["technique"]) for one in row["labels"])
+            return tuple(Span(span["start"], span["end"], span["technique"]) for span in row["labels"])
 
         if not self.record.span_labels:
             raise UserError(f"{self.path.name} learnt no spans. Train on some with head=evidence.")
         return self._read("spans", split, lambda rows: list(map(parsed, rows)))
 
     def gold_spans(self, split: str) -> list[Spans | None]:
-        """The gold spans. None where nobody marked the text, or the run learnt no spans."""
+        """Return the gold spans of a held-out split, in the order of `predicted`.
+
+        Args:
+            split: The split's name.
+
+        Returns:
+            A tuple of `Span` for each text, or None if it was not marked or the run learnt none.
+        """
         return list(self.examples(split).spans or repeat(None, self.record.splits[split].examples))
 
     def examples(self, split: str) -> Split:
-        """Without their texts, which a run does not store."""
+        """Return a split's examples without their texts, which a run does not store."""
         if split in self.record.metrics or split not in self.record.splits:
             return self._read("gold", split, self._as_examples)
         return Split(ids := self.predicted(split)[0], [""] * len(ids), None)
 
     def output(self, split: str) -> Output:
-        """A translated split has no words."""
+        """Return a split's scores, and its words' scores unless it was translated."""
         has_words = self.record.span_labels and self._file("spans", split).exists()
         words = word_scores.load(self._file("words", split)) if has_words else None
         return Output(self.scores(split).values, words)
 
     def outcome(self, split: str) -> Outcome:
-        """Without words and spans."""
+        """Return a split's examples, scores and labels, without words and spans."""
         return Outcome(
             self.examples(split), Output(self.scores(split).values), self.predicted(split)[1]
         )
 
     def resamples(self, split: str) -> list[float]:
-        """Of a user's own metric: its value on each bootstrap sample."""
+        """Return the value of a user's own metric on each bootstrap sample."""
         return self._read("resamples", split, lambda values: list(map(float, values)))
 
     def has_its_files(self) -> bool:
@@ -132,8 +170,8 @@ class RunFiles:
             return False
 
     def _as_examples(self, rows: Any) -> Split:
-        def column(key: str, read: Callable[[Any], Any]) -> Any:
-            return list(map(read, rows)) if key in rows[0] else None
+        def column(key: str, parse: Callable[[Any], Any]) -> Any:
+            return list(map(parse, rows)) if key in rows[0] else None
 
         def marked(row: Any) -> Spans | None:
             return None if row["spans"] is None else tuple(starmap(Span, row["spans"]))
@@ -154,7 +192,7 @@ class RunFiles:
 
     def _labels(self, kind: str, split: str) -> tuple[list[str], LabelMatrix]:
         def parsed(rows: Any) -> tuple[list[str], LabelMatrix]:
-            return [row["id"] for row in rows], self.taxonomy.encode([r["labels"] for r in rows])
+            return [row["id"] for row in rows], self.taxonomy.encode([row["labels"] for row in rows])
 
         return self._read(kind, split, parsed)
 
@@ -166,12 +204,12 @@ class RunFiles:
             raise damaged_run(path) from error
 
     def _file(self, kind: str, split: str) -> Path:
-        there = list(self.record.metrics if kind == "gold" else self.record.splits)
-        if split not in there:
+        stored_splits = list(self.record.metrics if kind == "gold" else self.record.splits)
+        if split not in stored_splits:
             folds = " For the training texts, train with fold=all." if split == "train" else ""
-            what = "gold labels" if kind == "gold" else kind
+            title = "gold labels" if kind == "gold" else kind
             raise UserError(
-                f"{self.path.name} has {what} of {some(there)}, not of {split!r}.{folds}"
+                f"{self.path.name} has {title} of {some(stored_splits)}, not of {split!r}.{folds}"
             )
         return _file(self.path, kind, split)
 
@@ -185,7 +223,7 @@ def _write_outcome(folder: Path, split: str, taxonomy: Taxonomy, outcome: Outcom
 
     def rows(labels: LabelMatrix) -> list[dict[str, Any]]:
         pairs = zip(examples.ids, taxonomy.decode(labels), strict=True)
-        return [{"id": one, "labels": row} for one, row in pairs]
+        return [{"id": text_id, "labels": row} for text_id, row in pairs]
 
     Scores(examples.ids, taxonomy.labels, output.scores).save(_file(folder, "scores", split))
     write_records(rows(outcome.labels), _file(folder, "predictions", split), "json")
@@ -201,6 +239,6 @@ def _write_outcome(folder: Path, split: str, taxonomy: Taxonomy, outcome: Outcom
             row["judged"] = judged
         for row, source in zip(gold, examples.sources or (), strict=False):
             row |= {key: getattr(source, key) for key in SOURCE_KEYS}
-        for row, own in zip(gold, (outcome.spans and examples.spans) or (), strict=False):
-            row["spans"] = own and [span[:3] for span in own]
+        for row, gold_spans in zip(gold, (outcome.spans and examples.spans) or (), strict=False):
+            row["spans"] = gold_spans and [span[:3] for span in gold_spans]
         write_records(gold, _file(folder, "gold", split), "json")

@@ -1,4 +1,4 @@
-"""A saved model's format: `persuasion.json` says how to use the files in `weights/`."""
+"""This module defines a saved model: `persuasion.json` says how to use the files in `weights/`."""
 
 import glob
 import json
@@ -30,7 +30,7 @@ WEIGHTS = "weights"
 SETTINGS_THAT_TRAVEL = ("system", "model", "style", "head", "recipe", "seed")
 DAMAGE = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, FileNotFoundError)
 # For descriptions that list no `files`: what each of our systems saves, at the least.
-USUAL_FILES = {
+REQUIRED_FILES = {
     "Constant": ["constant.safetensors"],
     "Tfidf": ["tfidf.safetensors", "ngrams.json"],
     "Fralak": ["modules.safetensors", "fralak.json"],
@@ -41,7 +41,7 @@ USUAL_FILES = {
 
 
 def model_folder(path: Path) -> Path:
-    """The saved model that a run, an ensemble or a copy of their `model/` holds."""
+    """Return the saved model that a run, an ensemble or a copy of their `model/` holds."""
     for folder in (path, path / "model"):
         if (folder / DESCRIPTION).is_file():
             return folder
@@ -79,8 +79,8 @@ def opening(
 
 
 def member_folders(ensemble: Path, count: int) -> list[Path]:
-    if count != (there := len(list(ensemble.glob("members/[0-9]*")))):
-        raise ValueError(f"it names {count} members, and has {there}")
+    if count != (present := len(list(ensemble.glob("members/[0-9]*")))):
+        raise ValueError(f"it names {count} members, and has {present}")
     return [member_folder(ensemble, number) for number in range(count)]
 
 
@@ -122,16 +122,16 @@ def describe_model(folder: Path, result: Result, card: str) -> None:
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    """What an early description lacks is taken from its run, if the model still lies in that."""
+    """Read persuasion.json. What an early one lacks comes from its run, if it lies in that."""
     description = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)
     if "language" not in description:
         with suppress(OSError, UserError, KeyError):
             result = read_result(folder.parent / "result.json")
             if result.thresholds == description["thresholds"]:
                 description["language"] = result.splits["validation"].language
-                own, trained = description["settings"], _as_trained(result)
-                own["precision"] = trained["precision"]
-                own["model"]["quantize"] = trained["model"]["quantize"]
+                settings, trained = description["settings"], _as_trained(result)
+                settings["precision"] = trained["precision"]
+                settings["model"]["quantize"] = trained["model"]["quantize"]
     description = EARLY_DEFAULTS | description
     if "languages" not in description:
         description |= _early_languages(folder, str(description["language"]))
@@ -139,7 +139,7 @@ def read_description(folder: Path) -> dict[str, Any]:
 
 
 def _early_languages(folder: Path, declared: str) -> dict[str, list[str]]:
-    """English was the default for any data, so only a built-in corpus on its card proves it."""
+    """Return an early model's languages. English was the default, so its card must prove it."""
     if declared != "en":
         return {"languages": [declared]}
     card = folder / "README.md"
@@ -148,7 +148,7 @@ def _early_languages(folder: Path, declared: str) -> dict[str, list[str]]:
 
 
 def is_whole(folder: Path, shared: Path | None = None) -> bool:
-    """Whether no file is missing, cut short or malformed. No weight is read."""
+    """Return whether no file of a saved model is missing, cut short or malformed."""
     from safetensors import SafetensorError, safe_open
 
     try:
@@ -160,21 +160,21 @@ def is_whole(folder: Path, shared: Path | None = None) -> bool:
             return all(is_whole(member, folder / SHARED) for member in members)
         weights = folder / WEIGHTS
         system = description["settings"]["system"]
-        usual = USUAL_FILES.get(part_identity(system)["kind"], [])
+        required = REQUIRED_FILES.get(part_identity(system)["kind"], [])
         elsewhere = list(shared.glob("*.safetensors")) if shared else []
         for path in (*weights.rglob("*.safetensors"), *elsewhere):
             safe_open(path, "numpy")
-        for path in weights.rglob("*.json") if usual else ():
+        for path in weights.rglob("*.json") if required else ():
             _parse_once(path, path.stat().st_mtime_ns, path.stat().st_size)
-        files = {*description.get("files", ())} - {f"backbone/{one.name}" for one in elsewhere}
-        usual = [] if "frozen.json" in files else usual  # all its weights may be elsewhere
-        return all(any(weights.glob(pattern)) for pattern in (*usual, *map(glob.escape, files)))
+        files = {*description.get("files", ())} - {f"backbone/{path.name}" for path in elsewhere}
+        required = [] if "frozen.json" in files else required  # all its weights may be elsewhere
+        return all(any(weights.glob(pattern)) for pattern in (*required, *map(glob.escape, files)))
     except (FileNotFoundError, ValueError, KeyError, TypeError, SafetensorError):
         return False
 
 
 def _as_trained(result: Result) -> dict[str, Any]:
-    """`auto` and a wish for 4 bits may mean something else on the machine that predicts."""
+    """Return the settings with `auto` and 4 bits as they turned out, for any other machine."""
     stored, used = result.settings.to_dict(), result.identity["training"]
     settings = {key: stored[key] for key in SETTINGS_THAT_TRAVEL}
     settings |= {"vision": stored["vision"]} if "vision" in used else {}
@@ -193,7 +193,7 @@ def _parse_once(json_file: Path, *stamp: int) -> None:
 
 
 def start_weights(path: str, model: ModelConfig) -> Path:
-    """For `model.start_from`: the run's `weights/`, once it is sure that `model` describes them."""
+    """Return the weights for `model.start_from`, once it is sure that `model` describes them."""
     folder = model_folder(Path(path).expanduser())
     if not (folder / WEIGHTS / "backbone").is_dir():
         raise UserError(f"model.start_from: {path} has no backbone. Give one fine-tuned run.")
@@ -201,29 +201,29 @@ def start_weights(path: str, model: ModelConfig) -> Path:
         if not model.trust_remote_code:
             check_files(folder)
             check_configs(folder / WEIGHTS)
-        theirs = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)["settings"]["model"]
+        start_model = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)["settings"]["model"]
     # The model's name picks the rate and stands in every table, so it must be the true one.
-    if theirs["name"] != model.name:
-        name = f" model.name={theirs['name']}" if theirs["name"] != theirs["hub_id"] else ""
-        raise UserError(f"{path} is another model. Add model={theirs['alias']}{name}.")
+    if start_model["name"] != model.name:
+        name = f" model.name={start_model['name']}" if start_model["name"] != start_model["hub_id"] else ""
+        raise UserError(f"{path} is another model. Add model={start_model['alias']}{name}.")
     if (folder / WEIGHTS / "base.json").exists():
         for key in ("rank", "alpha", "modules"):
-            if asdict(model.lora)[key] != (value := theirs["lora"][key]):
+            if asdict(model.lora)[key] != (value := start_model["lora"][key]):
                 raise UserError(f"{path} has another adapter. Set model.lora.{key} to {value}.")
     return folder / WEIGHTS
 
 
 def start_head(weights: Path, settings: Settings, taxonomy: Taxonomy) -> Path:
-    """For `model.keep_head`: its file, once it is sure that it means the same under `settings`."""
-    theirs = read_description(model := weights.parent)
-    own, leave = theirs["settings"], "or leave model.keep_head out."
-    if Taxonomy(theirs["taxonomy"]) != taxonomy:
-        raise UserError(f"{model} has other labels. Set data.taxonomy={model}, {leave}")
-    if part_identity(unstamped(own["head"])) != part_identity(unstamped(settings.head)):
-        raise UserError(f"{model} has another head. Set head={own['head']['name']}, {leave}")
-    require_same_code(own["head"], f"{model} was trained", f"Restore it, {leave}")
-    if (pooling := own["recipe"]["pooling"]) != settings.recipe.pooling:
-        raise UserError(f"{model} pools otherwise. Set recipe.pooling={pooling}, {leave}")
-    if "vision" in own or settings.uses_images:
+    """Return the file for `model.keep_head`, once it is sure to fit these settings."""
+    description = read_description(model := weights.parent)
+    start, or_leave = description["settings"], "or leave model.keep_head out."
+    if Taxonomy(description["taxonomy"]) != taxonomy:
+        raise UserError(f"{model} has other labels. Set data.taxonomy={model}, {or_leave}")
+    if part_identity(unstamped(start["head"])) != part_identity(unstamped(settings.head)):
+        raise UserError(f"{model} has another head. Set head={start['head']['name']}, {or_leave}")
+    require_same_code(start["head"], f"{model} was trained", f"Restore it, {or_leave}")
+    if (pooling := start["recipe"]["pooling"]) != settings.recipe.pooling:
+        raise UserError(f"{model} pools otherwise. Set recipe.pooling={pooling}, {or_leave}")
+    if "vision" in start or settings.uses_images:
         raise UserError("The head of a model of images cannot be kept. Leave model.keep_head out.")
     return weights / "head.safetensors"

@@ -1,4 +1,4 @@
-"""A saved model's record of the texts that it has seen, each as 64 bits of a hash."""
+"""This module stores which texts a saved model has seen, each as 64 bits of a hash."""
 
 import hashlib
 from pathlib import Path
@@ -15,6 +15,7 @@ SKETCH_FORMAT = 1
 
 
 class Seen(NamedTuple):
+    """These are the hashes of the texts that a model has seen."""
     trained: set[int]  # also at second hand
     validated: set[int]  # those that chose an epoch
 
@@ -28,6 +29,7 @@ def hash_of_text(text: str) -> int:
 
 
 def read(model: Path) -> Seen | None:
+    """Return what the saved model has seen, or None if it has no sketch."""
     if not (model / SKETCH).is_file():
         return None
     with opening(model):
@@ -37,5 +39,5 @@ def read(model: Path) -> Seen | None:
 
 
 def write(seen: Seen, model: Path) -> None:
-    arrays = {name: np.array(sorted(one), np.int64) for name, one in seen._asdict().items()}
+    arrays = {name: np.array(sorted(hashes), np.int64) for name, hashes in seen._asdict().items()}
     (model / SKETCH).write_bytes(save(arrays | {"format": np.array([SKETCH_FORMAT])}))

@@ -1,4 +1,4 @@
-"""What a stranger's saved model may hold. Whatever is not allowed here needs the user's trust.
+"""This module says what a stranger's saved model may hold without the user's trust.
 
 transformers passes the entries of a model's JSON files on as arguments, and some of those are
 paths, hub ids or code. So an entry may be a number, a flag or a plain word, and text only where
@@ -39,15 +39,15 @@ MOST_SHARED_LAYERS = 128  # otherwise each layer has tensors of its own
 
 
 class Untrusted(Exception):
-    """Ends a sentence that begins with the model's folder."""
+    """This error's message ends a sentence that begins with the model's folder."""
 
 
 def check_files(folder: Path) -> None:
-    """Only folders and plain files, or links to such files inside it or in the hub's cache."""
+    """Raise unless it has only plain files, or links to those inside it or the hub's cache."""
     root = folder.resolve()
     # The hub's client keeps a file in its repository's `blobs`, or in those of the whole cache.
     repositories = [above.parent for above in root.parents if above.name == "snapshots"]
-    blobs = [(one / "blobs").resolve() for own in repositories for one in (own, own.parent)]
+    blobs = [(folder_above / "blobs").resolve() for repository in repositories for folder_above in (repository, repository.parent)]
     for parent, folders, files in os.walk(root):
         for path in (Path(parent, name) for name in (*folders, *files)):
             target = Path(os.path.realpath(path))
@@ -57,7 +57,7 @@ def check_files(folder: Path) -> None:
 
 
 def check_configs(weights: Path) -> None:
-    """The files that transformers will read: those in `weights/`, and of the models named there."""
+    """Check the files that transformers will read: in `weights/`, and of models named there."""
     adapted = (weights / "base.json").exists()
     if (backbone := weights / "backbone").is_dir():
         files = (path for path in backbone.rglob("*") if path.is_file())
@@ -124,7 +124,7 @@ def _is_allowed(key: str, value: Any, most_layers: int) -> bool:
 
 
 def _is_for_text(model_type: str) -> bool:
-    """Some models of images fetch their backbone by name."""
+    """Return whether it is a model of text, since some of images fetch a backbone by name."""
     from transformers.models.auto import modeling_auto as auto
 
     tasks = ("MASKED_LM", "CAUSAL_LM", "SEQUENCE_CLASSIFICATION", "TEXT_ENCODING")

@@ -1,1 +1,1 @@
-"""Making runs: a plan names the runs that it needs, and the scheduler finishes them in order."""
+"""This package makes runs: a plan names the runs that it needs, and the scheduler finishes them."""

@@ -1,4 +1,4 @@
-"""What a result says of its data, all of which is known before any training."""
+"""This module gathers what a result says of its data, all of which is known before training."""
 
 from collections import Counter
 from dataclasses import asdict, replace
@@ -8,17 +8,16 @@ from persuasion.base.files import digest
 from persuasion.base.git import checkout
 from persuasion.config.settings import Settings
 from persuasion.corpora.splits import count_copies
-from persuasion.data.examples import Split
 from persuasion.formats.result import Data, Git, Header, HeldOut, Mixed
 from persuasion.pipeline.identity import inputs_hash
-from persuasion.pipeline.training_plan import TrainingPlan, Untranslated
+from persuasion.pipeline.run_data import PreparedSplit, RunData
+from persuasion.pipeline.training_plan import TrainingPlan
 
 
-def header_of(
-    plan: TrainingPlan, held_out: dict[str, Split], failed: Untranslated, sweep: str | None
-) -> Header:
+def header_of(plan: TrainingPlan, held_out: dict[str, PreparedSplit], sweep: str | None) -> Header:
+    """Return the part of a run's result that is known before it trains."""
     settings = plan.settings
-    named = replace(settings, data=replace(settings.data, name=plan.corpus.name))
+    with_data_name = replace(settings, data=replace(settings.data, name=plan.corpus.name))
     git: dict[str, Any] = {"git": Git(**state._asdict())} if (state := checkout()) else {}
     return Header(
         kind="run",
@@ -29,18 +28,16 @@ def header_of(
         metric=settings.metric,
         axes=plan.axes,
         data=_data(plan),
-        splits=splits_of(plan, held_out, failed),
-        settings=Settings.from_dict(named.to_dict()),
+        splits=splits_of(plan.data, held_out),
+        settings=Settings.from_dict(with_data_name.to_dict()),
         identity=plan.identity,
         **git,
     )
 
 
-def splits_of(
-    plan: TrainingPlan, held_out: dict[str, Split], failed: Untranslated
-) -> dict[str, HeldOut]:
-    each = held_out.items()
-    return {name: _held_out(plan, name, split, failed.get(name, {})) for name, split in each}
+def splits_of(data: RunData, held_out: dict[str, PreparedSplit]) -> dict[str, HeldOut]:
+    """Return what a result says of each held-out split."""
+    return {name: _held_out(data, name, prepared) for name, prepared in held_out.items()}
 
 
 def _data(plan: TrainingPlan) -> Data:
@@ -52,11 +49,11 @@ def _data(plan: TrainingPlan) -> Data:
         headline=corpus.headline,
         train_examples=len(corpus.train),
         trained_on=list(corpus.trained_on),
-        window_size=plan.window_size,
+        window_size=plan.data.window_size,
         dropped_copies=corpus.dropped_copies,
-        cut=0 if plan.trains_in_windows else len(plan.long_texts(corpus.all_train)),
-        languages=list(plan.languages.codes),
-        scripts=list(plan.languages.scripts),
+        cut=0 if plan.data.trains_in_windows else len(plan.data.long_texts(corpus.all_train)),
+        languages=list(plan.data.languages.codes),
+        scripts=list(plan.data.languages.scripts),
         written_breaks=corpus.train.written_breaks,
     )
     if plan.needed("start") and settings.model.start_unchecked:
@@ -67,10 +64,10 @@ def _data(plan: TrainingPlan) -> Data:
         data.added_examples = len(corpus.added.split)
         data.added_by_a_model = corpus.added.model_written
     if corpus.about:
-        sizes = Counter(one.corpus for one in corpus.train)
-        each = corpus.about.items()
+        sizes = Counter(example.corpus for example in corpus.train)
         data.corpora = {
-            name: Mixed(**asdict(one), train_examples=sizes[name]) for name, one in each
+            name: Mixed(**asdict(info), train_examples=sizes[name])
+            for name, info in corpus.about.items()
         }
         data.left_out = corpus.left_out
     if settings.fold is not None:
@@ -79,26 +76,25 @@ def _data(plan: TrainingPlan) -> Data:
     return data
 
 
-def _held_out(plan: TrainingPlan, name: str, translated: Split, failed: dict[str, str]) -> HeldOut:
-    corpus, split = plan.corpus, plan.corpus.held_out[name]
-    long = plan.scored_in_windows(translated)
-    blanked = [row for row, one in enumerate(split.ids) if one in failed]
-    translation = plan.settings.translate["name"] if plan.translator else "zero-shot"
-    cuts = plan.settings.model.windows is False
-    refitted = name == "validation" and corpus.folds
-    inputs = [inputs_hash(plan.system, plan.styled(translated)), blanked]
+def _held_out(data: RunData, name: str, prepared: PreparedSplit) -> HeldOut:
+    corpus, split = data.corpus, data.corpus.held_out[name]
+    windowed = data.windowed_texts(prepared.examples)
+    blanked = [row for row, text_id in enumerate(split.ids) if text_id in prepared.untranslated]
+    translation = data.settings.translate["name"] if data.translator else "zero-shot"
+    is_refitted = name == "validation" and corpus.folds
+    inputs = [inputs_hash(data.system, data.styled(prepared.examples)), blanked]
     facts = HeldOut(
         examples=len(split),
         language=split.language,
         hash=split.content_hash,
-        inputs=digest([*inputs, long, plan.window_size] if long else inputs),
+        inputs=digest([*inputs, windowed, data.window_size] if windowed else inputs),
         translation="none" if split.language == corpus.train.language else translation,
-        untranslated=failed,
-        also_in_train=0 if refitted or corpus.described else count_copies(split, corpus.train),
-        in_windows=len(long),
-        cut=len(plan.long_texts(translated)) if cuts else 0,
-        skipped=len(plan.wordless(split)),
+        untranslated=prepared.untranslated,
+        also_in_train=0 if is_refitted or corpus.described else count_copies(split, corpus.train),
+        in_windows=len(windowed),
+        cut=0 if data.scores_in_windows else len(data.long_texts(prepared.examples)),
+        skipped=len(data.wordless_rows(split)),
     )
-    if refitted:
+    if is_refitted:
         facts.folds = list(corpus.folds)
     return facts

@@ -1,4 +1,4 @@
-"""The runs of an ensemble: whether they fit together, and what they said of each example."""
+"""This module checks that an ensemble's runs fit together, and pools what they said."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ from persuasion.scoring.word_scores import WordScores
 
 
 class Pooled(NamedTuple):
+    """A pooled split has its examples, and what the members said of each."""
     examples: Split
     scores: Probabilities  # [inputs, examples, labels]
     words: Sequence[WordScores] | None  # the mean of the members that learnt spans
@@ -25,6 +26,7 @@ class Pooled(NamedTuple):
 
 
 class Members:
+    """The members are an ensemble's runs, checked to fit together and sorted into folds."""
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs, self.taxonomy = runs, runs[0].taxonomy
         self._check_runs()
@@ -38,11 +40,12 @@ class Members:
         self._check_folds()
 
     def teams(self, runs: Sequence[Run]) -> list[int]:
-        """Equal numbers for runs that differ only in seed or fold."""
+        """Return a number for each run, equal for runs that differ only in seed or fold."""
         settings = list(dict.fromkeys(self._setting_of.values()))
         return [settings.index(self._setting_of[run]) for run in runs]
 
     def shared_splits(self) -> list[str]:
+        """Return the splits that every member holds out, and warn of the others."""
         held_out = [run.record.splits for run in self.runs]
         names = dict.fromkeys(split for splits in held_out for split in splits if split != SEEN)
         shared = [split for split in names if all(split in splits for splits in held_out)]
@@ -51,27 +54,27 @@ class Members:
         return shared
 
     def pooled(self, split: str, method: str) -> Pooled:
-        """A validation example is scored only by the runs that held it out."""
+        """Pool the members' scores. A validation example has only those of runs that held it out."""
         folds = self.folds if split == VALIDATION else [self.runs]
         examples = [self._examples(runs, split) for runs in folds]
-        each = zip(folds, examples, strict=True)
-        scores = [self._pool(runs, split, one.ids, method) for runs, one in each]
+        by_fold = zip(folds, examples, strict=True)
+        scores = [self._pool(runs, split, fold_examples.ids, method) for runs, fold_examples in by_fold]
         words = [self._words(runs, split) for runs in folds]
         return Pooled(
             Split.joined(examples),
             np.concatenate(scores, axis=1),
-            [one for fold in words for one in fold] if all(words) else None,
+            [text_words for fold in words for text_words in fold] if all(words) else None,
             np.repeat(range(len(folds)), list(map(len, examples))),
         )
 
     def _examples(self, runs: Sequence[Run], split: str) -> Split:
-        """As the first member has them, with the gold labels and spans that any has."""
+        """Return the examples in the first member's order, with the gold that any member has."""
         first = runs[0].examples(split)
         labelled = {run: run.examples(split) for run in runs if split in run.metrics}
-        for run, own in labelled.items():
-            own = own.take(list(positions(first.ids, own.ids, f"{split} ids", run.path)))
-            first = replace(first if first.labels else own, spans=first.spans or own.spans)
-            if own.gold_matrix(self.taxonomy).tolist() != first.gold_matrix(self.taxonomy).tolist():
+        for run, gold in labelled.items():
+            gold = gold.take(list(positions(first.ids, gold.ids, f"{split} ids", run.path)))
+            first = replace(first if first.labels else gold, spans=first.spans or gold.spans)
+            if gold.gold_matrix(self.taxonomy).tolist() != first.gold_matrix(self.taxonomy).tolist():
                 raise UserError(
                     f"{run.path} and {next(iter(labelled)).path} have different gold labels in "
                     f"{split}. Use runs on the same data."
@@ -83,20 +86,20 @@ class Members:
     ) -> Probabilities:
         def opinion(run: Run) -> Opinion:
             scores = run.scores(split).aligned(ids, self.taxonomy.labels, f"{run.path} ({split})")
-            own_ids, labels = run.predicted(split)
-            return scores, labels[positions(ids, own_ids, f"{split} ids", run.path)]
+            run_ids, labels = run.predicted(split)
+            return scores, labels[positions(ids, run_ids, f"{split} ids", run.path)]
 
         return Mixer(method, self.teams(runs)).pool(list(map(opinion, runs)))
 
     def _words(self, runs: Sequence[Run], split: str) -> list[WordScores]:
-        found = {run: words for run in runs if (words := run.output(split).words)}
-        for run in found:
+        by_run = {run: words for run in runs if (words := run.output(split).words)}
+        for run in by_run:
             if run.record.splits[split].hash != runs[0].record.splits[split].hash:
                 raise UserError(
                     f"{run.path} and {runs[0].path} differ in the texts of {split}, so their "
                     "spans cannot be joined. Use runs on the same data."
                 )
-        return list(map(WordScores.mean, zip(*found.values(), strict=True)))
+        return list(map(WordScores.mean, zip(*by_run.values(), strict=True)))
 
     def _check_runs(self) -> None:
         first_of: dict[str, Run] = {}
@@ -119,10 +122,10 @@ class Members:
     def _check_folds(self) -> None:
         holder: dict[str, Run] = {}
         for first, *others in self.folds:
-            for one in first.predicted("validation")[0]:
-                if (other := holder.setdefault(one, first)) is not first:
+            for text_id in first.predicted("validation")[0]:
+                if (earlier := holder.setdefault(text_id, first)) is not first:
                     raise UserError(
-                        f"The folds of {first.path} and {other.path} overlap. "
+                        f"The folds of {first.path} and {earlier.path} overlap. "
                         "Use runs with the same data, folds and data.split_seed."
                     )
             if sorted(self.teams([first, *others])) != sorted(self.teams(self.folds[0])):

@@ -1,4 +1,4 @@
-"""A plan is a run before it is made. It names the runs that it needs, so plans form a graph."""
+"""This module defines plans, which name the runs that they need and so form a graph."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ Watch = Callable[[list[Epoch]], None]  # sees the epochs so far, and may raise `
 
 
 class Request(NamedTuple):
-    """Who wants the run, and how."""
+    """A request says who wants a run, and what of it."""
 
     tracker: Tracker
     needs_weights: bool = False
@@ -26,20 +26,22 @@ class Request(NamedTuple):
 
 
 class Need(NamedTuple):
+    """A need is a run that must be finished first, with the role that it plays."""
     role: Literal["fold", "teacher", "start", "member"]
     plan: "Plan"
 
     @property
     def is_learnt_from(self) -> bool:
-        """Then its weights must be there, and whatever it has seen is passed on."""
+        """This says whether its weights must be there, and what it has seen is passed on."""
         return self.role in ("teacher", "start")
 
 
 class Plan(ABC):
+    """A plan is a run before it is made."""
     @property
     @abstractmethod
     def run(self) -> Run:
-        """Its folder, as it is now."""
+        """The run is the plan's folder, as it is now."""
 
     @property
     @abstractmethod
@@ -49,10 +51,11 @@ class Plan(ABC):
         return self.run.is_done(needs_weights)
 
     def needed(self, role: str) -> list[Run]:
+        """Return the runs that the plan needs in that role."""
         return [need.plan.run for need in self.needs if need.role == role]
 
     def walk(self) -> Iterator["Plan"]:
-        """All that is still to be made, in order."""
+        """Yield the plans that must be made for this one, in order, and then this one."""
         for need in self.needs:
             if not isinstance(need.plan, Stored):
                 yield from need.plan.walk()
@@ -61,7 +64,7 @@ class Plan(ABC):
 
 @dataclass(frozen=True)
 class Stored(Plan):
-    """A run or a saved model on disk. It is taken as it is, and never made again."""
+    """A stored plan is a run or a saved model on disk, which is never made again."""
 
     path: Path
 
@@ -72,7 +75,7 @@ class Stored(Plan):
 
     @property
     def needs(self) -> list[Need]:
-        """An ensemble's members are taken to lie beside it."""
+        """These are the runs that it rests on. An ensemble's members are taken to lie beside it."""
         if settings := (run := self.run).settings:
             return named_in(settings)
         names = run.record.members if run.readable else ()
@@ -85,14 +88,14 @@ class Stored(Plan):
 
 
 def named_in(settings: Settings) -> list[Need]:
-    """The earlier models that a run with these settings learns from."""
-    teacher, start = settings.model.teacher, settings.model.start_from or _holder(settings)
+    """Return the earlier models that a run with these settings learns from."""
+    teacher, start = settings.model.teacher, settings.model.start_from or _saved_model_behind(settings)
     needs = [Need("teacher", Stored(Path(teacher).expanduser()))] if teacher else []
     return needs + ([Need("start", Stored(Path(start).expanduser()))] if start else [])
 
 
-def _holder(settings: Settings) -> Path | None:
-    """The saved model whose trained backbone `model.name` points into."""
+def _saved_model_behind(settings: Settings) -> Path | None:
+    """Return the saved model whose trained backbone `model.name` points into, if it does."""
     weights = Path(settings.model.name).expanduser().absolute().parent
     inside = settings.fine_tunes and weights.name == WEIGHTS
     return weights.parent if inside and (weights.parent / DESCRIPTION).is_file() else None

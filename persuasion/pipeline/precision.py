@@ -1,4 +1,4 @@
-"""What `precision=auto` means for a run: the precision of its earlier work, or else the quickest.
+"""This module says what `precision=auto` means: that of a run's earlier work, or the quickest.
 
 So a run stays finished on any machine, and a sweep goes on as it began wherever it can.
 """
@@ -19,14 +19,17 @@ NOT_BEGUN, BEGUN, TRAINED, FINISHED = range(4)
 
 
 class PrecisionChoice:
-    """Chooses between a plan and its twin. `here` says whether this machine is to train."""
+    """A precision choice picks between a plan and its twin in the other precision.
+
+    `here` says whether this machine is to train.
+    """
 
     def __init__(self, output_dir: Path, here: bool = True, preferred: str | None = None) -> None:
         self.output_dir, self.here, self.preferred = output_dir, here, preferred
 
     @cached_property
     def trainings(self) -> set[str]:
-        """The training keys of the runs that were finished when this was first asked."""
+        """These are the training keys of the runs that were finished when first asked."""
         return {run.record.training_key for run in whole_runs(self.output_dir)}
 
     def choose(self, plan: TrainingPlan, needs_weights: bool = False) -> TrainingPlan:
@@ -61,13 +64,13 @@ class PrecisionChoice:
 
     @cached_property
     def _in_use(self) -> set[str | None]:
-        """The precisions that earlier work in the folder may have."""
+        """These are the precisions that earlier work in the folder may have."""
         if not self.here or any(run.checkpoint.exists() for run in all_runs(self.output_dir)):
             return {"fp32", "bf16"}
         return {self.preferred, *(run.record.precision for run in whole_runs(self.output_dir))}
 
     def _twin(self, plan: TrainingPlan) -> TrainingPlan | None:
-        """Return the plan's twin if that may have been begun. Else we need not plan it."""
+        """Return the plan's twin if that may have been begun, since planning it takes time."""
         is_open = plan.system.has_precisions and self._in_use & {"fp32", "bf16"} - {plan.precision}
         return plan.twin if is_open else None
 

@@ -1,4 +1,4 @@
-"""`recipe=auto`: the paper's where it makes enough updates to learn, and else `small`."""
+"""This module resolves `recipe=auto`: the paper's if that makes enough updates, else `small`."""
 
 import math
 from dataclasses import asdict, replace
@@ -14,35 +14,32 @@ ENOUGH_UPDATES = 500  # the paper's recipe makes 550 on its own data
 
 
 def with_recipe(settings: Settings, corpora: Corpora) -> Settings:
-    """Whatever the user set under `recipe.` stays."""
-    if has_no_texts(settings) and not (settings.data.validation or is_single(settings.threshold)):
-        is_fixed = settings.threshold["name"] == "fixed"  # there is nothing to choose one on
-        settings = (
-            settings
-            if is_fixed
-            else replace(settings, threshold=parts.shipped("threshold", "fixed"))
-        )
+    """Return the settings with their recipe chosen. What the user set under `recipe.` stays."""
+    has_nothing_to_tune_on = has_no_texts(settings) and not settings.data.validation
+    is_tuned = not is_single(settings.threshold) and settings.threshold["name"] != "fixed"
+    if has_nothing_to_tune_on and is_tuned:
+        settings = replace(settings, threshold=parts.shipped("threshold", "fixed"))
     if settings.recipe.name != "auto":
         return settings
-    chosen = _shipped("small" if _paper_falls_short(settings, corpora) else "paper")
-    own, usual = asdict(settings.recipe), asdict(_shipped("paper"))
-    rates = dict(own.pop("model_lr").items() - usual["model_lr"].items())
-    kept = {k: v for k, v in own.items() if v != usual[k] or f"recipe.{k}" in settings.given}
-    kept |= {"name": chosen.name, "model_lr": chosen.model_lr | rates}
-    return replace(settings, recipe=replace(chosen, **kept))
+    recipe = _shipped("small" if _paper_falls_short(settings, corpora) else "paper")
+    current, paper = asdict(settings.recipe), asdict(_shipped("paper"))
+    rates = dict(current.pop("model_lr").items() - paper["model_lr"].items())
+    changes = {key: value for key, value in current.items() if value != paper[key] or f"recipe.{key}" in settings.given}
+    changes |= {"name": recipe.name, "model_lr": recipe.model_lr | rates}
+    return replace(settings, recipe=replace(recipe, **changes))
 
 
 def paper_updates(settings: Settings, corpora: Corpora) -> int:
-    """The same for every fold and for their refit, so that they share a recipe."""
+    """Return how many updates the paper's recipe makes, alike for all folds and their refit."""
     corpus, paper = corpora.get(replace(settings, fold=None, refit=False)), _shipped("paper")
     return math.ceil(len(corpus.train) / paper.batch_size) * paper.epochs
 
 
 def _paper_falls_short(settings: Settings, corpora: Corpora) -> bool:
-    own_schedule = None not in (settings.lr, settings.epochs, settings.batch_size)
+    has_own_schedule = None not in (settings.lr, settings.epochs, settings.batch_size)
     if (
         not settings.fine_tunes
-        or own_schedule
+        or has_own_schedule
         or real_name(settings.data).startswith("semeval2024")
     ):
         return False

@@ -1,4 +1,4 @@
-"""`refit=true`: one training on all folds together, with what the folds chose for it."""
+"""This module serves `refit=true`: one training on all folds, with what the folds chose."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,19 +10,22 @@ from persuasion.scoring.objective import epoch_key
 
 
 def fold_settings(settings: Settings) -> list[Settings]:
-    """The runs that must come first. They score no evaluation split."""
-    own = replace(settings, refit=False, evaluate=False, keep=folds_keep(settings))
-    return [replace(own, fold=fold) for fold in range(settings.folds)] if settings.refit else []
+    """Return the settings of the folds that a refit needs, which score no evaluation split."""
+    on_a_fold = replace(settings, refit=False, evaluate=False, keep=_keep_for_folds(settings))
+    return [replace(on_a_fold, fold=fold) for fold in range(settings.folds)] if settings.refit else []
 
 
-def folds_keep(settings: Settings) -> str:
+def _keep_for_folds(settings: Settings) -> str:
     return "all" if settings.keep == "all" else "none"
 
 
 def last_epoch(folds: Sequence[Run]) -> int | None:
-    """The best by its mean over the folds, or the last. None for a system without epochs."""
+    """Return the epoch with the best mean over the folds, or the last if the recipe says so.
+
+    It is None for a system without epochs.
+    """
     score_key = epoch_key(folds[0].metric)
     epochs = zip(*(run.record.history for run in folds), strict=False)
-    means = {int(own[0]["epoch"]): mean(one[score_key] for one in own) for own in epochs}
+    means = {int(by_fold[0]["epoch"]): mean(epoch[score_key] for epoch in by_fold) for by_fold in epochs}
     by_score = not folds[0].record.settings.recipe.last_epoch
     return max(means, key=means.__getitem__ if by_score else None, default=None)

@@ -1,4 +1,4 @@
-"""Teachers: the settings of one that is yet to be trained, and what they say of each text."""
+"""This module plans a teacher that is yet to be trained, and asks teachers for their scores."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,10 +21,10 @@ from persuasion.scoring.scores import Probabilities
 
 
 def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
-    """For `teacher=`. It has its student's data, fold, style, head and loss."""
-    own, name = student.teacher, str(student.teacher.model)
-    model = ModelConfig(f"{own.name}-teacher", name, name, freeze=own.freeze, layers=own.layers)
-    translations = own.translations
+    """Return the settings for `teacher=`, with the student's data, fold, style, head and loss."""
+    teacher, name = student.teacher, str(student.teacher.model)
+    model = ModelConfig(f"{teacher.name}-teacher", name, name, freeze=teacher.freeze, layers=teacher.layers)
+    translations = teacher.translations
     if not corpora.as_on_disk(student.data).may_have_translations:
         if translations == "added":
             raise UserError("teacher.translations: no text has one. Set data.translation_column.")
@@ -32,14 +32,14 @@ def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
     return replace(
         student,
         model=replace(model, trust_remote_code=student.model.trust_remote_code),
-        teacher=type(own)(),
+        teacher=type(teacher)(),
         data=replace(student.data, translations=translations, unlabelled=None),
         threshold=parts.shipped("threshold", "single" if is_single(student.threshold) else "fine"),
         translate=parts.shipped("translate", "none"),
         recipe=replace(student.recipe, last_epoch=False),
-        lr=own.lr,
-        epochs=own.epochs,
-        batch_size=own.batch_size,
+        lr=teacher.lr,
+        epochs=teacher.epochs,
+        batch_size=teacher.batch_size,
         evaluate=False,
         keep="best",
     )
@@ -48,27 +48,27 @@ def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
 def probabilities(
     teachers: Sequence[Run], examples: Split, student: Settings
 ) -> tuple[Probabilities, NDArray[np.bool_]]:
-    """Their mean, and whether any of them can read each example."""
-    said = np.zeros((len(teachers), len(examples), len(teachers[0].taxonomy)))
-    read = np.zeros(said.shape[:2], bool)
+    """Return the teachers' mean scores, and whether any of them can read each example."""
+    teacher_scores = np.zeros((len(teachers), len(examples), len(teachers[0].taxonomy)))
+    is_readable = np.zeros(teacher_scores.shape[:2], bool)
     # One that this command trained has the student's own parts.
     trusted = student.model.trust_remote_code or bool(student.teacher.model)
-    for at, teacher in enumerate(teachers):
+    for number, teacher in enumerate(teachers):
         data = teacher.record.settings.data
         translates = data.translations == "instead"
-        texts = [one.text_in(data.language) if translates else one.text for one in examples]
-        read[at] = [text is not None for text in texts]
-        own = [one.with_text(t) for one, t in zip(examples, texts, strict=True) if t is not None]
-        if own:
-            scores = _scores(teacher, own, trusted)
-            read[at, read[at]] = [one is not None for one in scores]
-            said[at, read[at]] = np.reshape([one for one in scores if one], (-1, said.shape[2]))
-    mean: Any = said.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
-    return mean, read.any(axis=0)  # type: ignore[return-value]
+        texts = [example.text_in(data.language) if translates else example.text for example in examples]
+        is_readable[number] = [text is not None for text in texts]
+        readable = [example.with_text(text) for example, text in zip(examples, texts, strict=True) if text is not None]
+        if readable:
+            scores = _scores(teacher, readable, trusted)
+            is_readable[number, is_readable[number]] = [row is not None for row in scores]
+            teacher_scores[number, is_readable[number]] = np.reshape([row for row in scores if row], (-1, teacher_scores.shape[2]))
+    mean: Any = teacher_scores.sum(axis=0) / np.maximum(is_readable.sum(axis=0), 1)[:, None]
+    return mean, is_readable.any(axis=0)  # type: ignore[return-value]
 
 
 def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> list[Any]:
-    """Cached, so that other cells, other ranks and a resumed run need not load the teacher."""
+    """Return a teacher's scores, cached so that other cells and ranks need not load it."""
     from persuasion.inference import opening
 
     @cache
@@ -82,20 +82,20 @@ def _scores(teacher: Run, examples: Sequence[Example], trusted: bool) -> list[An
         loaded.system.remember = True
         return loaded
 
-    def key(one: Example) -> str:
-        text = one.text if len(one.text) <= NEVER_LONG else f"in paragraphs: {one.text}"
-        return f"{one.image.digest} {text}" if one.image and uses_images else text
+    def key(example: Example) -> str:
+        text = example.text if len(example.text) <= NEVER_LONG else f"in paragraphs: {example.text}"
+        return f"{example.image.digest} {text}" if example.image and uses_images else text
 
-    def answers(some: list[str]) -> list[Any]:
-        """None where a chat model gave none."""
-        found = model().infer(numbered(by_key[one] for one in some))
+    def answers(missing_keys: list[str]) -> list[Any]:
+        """Return each text's scores, or None where a chat model gave no answer."""
+        output = model().infer(numbered(by_key[text_key] for text_key in missing_keys))
         return [
-            None if why else own
-            for own, why in zip(found.scores.tolist(), found.reasons, strict=True)
+            None if reason else scores
+            for scores, reason in zip(output.scores.tolist(), output.reasons, strict=True)
         ]
 
     uses_images = teacher.record.settings.uses_images
     keys = list(map(key, examples))
     by_key = dict(zip(keys, examples, strict=True))
-    known = TextCache("teachers", [teacher.hash, teacher.record.finished_at, "read whole"])
-    return known.fetch(keys, answers)
+    score_cache = TextCache("teachers", [teacher.hash, teacher.record.finished_at, "read whole"])
+    return score_cache.fetch(keys, answers)

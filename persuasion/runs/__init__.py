@@ -1,1 +1,1 @@
-"""Finished runs: their folders, how they are ranked, and whose weights stay."""
+"""This package knows finished runs: their folders, how they rank, and whose weights stay."""

@@ -1,4 +1,4 @@
-"""The card of a saved model or an export."""
+"""This module writes the card of a saved model or an export."""
 
 import re
 from collections.abc import Sequence
@@ -61,20 +61,21 @@ IN_8_BITS = "This export computes in 8 bits. The scores above are the original's
 
 
 def model_card(result: Result, members: Sequence[Result] = ()) -> str:
+    """Return the model's card in Markdown, with the metadata that the Hugging Face hub reads."""
     data, axes, bases = result.data, result.axes, _base_models([result, *members])
     name = f"{axes.get('model', axes['system'])} on {data.name}"
-    mixed = any(one.train_examples for one in data.corpora.values())
-    trained = [
+    is_mixture = any(corpus.train_examples for corpus in data.corpora.values())
+    data_notes = [
         f"Trained on {data.train_examples:,} examples of {data.name} "
         f"({' + '.join(data.trained_on)}; data hash {data.hash})." * (data.name != DESCRIBED),
         data.caveat,
-        f"Its training texts are in {spoken}."
-        if (spoken := Languages(data.languages).names)
+        f"Its training texts are in {languages}."
+        if (languages := Languages(data.languages).names)
         else None,
         *_training_notes(result),
-        None if mixed else TERMS.get(data.name.replace("2024-images", "2024"), OWN_TERMS),
+        None if is_mixture else TERMS.get(data.name.replace("2024-images", "2024"), OWN_TERMS),
     ]
-    chosen = [
+    decision_notes = [
         f"Everything was chosen by {title_of(result.objective)}.",
         "It gives the likeliest leaf, whatever its score." if result.single else None,
         "Its probabilities and thresholds are calibrated on validation."
@@ -84,13 +85,13 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
         never_predicted(result, 200),
     ]
     columns = corpus_table.of_result(result)
-    rests = f" It rests on {markdown_text(', '.join(bases))}." if bases else ""
+    rests_on = f" It rests on {markdown_text(', '.join(bases))}." if bases else ""
     sections = [
         f"---\n{yaml.safe_dump(_metadata(result, name, bases), sort_keys=False)}---\n",
         f"# {markdown_text(name)} ({result.hash})\n",
-        f"A hierarchical multi-label text classifier, made with persuasion.{rests}\n",
+        f"A hierarchical multi-label text classifier, made with persuasion.{rests_on}\n",
         _where_it_was_scored(result),
-        f"## Data\n\n{_paragraph(trained)}",
+        f"## Data\n\n{_paragraph(data_notes)}",
         *([_corpora(result)] if data.corpora else []),
         "## Settings\n\n" + markdown_table(["choice", "value"], list(axes.items())),
         f"## Scores\n\n{markdown_table(*score_table(result))}",
@@ -99,7 +100,7 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
             if columns
             else []
         ),
-        _paragraph(chosen),
+        _paragraph(decision_notes),
         *([f"Each label, on {data.headline}:\n\n{_label_table(result)}"] * bool(result.scored)),
         _use("persuasion"),
         LIMITS,
@@ -108,19 +109,19 @@ def model_card(result: Result, members: Sequence[Result] = ()) -> str:
 
 
 def of_saved(folder: Path, result: Result | None) -> str:
-    """The model's own card. If that is of an earlier release, a new one from its run."""
+    """Return the saved model's card, or a new one from its run if that has no metadata."""
     path = folder / "README.md"
     stored = path.read_text(encoding="utf-8") if path.exists() else _use("persuasion")
     return model_card(result) if result and not stored.startswith("---") else stored
 
 
 def of_adapted(original: Path, summary: str) -> str:
-    """The original's card, under what the adaptation found, and without the hub's scores."""
+    """Return the original's card under the adaptation's summary, and without the hub's scores."""
     stored = re.sub(r"(?ms)\A(---\n.*?)^model-index:.*?^---$", r"\1---", of_saved(original, None))
     old = "The rest of this card describes the original model, with its thresholds and its scores."
     section = f", adapted\n\n## Adaptation\n\n{summary}\n{old}\n\n## The original"
-    card, found = re.subn(r"(?m)^# .*", lambda title: title[0] + section, stored, count=1)
-    return card if found else f"# A model{section}\n\n{stored}"
+    card, has_title = re.subn(r"(?m)^# .*", lambda title: title[0] + section, stored, count=1)
+    return card if has_title else f"# A model{section}\n\n{stored}"
 
 
 def title_of_saved(folder: Path) -> str:
@@ -129,19 +130,19 @@ def title_of_saved(folder: Path) -> str:
 
 
 def data_of_saved(folder: Path) -> list[str]:
-    """What its card says that it learnt from."""
+    """Return what the saved model's card says that it learnt from."""
     card = of_saved(folder, None)
     section = re.search(r"(?ms)^## Data\n\n(.*?)(?=^## |\Z)", card)
     paragraph, _, table = (section[1] if section else "").partition("\n")
     rows = [row.split(" | ") for row in table.splitlines() if row.startswith("| ")][1:]
-    found = [re.sub(r" \([^()]*data hash \w+\)", "", paragraph)]
-    found += [f"{size} {genre or name[2:]}" for name, genre, size, *_ in rows if size != "0"]
-    found += ["It was then adapted to a sample of other texts."] * ("\n## Adaptation\n" in card)
-    return [re.sub(r"\\(.)", r"\1", one) for one in found if one]
+    sentences = [re.sub(r" \([^()]*data hash \w+\)", "", paragraph)]
+    sentences += [f"{size} {genre or name[2:]}" for name, genre, size, *_ in rows if size != "0"]
+    sentences += ["It was then adapted to a sample of other texts."] * ("\n## Adaptation\n" in card)
+    return [re.sub(r"\\(.)", r"\1", sentence) for sentence in sentences if sentence]
 
 
 def for_library(card: str, library: str, remarks: Sequence[str]) -> str:
-    """`remarks` say how the export differs from the original."""
+    """Return the card for an export. `remarks` say how that differs from the original."""
     card = re.sub(r"(?m)^library_name: .*", f"library_name: {library}", card, count=1)
     if library == "sentence-transformers":
         card = card.replace("pipeline_tag: text-classification", "pipeline_tag: feature-extraction")
@@ -156,28 +157,28 @@ def _use(library: str, remark: str = "") -> str:
 
 
 def _where_it_was_scored(result: Result) -> str:
-    data, said = result.data, []
-    for split, found in result.scored.items():
+    data, sentences = result.data, []
+    for split, metrics in result.scored.items():
         if split.startswith("validation") and split != data.headline:
             continue
         language = result.splits[split].language
         # English is the default, which says nothing of a user's own data.
         if language == "en" and data.name not in GENRES and data.languages:
             language = data.languages[0]
-        whole = {"corpus": f"{data.name}, {split}", "language": language, **found}
+        whole_split = {"corpus": f"{data.name}, {split}", "language": language, **metrics}
         genre = Mixed(
             genre=GENRES.get(data.name) if split not in result.settings.data.extra else None
         )
-        records = found.get("corpora") or [whole | {"hF1": [found["hF1"]]}]
-        said += corpus_table.in_words(records, {**data.corpora, whole["corpus"]: genre})
-    listed = "".join(f"- {markdown_text(one)}\n" for one in said)
-    return f"## Where it was scored\n\n{listed}\n{ELSEWHERE}\n"
+        records = metrics.get("corpora") or [whole_split | {"hF1": [metrics["hF1"]]}]
+        sentences += corpus_table.in_words(records, {**data.corpora, whole_split["corpus"]: genre})
+    bullets = "".join(f"- {markdown_text(sentence)}\n" for sentence in sentences)
+    return f"## Where it was scored\n\n{bullets}\n{ELSEWHERE}\n"
 
 
 def _corpora(result: Result) -> str:
     rows = [
-        [name, one.genre or "", f"{one.train_examples:,}", _credit(one), one.terms or "not known"]
-        for name, one in result.data.corpora.items()
+        [name, corpus.genre or "", f"{corpus.train_examples:,}", _credit(corpus), corpus.terms or "not known"]
+        for name, corpus in result.data.corpora.items()
     ]
     return markdown_table(["corpus", "texts", "trained on", "by", "terms"], rows)
 
@@ -191,26 +192,26 @@ def _paragraph(sentences: Sequence[str | None]) -> str:
 
 
 def _base_models(results: Sequence[Result]) -> list[str]:
-    """Their hub ids. A local folder has none."""
-    trainings = (one.identity["training"] for one in results)
-    used = (str(one.get(role)) for one in trainings for role in ("model", "embedder"))
-    return list(dict.fromkeys(one.partition("@")[0] for one in used if "@" in one))
+    """Return the hub ids of the pretrained models. A local folder has none."""
+    trainings = (result.identity["training"] for result in results)
+    fingerprints = (str(training.get(role)) for training in trainings for role in ("model", "embedder"))
+    return list(dict.fromkeys(fingerprint.partition("@")[0] for fingerprint in fingerprints if "@" in fingerprint))
 
 
 def _metadata(result: Result, name: str, bases: list[str]) -> dict[str, Any]:
-    """As the Hugging Face hub reads it."""
+    """Return the card's front matter, as the Hugging Face hub reads it."""
     corpus = result.data.name
     scored = [
         {
             "task": {"type": "text-classification"},
             "dataset": {"type": corpus, "name": corpus, "split": split},
             "metrics": [
-                {"type": key, "name": title_of(key), "value": round(float(found[key]), 4)}
+                {"type": key, "name": title_of(key), "value": round(float(metrics[key]), 4)}
                 for key in ("hF1", "micro_f1", "macro_f1", "span_f1")
-                if key in found
+                if key in metrics
             ],
         }
-        for split, found in result.scored.items()
+        for split, metrics in result.scored.items()
     ]
     return {
         "library_name": "persuasion",
@@ -232,10 +233,10 @@ def _label_table(result: Result) -> str:
         [
             label,
             *(f"{values[decision.taxonomy.index[label]]:.3g}" for values in thresholds.values()),
-            *(str(found[key]) for key in ("gold", "predicted")),
-            *(f"{found[key]:.3f}" for key in ("precision", "recall", "f1")),
+            *(str(metrics[key]) for key in ("gold", "predicted")),
+            *(f"{metrics[key]:.3f}" for key in ("precision", "recall", "f1")),
         ]
-        for label, found in judged_labels(result.headline).items()
+        for label, metrics in judged_labels(result.headline).items()
     ]
     table = markdown_table(["label", *thresholds, "gold", "predicted", "P", "R", "F1"], rows)
     return f"{table}\n\n{TWO_THRESHOLDS}" if decision.calibrator else table
@@ -248,9 +249,9 @@ def _training_notes(result: Result) -> list[str]:
         kind = " model-written and model-labelled" if data.added_by_a_model else ""
         notes.append(f"Training also had {added:,}{kind} examples, on which nothing was scored.")
     if "teacher" in training:
-        more = ", also on unlabelled texts" if result.settings.data.unlabelled else ""
+        also = ", also on unlabelled texts" if result.settings.data.unlabelled else ""
         teacher = result.settings.teacher.model or f"the run {training['teacher'][0]}"
-        notes.append(f"It learnt the probabilities of its teacher, {teacher}{more}.")
+        notes.append(f"It learnt the probabilities of its teacher, {teacher}{also}.")
     if "freeze" in training:
         notes.append(f"The embeddings and the lowest {model.freeze} layers did not train.")
     if training.get("precision") == "int8":

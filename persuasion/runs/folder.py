@@ -1,4 +1,4 @@
-"""A run on disk. The folder is the truth; formats/ describes its files."""
+"""This module opens a run's folder, which is the truth about it. `formats/` has its files."""
 
 import re
 from collections.abc import Iterator
@@ -12,25 +12,21 @@ import yaml
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError
-from persuasion.base.files import read_versioned, remove, remove_abandoned, write_json, write_text
+from persuasion.base.files import remove, remove_abandoned, write_json, write_text
 from persuasion.config.settings import CODE, Settings
-from persuasion.data.taxonomy import LabelMatrix
 from persuasion.execution import locks
 from persuasion.execution.signals import HeldSignals
-from persuasion.formats import early_runs
-from persuasion.formats.result import RUN_FORMAT, Result
-from persuasion.formats.run_files import BY_SPLIT, OWN_CODE, RunFiles
+from persuasion.formats.result import Result
+from persuasion.formats.run_files import BY_SPLIT, OWN_CODE
 from persuasion.formats.saved_model import describe_model, is_whole
-from persuasion.runs import cross_fitting
+from persuasion.formats.stored_run import StoredRun
 from persuasion.runs.card import model_card
 
-NEEDED_BY = "needed by the run "
-SINGLE_RUN = "a single run"
-OUR_PINS = (NEEDED_BY, "ensemble ", "sweep ", SINGLE_RUN)  # other lines of keep.txt are a user's
+PINS = "keep.txt"  # each line names someone who needs the weights
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes a name such as 1e3, which `--from` would read as a number."""
+    """This dumper quotes a name such as 1e3, which `--from` would read as a number."""
 
 
 _Dumper.add_implicit_resolver(
@@ -39,12 +35,37 @@ _Dumper.add_implicit_resolver(
 
 
 @dataclass(frozen=True)
-class Run(RunFiles):
-    """The folder of a run or of an ensemble."""
+class Run(StoredRun):
+    """A run is the folder of one training or ensemble, with its scores, labels and model.
+
+    `run`, `find_run`, `finished_runs` and `Run.open` each give one. It loads no model.
+
+    Attributes:
+        path: The run's folder.
+
+    Examples:
+        >>> import persuasion
+        >>> run = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
+        >>> ids, predicted = run.predicted("test")
+        >>> predicted.shape == (len(ids), len(run.taxonomy.labels))
+        True
+        >>> sorted(run.metrics)
+        ['test', 'test_ar', 'test_bg', 'test_mk', 'validation']
+    """
 
     @classmethod
     def open(cls, path: Path | str) -> "Run":
-        """The finished run in that folder."""
+        """Open the finished run in a folder.
+
+        Args:
+            path: The run's folder.
+
+        Returns:
+            The run.
+
+        Raises:
+            UserError: The folder holds no finished run.
+        """
         run = cls(Path(path))
         if not run.finished:
             raise UserError(
@@ -58,48 +79,25 @@ class Run(RunFiles):
         """Return the finished run in whose folder this saved model lies, if it does."""
         return run if model.name == "model" and (run := cls(model.parent)).readable else None
 
-    @cached_property
-    def record(self) -> Result:
-        return early_runs.upgraded(RunFiles(self.path))
-
-    @cached_property
-    def ranked_record(self) -> Result:
-        """With `cross_fitted` and `constant`, which are worked out if they were not stored."""
-        if self.record.cross_fitted is not None:
-            return self.record
-        near = [Run(self.path.parent / name) for name in cross_fitting.rests_on(self.record)]
-        return cross_fitting.afterwards(self, near if all(one.readable for one in near) else [])
-
-    @cached_property
-    def result(self) -> dict[str, Any]:
-        """Its result.json, as a dict."""
-        found = read_versioned(self.path / "result.json", RUN_FORMAT) | {"metrics": self.metrics}
-        if self.record.counted_implied_labels:
-            found |= self.ranked_record.model_dump(include={"cross_fitted", "constant"})
-        return found
-
     @property
     def metrics(self) -> dict[str, dict[str, Any]]:
-        """The scores of each split that has gold labels."""
+        """These are the scores of each split that has gold labels, by the split's name."""
         return self.record.metrics
 
     @property
     def headline(self) -> dict[str, Any]:
-        """The scores of the split that tables show."""
+        """These are the scores of the split that tables show, such as `headline["hF1"]`."""
         return self.record.headline
-
-    def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
-        return early_runs.predicted(self, split)
 
     @property
     def validation_score(self) -> float:
-        """Cross-fitted. Runs are compared by it."""
-        found = self.ranked_record.cross_fitted
-        return self.metrics["validation"][self.metric] if found is None else found
+        """Runs are compared by this cross-fitted score on validation."""
+        score = self.ranked_record.cross_fitted
+        return self.metrics["validation"][self.metric] if score is None else score
 
     @property
     def rank(self) -> tuple[bool, float]:
-        """Among the seeds of a setting."""
+        """The seeds of a setting are ordered by this: first those with weights, then by score."""
         return self.model.is_dir(), self.validation_score
 
     @property
@@ -112,7 +110,7 @@ class Run(RunFiles):
 
     @property
     def metric(self) -> str:
-        """The name of the metric by which everything in it was chosen."""
+        """This names the metric by which everything in the run was chosen."""
         return self.record.objective
 
     @property
@@ -124,17 +122,10 @@ class Run(RunFiles):
         return (self.path / "result.json").is_file()
 
     @property
-    def readable(self) -> bool:
-        try:
-            return bool(self.record)
-        except (UserError, OSError):
-            return False
-
-    @property
     def is_a_run(self) -> bool:
-        """Finished or not. A user's folder beside the runs is none."""
-        named = re.fullmatch(r".+-[0-9a-f]{12}", self.name) and (self.path / "config.yaml").exists()
-        return bool(named) or (self.finished and (self.path / "scores").is_dir())
+        """This says whether the folder is a run's, finished or not, and not some user's folder."""
+        is_named_so = re.fullmatch(r".+-[0-9a-f]{12}", self.name) and (self.path / "config.yaml").exists()
+        return bool(is_named_so) or (self.finished and (self.path / "scores").is_dir())
 
     @property
     def state(self) -> str:
@@ -144,7 +135,7 @@ class Run(RunFiles):
 
     @cached_property
     def settings(self) -> Settings | None:
-        """Of a run without a result, as its config.yaml has them. An ensemble has none."""
+        """These are the run's settings, from config.yaml if it has no result. An ensemble has none."""
         if self.readable:
             return None if self.is_ensemble else self.record.settings
         with suppress(OSError, yaml.YAMLError, UserError, TypeError, KeyError):
@@ -157,7 +148,7 @@ class Run(RunFiles):
 
     @property
     def lock_name(self) -> str:
-        """Of the lock that a command holds while it works in this folder."""
+        """This names the lock that a command holds while it works in the folder."""
         return f"run-{self.name.rpartition('-')[2]}"
 
     @property
@@ -166,12 +157,12 @@ class Run(RunFiles):
 
     @property
     def has_weights(self) -> bool:
-        """A damaged model counts as none, so it is trained again when it is needed."""
+        """This says whether it has a whole model. A damaged one is trained again when needed."""
         return self.model.is_dir() and is_whole(self.model)
 
     @property
     def staging(self) -> Path:
-        """A finished run that is trained again for its weights stays whole until the very end."""
+        """New files are written here, so that a finished run stays whole until the very end."""
         return self.path / ".staging"
 
     @property
@@ -179,11 +170,11 @@ class Run(RunFiles):
         return self.path / "checkpoint.safetensors"
 
     def is_done(self, needs_weights: bool) -> bool:
-        """Raises if it is damaged."""
+        """Return whether the run is finished, with weights if they are needed. Raise if damaged."""
         return self.finished and bool(self.record) and (not needs_weights or self.has_weights)
 
     def clear_scratch(self) -> None:
-        """Only for whoever holds the lock of its training."""
+        """Remove what an interrupted command left. The caller holds the training's lock."""
         for leftover in (self.staging, *self.path.glob(".*.partial"), *self.path.glob(".tmp*")):
             remove(leftover)
 
@@ -220,6 +211,7 @@ class Run(RunFiles):
             remove(self.staging)
 
     def drop_weights(self) -> None:
+        """Delete the model, and keep the scores."""
         # Renamed first, so that half a model never passes for a whole one.
         remove(self.staging)
         remove(self.model.rename(self.staging))
@@ -228,35 +220,43 @@ class Run(RunFiles):
         """Keep any sweep from deleting the weights."""
         holders = self.pins
         if holder not in holders:
-            write_text(self.path / "keep.txt", "".join(f"{one}\n" for one in [*holders, holder]))
+            write_text(self.path / PINS, "".join(f"{line}\n" for line in [*holders, holder]))
 
     @property
     def pins(self) -> list[str]:
-        path = self.path / "keep.txt"
+        """These are the lines of keep.txt, each of which names someone who needs the weights."""
+        path = self.path / PINS
         return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
 
     @property
     def foreign_files(self) -> list[str]:
-        """What a user has put into its folder."""
-        ours: tuple[str, ...] = (
-            *BY_SPLIT,
-            "model",
-            "result.json",
-            "config.yaml",
-            "keep.txt",
-            self.checkpoint.name,
-        )
+        """These are the names of the files that a user has put into the folder."""
+        run_files = {*BY_SPLIT, "model", "result.json", "config.yaml", PINS, self.checkpoint.name}
         if self.settings and any(CODE in part for part in self.settings.parts.values()):
-            ours += (OWN_CODE,)
-        return sorted(path.name for path in self.path.glob("[!.]*") if path.name not in ours)
+            run_files.add(OWN_CODE)
+        return sorted(path.name for path in self.path.glob("[!.]*") if path.name not in run_files)
 
 
 def all_runs(output_dir: Path) -> list[Run]:
+    """Return the runs in that folder, finished or not."""
     return [run for run in map(Run, sorted(output_dir.glob("[!.]*"))) if run.is_a_run]
 
 
 def finished_runs(output_dir: Path | str) -> list[Run]:
-    """Every finished run and ensemble in that folder."""
+    """List the finished runs and ensembles in a folder.
+
+    Args:
+        output_dir: The folder that holds the runs, such as `"runs"`.
+
+    Returns:
+        The runs, in the order of their names.
+
+    Examples:
+        >>> import persuasion
+        >>> _ = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
+        >>> [run.result["axes"]["system"] for run in persuasion.finished_runs("runs")]
+        ['tfidf']
+    """
     return [Run(path.parent) for path in sorted(Path(output_dir).glob("[!.]*/result.json"))]
 
 
@@ -284,7 +284,7 @@ def _run_as_of(path: Path, *stamp: int) -> Run:
 
 
 def runs_to_show(output_dir: Path | str) -> list[Run]:
-    """The finished runs, of which there must be one. A damaged one is named and passed over."""
+    """Return the finished runs, warn of the damaged ones, and raise if there is none."""
     if not (runs := finished_runs(output_dir)):
         raise UserError(f"{output_dir} has no finished run. Train first, or give --runs DIR.")
     for run in (run for run in runs if not run.readable):
@@ -315,9 +315,10 @@ def _tidy_finished(run: Run) -> None:
 
 
 def members_of(ensemble: Run, output_dir: Path) -> list[Run]:
+    """Return an ensemble's members, which lie in the output folder or beside it."""
     folders = (output_dir, ensemble.path.parent)
-    near = [[Run(one / name) for one in folders] for name in ensemble.record.members]
-    members = [next((run for run in places if run.readable), None) for places in near]
+    candidates = [[Run(folder / name) for folder in folders] for name in ensemble.record.members]
+    members = [next((run for run in places if run.readable), None) for places in candidates]
     if None in members:
         raise UserError(
             f"{output_dir} lacks members of {ensemble.path}. Give --runs DIR, or output_dir=DIR."
@@ -326,6 +327,6 @@ def members_of(ensemble: Run, output_dir: Path) -> list[Run]:
 
 
 def singles_of(run: Run, output_dir: Path) -> list[Run]:
-    """Itself, or the runs that it is an ensemble of."""
+    """Return the single runs that an ensemble is made of, or else the run itself."""
     members = members_of(run, output_dir) if run.is_ensemble else ()
-    return [one for member in members for one in singles_of(member, output_dir)] or [run]
+    return [single for member in members for single in singles_of(member, output_dir)] or [run]

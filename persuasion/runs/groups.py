@@ -1,4 +1,4 @@
-"""Runs that differ only in seed or fold, taken together as one setting."""
+"""This module groups the runs that differ only in seed or fold, as repeats of one setting."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import mean, stdev
 
 from persuasion.base.files import digest
-from persuasion.formats.early_runs import TRAINED_ON_COPIES, flaw_of, fold_versions
+from persuasion.formats.comparing import data_versions, flaw_of
 from persuasion.formats.result import Result
 from persuasion.runs.choices import AXES, choices_of, varying_choices
 from persuasion.runs.folder import Run
@@ -20,6 +20,7 @@ AFTER_TRAINING = ("style", "threshold", "translate", "metric", "calibrate")  # k
 
 @dataclass(eq=False)
 class Group:
+    """A group is one setting's runs, which differ only in seed or fold."""
     runs: list[Run]
     data_version: str  # equal for groups on the same data, with all its folds
     flaw: str | None = None  # why its scores cannot be trusted. It then ranks below the others
@@ -42,17 +43,17 @@ class Group:
 
     @property
     def is_unasked(self) -> bool:
-        """A report trained it, and no command has wanted it since. It never becomes `best`."""
+        """This says whether only a report has wanted it, so that it never becomes `best`."""
         return all(run.record.sweep == FOR_A_REPORT and not run.pins for run in self.runs)
 
     def examples(self, split: str | None = None) -> dict[str, int]:
-        """The split's size by its hash, or that of each fold."""
+        """Return the split's size by its hash, with an entry for each fold."""
         splits = (run.record.splits[split or self.headline] for run in self.runs)
-        return {one.hash: one.examples for one in splits}
+        return {facts.hash: facts.examples for facts in splits}
 
     @cached_property
     def folds(self) -> set[str]:
-        """The validation splits that it was scored on."""
+        """These are the hashes of the validation splits that it was scored on."""
         return set(self.record.splits["validation"].folds or self.examples("validation"))
 
     @cached_property
@@ -71,7 +72,7 @@ class Group:
         return mean(self.values(metric, split))
 
     def spread(self, split: str | None = None) -> float | None:
-        """The standard deviation of its metric over the repeats."""
+        """Return the standard deviation of its metric over the repeats, if it has several."""
         return stdev(self.values(self.metric, split)) if len(self.runs) > 1 else None
 
     @cached_property
@@ -80,28 +81,30 @@ class Group:
 
     @property
     def rank(self) -> tuple[bool, int, bool, float, bool, bool, int]:
-        """Scores count among those that are whole and sound. Of equals, the most usable wins."""
+        """Settings are ordered by this: whole and sound ones first, then by score and by use."""
         has_weights = any(run.model.is_dir() for run in self.runs)
         usable = has_weights, self.record.refit is not None, len(self.record.splits)
         return not self.is_unasked, len(self.folds), not self.flaw, self.validation_score, *usable
 
 
 def grouped(runs: Iterable[Run]) -> list[Group]:
-    versions = data_versions(runs := list(runs))
+    """Return the runs as groups, one for each setting."""
+    runs = list(runs)
+    versions = data_versions([run.record for run in runs])
     groups: dict[str, dict[str, Run]] = {}
     for run, setting in zip(runs, setting_names(runs), strict=True):
         groups.setdefault(setting, {})[run.record.hash] = run
     members = (list(group.values()) for group in groups.values())
     stale = superseded(runs)
     return [
-        Group(own, versions[own[0].record.data.hash], _flaw(own, runs, stale)) for own in members
+        Group(repeats, versions[repeats[0].record.data.hash], _flaw(repeats, runs, stale)) for repeats in members
     ]
 
 
 def superseded(runs: Sequence[Run]) -> set[str]:
-    """Return the names of those that were scored again after an evaluation file had changed."""
+    """Return the names of the runs that were scored again after an evaluation file changed."""
     alike: dict[str, list[Run]] = {}
-    for run in sorted(runs, key=lambda one: one.record.finished_at):
+    for run in sorted(runs, key=lambda run: run.record.finished_at):
         if not run.is_ensemble:
             result = run.record
             choices = {key: result.identity.get(key) for key in AFTER_TRAINING}
@@ -110,31 +113,27 @@ def superseded(runs: Sequence[Run]) -> set[str]:
             ).append(run)
     stale = {
         run.name
-        for *earlier, last in alike.values()
+        for *earlier, latest in alike.values()
         for run in earlier
-        if run.record.data.hash != last.record.data.hash
+        if run.record.data.hash != latest.record.data.hash
     }
     return stale | {run.name for run in runs if stale.intersection(run.record.members)}
 
 
-def _flaw(own: Sequence[Run], runs: Sequence[Run], stale: set[str]) -> str | None:
-    """An ensemble has those of its members."""
-    if all(run.name in stale for run in own):
+def _flaw(repeats: Sequence[Run], runs: Sequence[Run], stale: set[str]) -> str | None:
+    """Return why a setting's scores cannot be trusted. An ensemble has its members' flaws."""
+    if all(run.name in stale for run in repeats):
         return SUPERSEDED
     results = [run.record for run in runs]
-    members = {name for run in own for name in run.record.members}
-    for result in (run.record for run in (*own, *(one for one in runs if one.name in members))):
-        copies = any(split.also_in_train for split in result.splits.values())
-        if result.settings.data.keep_copies and copies:
-            return TRAINED_ON_COPIES
-        if flaw := flaw_of(result, results):
-            return flaw
-    return None
+    member_names = {name for run in repeats for name in run.record.members}
+    members = (run for run in runs if run.name in member_names)
+    flaws = (flaw_of(run.record, results) for run in (*repeats, *members))
+    return next(filter(None, flaws), None)
 
 
 def setting_names(runs: Sequence[Run]) -> list[str]:
-    """Equal for runs that differ only in seed or fold."""
-    versions = data_versions(runs)
+    """Return a name for each run, which is equal for runs that differ only in seed or fold."""
+    versions = data_versions([run.record for run in runs])
 
     def name(result: Result) -> str:
         if result.kind == "ensemble":
@@ -145,23 +144,18 @@ def setting_names(runs: Sequence[Run]) -> list[str]:
     return [name(run.record) for run in runs]
 
 
-def data_versions(runs: Sequence[Run]) -> dict[str, str]:
-    """For each run's data hash, a name that the folds of one corpus share, and no others."""
-    results = [run.record for run in runs]
-    listed = {fold: digest(one.data.folds) for one in results for fold in one.data.folds}
-    unlisted = fold_versions(one for one in results if one.data.hash not in listed)
-    return {one.data.hash: one.data.hash for one in results} | listed | unlisted
-
-
 def telling_choices(groups: Sequence[Group]) -> list[str]:
-    """The columns of a table: the system, the model, and all that varies."""
+    """Return the columns of a table: the system, the model, and all that varies."""
     all_choices = [group.choices for group in groups]
-    always = [key for key in AXES[:3] if any(key in one for one in all_choices)]
+    always = [key for key in AXES[:3] if any(key in choices for choices in all_choices)]
     return list(dict.fromkeys([*always, *varying_choices(all_choices)]))
 
 
 def experiment(run: Run) -> str:
-    """Equal for runs that are one piece of evidence, as both styles of an uncased model are."""
+    """Return a key that is equal for runs which are one piece of evidence.
+
+    Both styles of an uncased model are, for example.
+    """
     result = run.record
     inputs = result.splits[result.data.headline].inputs
     return digest([result.training_key, inputs, result.decision.to_dict() | {"calibration": None}])

@@ -1,4 +1,4 @@
-"""A result in a few lines, for the terminal and the model card."""
+"""This module sums up a result in a few lines, for the terminal and the model card."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,42 +18,44 @@ REFITTED = "It was refitted on all folds. Its validation scores are those of the
 
 
 def score_table(result: Result) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows of the table that has a row for each split."""
     metric = result.objective
     names, splits = score_names(metric), result.splits
-    scored = any(SPAN_F1 in found for found in result.metrics.values())
-    spans = [SPAN_F1, f"{SPAN_F1}_interval"] if scored and metric != SPAN_F1 else []
+    has_spans = any(SPAN_F1 in metrics for metrics in result.metrics.values())
+    spans = [SPAN_F1, f"{SPAN_F1}_interval"] if has_spans and metric != SPAN_F1 else []
     translated = any(split.translation != "none" for split in splits.values())
     rows = [
         [
             split,
-            str(found["examples"]),
+            str(metrics["examples"]),
             *([splits[split].translation] if translated else []),
-            *(_figure(found, key) for key in names),
-            _figure(found, f"{metric}_interval"),
-            *(_figure(found, key) for key in spans),
+            *(_figure(metrics, key) for key in names),
+            _figure(metrics, f"{metric}_interval"),
+            *(_figure(metrics, key) for key in spans),
         ]
-        for split, found in result.scored.items()
+        for split, metrics in result.scored.items()
     ]
     start = ["split", "examples", *(["translation"] if translated else [])]
     end = [title_of(SPAN_F1), "its interval"] if spans else []
     return [*start, *map(title_of, names), "95% interval", *end], rows
 
 
-def _figure(found: Mapping[str, Any], key: str) -> str:
-    if key not in found:
+def _figure(metrics: Mapping[str, Any], key: str) -> str:
+    if key not in metrics:
         return "-"
     return (
-        "{:.3f} to {:.3f}".format(*found[key]) if key.endswith("_interval") else f"{found[key]:.3f}"
+        "{:.3f} to {:.3f}".format(*metrics[key]) if key.endswith("_interval") else f"{metrics[key]:.3f}"
     )
 
 
-def never_predicted(result: Result, most: int) -> str | None:
+def never_predicted(result: Result, most_names: int) -> str | None:
+    """Return a sentence on the labels that the run never gave on validation, if any."""
     labels = judged_labels(result.metrics["validation"])
-    silent = [name for name, found in labels.items() if not found["predicted"]]
+    silent = [name for name, metrics in labels.items() if not metrics["predicted"]]
     silent.sort(key=lambda name: -labels[name]["gold"])
     if not silent or result.data.described:
         return None
-    return f"Never predicted on validation ({len(silent)} of {len(labels)}): {some(silent, most)}."
+    return f"Never predicted on validation ({len(silent)} of {len(labels)}): {some(silent, most_names)}."
 
 
 def beats_the_constant(result: Result) -> bool:
@@ -64,30 +66,31 @@ def beats_the_constant(result: Result) -> bool:
 
 
 def _against_the_constant(result: Result) -> float:
-    """A constant marks no spans, so there it is hF1."""
+    """Return the score to compare with a constant's, which is hF1 if the metric is of spans."""
     by_spans = result.objective == SPAN_F1
     return float(result.metrics["validation"][HF1.name] if by_spans else result.cross_fitted or 0)
 
 
 def remarks(result: Result) -> list[str]:
-    """What a reader of its scores must know."""
-    found = [result.threshold_note] if result.threshold_note else []
+    """Return the sentences that a reader of the result's scores must know."""
+    sentences = [result.threshold_note] if result.threshold_note else []
     if not beats_the_constant(result):
-        found.append(
+        sentences.append(
             f"It {NO_BETTER} on validation: it scores "
             f"{_against_the_constant(result):.3f}, and giving every text the same labels scores "
             f"{result.constant:.3f}."
         )
-    return found + data_remarks(result)
+    return sentences + data_remarks(result)
 
 
 def data_remarks(result: Result) -> list[str]:
-    data, found = result.data, []
+    """Return a sentence for each thing that was left out of the data, cut or not read."""
+    data, sentences = result.data, []
     if dropped := data.dropped_copies:
-        found.append(
+        sentences.append(
             f"Training left out {counted(dropped, 'example')}, as copies of held-out texts."
         )
-    for key, what in {
+    for key, title in {
         "also_in_train": "Texts that are also in train",
         "in_windows": "Long texts that were read in windows",
         "cut": "Texts that were cut at the length limit",
@@ -95,16 +98,17 @@ def data_remarks(result: Result) -> list[str]:
         "unanswered": "Replies that could not be read, and count as the constant's labels",
     }.items():
         splits = {"train": data, **result.splits}.items()
-        if counts := [f"{n:,} of {name}" for name, one in splits if (n := getattr(one, key, 0))]:
-            found.append(f"{what}: {', '.join(counts)}.")
+        if counts := [f"{count:,} of {name}" for name, facts in splits if (count := getattr(facts, key, 0))]:
+            sentences.append(f"{title}: {', '.join(counts)}.")
     if data.left_out:
-        found.append("With fold_by=corpus, validation is a corpus that the model has not seen.")
+        sentences.append("With fold_by=corpus, validation is a corpus that the model has not seen.")
     if data.start_unchecked:
-        found.append("The model that it started from may have seen its held-out texts.")
-    return found
+        sentences.append("The model that it started from may have seen its held-out texts.")
+    return sentences
 
 
 def overview(result: Result, path: Path) -> str:
+    """Return what `persuasion train` prints at the end of a run."""
     submissions = [
         f"{split} has no gold labels. Its submission file: {path / 'predictions' / split}.json"
         for split in result.splits

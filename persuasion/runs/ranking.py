@@ -1,4 +1,4 @@
-"""Which settings can be compared, and which is the best. Only validation decides."""
+"""This module says which settings can be compared, and which is the best, by validation alone."""
 
 from collections.abc import Iterable
 from typing import Any, Protocol, TypeVar
@@ -7,6 +7,7 @@ from persuasion.runs.groups import Group
 
 
 class Ranked(Protocol):
+    """Whatever has a rank can be sorted: a setting, a seed of one, or a search's trial."""
     @property
     def rank(self) -> Any: ...
 
@@ -15,49 +16,49 @@ T = TypeVar("T", bound=Ranked)
 
 
 def best_first(rivals: Iterable[T]) -> list[T]:
-    """Settings, the seeds of one, or a search's trials. Of equals, the earlier comes first."""
-    return sorted(rivals, key=lambda one: one.rank, reverse=True)
+    """Sort by rank, the best first. Of equals, the earlier comes first."""
+    return sorted(rivals, key=lambda rival: rival.rank, reverse=True)
 
 
 def rankings(groups: Iterable[Group]) -> list[list[Group]]:
-    """Settings with one metric, taxonomy and validation data, each list with its best first."""
-    found: list[list[Group]] = []
+    """Return lists of settings with one metric, taxonomy and validation data, each best first."""
+    tables: list[list[Group]] = []
     for group in sorted(groups, key=lambda group: -len(group.folds)):
-        same = (one for one in found if one[0].folds == group.folds and _covers(one[0], group))
-        if (rivals := next(same, None)) is None:
-            found.append(rivals := [])
+        comparable = (table for table in tables if table[0].folds == group.folds and _covers(table[0], group))
+        if (rivals := next(comparable, None)) is None:
+            tables.append(rivals := [])
         rivals.append(group)
-    return list(map(best_first, found))
+    return list(map(best_first, tables))
 
 
 def complete_rankings(groups: Iterable[Group]) -> list[list[Group]]:
-    """Without those that have only some folds of another. Only these have a best setting."""
-    found = rankings(groups)
+    """Return the rankings that have a best setting, since they lack no fold that another has."""
+    tables = rankings(groups)
     return [
-        own
-        for at, own in enumerate(found)
-        if not any(_covers(one[0], own[0]) for one in found[:at])
+        table
+        for position, table in enumerate(tables)
+        if not any(_covers(earlier[0], table[0]) for earlier in tables[:position])
     ]
 
 
 def winners(groups: Iterable[Group]) -> list[Group]:
-    """Each system's best setting on each corpus, and any that is as good.
+    """Return each system's best setting on each corpus, and any that is as good.
 
-    So a baseline does not crowd out a trained model.
+    Each system has its own, so that a baseline does not crowd out a trained model.
     """
-    found = []
+    best_groups = []
     for ranking in complete_rankings(groups):
         best: dict[tuple[str, str], Group] = {}
         for group in ranking:
-            first = best.setdefault((group.record.axes["system"], group.data_version), group)
-            if (first.flaw, first.validation_score) == (group.flaw, group.validation_score):
-                found.append(group)
-    return found
+            leader = best.setdefault((group.record.axes["system"], group.data_version), group)
+            if (leader.flaw, leader.validation_score) == (group.flaw, group.validation_score):
+                best_groups.append(group)
+    return best_groups
 
 
-def _covers(first: Group, second: Group) -> bool:
-    alike = (first.record.metric, first.record.taxonomy) == (
-        second.record.metric,
-        second.record.taxonomy,
+def _covers(group: Group, other_group: Group) -> bool:
+    alike = (group.record.metric, group.record.taxonomy) == (
+        other_group.record.metric,
+        other_group.record.taxonomy,
     )
-    return alike and first.folds >= second.folds
+    return alike and group.folds >= other_group.folds

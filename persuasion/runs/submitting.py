@@ -1,4 +1,4 @@
-"""A submission gets the labels that the model's run gave, or would give, to the same texts."""
+"""This module gives a submission the labels that the model's run would give to the same texts."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,18 +19,18 @@ def translator_of_its_run(
 
     Texts that the run has not translated are sent nowhere: the user is asked instead.
     """
-    foreign = {one.text for one in first_examples if model.languages.foreign(one.text)}
+    foreign = {example.text for example in first_examples if model.languages.foreign(example.text)}
     run = Run.holding(model.folder)
     splits = run.record.splits.values() if run else ()
-    if run and foreign and {one.translation for one in splits} - {"none", "zero-shot"}:
+    if run and foreign and {split.translation for split in splits} - {"none", "zero-shot"}:
         failed = {name for split in splits for name in split.untranslated}
-        texts = {one.text for one in first_examples if one.text.strip() and one.id not in failed}
+        texts = {example.text for example in first_examples if example.text.strip() and example.id not in failed}
         translator = _translator(run, model, output_dir)
-        known = len(cached(translator, texts)) if translator else 0
-        if texts and known == len(texts):
+        translated = len(cached(translator, texts)) if translator else 0
+        if texts and translated == len(texts):
             log.info("Taking its run's translations of these texts.")
             return translator
-        if known or 2 * len(foreign) > len(texts):
+        if translated or 2 * len(foreign) > len(texts):
             raise UserError(
                 f"{len(foreign):,} of these texts are foreign, and {run.name} translated such "
                 "files. Give each language its own file, and add --translate for the foreign ones; "
@@ -46,7 +46,7 @@ def translator_of_its_run(
 
 
 def _translator(run: Run, model: Model, output_dir: Path) -> Translator | None:
-    part, *others = (single.record.settings.translate for single in singles_of(run, output_dir))
+    part, *other_parts = (single.record.settings.translate for single in singles_of(run, output_dir))
     is_shipped = part.get("_target_") in parts.shipped_targets("translate")
-    is_shared = others.count(part) == len(others)
+    is_shared = other_parts.count(part) == len(other_parts)
     return parts.build(part).into(model.language) if is_shipped and is_shared else None

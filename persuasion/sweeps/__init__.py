@@ -1,1 +1,1 @@
-"""Grids and searches: what they vary, where they train, and what they keep."""
+"""This package runs grids and searches: what they vary, where they train, and what they keep."""

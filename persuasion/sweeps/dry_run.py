@@ -1,4 +1,4 @@
-"""`dry_run=true`: the work that is left, and the disk and the time that it will take."""
+"""This module serves `dry_run=true`: it shows the work that is left, with its disk and its time."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -24,32 +24,34 @@ Trainings = Sequence[TrainingPlan]
 def of_search(
     study: Study, probes: list[TrainingPlan], options: SweepOptions, refits: bool
 ) -> None:
+    """Print a search's space, and an estimate for the trials that are left."""
     rows = [
-        [key, ", ".join(one) if isinstance(one, list) else f"{one.low} to {one.high}"]
-        for key, one in study.space.items()
+        [key, ", ".join(values) if isinstance(values, list) else f"{values.low} to {values.high}"]
+        for key, values in study.space.items()
     ]
     print(plain_table(["key", "values"], rows))
     begun = len(study.trials()) if study.path.exists() else 0
-    if (left := int(min(options.trials or 0, size_of_space(study.space))) - begun) > 0:
-        print(f"For {counted(left, 'more trial')}, if none is pruned:")
-        runs = itertools.islice(itertools.cycle(probes), left * len(study.repeats))
+    if (remaining := int(min(options.trials or 0, size_of_space(study.space))) - begun) > 0:
+        print(f"For {counted(remaining, 'more trial')}, if none is pruned:")
+        runs = itertools.islice(itertools.cycle(probes), remaining * len(study.repeats))
         print(*_estimate(list(runs), options.jobs, None), sep="\n")
     print(f"Runs in a trial: {len(study.repeats)}. Trials so far: {begun}.")
-    chosen = trials_to_keep(options)
+    best_trials = trials_to_keep(options)
     if refits:
         folds = 0 if "fold" in study.repeats[0] else probes[0].settings.folds
-        each = (1 + folds) * len({one.get("seed") for one in study.repeats})
-        print(f"Refitting then takes {counted(chosen * each, 'training')}, which are not counted.")
+        per_trial = (1 + folds) * len({repeat.get("seed") for repeat in study.repeats})
+        print(f"Refitting then takes {counted(best_trials * per_trial, 'training')}, which are not counted.")
     if options.ensemble.method:
-        print(f"It ends with an ensemble of the best {chosen} trials.")
+        print(f"It ends with an ensemble of the best {best_trials} trials.")
 
 
 def of_grid(grid: Grid, jobs: int = 1) -> None:
+    """Print each cell's status, and an estimate for the trainings that are left."""
     grid.check()
     expected = forecast(grid)
     statuses, trainings = expected.statuses, [*expected.trainings, *expected.teachers]
-    each = enumerate(zip(grid.manifest.cells, statuses, strict=True), 1)
-    rows = [[str(n), *grid.choices(cell), status, cell.run or ""] for n, (cell, status) in each]
+    numbered = enumerate(zip(grid.manifest.cells, statuses, strict=True), 1)
+    rows = [[str(number), *grid.choices(cell), status, cell.run or ""] for number, (cell, status) in numbered]
     print(plain_table(["#", *grid.varying, "status", "run"], rows))
     if expected.teachers:
         print(f"Before them, {counted(len(expected.teachers), 'teacher')} must be trained.")
@@ -64,14 +66,14 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
     at_once, device = (jobs, hardware.device_kind()) if grid.here else (len(trainings), None)
     for line in _estimate(trainings, at_once, device, bool(grid.awaited_splits)):
         print(line)
-    print(", ".join(f"{statuses.count(one)} {one}" for one in dict.fromkeys(statuses)) + ".")
+    print(", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)) + ".")
     exit_on_failures(grid)
 
 
 def _estimate(
     trainings: Trainings, at_once: int, device: str | None, keeps_all: bool = False
 ) -> list[str]:
-    """`device` is the kind that will train, where that is known."""
+    """Return the lines of the estimate. `device` is the kind that will train, if that is known."""
     at_once = min(at_once, len(trainings))
     if not trainings:
         return []
@@ -84,9 +86,10 @@ def _estimate(
 
 
 def _requests(trainings: Trainings) -> Iterator[str]:
-    for plan in (one for one in dict.fromkeys(trainings) if one.settings.reads_descriptions):
-        texts = [text for one in plan.corpus.held_out.values() for text in plan.styled(one).texts]
-        if line := plan.new_system().requests_for(plan.styled(plan.corpus.all_train), texts):
+    for plan in (plan for plan in dict.fromkeys(trainings) if plan.settings.reads_descriptions):
+        held_out = map(plan.data.styled, plan.corpus.held_out.values())
+        texts = [text for split in held_out for text in split.texts]
+        if line := plan.new_system().requests_for(plan.data.styled(plan.corpus.all_train), texts):
             yield f"{plan.run.name}: {line}"
 
 
@@ -96,29 +99,29 @@ def _precisions(trainings: Trainings) -> list[str]:
 
 
 def _disk(trainings: Trainings, at_once: int, keeps_all: bool) -> list[str]:
-    known = [(plan, use) for plan in trainings if (use := plan.system.disk_use())]
-    if not known:
+    uses = [(plan, use) for plan in trainings if (use := plan.system.disk_use())]
+    if not uses:
         return []
     policy, output_dir = trainings[0].settings.keep, trainings[0].output_dir
-    models = sorted((use.model for _, use in known), reverse=True)
+    models = sorted((use.model for _, use in uses), reverse=True)
     repeats = len({(plan.settings.seed, plan.settings.fold) for plan in trainings})
-    kept = {"all": len(models), "best": repeats, "none": 0}[policy]
+    staying = {"all": len(models), "best": repeats, "none": 0}[policy]
     # Under `best`, a setting's models stay until it is judged. A checkpoint is replaced by a copy.
     rivals = repeats + at_once - 1 if policy == "best" else 0
-    checkpoints = sorted((2 * use.checkpoint for _, use in known), reverse=True)
+    checkpoints = sorted((2 * use.checkpoint for _, use in uses), reverse=True)
     shared = sum(
-        {(plan.settings.model.name, use.shared): use.shared for plan, use in known}.values()
+        {(plan.settings.model.name, use.shared): use.shared for plan, use in uses}.values()
     )
-    shared = shared if kept else 0
-    peak = shared + sum(models[: kept + rivals]) + sum(checkpoints[:at_once])
-    downloads = sum({plan.settings.model.name: use.download for plan, use in known}.values())
+    shared = shared if staying else 0
+    peak = shared + sum(models[: staying + rivals]) + sum(checkpoints[:at_once])
+    downloads = sum({plan.settings.model.name: use.download for plan, use in uses}.values())
 
     free = free_space(output_dir)
     lines = [
         f"Disk: up to {gigabytes(peak)} in {output_dir} while it runs, and "
-        f"{gigabytes(shared + sum(models[:kept]))} at the end. {gigabytes(free)} are free."
+        f"{gigabytes(shared + sum(models[:staying]))} at the end. {gigabytes(free)} are free."
     ]
-    if keeps_all and len(models) > kept:
+    if keeps_all and len(models) > staying:
         lines.append(f"With all weights, it ends with up to {gigabytes(shared + sum(models))}.")
     if peak > free:
         lines.append("That may not fit. Free some space, or set another output_dir.")
@@ -129,18 +132,18 @@ def _disk(trainings: Trainings, at_once: int, keeps_all: bool) -> list[str]:
 
 def _time(trainings: Trainings, at_once: int, device: str | None) -> str:
     earlier = [run for run in whole_runs(trainings[0].output_dir) if _timed_whole(run, device)]
-    known = [seconds for plan in trainings if (seconds := _seconds(plan, earlier)) is not None]
-    if not known:
+    durations = [seconds for plan in trainings if (seconds := _seconds(plan, earlier)) is not None]
+    if not durations:
         return "Time: unknown, since no run of these models has finished in this folder."
-    total = max(sum(known) / at_once, *known)
-    shown = next(
+    total = max(sum(durations) / at_once, *durations)
+    duration = next(
         f"{total / size:.{digits}f} {unit}"
         for unit, size, digits in (("h", 3600, 1), ("min", 60, 0), ("s", 1, 0))
         if total >= 2 * size or unit == "s"
     )
     jobs = f", with {at_once} at once" if at_once > 1 else ""
-    line = f"Time: about {shown}{jobs}, by the earlier runs in this folder."
-    if unknown := len(trainings) - len(known):
+    line = f"Time: about {duration}{jobs}, by the earlier runs in this folder."
+    if unknown := len(trainings) - len(durations):
         line += f" That leaves out {unknown} of the {len(trainings)} trainings, with other models."
     return line
 
@@ -153,14 +156,14 @@ def _timed_whole(run: Run, device: str | None) -> bool:
 
 
 def _seconds(plan: TrainingPlan, earlier: Sequence[Run]) -> float | None:
-    """Scaled from the runs that are nearest in size, since loading takes the same time in all."""
+    """Estimate a training's time from the runs nearest in size, since loading costs all alike."""
     has_epochs = "epochs" in plan.identity["training"]
     size = len(plan.corpus.all_train) * (plan.settings.effective_epochs if has_epochs else 1)
     scaled: dict[float, list[float]] = {}
     for result in (run.record for run in earlier):
         alike = [result.axes.get(key) == plan.axes.get(key) for key in ("system", "model")]
         trained = result.identity["training"], plan.identity["training"]
-        if all(alike) and all(trained[0].get(k) == trained[1].get(k) for k in ("freeze", "layers")):
+        if all(alike) and all(trained[0].get(key) == trained[1].get(key) for key in ("freeze", "layers")):
             epochs = result.settings.effective_epochs if has_epochs else 1
             examples = result.data.train_examples + result.data.added_examples
             ratio = size / (examples * epochs)

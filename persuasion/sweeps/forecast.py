@@ -1,4 +1,4 @@
-"""What a grid's command would do with each cell, by the rules that it follows when it runs."""
+"""This module foresees what a grid's command would do with each cell."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ TO_TRAIN, TO_RESUME, TO_REUSE, AGAIN = "to train", "to resume", "to reuse", "to 
 
 @dataclass
 class Forecast:
+    """A forecast has each cell's status, and the trainings that are left to do."""
     statuses: list[str] = field(default_factory=list)  # of each cell
     trainings: list[TrainingPlan] = field(default_factory=list)
     teachers: list[TrainingPlan] = field(default_factory=list)
@@ -36,14 +37,14 @@ def forecast(grid: Grid) -> Forecast:
             if sooner and policy != "none":
                 is_spared = has_weights = True
             else:
-                is_spared, has_weights = _what_it_finds(plan, sooner)
+                is_spared, has_weights = _available_without_training(plan, sooner)
             if has_weights or (is_spared and not is_sure):
                 expected.without_weights += policy == "best" and not has_weights
                 status = TO_REUSE if has_weights or status == "pending" else status
             else:
                 sooner.append(plan)
                 expected.trainings.append(plan)
-                status = AGAIN if plan.same_training() else TO_TRAIN
+                status = AGAIN if plan.runs_of_same_training() else TO_TRAIN
                 status = TO_RESUME if plan.run.checkpoint.exists() else status
         expected.statuses.append(status)
     teachers = (plan.teacher for plan in expected.trainings if plan.teacher)
@@ -52,16 +53,17 @@ def forecast(grid: Grid) -> Forecast:
     return expected
 
 
-def _what_it_finds(plan: TrainingPlan, sooner: list[TrainingPlan]) -> tuple[bool, bool]:
+def _available_without_training(plan: TrainingPlan, sooner: list[TrainingPlan]) -> tuple[bool, bool]:
     """Return whether its scores can be had without training, and whether its weights can."""
-    if not (sooner or plan.same_training()):
+    if not (sooner or plan.runs_of_same_training()):
         return False, False
     if run_to_reuse(plan, None, needs_weights=True):
         return True, True
     splits = _splits(plan)
     is_stored = plan.run.finished or run_to_reuse(plan, splits, needs_weights=False) is not None
-    return is_stored or any(covers(plan, _splits(other), splits) for other in sooner), False
+    return is_stored or any(covers(plan, _splits(sooner_plan), splits) for sooner_plan in sooner), False
 
 
 def _splits(plan: TrainingPlan) -> Splits | None:
-    return None if plan.texts_to_translate else splits_of(plan, *plan.prepare())
+    data = plan.data
+    return None if data.texts_to_translate() else splits_of(data, data.prepare_held_out())

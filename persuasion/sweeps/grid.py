@@ -1,4 +1,4 @@
-"""A grid: running its cells to the end, whatever happens to some of them."""
+"""This module runs a grid's cells to the end, whatever happens to some of them."""
 
 import math
 import re
@@ -15,12 +15,12 @@ from persuasion.corpora.described import has_no_texts
 from persuasion.corpora.loading import Corpora, missing_evaluation
 from persuasion.formats.hashes import cell_identity
 from persuasion.pipeline.checks import refuse_idle_settings
+from persuasion.pipeline.freeing import free_memory
 from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.scheduler import Busy, finish
-from persuasion.pipeline.training import free_memory
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, tidy
 from persuasion.sweeps import axes, keep
@@ -31,9 +31,10 @@ SPARE_BYTES = 5 * 10**9
 
 
 class Grid:
-    """`here` says whether this machine trains, or one that a launcher finds.
+    """A grid checks, trains and records the cells of a sweep.
 
-    `precision` is that in which the work began, where its caller knows that.
+    `here` says whether this machine trains, or one that a launcher finds. `precision` is that in
+    which the work began, where its caller knows that.
     """
 
     def __init__(
@@ -47,15 +48,15 @@ class Grid:
     ) -> None:
         self._corpora = Corpora()
         refuse_idle_settings(settings)
-        settings = [with_recipe(with_stamps(one), self._corpora) for one in settings]
+        settings = [with_recipe(with_stamps(cell), self._corpora) for cell in settings]
         self.overrides, self.all_settings, self.here = overrides, settings, here
         self.settings, self.varying = settings[0], axes.varying(overrides)
         for key in {"output_dir", "keep", "dry_run", "tracking"}.intersection(self.varying):
             raise UserError(f"{key} holds for a whole sweep. Give it one value.")
         cells = list(map(Cell, overrides, map(Settings.to_dict, settings)))
-        own_hash = digest(list(map(cell_identity, settings)))
+        grid_hash = digest(list(map(cell_identity, settings)))
         self.manifest = Manifest(
-            self.settings.output_folder, name, own_hash, list(arguments), cells
+            self.settings.output_folder, name, grid_hash, list(arguments), cells
         )
         self.tracker = Tracker(self.settings.tracking)
         self.in_work = ExitStack()  # holds the sweep's sign, from when it has passed its check
@@ -85,15 +86,15 @@ class Grid:
         if send:
             self.tracker.close_dead_runs()  # those of the jobs that died
         self.free_weights()
-        for own in self.manifest.cells:  # a copy of this command may have put it on its own list
-            if own.state == "pending" and self.manifest.run_of(own):
-                own.state = "done"
+        for checked_cell in self.manifest.cells:  # a copy of this command may have put it on its own list
+            if checked_cell.state == "pending" and self.manifest.run_of(checked_cell):
+                checked_cell.state = "done"
         keep.pin_borrowed(self.manifest, self.settings.keep)
         for run in self.manifest.runs():
             self.tracker.mirror(run)
 
     def check(self) -> None:
-        """Before any training: bad settings or data stop all; a missing model stops its cells."""
+        """Plan all cells. Bad settings or data stop the grid, and a missing model only its cells."""
         available, reported = self._plan_available_cells(), set()
         self.precision.prefer_begun(map(self._own_plan, available))
         for number in available:
@@ -147,10 +148,10 @@ class Grid:
         try:
             with self.manifest.reading():
                 is_finished = self.manifest.run_of(self.manifest.cells[number]) is not None
-                wanted = is_finished and number in keep.lacking_weights(
+                lacks_weights = is_finished and number in keep.lacking_weights(
                     self.manifest, self.settings.keep
                 )
-            need_weights = wanted or self.settings.keep == "all"
+            need_weights = lacks_weights or self.settings.keep == "all"
             plan = self.plan(number, need_weights)
             run = finish(plan, Request(self.tracker, need_weights, self.manifest.hash, waits=wait))
         except Busy:
@@ -172,11 +173,11 @@ class Grid:
 
     @cached_property
     def awaited_splits(self) -> list[str]:
-        """The evaluation splits that its data still lacks, for which all its weights stay."""
+        """These are the evaluation splits that the data still lacks, for which all weights stay."""
         if self.settings.keep != "best":
             return []
         scored = (cell for cell in self.all_settings if cell.evaluate and not has_no_texts(cell))
-        corpora = (self._corpora.as_on_disk(one.data) for one in scored if one.data.test != "none")
+        corpora = (self._corpora.as_on_disk(cell.data) for cell in scored if cell.data.test != "none")
         missing = (name for corpus in corpora for name in missing_evaluation(corpus))
         return list(dict.fromkeys(missing))
 
@@ -192,7 +193,7 @@ class Grid:
         return SPARE_BYTES + sum(sorted(needs, reverse=True)[:at_once])
 
     def download(self, cells: Sequence[int]) -> dict[int, list[str] | None]:
-        """What each cell's plan has fetched. One whose model cannot be had is left out."""
+        """Fetch each cell's models and return its files, leaving out a cell that cannot have them."""
         fetched = {}
         for number in cells:
             try:
@@ -202,7 +203,7 @@ class Grid:
         return fetched
 
     def settle(self, cells: Sequence[int], reason: str) -> None:
-        """A job has ended. Those of its cells that it left undone have failed."""
+        """Note how a job's cells have ended. Those that it left undone have failed."""
         with self.manifest.reading():
             pending = set(self._in_state("pending"))
             lacking = keep.lacking_weights(self.manifest, self.settings.keep)
@@ -218,7 +219,7 @@ class Grid:
                 self._note(number, "failed", reason, None)
 
     def _run_here(self, cells: list[int]) -> None:
-        """First whatever no other command is training, then wait for the rest."""
+        """Train the cells that no other command is training, and then wait for the rest."""
         busy = []
         for position, number in enumerate(cells, 1):
             log.info("[%d/%d] %s", position, len(cells), axes.spelled(self.varied(number)))
@@ -232,10 +233,12 @@ class Grid:
             self.run_cell(number)
 
     def varied(self, number: int) -> axes.Overrides:
-        own = self.overrides[number]
-        return {key: own[key] for key in self.varying if key in own}
+        """Return the cell's overrides of the keys that vary in this grid."""
+        overrides = self.overrides[number]
+        return {key: overrides[key] for key in self.varying if key in overrides}
 
     def choices(self, cell: Cell) -> list[str]:
+        """Return the cell's value for each varying key, as a table shows it."""
         return [re.sub(r"\\(\W)", r"\1", cell.overrides.get(key, "")) for key in self.varying]
 
     def _in_state(self, state: str) -> list[int]:

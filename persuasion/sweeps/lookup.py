@@ -1,4 +1,4 @@
-"""From what a user calls a run or a sweep to its folders."""
+"""This module finds runs by the names that users give them."""
 
 import re
 import shlex
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from persuasion.base.console import counted, log
 from persuasion.base.errors import UserError, did_you_mean, some
 from persuasion.config.settings import EXECUTION_KEYS, REPEATS
-from persuasion.formats.early_runs import was_outranked
 from persuasion.formats.saved_model import DESCRIPTION
 from persuasion.hub import fetch_saved_model
 from persuasion.runs.choices import choices_with_repeats
@@ -31,7 +30,25 @@ NARROWING = {"model", "style", "loss", "head", "vision", "jobs", *REPEATS, *EXEC
 
 
 def find_run(name: Path | str, runs: Path | str = "runs") -> Run:
-    """A finished run by its folder, the start of its hash, `best`, `best:SWEEP` or its sweep."""
+    """Find a finished run by any of its names.
+
+    Args:
+        name: Its folder, the start of its hash, `"best"`, `"best:SWEEP"`, or the name of a sweep
+            that ended in one run or ensemble.
+        runs: The folder that holds the runs.
+
+    Returns:
+        The run.
+
+    Raises:
+        UserError: No finished run has that name, or several have.
+
+    Examples:
+        >>> import persuasion
+        >>> _ = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
+        >>> persuasion.find_run("best").result["axes"]["system"]
+        'tfidf'
+    """
     return Run.open(find_folder(name, Path(runs)))
 
 
@@ -41,12 +58,30 @@ def load(
     precision: str | None = None,
     runs: Path | str = "runs",
 ) -> "Model":
-    """Open a saved model, an ONNX export or a hub id, or a run or an ensemble by any of its names.
+    """Open a model, to label texts with it.
 
-    A model that would import code from outside persuasion, or read files outside its folder,
-    needs `trust_code=True`. It computes in `precision`: fp32, bf16, int8 for frozen layers, or
-    auto for the quicker of the first two. By default that is as it was trained, but fp32 on a
-    device without instructions for that.
+    Args:
+        path: The folder of a saved model or an ONNX export, a hub id, or any name that `find_run`
+            takes for a run or an ensemble.
+        trust_code: Whether the model may import code from outside persuasion, and read files
+            outside its folder.
+        precision: `"fp32"`, `"bf16"`, `"int8"` for frozen layers, or `"auto"` for the quicker of
+            the first two. By default it is as the model was trained, but fp32 on a device without
+            instructions for that.
+        runs: The folder in which names such as `"best"` are looked up.
+
+    Returns:
+        The model.
+
+    Raises:
+        UserError: There is no such model, it is damaged, or it needs `trust_code`.
+
+    Examples:
+        >>> import persuasion
+        >>> _ = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
+        >>> model = persuasion.load("best")
+        >>> "Pathos" in model.predict("These crooked liars are ruining our town!").probabilities
+        True
     """
     from persuasion.inference import opening
 
@@ -56,8 +91,8 @@ def load(
     if isinstance(path, str) and not local and HUB_ID.fullmatch(path):
         folder = fetch_saved_model(path, DESCRIPTION)
     model = opening.load(folder, trust_code, precision)
-    systems = (one.system for one in model.singles if one.system)
-    if precision == "int8" and not any(one.settings.model.freeze for one in systems):
+    systems = (single.system for single in model.singles if single.system)
+    if precision == "int8" and not any(system.settings.model.freeze for system in systems):
         log.warning(
             "The precision int8 changes nothing here: it is for a run with frozen layers. To round "
             "a whole model, use `persuasion export RUN --to onnx --int8`."
@@ -66,19 +101,20 @@ def load(
 
 
 def find_folder(name: Path | str, output_dir: Path) -> Path:
+    """Return the one folder that a name stands for, and raise if it stands for several folds."""
     first, *others = find_folders(name, output_dir)
     if others:
         hashes = " ".join(Run(folder).hash for folder in (first, *others))
-        where = "" if output_dir == Path("runs") else f" --runs {shlex.quote(str(output_dir))}"
+        runs_flag = "" if output_dir == Path("runs") else f" --runs {shlex.quote(str(output_dir))}"
         raise UserError(
             f"{name} is a setting on {len(others) + 1} folds. Name one of them ({hashes}), "
-            f"or join them: persuasion ensemble {name}{where} -o DIR"
+            f"or join them: persuasion ensemble {name}{runs_flag} -o DIR"
         )
     return first
 
 
 def find_earlier(key: str, name: str, output_dir: Path) -> Path:
-    """For `model.KEY`. A repeated command must not take its own run for the best."""
+    """Return the run that `model.KEY` names. A repeated command never gets its own run."""
     run = Run(find_folder(name, output_dir))
     is_best = name.partition(":")[0] == BEST and run.finished and not run.is_ensemble
     if is_best and (earlier := getattr(run.record.settings.model, key)):
@@ -90,45 +126,45 @@ def find_earlier(key: str, name: str, output_dir: Path) -> Path:
 
 
 def find_folders(name: Path | str, output_dir: Path) -> list[Path]:
-    """One folder, or for the best of a cross-validation one for each fold."""
+    """Return the folder that a name stands for, or each fold's for a best cross-validation."""
     text, path = str(name), Path(name).expanduser()
-    if _is_ours(path):
+    if _is_run_or_model(path):
         return [path]
     if text.partition(":")[0] == BEST:
         return [run.path for run in _best(text, output_dir)]
-    if _is_ours(output_dir / text):
+    if _is_run_or_model(output_dir / text):
         return [output_dir / text]
     if path.exists():
         return [path]  # whoever opens it knows what it lacks
     if not re.fullmatch(r"[0-9a-f]{1,12}", text):
         return [_ensemble_of_sweep(text, output_dir) if is_sweep(text, output_dir) else path]
-    found = [run.path for run in all_runs(output_dir) if run.hash.startswith(text)]
-    if len(found) > 1:
-        raise UserError(f"{text} starts the hashes of {some([p.name for p in found])}. Give more.")
-    if not found:
+    folders = [run.path for run in all_runs(output_dir) if run.hash.startswith(text)]
+    if len(folders) > 1:
+        raise UserError(f"{text} starts the hashes of {some([folder.name for folder in folders])}. Give more.")
+    if not folders:
         raise UserError(f"No hash in {output_dir} starts with {text}. See `persuasion ls`.")
-    return found
+    return folders
 
 
 def find_sweep(name: str, output_dir: Path) -> "Study | list[Manifest] | None":
-    """The latest search or grid of that name, with the grids that only narrow it differently."""
-    known: list[Manifest | Study] = [*Manifest.called(name, output_dir)]
+    """Return the latest search or grid of that name, with the grids that only narrow it."""
+    records: list[Manifest | Study] = [*Manifest.called(name, output_dir)]
     if any(output_dir.glob("searches/*.json")):  # Optuna is slow to import
         from persuasion.sweeps import study
 
-        known += study.Study.called(name, output_dir)
-    if not known:
+        records += study.Study.called(name, output_dir)
+    if not records:
         return None
-    latest = max(known, key=lambda one: one.updated_at)
+    latest = max(records, key=lambda record: record.updated_at)
     if not isinstance(latest, Manifest):
         return latest
-    grids = [one for one in known if isinstance(one, Manifest)]
-    together = [one for one in grids if _conditions(one) == _conditions(latest)]
+    grids = [record for record in records if isinstance(record, Manifest)]
+    together = [grid for grid in grids if _conditions(grid) == _conditions(latest)]
     return [latest] if latest.name in ("grid", "grid-folds") else together
 
 
 def records_of(name: str, output_dir: Path) -> "list[Manifest | Study]":
-    """Return the records of its grids, or of its search and the grid with which that went on."""
+    """Return the records of a sweep's grids, or of its search and the grid that followed."""
     sweep = find_sweep(name, output_dir) or []
     return [*sweep] if isinstance(sweep, list) else [sweep, *_grids_after(sweep)]
 
@@ -140,7 +176,7 @@ def record_names(output_dir: Path) -> set[str]:
 
 
 def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:
-    """Those that have a folder, finished or not, and the ensembles of them."""
+    """Return a sweep's runs that have a folder, finished or not, and their ensembles."""
     if (sweep := find_sweep(name, output_dir)) is None:
         return None
     if isinstance(sweep, list):
@@ -148,28 +184,29 @@ def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:
     else:
         names = [run for trial in sweep.trials() for run in trial.runs]
         names += [cell.run for grid in _grids_after(sweep) for cell in grid.cells if cell.run]
-    runs = [Run(output_dir / one) for one in dict.fromkeys(names) if (output_dir / one).is_dir()]
+    runs = [Run(output_dir / folder) for folder in dict.fromkeys(names) if (output_dir / folder).is_dir()]
     return runs + ensembles_of(runs, output_dir)
 
 
 def runs_called(name: str, output_dir: Path) -> list[Run]:
-    """Those of a sweep, or else of a run's name."""
+    """Return the runs of the sweep with that name, or else the runs that the name stands for."""
     if is_sweep(name, output_dir):
         return runs_of_sweep(name, output_dir) or []
     folders = find_folders(name, output_dir)
-    if not all(map(_is_ours, folders)):
+    if not all(map(_is_run_or_model, folders)):
         raise no_such_sweep(name, output_dir)
     return list(map(Run, folders))
 
 
 def ensembles_of(members: Sequence[Run], output_dir: Path) -> list[Run]:
+    """Return the ensembles in that folder whose members are all among these runs."""
     names = {run.name for run in members}
     others = (run for run in all_runs(output_dir) if run.name not in names and run.readable)
     return [run for run in others if run.is_ensemble and set(run.record.members) <= names]
 
 
 def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
-    """Each condition is `key=a,b` or `key!=a,b`, and a value may hold `*`."""
+    """Return the runs that meet all conditions, each `key=a,b` or `key!=a,b`, with any `*`."""
 
     def fits(value: str, wanted: str) -> bool:
         try:
@@ -178,20 +215,20 @@ def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
             return value == wanted or fnmatchcase(value.lower(), wanted.lower())
 
     facts = [facts_of(run) for run in runs] if conditions else [{}] * len(runs)
-    kept = list(zip(runs, facts, strict=True))
+    remaining = list(zip(runs, facts, strict=True))
     for condition in conditions:
-        if not (found := re.fullmatch(r"(.+?)(!?)=(.*)", condition)):
+        if not (parsed := re.fullmatch(r"(.+?)(!?)=(.*)", condition)):
             raise UserError(f"{condition!r} is no filter. Write key=value, or key!=value.")
-        key, negated, values = found.groups()
-        if key not in (known := {key for one in facts for key in one}):
-            raise UserError(f"No run has a setting {key!r}.{did_you_mean(key, known)}")
-        wanted = [values, *values.split(",")]
-        kept = [
-            (run, one)
-            for run, one in kept
-            if (key in one and any(fits(one[key], value) for value in wanted)) != bool(negated)
+        key, negated, values = parsed.groups()
+        if key not in (keys := {key for run_facts in facts for key in run_facts}):
+            raise UserError(f"No run has a setting {key!r}.{did_you_mean(key, keys)}")
+        alternatives = [values, *values.split(",")]
+        remaining = [
+            (run, run_facts)
+            for run, run_facts in remaining
+            if (key in run_facts and any(fits(run_facts[key], value) for value in alternatives)) != bool(negated)
         ]
-    return [run for run, _ in kept]
+    return [run for run, _ in remaining]
 
 
 def facts_of(run: Run) -> dict[str, str]:
@@ -200,22 +237,22 @@ def facts_of(run: Run) -> dict[str, str]:
 
 
 def names_and_conditions(words: Sequence[str], output_dir: Path) -> tuple[list[str], list[str]]:
-    """A run's folder may have `=` in its name."""
-    names = [w for w in words if "=" not in w or _is_ours(Path(w)) or _is_ours(output_dir / w)]
+    """Sort a command's words into names and filters. A run's folder may have `=` in its name."""
+    names = [word for word in words if "=" not in word or _is_run_or_model(Path(word)) or _is_run_or_model(output_dir / word)]
     return names, [word for word in words if word not in names]
 
 
 def is_sweep(name: str, output_dir: Path) -> bool:
-    """A sweep may be called `best`, but that name means the best run."""
+    """Return whether a sweep has that name. `best` always means the best run."""
     return name != BEST and name in _sweep_names(output_dir)
 
 
 def sweeps_in(output_dir: Path) -> dict[str, bool]:
-    """Every name, and whether it is its sweep's shortest. An earlier namesake needs its hash."""
+    """Return every sweep's names, and whether each is its sweep's shortest."""
     names = sorted(_sweep_names(output_dir), key=len)
     short = [name for name in names if not re.search(r"-[0-9a-f]{12}$", name)]
     latest = (find_sweep(name, output_dir) or [] for name in short)
-    covered = {one.path.stem for own in latest for one in (own if isinstance(own, list) else [own])}
+    covered = {record.path.stem for sweep in latest for record in (sweep if isinstance(sweep, list) else [sweep])}
     return {name: name not in covered for name in sorted(names)}
 
 
@@ -228,7 +265,7 @@ def no_such_sweep(name: str, output_dir: Path) -> UserError:
 
 
 def described(ranking: Sequence[Group]) -> str:
-    """What its runs have in common, and those of other rankings lack."""
+    """Return what a ranking's runs have in common, and those of other rankings lack."""
     if (best := ranking[0]).record.data.described:
         return "descriptions alone, without a score"
     folds = f" in {len(best.folds)} folds" if len(best.folds) > 1 else ""
@@ -238,7 +275,7 @@ def described(ranking: Sequence[Group]) -> str:
 
 
 def _best(name: str, output_dir: Path) -> list[Run]:
-    """The setting with the best mean over its seeds and folds, and on each fold its best seed."""
+    """Return the best seed on each fold, of the setting with the best mean over its repeats."""
     sweep = name.partition(":")[2]
     if sweep and (grids := _last_grids(sweep, output_dir)) and grids[0].name.endswith(AFTER):
         sweep = grids[0].path.stem  # a search that went on has chosen already
@@ -246,65 +283,63 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     if runs is None:
         raise no_such_sweep(sweep, output_dir)
     runs = [run for run in runs if run.readable and run.record.sweep != FOR_A_STUDENT]
-    if not (found := complete_rankings(grouped(runs))):
+    if not (rankings := complete_rankings(grouped(runs))):
         raise UserError(f"{name}: no run in {output_dir} is finished. Train, or give --runs DIR.")
-    if len(found) > 1:
-        winners = (f"  {top_runs(one[0])[0].hash}  {described(one)}" for one in found)
+    if len(rankings) > 1:
+        winners = (f"  {top_runs(ranking[0])[0].hash}  {described(ranking)}" for ranking in rankings)
         raise UserError(
             f"{name} is ambiguous: these runs differ in their validation data or metric. "
             f"{'Name' if sweep else 'Write best:SWEEP, or name'} one of these winners:\n"
             + "\n".join(winners)
         )
-    first, *others = map(top_runs, found[0])
-    kept = [one for one in others if one[0].model.is_dir()]
-    runs = first
-    if not first[0].model.is_dir() and was_outranked(
-        first[0].record, [one[0].record for one in kept]
-    ):
-        log.info("%s ranks first, but an earlier release freed its weights.", first[0].name)
-        runs = kept[0]
-    rivals = counted(len(found[0]), "setting")
-    log.info("%s is %s, of %s on %s.", name, runs[0].name, rivals, described(found[0]))
+    runs, *runners_up = map(top_runs, rankings[0])
+    usable = [folds for folds in runners_up if folds[0].model.is_dir()]
+    usable_results = [folds[0].record for folds in usable]
+    if not runs[0].model.is_dir() and runs[0].record.lost_weights_to(usable_results):
+        log.info("%s ranks first, but an earlier release freed its weights.", runs[0].name)
+        runs = usable[0]
+    rivals = counted(len(rankings[0]), "setting")
+    log.info("%s is %s, of %s on %s.", name, runs[0].name, rivals, described(rankings[0]))
     return runs
 
 
 def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
-    """The one that its latest command ended with, or its only run."""
+    """Return the ensemble with which the sweep's latest command ended, or its only run."""
     grids = _last_grids(name, output_dir)
-    if grids and (made := grids[0].ensemble) and Run(output_dir / made).finished:
-        return output_dir / made
+    if grids and (ensemble := grids[0].ensemble) and Run(output_dir / ensemble).finished:
+        return output_dir / ensemble
     cells = {cell.run for grid in grids for cell in grid.cells}
     if len(cells) == 1 and (only := Run(output_dir / str(*cells))).finished:
         return only.path
-    found = [
+    folders = [
         run.path
-        for run in ensembles_of([Run(output_dir / one) for one in cells if one], output_dir)
+        for run in ensembles_of([Run(output_dir / cell_run) for cell_run in cells if cell_run], output_dir)
         if set(run.record.members) == cells and run.name.endswith(run.hash)
     ]
-    if len(found) > 1:
-        raise UserError(f"The sweep {name} made {some([p.name for p in found])}. Name one.")
-    if not found:
+    if len(folders) > 1:
+        raise UserError(f"The sweep {name} made {some([folder.name for folder in folders])}. Name one.")
+    if not folders:
         raise UserError(
             f"{name} is a sweep without an ensemble. Finish it with ensemble.method, or write "
             f"best:{name} for its best run."
         )
-    return found[0]
+    return folders[0]
 
 
 def _last_grids(name: str, output_dir: Path) -> list[Manifest]:
-    """The grid with which the latest command of that sweep ended, if there is one."""
+    """Return the grid with which the sweep's latest command ended, if there is one."""
     sweep = find_sweep(name, output_dir) or []
     return sweep[-1:] if isinstance(sweep, list) else _grids_after(sweep)
 
 
 def _grids_after(search: "Study") -> list[Manifest]:
-    """The one with which its latest command went on, if it did."""
+    """Return the grid with which the search's latest command went on, if it did."""
     grids = Manifest.called(search.name + AFTER, search.output_dir)[-1:]
     return [grid for grid in grids if grid.updated_at > search.updated_at]
 
 
 def top_runs(group: Group) -> list[Run]:
-    """Its best seed on each fold."""
+    """Return the setting's best seed on each fold."""
     by_fold = {
         run.record.splits["validation"].hash: run for run in reversed(best_first(group.runs))
     }
@@ -315,11 +350,10 @@ def _sweep_names(output_dir: Path) -> set[str]:
     return {name for full in record_names(output_dir) for name in (full, full.rpartition("-")[0])}
 
 
-def _is_ours(folder: Path) -> bool:
-    """A run, finished or not, or a saved model."""
+def _is_run_or_model(folder: Path) -> bool:
     signs = ("result.json", "config.yaml", "persuasion.json", "model/persuasion.json")
     return any((folder / sign).is_file() for sign in signs)
 
 
 def _conditions(manifest: Manifest) -> set[str]:
-    return {one for one in manifest.arguments if one.partition("=")[0] not in NARROWING}
+    return {argument for argument in manifest.arguments if argument.partition("=")[0] not in NARROWING}

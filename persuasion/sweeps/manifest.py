@@ -1,4 +1,4 @@
-"""The stored description of a sweep."""
+"""This module stores the description of a sweep."""
 
 import hashlib
 import os
@@ -23,6 +23,7 @@ AFTER = "-best"  # ends the name of the grid in which a search refits or joins i
 
 @dataclass
 class Cell:
+    """A cell is one combination of a grid's choices, and how far its run has come."""
     overrides: dict[str, str]
     settings: dict[str, Any]
     state: str = "pending"  # pending, done, unavailable or failed
@@ -33,7 +34,7 @@ class Cell:
 
 @dataclass
 class SweepRecord:
-    """The file that describes a grid or a search."""
+    """A sweep's record is the file that describes a grid or a search."""
 
     FOLDER: ClassVar[str]
     output_dir: Path
@@ -51,19 +52,19 @@ class SweepRecord:
 
     @classmethod
     def all_in(cls, output_dir: Path) -> list[Self]:
-        """The latest last."""
-        found = map(cls.read, output_dir.glob(f"{cls.FOLDER}/*.json"))
-        return sorted(found, key=lambda record: record.updated_at)
+        """Return every record of this kind in the folder, the latest last."""
+        records = map(cls.read, output_dir.glob(f"{cls.FOLDER}/*.json"))
+        return sorted(records, key=lambda record: record.updated_at)
 
     @classmethod
     def called(cls, name: str, output_dir: Path) -> list[Self]:
-        """By its name, or with its hash too. The latest last."""
+        """Return the records with that name, or that name and hash, the latest last."""
         paths = output_dir.glob(f"{cls.FOLDER}/*.json")
-        found = (cls.read(p) for p in paths if name in (p.stem, p.stem.rpartition("-")[0]))
-        return sorted(found, key=lambda record: record.updated_at)
+        records = (cls.read(path) for path in paths if name in (path.stem, path.stem.rpartition("-")[0]))
+        return sorted(records, key=lambda record: record.updated_at)
 
     def sign(self) -> BaseFileLock:
-        """A command holds this while it works on the sweep, so that `clean` keeps away."""
+        """Return the lock that a command holds while it works on the sweep, to keep `clean` away."""
         return locks.lock(self.output_dir, f"command-{self.path.stem}-{os.getpid()}")
 
     @property
@@ -78,7 +79,7 @@ class SweepRecord:
 
 @dataclass
 class Manifest(SweepRecord):
-    """A grid's cells and how far each has come. All its workers share the file."""
+    """A manifest lists a grid's cells and how far each has come. All its workers share it."""
 
     FOLDER = "sweeps"
     arguments: list[str]
@@ -89,8 +90,12 @@ class Manifest(SweepRecord):
         self._version: bytes | None = None  # of the file that `cells` agree with
 
     def run_of(self, cell: Cell) -> Run | None:
-        """The cell's run, if it is finished and whole."""
+        """Return the cell's run, if it is finished and whole."""
         return whole_run(self.output_dir / cell.run) if cell.run else None
+
+    def awaits(self, cell: Cell) -> bool:
+        """Return whether the cell's run is still to come."""
+        return cell.state == "pending" and self.run_of(cell) is None
 
     def runs(self) -> list[Run]:
         return [run for cell in self.cells if (run := self.run_of(cell))]

@@ -1,4 +1,4 @@
-"""Which setting to try next, and which keys mattered."""
+"""This module chooses which setting a search tries next, and finds which keys mattered."""
 
 import math
 import warnings
@@ -39,7 +39,7 @@ def as_trial(space: Space, point: Point, **outcome: Any) -> FrozenTrial:
 def propose(
     space: Space, past: Sequence[FrozenTrial], tried: Sequence[Point], options: SearchOptions
 ) -> Point | None:
-    """A point that is not among `tried`, or None if there is none.
+    """Return a point that is not among `tried`, or None if there is none.
 
     It depends on the past trials alone, so a resumed search goes on as an unbroken one would.
     """
@@ -60,13 +60,13 @@ def propose(
 
 
 def importances(space: Space, trials: Sequence[FrozenTrial]) -> dict[str, float]:
-    """Each key's share, by PED-ANOVA on the trials' ranks. Pruned ones rank by their epochs."""
+    """Return each key's share, by PED-ANOVA on the trials' ranks. Pruned ones rank by epochs."""
 
     def standing(trial: FrozenTrial) -> tuple[bool, int, float]:
         complete = trial.state == TrialState.COMPLETE
         return complete, 0 if complete else trial.last_step or 0, trial.value or 0.0
 
-    ended = [one for one in trials if one.state in (TrialState.COMPLETE, TrialState.PRUNED)]
+    ended = [trial for trial in trials if trial.state in (TrialState.COMPLETE, TrialState.PRUNED)]
     if len(ended) < FEWEST_FOR_IMPORTANCE:
         return {}
     standings = sorted(map(standing, ended))
@@ -81,13 +81,13 @@ def importances(space: Space, trials: Sequence[FrozenTrial]) -> dict[str, float]
 
 def size_of_space(space: Space) -> float:
     return math.prod(
-        len(one) if isinstance(one, list) else one.high - one.low + 1 if one.whole else math.inf
-        for one in space.values()
+        len(values) if isinstance(values, list) else values.high - values.low + 1 if values.whole else math.inf
+        for values in space.values()
     )
 
 
 def _shortened(value: Any, values: list[str] | Range) -> Any:
-    """A number short enough to type, on a scale that leaves the span hundreds of them."""
+    """Round a number so that it can be typed, leaving its range some hundreds of values."""
     if isinstance(values, list) or values.whole:
         return value
     width = min(value, values.high - values.low) if values.log else values.high - values.low

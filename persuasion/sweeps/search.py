@@ -1,4 +1,4 @@
-"""A search: its design, and a worker that runs trials until none is left."""
+"""This module designs a search, and runs its trials until none is left."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,14 +21,15 @@ from persuasion.corpora.loading import Corpora
 from persuasion.execution import locks
 from persuasion.formats.hashes import significant
 from persuasion.pipeline.checks import refuse_idle_settings
+from persuasion.pipeline.freeing import free_memory
 from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.scheduler import finish
-from persuasion.pipeline.training import free_memory
 from persuasion.pipeline.training_plan import TrainingPlan
+from persuasion.runs import weights
 from persuasion.runs.folder import Run, tidy
-from persuasion.sweeps import axes, keep
+from persuasion.sweeps import axes
 from persuasion.sweeps.axes import Range, Space
 from persuasion.sweeps.hydra_adapter import ALL_FOLDS, Composer
 from persuasion.sweeps.study import UNENDED, Attempt, Study, Trial
@@ -43,11 +44,12 @@ USUAL_TOP = 3
 
 
 def trials_to_keep(options: SweepOptions) -> int:
-    """The winner, or as many as its ensemble takes."""
+    """Return how many trials keep their weights: the winner, or all that an ensemble takes."""
     return (options.ensemble.top or USUAL_TOP) if options.ensemble.method else 1
 
 
 class Design(NamedTuple):
+    """A design says what a search varies, what it fixes, and what each trial repeats."""
     space: Space
     fixed: axes.Overrides
     repeats: list[axes.Overrides]  # the folds and seeds of a trial
@@ -55,32 +57,32 @@ class Design(NamedTuple):
     afterwards: axes.Overrides  # in the place of `fixed`, for the runs of its best trials
 
     @classmethod
-    def of(cls, wanted: Space, composer: Composer) -> "Design":
-        space, afterwards, repeated = _divide(wanted)
+    def of(cls, requested: Space, composer: Composer) -> "Design":
+        space, afterwards, repeated = _divide(requested)
         fixed = {"evaluate": "false"} | afterwards
         if axes.asks_for_a_refit(fixed):
             del fixed["refit"]
         points = list(_each_value(space))
-        whole = [
-            one
+        first_trial = [
+            overrides
             for cell in axes.cells([repeated], {})
-            for one in composer.each_fold(fixed | points[0] | cell)
+            for overrides in composer.each_fold(fixed | points[0] | cell)
         ]
-        repeats = [{key: one[key] for key in repeated} for one in whole]
-        others = [fixed | point | repeats[0] for point in points[1:]]
-        return cls(space, fixed, repeats, whole + others, afterwards)
+        repeats = [{key: overrides[key] for key in repeated} for overrides in first_trial]
+        other_probes = [fixed | point | repeats[0] for point in points[1:]]
+        return cls(space, fixed, repeats, first_trial + other_probes, afterwards)
 
     def cells(self, trials: Sequence[axes.Overrides]) -> list[axes.Overrides]:
-        """The runs of those trials, now with the evaluation splits. A refit has all the folds."""
-        cells = (self.afterwards | one | repeat for one in trials for repeat in self.repeats)
+        """Return the runs of those trials with the evaluation splits. A refit has all the folds."""
+        cells = (self.afterwards | trial | repeat for trial in trials for repeat in self.repeats)
         if axes.asks_for_a_refit(self.afterwards):
-            cells = ({key: one[key] for key in one if key != "fold"} for one in cells)
-        return list({axes.spelled(one): one for one in cells}.values())
+            cells = ({key: cell[key] for key in cell if key != "fold"} for cell in cells)
+        return list({axes.spelled(cell): cell for cell in cells}.values())
 
     def study(
         self, options: SweepOptions, composer: Composer, here: bool
     ) -> tuple[Study, list[TrainingPlan]]:
-        """The study, and the probes' plans. Every value is checked now, and nothing is written."""
+        """Return the study and the probes' plans. Every value is checked, and nothing is written."""
         space, fixed, repeats, probes, _ = self
         corpora = Corpora()
         plans = [TrainingPlan(composer.cell(overrides)[0], corpora) for overrides in probes]
@@ -92,16 +94,16 @@ class Design(NamedTuple):
             )
         log.info("\n".join(data_report(plans[0])))
 
-        sampler = {k: v for k, v in significant(options.search).items() if k not in NOT_IN_THE_HASH}
-        shape = {key: one if isinstance(one, list) else asdict(one) for key, one in space.items()}
+        sampler = {key: value for key, value in significant(options.search).items() if key not in NOT_IN_THE_HASH}
+        shape = {key: values if isinstance(values, list) else asdict(values) for key, values in space.items()}
         names = (plans[0].output_dir, composer.sweep_name or "search")
         objective = plans[0].settings.objective
 
         def study_of(probed: Iterable[TrainingPlan]) -> Study:
-            own_hash = digest([shape, sampler, sorted(plan.hash for plan in probed)])
+            study_hash = digest([shape, sampler, sorted(plan.hash for plan in probed)])
             return Study(
                 *names,
-                own_hash,
+                study_hash,
                 space,
                 fixed,
                 repeats,
@@ -119,12 +121,12 @@ class Design(NamedTuple):
         return study, plans
 
 
-def _divide(wanted: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
-    """The keys that are searched, those with one value, and the folds and seeds to average."""
+def _divide(requested: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
+    """Return the keys that are searched, those with one value, and the repeats to average."""
     space: Space = {}
     fixed: axes.Overrides = {}
-    repeated: axes.Axes = {"fold": [ALL_FOLDS]} if wanted.keys() & {"folds", "fold_by"} else {}
-    for key, values in wanted.items():
+    repeated: axes.Axes = {"fold": [ALL_FOLDS]} if requested.keys() & {"folds", "fold_by"} else {}
+    for key, values in requested.items():
         group, _, option = key.lstrip("+").partition(".")
         if isinstance(values, list) and key in REPEATS:
             repeated[key] = values
@@ -144,18 +146,21 @@ def _divide(wanted: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
 
 
 def _each_value(space: Space) -> Iterator[axes.Overrides]:
-    """A first point, then that point with each other value, or the other end of a span."""
-    listed = {
+    """Yield a first point, then that point with each other value or other end of a range."""
+    values_by_key = {
         key: [str(values.low), str(values.high)] if isinstance(values, Range) else values
         for key, values in space.items()
     }
-    first = {key: values[0] for key, values in listed.items()}
-    yield first
-    yield from (first | {key: value} for key, values in listed.items() for value in values[1:])
+    first_point = {key: values[0] for key, values in values_by_key.items()}
+    yield first_point
+    yield from (first_point | {key: value} for key, values in values_by_key.items() for value in values[1:])
 
 
 class Search:
-    """`settings` are any trial's. They say how all are run: `devices`, `keep` and so on."""
+    """A search is a worker that runs a study's trials.
+
+    `settings` are any trial's. They say how all are run: `devices`, `keep` and so on.
+    """
 
     def __init__(
         self, study: Study, settings: Settings, options: SweepOptions, composer: Composer
@@ -166,7 +171,7 @@ class Search:
         self._corpora = Corpora()
 
     def work(self, wait: bool) -> None:
-        """With `wait`, stay until the other workers are done, and take over from any that dies."""
+        """Run trials until none is left. With `wait`, stay to take over from a worker that dies."""
         tidy(self.study.output_dir)
         self.tracker.close_dead_runs()
         failures = 0
@@ -189,13 +194,11 @@ class Search:
         return self.study.ranking()[: trials_to_keep(self.options)]
 
     def free_weights(self) -> None:
-        """Under `keep=best`, only the weights of the best trials stay."""
-        trials = self.study.trials()
-        needed = [one for one in trials if one.state in UNENDED] + self.best_trials()
-        kept = {name for trial in needed for name in trial.runs}
-        for run in (run for trial in trials for run in self.study.finished_runs(trial)):
-            if self.settings.keep == "best" and run.name not in kept:
-                keep.release(run, self.study.hash)
+        """Under `keep=best`, free the weights of all ended trials but the best."""
+        if self.settings.keep == "best":
+            unended = [trial for trial in self.study.trials() if trial.state in UNENDED]
+            wanted = {name for trial in (*unended, *self.best_trials()) for name in trial.runs}
+            weights.free((run for run in self.runs() if run.name not in wanted), self.study.hash)
 
     def _try(self, attempt: Attempt) -> None:
         resumed = ", resumed" if attempt.resumed else ""
@@ -233,7 +236,7 @@ class Search:
         precision = PrecisionChoice(plan.output_dir, preferred=self.precision())
         plan = precision.choose(plan, settings.keep == "all")
         attempt.begin(plan.run.name)
-        anothers_work = plan.run.checkpoint.exists() and not attempt.resumed
+        is_anothers_work = plan.run.checkpoint.exists() and not attempt.resumed
 
         def watch(history: list[Epoch]) -> None:
             if len(history) == 1:
@@ -247,6 +250,6 @@ class Search:
             )
         except (Pruned, Diverged):
             with locks.if_free(plan.output_dir, plan.training_key) as free:
-                if free and not anothers_work and not plan.run.finished:
+                if free and not is_anothers_work and not plan.run.finished:
                     remove(plan.run.path)
             raise

@@ -1,4 +1,4 @@
-"""A search's record: its description, and its trials in Optuna's journal."""
+"""This module keeps a search's record: its description, and its trials in Optuna's journal."""
 
 import os
 import shlex
@@ -31,6 +31,7 @@ ENDINGS = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialSt
 
 
 class Trial(NamedTuple):
+    """A trial is one setting that a search has tried, as plain values."""
     number: int
     state: str  # complete, pruned, failed, running, or interrupted if its worker is gone
     overrides: dict[str, str]
@@ -42,22 +43,22 @@ class Trial(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, int, float]:
-        """After the complete ones come the pruned ones that got furthest."""
+        """Trials are ordered by this: the complete ones, then the pruned that got furthest."""
         complete = self.state == "complete"
         return complete, 0 if complete else self.epochs, self.score or 0.0
 
 
 class Attempt:
-    """A trial is one run for each fold and seed. Its score is their mean validation score.
+    """An attempt is a trial in work: a run for each fold and seed, scored by their mean.
 
     Epochs are counted on through the runs. Those of a run that was already on disk are judged
     like any others, so what is on disk changes a search's cost and never its course.
     """
 
-    def __init__(self, of: "Study", number: int, held: BaseFileLock, resumed: bool) -> None:
-        self.number, self.resumed, self._held = number, resumed, held
-        self._study = study = of._optuna
-        self._score_key = epoch_key(of.objective)
+    def __init__(self, record: "Study", number: int, lock: BaseFileLock, resumed: bool) -> None:
+        self.number, self.resumed, self._held = number, resumed, lock
+        self._study = study = record._optuna
+        self._score_key = epoch_key(record.objective)
         self._trial = optuna.Trial(study, number)  # with one study in a journal, ids are numbers
         self.overrides = {key: str(value) for key, value in self._trial.params.items()}
         self._reported = study.trials[number].last_step or 0
@@ -66,12 +67,12 @@ class Attempt:
         self._earlier_epochs = 0
 
     def close(self) -> None:
-        """A trial that has not ended is left for the next worker to take up."""
+        """Let go of the trial. If it has not ended, the next worker takes it up."""
         self._held.release()
 
     def begin(self, run: str) -> None:
-        if run not in (known := self._trial.user_attrs.get("runs", [])):
-            self._trial.set_user_attr("runs", [*known, run])
+        if run not in (runs := self._trial.user_attrs.get("runs", [])):
+            self._trial.set_user_attr("runs", [*runs, run])
 
     def follow(self, history: Sequence[dict[str, Any]], spare_last: bool = False) -> None:
         """Take in the current run's epochs so far. Raises `Pruned` if the trial is to stop."""
@@ -96,7 +97,7 @@ class Attempt:
             self.end(TrialState.COMPLETE)
 
     def give_up(self, reason: str | None, failed: bool) -> None:
-        """A setting that diverges has not failed: it is a bad one, as the sampler must learn.
+        """End the trial unfinished. One that diverges is bad and not failed, as the sampler learns.
 
         Call this once its unfinished run is removed: after it, no worker would come back for that.
         """
@@ -115,6 +116,7 @@ class Attempt:
 
 @dataclass
 class Study(SweepRecord):
+    """A study describes a search, and reads and writes its trials."""
     FOLDER = "searches"
     space: Space
     fixed: dict[str, str]  # the overrides of every trial
@@ -128,12 +130,12 @@ class Study(SweepRecord):
             return [self._plain(trial) for trial in self._optuna.trials]
 
     def best(self) -> Trial | None:
-        return next((one for one in self.ranking() if one.state == "complete"), None)
+        return next((trial for trial in self.ranking() if trial.state == "complete"), None)
 
     def ranking(self) -> list[Trial]:
-        """Without those that failed, diverged or have not ended."""
-        ended = (one for one in self.trials() if one.state in ("complete", "pruned"))
-        return best_first(one for one in ended if not one.reason)
+        """Return the trials best first, without those that failed, diverged or have not ended."""
+        ended = (trial for trial in self.trials() if trial.state in ("complete", "pruned"))
+        return best_first(trial for trial in ended if not trial.reason)
 
     def finished_runs(self, trial: Trial) -> list[Run]:
         return [run for name in trial.runs if (run := Run(self.output_dir / name)).readable]
@@ -142,21 +144,21 @@ class Study(SweepRecord):
         return sampler.importances(self.space, self._optuna.trials)
 
     def command(self, trial: Trial) -> str:
-        """The command that gives this trial's runs, with the evaluation splits scored."""
-        chosen = {
+        """Return the command that gives this trial's runs, with the evaluation splits scored."""
+        overrides = {
             key: value for key, value in self.fixed.items() if key not in ("evaluate", "keep")
         }
-        chosen |= trial.overrides
+        overrides |= trial.overrides
         for key in self.repeats[0]:
-            chosen[key] = ",".join(dict.fromkeys(repeat[key] for repeat in self.repeats))
-        if "," in chosen.get("fold", ""):
-            chosen["ensemble.method"] = "mean"
+            overrides[key] = ",".join(dict.fromkeys(repeat[key] for repeat in self.repeats))
+        if "," in overrides.get("fold", ""):
+            overrides["ensemble.method"] = "mean"
         flags = ["--config-dir", self.config_dir] if self.config_dir else []
         flags += ["-m"] if len(self.repeats) > 1 else []
-        return shlex.join(["persuasion", "train", *flags, *(f"{k}={v}" for k, v in chosen.items())])
+        return shlex.join(["persuasion", "train", *flags, *(f"{key}={value}" for key, value in overrides.items())])
 
     def table(self) -> tuple[list[str], list[list[str]]]:
-        """The trials as a header and rows of text."""
+        """Return the trials as a header and rows of text."""
         best = self.best()
         rows = []
         for trial in self.trials():
@@ -169,11 +171,11 @@ class Study(SweepRecord):
         return ["trial", *self.space, score, "epochs", "state"], rows
 
     def mirror(self, tracker: Tracker, only: int | None = None) -> None:
-        """In MLflow it is one parent run, with the runs of its trials nested under it."""
+        """Show the search in MLflow as one parent run, with its trials' runs nested under it."""
         if not tracker.enabled:
             return
         tags: dict[str, dict[str, str]] = {}
-        for trial in (one for one in self.trials() if only in (None, one.number)):
+        for trial in (trial for trial in self.trials() if only in (None, trial.number)):
             for run in self.finished_runs(trial):
                 tracker.mirror(run)
             state = {"trial": str(trial.number), "trial_state": trial.state}
@@ -184,7 +186,7 @@ class Study(SweepRecord):
         )
 
     def claim(self, budget: int | None, retry_before: int = 0) -> Attempt | None:
-        """A trial whose worker is gone, or else a new one while the budget and the space last.
+        """Take a trial whose worker is gone, or else a new one while the budget and space last.
 
         Failed trials do not count against the budget. Their settings may come again if their
         numbers are under `retry_before`.
@@ -192,10 +194,10 @@ class Study(SweepRecord):
         with self._lock("study"):
             past = self._optuna.trials
             for trial in past:
-                if not trial.state.is_finished() and (held := self._take(trial.number)):
+                if not trial.state.is_finished() and (lock := self._take(trial.number)):
                     if not self._optuna.trials[trial.number].state.is_finished():
-                        return Attempt(self, trial.number, held, resumed=True)
-                    held.release()  # its worker has just ended it
+                        return Attempt(self, trial.number, lock, resumed=True)
+                    lock.release()  # its worker has just ended it
 
             if self._is_spent(past, budget):
                 return None
@@ -204,21 +206,21 @@ class Study(SweepRecord):
             point = sampler.propose(self.space, past, list(tried.values()), self.options)
             if point is None:
                 return None
-            held = self._lock(str(len(past)))
-            held.acquire()
+            lock = self._lock(str(len(past)))
+            lock.acquire()
             # One line of the journal, so that no kill can leave a trial without its setting.
             self._optuna.add_trial(sampler.as_trial(self.space, point, state=TrialState.RUNNING))
-            return Attempt(self, len(past), held, resumed=False)
+            return Attempt(self, len(past), lock, resumed=False)
 
     def has_work(self, budget: int | None) -> bool:
         past = self._optuna.trials
-        return not (self._is_spent(past, budget) and all(one.state.is_finished() for one in past))
+        return not (self._is_spent(past, budget) and all(trial.state.is_finished() for trial in past))
 
     def _is_spent(self, past: list[FrozenTrial], budget: int | None) -> bool:
         counted = sum(trial.state != TrialState.FAIL for trial in past)
         minutes = sum(trial.user_attrs.get("seconds", 0.0) for trial in past) / 60
         spent = ((counted, budget), (minutes, self.options.minutes))
-        return any(most is not None and used >= most for used, most in spent)
+        return any(limit is not None and used >= limit for used, limit in spent)
 
     @cached_property
     def _optuna(self) -> optuna.Study:
@@ -234,9 +236,9 @@ class Study(SweepRecord):
 
     def _plain(self, trial: FrozenTrial) -> Trial:
         state, notes = ENDINGS.get(trial.state, "running"), trial.user_attrs
-        if state == "running" and (held := self._take(trial.number)):
+        if state == "running" and (lock := self._take(trial.number)):
             state = ENDINGS.get(self._optuna.trials[trial.number].state, "interrupted")
-            held.release()
+            lock.release()
         return Trial(
             trial.number,
             state,
@@ -249,24 +251,24 @@ class Study(SweepRecord):
         )
 
     def _score(self, trial: FrozenTrial) -> float | None:
-        """That of its runs, which is in the journal unless it is from before cross-fitting."""
+        """Return the trial's cross-fitted score, from its runs if the journal lacks it."""
         if trial.state != TrialState.COMPLETE or trial.user_attrs.get("cross_fitted"):
             return trial.value
         runs = [Run(self.output_dir / name) for name in trial.user_attrs.get("runs", [])]
-        whole = runs and all(run.readable for run in runs)
-        return mean(run.validation_score for run in runs) if whole else trial.value
+        are_readable = runs and all(run.readable for run in runs)
+        return mean(run.validation_score for run in runs) if are_readable else trial.value
 
     def _take(self, number: int) -> BaseFileLock | None:
-        """A worker holds its trial's lock for as long as it lives."""
-        held = self._lock(str(number))
-        return held if locks.try_to_take(held) else None
+        """Take a trial's lock if it is free. A worker holds it for as long as it lives."""
+        lock = self._lock(str(number))
+        return lock if locks.try_to_take(lock) else None
 
-    def _lock(self, what: str) -> BaseFileLock:
-        return locks.lock(self.output_dir, f"search-{self.path.stem}-{what}")
+    def _lock(self, part: str) -> BaseFileLock:
+        return locks.lock(self.output_dir, f"search-{self.path.stem}-{part}")
 
 
 class WritersLock:
-    """Unlike Optuna's own locks, the system frees this one when its holder is killed."""
+    """This lock guards the journal, and unlike Optuna's is freed when its holder is killed."""
 
     def __init__(self, path: Path, lock: BaseFileLock) -> None:
         self.path, self.lock = path, lock

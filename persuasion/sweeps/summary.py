@@ -1,4 +1,4 @@
-"""What a grid or a search prints at its end."""
+"""This module prints what a grid or a search found."""
 
 import shlex
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from persuasion.base.console import plain_table
+from persuasion.formats.comparing import data_versions
 from persuasion.pipeline.precision import are_mixed
 from persuasion.runs.folder import Run
-from persuasion.runs.groups import data_versions
 from persuasion.runs.overview import NO_BETTER, beats_the_constant, data_remarks
 from persuasion.scoring.objective import score_names, title_of
 from persuasion.sweeps import keep
@@ -20,6 +20,7 @@ FAILED, ONLY_MODELS_MISSING = 3, 4  # exit codes; 1 is a mistake that stopped th
 
 
 class Section(NamedTuple):
+    """A section has the rows of the cells that were scored on the same texts."""
     title: str
     rows: list[list[str]]
 
@@ -28,42 +29,43 @@ def of_grid(grid: Grid) -> None:
     """Print the table of cells and every failure. Exits with an error if there is one."""
     manifest = grid.manifest
     first_of: dict[str, int] = {}
-    versions, tables = data_versions(manifest.runs()), dict[str, Section]()
+    versions = data_versions([run.record for run in manifest.runs()])
+    tables: dict[str, Section] = {}
     is_auto = [cell for cell in manifest.cells if cell.settings["precision"] == "auto"]
     of_auto = filter(None, map(manifest.run_of, is_auto))
-    metrics = list(dict.fromkeys(one.objective for one in grid.all_settings))
-    shown, mixed = score_names(*metrics), are_mixed(of_auto)
+    metrics = list(dict.fromkeys(cell.objective for cell in grid.all_settings))
+    score_keys, is_mixed = score_names(*metrics), are_mixed(of_auto)
     for number, cell in enumerate(manifest.cells, 1):
-        scores, notes = ["-"] * (2 + len(shown)), [cell.state.upper()]
+        scores, notes = ["-"] * (2 + len(score_keys)), [cell.state.upper()]
         if (run := manifest.run_of(cell)) and run.record.scored:
             scores = [
                 "-" if run.record.data.described else f"{run.validation_score:.3f}",
                 run.record.data.headline,
             ]
-            scores += [f"{run.headline[key]:.3f}" if key in run.headline else "-" for key in shown]
+            scores += [f"{run.headline[key]:.3f}" if key in run.headline else "-" for key in score_keys]
         if run and cell.state == "done":
             first = first_of.setdefault(run.record.training_key, number)
             notes = [f"same training as {first}"] if first != number else []
-            notes += [run.record.precision] if mixed and run.record.precision else []
+            notes += [run.record.precision] if is_mixed and run.record.precision else []
             notes += ["weights"] if run.has_weights else []
             notes += [] if beats_the_constant(run.ranked_record) else [NO_BETTER]
         key, title = _scored_on(run, versions) if run else ("", "Without a result")
         row = [str(number), *grid.choices(cell), *scores, ", ".join(notes)]
         tables.setdefault(key, Section(title, [])).rows.append(row)
     score = f"validation {' or '.join(map(title_of, metrics))}"
-    header = ["#", *grid.varying, score, "split", *map(title_of, shown), ""]
+    header = ["#", *grid.varying, score, "split", *map(title_of, score_keys), ""]
     if len(tables.keys() - {""}) > 1:  # scores of different texts never share a table
         print(
-            *(f"{one.title}:\n{plain_table(header, one.rows)}\n" for one in tables.values()),
+            *(f"{section.title}:\n{plain_table(header, section.rows)}\n" for section in tables.values()),
             sep="\n",
         )
     else:
-        rows = [row for one in tables.values() for row in one.rows]
+        rows = [row for section in tables.values() for row in section.rows]
         print(plain_table(header, sorted(rows, key=lambda row: int(row[0]))))
     for number, cell in enumerate(manifest.cells, 1):
         if (run := manifest.run_of(cell)) and run.record.threshold_note:
             print(f"Cell {number}: {run.record.threshold_note}")
-    if mixed:
+    if is_mixed:
         print(
             "Precisions are mixed, as the last column shows. To have all cells in one, add "
             "precision=bf16 or precision=fp32."
@@ -75,7 +77,7 @@ def of_grid(grid: Grid) -> None:
 
 
 def _scored_on(run: Run, versions: dict[str, str]) -> tuple[str, str]:
-    """A key that the folds of one corpus share, and a title."""
+    """Return a key that the folds of one corpus share, and a title for their section."""
     data, splits = run.record.data, run.record.splits
     names = dict.fromkeys(["validation", data.headline])
     hashes = {name: splits[name].hash for name in names}
@@ -115,6 +117,7 @@ def of_search(search: Search, goes_on: bool) -> None:
 
 
 def exit_on_failures(grid: Grid) -> None:
+    """Print why cells did not run, and exit with an error if any did not."""
     by_reason: dict[str, list[str]] = {}
     for number, cell in enumerate(grid.manifest.cells, 1):
         if cell.reason:
@@ -127,11 +130,11 @@ def exit_on_failures(grid: Grid) -> None:
 
 
 def _point_onwards(runs: Iterable[Run], sweep_file: Path, tracking: bool) -> None:
-    each = ([run.record.data.caveat, *data_remarks(run.record)] for run in runs)
-    for remark in dict.fromkeys(one for own in each for one in own if one):
+    remarks_by_run = ([run.record.data.caveat, *data_remarks(run.record)] for run in runs)
+    for remark in dict.fromkeys(remark for remarks in remarks_by_run for remark in remarks if remark):
         print(remark)
     output_dir = sweep_file.parent.parent
-    where = [] if output_dir == Path("runs") else ["--runs", str(output_dir)]
-    print("Report:", shlex.join(["persuasion", "report", sweep_file.stem, *where]))
+    runs_flag = [] if output_dir == Path("runs") else ["--runs", str(output_dir)]
+    print("Report:", shlex.join(["persuasion", "report", sweep_file.stem, *runs_flag]))
     if tracking:
         print(where_to_look())
