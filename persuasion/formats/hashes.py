@@ -80,7 +80,9 @@ def cell_identity(settings: Settings | dict[str, Any]) -> dict[str, Any]:
     if not settings.model.windows:  # false was the default, and most corpora have no long text
         identity["model"].pop("windows", None)
     rates = identity["recipe"]["model_lr"].items()
-    identity["recipe"]["model_lr"] = {model: rate for model, rate in rates if model in FIRST_RATES.split()}
+    identity["recipe"]["model_lr"] = {
+        model: rate for model, rate in rates if model in FIRST_RATES.split()
+    }
     return {key: value for key, value in identity.items() if key not in EXECUTION_KEYS}
 
 
@@ -90,11 +92,17 @@ def _significant_part(part: Part) -> Part:
         return part
     parameters = parts.parameters(parts.resolve(part))
     defaults = {key: parameters[key].default for key in later_keys & parameters.keys()}
-    return {key: value for key, value in part.items() if value != defaults.get(key, inspect.Parameter.empty)}
+    return {
+        key: value
+        for key, value in part.items()
+        if value != defaults.get(key, inspect.Parameter.empty)
+    }
 
 
 def ensemble_hash(members: Sequence[Result], method: str, votes: int | None, rule: Part) -> str:
     """Return the hash of an ensemble, which changes when a member is made again."""
     made_of = [[result.hash, result.finished_at] for result in members]
     is_first_rule = rule["name"] in FIRST_RULES and rule == parts.shipped("threshold", rule["name"])
-    return digest([sorted(made_of), method, votes, rule["name"] if is_first_rule else part_identity(rule)])
+    return digest(
+        [sorted(made_of), method, votes, rule["name"] if is_first_rule else part_identity(rule)]
+    )

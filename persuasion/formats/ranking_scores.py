@@ -27,13 +27,17 @@ def with_ranking_scores(
     """
     objective, gold = objective_of(run.record.metric), run.gold(VALIDATION)[1]
     constant = best_constant(objective, run.taxonomy, gold)[1]
-    return run.record.with_fields(cross_fitted=_cross_fitted_score(run, others, votes), constant=constant)
+    return run.record.with_fields(
+        cross_fitted=_cross_fitted_score(run, others, votes), constant=constant
+    )
 
 
 def _cross_fitted_score(run: RunFiles, others: Sequence[RunFiles], votes: int | None) -> float:
     result, taxonomy = run.record, run.taxonomy
     if result.refit and others:  # as the settings that were not refitted are judged
-        return mean(fold.record.cross_fitted or _cross_fitted_score(fold, (), None) for fold in others)
+        return mean(
+            fold.record.cross_fitted or _cross_fitted_score(fold, (), None) for fold in others
+        )
     (ids, gold), by_spans = run.gold(VALIDATION), result.objective == spans.SPAN_F1
     if result.data.left_out and not by_spans:
         return _on_unseen_corpora(run, gold)
@@ -43,8 +47,16 @@ def _cross_fitted_score(run: RunFiles, others: Sequence[RunFiles], votes: int | 
         labels = _cross_fitted_labels(run)
     elif result.method == "vote" and others:
         # Its members' own labels come from thresholds that were tuned on these texts.
-        rows = (positions(ids, member.predicted(VALIDATION)[0], "ids", member.path) for member in others)
-        shares = np.mean([_cross_fitted_labels(member)[order] for member, order in zip(others, rows, strict=True)], axis=0)
+        rows = (
+            positions(ids, member.predicted(VALIDATION)[0], "ids", member.path) for member in others
+        )
+        shares = np.mean(
+            [
+                _cross_fitted_labels(member)[order]
+                for member, order in zip(others, rows, strict=True)
+            ],
+            axis=0,
+        )
         rule = outcomes.vote_rule(len(others), votes, result.metric, result.single)
         labels = outcomes.cross_fitted_labels(
             rule, taxonomy, shares.astype(np.float32), _gold_for_choosing(run)
@@ -64,7 +76,9 @@ def _on_unseen_corpora(run: RunFiles, gold: LabelMatrix) -> float:
     scores = []
     for rows in by_group([str(example.corpus) for example in run.examples(VALIDATION)]).values():
         judged_gold, judged_labels = where_known(gold[rows], labels[rows])
-        f1 = objective.measure(run.taxonomy, gold[rows], labels[rows]) if judged_gold.any() else None
+        f1 = (
+            objective.measure(run.taxonomy, gold[rows], labels[rows]) if judged_gold.any() else None
+        )
         scores.append(1 - float(judged_labels.any(axis=1).mean()) if f1 is None else f1)
     return mean(scores)
 

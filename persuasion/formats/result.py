@@ -63,6 +63,7 @@ class Mixed(_Stored):
 
 class Data(_Stored):
     """This is what a result says of the corpus, and of the texts that were trained on."""
+
     name: str
     hash: str
     caveat: str | None
@@ -86,6 +87,7 @@ class Data(_Stored):
 
 class HeldOut(_Stored):
     """This is what a result says of one held-out split."""
+
     examples: int
     language: str
     hash: str
@@ -102,11 +104,13 @@ class HeldOut(_Stored):
 
 class Refit(_Stored):
     """This is what a refitted run says of the folds that chose its epoch and thresholds."""
+
     folds: list[str]  # their folders' names
 
 
 class Git(_Stored):
     """This is the state of the user's repository when the run began."""
+
     commit: str
     modified: bool  # whether a tracked file differed from it
 
@@ -147,6 +151,7 @@ class _Metrics(TypedDict):
 
 class Result(Header):
     """A result is all that a run or an ensemble measured, as result.json stores it."""
+
     format: int
     taxonomy: dict[str, list[str]]
     thresholds: dict[str, float]
@@ -273,7 +278,9 @@ def versions(*other_libraries: str) -> dict[str, str]:
     """Return the versions of persuasion, of Python and of the libraries that shape a result."""
     by_name = {"persuasion": persuasion.__version__, "python": platform.python_version()}
     for name in (*LIBRARIES, *other_libraries):
-        by_name[name] = next((package.version for package in metadata.distributions(name=name)), "absent")
+        by_name[name] = next(
+            (package.version for package in metadata.distributions(name=name)), "absent"
+        )
     return by_name
 
 

@@ -121,7 +121,9 @@ class RunFiles:
         """
 
         def parsed(row: Any) -> Spans:
-            return tuple(Span(span["start"], span["end"], span["technique"]) for span in row["labels"])
+            return tuple(
+                Span(span["start"], span["end"], span["technique"]) for span in row["labels"]
+            )
 
         if not self.record.span_labels:
             raise UserError(f"{self.path.name} learnt no spans. Train on some with head=evidence.")
@@ -192,7 +194,9 @@ class RunFiles:
 
     def _labels(self, kind: str, split: str) -> tuple[list[str], LabelMatrix]:
         def parsed(rows: Any) -> tuple[list[str], LabelMatrix]:
-            return [row["id"] for row in rows], self.taxonomy.encode([row["labels"] for row in rows])
+            return [row["id"] for row in rows], self.taxonomy.encode(
+                [row["labels"] for row in rows]
+            )
 
         return self._read(kind, split, parsed)
 

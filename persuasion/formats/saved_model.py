@@ -204,7 +204,11 @@ def start_weights(path: str, model: ModelConfig) -> Path:
         start_model = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)["settings"]["model"]
     # The model's name picks the rate and stands in every table, so it must be the true one.
     if start_model["name"] != model.name:
-        name = f" model.name={start_model['name']}" if start_model["name"] != start_model["hub_id"] else ""
+        name = (
+            f" model.name={start_model['name']}"
+            if start_model["name"] != start_model["hub_id"]
+            else ""
+        )
         raise UserError(f"{path} is another model. Add model={start_model['alias']}{name}.")
     if (folder / WEIGHTS / "base.json").exists():
         for key in ("rank", "alpha", "modules"):

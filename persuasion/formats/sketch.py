@@ -16,6 +16,7 @@ SKETCH_FORMAT = 1
 
 class Seen(NamedTuple):
     """These are the hashes of the texts that a model has seen."""
+
     trained: set[int]  # also at second hand
     validated: set[int]  # those that chose an epoch
 

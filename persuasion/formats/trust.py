@@ -47,7 +47,11 @@ def check_files(folder: Path) -> None:
     root = folder.resolve()
     # The hub's client keeps a file in its repository's `blobs`, or in those of the whole cache.
     repositories = [above.parent for above in root.parents if above.name == "snapshots"]
-    blobs = [(folder_above / "blobs").resolve() for repository in repositories for folder_above in (repository, repository.parent)]
+    blobs = [
+        (folder_above / "blobs").resolve()
+        for repository in repositories
+        for folder_above in (repository, repository.parent)
+    ]
     for parent, folders, files in os.walk(root):
         for path in (Path(parent, name) for name in (*folders, *files)):
             target = Path(os.path.realpath(path))

@@ -60,7 +60,9 @@ def _check_abilities(settings: Settings, system: System, corpus: Corpus) -> None
         key = "model.teacher" if settings.model.teacher else f"teacher={settings.teacher.name}"
         raise UserError(f"system={name} cannot learn from {key}. Use system=finetune.")
     if not system.weighs and (weighing := _reason_to_weigh(corpus)):
-        raise UserError(f"system={name} cannot train with {weighing}. Use system=finetune or tfidf.")
+        raise UserError(
+            f"system={name} cannot train with {weighing}. Use system=finetune or tfidf."
+        )
     if settings.data.unlabelled and not settings.is_taught:
         raise UserError("data.unlabelled needs a run to label it. Add model.teacher=RUN.")
 
@@ -76,10 +78,10 @@ def _reason_to_weigh(corpus: Corpus) -> str | None:
 def check_images(model: str, splits: dict[str, Split]) -> None:
     """Raise if a text lacks the image that this model needs."""
     for name, split in splits.items():
-        if without_image := [example.id for example in split if not example.image]:
+        if text_ids := [example.id for example in split if not example.image]:
             raise UserError(
                 f"{model} needs an image with each text, and {name} has texts without: "
-                f"{some(without_image)}. Name their images in data.image_column, and add no texts that "
+                f"{some(text_ids)}. Name their images in data.image_column, and add no texts that "
                 "have none."
             )
 

@@ -133,14 +133,20 @@ class EnsemblePlan(Plan):
         if self.method != "vote" and all(run.record.settings.calibrate for run in self.runs):
             decision = calibrated_if_it_helps(decision, by_split[VALIDATION].output.scores, gold)
         span_labels = {label for run in self.runs for label in run.record.span_labels}
-        decision, by_split = outcomes.with_spans(replace(decision, span_labels=span_labels), by_split)
+        decision, by_split = outcomes.with_spans(
+            replace(decision, span_labels=span_labels), by_split
+        )
         by_split[VALIDATION] = outcomes.cross_fitted_spans(decision, by_split[VALIDATION], folds)
         return mixer, decision, by_split
 
     def _header(self, splits: list[str], votes: int | None) -> Header:
         results = [run.record for run in self.runs]
         first = results[0]
-        axes = {key: value for key, value in first.axes.items() if all(result.axes.get(key) == value for result in results)}
+        axes = {
+            key: value
+            for key, value in first.axes.items()
+            if all(result.axes.get(key) == value for result in results)
+        }
         axes["system"] = "ensemble"
         if vision := {result.axes["vision"] for result in results if "vision" in result.axes}:
             axes["vision"] = "+".join(sorted(vision))  # one member that sees is enough
@@ -198,7 +204,11 @@ def _held_out(members: Members, split: str) -> HeldOut:
     else:
         facts = {
             "translation": " + ".join(sorted({member.translation for member in of_members})),
-            "untranslated": {text_id: reason for member in of_members for text_id, reason in member.untranslated.items()},
+            "untranslated": {
+                text_id: reason
+                for member in of_members
+                for text_id, reason in member.untranslated.items()
+            },
         }
     return of_members[0].model_copy(update=facts)
 

@@ -28,7 +28,10 @@ def in_windows(settings: Settings, system: System, corpora: Corpora) -> InWindow
     """Return where a run with these settings has texts to read in windows."""
     if settings.model.windows is False:
         return InWindows()
-    has_folds, corpus = settings.refit or settings.fold is not None, _before_folds(settings, corpora)
+    has_folds, corpus = (
+        settings.refit or settings.fold is not None,
+        _before_folds(settings, corpora),
+    )
 
     def any_long(*splits: Split) -> bool:
         return any(over_the_limit(settings, system, corpus, split) for split in splits)

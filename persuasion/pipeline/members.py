@@ -19,6 +19,7 @@ from persuasion.scoring.word_scores import WordScores
 
 class Pooled(NamedTuple):
     """A pooled split has its examples, and what the members said of each."""
+
     examples: Split
     scores: Probabilities  # [inputs, examples, labels]
     words: Sequence[WordScores] | None  # the mean of the members that learnt spans
@@ -27,6 +28,7 @@ class Pooled(NamedTuple):
 
 class Members:
     """The members are an ensemble's runs, checked to fit together and sorted into folds."""
+
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs, self.taxonomy = runs, runs[0].taxonomy
         self._check_runs()
@@ -54,11 +56,13 @@ class Members:
         return shared
 
     def pooled(self, split: str, method: str) -> Pooled:
-        """Pool the members' scores. A validation example has only those of runs that held it out."""
+        """Pool the members' scores. A validation example gets only those that held it out."""
         folds = self.folds if split == VALIDATION else [self.runs]
         examples = [self._examples(runs, split) for runs in folds]
         by_fold = zip(folds, examples, strict=True)
-        scores = [self._pool(runs, split, fold_examples.ids, method) for runs, fold_examples in by_fold]
+        scores = [
+            self._pool(runs, split, fold_examples.ids, method) for runs, fold_examples in by_fold
+        ]
         words = [self._words(runs, split) for runs in folds]
         return Pooled(
             Split.joined(examples),
@@ -74,7 +78,10 @@ class Members:
         for run, gold in labelled.items():
             gold = gold.take(list(positions(first.ids, gold.ids, f"{split} ids", run.path)))
             first = replace(first if first.labels else gold, spans=first.spans or gold.spans)
-            if gold.gold_matrix(self.taxonomy).tolist() != first.gold_matrix(self.taxonomy).tolist():
+            if (
+                gold.gold_matrix(self.taxonomy).tolist()
+                != first.gold_matrix(self.taxonomy).tolist()
+            ):
                 raise UserError(
                     f"{run.path} and {next(iter(labelled)).path} have different gold labels in "
                     f"{split}. Use runs on the same data."

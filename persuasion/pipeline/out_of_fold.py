@@ -21,6 +21,7 @@ REPEATED = ("seed", "fold", "folds", "evaluate", "refit")
 
 class OutOfFold(NamedTuple):
     """These are a corpus's training and validation examples, with out-of-fold scores."""
+
     origins: list[str]  # the split that each example came from
     examples: list[Example]
     scores: Probabilities  # the mean over seeds, or over an ensemble's members
@@ -30,8 +31,18 @@ def out_of_fold(run: Run, output_dir: Path) -> OutOfFold:
     """Gather the scores from an ensemble's folds, or from folds with this run's settings."""
     members = singles_of(run, output_dir)
     on_folds = run.is_ensemble and all("fold" in member.record.axes for member in members)
-    folds_by_member = [members] if on_folds else [_folds_like(member, output_dir) for member in members]
-    if len({frozenset(fold.record.splits["validation"].hash for fold in folds) for folds in folds_by_member}) > 1:
+    folds_by_member = (
+        [members] if on_folds else [_folds_like(member, output_dir) for member in members]
+    )
+    if (
+        len(
+            {
+                frozenset(fold.record.splits["validation"].hash for fold in folds)
+                for folds in folds_by_member
+            }
+        )
+        > 1
+    ):
         raise UserError(f"The members of {run.name} have different folds. Review one of them.")
     runs = [fold for folds in folds_by_member for fold in folds]
     by_fold: dict[str, list[Run]] = {}
@@ -60,15 +71,29 @@ def out_of_fold(run: Run, output_dir: Path) -> OutOfFold:
 
 def _folds_like(run: Run, output_dir: Path) -> list[Run]:
     def setting(candidate: Run) -> dict[str, Any]:
-        return {key: value for key, value in cell_identity(candidate.record.settings).items() if key not in REPEATED}
+        return {
+            key: value
+            for key, value in cell_identity(candidate.record.settings).items()
+            if key not in REPEATED
+        }
 
     aside = run.path.parent / "folds"  # where they do not compete for `best`
-    candidates = (candidate for folder in {output_dir, run.path.parent, aside} for candidate in whole_runs(folder))
-    folded = (candidate for candidate in candidates if not candidate.is_ensemble and "fold" in candidate.record.axes)
+    candidates = (
+        candidate
+        for folder in {output_dir, run.path.parent, aside}
+        for candidate in whole_runs(folder)
+    )
+    folded = (
+        candidate
+        for candidate in candidates
+        if not candidate.is_ensemble and "fold" in candidate.record.axes
+    )
     groups = grouped(candidate for candidate in folded if setting(candidate) == setting(run))
     complete = [group for group in groups if len(group.folds) == group.record.settings.folds]
     if complete:
-        holding_it = (group for group in complete if run.hash in [repeat.hash for repeat in group.runs])
+        holding_it = (
+            group for group in complete if run.hash in [repeat.hash for repeat in group.runs]
+        )
         return next(holding_it, max(complete, key=lambda group: group.record.finished_at)).runs
     config = shlex.quote(str(run.path / "config.yaml"))
     for_folds = (

@@ -27,6 +27,7 @@ class Request(NamedTuple):
 
 class Need(NamedTuple):
     """A need is a run that must be finished first, with the role that it plays."""
+
     role: Literal["fold", "teacher", "start", "member"]
     plan: "Plan"
 
@@ -38,6 +39,7 @@ class Need(NamedTuple):
 
 class Plan(ABC):
     """A plan is a run before it is made."""
+
     @property
     @abstractmethod
     def run(self) -> Run:
@@ -89,7 +91,10 @@ class Stored(Plan):
 
 def named_in(settings: Settings) -> list[Need]:
     """Return the earlier models that a run with these settings learns from."""
-    teacher, start = settings.model.teacher, settings.model.start_from or _saved_model_behind(settings)
+    teacher, start = (
+        settings.model.teacher,
+        settings.model.start_from or _saved_model_behind(settings),
+    )
     needs = [Need("teacher", Stored(Path(teacher).expanduser()))] if teacher else []
     return needs + ([Need("start", Stored(Path(start).expanduser()))] if start else [])
 

@@ -24,7 +24,11 @@ def with_recipe(settings: Settings, corpora: Corpora) -> Settings:
     recipe = _shipped("small" if _paper_falls_short(settings, corpora) else "paper")
     current, paper = asdict(settings.recipe), asdict(_shipped("paper"))
     rates = dict(current.pop("model_lr").items() - paper["model_lr"].items())
-    changes = {key: value for key, value in current.items() if value != paper[key] or f"recipe.{key}" in settings.given}
+    changes = {
+        key: value
+        for key, value in current.items()
+        if value != paper[key] or f"recipe.{key}" in settings.given
+    }
     changes |= {"name": recipe.name, "model_lr": recipe.model_lr | rates}
     return replace(settings, recipe=replace(recipe, **changes))
 

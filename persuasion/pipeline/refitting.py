@@ -12,7 +12,9 @@ from persuasion.scoring.objective import epoch_key
 def fold_settings(settings: Settings) -> list[Settings]:
     """Return the settings of the folds that a refit needs, which score no evaluation split."""
     on_a_fold = replace(settings, refit=False, evaluate=False, keep=_keep_for_folds(settings))
-    return [replace(on_a_fold, fold=fold) for fold in range(settings.folds)] if settings.refit else []
+    return (
+        [replace(on_a_fold, fold=fold) for fold in range(settings.folds)] if settings.refit else []
+    )
 
 
 def _keep_for_folds(settings: Settings) -> str:
@@ -26,6 +28,8 @@ def last_epoch(folds: Sequence[Run]) -> int | None:
     """
     score_key = epoch_key(folds[0].metric)
     epochs = zip(*(run.record.history for run in folds), strict=False)
-    means = {int(by_fold[0]["epoch"]): mean(epoch[score_key] for epoch in by_fold) for by_fold in epochs}
+    means = {
+        int(by_fold[0]["epoch"]): mean(epoch[score_key] for epoch in by_fold) for by_fold in epochs
+    }
     by_score = not folds[0].record.settings.recipe.last_epoch
     return max(means, key=means.__getitem__ if by_score else None, default=None)

@@ -41,7 +41,9 @@ def from_teachers(settings: Settings, corpus: Corpus, runs: Sequence[Run]) -> tu
     teacher_scores, is_readable = teachers.probabilities(runs, train, settings)
     is_judged, present = known_in(gold), np.ma.filled(gold, False)
     if (offsets := from_labels(train, corpus.taxonomy).offsets) is not None:
-        teacher_scores = teacher_scores / (teacher_scores + (1 - teacher_scores) * np.exp(-offsets))  # at its corpus's own rate
+        teacher_scores = teacher_scores / (
+            teacher_scores + (1 - teacher_scores) * np.exp(-offsets)
+        )  # at its corpus's own rate
     mixed = np.where(is_judged, share * teacher_scores + (1 - share) * present, teacher_scores)
     targets = np.where(is_readable[:, None], mixed, present).astype(np.float32)
     weights = (is_judged | is_readable[:, None]) * _corpus_weights(train)
@@ -52,4 +54,6 @@ def from_teachers(settings: Settings, corpus: Corpus, runs: Sequence[Run]) -> tu
 
 def _corpus_weights(train: Split) -> np.ndarray:
     """Return the weight of each example's corpus, as [examples, 1]."""
-    return np.array([[example.source.weight if example.source else 1] for example in train], np.float32)
+    return np.array(
+        [[example.source.weight if example.source else 1] for example in train], np.float32
+    )

@@ -23,7 +23,9 @@ from persuasion.scoring.scores import Probabilities
 def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
     """Return the settings for `teacher=`, with the student's data, fold, style, head and loss."""
     teacher, name = student.teacher, str(student.teacher.model)
-    model = ModelConfig(f"{teacher.name}-teacher", name, name, freeze=teacher.freeze, layers=teacher.layers)
+    model = ModelConfig(
+        f"{teacher.name}-teacher", name, name, freeze=teacher.freeze, layers=teacher.layers
+    )
     translations = teacher.translations
     if not corpora.as_on_disk(student.data).may_have_translations:
         if translations == "added":
@@ -56,13 +58,21 @@ def probabilities(
     for number, teacher in enumerate(teachers):
         data = teacher.record.settings.data
         translates = data.translations == "instead"
-        texts = [example.text_in(data.language) if translates else example.text for example in examples]
+        texts = [
+            example.text_in(data.language) if translates else example.text for example in examples
+        ]
         is_readable[number] = [text is not None for text in texts]
-        readable = [example.with_text(text) for example, text in zip(examples, texts, strict=True) if text is not None]
+        readable = [
+            example.with_text(text)
+            for example, text in zip(examples, texts, strict=True)
+            if text is not None
+        ]
         if readable:
             scores = _scores(teacher, readable, trusted)
             is_readable[number, is_readable[number]] = [row is not None for row in scores]
-            teacher_scores[number, is_readable[number]] = np.reshape([row for row in scores if row], (-1, teacher_scores.shape[2]))
+            teacher_scores[number, is_readable[number]] = np.reshape(
+                [row for row in scores if row], (-1, teacher_scores.shape[2])
+            )
     mean: Any = teacher_scores.sum(axis=0) / np.maximum(is_readable.sum(axis=0), 1)[:, None]
     return mean, is_readable.any(axis=0)  # type: ignore[return-value]
 

@@ -177,7 +177,13 @@ def _where_it_was_scored(result: Result) -> str:
 
 def _corpora(result: Result) -> str:
     rows = [
-        [name, corpus.genre or "", f"{corpus.train_examples:,}", _credit(corpus), corpus.terms or "not known"]
+        [
+            name,
+            corpus.genre or "",
+            f"{corpus.train_examples:,}",
+            _credit(corpus),
+            corpus.terms or "not known",
+        ]
         for name, corpus in result.data.corpora.items()
     ]
     return markdown_table(["corpus", "texts", "trained on", "by", "terms"], rows)
@@ -194,8 +200,14 @@ def _paragraph(sentences: Sequence[str | None]) -> str:
 def _base_models(results: Sequence[Result]) -> list[str]:
     """Return the hub ids of the pretrained models. A local folder has none."""
     trainings = (result.identity["training"] for result in results)
-    fingerprints = (str(training.get(role)) for training in trainings for role in ("model", "embedder"))
-    return list(dict.fromkeys(fingerprint.partition("@")[0] for fingerprint in fingerprints if "@" in fingerprint))
+    fingerprints = (
+        str(training.get(role)) for training in trainings for role in ("model", "embedder")
+    )
+    return list(
+        dict.fromkeys(
+            fingerprint.partition("@")[0] for fingerprint in fingerprints if "@" in fingerprint
+        )
+    )
 
 
 def _metadata(result: Result, name: str, bases: list[str]) -> dict[str, Any]:

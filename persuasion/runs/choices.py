@@ -39,8 +39,14 @@ def choices_with_repeats(run: Run) -> dict[str, str]:
     axes = {group: getattr(settings, group).get("name", "") for group in groups} | {
         "data": settings.data.name
     }
-    axes |= {"model": settings.model.label, "recipe": settings.recipe.name} if settings.fine_tunes else {}
-    repeats = {key: str(getattr(settings, key)) for key in REPEATS if getattr(settings, key) is not None}
+    axes |= (
+        {"model": settings.model.label, "recipe": settings.recipe.name}
+        if settings.fine_tunes
+        else {}
+    )
+    repeats = {
+        key: str(getattr(settings, key)) for key in REPEATS if getattr(settings, key) is not None
+    }
     return _choices(settings, axes, {}) | repeats
 
 
@@ -88,7 +94,9 @@ def _choices(
     system = choices.get("system._target_", "")
     if system.startswith("persuasion.") and not system.endswith("FineTune"):
         unread = (*FINE_TUNING, *(() if system.endswith("Fralak") else SCHEDULE))
-        choices = {key: value for key, value in choices.items() if key.partition(".")[0] not in unread}
+        choices = {
+            key: value for key, value in choices.items() if key.partition(".")[0] not in unread
+        }
     if choices.get("model.name") != choices.get("model.hub_id"):  # they name the model it replaces
         choices = {key: value for key, value in choices.items() if key not in OF_THE_CONFIG}
     for group, part in settings.parts.items() if settings else ():

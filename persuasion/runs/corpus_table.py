@@ -37,7 +37,9 @@ def matrix(models: Mapping[str, Records]) -> tuple[list[str], list[list[str]]]:
 
 def of_result(result: Result) -> dict[str, Records]:
     """Return a column for each split, and for validation if it is all there is or was unseen."""
-    with_validation = (VALIDATION,) if result.data.left_out or result.data.headline == VALIDATION else ()
+    with_validation = (
+        (VALIDATION,) if result.data.left_out or result.data.headline == VALIDATION else ()
+    )
     return {
         "left out" if split == VALIDATION and result.data.left_out else split: metrics["corpora"]
         for split, metrics in result.metrics.items()
@@ -53,7 +55,9 @@ def in_words(records: Records, about: Mapping[str, Mixed]) -> list[str]:
     sentences = []
     for name, parts in by_corpus.items():
         genre = (name in about and about[name].genre) or "texts"
-        verdicts = "; ".join(f"in {name_of(record['language'])}, {_verdict(record)}" for record in parts)
+        verdicts = "; ".join(
+            f"in {name_of(record['language'])}, {_verdict(record)}" for record in parts
+        )
         sentences.append(f"{genre[0].upper()}{genre[1:]} ({name}): {verdicts}.")
     return sentences
 

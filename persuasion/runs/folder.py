@@ -124,7 +124,9 @@ class Run(StoredRun):
     @property
     def is_a_run(self) -> bool:
         """This says whether the folder is a run's, finished or not, and not some user's folder."""
-        is_named_so = re.fullmatch(r".+-[0-9a-f]{12}", self.name) and (self.path / "config.yaml").exists()
+        is_named_so = (
+            re.fullmatch(r".+-[0-9a-f]{12}", self.name) and (self.path / "config.yaml").exists()
+        )
         return bool(is_named_so) or (self.finished and (self.path / "scores").is_dir())
 
     @property
@@ -135,7 +137,7 @@ class Run(StoredRun):
 
     @cached_property
     def settings(self) -> Settings | None:
-        """These are the run's settings, from config.yaml if it has no result. An ensemble has none."""
+        """These are its settings, from config.yaml if it has no result. An ensemble has none."""
         if self.readable:
             return None if self.is_ensemble else self.record.settings
         with suppress(OSError, yaml.YAMLError, UserError, TypeError, KeyError):

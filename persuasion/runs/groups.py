@@ -21,6 +21,7 @@ AFTER_TRAINING = ("style", "threshold", "translate", "metric", "calibrate")  # k
 @dataclass(eq=False)
 class Group:
     """A group is one setting's runs, which differ only in seed or fold."""
+
     runs: list[Run]
     data_version: str  # equal for groups on the same data, with all its folds
     flaw: str | None = None  # why its scores cannot be trusted. It then ranks below the others
@@ -97,7 +98,8 @@ def grouped(runs: Iterable[Run]) -> list[Group]:
     members = (list(group.values()) for group in groups.values())
     stale = superseded(runs)
     return [
-        Group(repeats, versions[repeats[0].record.data.hash], _flaw(repeats, runs, stale)) for repeats in members
+        Group(repeats, versions[repeats[0].record.data.hash], _flaw(repeats, runs, stale))
+        for repeats in members
     ]
 
 

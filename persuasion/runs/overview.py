@@ -44,7 +44,9 @@ def _figure(metrics: Mapping[str, Any], key: str) -> str:
     if key not in metrics:
         return "-"
     return (
-        "{:.3f} to {:.3f}".format(*metrics[key]) if key.endswith("_interval") else f"{metrics[key]:.3f}"
+        "{:.3f} to {:.3f}".format(*metrics[key])
+        if key.endswith("_interval")
+        else f"{metrics[key]:.3f}"
     )
 
 
@@ -55,7 +57,8 @@ def never_predicted(result: Result, most_names: int) -> str | None:
     silent.sort(key=lambda name: -labels[name]["gold"])
     if not silent or result.data.described:
         return None
-    return f"Never predicted on validation ({len(silent)} of {len(labels)}): {some(silent, most_names)}."
+    names = some(silent, most_names)
+    return f"Never predicted on validation ({len(silent)} of {len(labels)}): {names}."
 
 
 def beats_the_constant(result: Result) -> bool:
@@ -98,7 +101,9 @@ def data_remarks(result: Result) -> list[str]:
         "unanswered": "Replies that could not be read, and count as the constant's labels",
     }.items():
         splits = {"train": data, **result.splits}.items()
-        if counts := [f"{count:,} of {name}" for name, facts in splits if (count := getattr(facts, key, 0))]:
+        if counts := [
+            f"{count:,} of {name}" for name, facts in splits if (count := getattr(facts, key, 0))
+        ]:
             sentences.append(f"{title}: {', '.join(counts)}.")
     if data.left_out:
         sentences.append("With fold_by=corpus, validation is a corpus that the model has not seen.")

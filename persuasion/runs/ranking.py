@@ -8,6 +8,7 @@ from persuasion.runs.groups import Group
 
 class Ranked(Protocol):
     """Whatever has a rank can be sorted: a setting, a seed of one, or a search's trial."""
+
     @property
     def rank(self) -> Any: ...
 
@@ -24,7 +25,9 @@ def rankings(groups: Iterable[Group]) -> list[list[Group]]:
     """Return lists of settings with one metric, taxonomy and validation data, each best first."""
     tables: list[list[Group]] = []
     for group in sorted(groups, key=lambda group: -len(group.folds)):
-        comparable = (table for table in tables if table[0].folds == group.folds and _covers(table[0], group))
+        comparable = (
+            table for table in tables if table[0].folds == group.folds and _covers(table[0], group)
+        )
         if (rivals := next(comparable, None)) is None:
             tables.append(rivals := [])
         rivals.append(group)

@@ -24,7 +24,11 @@ def translator_of_its_run(
     splits = run.record.splits.values() if run else ()
     if run and foreign and {split.translation for split in splits} - {"none", "zero-shot"}:
         failed = {name for split in splits for name in split.untranslated}
-        texts = {example.text for example in first_examples if example.text.strip() and example.id not in failed}
+        texts = {
+            example.text
+            for example in first_examples
+            if example.text.strip() and example.id not in failed
+        }
         translator = _translator(run, model, output_dir)
         translated = len(cached(translator, texts)) if translator else 0
         if texts and translated == len(texts):
@@ -46,7 +50,9 @@ def translator_of_its_run(
 
 
 def _translator(run: Run, model: Model, output_dir: Path) -> Translator | None:
-    part, *other_parts = (single.record.settings.translate for single in singles_of(run, output_dir))
+    part, *other_parts = (
+        single.record.settings.translate for single in singles_of(run, output_dir)
+    )
     is_shipped = part.get("_target_") in parts.shipped_targets("translate")
     is_shared = other_parts.count(part) == len(other_parts)
     return parts.build(part).into(model.language) if is_shipped and is_shared else None

@@ -33,7 +33,11 @@ def reasons_to_stay(runs: Sequence[Run], output_dir: Path, removing: bool) -> di
 
     neighbours = [run for folder in folders for run in all_runs(folder)]
     neighbours += [dependant for run in runs for dependant in weights.dependants(run)]
-    needs = [(neighbour, need) for neighbour in dict.fromkeys(neighbours) for need in _needs(neighbour, runs)]
+    needs = [
+        (neighbour, need)
+        for neighbour in dict.fromkeys(neighbours)
+        for need in _needs(neighbour, runs)
+    ]
     while True:  # a run that stays keeps what it needs, and so on
         going = {path for path, run in by_path.items() if run not in reasons} if removing else ()
         needed = {
@@ -55,7 +59,9 @@ def wanted_by_others(names: Sequence[str], output_dir: Path, removing: bool) -> 
     """
     sweeps = [name for name in names if lookup.is_sweep(name, output_dir)]
     named_runs = {run for name in sweeps for run in lookup.runs_called(name, output_dir)}
-    records = {record.path.stem for name in sweeps for record in lookup.records_of(name, output_dir)}
+    records = {
+        record.path.stem for name in sweeps for record in lookup.records_of(name, output_dir)
+    }
     reasons = {
         run: "you also trained it on its own"
         for run in named_runs
@@ -79,7 +85,9 @@ def _was_removed(sweep: str, output_dir: Path) -> bool:
     if isinstance(record, Manifest):
         names = [cell.run for cell in record.cells if cell.state == "done"]
     else:
-        names = [run for trial in record.trials() if trial.state == "complete" for run in trial.runs]
+        names = [
+            run for trial in record.trials() if trial.state == "complete" for run in trial.runs
+        ]
     return not all((output_dir / str(name)).is_dir() for name in names)
 
 
@@ -87,7 +95,9 @@ def clean(run: Run, removing: bool) -> bool:
     """Free a run's weights or remove it, and return False if a job has taken it up meanwhile."""
     names = [run.lock_name, *([run.record.training_key] if run.readable else [])]
     with ExitStack() as held_locks:
-        if not all(held_locks.enter_context(locks.if_free(run.path.parent, name)) for name in names):
+        if not all(
+            held_locks.enter_context(locks.if_free(run.path.parent, name)) for name in names
+        ):
             return False
         if removing:
             # Renamed first, so that half a run never passes for a whole one.
@@ -133,6 +143,13 @@ def _needs(run: Run, candidates: Sequence[Run]) -> list[tuple[Path, str]]:
     """Return the folders that this run rests on. An ensemble may lie far from its members."""
     needed = []
     for role, plan in Stored(run.path).needs:
-        namesakes = [candidate for candidate in candidates if role == "member" and candidate.name == plan.run.name]
-        needed += [(needed_run.path.resolve(), REASONS[role].format(run)) for needed_run in namesakes or [plan.run]]
+        namesakes = [
+            candidate
+            for candidate in candidates
+            if role == "member" and candidate.name == plan.run.name
+        ]
+        needed += [
+            (needed_run.path.resolve(), REASONS[role].format(run))
+            for needed_run in namesakes or [plan.run]
+        ]
     return needed

@@ -40,7 +40,8 @@ def of_search(
     if refits:
         folds = 0 if "fold" in study.repeats[0] else probes[0].settings.folds
         per_trial = (1 + folds) * len({repeat.get("seed") for repeat in study.repeats})
-        print(f"Refitting then takes {counted(best_trials * per_trial, 'training')}, which are not counted.")
+        trainings = counted(best_trials * per_trial, "training")
+        print(f"Refitting then takes {trainings}, which are not counted.")
     if options.ensemble.method:
         print(f"It ends with an ensemble of the best {best_trials} trials.")
 
@@ -51,7 +52,10 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
     expected = forecast(grid)
     statuses, trainings = expected.statuses, [*expected.trainings, *expected.teachers]
     numbered = enumerate(zip(grid.manifest.cells, statuses, strict=True), 1)
-    rows = [[str(number), *grid.choices(cell), status, cell.run or ""] for number, (cell, status) in numbered]
+    rows = [
+        [str(number), *grid.choices(cell), status, cell.run or ""]
+        for number, (cell, status) in numbered
+    ]
     print(plain_table(["#", *grid.varying, "status", "run"], rows))
     if expected.teachers:
         print(f"Before them, {counted(len(expected.teachers), 'teacher')} must be trained.")
@@ -66,7 +70,9 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
     at_once, device = (jobs, hardware.device_kind()) if grid.here else (len(trainings), None)
     for line in _estimate(trainings, at_once, device, bool(grid.awaited_splits)):
         print(line)
-    print(", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)) + ".")
+    print(
+        ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)) + "."
+    )
     exit_on_failures(grid)
 
 
@@ -163,7 +169,9 @@ def _seconds(plan: TrainingPlan, earlier: Sequence[Run]) -> float | None:
     for result in (run.record for run in earlier):
         alike = [result.axes.get(key) == plan.axes.get(key) for key in ("system", "model")]
         trained = result.identity["training"], plan.identity["training"]
-        if all(alike) and all(trained[0].get(key) == trained[1].get(key) for key in ("freeze", "layers")):
+        if all(alike) and all(
+            trained[0].get(key) == trained[1].get(key) for key in ("freeze", "layers")
+        ):
             epochs = result.settings.effective_epochs if has_epochs else 1
             examples = result.data.train_examples + result.data.added_examples
             ratio = size / (examples * epochs)

@@ -15,6 +15,7 @@ TO_TRAIN, TO_RESUME, TO_REUSE, AGAIN = "to train", "to resume", "to reuse", "to 
 @dataclass
 class Forecast:
     """A forecast has each cell's status, and the trainings that are left to do."""
+
     statuses: list[str] = field(default_factory=list)  # of each cell
     trainings: list[TrainingPlan] = field(default_factory=list)
     teachers: list[TrainingPlan] = field(default_factory=list)
@@ -53,7 +54,9 @@ def forecast(grid: Grid) -> Forecast:
     return expected
 
 
-def _available_without_training(plan: TrainingPlan, sooner: list[TrainingPlan]) -> tuple[bool, bool]:
+def _available_without_training(
+    plan: TrainingPlan, sooner: list[TrainingPlan]
+) -> tuple[bool, bool]:
     """Return whether its scores can be had without training, and whether its weights can."""
     if not (sooner or plan.runs_of_same_training()):
         return False, False
@@ -61,7 +64,9 @@ def _available_without_training(plan: TrainingPlan, sooner: list[TrainingPlan]) 
         return True, True
     splits = _splits(plan)
     is_stored = plan.run.finished or run_to_reuse(plan, splits, needs_weights=False) is not None
-    return is_stored or any(covers(plan, _splits(sooner_plan), splits) for sooner_plan in sooner), False
+    return is_stored or any(
+        covers(plan, _splits(sooner_plan), splits) for sooner_plan in sooner
+    ), False
 
 
 def _splits(plan: TrainingPlan) -> Splits | None:

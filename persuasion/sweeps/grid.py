@@ -86,7 +86,9 @@ class Grid:
         if send:
             self.tracker.close_dead_runs()  # those of the jobs that died
         self.free_weights()
-        for checked_cell in self.manifest.cells:  # a copy of this command may have put it on its own list
+        for (
+            checked_cell
+        ) in self.manifest.cells:  # a copy of this command may have put it on its own list
             if checked_cell.state == "pending" and self.manifest.run_of(checked_cell):
                 checked_cell.state = "done"
         keep.pin_borrowed(self.manifest, self.settings.keep)
@@ -94,7 +96,7 @@ class Grid:
             self.tracker.mirror(run)
 
     def check(self) -> None:
-        """Plan all cells. Bad settings or data stop the grid, and a missing model only its cells."""
+        """Plan all cells. Bad settings or data stop them all, and a missing model its own."""
         available, reported = self._plan_available_cells(), set()
         self.precision.prefer_begun(map(self._own_plan, available))
         for number in available:
@@ -177,7 +179,9 @@ class Grid:
         if self.settings.keep != "best":
             return []
         scored = (cell for cell in self.all_settings if cell.evaluate and not has_no_texts(cell))
-        corpora = (self._corpora.as_on_disk(cell.data) for cell in scored if cell.data.test != "none")
+        corpora = (
+            self._corpora.as_on_disk(cell.data) for cell in scored if cell.data.test != "none"
+        )
         missing = (name for corpus in corpora for name in missing_evaluation(corpus))
         return list(dict.fromkeys(missing))
 
@@ -193,7 +197,7 @@ class Grid:
         return SPARE_BYTES + sum(sorted(needs, reverse=True)[:at_once])
 
     def download(self, cells: Sequence[int]) -> dict[int, list[str] | None]:
-        """Fetch each cell's models and return its files, leaving out a cell that cannot have them."""
+        """Fetch each cell's models and return their files. A cell that cannot is left out."""
         fetched = {}
         for number in cells:
             try:

@@ -140,7 +140,9 @@ def find_folders(name: Path | str, output_dir: Path) -> list[Path]:
         return [_ensemble_of_sweep(text, output_dir) if is_sweep(text, output_dir) else path]
     folders = [run.path for run in all_runs(output_dir) if run.hash.startswith(text)]
     if len(folders) > 1:
-        raise UserError(f"{text} starts the hashes of {some([folder.name for folder in folders])}. Give more.")
+        raise UserError(
+            f"{text} starts the hashes of {some([folder.name for folder in folders])}. Give more."
+        )
     if not folders:
         raise UserError(f"No hash in {output_dir} starts with {text}. See `persuasion ls`.")
     return folders
@@ -184,7 +186,11 @@ def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:
     else:
         names = [run for trial in sweep.trials() for run in trial.runs]
         names += [cell.run for grid in _grids_after(sweep) for cell in grid.cells if cell.run]
-    runs = [Run(output_dir / folder) for folder in dict.fromkeys(names) if (output_dir / folder).is_dir()]
+    runs = [
+        Run(output_dir / folder)
+        for folder in dict.fromkeys(names)
+        if (output_dir / folder).is_dir()
+    ]
     return runs + ensembles_of(runs, output_dir)
 
 
@@ -226,7 +232,8 @@ def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
         remaining = [
             (run, run_facts)
             for run, run_facts in remaining
-            if (key in run_facts and any(fits(run_facts[key], value) for value in alternatives)) != bool(negated)
+            if (key in run_facts and any(fits(run_facts[key], value) for value in alternatives))
+            != bool(negated)
         ]
     return [run for run, _ in remaining]
 
@@ -238,7 +245,11 @@ def facts_of(run: Run) -> dict[str, str]:
 
 def names_and_conditions(words: Sequence[str], output_dir: Path) -> tuple[list[str], list[str]]:
     """Sort a command's words into names and filters. A run's folder may have `=` in its name."""
-    names = [word for word in words if "=" not in word or _is_run_or_model(Path(word)) or _is_run_or_model(output_dir / word)]
+    names = [
+        word
+        for word in words
+        if "=" not in word or _is_run_or_model(Path(word)) or _is_run_or_model(output_dir / word)
+    ]
     return names, [word for word in words if word not in names]
 
 
@@ -252,7 +263,11 @@ def sweeps_in(output_dir: Path) -> dict[str, bool]:
     names = sorted(_sweep_names(output_dir), key=len)
     short = [name for name in names if not re.search(r"-[0-9a-f]{12}$", name)]
     latest = (find_sweep(name, output_dir) or [] for name in short)
-    covered = {record.path.stem for sweep in latest for record in (sweep if isinstance(sweep, list) else [sweep])}
+    covered = {
+        record.path.stem
+        for sweep in latest
+        for record in (sweep if isinstance(sweep, list) else [sweep])
+    }
     return {name: name not in covered for name in sorted(names)}
 
 
@@ -286,7 +301,9 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     if not (rankings := complete_rankings(grouped(runs))):
         raise UserError(f"{name}: no run in {output_dir} is finished. Train, or give --runs DIR.")
     if len(rankings) > 1:
-        winners = (f"  {top_runs(ranking[0])[0].hash}  {described(ranking)}" for ranking in rankings)
+        winners = (
+            f"  {top_runs(ranking[0])[0].hash}  {described(ranking)}" for ranking in rankings
+        )
         raise UserError(
             f"{name} is ambiguous: these runs differ in their validation data or metric. "
             f"{'Name' if sweep else 'Write best:SWEEP, or name'} one of these winners:\n"
@@ -313,11 +330,15 @@ def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
         return only.path
     folders = [
         run.path
-        for run in ensembles_of([Run(output_dir / cell_run) for cell_run in cells if cell_run], output_dir)
+        for run in ensembles_of(
+            [Run(output_dir / cell_run) for cell_run in cells if cell_run], output_dir
+        )
         if set(run.record.members) == cells and run.name.endswith(run.hash)
     ]
     if len(folders) > 1:
-        raise UserError(f"The sweep {name} made {some([folder.name for folder in folders])}. Name one.")
+        raise UserError(
+            f"The sweep {name} made {some([folder.name for folder in folders])}. Name one."
+        )
     if not folders:
         raise UserError(
             f"{name} is a sweep without an ensemble. Finish it with ensemble.method, or write "
@@ -356,4 +377,6 @@ def _is_run_or_model(folder: Path) -> bool:
 
 
 def _conditions(manifest: Manifest) -> set[str]:
-    return {argument for argument in manifest.arguments if argument.partition("=")[0] not in NARROWING}
+    return {
+        argument for argument in manifest.arguments if argument.partition("=")[0] not in NARROWING
+    }

@@ -24,6 +24,7 @@ AFTER = "-best"  # ends the name of the grid in which a search refits or joins i
 @dataclass
 class Cell:
     """A cell is one combination of a grid's choices, and how far its run has come."""
+
     overrides: dict[str, str]
     settings: dict[str, Any]
     state: str = "pending"  # pending, done, unavailable or failed
@@ -60,11 +61,13 @@ class SweepRecord:
     def called(cls, name: str, output_dir: Path) -> list[Self]:
         """Return the records with that name, or that name and hash, the latest last."""
         paths = output_dir.glob(f"{cls.FOLDER}/*.json")
-        records = (cls.read(path) for path in paths if name in (path.stem, path.stem.rpartition("-")[0]))
+        records = (
+            cls.read(path) for path in paths if name in (path.stem, path.stem.rpartition("-")[0])
+        )
         return sorted(records, key=lambda record: record.updated_at)
 
     def sign(self) -> BaseFileLock:
-        """Return the lock that a command holds while it works on the sweep, to keep `clean` away."""
+        """Return the lock that a command holds while it works on the sweep. `clean` heeds it."""
         return locks.lock(self.output_dir, f"command-{self.path.stem}-{os.getpid()}")
 
     @property

@@ -81,7 +81,11 @@ def importances(space: Space, trials: Sequence[FrozenTrial]) -> dict[str, float]
 
 def size_of_space(space: Space) -> float:
     return math.prod(
-        len(values) if isinstance(values, list) else values.high - values.low + 1 if values.whole else math.inf
+        len(values)
+        if isinstance(values, list)
+        else values.high - values.low + 1
+        if values.whole
+        else math.inf
         for values in space.values()
     )
 

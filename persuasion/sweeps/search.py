@@ -50,6 +50,7 @@ def trials_to_keep(options: SweepOptions) -> int:
 
 class Design(NamedTuple):
     """A design says what a search varies, what it fixes, and what each trial repeats."""
+
     space: Space
     fixed: axes.Overrides
     repeats: list[axes.Overrides]  # the folds and seeds of a trial
@@ -82,7 +83,7 @@ class Design(NamedTuple):
     def study(
         self, options: SweepOptions, composer: Composer, here: bool
     ) -> tuple[Study, list[TrainingPlan]]:
-        """Return the study and the probes' plans. Every value is checked, and nothing is written."""
+        """Check every value, and return the study and the probes' plans. Nothing is written."""
         space, fixed, repeats, probes, _ = self
         corpora = Corpora()
         plans = [TrainingPlan(composer.cell(overrides)[0], corpora) for overrides in probes]
@@ -94,8 +95,15 @@ class Design(NamedTuple):
             )
         log.info("\n".join(data_report(plans[0])))
 
-        sampler = {key: value for key, value in significant(options.search).items() if key not in NOT_IN_THE_HASH}
-        shape = {key: values if isinstance(values, list) else asdict(values) for key, values in space.items()}
+        sampler = {
+            key: value
+            for key, value in significant(options.search).items()
+            if key not in NOT_IN_THE_HASH
+        }
+        shape = {
+            key: values if isinstance(values, list) else asdict(values)
+            for key, values in space.items()
+        }
         names = (plans[0].output_dir, composer.sweep_name or "search")
         objective = plans[0].settings.objective
 
@@ -153,7 +161,9 @@ def _each_value(space: Space) -> Iterator[axes.Overrides]:
     }
     first_point = {key: values[0] for key, values in values_by_key.items()}
     yield first_point
-    yield from (first_point | {key: value} for key, values in values_by_key.items() for value in values[1:])
+    yield from (
+        first_point | {key: value} for key, values in values_by_key.items() for value in values[1:]
+    )
 
 
 class Search:

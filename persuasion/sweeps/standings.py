@@ -32,14 +32,19 @@ def standings(output_dir: Path) -> dict[str, Standing]:
         for ranking in (tables := complete_rankings(grouped(rivals))):
             for run in lookup.top_runs(ranking[0]):
                 best[run.hash].append("its table" if name == EVERY_RUN and tables[1:] else name)
-    largest_first = sorted(rankings(grouped(runs)), key=lambda ranking: -sum(len(group.runs) for group in ranking))
+    largest_first = sorted(
+        rankings(grouped(runs)), key=lambda ranking: -sum(len(group.runs) for group in ranking)
+    )
     table_of: dict[str, str] = {}  # in the order of their ranks
     for ranking in largest_first:
         hashes = (run.hash for group in ranking for run in best_first(group.runs))
         table_of |= dict.fromkeys(hashes, lookup.described(ranking))
     ranks = {run_hash: rank for rank, run_hash in enumerate(table_of, 1)}
     ended = {run.hash: run.record.finished_at for run in runs}
-    aliases = {run_hash: [name for name in names if not shortest[name]] for run_hash, names in sweeps.items()}
+    aliases = {
+        run_hash: [name for name in names if not shortest[name]]
+        for run_hash, names in sweeps.items()
+    }
     return {
         run_hash: Standing(
             ended.get(run_hash),

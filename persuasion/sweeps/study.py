@@ -32,6 +32,7 @@ ENDINGS = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialSt
 
 class Trial(NamedTuple):
     """A trial is one setting that a search has tried, as plain values."""
+
     number: int
     state: str  # complete, pruned, failed, running, or interrupted if its worker is gone
     overrides: dict[str, str]
@@ -117,6 +118,7 @@ class Attempt:
 @dataclass
 class Study(SweepRecord):
     """A study describes a search, and reads and writes its trials."""
+
     FOLDER = "searches"
     space: Space
     fixed: dict[str, str]  # the overrides of every trial
@@ -155,7 +157,9 @@ class Study(SweepRecord):
             overrides["ensemble.method"] = "mean"
         flags = ["--config-dir", self.config_dir] if self.config_dir else []
         flags += ["-m"] if len(self.repeats) > 1 else []
-        return shlex.join(["persuasion", "train", *flags, *(f"{key}={value}" for key, value in overrides.items())])
+        return shlex.join(
+            ["persuasion", "train", *flags, *(f"{key}={value}" for key, value in overrides.items())]
+        )
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """Return the trials as a header and rows of text."""
@@ -214,7 +218,9 @@ class Study(SweepRecord):
 
     def has_work(self, budget: int | None) -> bool:
         past = self._optuna.trials
-        return not (self._is_spent(past, budget) and all(trial.state.is_finished() for trial in past))
+        return not (
+            self._is_spent(past, budget) and all(trial.state.is_finished() for trial in past)
+        )
 
     def _is_spent(self, past: list[FrozenTrial], budget: int | None) -> bool:
         counted = sum(trial.state != TrialState.FAIL for trial in past)

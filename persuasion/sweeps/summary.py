@@ -21,6 +21,7 @@ FAILED, ONLY_MODELS_MISSING = 3, 4  # exit codes; 1 is a mistake that stopped th
 
 class Section(NamedTuple):
     """A section has the rows of the cells that were scored on the same texts."""
+
     title: str
     rows: list[list[str]]
 
@@ -42,7 +43,9 @@ def of_grid(grid: Grid) -> None:
                 "-" if run.record.data.described else f"{run.validation_score:.3f}",
                 run.record.data.headline,
             ]
-            scores += [f"{run.headline[key]:.3f}" if key in run.headline else "-" for key in score_keys]
+            scores += [
+                f"{run.headline[key]:.3f}" if key in run.headline else "-" for key in score_keys
+            ]
         if run and cell.state == "done":
             first = first_of.setdefault(run.record.training_key, number)
             notes = [f"same training as {first}"] if first != number else []
@@ -56,7 +59,10 @@ def of_grid(grid: Grid) -> None:
     header = ["#", *grid.varying, score, "split", *map(title_of, score_keys), ""]
     if len(tables.keys() - {""}) > 1:  # scores of different texts never share a table
         print(
-            *(f"{section.title}:\n{plain_table(header, section.rows)}\n" for section in tables.values()),
+            *(
+                f"{section.title}:\n{plain_table(header, section.rows)}\n"
+                for section in tables.values()
+            ),
             sep="\n",
         )
     else:
@@ -131,7 +137,9 @@ def exit_on_failures(grid: Grid) -> None:
 
 def _point_onwards(runs: Iterable[Run], sweep_file: Path, tracking: bool) -> None:
     remarks_by_run = ([run.record.data.caveat, *data_remarks(run.record)] for run in runs)
-    for remark in dict.fromkeys(remark for remarks in remarks_by_run for remark in remarks if remark):
+    for remark in dict.fromkeys(
+        remark for remarks in remarks_by_run for remark in remarks if remark
+    ):
         print(remark)
     output_dir = sweep_file.parent.parent
     runs_flag = [] if output_dir == Path("runs") else ["--runs", str(output_dir)]
