@@ -12,7 +12,7 @@ PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 FASTEST := dist/general
 # What follows a training looks where that wrote, and has nothing to do after one that only shows.
 RUNS = $(patsubst output_dir=%,--runs %,$(lastword $(filter output_dir=%,$(ARGS))))
-ONLY_SHOWS = $(filter dry_run=true dry_run=True --cfg -c --help -h --info,$(ARGS))
+ONLY_SHOWS = $(filter dry_run=true dry_run=True --cfg -c --help -h,$(ARGS))
 TABLES := $(addprefix reproduce-,table1 table2 table4 table5 fralak)
 
 .PHONY: model demo setup test test-slow lint docs doctor ui bench $(TABLES)

@@ -105,7 +105,7 @@ def stock_trainer(plan: TrainingPlan, train: Split, folder: str, **options: Any)
         disable_tqdm=True,
         **{"optim": "adamw_torch", "save_strategy": "no", **options},
     )
-    held_out = {name: rows(plan.styled(split)) for name, split in plan.corpus.held_out.items()}
+    held_out = {name: rows(plan.data.styled(split)) for name, split in plan.corpus.held_out.items()}
     trainer = transformers.Trainer(
         model, arguments, None, rows(train), held_out["validation"], processing_class=tokenizer
     )
@@ -152,7 +152,7 @@ def trainer_cell(plan: TrainingPlan, train: Split) -> dict[str, Any]:
 
 def main(contender: str, *overrides: str) -> None:
     plan = TrainingPlan(persuasion.compose(*overrides))
-    train = plan.styled(plan.corpus.train)
+    train = plan.data.styled(plan.corpus.train)
     if contender == "ours":
         figures = our_speed(plan, train)
     elif contender == "cell":

@@ -260,7 +260,7 @@ def _train(model: Model, examples: Split, retraining: Retraining, output_dir: Pa
     )
     system: System = parts.build(settings.system, settings, model.taxonomy)
     styled = replace(examples, texts=list(map(_style(model), examples.texts)))
-    session = replace(targets.of_labels(examples, model.taxonomy), last_epoch=retraining.epochs)
+    session = replace(targets.from_labels(examples, model.taxonomy), last_epoch=retraining.epochs)
     system.fit(styled, styled.take([]), session)
     return system
 

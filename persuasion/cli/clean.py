@@ -20,6 +20,7 @@ from persuasion.base.console import counted, gigabytes
 from persuasion.base.errors import UserError
 from persuasion.base.files import disk_use, remove, remove_abandoned
 from persuasion.cli import arguments
+from persuasion.runs import weights
 from persuasion.runs.folder import Run, all_runs
 from persuasion.sweeps import cleaning, lookup
 
@@ -93,7 +94,7 @@ def _candidates(options: argparse.Namespace) -> tuple[list[Run], set[Run], dict[
         runs += group
         is_sweep = name and lookup.is_sweep(name, options.runs)
         if not options.all and (is_sweep or not name):
-            best |= cleaning.best_of(group)
+            best |= weights.best_to_keep(group)
             if not options.remove:
                 best.update(run for run in group if run.readable and run.is_ensemble)
         if is_sweep:  # a run whose folder the user named is no part of it

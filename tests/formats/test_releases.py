@@ -220,7 +220,7 @@ def test_the_caches_of_frozen_layers_pictures_ocr_and_written_examples_are_used(
     cached = {*stored("cache/frozen/*/*.safetensors"), *stored("cache/ocr/**/*")}
     shutil.rmtree("runs")
     for computing in (
-        "persuasion.systems.finetune.frozen_states",
+        "persuasion.systems.network_system.frozen_states",
         "persuasion.models.vision.Siglip.__call__",
         "persuasion.data.images.ocr._read",
     ):

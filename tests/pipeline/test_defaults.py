@@ -78,7 +78,7 @@ def test_a_backslash_and_n_are_a_line_break_only_in_a_corpus_that_writes_it_so()
     paths, memes = table(30, f"open {PATH} {{}}"), table(31, "ONE\\nTWO {}")
     for data, expected in ((paths, f"open {PATH.lower()} "), (memes, "one two ")):
         plan = TrainingPlan(persuasion.compose(*TFIDF, data))
-        assert plan.styled(plan.corpus.train).texts[0].startswith(expected)
+        assert plan.data.styled(plan.corpus.train).texts[0].startswith(expected)
 
     of_paths, of_memes = (persuasion.load(train(*TFIDF, data).path) for data in (paths, memes))
     assert of_paths.predict(PATH) != of_paths.predict("C: ew otes.txt")

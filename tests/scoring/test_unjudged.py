@@ -43,7 +43,7 @@ def split_of(labels, judged):
 
 def everything(taxonomy, split, scores):
     """Every loss, threshold and score that rests on these labels."""
-    gold, session = split.gold_matrix(taxonomy), targets.of_labels(split, taxonomy)
+    gold, session = split.gold_matrix(taxonomy), targets.from_labels(split, taxonomy)
     predicted = taxonomy.close(scores > 0.5)
     learnt = torch.tensor(np.ma.filled(gold, False)).float()
     weights = None if session.weights is None else torch.tensor(session.weights)

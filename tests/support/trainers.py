@@ -18,7 +18,7 @@ def untrained(model, *overrides):
     system = plan.new_system()
     torch.manual_seed(plan.settings.seed)
     system.assemble(system.source)
-    split = plan.styled(plan.corpus.train)
+    split = plan.data.styled(plan.corpus.train)
     return system, split, Encoded.of(split, system.taxonomy, system.tokenizer, False, False)
 
 

@@ -73,7 +73,7 @@ def test_weights_wait_for_an_own_test_file_only_while_the_disk_has_room(monkeypa
     assert all(run.has_weights for run in ranked)
 
     monkeypatch.setattr(
-        "persuasion.sweeps.keep.free_space", lambda _: 0 if ranked[0].has_weights else 10**12
+        "persuasion.runs.weights.free_space", lambda _: 0 if ranked[0].has_weights else 10**12
     )
     cli("train", *GRID, "data=custom", *files)
     assert [run.has_weights for run in ranked] == [False, True, True]

@@ -178,7 +178,7 @@ def test_a_full_disk_damages_no_finished_run(small_run, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    for writer in ("persuasion.systems.finetune.save_file", "os.fsync"):
+    for writer in ("persuasion.systems.network_system.save_file", "os.fsync"):
         with monkeypatch.context() as patch:
             patch.setattr(writer, full)
             assert "No space left" in refusal("train", *small_run, "checkpoint_minutes=0")

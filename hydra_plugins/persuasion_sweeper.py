@@ -1,1 +1,0 @@
-"""This folder is unused. Delete it together with its two entries in pyproject.toml."""
