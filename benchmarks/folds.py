@@ -55,7 +55,7 @@ class Trainer:
 
 
 def mean_of(runs: list[Run]) -> Run:
-    return finish(EnsemblePlan(runs, "mean", None, parts.shipped("threshold", "fine")))
+    return finish(EnsemblePlan(runs, "mean", None, parts.shipped_part("threshold", "fine")))
 
 
 def labelled(runs: Sequence[Run], split: str) -> Labelled:

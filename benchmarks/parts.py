@@ -24,7 +24,7 @@ from persuasion.runs.groups import Group, grouped
 from persuasion.scoring.intervals import estimate, resampled_f1
 from persuasion.scoring.metrics import Tally, counts, f1_of, leaf_counts
 from persuasion.scoring.mixing import Mixer
-from persuasion.scoring.outcomes import cross_fit, rule_of
+from persuasion.scoring.outcomes import cross_fit_ensemble, rule_of
 
 VARIED = ("lr", "head", "loss")
 REFERENCES = {"head": "hierarchical", "loss": "bce"}
@@ -38,8 +38,10 @@ def judged(groups: Sequence[Group], method: str = "mean", rule: str = RULE) -> T
     members = Members([run for group in groups for run in group.runs])
     examples, scores, _, folds = members.pooled("validation", method)
     gold = members.taxonomy.encode(examples.gold)
-    chooser = rule_of(parts.shipped("threshold", rule), USUAL_METRIC)
-    _, labels = cross_fit(Mixer(method, ()), chooser, members.taxonomy, scores, gold, folds)
+    chooser = rule_of(parts.shipped_part("threshold", rule), USUAL_METRIC)
+    _, labels = cross_fit_ensemble(
+        Mixer(method, ()), chooser, members.taxonomy, scores, gold, folds
+    )
     order = np.argsort(examples.ids)
     gold, labels = gold[order], labels[order]
     return counts(gold, labels, axis=1), leaf_counts(members.taxonomy, gold, labels)

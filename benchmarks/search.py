@@ -19,7 +19,7 @@ from persuasion.base.errors import Pruned, UserError
 from persuasion.base.escaping import markdown_table
 from persuasion.config.settings import REPEATS, SearchOptions
 from persuasion.runs.folder import Run
-from persuasion.sweeps.axes import Space, varying
+from persuasion.sweeps.axes import Space, varying_keys
 from persuasion.sweeps.manifest import Manifest
 from persuasion.sweeps.study import Study
 
@@ -34,7 +34,7 @@ def read_grid(name: str, output_dir: Path) -> tuple[Space, Grid]:
     if not grids or not all(map(grids[-1].run_of, grids[-1].cells)):
         raise UserError(f"{output_dir} has no finished grid called {name!r}. Train it first.")
     cells = grids[-1].cells
-    keys = sorted(set(varying([cell.overrides for cell in cells])) - set(REPEATS))
+    keys = sorted(set(varying_keys([cell.overrides for cell in cells])) - set(REPEATS))
     grid: Grid = {}
     for cell in cells:
         setting = frozenset((key, cell.overrides[key]) for key in keys)

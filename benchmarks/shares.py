@@ -18,10 +18,10 @@ import numpy as np
 import persuasion
 from persuasion.analysis import adapting, design
 from persuasion.analysis.collection import Collection
-from persuasion.analysis.estimating import Cells, Estimator, Sample
+from persuasion.analysis.estimating import CellTotals, Estimator, Sample
 from persuasion.analysis.grouping import Grouping
 from persuasion.analysis.sampling import random_order
-from persuasion.analysis.score_cache import all_scored
+from persuasion.analysis.score_cache import score_all
 from persuasion.base.escaping import markdown_table
 from persuasion.corpora.splits import pooled
 from persuasion.data.examples import Split
@@ -58,12 +58,12 @@ def comments() -> tuple[Model, Split]:
 
 def coverage(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
     gold, texts = examples.gold_matrix(model.taxonomy), len(examples)
-    scores = model.decision.probabilities(all_scored(model, examples, True).scores)
+    scores = model.decision.probabilities(score_all(model, examples, True).scores)
     ranks = np.argsort(np.argsort(list(map(len, examples.texts)), kind="stable")) / texts
     codes = np.searchsorted(list(LENGTHS.values()), ranks, "right")
     by = Grouping(("length",), [(length,) for length in LENGTHS], codes)
     collection = Collection(name, "text", texts, [by], [by])
-    (cells := Cells([by], texts, len(model.taxonomy))).add_scores(0, scores)
+    (cells := CellTotals([by], texts, len(model.taxonomy))).add_scores(0, scores)
     parts = {"all": codes >= 0} | {length: codes == code for code, length in enumerate(LENGTHS)}
     estimates: dict[str, list[Any]] = {part: [] for part in parts}
     for seed in range(SAMPLES):
@@ -98,7 +98,7 @@ def designs(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
     The corpora name no outlets, so those are runs of texts in the order of their length.
     """
     gold, texts = examples.gold_matrix(model.taxonomy), len(examples)
-    scores = model.decision.probabilities(all_scored(model, examples, True).scores)
+    scores = model.decision.probabilities(score_all(model, examples, True).scores)
     by_length, truth = np.argsort(list(map(len, examples.texts)), kind="stable"), gold.mean(axis=0)
     for outlets, per_outlet, largest in DESIGNS:
         sizes = np.geomspace(1, largest, outlets).cumsum()
@@ -107,7 +107,7 @@ def designs(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
         for code, outlet in enumerate(members):
             codes[outlet] = code
         by = Grouping(("outlet",), [(str(code),) for code in range(outlets)], codes)
-        (cells := Cells([by], texts, len(model.taxonomy))).add_scores(0, scores)
+        (cells := CellTotals([by], texts, len(model.taxonomy))).add_scores(0, scores)
         random, estimates, recognised = np.random.default_rng(0), [], 0
         for _ in range(SAMPLES):
             rows = [
@@ -161,7 +161,7 @@ def _from_ppi(gold: np.ndarray, scores: np.ndarray) -> float:
 def gains(name: str, model: Model, examples: Split, draws: int, epochs: int) -> Iterator[list[str]]:
     """Save and open each adapted model, and score it on the texts that its sheet lacks."""
     taxonomy, gold = model.taxonomy, examples.gold_matrix(model.taxonomy)
-    before = model.decision(all_scored(model, examples, True).scores)
+    before = model.decision(score_all(model, examples, True).scores)
     for size in SIZES:
         scores, trainings = [], 0
         for seed in range(draws):
@@ -174,7 +174,7 @@ def gains(name: str, model: Model, examples: Split, draws: int, epochs: int) -> 
                 adapting.save(tried, Path(scratch, "model"), "", retraining)
                 adapted = persuasion.load(Path(scratch, "model"))
                 after = adapted.decision(
-                    all_scored(adapted, examples.take(unseen.tolist()), True).scores
+                    score_all(adapted, examples.take(unseen.tolist()), True).scores
                 )
             trainings += tried.chosen == adapting.TRAINED
             scores.append(

@@ -6,12 +6,10 @@ import inspect
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest import mock
 
 import griffe
 import yaml
@@ -86,10 +84,7 @@ def commands_page() -> Iterator[str]:
 
 def _actions_of(command: ModuleType) -> list[argparse.Action]:
     """Return the command's arguments, `--help` aside. `train` has no parser, and so none."""
-    helping = mock.patch.object(argparse.ArgumentParser, "print_help", autospec=True)
-    with helping as print_help, suppress(SystemExit), mock.patch("builtins.print"):
-        command.main(["--help"])  # each command makes its parser in `main`
-    return print_help.call_args.args[0]._actions[1:] if print_help.called else []
+    return command.make_parser()._actions[1:] if hasattr(command, "make_parser") else []
 
 
 def _argument_row(action: argparse.Action) -> list[str]:

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from persuasion.base.errors import ModelUnavailable, UserError, some
+from persuasion.base.errors import ModelUnavailable, UserError, first_few
 from persuasion.base.files import sha256_of
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
@@ -42,7 +42,7 @@ def locate(name: str, revision: str | None = None) -> Pretrained:
     folder = Path(name).expanduser()
     if folder.is_dir():
         return Pretrained(str(folder.resolve()), None, _folder_fingerprint(folder))
-    with loading(name):
+    with advice_on_failure(name):
         commit = _hub_commit(name, revision)
     return Pretrained(name, commit, f"{name}@{commit}")
 
@@ -75,7 +75,7 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # its report lists every head and pooler that we do not use
     try:
-        with loading(source.name):
+        with advice_on_failure(source.name):
             _refuse_pickles_and_kernels(source, bool(options["trust_remote_code"]))
             model, model.load_report = auto_class.from_pretrained(
                 source.name,
@@ -89,20 +89,20 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
     if missing := sorted(key for key in model.load_report["missing_keys"] if "pooler" not in key):
         raise ModelUnavailable(
             f"Cannot load the model {source.name!r}: it is damaged, and has no weights for "
-            f"{some(missing, 3)}. Copy or download it again, or make its config.json fit its "
+            f"{first_few(missing, 3)}. Copy or download it again, or make its config.json fit its "
             "weights."
         )
     model.register_forward_pre_hook(adjust_spinning)
     return model
 
 
-def fetch_small(source: Pretrained, files: Sequence[str]) -> Path:
+def fetch_small_files(source: Pretrained, files: Sequence[str]) -> Path:
     """Fetch those of the files that the model has, and return its folder on this machine."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     if source.revision is None:
         return Path(source.name)
-    with loading(source.name):
+    with advice_on_failure(source.name):
         for file in files:
             if try_to_load_from_cache(source.name, file, revision=source.revision) is None:
                 with suppress(errors.EntryNotFoundError):
@@ -113,7 +113,7 @@ def fetch_small(source: Pretrained, files: Sequence[str]) -> Path:
 def _refuse_pickles_and_kernels(source: Pretrained, trust_remote_code: bool) -> None:
     """Check the files that an index or a config names, which `use_safetensors` misses."""
     sharded = source.revision and _weights_file(source.name, source.revision) == WEIGHT_FILES[1]
-    folder = fetch_small(source, WEIGHT_FILES[1:] if sharded else ())
+    folder = fetch_small_files(source, WEIGHT_FILES[1:] if sharded else ())
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     files = [config.get("transformers_weights") or WEIGHT_FILES[0]]
     if (index := folder / WEIGHT_FILES[1]).exists():
@@ -130,7 +130,7 @@ def stock_tokenizer(source: Pretrained, trust_remote_code: bool = False) -> Any:
     """Load the model's tokenizer as transformers makes it."""
     from transformers import AutoTokenizer
 
-    with loading(source.name):
+    with advice_on_failure(source.name):
         return AutoTokenizer.from_pretrained(
             source.name, revision=source.revision, trust_remote_code=trust_remote_code
         )
@@ -147,7 +147,7 @@ def download(source: Pretrained, trust_remote_code: bool = False) -> list[Path]:
     if source.revision is None:
         return []
     stock_tokenizer(source, trust_remote_code)
-    with loading(source.name):
+    with advice_on_failure(source.name):
         fetch("config.json")
         with suppress(errors.EntryNotFoundError, errors.HfHubHTTPError):
             fetch("generation_config.json")
@@ -168,7 +168,7 @@ def fetch_saved_model(hub_id: str, marker_file: str) -> Path:
     patterns = [
         f"*{suffix}" for suffix in (*MODEL_SUFFIXES, ".onnx", ".data", ".spm", ".jinja", ".md")
     ]
-    with loading(hub_id):
+    with advice_on_failure(hub_id):
         try:
             commit = Path(hf_hub_download(name, marker_file, revision=revision or None)).parent.name
         except errors.RemoteEntryNotFoundError:
@@ -183,7 +183,7 @@ def is_on_disk(source: Pretrained) -> bool:
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
+def advice_on_failure(name: str) -> Iterator[None]:
     """Turn a failure to fetch or read a pretrained model into advice."""
     from huggingface_hub import errors, utils
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.analysis.lineage import before_all_of, learnt_by
-from persuasion.analysis.score_cache import ScoredTexts, all_scored, fingerprint
+from persuasion.analysis.lineage import before_all_of, learnt_hashes
+from persuasion.analysis.score_cache import ScoredTexts, fingerprint, score_all
 from persuasion.base.cache import TextCache
-from persuasion.base.console import counted, log, progress
+from persuasion.base.console import log, pluralize, progress
 from persuasion.base.errors import UserError
 from persuasion.base.files import link_files, remove, scratch_beside, write_json, write_text
 from persuasion.base.outputs import move_into
@@ -92,7 +92,7 @@ def compare(
     original = before_all_of(model, set(map(hash_of_text, sheet.texts)))
     starts_again = original is not model
     if starts_again or not scored:
-        scored = all_scored(original, sheet, any_language)
+        scored = score_all(original, sheet, any_language)
     examples, scores = _usable_examples(original, sheet, scored)
     taxonomy = original.taxonomy
     gold, folds = examples.gold_matrix(taxonomy), _folds(examples, retraining.seed)
@@ -137,7 +137,7 @@ def save(adaptation: Adaptation, folder: Path, summary: str, retraining: Retrain
     with scratch_beside(folder) as scratch:
         if is_trained:
             _keep_original(original, scratch / ORIGINAL)
-            log.info("Training on all %s.", counted(len(adaptation.examples), "text"))
+            log.info("Training on all %s.", pluralize(len(adaptation.examples), "text"))
             system = _train(original, adaptation.examples, retraining, scratch)
             description["files"] = _save_weights(system, scratch / WEIGHTS)
         else:
@@ -180,17 +180,17 @@ def _usable_examples(
     model: Model, sheet: Split, scored: ScoredTexts
 ) -> tuple[Split, Probabilities]:
     """Return the texts that the model reads and has not learnt from, with their scores."""
-    learnt = learnt_by(model)
+    learnt = learnt_hashes(model)
     reasons = [
         "the model has learnt from it" if hash_of_text(text) in learnt else reason
         for text, reason in zip(sheet.texts, scored.skipped, strict=True)
     ]
     for reason in set(filter(None, reasons)):
-        log.info("Leaving out %s: %s.", counted(reasons.count(reason), "text"), reason)
+        log.info("Leaving out %s: %s.", pluralize(reasons.count(reason), "text"), reason)
     rows = [row for row, reason in enumerate(reasons) if not reason]
     if len(rows) < FEWEST_TEXTS:
         raise UserError(
-            f"The sheet has {counted(len(rows), 'labelled text')} to learn from. Label at least "
+            f"The sheet has {pluralize(len(rows), 'labelled text')} to learn from. Label at least "
             f"{FEWEST_TEXTS}, and better 200."
         )
     ids = [example.id for example in numbered(sheet.texts)]
@@ -249,12 +249,12 @@ def _train(model: Model, examples: Split, retraining: Retraining, output_dir: Pa
     """Train a copy of the model on the examples, with its head and under `recipe=small`."""
     assert model.system
     before = model.system.settings
-    gentle = Settings.from_dict({"recipe": parts.shipped("recipe", "small")}).recipe
+    gentle = Settings.from_dict({"recipe": parts.shipped_part("recipe", "small")}).recipe
     settings = replace(
         before,
         model=replace(before.model, start_from=str(model.folder), keep_head=True),
         recipe=replace(gentle, pooling=before.recipe.pooling, head_lr_factor=1.0),
-        loss=parts.shipped("loss", "bce"),
+        loss=parts.shipped_part("loss", "bce"),
         output_dir=str(output_dir),
         **retraining._asdict(),
     )

@@ -10,13 +10,13 @@ import numpy as np
 
 from persuasion.analysis import design, guesses, provenance, quality
 from persuasion.analysis.collection import Collection, read_collection
-from persuasion.analysis.estimating import Cells, Estimator, Sample
+from persuasion.analysis.estimating import CellTotals, Estimator, Sample
 from persuasion.analysis.findings import Findings
 from persuasion.analysis.grouping import Grouping
 from persuasion.analysis.labelled import RowFinder, Sheet
 from persuasion.analysis.lineage import before_any_of, cross_fitted_predictions, seen_hashes
 from persuasion.analysis.score_cache import ScoredTexts, score_chunks
-from persuasion.base.console import counted, progress
+from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
@@ -154,7 +154,7 @@ class _Analysis:
         self.model, self.taxonomy, self.any_language = model, model.taxonomy, any_language
         self.collection, self.rows, self.strata = collection, rows, strata
         groupings = [*collection.groupings, *filter(None, [strata])]
-        self.cells = Cells(groupings, collection.size, len(self.taxonomy))
+        self.cells = CellTotals(groupings, collection.size, len(self.taxonomy))
         self.warnings = [model.caveat] if model.caveat else []
         self.notes = collection.notes
         self.skipped = Counter[str]()
@@ -292,7 +292,7 @@ class _Analysis:
         if self.model.seen is None:
             self.warnings.append(NO_RECORD)
         if left_out := int((~is_fair).sum()):
-            texts = counted(left_out, "labelled text")
+            texts = pluralize(left_out, "labelled text")
             self.notes.append(f"The model's figures leave out {texts} that it has learnt from.")
         findings.quality = quality.by_label(
             self.taxonomy, sample.gold[is_fair], probabilities[is_fair], predicted[is_fair]
@@ -316,7 +316,7 @@ class _Analysis:
     def _note_skipped(self, has_shares: bool) -> None:
         for reason, number in self.skipped.items():
             effect = "They count in the shares, and not" if has_shares else "They do not count"
-            remark = f"The model skipped {counted(number, self.collection.unit)}: {reason}."
+            remark = f"The model skipped {pluralize(number, self.collection.unit)}: {reason}."
             self.notes.append(f"{remark} {effect} in what it flagged.")
             if self.skipped.total() == self.collection.size:
                 raise UserError(f"{remark} To label them all the same, add --any-language.")

@@ -14,8 +14,8 @@ import numpy as np
 
 from persuasion.analysis.grouping import Column, Grouping
 from persuasion.analysis.provenance import Origin
-from persuasion.base.console import counted, progress
-from persuasion.base.errors import UserError, some
+from persuasion.base.console import pluralize, progress
+from persuasion.base.errors import UserError, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.images.picture import Picture
@@ -49,7 +49,7 @@ class Collection:
     @property
     def notes(self) -> list[str]:
         return [
-            f"Left out {counted(len(ids), 'row')}, {some(ids, 3)}: {why}."
+            f"Left out {pluralize(len(ids), 'row')}, {first_few(ids, 3)}: {why}."
             for why, ids in self.left_out.items()
         ]
 

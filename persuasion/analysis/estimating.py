@@ -22,7 +22,7 @@ REST = "(the rest)"
 CellMask = NDArray[np.bool_]  # of the cells
 
 
-class Cells:
+class CellTotals:
     """Texts that are together in every grouping form one cell, of which only sums are kept."""
 
     def __init__(self, groupings: Sequence[Grouping], texts: int, labels: int) -> None:
@@ -76,7 +76,7 @@ class _Side(NamedTuple):
 class Estimator:
     """An estimator gives the shares in any set of cells. Without a sample, it only counts flags."""
 
-    def __init__(self, cells: Cells, sample: Sample | None) -> None:
+    def __init__(self, cells: CellTotals, sample: Sample | None) -> None:
         self.cells, self.sample = cells, sample
         self.everything: CellMask = np.ones(len(cells.texts), bool)
         if sample:

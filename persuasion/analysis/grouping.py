@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from persuasion.analysis.dates import UNITS, DateColumn
-from persuasion.base.errors import did_you_mean, some
+from persuasion.base.errors import did_you_mean, first_few
 from persuasion.data.record_writers import as_json, as_text
 from persuasion.reading.data_file import BadCell
 from persuasion.reading.names import fold
@@ -83,7 +83,9 @@ class Column:
         if not self.is_present:
             hint = did_you_mean(self.name, names := list(columns))
             units = f" A date's unit is one of {', '.join(UNITS)}." if ":" in self.name else ""
-            listing = f"Its other columns are {some(names, 20)}." if names else "It has only texts."
+            listing = (
+                f"Its other columns are {first_few(names, 20)}." if names else "It has only texts."
+            )
             raise BadCell(f"it has no column {self.name!r} to group by.{hint}{units} {listing}")
 
     def grouping(self, date_hint: str | None) -> Grouping:

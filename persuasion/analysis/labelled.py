@@ -9,8 +9,8 @@ from pathlib import Path
 
 from persuasion.analysis import provenance
 from persuasion.analysis.provenance import Row
-from persuasion.base.console import counted
-from persuasion.base.errors import UserError, some
+from persuasion.base.console import pluralize
+from persuasion.base.errors import UserError, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Split
 from persuasion.data.record_writers import as_text
@@ -78,7 +78,7 @@ def read_sheet(
         _ask_about_empty_rows(path, rows, labelled, single)
     if sheet_layout.finished is not False and (missing := provenance.missing_draws(rows)):
         raise UserError(
-            f"{path} lacks {counted(missing, 'row')} drawn among its others. Put them "
+            f"{path} lacks {pluralize(missing, 'row')} drawn among its others. Put them "
             "back and label them, or repeat `persuasion sample` to get them again. If they were "
             "left out whatever they say, add --no-finished."
         )
@@ -110,7 +110,7 @@ def _ask_about_empty_rows(
     Leaving those out would make all labels seem too frequent.
     """
     if skipped := _count_empty_rows(rows, labelled)[0]:
-        fault = f"{counted(skipped, 'empty row')} above its last labelled one"
+        fault = f"{pluralize(skipped, 'empty row')} above its last labelled one"
     elif all(labelled.gold) and not single:
         fault = "empty rows, and none that says `none`"
     else:
@@ -197,9 +197,9 @@ class RowFinder:
                     used_rows.add(row)
         if lost := [example for place, example in enumerate(self.examples) if place not in matches]:
             if twice := [row.id for row in lost if self._same_text(row) or self._same_id(row)]:
-                raise UserError(f"{sheet} has the rows {some(twice)} twice. Keep one of each.")
+                raise UserError(f"{sheet} has the rows {first_few(twice)} twice. Keep one of each.")
             raise UserError(
-                f"{sheet}: {file} has no such text as its rows {some([row.id for row in lost])}. "
+                f"{sheet}: {file} has no such text as its rows {first_few([row.id for row in lost])}. "
                 "Give the file that the sample was drawn from, or remove those rows."
             )
         return [matches[place] for place in range(len(self.examples))]

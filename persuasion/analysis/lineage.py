@@ -19,7 +19,7 @@ def _adapted_hashes(model: Model) -> set[int]:
     return set(stored.texts.tolist()) if stored else set()
 
 
-def learnt_by(model: Model) -> set[int]:
+def learnt_hashes(model: Model) -> set[int]:
     """Return the hashes of the texts that a model is known to be trained or adapted on."""
     return _adapted_hashes(model) | (model.seen.trained if model.seen else set())
 

@@ -56,7 +56,7 @@ def score_chunks(
             yield ScoredTexts(chunk, scores, skipped)
 
 
-def all_scored(model: Model, examples: Iterable[Example], any_language: bool) -> ScoredTexts:
+def score_all(model: Model, examples: Iterable[Example], any_language: bool) -> ScoredTexts:
     """Return all the texts with their scores at once."""
     chunks = list(score_chunks(model, examples, any_language))
     skipped = [reason for chunk in chunks for reason in chunk.skipped]

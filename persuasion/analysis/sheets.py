@@ -9,8 +9,8 @@ from xml.sax.saxutils import quoteattr
 
 from persuasion.analysis.labelled import has_tasks, rows_of
 from persuasion.analysis.provenance import Row
-from persuasion.base.errors import UserError, some
-from persuasion.base.files import replacing, write_text
+from persuasion.base.errors import UserError, first_few
+from persuasion.base.files import atomic_through_link, write_text
 from persuasion.config.settings import FileLayout
 from persuasion.data.record_writers import as_json, as_text, csv_cell, write_records
 from persuasion.data.taxonomy import Taxonomy
@@ -20,7 +20,7 @@ from persuasion.reading.layouts.ticks import LABELS, NONE
 from persuasion.reading.names import fold
 from persuasion.reading.parsers.delimited import Delimited
 from persuasion.reading.parsers.grids import ROWS_SEARCHED
-from persuasion.reading.rows import Cells, beside
+from persuasion.reading.rows import Cells, with_free_names
 
 Writer = Callable[[Sequence[Row], Sequence[str]], list[str]]  # of rows, and their stamps
 Choices = Mapping[str, str]  # what may be marked, each with its description
@@ -71,11 +71,13 @@ def writer_for(sheet: Path, taxonomy: Taxonomy, descriptions: Mapping[str, str])
         records = [
             {"id": example.id, "text": example.text}
             | ({"picture": example.image.name} if example.image else {})
-            | beside({name: cells.get(name) for name in names if name not in hidden}, reserved)
+            | with_free_names(
+                {name: cells.get(name) for name in names if name not in hidden}, reserved
+            )
             | {DRAWN_FROM: stamp}
             for (example, cells), stamp in zip(rows, stamps, strict=True)
         ]
-        note = f"Left out the columns {some(hidden)}, which could bias a labeller."
+        note = f"Left out the columns {first_few(hidden)}, which could bias a labeller."
         return ([note] if hidden else []) + write(sheet, records, choices)
 
     return add
@@ -94,7 +96,10 @@ def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str
     header = _columns(sheet, (row.cells for row in table.sample), records[0])
     with source.open(newline="") as stream:
         before = stream.read().removeprefix("\ufeff").rstrip("\r\n")
-    with replacing(sheet) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as stream:
+    with (
+        atomic_through_link(sheet) as scratch,
+        scratch.open("w", encoding="utf-8-sig", newline="") as stream,
+    ):
         stream.write(before + "\r\n")
         cells = ([csv_cell(record.get(name)) for name in header] for record in records)
         rows = ([cell if cell is None else as_text(cell) for cell in row] for row in cells)

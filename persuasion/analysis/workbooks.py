@@ -13,7 +13,7 @@ from openpyxl.styles import Alignment, Font
 from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.utils.datetime import to_excel
 
-from persuasion.base.files import replacing
+from persuasion.base.files import atomic_through_link
 from persuasion.data.typed_tables import excel_cell, without_leftovers
 from persuasion.reading.layouts.ticks import LEGEND
 from persuasion.reading.names import OUR_SHEET
@@ -49,7 +49,7 @@ def write_new(path: Path, records: Sequence[Cells], choices: Mapping[str, str]) 
     for pair in [("name", "what it means"), *choices.items(), ("", INSTRUCTIONS)]:
         legend.append([excel_cell(legend, text, path) for text in pair])
     legend.column_dimensions["A"].width, legend.column_dimensions["B"].width = 50, 110
-    with without_leftovers(), replacing(path) as scratch:
+    with without_leftovers(), atomic_through_link(path) as scratch:
         book.save(scratch)
 
 
@@ -74,7 +74,7 @@ class ExistingWorkbook:
         """
         filled = (any(cell not in (None, "", False) for cell in row) for row in self.rows)
         last_filled = max(number for number, is_filled in enumerate(filled, 1) if is_filled)
-        with zipfile.ZipFile(self.path) as old, replacing(self.path) as scratch:
+        with zipfile.ZipFile(self.path) as old, atomic_through_link(self.path) as scratch:
             page = minidom.parseString(old.read(self._part))
             for stated_size in page.getElementsByTagNameNS("*", "dimension"):
                 stated_size.parentNode.removeChild(stated_size)  # type: ignore[union-attr]

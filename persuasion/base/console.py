@@ -20,7 +20,7 @@ log = logging.getLogger("persuasion")
 QUIET_PROGRESS_SECONDS = 60
 OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a sixth of our imports is the collector
 IN_A_JOB = "PERSUASION_JOB"  # set for a process whose command shows the progress of several
-POSITION = "\x1f"  # starts a line in which such a job says how far it is
+PROGRESS_MARK = "\x1f"  # starts a line in which such a job says how far it is
 QUIET_LIBRARIES = {
     "TRANSFORMERS_VERBOSITY": "error",
     "HF_HUB_VERBOSITY": "error",
@@ -94,7 +94,7 @@ def progress(title: str, total: int | None, unit: str, done: int = 0, show: bool
 class _LogLines(io.StringIO):
     def write(self, text: str) -> int:
         if line := text.replace("\x1b[A", "").strip():
-            log.info("%s%s", POSITION if IN_A_JOB in os.environ else "", line)
+            log.info("%s%s", PROGRESS_MARK if IN_A_JOB in os.environ else "", line)
         return len(text)
 
 
@@ -119,6 +119,6 @@ def gigabytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 99e6 else f"{size / 1e6:.2g} MB"
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     """Return a number with its noun, as in "1 run" and "2 runs"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -46,18 +46,18 @@ class Pruned(Exception):
     """A search has seen enough of this training. It is no error."""
 
 
-def damaged_run(path: object, fault: str | None = None) -> UserError:
+def damaged_run_error(path: object, fault: str | None = None) -> UserError:
     """Return the error for a file of a run that cannot be read."""
     state = f"damaged ({fault})" if fault else "missing or damaged"
     return UserError(f"{path} is {state}. Remove its run folder and train it again.")
 
 
-def disk_fault(error: BaseException | None) -> bool:
+def is_disk_full(error: BaseException | None) -> bool:
     """Return whether a full disk is behind an error or one of its causes."""
     if error is None:
         return False
     is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return is_full or "No space left" in str(error) or disk_fault(error.__cause__)
+    return is_full or "No space left" in str(error) or is_disk_full(error.__cause__)
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:
@@ -67,7 +67,7 @@ def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
-def some(values: Sequence[object], limit: int = 5) -> str:
+def first_few(values: Sequence[object], limit: int = 5) -> str:
     """Quote the first few values for a message, and say how many more there are."""
     listing = ", ".join(repr(value) for value in values[:limit])
     return listing if len(values) <= limit else f"{listing} and {len(values) - limit} more"

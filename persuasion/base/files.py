@@ -38,16 +38,16 @@ def atomic(path: Path) -> Iterator[Path]:
         if scratch.is_file():
             with scratch.open("rb+") as stream:
                 os.fsync(stream.fileno())
-            keep_access(path, scratch)
+            copy_access(path, scratch)
         scratch.replace(path)
 
 
-def replacing(path: Path) -> AbstractContextManager[Path]:
+def atomic_through_link(path: Path) -> AbstractContextManager[Path]:
     """Do as `atomic`, for a file that the user has named. If that is a link, it stays one."""
     return atomic(path.resolve() if path.is_symlink() else path)
 
 
-def keep_access(old: Path, new: Path) -> None:
+def copy_access(old: Path, new: Path) -> None:
     """Give a file the group and the permissions of the one that it is to replace."""
     with suppress(OSError):  # there may be none, or the disk may know of no such thing
         shutil.copymode(old, new)

@@ -14,7 +14,7 @@ class Checkout(NamedTuple):
     modified: bool  # whether a tracked file differs from that commit
 
 
-def checkout() -> Checkout | None:
+def current_checkout() -> Checkout | None:
     """Return the working folder's checkout, or None without git, a repository or a commit."""
     try:
         status = subprocess.run(STATUS.split(), capture_output=True, timeout=30, check=True)

@@ -7,14 +7,17 @@ from pathlib import Path
 
 from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
-from persuasion.base.files import keep_access, sha256_of
+from persuasion.base.files import copy_access, sha256_of
 
-INDEX, INDEX_FORMAT = ".files.json", 1  # it lists our files in the folder of a report or an export
+FILE_INDEX, FILE_INDEX_FORMAT = (
+    ".files.json",
+    1,
+)  # it lists our files in the folder of a report or an export
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".tex")
 
 
 @contextmanager
-def output_file(
+def guarded_output(
     path: Path | None, command: str, overwrite: bool, *inputs: object
 ) -> Iterator[None]:
     """Check before the block that `path` may be written, and remember what the block writes."""
@@ -29,7 +32,7 @@ def output_file(
         is_ours = records.get(name) == sha256_of(path)
         refuse_inputs(path, *inputs, in_folders=not is_ours)
         if not overwrite and path.stat().st_size and not is_ours:
-            raise would_be_lost(path, command)
+            raise overwrite_error(path, command)
     try:
         yield
     finally:
@@ -63,7 +66,7 @@ def move_into(
     for name in hashes:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if (scratch / name).stat().st_nlink == 1:  # else another folder has it too
-            keep_access(folder / name, scratch / name)
+            copy_access(folder / name, scratch / name)
         (scratch / name).replace(folder / name)
     for name in set(our_files) - hashes.keys():
         (folder / name).unlink(missing_ok=True)
@@ -86,7 +89,7 @@ def refuse_inputs(path: Path, *inputs: object, in_folders: bool = True) -> None:
         raise UserError(f"{path} is the input, and would be lost. Give -o another name.")
 
 
-def would_be_lost(path: Path, command: str) -> UserError:
+def overwrite_error(path: Path, command: str) -> UserError:
     """Return the error for an output that exists and is not as the command wrote it."""
     return UserError(
         f"{path} exists, and is not as `persuasion {command}` wrote it. Give -o another name, or "

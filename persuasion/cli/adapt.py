@@ -16,7 +16,7 @@ from persuasion.cli import arguments
 from persuasion.formats.adapted import CROSS_FITTED
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("adapt", __doc__)
     parser.add("model", "MODEL", arguments.MODEL_HELP)
     parser.add("sheet", "SHEET", "texts that you have labelled, as from `persuasion sample`")
@@ -31,7 +31,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_any_language()
     parser.add_model_options()
     parser.add_layout("reading SHEET")
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     with console.command():
         _adapt(options)
 
@@ -44,7 +48,7 @@ def rate(text: str) -> float:
 
 def _adapt(options: argparse.Namespace) -> None:
     from persuasion.analysis import adapting, guesses
-    from persuasion.analysis.score_cache import all_scored
+    from persuasion.analysis.score_cache import score_all
     from persuasion.reports import adaptation
 
     folder = options.output.expanduser()
@@ -61,7 +65,7 @@ def _adapt(options: argparse.Namespace) -> None:
     layout = arguments.layout_of(options)
     sheet = guesses.read_persons_sheet(options.sheet, model, layout, options.by_hand)
     if any(sheet.labelled.texts):
-        scores = all_scored(model, sheet.labelled, options.any_language).scores
+        scores = score_all(model, sheet.labelled, options.any_language).scores
         guesses.refuse_echo(sheet, model, scores)
     epochs = 0 if options.no_training else options.epochs
     retraining = adapting.Retraining(options.seed, epochs, options.lr)

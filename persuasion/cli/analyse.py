@@ -18,7 +18,7 @@ from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.names import fold
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("analyse", __doc__)
     parser.add("model", "MODEL", arguments.MODEL_HELP)
     parser.add("file", "FILE", "the texts to analyse: a table, a document or a folder")
@@ -36,7 +36,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_any_language()
     parser.add_model_options()
     parser.add_layout("reading FILE, and the labels of SHEET")
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     with console.command():
         _analyse(options)
 

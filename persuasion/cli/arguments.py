@@ -205,5 +205,5 @@ def translator_of(options: argparse.Namespace) -> "Translator | None":
         if settings:
             raise UserError("These options are for a translator. Add --translate openai or local.")
         return None
-    part = parts.shipped("translate", options.translate) | settings
-    return parts.build(parts.typed("translate", part))
+    part = parts.shipped_part("translate", options.translate) | settings
+    return parts.build(parts.check_options("translate", part))

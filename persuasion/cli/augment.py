@@ -14,8 +14,8 @@ from typing import Any
 
 from persuasion.base import console
 from persuasion.base.cache import TextCache
-from persuasion.base.console import counted, log
-from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.console import log, pluralize
+from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.base.files import sha256_of
 from persuasion.cli import arguments
 from persuasion.config import parts
@@ -30,7 +30,7 @@ NEW_NAME = "Give -o a new name. Replies are cached, so none is paid for twice."
 REPLY_TOKENS = 4096
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("augment", __doc__)
     parser.add_output("FILE", "the .jsonl file to write", required=True)
     parser.add_descriptions()
@@ -49,7 +49,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.section("the server")
     parser.add("--model", "NAME", "the chat model that writes")
     parser.add_chat_options()
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         _augment(options)
 
@@ -65,7 +69,7 @@ def _augment(options: argparse.Namespace) -> None:
     uncached = augmentation.unanswered(writer, requests)
     characters = sum(len(writer.prompt + message) for message in uncached)
     log.info(
-        f"{counted(len(uncached), 'request')} to {writer.model}, with about "
+        f"{pluralize(len(uncached), 'request')} to {writer.model}, with about "
         f"{characters // CHARACTERS_A_TOKEN} tokens in and {writer.tokens_out(len(uncached))}. "
         f"{len(requests) - len(uncached)} more are cached."
     )
@@ -101,7 +105,7 @@ def _order(options: argparse.Namespace) -> augmentation.Order:
         if label not in taxonomy.index:
             raise UserError(f"There is no label {label!r}.{did_you_mean(label, taxonomy.labels)}")
     if missing := [label for label in labels if label not in descriptions]:
-        raise UserError(f"Describe {some(missing)} in {file or 'a file for --descriptions'}.")
+        raise UserError(f"Describe {first_few(missing)} in {file or 'a file for --descriptions'}.")
     if file and not options.about:
         raise UserError('Say what the texts are, as in --about "emails to a bank, in English".')
     if (unlabelled := options.none) is None:
@@ -113,20 +117,20 @@ def _order(options: argparse.Namespace) -> augmentation.Order:
 
 
 def _writer(options: argparse.Namespace) -> augmentation.Writer:
-    part = parts.shipped("translate", "openai") | {
+    part = parts.shipped_part("translate", "openai") | {
         "_target_": "persuasion.corpora.augmentation.Writer",
         "prompt": augmentation.PROMPT,
         "max_tokens": REPLY_TOKENS,
         "timeout": 300.0,
     }
     part |= arguments.chat_settings(options, model=options.model)
-    return parts.build(parts.typed("augment", part))
+    return parts.build(parts.check_options("augment", part))
 
 
 def _refuse_to_lose_rows(output: Path, rows: list[dict[str, Any]]) -> None:
     new_lines = {json.dumps(row, ensure_ascii=False).encode() for row in rows}
     if output.exists() and (lost_lines := {*output.read_bytes().splitlines()} - new_lines):
-        count = counted(len(lost_lines), "row")
+        count = pluralize(len(lost_lines), "row")
         raise UserError(f"{output} has {count} that would be lost. {NEW_NAME}")
 
 

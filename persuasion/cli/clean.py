@@ -16,7 +16,7 @@ from pathlib import Path
 
 from persuasion.base import console
 from persuasion.base.cache import frozen_dir, frozen_shards
-from persuasion.base.console import counted, gigabytes
+from persuasion.base.console import gigabytes, pluralize
 from persuasion.base.errors import UserError
 from persuasion.base.files import disk_use, remove, remove_abandoned
 from persuasion.cli import arguments
@@ -25,7 +25,7 @@ from persuasion.runs.folder import Run, all_runs
 from persuasion.sweeps import cleaning, lookup
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("clean", __doc__)
     meaning = "sweeps or runs to clean, and filters as for `ls`; default: all runs"
     parser.add("words", "SWEEP|RUN|key=value", meaning, nargs="*")
@@ -34,7 +34,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_flag("--cache", "empty the cached output of frozen layers, and touch no run")
     parser.add_flag("-y --yes", "go ahead without asking")
     parser.add_runs()
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     with console.command():
         if options.cache:
             return _empty_cache(options)
@@ -79,7 +83,7 @@ def _show_plan(options: argparse.Namespace) -> list[Run]:
     if rows:
         print(console.plain_table(["run", "size", ""], rows))
     freed = gigabytes(_size(targets, options, unshared=True))
-    count = counted(len(targets), "run")
+    count = pluralize(len(targets), "run")
     print(f"That frees {freed} of {count}." if targets else "Nothing to clean.")
     return targets
 
@@ -123,10 +127,10 @@ def _clean(options: argparse.Namespace, targets: list[Run]) -> None:
     for run in (run for run in targets if run not in cleaned):
         print(f"{run.name} stays: it is in use now.")
     if options.remove:
-        print(f"Removed {counted(len(cleaned), 'run')}.")
+        print(f"Removed {pluralize(len(cleaned), 'run')}.")
         _take_out_of_mlflow(cleaned, options.runs)
     else:
-        print(f"Freed the weights of {counted(len(cleaned), 'run')}. Their scores stay.")
+        print(f"Freed the weights of {pluralize(len(cleaned), 'run')}. Their scores stay.")
 
 
 def _take_out_of_mlflow(removed: list[Run], output_dir: Path) -> None:

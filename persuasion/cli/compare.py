@@ -17,7 +17,7 @@ from persuasion.corpora.mixture import is_built_in
 from persuasion.runs import corpus_table
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("compare", __doc__)
     parser.add("models", "MODEL", f"each is {arguments.MODEL_HELP}", nargs="+")
     names = ", ".join(name for name, corpus in CATALOGUE.items() if not corpus.model_written)
@@ -30,7 +30,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_runs()
     parser.add_trust()
     parser.add_layout("reading the files")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         _compare(options)
 

@@ -25,10 +25,14 @@ MORE_LIBRARIES = ("bitsandbytes", "hydra-core", "submitit", "optuna", "mlflow", 
 VARIABLES = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTORCH_CUDA_ALLOC_CONF", "SLURM_JOB_ID")
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("doctor", __doc__)
     parser.add_runs("the folder whose file locks and free space to check")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     os.environ["HF_HUB_OFFLINE"] = "1"
     with console.command(), tempfile.TemporaryDirectory(prefix="persuasion-doctor-") as folder:
         from persuasion.cli.machine_checks import Checks, Skipped

@@ -11,7 +11,7 @@ from persuasion.config import parts
 from persuasion.config.settings import ENSEMBLE_METHODS
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("ensemble", __doc__)
     parser.add("members", "RUN", "the finished runs to combine", nargs="+")
     parser.add_output("DIR", "the folder for the ensemble", required=True)
@@ -23,7 +23,11 @@ def main(argv: list[str] | None = None) -> None:
     )
     parser.add_config_dir()
     parser.add_runs()
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         from persuasion.pipeline.ensembles import EnsemblePlan
         from persuasion.pipeline.plan import Request
@@ -37,7 +41,7 @@ def main(argv: list[str] | None = None) -> None:
         folders = (path for name in options.members for path in find_folders(name, options.runs))
         members, rule = list(map(Run.open, folders)), None
         if options.threshold:
-            rule = parts.configured("threshold", options.threshold, options.config_dir)
+            rule = parts.read_choice("threshold", options.threshold, options.config_dir)
         plan = EnsemblePlan(members, options.method, options.votes, rule, options.output)
         is_tracked = any(run.record.settings.tracking for run in members if not run.is_ensemble)
         tracker = Tracker(is_tracked)

@@ -14,12 +14,13 @@ from typing import Any
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
-from persuasion.cli import arguments, evaluation
+from persuasion.cli import arguments
 from persuasion.config import parts
 from persuasion.reading.label_files import read_matched
+from persuasion.reports import evaluation
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("evaluate", __doc__)
     parser.add(
         "-g --gold_file_path --gold", "GOLD", "the file with the right labels", required=True
@@ -35,14 +36,18 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_model_options()
     parser.add_json()
     parser.add_layout("reading GOLD")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         figures = _evaluate(options)
         print(json.dumps(figures, indent=2) if options.json else evaluation.as_text(figures))
 
 
 def _evaluate(options: argparse.Namespace) -> dict[str, Any]:
-    metric = parts.configured("metric", options.metric, options.config_dir)
+    metric = parts.read_choice("metric", options.metric, options.config_dir)
     names = [options.pred_file_path, *filter(None, [options.compare])]
     models = {name: arguments.model_of(options, name) for name in names if _is_a_model(name)}
     if len(taxonomies := {model.taxonomy for model in models.values()}) > 1:

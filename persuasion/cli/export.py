@@ -24,7 +24,7 @@ from persuasion.scoring.objective import OBJECTIVES, title_of
 from persuasion.tracking.tracker import Tracker
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("export", __doc__)
     parser.add("model", "MODEL", arguments.MODEL_HELP)
     libraries = ("onnx", "transformers", "mlflow")
@@ -37,7 +37,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_flag("--overwrite", "replace an export in DIR; your own files stay")
     parser.add_model_options()
     parser.add_layout("reading FILE")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         try:
             _export(options)

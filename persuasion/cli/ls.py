@@ -9,19 +9,24 @@ import json
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
-from persuasion.cli import arguments, run_listing
+from persuasion.cli import arguments
+from persuasion.reports import run_listing
 from persuasion.runs.folder import all_runs
 from persuasion.sweeps import lookup
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("ls", __doc__)
     meaning = "sweeps or searches to list, and filters on their settings; default: all runs"
     parser.add("words", "SWEEP|key=value", meaning, nargs="*")
     parser.add_count("--top", "list only the first N runs of each table")
     parser.add_json()
     parser.add_runs()
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     with console.command():
         names, conditions = lookup.names_and_conditions(options.words, options.runs)
         runs = [run for name in names for run in lookup.runs_called(name, options.runs)]

@@ -18,7 +18,7 @@ import torch
 from persuasion.base.errors import UserError
 from persuasion.base.files import nearest_existing
 from persuasion.execution import hardware, locks
-from persuasion.execution.distributed import own_device
+from persuasion.execution.distributed import process_device
 from persuasion.inference.opening import load
 from persuasion.models.random import make_random_model
 from persuasion.pipeline import scheduler
@@ -61,7 +61,7 @@ class Checks:
 
     def device(self) -> str:
         hardware.require_usable_gpu()
-        hardware.require_working_kernels(own_device())
+        hardware.require_working_kernels(process_device())
         return f"torch computes on {hardware.device_kind()}"
 
     def file_locks(self) -> str:

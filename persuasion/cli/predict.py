@@ -19,7 +19,7 @@ from typing import Any
 
 from persuasion.base import console
 from persuasion.base.errors import NO_ANSWER, UserError
-from persuasion.base.outputs import output_file
+from persuasion.base.outputs import guarded_output
 from persuasion.cli import arguments
 from persuasion.config.settings import PRECISIONS
 from persuasion.data.examples import Example, Span, numbered
@@ -38,7 +38,7 @@ from persuasion.inference.labelling import Labelled, Omissions, PassageCount, la
 from persuasion.inference.model import Model, Options
 from persuasion.inference.prediction import Prediction
 from persuasion.inference.submission import Submission
-from persuasion.reading.rows import Cells, Rows, beside
+from persuasion.reading.rows import Cells, Rows, with_free_names
 
 RECORDS = FORMATS + TYPED_FORMATS
 # A column of the input that has one of these names is kept under another.
@@ -53,7 +53,7 @@ FOR_FOREIGN_TEXTS = (
 WITH_SPANS = ("html", "semeval2021")  # the formats that always have them
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("predict", __doc__)
     parser.add("model", "MODEL", arguments.MODEL_HELP)
     parser.add("file", "FILE", "the file or folder to label; default: standard input", nargs="?")
@@ -81,9 +81,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add("--precision", None, meaning, choices=("auto", *PRECISIONS))
     parser.add_layout("reading FILE")
     parser.add_translator()
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     inputs = (options.file, options.sample_submission)
-    with console.command(), output_file(options.output, "predict", options.overwrite, *inputs):
+    with console.command(), guarded_output(options.output, "predict", options.overwrite, *inputs):
         _predict(options)
 
 
@@ -163,7 +167,7 @@ def _report_omissions(omissions: Omissions, file: Rows) -> None:
     if failed := omissions.unanswered:
         raise UserError(f"{failed} texts have {NO_ANSWER}. The same command asks for those again.")
     if failed := omissions.unreadable:
-        files = console.counted(failed, "document" if file.of_documents else "image")
+        files = console.pluralize(failed, "document" if file.of_documents else "image")
         raise UserError(f"{files} could not be read. See above.")
 
 
@@ -222,7 +226,7 @@ def _write_records(records: Iterator[Cells], file: Rows, form: str, output: Path
     span = pa.struct(
         {"start": pa.int64(), "end": pa.int64(), "label": pa.string(), "score": pa.float64()}
     )
-    types = beside(file.types.given, OUR_COLUMNS)
+    types = with_free_names(file.types.given, OUR_COLUMNS)
     types |= {"labels": pa.list_(pa.string()), "spans": pa.list_(span), "found_in": pa.list_(span)}
     write_table(records, output, form, ColumnTypes(types, file.types.from_text))
 
@@ -249,7 +253,9 @@ def _record(
     shows_windows = form in ("jsonl", "parquet") or options.windows or options.window_size
     if shows_windows and prediction.found_in is not None:
         record["found_in"] = _span_dicts(prediction.found_in)
-    return record | (beside(cells, OUR_COLUMNS) if with_input else {}) | prediction.omissions
+    return (
+        record | (with_free_names(cells, OUR_COLUMNS) if with_input else {}) | prediction.omissions
+    )
 
 
 def _span_dicts(spans: list[Span]) -> list[dict[str, Any]]:

@@ -8,17 +8,22 @@ persuasion preview votes.csv --label-threshold 2 --json
 import json
 
 from persuasion.base import console
-from persuasion.cli import arguments, file_preview
+from persuasion.cli import arguments
+from persuasion.reports import file_preview
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("preview", __doc__)
     parser.add("file", "FILE", "the data file or folder to read, or `-` for standard input")
     parser.add("--taxonomy", "FILE", "the labels: a file, a run, or `infer`", default="infer")
     parser.add_runs()
     parser.add_json()
     parser.add_layout("reading FILE")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         taxonomy, layout = arguments.taxonomy_of(options), arguments.layout_of(options)
         preview = file_preview.of_file(options.file, taxonomy, layout)

@@ -14,7 +14,7 @@ from persuasion.base.errors import UserError
 from persuasion.cli import arguments
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("report", __doc__)
     meaning = "a sweep, a search or a run, and filters as for `ls`; default: all runs"
     parser.add("words", "SWEEP|key=value", meaning, nargs="*")
@@ -26,7 +26,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add("--rows", "1,4-6", "the rows to show in the main table, by their numbers")
     parser.add_count("--top", "show only the N best rows on validation in the main table")
     parser.add("--columns", "A,B", "the columns to show in the main table, by their titles")
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     with console.command():
         from persuasion.reports import excerpts
         from persuasion.reports.assemble import assemble

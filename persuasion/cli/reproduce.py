@@ -17,11 +17,15 @@ SWEEPS = {"table1": "table2", **{name: name for name in ("table2", "table4", "ta
 VOTES = 2  # of four members, as in the paper
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("reproduce", __doc__)
     parser.add("table", None, "the table to rebuild", choices=SWEEPS)
     parser.add("overrides", "key=value", "settings to change, as for `train`", nargs="...")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     overrides = options.overrides
     settings = dict(override.split("=", 1) for override in overrides if "=" in override)
     with console.command():

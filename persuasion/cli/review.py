@@ -12,7 +12,7 @@ import numpy as np
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
-from persuasion.base.outputs import output_file, refuse_inputs
+from persuasion.base.outputs import guarded_output, refuse_inputs
 from persuasion.cli import arguments
 from persuasion.corpora.mixture import entries
 from persuasion.data.examples import Split
@@ -29,7 +29,7 @@ from persuasion.sweeps import lookup
 Records = list[dict[str, Any]]
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("review", __doc__)
     parser.add("run", "RUN", "a run or a sweep with folds; with FILE, any model")
     parser.add("file", "FILE", "unlabelled texts to rank, in place of RUN's examples", nargs="?")
@@ -40,9 +40,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_runs()
     parser.add_trust()
     parser.add_layout("reading FILE")
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_intermixed_args(argv)
     output = options.output
-    with console.command(), output_file(output, "review", options.overwrite, options.file):
+    with console.command(), guarded_output(output, "review", options.overwrite, options.file):
         rows = _texts_to_label(options) if options.file else _likely_mislabelled(options)
         ranked = [{"rank": rank, **row} for rank, row in enumerate(rows[: options.top], 1)]
         write_records(ranked, output, "csv")

@@ -17,7 +17,7 @@ from persuasion.reading.taxonomies import taxonomy_for
 MOST_GROUPS = 20  # that are listed
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("sample", __doc__)
     parser.add("file", "FILE", "the texts to draw from: a table, a document or a folder")
     parser.add_count("-n --size", "how many texts the sheet is to have in all", default=200)
@@ -30,7 +30,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_descriptions()
     parser.add_runs()
     parser.add_layout("reading FILE")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         _sample(options)
 

@@ -22,7 +22,7 @@ from persuasion.reading.taxonomies import load_descriptions
 TOKEN = "PERSUASION_TOKEN"
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("serve", __doc__)
     parser.add("model", "MODEL", arguments.MODEL_HELP)
     parser.add("--port", "N", "the port to listen on, or 0 for a free one", type=int, default=8000)
@@ -36,7 +36,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add("--precision", None, meaning, choices=("auto", *PRECISIONS), default="fp32")
     parser.add("--ocr-script", "SCRIPT", arguments.OCR_SCRIPT_HELP)
     parser.add_model_options()
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command(), suppress(KeyboardInterrupt):
         _serve(options)
 

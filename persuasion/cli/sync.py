@@ -5,10 +5,14 @@ from persuasion.base.errors import UserError
 from persuasion.cli import arguments
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("sync", __doc__)
     parser.add_runs()
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         from persuasion.runs.folder import finished_runs, runs_to_show
         from persuasion.sweeps import standings
@@ -30,7 +34,7 @@ def main(argv: list[str] | None = None) -> None:
                 "MLflow is not up to date. Check MLFLOW_TRACKING_URI and the free space."
             )
         if tracker.dropped:
-            gone = console.counted(tracker.dropped, "run")
+            gone = console.pluralize(tracker.dropped, "run")
             print(f"Moved {gone} to MLflow's deleted runs, since the folder is gone.")
         elif not runs:
             runs_to_show(options.runs)

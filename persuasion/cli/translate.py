@@ -12,13 +12,13 @@ from typing import Any
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
-from persuasion.base.outputs import output_file
+from persuasion.base.outputs import guarded_output
 from persuasion.cli import arguments
 from persuasion.data.record_writers import FORMATS, format_of, write_records
 from persuasion.data.translation import Translator, report_failures, translate
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("translate", __doc__)
     parser.add("file", "FILE", "the data file to translate")
     parser.add_output("OUT", "the .json, .jsonl or .csv file to write", required=True)
@@ -28,12 +28,16 @@ def main(argv: list[str] | None = None) -> None:
     parser.add("--taxonomy", "FILE", "the labels: a file, or `infer` for any; default: SemEval's")
     parser.add_layout("reading FILE")
     parser.add_translator(default="local")
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     with console.command():
         translator = arguments.translator_of(options)
         assert translator is not None
         translator = translator.into(options.to)
-        with output_file(options.output, "translate", options.overwrite, options.file):
+        with guarded_output(options.output, "translate", options.overwrite, options.file):
             _translate(options, translator)
 
 

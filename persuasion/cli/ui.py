@@ -17,13 +17,17 @@ from persuasion.execution import signals
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> arguments.Parser:
     parser = arguments.Parser("ui", __doc__)
     parser.add("sweep", "SWEEP", "show only the runs of this sweep or search", nargs="?")
     parser.add("--port", "N", "the port to listen on; default: 5000, or else a free one", type=int)
     parser.add_flag("--no-browser", "only print the address, and open no browser")
     parser.add_runs()
-    options = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = make_parser().parse_args(argv)
     signals.stop_like_ctrl_c()
     with console.command():
         from persuasion.sweeps import lookup, standings

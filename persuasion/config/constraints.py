@@ -23,7 +23,7 @@ Amount = Annotated[float, Ge(0)]
 Share = Annotated[float, Interval(ge=0, le=1)]
 
 
-def validated(kind: type[T], values: dict[str, Any]) -> T:
+def validate(kind: type[T], values: dict[str, Any]) -> T:
     """Return the values as a data class of that kind, or raise for the first that is wrong."""
     from pydantic import ValidationError
 

@@ -19,7 +19,7 @@ from persuasion.config.own_code import Code, code_of
 from persuasion.config.settings import CODE, EXTENDS, NOT_OPTIONS, Part, Settings
 
 
-def shipped(group: str, name: str) -> Part:
+def shipped_part(group: str, name: str) -> Part:
     """Return one of our own config files as a part, for code that runs without Hydra."""
     return copy.deepcopy(_read_shipped(group, name))
 
@@ -29,7 +29,7 @@ def _read_shipped(group: str, name: str) -> Part:
     return yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
 
 
-def configured(group: str, name: str, config_dir: Path | None) -> Part:
+def read_choice(group: str, name: str, config_dir: Path | None) -> Part:
     """Return a checked choice from the user's folder of configs or from ours, without Hydra."""
     folders = [folder / group for folder in (CONF, config_dir) if folder]
     files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
@@ -42,13 +42,13 @@ def configured(group: str, name: str, config_dir: Path | None) -> Part:
         part = {"name": name, **yaml.safe_load(files[name].read_bytes())}
     except (yaml.YAMLError, TypeError):
         raise UserError(f"{files[name]} is no config. Give it `name` and `_target_`.") from None
-    return typed(group, part)
+    return check_options(group, part)
 
 
 @cache
 def shipped_targets(group: str) -> set[str]:
     """Return the `_target_` of each of our own choices in a group."""
-    configs = (shipped(group, path.stem) for path in (CONF / group).glob("*.yaml"))
+    configs = (shipped_part(group, path.stem) for path in (CONF / group).glob("*.yaml"))
     return {config.get(group, config).get("_target_") for config in configs} - {None}
 
 
@@ -70,12 +70,12 @@ def resolve(part: Part) -> Callable[..., Any]:
         ) from error
 
 
-def bound(part: Part) -> Callable[..., Any]:
+def bind_options(part: Part) -> Callable[..., Any]:
     """Return the part's target, with its options set."""
     return partial(resolve(part), **options(part))
 
 
-def offered(function: Callable[..., Any], **keywords: Any) -> Callable[..., Any]:
+def bind_accepted(function: Callable[..., Any], **keywords: Any) -> Callable[..., Any]:
     """Return the function with those of the keywords set that it takes.
 
     A user's function need not know them.
@@ -86,10 +86,10 @@ def offered(function: Callable[..., Any], **keywords: Any) -> Callable[..., Any]
 
 def build(part: Part, *arguments: Any) -> Any:
     """Call the part's target with the arguments, and its options as keywords."""
-    return bound(part)(*arguments)
+    return bind_options(part)(*arguments)
 
 
-def typed(group: str, part: Part) -> Part:
+def check_options(group: str, part: Part) -> Part:
     """Return the part, stamped, with its options converted to the types that its target takes.
 
     It raises for an option that the target does not take, and for a value of the wrong type.
@@ -98,7 +98,7 @@ def typed(group: str, part: Part) -> Part:
         return part  # there is nothing to check, and a head would import torch for any system
     import pydantic
 
-    accepted, checked_part = parameters(resolve(part)), dict(stamped(part))
+    accepted, checked_part = parameters(resolve(part)), dict(with_stamp(part))
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
     for key, value in options(part).items():
         if key not in accepted:
@@ -144,33 +144,37 @@ def is_ours(part: Part) -> bool:
     return str(part.get("_target_", "persuasion.")).startswith("persuasion.")
 
 
-def code(part: Part) -> Code:
+def code_of_part(part: Part) -> Code:
     """Return the hash and the source files of a user's own part."""
     return code_of(part["_target_"], resolve(part))
 
 
-def stamped(part: Part) -> Part:
+def with_stamp(part: Part) -> Part:
     """Return a user's part with the hash of its present code, and the system that it extends."""
     if is_ours(part):
         return part
     bases = (f"{base.__module__}.{base.__name__}" for base in getattr(resolve(part), "__mro__", ()))
     extended = next((base for base in bases if base in shipped_targets("system")), None)
-    return unstamped(part) | {CODE: code(part).digest} | ({EXTENDS: extended} if extended else {})
+    return (
+        without_stamp(part)
+        | {CODE: code_of_part(part).digest}
+        | ({EXTENDS: extended} if extended else {})
+    )
 
 
-def unstamped(part: Part) -> Part:
+def without_stamp(part: Part) -> Part:
     return {key: value for key, value in part.items() if key not in (CODE, EXTENDS)}
 
 
 def with_stamps(settings: Settings) -> Settings:
     """Return the settings with each of the user's own parts stamped."""
-    stamps: dict[str, Any] = {group: stamped(part) for group, part in settings.parts.items()}
+    stamps: dict[str, Any] = {group: with_stamp(part) for group, part in settings.parts.items()}
     return replace(settings, **stamps)
 
 
 def require_same_code(part: Part, since: str, fix: str) -> None:
     """Raise if the code of a stamped part has been edited."""
-    if CODE in part and part[CODE] != code(part).digest:
+    if CODE in part and part[CODE] != code_of_part(part).digest:
         raise UserError(f"The code of {part['_target_']} has changed since {since}. {fix}")
 
 

@@ -13,13 +13,17 @@ from typing import Annotated, Any
 from annotated_types import Ge, Gt, Interval
 
 from persuasion.base.errors import UserError, did_you_mean
-from persuasion.config.constraints import Amount, Count, Natural, OneOf, Share, validated
+from persuasion.config.constraints import Amount, Count, Natural, OneOf, Share, validate
 
 PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate", "metric", "vision")
 REPEATS = ("seed", "fold")  # runs that differ only in these are one configuration, tried again
 # The keys that arrange a corpus into a run's splits
-ARRANGEMENT = ("train_on", "fold", "folds", "fold_by", "limit", "evaluate", "refit")
-ADDITIONS = ("augment", "augment_limit", "unlabelled")  # keys of `data` that touch only training
+ARRANGEMENT_KEYS = ("train_on", "fold", "folds", "fold_by", "limit", "evaluate", "refit")
+ADDED_DATA_KEYS = (
+    "augment",
+    "augment_limit",
+    "unlabelled",
+)  # keys of `data` that touch only training
 # The keys that change how a result is reached, and never the result
 EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
@@ -199,7 +203,7 @@ class MixedCorpus(FileLayout):
         if not values.get("path"):
             raise UserError(f"{place} needs a `path`: a file, or the name of a built-in corpus.")
         try:
-            return validated(MixedCorpus, values)
+            return validate(MixedCorpus, values)
         except UserError as error:
             raise UserError(f"{place}: {error}") from None
 
@@ -554,7 +558,7 @@ class Settings:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":
         """Return checked settings, or raise a `UserError` that names the faulty key."""
-        settings = validated(Settings, values)
+        settings = validate(Settings, values)
         for group in ("translate", "system"):
             if re.search(r"://[^/\s]*@|\?", str(getattr(settings, group).get("base_url"))):
                 raise UserError(
@@ -577,12 +581,12 @@ class Settings:
         return settings
 
 
-def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """Return nested settings as dotted keys and strings."""
     flat: dict[str, str] = {}
     for key, value in values.items():
         if isinstance(value, dict):
-            flat |= flattened(value, f"{prefix}{key}.")
+            flat |= flatten(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = str(value)
     return flat
@@ -657,7 +661,7 @@ class SweepOptions:
     @staticmethod
     def of(values: dict[str, Any]) -> "SweepOptions":
         """Return checked options, or raise a `UserError` that names the faulty key."""
-        options = validated(SweepOptions, values)
+        options = validate(SweepOptions, values)
         if not options.has_budget and options.search != SearchOptions():
             raise UserError("The search options need a budget: trials=20 or search.minutes=60.")
         if options.ensemble.method is None and options.ensemble != EnsembleOptions():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from persuasion.base.console import counted, log, progress
+from persuasion.base.console import log, pluralize, progress
 from persuasion.base.errors import UserError
 from persuasion.base.files import sha256_of
 
@@ -46,7 +46,7 @@ def ensure_files(
                 f"in {path.parent} yourself."
             ) from error
 
-    log.info("Downloading %s to %s", counted(len(missing), "file"), folder)
+    log.info("Downloading %s to %s", pluralize(len(missing), "file"), folder)
     pooch.get_logger().setLevel("WARNING")
     with ThreadPoolExecutor(AT_ONCE) as pool, progress("downloading", len(missing), "file") as bar:
         for _ in pool.map(fetch, missing):  # after a failure, it drops those that are waiting

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from persuasion.base.errors import UserError
 from persuasion.base.files import RESOURCES, digest
 from persuasion.config.settings import (
-    ARRANGEMENT,
+    ARRANGEMENT_KEYS,
     DataConfig,
     EvaluationFile,
     MixedCorpus,
@@ -68,7 +68,7 @@ class Corpora:
 
     def get(self, settings: Settings) -> Corpus:
         """Return the corpus as a run with these settings uses it."""
-        use = repr([settings.data, *(getattr(settings, key) for key in ARRANGEMENT)])
+        use = repr([settings.data, *(getattr(settings, key) for key in ARRANGEMENT_KEYS)])
         use += digest(settings.system) if (no_texts := has_no_texts(settings)) else ""
 
         def arranged() -> Corpus:

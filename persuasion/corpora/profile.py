@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import chain
 
-from persuasion.base.console import counted
-from persuasion.base.errors import some
+from persuasion.base.console import pluralize
+from persuasion.base.errors import first_few
 from persuasion.corpora.splits import count_copies
 from persuasion.data.examples import Corpus, Split
 from persuasion.data.taxonomy import Taxonomy
@@ -25,7 +25,7 @@ def data_report(corpus: Corpus, remarks: Mapping[str, str] | None = None) -> lis
     )
     lines = [f"Corpus {corpus.name}: {', '.join(sizes)}; {len(corpus.taxonomy)} labels."]
     if corpus.inferred:
-        lines.append(f"  Inferred labels: {some(corpus.taxonomy.labels, LABELS_SHOWN)}.")
+        lines.append(f"  Inferred labels: {first_few(corpus.taxonomy.labels, LABELS_SHOWN)}.")
     lines += _of_a_mixture(corpus)
     if unknown := sum(judged is not None for judged in corpus.train.judged or ()):
         lines.append(f"  Judged for only some labels: {unknown:,} of the training texts.")
@@ -41,18 +41,18 @@ def data_report(corpus: Corpus, remarks: Mapping[str, str] | None = None) -> lis
                 "Empty": sum(not text.strip() for text in texts),
             }
             notes = [f" {remark}: {count:,}." for remark, count in counts.items() if count]
-            amount = counted(len(texts), f"{kind}text")
+            amount = pluralize(len(texts), f"{kind}text")
             if key == "augment" or not added.split.sources:
                 lines.append(f"  data.{key} adds {amount} to training.{''.join(notes)}")
             else:
                 lines.append(f"  Judged for nothing, and so of use only with a teacher: {amount}.")
 
     if corpus.dropped_copies:
-        copies = counted(corpus.dropped_copies, "example")
+        copies = pluralize(corpus.dropped_copies, "example")
         lines.append(f"  Left out of train or validation, as copies of held-out texts: {copies}.")
     learnt = corpus.taxonomy.closure(set(chain.from_iterable(corpus.all_train.gold)))
     if unseen := [label for label in corpus.taxonomy.labels if label not in learnt]:
-        lines.append(f"  Labels with no training example: {some(unseen)}.")
+        lines.append(f"  Labels with no training example: {first_few(unseen)}.")
     lines += [f"  Warning: {warning}" for warning in label_warnings(corpus.taxonomy, corpus.train)]
 
     earlier: dict[str, Split] = {}
@@ -91,7 +91,7 @@ def label_warnings(taxonomy: Taxonomy, split: Split) -> list[str]:
     everywhere = set.intersection(*map(taxonomy.closure, rows))
     if everywhere and len(split) > 1:
         warnings.append(
-            f"every row has {some(sorted(everywhere))}, which a constant gets right. That raises "
+            f"every row has {first_few(sorted(everywhere))}, which a constant gets right. That raises "
             "every score. Check how the labels were read, and the taxonomy's top."
         )
     for label, parents in taxonomy.parents.items():
@@ -99,7 +99,7 @@ def label_warnings(taxonomy: Taxonomy, split: Split) -> list[str]:
         parents_named = {len(set(parents).intersection(row)) for row in with_it}
         if parents_named and parents_named <= set(range(1, len(parents))):
             warnings.append(
-                f"{label!r} has the parents {some(parents)} and implies them all, but each of its "
+                f"{label!r} has the parents {first_few(parents)} and implies them all, but each of its "
                 f"rows names only one or some. For separate labels, write the taxonomy and the "
                 f"labels as paths, such as '{parents[0]} > {label}'."
             )
@@ -110,7 +110,7 @@ def row_warnings(split: Split) -> list[str]:
     """Return any signs of faulty rows, such as repeated ids or empty texts."""
     warnings = []
     if repeated := [name for name, times in Counter(split.ids).items() if times > 1]:
-        warnings.append(f"repeated ids {some(repeated)}.")
+        warnings.append(f"repeated ids {first_few(repeated)}.")
     if split.labels is not None and not any(split.labels) and not split.sources:
         warnings.append("no row has a label. If they are unknown, leave their column out.")
     if empty := sum(not text.strip() for text in split.texts):

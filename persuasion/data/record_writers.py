@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 from persuasion.base.errors import UserError
 from persuasion.base.escaping import csv_text
-from persuasion.base.files import replacing
+from persuasion.base.files import atomic_through_link
 from persuasion.data.examples import Span
 
 FORMATS = ("json", "jsonl", "csv")
@@ -74,7 +74,10 @@ def _opened(path: Path | None, encoding: str) -> Iterator[TextIO]:
     if path is None:
         yield sys.stdout
         return
-    with replacing(path) as scratch, scratch.open("w", encoding=encoding, newline="") as stream:
+    with (
+        atomic_through_link(path) as scratch,
+        scratch.open("w", encoding=encoding, newline="") as stream,
+    ):
         yield stream
 
 

@@ -40,7 +40,7 @@ def takes_written_breaks(style: Part) -> bool:
 def style_of(style: Part, written_breaks: bool) -> Style:
     """Return the function of a style, told whether the data writes its line breaks out."""
     options = {"written_breaks": written_breaks} if takes_written_breaks(style) else {}
-    return partial(parts.bound(style), **options)
+    return partial(parts.bind_options(style), **options)
 
 
 def raw(text: str) -> str:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from persuasion.base.errors import UserError
-from persuasion.base.files import private_folder, replacing
+from persuasion.base.files import atomic_through_link, private_folder
 from persuasion.data.examples import in_chunks
 from persuasion.data.record_writers import ColumnTypes, as_json, as_text, flat_cells
 
@@ -33,7 +33,7 @@ NOT_IN_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 def write_table(records: Records, path: Path, form: str, types: ColumnTypes) -> None:
     """Write the records to a file that appears only when it is whole."""
     flat = records if form == "parquet" else (dict(flat_cells(record)) for record in records)
-    with _typed(flat, types) as (schema, batches), replacing(path) as scratch:
+    with _typed(flat, types) as (schema, batches), atomic_through_link(path) as scratch:
         if form == "parquet":
             with pq.ParquetWriter(scratch, schema) as writer:
                 for batch in batches:

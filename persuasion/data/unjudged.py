@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from persuasion.base.console import counted, log
-from persuasion.base.errors import some
+from persuasion.base.console import log, pluralize
+from persuasion.base.errors import first_few
 from persuasion.data.examples import Split
 from persuasion.data.taxonomy import Taxonomy, known_in
 
@@ -34,6 +34,6 @@ def only_judged(split: Split, taxonomy: Taxonomy, origin: object) -> Split:
     if dropped:
         log.info(
             "%s: not using %s outside `judged` (%s). If they were looked for, add them there.",
-            *(origin, counted(len(dropped), "label"), some(sorted(set(dropped)))),
+            *(origin, pluralize(len(dropped), "label"), first_few(sorted(set(dropped)))),
         )
     return replace(split, labels=labels, spans=spans or None)

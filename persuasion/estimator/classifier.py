@@ -16,8 +16,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from persuasion.base.console import counted
-from persuasion.base.errors import UserError, some
+from persuasion.base.console import pluralize
+from persuasion.base.errors import UserError, first_few
 from persuasion.base.files import atomic, digest, private_folder, sha256_of, write_json
 from persuasion.config.settings import Settings
 from persuasion.corpora.split_files import NO_FILE
@@ -135,7 +135,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = map(int, run.gold("validation")[0])
             in_validation = Counter(name for row in rows for name in label_sets[row])
             if unlearnt := sorted(counts.keys() - (counts - in_validation).keys()):
-                message = f"Only validation has {some(unlearnt)}. Give more texts of those."
+                message = f"Only validation has {first_few(unlearnt)}. Give more texts of those."
                 warn(message, stacklevel=2)
         return self
 
@@ -260,14 +260,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         unanswered = [prediction.skipped for prediction in predictions if prediction.is_unanswered]
         if unanswered:
             raise UserError(
-                f"{counted(len(unanswered), 'text')} got {unanswered[0]}. `model_` skips those."
+                f"{pluralize(len(unanswered), 'text')} got {unanswered[0]}. `model_` skips those."
             )
         rows = [list(prediction.probabilities.values()) for prediction in predictions]
         of_labels = np.array(rows).reshape(len(rows), len(form.taxonomy))
         of_classes = form.exclusive(of_labels) if form.is_single else of_labels[:, form.columns]
         if form.is_single:
             if (silent := ~of_classes.any(axis=1)).any():
-                texts = counted(int(silent.sum()), "text")
+                texts = pluralize(int(silent.sum()), "text")
                 message = f"The model says nothing of {texts}, which get the commonest class."
                 warn(message, stacklevel=3)
                 of_classes[silent] = self._counts

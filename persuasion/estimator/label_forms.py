@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy, semeval
 from persuasion.reading.names import USUAL, fold
 from persuasion.scoring.metrics import f1_of
@@ -224,7 +224,7 @@ def _default_taxonomy(names: Sequence[str]) -> Taxonomy:
             return taxonomy
     folded = list(map(fold, names))
     if alike := [name for name in names if folded.count(fold(name)) > 1]:
-        raise BadInput(f"The labels {some(alike)} differ only in spelling. Choose one.")
+        raise BadInput(f"The labels {first_few(alike)} differ only in spelling. Choose one.")
     return Taxonomy(dict.fromkeys(names, ()))
 
 

@@ -32,7 +32,7 @@ def accelerator() -> Any:
 
 
 @cache
-def own_device() -> torch.device:
+def process_device() -> torch.device:
     """Return the device on which this process puts its models: of several GPUs, the least used."""
     if rank_and_size()[1] > 1:
         return torch.device(accelerator().device)

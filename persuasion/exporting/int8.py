@@ -10,7 +10,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from persuasion.inference.onnx_graphs import INPUTS, Feed
-from persuasion.models.rounding import LEVELS, WEIGHT_LEVELS, ZERO, InputRange, rounded
+from persuasion.models.rounding import LEVELS, WEIGHT_LEVELS, ZERO, InputRange, round_to_int8
 
 RUNTIME = "com.microsoft"
 
@@ -52,7 +52,7 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
         y = node.output[0]
         if node.op_type == "Gather" and node.input[0] in weights and node.input[1] == INPUTS[0]:
             # Most of a small model's file, and so of the time to open it.
-            table, scales = rounded(numpy_helper.to_array(weights[node.input[0]]), 1, LEVELS)
+            table, scales = round_to_int8(numpy_helper.to_array(weights[node.input[0]]), 1, LEVELS)
             small = constant(f"{y}.table", table, np.int8)
             rows = add("Gather", [small, INPUTS[0]], f"{y}.int8")
             scale = add("Gather", [constant(f"{y}.scales", scales), INPUTS[0]], f"{y}.scale")
@@ -71,7 +71,7 @@ def quantize(path: Path, samples: Sequence[Feed], labels: int) -> onnx.ModelProt
             scale = add("Mul", [add("Max", [peak, least_peak], f"{x}.top"), step], f"{x}.scale")
             zeros = add("Expand", [zero, add("Shape", [scale], f"{x}.shape")], f"{x}.zeros")
             add("QuantizeLinear", [even, scale, zeros], f"{x}.int8", axis=-1, block_size=len(mean))
-        integers, scales = rounded(weight * spread[:, None], 0, WEIGHT_LEVELS)
+        integers, scales = round_to_int8(weight * spread[:, None], 0, WEIGHT_LEVELS)
         small = constant(f"{y}.weight", integers, np.int8)
         inputs = [f"{x}.int8", small, unit, constant(f"{y}.scales", scales[0]), zero]
         product = add("MatMulIntegerToFloat", inputs, f"{y}.product", domain=RUNTIME)

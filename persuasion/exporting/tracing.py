@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from persuasion.base.errors import CannotExport
 from persuasion.inference.onnx_graphs import INPUTS, OUTPUTS, STATES
+from persuasion.models.fast_paths import last_layer_only_at
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.network import Network
-from persuasion.models.shortcuts import only_at
 
 OPSET = 21
 
@@ -48,7 +48,7 @@ class Scoring(nn.Module):
     ) -> tuple[Tensor, ...]:
         backbone, is_real = self.backbone, attention_mask[..., None]  # [N, L, 1]
         transformer, (texts, length) = backbone.transformer, input_ids.shape
-        narrowed = only_at(transformer, torch.arange(texts) * length)
+        narrowed = last_layer_only_at(transformer, torch.arange(texts) * length)
         skipping = (
             frozen_states is not None and backbone.frozen and backbone.frozen.giving(frozen_states)
         )

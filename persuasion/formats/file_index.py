@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base.files import read_versioned, sha256_of, write_json
-from persuasion.base.outputs import INDEX, INDEX_FORMAT
+from persuasion.base.outputs import FILE_INDEX, FILE_INDEX_FORMAT
 from persuasion.formats.adapted import ADAPTED, CROSS_FITTED, ORIGINAL
 from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SHARED, SKETCH, WEIGHTS
 
@@ -24,13 +24,13 @@ EARLY_ONNX_FILE = re.compile(
 
 
 def write_index(folder: Path, hashes: dict[str, str], **facts: Any) -> None:
-    write_json(folder / INDEX, {"format": INDEX_FORMAT, "files": hashes, **facts})
+    write_json(folder / FILE_INDEX, {"format": FILE_INDEX_FORMAT, "files": hashes, **facts})
 
 
 def report_files(folder: Path) -> tuple[set[str], bool]:
     """Return the earlier report's files, and whether it had any run."""
-    if (folder / INDEX).exists():
-        return _unchanged(folder), read_versioned(folder / INDEX, INDEX_FORMAT).get(
+    if (folder / FILE_INDEX).exists():
+        return _unchanged(folder), read_versioned(folder / FILE_INDEX, FILE_INDEX_FORMAT).get(
             "has_runs", False
         )
     present = {path.name: path for path in folder.glob("[!.]*") if path.is_file()}
@@ -44,7 +44,7 @@ def report_files(folder: Path) -> tuple[set[str], bool]:
 
 def export_files(folder: Path) -> set[str]:
     """Return the earlier export's files, by their paths in the folder."""
-    if (folder / INDEX).exists():
+    if (folder / FILE_INDEX).exists():
         return _unchanged(folder)
     names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     is_onnx = "persuasion.json" in names and names & {"model.onnx", "members/1/model.onnx"}
@@ -72,7 +72,7 @@ def model_files(folder: Path) -> set[str]:
 
 
 def _unchanged(folder: Path) -> set[str]:
-    listed = read_versioned(folder / INDEX, INDEX_FORMAT)["files"]
+    listed = read_versioned(folder / FILE_INDEX, FILE_INDEX_FORMAT)["files"]
     present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
     files = (name for name in listed if name in present and present[name].is_file())
     return {name for name in files if sha256_of(present[name]) == listed[name]}

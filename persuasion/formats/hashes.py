@@ -76,7 +76,7 @@ def cell_identity(settings: Settings | dict[str, Any]) -> dict[str, Any]:
         settings = Settings.from_dict(settings)
     identity = significant(settings) | settings.schedule
     for group in identity.keys() & PART_GROUPS:
-        identity[group] = _significant_part(parts.unstamped(identity[group]))
+        identity[group] = _significant_part(parts.without_stamp(identity[group]))
     if not settings.model.windows:  # false was the default, and most corpora have no long text
         identity["model"].pop("windows", None)
     rates = identity["recipe"]["model_lr"].items()
@@ -102,7 +102,9 @@ def _significant_part(part: Part) -> Part:
 def ensemble_hash(members: Sequence[Result], method: str, votes: int | None, rule: Part) -> str:
     """Return the hash of an ensemble, which changes when a member is made again."""
     made_of = [[result.hash, result.finished_at] for result in members]
-    is_first_rule = rule["name"] in FIRST_RULES and rule == parts.shipped("threshold", rule["name"])
+    is_first_rule = rule["name"] in FIRST_RULES and rule == parts.shipped_part(
+        "threshold", rule["name"]
+    )
     return digest(
         [sorted(made_of), method, votes, rule["name"] if is_first_rule else part_identity(rule)]
     )

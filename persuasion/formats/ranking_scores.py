@@ -66,7 +66,7 @@ def _cross_fitted_score(run: RunFiles, others: Sequence[RunFiles], votes: int | 
     if not by_spans:
         return objective_of(result.metric).measure(taxonomy, gold, labels)
     outcome = Outcome(examples := run.examples(VALIDATION), run.output(VALIDATION), labels)
-    outcome = outcomes.cross_fitted_spans(result.decision, outcome, outcomes.parts_of(len(ids)))
+    outcome = outcomes.cross_fitted_spans(result.decision, outcome, outcomes.deal_folds(len(ids)))
     return float(spans.f1_of(spans.tally_of(examples, outcome.spans or (), taxonomy).sum(axis=0)))
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 import persuasion
-from persuasion.base.errors import UserError, damaged_run
+from persuasion.base.errors import UserError, damaged_run_error
 from persuasion.base.files import read_versioned
 from persuasion.config.settings import USUAL_METRIC, Part, Settings
 from persuasion.data.taxonomy import Taxonomy
@@ -268,9 +268,11 @@ def read_result(path: Path) -> Result:
             float(metrics[result.objective])
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
-        raise damaged_run(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        raise damaged_run_error(
+            path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        ) from None
     except (UserError, ValueError, TypeError) as error:
-        raise damaged_run(path, str(error).rstrip(".")) from None
+        raise damaged_run_error(path, str(error).rstrip(".")) from None
     return result
 
 

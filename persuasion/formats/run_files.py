@@ -10,7 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from persuasion.base.errors import UserError, damaged_run, some
+from persuasion.base.errors import UserError, damaged_run_error, first_few
 from persuasion.base.files import write_json
 from persuasion.data.examples import Origin, Span, Spans, Split
 from persuasion.data.record_writers import span_submission, write_records
@@ -205,7 +205,7 @@ class RunFiles:
         try:
             return parse(json.loads(path.read_text(encoding="utf-8")))
         except (OSError, ValueError, LookupError, TypeError, AttributeError, UserError) as error:
-            raise damaged_run(path) from error
+            raise damaged_run_error(path) from error
 
     def _file(self, kind: str, split: str) -> Path:
         stored_splits = list(self.record.metrics if kind == "gold" else self.record.splits)
@@ -213,7 +213,7 @@ class RunFiles:
             folds = " For the training texts, train with fold=all." if split == "train" else ""
             title = "gold labels" if kind == "gold" else kind
             raise UserError(
-                f"{self.path.name} has {title} of {some(stored_splits)}, not of {split!r}.{folds}"
+                f"{self.path.name} has {title} of {first_few(stored_splits)}, not of {split!r}.{folds}"
             )
         return _file(self.path, kind, split)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned, write_json, write_text
-from persuasion.config.parts import require_same_code, unstamped
+from persuasion.config.parts import require_same_code, without_stamp
 from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.formats.hashes import part_identity
@@ -223,7 +223,7 @@ def start_head(weights: Path, settings: Settings, taxonomy: Taxonomy) -> Path:
     start, or_leave = description["settings"], "or leave model.keep_head out."
     if Taxonomy(description["taxonomy"]) != taxonomy:
         raise UserError(f"{model} has other labels. Set data.taxonomy={model}, {or_leave}")
-    if part_identity(unstamped(start["head"])) != part_identity(unstamped(settings.head)):
+    if part_identity(without_stamp(start["head"])) != part_identity(without_stamp(settings.head)):
         raise UserError(f"{model} has another head. Set head={start['head']['name']}, {or_leave}")
     require_same_code(start["head"], f"{model} was trained", f"Restore it, {or_leave}")
     if (pooling := start["recipe"]["pooling"]) != settings.recipe.pooling:

@@ -67,7 +67,9 @@ def _with_former_defaults(settings: Settings, identity: Identity) -> Iterator[St
         settings = replace(settings, model=replace(settings.model, windows=False))
         identity = identity | {"training": training}
         yield StoredAs(settings, identity)
-    is_default = settings.translate.get("model") == parts.shipped("translate", "openai")["model"]
+    is_default = (
+        settings.translate.get("model") == parts.shipped_part("translate", "openai")["model"]
+    )
     if identity["translate"] and is_default and "translate.model" not in settings.given:
         model = {"model": FIRST_TRANSLATOR}
         yield StoredAs(

@@ -117,14 +117,16 @@ def _cross_fitted_labels(ensemble: RunFiles) -> LabelMatrix:
     if result.method == "vote":
         rule = outcomes.vote_rule(len(result.members), _given_votes(ensemble), result.metric)
     else:
-        rule = outcomes.rule_of(parts.shipped("threshold", result.axes["threshold"]), result.metric)
+        rule = outcomes.rule_of(
+            parts.shipped_part("threshold", result.axes["threshold"]), result.metric
+        )
     scores, gold = ensemble.scores(VALIDATION).values, ensemble.gold(VALIDATION)[1]
     return outcomes.cross_fitted_labels(rule, ensemble.taxonomy, scores, gold)
 
 
 def _given_votes(ensemble: RunFiles) -> int | None:
     """Return a vote's number if the user gave it, which only the ensemble's hash tells."""
-    result, default_rule = ensemble.record, parts.shipped("threshold", "global")
+    result, default_rule = ensemble.record, parts.shipped_part("threshold", "global")
     with suppress(UserError, OSError):
         members = [RunFiles(ensemble.path.parent / name).record for name in result.members]
         if ensemble_hash(members, "vote", result.votes, default_rule) == result.hash:

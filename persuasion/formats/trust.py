@@ -71,7 +71,7 @@ def check_configs(weights: Path) -> None:
         _check_pretrained(backbone, "its", weights_elsewhere=adapted)
     for path, stored in _named_models(weights):
         source = hub.locate_again(stored, path)
-        folder = hub.fetch_small(source, [*CONFIGS, "tokenizer.json", "adapter_config.json"])
+        folder = hub.fetch_small_files(source, [*CONFIGS, "tokenizer.json", "adapter_config.json"])
         if (folder / "adapter_config.json").exists():
             raise Untrusted(f"rests on {source.name}, which names a further model")
         _check_pretrained(folder, f"{source.name}'s", weights_elsewhere=source.revision is not None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base.console import one_line, plain_table
-from persuasion.base.files import replacing
+from persuasion.base.files import atomic_through_link
 from persuasion.data.examples import Example, Span
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.inference.marking import segments, templates
@@ -83,7 +83,7 @@ def write_page(
         misses=partial(nearest_misses, decision),
     )
     with (
-        replacing(path) as scratch,
+        atomic_through_link(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace") as stream,
     ):
         stream.writelines(page)

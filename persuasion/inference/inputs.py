@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.data.examples import Example, numbered
 from persuasion.data.styles import with_real_breaks, writes_breaks
 from persuasion.reading.names import USUAL, fold
@@ -76,6 +76,6 @@ def _text_column(columns: list[Any]) -> Any:
         if len(matches := [name for name in columns if fold(str(name)) == usual_name]) == 1:
             return matches[0]
     raise UserError(
-        f"None of the columns {some(columns)} has a usual name for texts, such as 'text'. Give "
+        f"None of the columns {first_few(columns)} has a usual name for texts, such as 'text'. Give "
         "the texts themselves, as in predict(table[NAME])."
     )

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from persuasion.base.console import counted, log, one_line, progress
-from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, NO_ANSWER, UserError, some
+from persuasion.base.console import log, one_line, pluralize, progress
+from persuasion.base.errors import BAD_DOCUMENT, BAD_PICTURE, NO_ANSWER, UserError, first_few
 from persuasion.data.examples import Example, in_chunks
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.translation import Translator, report_failures, translate
@@ -95,13 +95,13 @@ class Omissions:
 
     def lines(self) -> list[str]:
         lines = [
-            f"Skipped {counted(len(ids), 'text')} (ids {some(ids)}): {reason}."
+            f"Skipped {pluralize(len(ids), 'text')} (ids {first_few(ids)}): {reason}."
             for reason, ids in self.skipped.items()
         ]
         if self.cut:
-            cut = counted(len(self.cut), "text")
+            cut = pluralize(len(self.cut), "text")
             lines.append(
-                f"Without windows, only the start of {cut} was read (ids {some(self.cut)})."
+                f"Without windows, only the start of {cut} was read (ids {first_few(self.cut)})."
             )
         return lines
 
@@ -140,7 +140,7 @@ class PassageCount:
             commonest = self.labels[name].most_common(3)
             shares = (f"{label} in {count / passages:.0%}" for label, count in commonest)
             hits = self.flagged[name]
-            flagged = f"{hits} of {counted(passages, 'passage')} ({hits / passages:.0%})"
+            flagged = f"{hits} of {pluralize(passages, 'passage')} ({hits / passages:.0%})"
             line = ", ".join([f"{name}: the model flagged {flagged}", *shares])
             lines.append(one_line(line, 300) + ".")
         if len(self.passages) > MOST_DOCUMENTS:

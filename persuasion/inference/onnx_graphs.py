@@ -12,8 +12,8 @@ import numpy as np
 from persuasion.data.examples import in_chunks
 from persuasion.execution.hardware import cores
 from persuasion.execution.turns import pause
-from persuasion.models.tokenizing import Tokens
-from persuasion.training.recent_states import InMemory
+from persuasion.models.base_tokenizer import Tokens
+from persuasion.training.recent_states import StatesInMemory
 
 INPUTS, OUTPUTS = ["input_ids", "attention_mask"], ["probabilities", "token_probabilities"]
 STATES = "frozen_states"  # what a frozen graph gives, and the graphs above it take
@@ -83,7 +83,7 @@ class FrozenGraph:
     """A frozen graph holds the layers that an ensemble's members share, and runs once a text."""
 
     def __init__(self, path: Path) -> None:
-        self.graph, self._recent = Graph(path), InMemory[np.ndarray]()
+        self.graph, self._recent = Graph(path), StatesInMemory[np.ndarray]()
 
     def states(self, texts: Sequence[Tokens]) -> list[np.ndarray]:
         return self._recent.fill(texts, lambda new: [states for (states,) in self.graph.run(new)])

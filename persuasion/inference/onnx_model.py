@@ -13,12 +13,12 @@ from persuasion.data.examples import Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.formats.saved_model import opening
 from persuasion.inference.onnx_graphs import FrozenGraph, Graph, frozen_file
-from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing, Tokens
+from persuasion.models.base_tokenizer import MULTILINGUAL_VOCABULARY, BaseTokenizer, Tokens
 from persuasion.predictors import Predictor
 from persuasion.predictors.styled import Styled
 from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
-from persuasion.training.encoding import Encoded, OfTokens
+from persuasion.training.encoding import EncodedSplit, TokenScores
 
 GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"
 STYLES = {
@@ -27,7 +27,7 @@ STYLES = {
 }
 
 
-class PlainTokenizer(Tokenizing):
+class PlainTokenizer(BaseTokenizer):
     """This tokenizer reads an export's `tokenizer.json` with the `tokenizers` library alone."""
 
     def __init__(self, path: Path, max_length: int, pad: int) -> None:
@@ -84,7 +84,7 @@ class Exported(Predictor):
 
     def infer(self, examples: Split, words: bool = False) -> Output:
         blind, in_windows = examples.without_labels(), self.description["windows"]
-        data = Encoded.of(blind, self.taxonomy, self.tokenizer, in_windows, words)
+        data = EncodedSplit.of(blind, self.taxonomy, self.tokenizer, in_windows, words)
         with opening(self.folder, damage=(Exception,)):
             return data.scored(range(len(data)), self._run)
 
@@ -95,7 +95,7 @@ class Exported(Predictor):
     def multilingual(self) -> bool:
         return bool(self.description.get("multilingual", self.tokenizer.multilingual))
 
-    def _run(self, texts: Sequence[Tokens], of_tokens: OfTokens) -> Probabilities:
+    def _run(self, texts: Sequence[Tokens], of_tokens: TokenScores) -> Probabilities:
         of_texts = self.graph.run(texts, self.frozen.states(texts) if self.frozen else ())
         if of_tokens is not None:
             of_tokens.update(enumerate(tokens for _, tokens in of_texts))

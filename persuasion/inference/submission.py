@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base.console import log
-from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.base.escaping import from_csv_text
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.record_writers import csv_cell
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.inference.labelling import Labelled
-from persuasion.reading.data_file import open_source
+from persuasion.reading.data_file import open_data_file
 from persuasion.reading.names import USUAL, fold
 from persuasion.reading.parsers.delimited import Delimited, rows_of
 
@@ -40,7 +40,7 @@ class Submission:
     @classmethod
     def of_sample(cls, path: Path, taxonomy: Taxonomy) -> "Submission":
         """Return the layout of a shared task's sample submission."""
-        with open_source(path, None) as source:
+        with open_data_file(path, None) as source:
             if source.binary_format:
                 raise source.error("a sample submission must be CSV or TSV. Save it as one.")
             delimiter = Delimited(source, FileLayout(header=True)).delimiter
@@ -56,13 +56,13 @@ class Submission:
         if unknown := [column for column in other_columns if column not in (id_column, text)]:
             hint = did_you_mean(unknown[0], taxonomy.labels)
             raise source.error(
-                f"the model has no label {some(unknown)}.{hint} Keep only the ids, the texts "
+                f"the model has no label {first_few(unknown)}.{hint} Keep only the ids, the texts "
                 "and labels. For all labels in one column, leave the sample out."
             )
         if not labels or len(set(header)) < len(header):
             raise source.error("its header must name each label's column, and each only once.")
         if lacking := [leaf for leaf in taxonomy.leaves if leaf not in labels.values()]:
-            source.note(f"it has no column for {some(lacking)}, which so is not written.")
+            source.note(f"it has no column for {first_few(lacking)}, which so is not written.")
         position = None if id_column is None else header.index(id_column)
         ids = None if position is None else ["".join(row[position : position + 1]) for row in rows]
         return cls(header, labels, id_column, text, delimiter, ids, is_from_sample=True)
@@ -106,8 +106,8 @@ class Submission:
         if 2 * len(self.ids) > len(by_id):
             lacking = [name for name in ids if name not in by_id]
             further = list(by_id.keys() - set(ids))
-            fault = f"has further ids {some(sorted(further))}" if further else "repeats ids"
-            fault = f"lacks its ids {some(lacking)}" if lacking else fault
+            fault = f"has further ids {first_few(sorted(further))}" if further else "repeats ids"
+            fault = f"lacks its ids {first_few(lacking)}" if lacking else fault
             raise UserError(f"{sample}: the input {fault}. Check --id-column, and both files.")
         log.warning(
             "%s has %d rows for %d texts, so the rows keep the input's order.",

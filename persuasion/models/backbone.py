@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from persuasion.models import freezing, shortcuts
+from persuasion.models import fast_paths, freezing
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch
 from persuasion.models.cpu_kernels import CpuKernels
+from persuasion.models.fast_paths import PACKABLE, active_rows, packed_inputs
 from persuasion.models.pretrained import first_position, is_decoder
-from persuasion.models.shortcuts import PACKABLE, active_rows, packed_inputs
-from persuasion.models.tokenizing import Tokens
 
 
 class Backbone(nn.Module):
@@ -34,7 +34,7 @@ class Backbone(nn.Module):
         self.fast = fast
         self.packs = fast and self.family in PACKABLE
         self.checkpoints = self.needs_every_token = False
-        self._narrows = self._trains_rows = fast and self.family in shortcuts.BERT_LIKE
+        self._narrows = self._trains_rows = fast and self.family in fast_paths.BERT_LIKE
         self.frozen: freezing.FrozenPart | None = None
 
         self.uses_pooler = pooling == "native" and self.family == "bert"
@@ -83,7 +83,7 @@ class Backbone(nn.Module):
         """
         computed_twice = self.checkpoints and self.training  # the second time, without our hook
         if self.needs_only_first and not computed_twice:
-            with shortcuts.only_at(self.transformer, batch.starts):
+            with fast_paths.last_layer_only_at(self.transformer, batch.starts):
                 vectors = (states := self._states(batch))[:, 0]
         else:
             vectors = pool(states := self._states(batch), batch, self.pooling)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from persuasion.models.tokenizing import Tokens
+from persuasion.models.base_tokenizer import Tokens
 
 Rows = list[list[int]]  # for each row, the indexes of the texts in it
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from persuasion.base.errors import UserError
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch
 from persuasion.models.rounding import compute_in_8_bits
-from persuasion.models.tokenizing import Tokens
 
 Forward = Callable[[Batch], Tensor]  # the whole transformer: to its states, [R, L, D]
 Compute = Callable[[Sequence[Tokens]], list[Tensor]]  # each text's frozen states, [length, D]

@@ -10,7 +10,7 @@ import torch
 
 from persuasion.base.errors import UserError
 from persuasion.config.settings import LoraConfig, ModelConfig
-from persuasion.hub import Pretrained, load_weights, loading
+from persuasion.hub import Pretrained, advice_on_failure, load_weights
 
 POSITIONS_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet"}
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}  # if it trains
@@ -26,7 +26,7 @@ def load_config(source: Pretrained, trust_remote_code: bool = False) -> Any:
 def _read_config(source: Pretrained, trust_remote_code: bool) -> Any:
     from transformers import AutoConfig
 
-    with loading(source.name):
+    with advice_on_failure(source.name):
         return AutoConfig.from_pretrained(
             source.name, revision=source.revision, trust_remote_code=trust_remote_code
         )

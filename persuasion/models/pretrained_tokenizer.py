@@ -7,11 +7,11 @@ from typing import Any
 
 from persuasion.base.errors import ModelUnavailable
 from persuasion.hub import Pretrained, stock_tokenizer
+from persuasion.models.base_tokenizer import MULTILINGUAL_VOCABULARY, BaseTokenizer
 from persuasion.models.pretrained import first_position, load_config
-from persuasion.models.tokenizing import MULTILINGUAL_VOCABULARY, Tokenizing
 
 
-class PretrainedTokenizer(Tokenizing):
+class PretrainedTokenizer(BaseTokenizer):
     """A pretrained tokenizer wraps that of transformers, and cuts where the positions end."""
 
     def __init__(self, source: Pretrained, max_length: int, trust_remote_code: bool) -> None:

@@ -53,7 +53,7 @@ class InputRange(NamedTuple):
         return np.maximum(self.reach, 1e-3) ** SMOOTHING
 
 
-def rounded(weight: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
+def round_to_int8(weight: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the weight as 8-bit integers, and the scale of each line along that axis."""
     scales = np.maximum(np.abs(weight).max(axis=axis, keepdims=True), 1e-12) / levels
     return np.rint(weight / scales).astype(np.int8), scales
@@ -63,7 +63,9 @@ class Int8Product:
     """An int8 product stands in for a linear layer, with its weights and inputs in 8 bits."""
 
     def __init__(self, layer: nn.Linear, input_range: InputRange) -> None:
-        integers, scales = rounded(layer.weight.numpy() * input_range.spread, 1, WEIGHT_LEVELS)
+        integers, scales = round_to_int8(
+            layer.weight.numpy() * input_range.spread, 1, WEIGHT_LEVELS
+        )
         self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(integers), None)
         self.scales = torch.from_numpy(scales[:, 0])
         self.zeros = torch.zeros(len(scales), dtype=torch.long)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.config import parts
 from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.examples import Corpus, Split
@@ -18,7 +18,7 @@ from persuasion.systems.base import System
 
 def check_settings(settings: Settings) -> Settings:
     """Check every value and every part's options, and return the settings with their types."""
-    typed = {group: parts.typed(group, part) for group, part in settings.parts.items()}
+    typed = {group: parts.check_options(group, part) for group, part in settings.parts.items()}
     return Settings.from_dict(asdict(settings) | typed)
 
 
@@ -81,7 +81,7 @@ def check_images(model: str, splits: dict[str, Split]) -> None:
         if text_ids := [example.id for example in split if not example.image]:
             raise UserError(
                 f"{model} needs an image with each text, and {name} has texts without: "
-                f"{some(text_ids)}. Name their images in data.image_column, and add no texts that "
+                f"{first_few(text_ids)}. Name their images in data.image_column, and add no texts that "
                 "have none."
             )
 

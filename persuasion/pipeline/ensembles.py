@@ -9,7 +9,7 @@ from filelock import BaseFileLock
 
 from persuasion.base.cache import cache_dir
 from persuasion.base.console import log
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.base.files import atomic, digest, link_tree, remove, write_json
 from persuasion.config import parts
 from persuasion.config.settings import Part
@@ -115,18 +115,20 @@ class EnsemblePlan(Plan):
         pooled = {split: members.pooled(split, self.method) for split in members.shared_splits()}
         examples, scores, _, folds = pooled[VALIDATION]
         gold = for_choosing(examples, taxonomy)
-        folds = folds if len(members.folds) > 1 else outcomes.parts_of(len(gold))
+        folds = folds if len(members.folds) > 1 else outcomes.deal_folds(len(gold))
         if self.counts_votes:
             rule = outcomes.vote_rule(len(self.runs), self.votes, metric)
         else:
             rule = outcomes.rule_of(self.rule, metric)
         unfitted = Mixer(self.method, members.teams(self.runs))
-        mixer, decision = outcomes.fit(unfitted, rule, taxonomy, scores, gold)
+        mixer, decision = outcomes.fit_ensemble(unfitted, rule, taxonomy, scores, gold)
 
         by_split = {}
         for split, opinions in pooled.items():
             if split == VALIDATION:
-                mixed, labels = outcomes.cross_fit(unfitted, rule, taxonomy, scores, gold, folds)
+                mixed, labels = outcomes.cross_fit_ensemble(
+                    unfitted, rule, taxonomy, scores, gold, folds
+                )
             else:
                 labels = decision(mixed := mixer.finish(opinions.scores))
             by_split[split] = Outcome(opinions.examples, Output(mixed, opinions.words), labels)
@@ -188,7 +190,7 @@ def _default_rule(runs: Sequence[Run], votes: int | None) -> Part:
     """Return the members' rule if it is one that carries over, and else one shared threshold."""
     rules = {run.record.axes.get("threshold") for run in runs}
     inherited = votes is None and rules in ({"single"}, {"per_class_shrunk"})
-    return parts.shipped("threshold", str(rules.pop()) if inherited else "global")
+    return parts.shipped_part("threshold", str(rules.pop()) if inherited else "global")
 
 
 def _held_out(members: Members, split: str) -> HeldOut:
@@ -225,7 +227,7 @@ def _add_model(folder: Path, members: Sequence[Run], result: Result) -> None:
         log.warning(
             "The ensemble has scores but cannot predict, since %s kept no weights. "
             "Train with keep=all to have them.",
-            some(without_weights),
+            first_few(without_weights),
         )
         return
     for number, run in enumerate(members):

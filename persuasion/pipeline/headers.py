@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from persuasion.base.files import digest
-from persuasion.base.git import checkout
+from persuasion.base.git import current_checkout
 from persuasion.config.settings import Settings
 from persuasion.corpora.splits import count_copies
 from persuasion.formats.result import Data, Git, Header, HeldOut, Mixed
@@ -18,7 +18,7 @@ def header_of(plan: TrainingPlan, held_out: dict[str, PreparedSplit], sweep: str
     """Return the part of a run's result that is known before it trains."""
     settings = plan.settings
     with_data_name = replace(settings, data=replace(settings.data, name=plan.corpus.name))
-    git: dict[str, Any] = {"git": Git(**state._asdict())} if (state := checkout()) else {}
+    git: dict[str, Any] = {"git": Git(**state._asdict())} if (state := current_checkout()) else {}
     return Header(
         kind="run",
         hash=plan.hash,

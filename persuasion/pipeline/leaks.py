@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from persuasion.base.console import counted, explain
+from persuasion.base.console import explain, pluralize
 from persuasion.base.errors import UserError
 from persuasion.config.settings import Settings
 from persuasion.corpora.loading import Corpora
@@ -89,7 +89,7 @@ def _check_start(start: Need, settings: Settings, corpora: Corpora) -> None:
     if leaked:
         raise UserError(
             f"model.start_from: {settings.model.start_from or settings.model.name} has seen "
-            f"{counted(len(leaked), 'text')} that this run would be scored on, such as "
+            f"{pluralize(len(leaked), 'text')} that this run would be scored on, such as "
             f"{min(leaked)[:60]!r}. Hold out other texts, or start from another model. {WAY_ON}"
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from persuasion.base.console import log
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.data.examples import SEEN, Split
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import setting_names
@@ -52,7 +52,7 @@ class Members:
         names = dict.fromkeys(split for splits in held_out for split in splits if split != SEEN)
         shared = [split for split in names if all(split in splits for splits in held_out)]
         if left_out := [split for split in names if split not in shared]:
-            log.warning("Leaving out %s, which not every member holds out.", some(left_out))
+            log.warning("Leaving out %s, which not every member holds out.", first_few(left_out))
         return shared
 
     def pooled(self, split: str, method: str) -> Pooled:

@@ -18,7 +18,7 @@ def with_recipe(settings: Settings, corpora: Corpora) -> Settings:
     has_nothing_to_tune_on = has_no_texts(settings) and not settings.data.validation
     is_tuned = not is_single(settings.threshold) and settings.threshold["name"] != "fixed"
     if has_nothing_to_tune_on and is_tuned:
-        settings = replace(settings, threshold=parts.shipped("threshold", "fixed"))
+        settings = replace(settings, threshold=parts.shipped_part("threshold", "fixed"))
     if settings.recipe.name != "auto":
         return settings
     recipe = _shipped("small" if _paper_falls_short(settings, corpora) else "paper")
@@ -52,4 +52,4 @@ def _paper_falls_short(settings: Settings, corpora: Corpora) -> bool:
 
 @cache
 def _shipped(name: str) -> RecipeConfig:
-    return Settings.from_dict({"recipe": parts.shipped("recipe", name)}).recipe
+    return Settings.from_dict({"recipe": parts.shipped_part("recipe", name)}).recipe

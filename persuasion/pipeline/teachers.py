@@ -36,8 +36,10 @@ def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
         model=replace(model, trust_remote_code=student.model.trust_remote_code),
         teacher=type(teacher)(),
         data=replace(student.data, translations=translations, unlabelled=None),
-        threshold=parts.shipped("threshold", "single" if is_single(student.threshold) else "fine"),
-        translate=parts.shipped("translate", "none"),
+        threshold=parts.shipped_part(
+            "threshold", "single" if is_single(student.threshold) else "fine"
+        ),
+        translate=parts.shipped_part("translate", "none"),
         recipe=replace(student.recipe, last_epoch=False),
         lr=teacher.lr,
         epochs=teacher.epochs,

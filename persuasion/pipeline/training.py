@@ -193,7 +193,7 @@ def _save_provenance(plan: TrainingPlan) -> None:
         with suppress(leaks.UnknownTexts):  # what its start has seen is unknown of it too
             sketch.write(leaks.seen_in(plan.settings, plan.needs, plan.corpora), staging / "model")
     for part in filterfalse(parts.is_ours, plan.settings.parts.values()):
-        for name, content in parts.code(part).files.items():
+        for name, content in parts.code_of_part(part).files.items():
             copy = staging / OWN_CODE / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, filterfalse
 from typing import Any
 
-from persuasion.base.errors import did_you_mean, some
+from persuasion.base.errors import did_you_mean, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import BadCell, ErrorCell
@@ -119,7 +119,7 @@ def refuse_more_label_columns(sample: Sequence[Record], column: str) -> None:
     keys = [key for key in sample[0] if sibling.fullmatch(fold(key))]
     if keys := [key for key in keys if not _holds_flags([record.get(key) for record in sample])]:
         raise BadCell(
-            f"{some([column, *keys])} could each hold labels. Set `label_column` to one, or to "
+            f"{first_few([column, *keys])} could each hold labels. Set `label_column` to one, or to "
             f"several, as in '{column},{keys[0]}'. For the levels of a tree, set `level_columns`."
         )
 
@@ -129,12 +129,12 @@ def refuse_values_as_labels(names: Sequence[str], cells: Sequence[Any]) -> None:
     values = sorted({str(cell).strip() for cell in cells if cell is not None} - {""})
     if values and None not in map(amount, values):
         raise BadCell(
-            f"{some(names)} hold numbers. For votes, set `label_threshold`; for classes in a tree, "
+            f"{first_few(names)} hold numbers. For votes, set `label_threshold`; for classes in a tree, "
             "`level_columns`; for indexes into one list, `label_names`."
         )
     if len(values) == 2 and all(cells) and len(cells) > 2 * len(names):
         raise BadCell(
-            f"{some(names)} hold only {some(values)}. If those mean yes and no, write 1 and 0. "
+            f"{first_few(names)} hold only {first_few(values)}. If those mean yes and no, write 1 and 0. "
             "If they are the labels, give a taxonomy."
         )
 
@@ -205,7 +205,7 @@ def _usual_key(keys: Sequence[str], role: str) -> tuple[str, ...]:
     matches = usual_keys(keys, role)
     matches = [key for key in matches if fold(key) == USUAL[role][0]] or matches
     if len(matches) > 1:
-        raise BadCell(f"{some(matches)} could each be the {role}. Set `{role}_column` to one.")
+        raise BadCell(f"{first_few(matches)} could each be the {role}. Set `{role}_column` to one.")
     return tuple(matches)
 
 

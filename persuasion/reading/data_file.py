@@ -288,7 +288,7 @@ def is_image(path: Path) -> bool:
 
 
 @contextmanager
-def open_source(
+def open_data_file(
     path: Path | str, encoding: str | None, quiet: bool = False, or_images: bool = False
 ) -> Iterator[DataFile]:
     """Open a file or `-`. A pipe or a gzip is copied first, since a reader looks more than once."""

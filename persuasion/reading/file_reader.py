@@ -8,15 +8,15 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from persuasion.base.console import counted
-from persuasion.base.errors import some
+from persuasion.base.console import pluralize
+from persuasion.base.errors import first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import WRITTEN_BY, Example, Labels, Split, Unread, merged
 from persuasion.data.languages import NO_WORDS
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading import documents, joining, layouts
 from persuasion.reading.columns import Record
-from persuasion.reading.data_file import BadCell, DataFile, Row, open_source
+from persuasion.reading.data_file import BadCell, DataFile, Row, open_data_file
 from persuasion.reading.file_spans import SpanReader
 from persuasion.reading.joining import Entry, VoteCounter
 from persuasion.reading.labels.marks import WithSpans
@@ -106,7 +106,7 @@ class Reading:
         return starmap(Example, self._read())
 
     def _read(self) -> Iterator[Fields]:
-        opened = open_source(self.path, self.layout.encoding, self.quiet, or_images=True)
+        opened = open_data_file(self.path, self.layout.encoding, self.quiet, or_images=True)
         with opened as self.source:
             self.source.keeps_types = self.keeps_cells
             if (first_row := next(rows := self._rows(), None)) is None:
@@ -215,10 +215,10 @@ class Reading:
         except BadCell as error:
             raise source.error(str(error), place) from None
         if empty_rows and not self.keeps_places:
-            source.note(f"passing over {counted(empty_rows, 'empty row')}.")
+            source.note(f"passing over {pluralize(empty_rows, 'empty row')}.")
         self.has_left_out = bool(reasons)
         for reason, count in reasons.items():
-            source.note(f"leaving out {counted(count, 'row')} with {reason}.")
+            source.note(f"leaving out {pluralize(count, 'row')} with {reason}.")
 
     def _empty_entries(self, start: int, count: int, reader: RecordReader) -> Iterator[Entry]:
         ids_count_lines = not {"one text a line", "fastText"}.isdisjoint(self.source.formats)
@@ -285,7 +285,7 @@ class Reading:
             )
         self.spare_ids.update(unlabelled)
         if unlabelled:
-            self.source.note(f"leaving out {counted(len(unlabelled), 'row')} without a label.")
+            self.source.note(f"leaving out {pluralize(len(unlabelled), 'row')} without a label.")
         return (entry for entry in all_entries if entry[2])
 
     def _fields(self, entries: Iterator[Entry], tally: VoteCounter | None) -> Iterator[Fields]:
@@ -333,4 +333,4 @@ class Reading:
         if self.unused and not (
             self.keeps_cells or self.of_documents or self.of_predictions or self.as_sheet
         ):
-            note(f"not reading the columns {some(self.unused, 12)}.")
+            note(f"not reading the columns {first_few(self.unused, 12)}.")

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from persuasion.base.files import files_under, read_versioned
-from persuasion.base.outputs import INDEX, INDEX_FORMAT, is_as_written
+from persuasion.base.outputs import FILE_INDEX, FILE_INDEX_FORMAT, is_as_written
 
 OUR_PAGE = b'<meta name="generator" content="persuasion">'
 OF_A_MODEL = ("persuasion.json", "MLmodel")
@@ -30,8 +30,12 @@ def users_files(root: Path) -> Iterator[Path]:
 
     @cache
     def report_files(folder: Path) -> set[str]:
-        has_index = (folder / INDEX).is_file()
-        return set(read_versioned(folder / INDEX, INDEX_FORMAT)["files"]) if has_index else set()
+        has_index = (folder / FILE_INDEX).is_file()
+        return (
+            set(read_versioned(folder / FILE_INDEX, FILE_INDEX_FORMAT)["files"])
+            if has_index
+            else set()
+        )
 
     for path in files_under(root):
         is_ours = path.name in report_files(path.parent) or _is_our_page(path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Split
 from persuasion.data.taxonomy import Taxonomy, semeval
@@ -90,7 +90,7 @@ def _in_gold_order(gold: ById, gold_reading: Reading, reading: Reading, partial:
     missing = [row_id for row_id in gold if row_id not in predicted]
     extra = [row_id for row_id in predicted if row_id not in gold and row_id not in spare_ids]
     wrong_ids = {"missing": missing, "extra": [] if partial else extra}
-    if faults := [f"{kind} ids {some(ids)}" for kind, ids in wrong_ids.items() if ids]:
+    if faults := [f"{kind} ids {first_few(ids)}" for kind, ids in wrong_ids.items() if ids]:
         fix = "" if missing else " To score only those, add --partial."
         raise reading.source.error(f"{'; '.join(faults)}. It needs just the ids of {file}.{fix}")
 
@@ -98,7 +98,7 @@ def _in_gold_order(gold: ById, gold_reading: Reading, reading: Reading, partial:
     pairs = ((row_id, gold[row_id].text, predicted[row_id].text) for row_id in gold)
     differing_ids = [row_id for row_id, *texts in pairs if _differ(*texts)]
     if differing_ids:
-        fault = f"its texts differ from those of {file} at {some(differing_ids)}."
+        fault = f"its texts differ from those of {file} at {first_few(differing_ids)}."
         readers = (gold_reading.reader, reading.reader)
         if any(reader and reader.columns.id is None for reader in readers):
             raise reading.source.error(
@@ -128,6 +128,6 @@ def _by_id(reading: Reading, may_repeat: Collection[str] = ()) -> ById:
         times = Counter(example.id for example in suspects)
         if repeated := [row_id for row_id in times if times[row_id] > 1 or row_id in may_repeat]:
             raise UserError(
-                f"{reading.path}: repeated ids {some(repeated)}. Give each example one row."
+                f"{reading.path}: repeated ids {first_few(repeated)}. Give each example one row."
             )
     return by_id

@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.config.settings import FileLayout
 
 MOST_SHOWN = 30
@@ -100,7 +100,7 @@ def shown_columns(record: Mapping[str, Any]) -> str:
     if len(names) > MOST_SHOWN:
         numeric = [bool(re.fullmatch(r"[-+\d.,eE]*", str(cell))) for cell in record.values()]
         names = [name for _, name in sorted(zip(numeric, names, strict=True), key=itemgetter(0))]
-    return some(names, MOST_SHOWN)
+    return first_few(names, MOST_SHOWN)
 
 
 def path_steps(name: str, separator: str | None) -> list[str]:

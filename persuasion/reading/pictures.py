@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from persuasion.base.console import counted, progress
-from persuasion.base.errors import UserError, some
+from persuasion.base.console import pluralize, progress
+from persuasion.base.errors import UserError, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example, Unread
 from persuasion.data.images.finding import ImageFinder
@@ -25,7 +25,9 @@ def as_rows(source: DataFile, labelled: bool, needs_labels: bool, skips_bad: boo
     if not (images := [path for path in files if is_image(path)]):
         raise source.error("this is a folder without images or documents. Give a file.")
     if other_files := sorted(set(files) - set(images)):
-        source.note(f"leaving out what is no image: {some([path.name for path in other_files])}.")
+        source.note(
+            f"leaving out what is no image: {first_few([path.name for path in other_files])}."
+        )
     source.formats.append("images")
     names = [path.relative_to(root) if root.is_dir() else Path(path.name) for path in images]
     depths = {len(name.parts) for name in names}
@@ -91,13 +93,13 @@ class Pictures:
     def review(self, note: Callable[[str], None]) -> None:
         self.bar.close()
         if cells := list(map(str, self.find.elsewhere.values())):
-            note(f"these images are taken by name from other folders: {some(cells)}.")
+            note(f"these images are taken by name from other folders: {first_few(cells)}.")
         for advice in sorted(self.misread):
             note(advice)
         if self.wordless and self.when != "never":
             note(
-                f"no words were read in {counted(len(self.wordless), 'image')}: "
-                f"{some(self.wordless)}. For another script, set `ocr_script`."
+                f"no words were read in {pluralize(len(self.wordless), 'image')}: "
+                f"{first_few(self.wordless)}. For another script, set `ocr_script`."
             )
 
     def read(self, example: Example, when: str) -> Example:

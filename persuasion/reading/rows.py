@@ -32,7 +32,7 @@ class Rows(Reading):
             if not number:
                 self._find_types()
             used = self._used_columns()
-            cells = {key: plain(cell) for key, cell in self.record.items() if key not in used}
+            cells = {key: cell_value(cell) for key, cell in self.record.items() if key not in used}
             if self._is_workbook:  # its empty cell is no text
                 cells |= {key: None for key, cell in cells.items() if cell == ""}
                 days = [key for key in self._day_columns if is_midnight(cells.get(key))]
@@ -57,21 +57,21 @@ class Rows(Reading):
             self.types.given = column_types(self.source)
         self._is_workbook = any(name.startswith("xlsx") for name in self.source.formats)
         sample = self.table.sample if self._is_workbook else []
-        filled = [(key, plain(cell)) for row in sample for key, cell in row.items() if cell]
+        filled = [(key, cell_value(cell)) for row in sample for key, cell in row.items() if cell]
         other_columns = {key for key, value in filled if not is_midnight(value)}
         self._day_columns = {key for key, _ in filled} - other_columns
         self.types.from_text = any(name[:3] in ("CSV", "TSV") for name in self.source.formats)
 
 
-def plain(cell: Any) -> Any:
+def cell_value(cell: Any) -> Any:
     """Return the cell's value, with the type that it has in its file."""
     if isinstance(cell, str):
         return well_formed(cell)
     if isinstance(cell, TypedCell):
         return cell.value
     if isinstance(cell, dict):
-        return {well_formed(key): plain(value) for key, value in cell.items()}
-    return list(map(plain, cell)) if isinstance(cell, list) else cell
+        return {well_formed(key): cell_value(value) for key, value in cell.items()}
+    return list(map(cell_value, cell)) if isinstance(cell, list) else cell
 
 
 def is_midnight(cell: Any) -> bool:
@@ -79,7 +79,7 @@ def is_midnight(cell: Any) -> bool:
     return isinstance(cell, datetime) and cell.time() == time()
 
 
-def beside(cells: Cells, taken_names: Collection[str]) -> Cells:
+def with_free_names(cells: Cells, taken_names: Collection[str]) -> Cells:
     """Return the cells, with " (yours)" after each name that is taken in any letter case."""
     renamed: Cells = {}
     for name, cell in cells.items():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from persuasion.base.files import digest
-from persuasion.config.settings import ARRANGEMENT
+from persuasion.config.settings import ARRANGEMENT_KEYS
 from persuasion.corpora.loading import BUILT_IN
 from persuasion.reports import comparability, curves, details, figures, published
 from persuasion.reports.confusion_tables import confusions_tables
@@ -21,7 +21,7 @@ from persuasion.runs.overview import data_remarks
 from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
 from persuasion.scoring.spans import SPAN_F1
-from persuasion.sweeps.axes import spelled
+from persuasion.sweeps.axes import as_command_line
 from persuasion.sweeps.manifest import Cell
 from persuasion.sweeps.study import Study
 
@@ -33,7 +33,7 @@ IMPORTANCE = (
     "By PED-ANOVA: how far a key's values in the best quarter of the trials differ from its values "
     "in all. Pruned trials rank below the complete ones. With under some 30 trials it is rough."
 )
-OF_THE_CORPUS = ("data", *ARRANGEMENT)
+OF_THE_CORPUS = ("data", *ARRANGEMENT_KEYS)
 SELF_EXPLAINING = ("system", "method", "model", "recipe", "style", "loss", "head", "threshold")
 
 
@@ -234,7 +234,7 @@ def _name(group: Group, keys: Sequence[str]) -> str:
 
 
 def _missing_table(missing: Sequence[Cell], cells: int) -> Table:
-    rows = [[spelled(cell.overrides), cell.reason or published.NOT_RUN] for cell in missing]
+    rows = [[as_command_line(cell.overrides), cell.reason or published.NOT_RUN] for cell in missing]
     ending = gaps("The sweep", [reason for _, reason in rows], cells)
     return Table("missing", "Missing cells", ["cell", "reason"], rows, ending[:1], gaps=ending)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from persuasion.config import parts
-from persuasion.config.settings import EXECUTION_KEYS, Settings, flattened
+from persuasion.config.settings import EXECUTION_KEYS, Settings, flatten
 from persuasion.formats.result import Result
 from persuasion.reports.document import NOT_COMPARABLE
 from persuasion.reports.published import GRID_AXES, VARIANTS, grid_rows
@@ -48,7 +48,7 @@ def departures(settings: Settings, is_lakens: bool = False) -> list[str]:
     papers, exempt = _laken(settings) if is_lakens else _wunderle(settings)
     if settings.system["name"] in BASELINES:
         exempt += ("system", *FINE_TUNING, *SCHEDULE)
-    used, expected = flattened(settings.to_dict()), flattened(papers.to_dict())
+    used, expected = flatten(settings.to_dict()), flatten(papers.to_dict())
     replaced = [key for key in NAMED_CHOICES if used[f"{key}.name"] != expected[f"{key}.name"]]
 
     def is_under(key: str, parents: Any) -> bool:
@@ -81,7 +81,10 @@ def _lacks_quantisation(result: Result) -> bool:
 
 def _papers_settings(**values: Any) -> Settings:
     """Return the paper's settings with these values. The defaults are the paper's already."""
-    defaults = {"data": {"name": PAPERS_DATA}, "threshold": parts.shipped("threshold", "global")}
+    defaults = {
+        "data": {"name": PAPERS_DATA},
+        "threshold": parts.shipped_part("threshold", "global"),
+    }
     return Settings.from_dict(defaults | values)
 
 
@@ -89,14 +92,16 @@ def _wunderle(settings: Settings) -> tuple[Settings, tuple[str, ...]]:
     """Return the paper's settings for that cell, and the keys that its tables leave open."""
     rows, alias = [row for table in "45" for row in grid_rows(table)], settings.model.alias
     rates = {row["model"]: float(row["lr"]) for row in rows}
-    model = parts.shipped("model", alias) if alias in rates else {"hub_id": "none of the paper's"}
+    model = (
+        parts.shipped_part("model", alias) if alias in rates else {"hub_id": "none of the paper's"}
+    )
     choices = {axis: getattr(settings, axis)["name"] for axis in GRID_AXES[1:]}
     published = [axis for axis, name in choices.items() if any(row[axis] == name for row in rows)]
     papers = _papers_settings(
-        system=parts.shipped("system", "finetune"),
+        system=parts.shipped_part("system", "finetune"),
         model=model | {"name": model["hub_id"], "windows": False},
         lr=rates.get(alias),
-        **{axis: parts.shipped(axis, choices[axis]) for axis in published},
+        **{axis: parts.shipped_part(axis, choices[axis]) for axis in published},
     )
     # Another style, loss or head gets a row of its own, with no published score beside it.
     return papers, tuple(axis for axis in choices if axis not in published)
@@ -104,11 +109,11 @@ def _wunderle(settings: Settings) -> tuple[Settings, tuple[str, ...]]:
 
 def _laken(settings: Settings) -> tuple[Settings, tuple[str, ...]]:
     """Return the paper's settings, and the keys that its tables vary or its system never reads."""
-    shipped = parts.shipped("system", "fralak")
+    shipped = parts.shipped_part("system", "fralak")
     is_lakens = settings.built_in_system == "Fralak"
     papers = _papers_settings(
         system=shipped["system"] | ({"name": settings.system["name"]} if is_lakens else {}),
-        style=parts.shipped("style", "raw"),
+        style=parts.shipped_part("style", "raw"),
         model=vars(settings.model) | {"windows": False},
         **{key: shipped[key] for key in SCHEDULE},
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from persuasion.base.console import counted
+from persuasion.base.console import pluralize
 from persuasion.base.errors import UserError
 from persuasion.config.settings import DataConfig, MixedCorpus
 from persuasion.corpora import splits
@@ -55,7 +55,7 @@ def compare(
             raise UserError(f"{entry.path}: a model has trained on all its texts. Give new ones.")
         if left_out := len(full_test) - len(unseen):
             notes.append(
-                f"{entry.path}: left out {counted(left_out, 'text')} that a model trained on."
+                f"{entry.path}: left out {pluralize(left_out, 'text')} that a model trained on."
             )
         tests.append(splits.sample(unseen, entry.limit, DataConfig.split_seed))
 
@@ -69,10 +69,10 @@ def compare(
             if not not_skipped[name]:
                 raise UserError(f"{name} skipped every text. For foreign ones, add --any-language.")
             if skipped:
-                remark = f"skipped {counted(skipped, 'text')}, which count as given no label."
+                remark = f"skipped {pluralize(skipped, 'text')}, which count as given no label."
                 notes.append(f"{entry.path}: {name} {remark}")
             if tuned_on := sum(key in tuned[name] for key in _hashes(test)):
-                remark = f"chose its thresholds on {counted(tuned_on, 'text')} of these."
+                remark = f"chose its thresholds on {pluralize(tuned_on, 'text')} of these."
                 notes.append(f"{entry.path}: {name} {remark}")
         records[CONSTANT] += by_corpus.as_records(taxonomy, _constant_outcome(taxonomy, test))
     return records, notes

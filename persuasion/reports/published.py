@@ -138,7 +138,7 @@ def ensemble_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Ta
 
 def laken_tables(groups: Sequence[Group], missing: Sequence[Cell]) -> list[Table]:
     """Build Tables 1 and 2 of Laken."""
-    defaults = parts.shipped("system", "fralak")["system"]
+    defaults = parts.shipped_part("system", "fralak")["system"]
     varied = {key for variant in VARIANTS.values() for key in variant}
     reason = _reason(missing) or NOT_RUN
 

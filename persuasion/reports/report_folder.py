@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from persuasion.base.errors import UserError
-from persuasion.base.outputs import move_into, refuse_inputs, would_be_lost
+from persuasion.base.outputs import move_into, overwrite_error, refuse_inputs
 from persuasion.formats.file_index import report_files, write_index
 from persuasion.reports.document import Document
 from persuasion.reports.rendering import write_all
@@ -34,6 +34,6 @@ def write_report(
         write_all(document, Path(scratch))
         for name in {path.name for path in Path(scratch).iterdir()} - earlier_files:
             refuse_inputs(folder / name, *inputs)
-        refusal = None if overwrite else partial(would_be_lost, command=command)
+        refusal = None if overwrite else partial(overwrite_error, command=command)
         hashes = move_into(folder, Path(scratch), earlier_files, refusal)
         write_index(folder, hashes, has_runs=has_runs)

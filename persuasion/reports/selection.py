@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from persuasion.base.console import counted, explain, log
-from persuasion.base.errors import UserError, damaged_run
+from persuasion.base.console import explain, log, pluralize
+from persuasion.base.errors import UserError, damaged_run_error
 from persuasion.base.files import digest
 from persuasion.config import parts
-from persuasion.config.settings import ADDITIONS, ARRANGEMENT, Settings
+from persuasion.config.settings import ADDED_DATA_KEYS, ARRANGEMENT_KEYS, Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import DESCRIBED
 from persuasion.formats.hashes import cell_identity
@@ -66,7 +66,7 @@ def _of_target(target: str | None, output_dir: Path) -> Selection:
     if target is None:
         stale = superseded(runs_to_show(output_dir))
         current = (run for run in finished_runs(output_dir) if run.name not in stale)
-        left_out = f"Left out {counted(len(stale), 'run')}, {SUPERSEDED} and again since."
+        left_out = f"Left out {pluralize(len(stale), 'run')}, {SUPERSEDED} and again since."
         warnings = [left_out] if stale else []
         return Selection("all", output_dir, sorted(current, key=_natural_key), warnings=warnings)
     name = "table2" if target == "table1" else target  # both tables come from the same runs
@@ -97,7 +97,7 @@ def _is_sound(run: Run, selection: Selection) -> bool:
         for split, metrics in run.metrics.items():
             sizes = {len(array) for array in (*labels_of(run, split), run.scores(split).values)}
             if sizes != {metrics["examples"]} or set(metrics["labels"]) != set(run.taxonomy.labels):
-                raise damaged_run(run.path, f"its files for {split} do not match its result")
+                raise damaged_run_error(run.path, f"its files for {split} do not match its result")
             run.examples(split)
             if SPAN_F1 in metrics:
                 tally(run.gold_spans(split), run.spans(split))
@@ -143,7 +143,7 @@ def _is_plain_baseline(run: Run) -> bool:
         return False
     if "added" in run.record.identity:
         return False
-    shipped = parts.shipped("system", axes["system"])
+    shipped = parts.shipped_part("system", axes["system"])
     return run.record.settings.system == shipped and axes["style"] == "all_lower"
 
 
@@ -157,17 +157,17 @@ def _train_baseline(system: str, beside: Run, output_dir: Path) -> list[Run]:
     try:
         like = settings_of(beside, corpora := Corpora())
         parts.require_same_code(like.metric, f"{beside.name} was scored", "Repeat its command.")
-        no_additions: dict[str, Any] = dict.fromkeys(ADDITIONS)
+        no_additions: dict[str, Any] = dict.fromkeys(ADDED_DATA_KEYS)
         rule = "single" if beside.record.decision.single else "global"
         settings = Settings(
             data=replace(like.data, **no_additions),
-            system=parts.shipped("system", system),
-            style=parts.shipped("style", "all_lower"),
-            threshold=parts.shipped("threshold", rule),
+            system=parts.shipped_part("system", system),
+            style=parts.shipped_part("style", "all_lower"),
+            threshold=parts.shipped_part("threshold", rule),
             metric=like.metric,
-            translate=parts.shipped("translate", "none"),
+            translate=parts.shipped_part("translate", "none"),
             output_dir=str(output_dir),
-            **{key: getattr(like, key) for key in ARRANGEMENT},
+            **{key: getattr(like, key) for key in ARRANGEMENT_KEYS},
         )
         request = Request(Tracker(like.tracking), False, FOR_A_REPORT)
         return [finish(TrainingPlan(settings, corpora), request)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from persuasion.base.console import counted
+from persuasion.base.console import pluralize
 from persuasion.reports.document import BEST, Table, interval_text
 from persuasion.reports.resampling import interval_of
 from persuasion.runs.groups import Group
@@ -152,7 +152,7 @@ def gaps(title: str, reasons: Sequence[str], rows: int) -> list[str]:
     by_reason = Counter(reasons).most_common()
     return [
         f"{title}: {len(reasons)} of {rows} rows are missing.",
-        *(f"{counted(count, 'row')}: {reason}" for reason, count in by_reason),
+        *(f"{pluralize(count, 'row')}: {reason}" for reason, count in by_reason),
     ]
 
 

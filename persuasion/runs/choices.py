@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from persuasion.config.parts import is_ours
-from persuasion.config.settings import CODE, EXECUTION_KEYS, EXTENDS, REPEATS, Settings, flattened
+from persuasion.config.settings import CODE, EXECUTION_KEYS, EXTENDS, REPEATS, Settings, flatten
 from persuasion.formats.result import Header
 from persuasion.runs.folder import Run
 from persuasion.scoring.decisions import is_single
@@ -90,7 +90,7 @@ def _choices(
     settings: Settings | None, axes: Mapping[str, str], training: Mapping[str, Any]
 ) -> dict[str, str]:
     values = settings.to_dict().items() if settings else ()
-    choices = flattened({key: value for key, value in values if key not in EXECUTION_KEYS})
+    choices = flatten({key: value for key, value in values if key not in EXECUTION_KEYS})
     system = choices.get("system._target_", "")
     if system.startswith("persuasion.") and not system.endswith("FineTune"):
         unread = (*FINE_TUNING, *(() if system.endswith("Fralak") else SCHEDULE))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from persuasion.base.console import counted, plain_table
-from persuasion.base.errors import some
+from persuasion.base.console import plain_table, pluralize
+from persuasion.base.errors import first_few
 from persuasion.formats.result import Result
 from persuasion.runs import corpus_table
 from persuasion.scoring.metrics import judged_labels
@@ -57,7 +57,7 @@ def never_predicted(result: Result, most_names: int) -> str | None:
     silent.sort(key=lambda name: -labels[name]["gold"])
     if not silent or result.data.described:
         return None
-    names = some(silent, most_names)
+    names = first_few(silent, most_names)
     return f"Never predicted on validation ({len(silent)} of {len(labels)}): {names}."
 
 
@@ -91,7 +91,7 @@ def data_remarks(result: Result) -> list[str]:
     data, sentences = result.data, []
     if dropped := data.dropped_copies:
         sentences.append(
-            f"Training left out {counted(dropped, 'example')}, as copies of held-out texts."
+            f"Training left out {pluralize(dropped, 'example')}, as copies of held-out texts."
         )
     for key, title in {
         "also_in_train": "Texts that are also in train",

@@ -58,7 +58,7 @@ def objective_of(part: Part) -> Objective:
     """
     if part.get("name") == SPAN_F1 and parts.resolve(part) is span_f1:
         return HF1
-    name, function = str(part.get("name")), parts.bound(part)
+    name, function = str(part.get("name")), parts.bind_options(part)
     if name in OBJECTIVES and parts.resolve(part) is OBJECTIVES[name].measure:
         return OBJECTIVES[name]
     is_taken = name in (*OBJECTIVES, SPAN_F1, *TAKEN_NAMES)

@@ -54,7 +54,7 @@ class Outcome:
 
 def rule_of(threshold: Part, metric: Part) -> Rule:
     """Return the rule that a `threshold=` choice names, aiming at the metric."""
-    return _as_rule(parts.bound(threshold), metric)
+    return _as_rule(parts.bind_options(threshold), metric)
 
 
 def vote_rule(members: int, votes: int | None, metric: Part, single: bool = False) -> Rule:
@@ -65,7 +65,7 @@ def vote_rule(members: int, votes: int | None, metric: Part, single: bool = Fals
 
 def _as_rule(function: Callable[..., Decision | thresholds.Thresholds], metric: Part) -> Rule:
     """Wrap a function that may return only thresholds, and need not take the objective."""
-    choose = parts.offered(function, objective=objective_of(metric))
+    choose = parts.bind_accepted(function, objective=objective_of(metric))
 
     def rule(taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix) -> Decision:
         choice = choose(taxonomy, thresholds.of_known_labels(taxonomy, scores, gold), gold)
@@ -93,7 +93,7 @@ def with_spans(
     return decision, outcomes
 
 
-def parts_of(examples: int) -> Folds:
+def deal_folds(examples: int) -> Folds:
     """Deal so many examples into the folds in turn."""
     return np.arange(examples) % FOLDS
 
@@ -121,7 +121,7 @@ def cross_fitted_labels(
     rule: Rule, taxonomy: Taxonomy, scores: Probabilities, gold: LabelMatrix
 ) -> LabelMatrix:
     """Label one model's scores so that no example has a say in its own threshold."""
-    return cross_fit_decision(partial(rule, taxonomy), scores, gold, parts_of(len(gold)))[1]
+    return cross_fit_decision(partial(rule, taxonomy), scores, gold, deal_folds(len(gold)))[1]
 
 
 def cross_fitted_spans(decision: Decision, outcome: Outcome, folds: Folds) -> Outcome:
@@ -137,7 +137,7 @@ def cross_fitted_spans(decision: Decision, outcome: Outcome, folds: Folds) -> Ou
     return replace(outcome, spans=spans)
 
 
-def fit(
+def fit_ensemble(
     mixer: Mixer, rule: Rule, taxonomy: Taxonomy, pooled: Probabilities, gold: LabelMatrix
 ) -> tuple[Mixer, Decision]:
     """Fit an ensemble's stack, if it has one, and choose the decision for its mixed scores.
@@ -149,7 +149,7 @@ def fit(
     return mixer, rule(taxonomy, mixer.finish(pooled), gold)
 
 
-def cross_fit(
+def cross_fit_ensemble(
     mixer: Mixer,
     rule: Rule,
     taxonomy: Taxonomy,
@@ -160,7 +160,9 @@ def cross_fit(
     """Return an ensemble's scores and labels, each fold's under what the other folds fit."""
     scores, labels = np.zeros_like(pooled[0]), np.zeros(gold.shape, bool)
     for tuning, in_fold in _each_fold(folds):
-        fitted_mixer, decision = fit(mixer, rule, taxonomy, pooled[:, tuning], gold[tuning])
+        fitted_mixer, decision = fit_ensemble(
+            mixer, rule, taxonomy, pooled[:, tuning], gold[tuning]
+        )
         scores[in_fold] = fitted_mixer.finish(pooled[:, in_fold])
         labels[in_fold] = decision(scores[in_fold])
     return scores, labels

@@ -9,7 +9,7 @@ from persuasion.data.taxonomy import LabelMatrix, known_in
 from persuasion.scoring.calibration import Calibrator
 from persuasion.scoring.decisions import Decision
 from persuasion.scoring.metrics import leaves_of
-from persuasion.scoring.outcomes import cross_fit_decision, parts_of
+from persuasion.scoring.outcomes import cross_fit_decision, deal_folds
 from persuasion.scoring.scores import Floats, Probabilities
 
 FEWEST_TEXTS = 30
@@ -50,7 +50,7 @@ def _best_f1(probabilities: Probabilities) -> Floats:
 
 def cross_calibrated(decision: Decision, scores: Probabilities, gold: LabelMatrix) -> Probabilities:
     """Return the probabilities of each fifth of the texts, calibrated on the other four."""
-    return cross_fit_decision(partial(calibrated, decision), scores, gold, parts_of(len(gold)))[0]
+    return cross_fit_decision(partial(calibrated, decision), scores, gold, deal_folds(len(gold)))[0]
 
 
 def calibrated_if_it_helps(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from persuasion.base.errors import UserError, damaged_run, some
+from persuasion.base.errors import UserError, damaged_run_error, first_few
 from persuasion.base.files import atomic
 
 Probabilities = NDArray[np.float32]  # [examples, labels]
@@ -44,7 +44,7 @@ class Scores:
         try:
             table = pq.ParquetFile(path).read()
         except (ValueError, OSError) as error:
-            raise damaged_run(path) from error
+            raise damaged_run_error(path) from error
         values = np.stack([column.to_numpy() for column in table.columns[1:]], axis=1)
         return cls(table.column(0).to_pylist(), table.column_names[1:], values)
 
@@ -60,7 +60,7 @@ def positions(names: Sequence[str], stored: Sequence[str], kind: str, source: ob
     missing = [name for name in names if name not in place]
     extra = sorted(place.keys() - set(names))
     differences = {"lacks": missing, "adds": extra}
-    faults = [f"{verb} {some(listing)}" for verb, listing in differences.items() if listing]
+    faults = [f"{verb} {first_few(listing)}" for verb, listing in differences.items() if listing]
     if faults or len(place) != len(stored):
         raise UserError(
             f"The {kind} of {source} do not match: it {' and '.join(faults) or 'repeats some'}. "

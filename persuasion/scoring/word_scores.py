@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.base.errors import damaged_run
+from persuasion.base.errors import damaged_run_error
 from persuasion.base.files import atomic
 from persuasion.data.offsets import Offsets
 from persuasion.scoring.scores import Probabilities
@@ -136,7 +136,7 @@ def load(path: Path) -> list[WordScores]:
     try:
         stored = load_file(path)
     except (OSError, SafetensorError) as error:
-        raise damaged_run(path) from error
+        raise damaged_run_error(path) from error
     parts = (np.split(stored[key], stored["words"].cumsum()[:-1]) for key in WordScores._fields)
     return list(map(WordScores, *parts))
 

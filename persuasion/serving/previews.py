@@ -12,11 +12,11 @@ from persuasion.config.settings import FileLayout
 from persuasion.data.record_writers import as_text
 from persuasion.reading import documents
 from persuasion.reading.columns import with_nested
-from persuasion.reading.data_file import DataFile, Row, is_image, open_source
+from persuasion.reading.data_file import DataFile, Row, is_image, open_data_file
 from persuasion.reading.parsers import grids, looks_like_json, read_records
 from persuasion.reading.parsers.delimited import Delimited
 from persuasion.reading.parsers.xlsx import first_rows
-from persuasion.reading.rows import Rows, is_midnight, plain
+from persuasion.reading.rows import Rows, cell_value, is_midnight
 from persuasion.serving.schema import Preview, Upload
 from persuasion.serving.uploads import layout_of, temporary_copy
 
@@ -34,7 +34,7 @@ def preview(content: bytes, query: Upload) -> Preview:
     with temporary_copy(content, query.name) as path:
         if is_image(path):
             return reply.model_copy(update={"is_image": True})
-        with suppress(UserError), open_source(path, layout.encoding, quiet=True) as source:
+        with suppress(UserError), open_data_file(path, layout.encoding, quiet=True) as source:
             if not documents.are_meant(source, layout) and layout.read_as != "lines":
                 _add_table(reply, source, layout)
         _add_reading(reply, path, layout)
@@ -111,6 +111,6 @@ def _add_reading(reply: Preview, path: Path, layout: FileLayout) -> None:
 
 
 def _cell_text(cell: object) -> str:
-    if is_midnight(value := plain(cell)):
+    if is_midnight(value := cell_value(cell)):
         value = value.date()
     return one_line(" ".join(("" if value is None else as_text(value))[:200].split()), CHARACTERS)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.base.files import private_folder
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Example
@@ -16,7 +16,7 @@ from persuasion.data.record_writers import as_json, write_records
 from persuasion.inference.labelling import Labelled
 from persuasion.reading.data_file import is_image
 from persuasion.reading.documents import DOCUMENT
-from persuasion.reading.rows import Rows, beside
+from persuasion.reading.rows import Rows, with_free_names
 from persuasion.serving.schema import Upload
 
 NAME_IT = "Name the column with the texts (`text_column`)."
@@ -66,7 +66,7 @@ def read_upload(content: bytes, query: Upload, max_rows: int) -> UploadedFile:
         ]
     columns, notes = list({key: None for _, cells in rows for key in cells}), reading.source.notes
     if extra_columns := columns[MOST_COLUMNS:]:
-        notes.append(f"leaving out the columns {some(extra_columns)}.")
+        notes.append(f"leaving out the columns {first_few(extra_columns)}.")
     other_cells = [{key: cells.get(key) for key in columns[:MOST_COLUMNS]} for _, cells in rows]
     return UploadedFile([example for example, _ in rows], other_cells, notes, reading.of_documents)
 
@@ -91,4 +91,4 @@ def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
     cells = {
         key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in other_cells.items()
     }
-    return row | beside(cells, [*row, "skipped"]) | prediction.omissions
+    return row | with_free_names(cells, [*row, "skipped"]) | prediction.omissions

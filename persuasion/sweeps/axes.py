@@ -70,12 +70,14 @@ def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
 def axes_of(grid: Mapping[str, Any]) -> Axes:
     """Return the axes of a grid in a sweep's file, where only a list has several values."""
     return {
-        key: [written(value) for value in (values if isinstance(values, list) else [values])]
+        key: [
+            value_as_override(value) for value in (values if isinstance(values, list) else [values])
+        ]
         for key, values in grid.items()
     }
 
 
-def is_hydras(key: str) -> bool:
+def is_hydra_key(key: str) -> bool:
     """Return whether the key is one of Hydra's own, such as a launcher or its option."""
     return key.lstrip("+~").startswith(("hydra.", "hydra/"))
 
@@ -84,13 +86,13 @@ def asks_for_a_refit(overrides: Overrides) -> bool:
     return overrides.get("refit", "").lower() == "true"
 
 
-def varying(all_cells: Sequence[Overrides]) -> list[str]:
+def varying_keys(all_cells: Sequence[Overrides]) -> list[str]:
     """Return the keys whose values differ between the cells, apart from Hydra's own."""
-    keys = dict.fromkeys(key for cell in all_cells for key in cell if not is_hydras(key))
+    keys = dict.fromkeys(key for cell in all_cells for key in cell if not is_hydra_key(key))
     return [key for key in keys if len({cell.get(key) for cell in all_cells}) > 1]
 
 
-def spelled(overrides: Overrides) -> str:
+def as_command_line(overrides: Overrides) -> str:
     """Return the overrides as they are typed on a command line."""
     return " ".join(f"{key}={value}" for key, value in overrides.items())
 
@@ -104,12 +106,14 @@ def remarks(varied: Overrides) -> list[str]:
     ]
 
 
-def written(value: Any) -> str:
+def value_as_override(value: Any) -> str:
     """Return a value in the syntax of Hydra's overrides."""
     if isinstance(value, list):
-        return f"[{','.join(map(written, value))}]"
+        return f"[{','.join(map(value_as_override, value))}]"
     if isinstance(value, dict):
-        return f"{{{','.join(f'{key}:{written(entry)}' for key, entry in value.items())}}}"
+        return (
+            f"{{{','.join(f'{key}:{value_as_override(entry)}' for key, entry in value.items())}}}"
+        )
     if not isinstance(value, str):
         return json.dumps(value)
     is_bare = value.replace("-", "").replace("_", "").replace(".", "").replace("/", "").isalnum()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.base.files import remove
 from persuasion.config.settings import Settings
 from persuasion.execution import locks
@@ -116,7 +116,7 @@ def _reason_of_its_own(run: Run, removing: bool) -> str | None:
     if weights.is_pinned_by_user(run):
         return "you gave it a keep.txt"
     if removing and run.foreign_files:
-        return f"it holds your {some(run.foreign_files)}"
+        return f"it holds your {first_few(run.foreign_files)}"
     return None
 
 

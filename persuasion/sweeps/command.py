@@ -151,7 +151,7 @@ def _check_ensemble(sweep: _Sweep, members: Sequence[Settings]) -> Part | None:
     settings = members[0]
     if settings.threshold["name"] != ensemble.threshold:
         settings, _ = sweep.composer.cell({"threshold": ensemble.threshold})
-    return parts.typed("threshold", settings.threshold)
+    return parts.check_options("threshold", settings.threshold)
 
 
 def _make_ensemble(grid: Grid, options: EnsembleOptions, threshold_rule: Part | None) -> None:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from persuasion.base.console import counted, gigabytes, plain_table
+from persuasion.base.console import gigabytes, plain_table, pluralize
 from persuasion.base.files import free_space
 from persuasion.config.settings import SweepOptions
 from persuasion.execution import hardware
@@ -32,7 +32,7 @@ def of_search(
     print(plain_table(["key", "values"], rows))
     begun = len(study.trials()) if study.path.exists() else 0
     if (remaining := int(min(options.trials or 0, size_of_space(study.space))) - begun) > 0:
-        print(f"For {counted(remaining, 'more trial')}, if none is pruned:")
+        print(f"For {pluralize(remaining, 'more trial')}, if none is pruned:")
         runs = itertools.islice(itertools.cycle(probes), remaining * len(study.repeats))
         print(*_estimate(list(runs), options.jobs, None), sep="\n")
     print(f"Runs in a trial: {len(study.repeats)}. Trials so far: {begun}.")
@@ -40,7 +40,7 @@ def of_search(
     if refits:
         folds = 0 if "fold" in study.repeats[0] else probes[0].settings.folds
         per_trial = (1 + folds) * len({repeat.get("seed") for repeat in study.repeats})
-        trainings = counted(best_trials * per_trial, "training")
+        trainings = pluralize(best_trials * per_trial, "training")
         print(f"Refitting then takes {trainings}, which are not counted.")
     if options.ensemble.method:
         print(f"It ends with an ensemble of the best {best_trials} trials.")
@@ -58,11 +58,11 @@ def of_grid(grid: Grid, jobs: int = 1) -> None:
     ]
     print(plain_table(["#", *grid.varying, "status", "run"], rows))
     if expected.teachers:
-        print(f"Before them, {counted(len(expected.teachers), 'teacher')} must be trained.")
+        print(f"Before them, {pluralize(len(expected.teachers), 'teacher')} must be trained.")
     if AGAIN in statuses:
         print("A cell is trained again where its weights are needed, and were freed.")
     if expected.without_weights:
-        cells = counted(expected.without_weights, "cell")
+        cells = pluralize(expected.without_weights, "cell")
         print(f"Of {cells} without weights, any that turns out best is trained once more.")
     if grid.awaited_splits and len(rows) > 1:
         print(keep.while_awaiting(grid.awaited_splits))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 
-from persuasion.base.console import counted, explain_and_log, log
+from persuasion.base.console import explain_and_log, log, pluralize
 from persuasion.base.errors import ModelUnavailable, UserError
 from persuasion.base.files import digest
 from persuasion.config.parts import with_stamps
@@ -50,7 +50,7 @@ class Grid:
         refuse_idle_settings(settings)
         settings = [with_recipe(with_stamps(cell), self._corpora) for cell in settings]
         self.overrides, self.all_settings, self.here = overrides, settings, here
-        self.settings, self.varying = settings[0], axes.varying(overrides)
+        self.settings, self.varying = settings[0], axes.varying_keys(overrides)
         for key in {"output_dir", "keep", "dry_run", "tracking"}.intersection(self.varying):
             raise UserError(f"{key} holds for a whole sweep. Give it one value.")
         cells = list(map(Cell, overrides, map(Settings.to_dict, settings)))
@@ -71,7 +71,7 @@ class Grid:
         with self.manifest.editing(refresh=False):
             to_do = self._in_state("pending")
         self.tracker.close_dead_runs()
-        log.info("%s: %d to do.", counted(len(self.overrides), "cell"), len(to_do))
+        log.info("%s: %d to do.", pluralize(len(self.overrides), "cell"), len(to_do))
         train = send or self._run_here
         if to_do:
             train(to_do)
@@ -226,7 +226,7 @@ class Grid:
         """Train the cells that no other command is training, and then wait for the rest."""
         busy = []
         for position, number in enumerate(cells, 1):
-            log.info("[%d/%d] %s", position, len(cells), axes.spelled(self.varied(number)))
+            log.info("[%d/%d] %s", position, len(cells), axes.as_command_line(self.varied(number)))
             try:
                 self.run_cell(number, wait=False)
             except Busy:

@@ -14,7 +14,7 @@ import psutil
 
 from persuasion.base import console
 from persuasion.base.cache import cache_dir
-from persuasion.base.console import counted, log, progress
+from persuasion.base.console import log, pluralize, progress
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest, read_versioned, write_json
 from persuasion.execution import locks, slurm
@@ -70,7 +70,7 @@ def send(jobs: Sequence[Job], launchers: Sequence[Launcher], on_end: OnEnd) -> N
                     launcher_by_options[key := digest(launcher.options)] = launcher
                     unsent.setdefault(key, []).append(job)
             if pending:
-                log.info("Joining %s already queued or running.", counted(len(pending), "job"))
+                log.info("Joining %s already queued or running.", pluralize(len(pending), "job"))
             for key, alike_jobs in unsent.items():
                 with HeldSignals():  # a job that the ledger lacks would be sent twice
                     for job, sent in zip(
@@ -126,7 +126,7 @@ def _submit(jobs: Sequence[Job], launcher: Launcher) -> list[Sent]:
     except submitit.core.utils.FailedJobError as error:
         reason = " ".join(dict.fromkeys(str(error).splitlines()))
         raise UserError(f"Slurm refused the jobs ({reason}). Check hydra.launcher.*.") from error
-    log.info("Sent %s. The logs go to %s.", counted(len(jobs), "job"), logs)
+    log.info("Sent %s. The logs go to %s.", pluralize(len(jobs), "job"), logs)
     return [Sent(job.job_id, str(job.paths.stderr)) for job in submitted]
 
 

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from persuasion.base.console import counted, log
-from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.console import log, pluralize
+from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.config.settings import EXECUTION_KEYS, REPEATS
 from persuasion.formats.saved_model import DESCRIPTION
 from persuasion.hub import fetch_saved_model
@@ -141,7 +141,7 @@ def find_folders(name: Path | str, output_dir: Path) -> list[Path]:
     folders = [run.path for run in all_runs(output_dir) if run.hash.startswith(text)]
     if len(folders) > 1:
         raise UserError(
-            f"{text} starts the hashes of {some([folder.name for folder in folders])}. Give more."
+            f"{text} starts the hashes of {first_few([folder.name for folder in folders])}. Give more."
         )
     if not folders:
         raise UserError(f"No hash in {output_dir} starts with {text}. See `persuasion ls`.")
@@ -315,7 +315,7 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     if not runs[0].model.is_dir() and runs[0].record.lost_weights_to(usable_results):
         log.info("%s ranks first, but an earlier release freed its weights.", runs[0].name)
         runs = usable[0]
-    rivals = counted(len(rankings[0]), "setting")
+    rivals = pluralize(len(rankings[0]), "setting")
     log.info("%s is %s, of %s on %s.", name, runs[0].name, rivals, described(rankings[0]))
     return runs
 
@@ -337,7 +337,7 @@ def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
     ]
     if len(folders) > 1:
         raise UserError(
-            f"The sweep {name} made {some([folder.name for folder in folders])}. Name one."
+            f"The sweep {name} made {first_few([folder.name for folder in folders])}. Name one."
         )
     if not folders:
         raise UserError(

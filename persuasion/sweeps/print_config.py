@@ -9,7 +9,7 @@ from persuasion.base.errors import UserError
 from persuasion.config.parts import with_stamps
 from persuasion.corpora.loading import Corpora, real_name
 from persuasion.pipeline.recipes import with_recipe
-from persuasion.sweeps.axes import spelled, varying
+from persuasion.sweeps.axes import as_command_line, varying_keys
 from persuasion.sweeps.hydra_adapter.command_line import CommandLine
 from persuasion.sweeps.search import Design
 
@@ -24,7 +24,7 @@ def print_settings(command: CommandLine) -> None:
     else:
         cells = composer.grid_cells(request)
 
-    corpora, varied_keys = Corpora(), varying(cells)
+    corpora, varied_keys = Corpora(), varying_keys(cells)
     for cell, (settings, _) in [(cell, composer.cell(cell)) for cell in cells]:
         document: Any = {}
         if command.show != "hydra":
@@ -36,7 +36,7 @@ def print_settings(command: CommandLine) -> None:
         if command.package not in (None, "_global_"):
             document = _select(document, str(command.package))
         if len(cells) > 1:
-            print("--- #", spelled({key: cell[key] for key in varied_keys if key in cell}))
+            print("--- #", as_command_line({key: cell[key] for key in varied_keys if key in cell}))
         print(OmegaConf.to_yaml(document).rstrip() if isinstance(document, dict) else document)
 
 

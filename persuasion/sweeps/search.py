@@ -7,11 +7,11 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from persuasion.base.console import explain_and_log, log
-from persuasion.base.errors import Diverged, Pruned, UserError, disk_fault
+from persuasion.base.errors import Diverged, Pruned, UserError, is_disk_full
 from persuasion.base.files import digest, remove
 from persuasion.config.settings import (
-    ADDITIONS,
-    ARRANGEMENT,
+    ADDED_DATA_KEYS,
+    ARRANGEMENT_KEYS,
     EXECUTION_KEYS,
     REPEATS,
     Settings,
@@ -37,7 +37,7 @@ from persuasion.systems.base import Epoch
 from persuasion.tracking.tracker import Tracker
 
 NOT_IN_THE_HASH = ("minutes", "workers")  # more of either goes on with the same study
-NOT_SEARCHED = ("data", "metric", *ARRANGEMENT, *REPEATS, *EXECUTION_KEYS)
+NOT_SEARCHED = ("data", "metric", *ARRANGEMENT_KEYS, *REPEATS, *EXECUTION_KEYS)
 MOST_FAILURES_IN_A_ROW = 3
 POLL_SECONDS = 1.0
 USUAL_TOP = 3
@@ -78,7 +78,7 @@ class Design(NamedTuple):
         cells = (self.afterwards | trial | repeat for trial in trials for repeat in self.repeats)
         if axes.asks_for_a_refit(self.afterwards):
             cells = ({key: cell[key] for key in cell if key != "fold"} for cell in cells)
-        return list({axes.spelled(cell): cell for cell in cells}.values())
+        return list({axes.as_command_line(cell): cell for cell in cells}.values())
 
     def study(
         self, options: SweepOptions, composer: Composer, here: bool
@@ -140,7 +140,7 @@ def _divide(requested: Space) -> tuple[Space, axes.Overrides, axes.Axes]:
             repeated[key] = values
         elif isinstance(values, list) and len(values) == 1:
             fixed[key] = values[0]
-        elif axes.is_hydras(key) or (group in NOT_SEARCHED and option not in ADDITIONS):
+        elif axes.is_hydra_key(key) or (group in NOT_SEARCHED and option not in ADDED_DATA_KEYS):
             fix = "a list of values" if group in REPEATS else "one value"
             raise UserError(f"{key} cannot be searched: it is no choice of model. Give it {fix}.")
         else:
@@ -212,7 +212,7 @@ class Search:
 
     def _try(self, attempt: Attempt) -> None:
         resumed = ", resumed" if attempt.resumed else ""
-        log.info("Trial %d%s: %s", attempt.number, resumed, axes.spelled(attempt.overrides))
+        log.info("Trial %d%s: %s", attempt.number, resumed, axes.as_command_line(attempt.overrides))
         try:
             for repeat in self.study.repeats:
                 attempt.add(self._run(attempt, repeat), last=repeat is self.study.repeats[-1])
@@ -223,7 +223,7 @@ class Search:
             log.info("Trial %d diverged.", attempt.number)
             attempt.give_up("The loss became NaN or infinite.", failed=False)
         except Exception as error:
-            if disk_fault(error):
+            if is_disk_full(error):
                 raise  # no fault of the trial's, which the next command takes up
             reason = explain_and_log(
                 error, self.study.path.with_suffix(f".trial{attempt.number}.log")

@@ -8,17 +8,17 @@ import yaml
 from omegaconf import OmegaConf
 
 from persuasion.base.files import CONF
-from persuasion.config.parts import unstamped
+from persuasion.config.parts import without_stamp
 from persuasion.reading.data_file import DataFile
 from persuasion.reading.taxonomies.plain_data import refuse_runaway_aliases
-from persuasion.sweeps.axes import written
+from persuasion.sweeps.axes import value_as_override
 
 
 def overrides_from_file(path: Path, unless_in: Sequence[str]) -> list[str]:
     """Return the file's settings as overrides, apart from those that `unless_in` already sets."""
     set_keys = [override.partition("=")[0].lstrip("+") for override in unless_in]
     return [
-        f"{prefix}{key}={written(value)}"
+        f"{prefix}{key}={value_as_override(value)}"
         for prefix, key, value in _overrides(read_settings(path))
         if not any(key == set_key or key.startswith(f"{set_key}.") for set_key in set_keys)
     ]
@@ -48,4 +48,4 @@ def _overrides(values: dict[Any, Any], parent: str = "") -> Iterator[tuple[str, 
         choice = value.get("alias", value.get("name"))
         if not parent and (CONF / key / f"{choice}.yaml").exists():
             yield "", key, choice
-        yield from _overrides(unstamped(value), f"{key}.")
+        yield from _overrides(without_stamp(value), f"{key}.")

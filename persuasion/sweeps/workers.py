@@ -85,7 +85,7 @@ class Workers:
                     bar.update()
 
     def _show(self, job: Job, line: str, positions: dict[str, str], bar: Any) -> None:
-        if line.startswith(console.POSITION):
+        if line.startswith(console.PROGRESS_MARK):
             positions[job.label] = f"{job.label} {line[1:]}"
             bar.set_postfix_str(" | ".join(positions.values()), refresh=False)
             bar.update(0)

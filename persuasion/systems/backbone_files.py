@@ -14,7 +14,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.base.files import read_versioned, write_json
 from persuasion.formats.saved_model import WEIGHTS
 from persuasion.hub import WEIGHT_FILES, Pretrained, locate_again
@@ -75,7 +75,7 @@ def complete(
     if not is_cut:  # else the upper layers are left over on purpose
         wrong |= spare
     if wrong:
-        raise ValueError(f"weights are missing or left over: {some(sorted(wrong), 3)}")
+        raise ValueError(f"weights are missing or left over: {first_few(sorted(wrong), 3)}")
 
 
 def _save_shards(transformer: Any, backbone: Path, key: str, output_dir: Path) -> None:

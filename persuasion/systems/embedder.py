@@ -9,7 +9,7 @@ import torch
 from persuasion.base.cache import TextCache
 from persuasion.base.console import progress
 from persuasion.config.settings import ModelConfig
-from persuasion.execution.distributed import own_device
+from persuasion.execution.distributed import process_device
 from persuasion.hub import Pretrained
 from persuasion.models.backbone import Backbone
 from persuasion.models.batch import Batch, Rows
@@ -38,20 +38,20 @@ class Embedder:
 
     @cached_property
     def _backbone(self) -> Backbone:
-        device, config = own_device(), ModelConfig(name=self.source.name)
+        device, config = process_device(), ModelConfig(name=self.source.name)
         transformer = load_transformer(self.source, config, device, torch.float32)
         return Backbone(transformer, "mean").to(device).eval()
 
     @cached_property
     def _budget(self) -> TokenBudget:
-        return TokenBudget(None, own_device())
+        return TokenBudget(None, process_device())
 
     def _embed(self, texts: list[str], bar: Any) -> list[list[float]]:
         tokenizer, backbone = self.tokenizer, self._backbone
         tokens = tokenizer(texts)
 
         def embed(rows: Rows) -> list[list[float]]:
-            return backbone(Batch.of(rows, tokens, tokenizer.pad, own_device())).tolist()
+            return backbone(Batch.of(rows, tokens, tokenizer.pad, process_device())).tolist()
 
         vectors = map_micro_batches(embed, tokens, self._budget, backbone.packs)
         bar.update(len(texts))

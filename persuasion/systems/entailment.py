@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from persuasion import hub
-from persuasion.execution.distributed import own_device
+from persuasion.execution.distributed import process_device
 from persuasion.models.batch import Rows
 from persuasion.models.pretrained import DTYPES
 from persuasion.models.rounding import keep_in_bf16
@@ -30,9 +30,9 @@ class EntailmentModel:
 
         model = hub.load_weights(AutoModelForSequenceClassification, source)
         model.config.use_cache = False
-        self.model, self.tokenizer = model.to(own_device()).eval(), hub.stock_tokenizer(source)
+        self.model, self.tokenizer = model.to(process_device()).eval(), hub.stock_tokenizer(source)
         self.outputs, self.in_bf16 = list(outputs), precision == "bf16"
-        self.budget = TokenBudget(tokens, own_device(), DTYPES[precision])
+        self.budget = TokenBudget(tokens, process_device(), DTYPES[precision])
         if self.in_bf16:
             keep_in_bf16(model, goes_on_training=False)
 

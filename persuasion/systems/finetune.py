@@ -13,13 +13,13 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from persuasion.base.console import counted
+from persuasion.base.console import pluralize
 from persuasion.base.errors import ModelUnavailable, UserError
 from persuasion.base.files import sha256_of
 from persuasion.config import parts
 from persuasion.data.examples import Split
 from persuasion.execution import hardware
-from persuasion.execution.distributed import accelerator, own_device
+from persuasion.execution.distributed import accelerator, process_device
 from persuasion.formats.hashes import part_identity, significant
 from persuasion.formats.saved_model import opening, start_head
 from persuasion.hub import is_on_disk
@@ -33,7 +33,7 @@ from persuasion.scoring.decisions import is_single
 from persuasion.systems import backbone_files
 from persuasion.systems.base import DiskUse, Session
 from persuasion.systems.network_system import NetworkSystem
-from persuasion.training.encoding import Encoded
+from persuasion.training.encoding import EncodedSplit
 from persuasion.training.loop import Trainer
 from persuasion.training.memory import ModelSize, fit_in_memory, require_room, size_of
 
@@ -45,7 +45,7 @@ class FineTune(NetworkSystem):
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
         settings = self.settings
-        hardware.require_working_kernels(own_device())
+        hardware.require_working_kernels(process_device())
         torch.manual_seed(settings.seed)
 
         self._load_pretrained()
@@ -79,19 +79,19 @@ class FineTune(NetworkSystem):
         if self.precision == "bf16":
             keep_in_bf16(backbone, goes_on_training=True)
 
-    def _encode_training(self, train: Split, session: Session) -> Encoded:
+    def _encode_training(self, train: Split, session: Session) -> EncodedSplit:
         in_windows = self.settings.model.windows is not False
         examples = self._encode(train, in_windows, with_offsets=self.learns_spans)
         targets = examples.targets if session.targets is None else session.targets
         return replace(examples, targets=targets, weights=session.weights, shifts=session.offsets)
 
-    def _encode_validation(self, validation: Split) -> Encoded:
+    def _encode_validation(self, validation: Split) -> EncodedSplit:
         in_windows = self.settings.model.windows is not False
         scores_spans = bool(self.learns_spans and validation.spans)
         examples = self._encode(validation, in_windows, with_offsets=scores_spans)
         return replace(examples, targets=for_choosing(validation, self.taxonomy))
 
-    def _start_head(self, examples: Encoded) -> None:
+    def _start_head(self, examples: EncodedSplit) -> None:
         """Load an earlier run's head, or fit the new head's biases to the examples."""
         head = self.model.head
         if self.settings.model.keep_head:
@@ -106,10 +106,10 @@ class FineTune(NetworkSystem):
         if isinstance(head, EvidenceHead) and examples.marked_tokens:
             head.start_tokens_at(torch.from_numpy(examples.token_frequencies))
 
-    def _build_loss(self, examples: Encoded) -> Loss:
+    def _build_loss(self, examples: EncodedSplit) -> Loss:
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)  # [N, labels]
         weights = None if examples.weights is None else targets.new_tensor(examples.weights)
-        return parts.offered(parts.bound(self.settings.loss), weights=weights)(targets)
+        return parts.bind_accepted(parts.bind_options(self.settings.loss), weights=weights)(targets)
 
     # The rest answers what a plan asks before it trains.
 
@@ -189,7 +189,7 @@ class FineTune(NetworkSystem):
             f"{settings.model.name} on {accelerator().num_processes} x "
             f"{hardware.device_kind()} in {self.precision}, recipe={settings.recipe.name}, "
             f"{updates} updates of {batch_size} at lr {settings.effective_lr:g}"
-            + (f", above {counted(frozen, 'frozen layer')}" if frozen else "")
+            + (f", above {pluralize(frozen, 'frozen layer')}" if frozen else "")
             + ("; int8 needs model.freeze" if settings.precision == "int8" and not frozen else "")
         )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from safetensors.torch import load_file, save_file
 
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.base.files import read_versioned, write_json
 from persuasion.config import parts
 from persuasion.config.settings import Settings
@@ -17,9 +17,9 @@ from persuasion.formats.hashes import part_identity
 from persuasion.hub import locate_again
 from persuasion.models.backbone import Backbone
 from persuasion.models.vision import PictureJoiner, TokensWithPicture
-from persuasion.training.encoding import Encoded
+from persuasion.training.encoding import EncodedSplit
 from persuasion.training.frozen_states import StatesOnDisk
-from persuasion.training.recent_states import InMemory
+from persuasion.training.recent_states import StatesInMemory
 
 if TYPE_CHECKING:  # it imports PIL, which a run without pictures does not need
     from persuasion.data.images.picture import Picture
@@ -33,7 +33,7 @@ class ImageFeatures:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.encoder = settings, parts.build(settings.vision)
-        self.in_memory = InMemory[torch.Tensor]()  # the members of an ensemble share one
+        self.in_memory = StatesInMemory[torch.Tensor]()  # the members of an ensemble share one
 
     def identity(self) -> dict[str, Any]:
         encoder = {"model": self.encoder.source.fingerprint, "revision": None}
@@ -45,7 +45,7 @@ class ImageFeatures:
         self.joining = backbone.joining = PictureJoiner(self.encoder.config.hidden_size)
         backbone.width += self.encoder.config.hidden_size
 
-    def added_to(self, data: Encoded, examples: Split, remember: bool) -> Encoded:
+    def added_to(self, data: EncodedSplit, examples: Split, remember: bool) -> EncodedSplit:
         """Return the encoded examples with their pictures' vectors."""
         # The cache knows texts by their tokens, so a picture is one token: its digest.
         pictures = pictures_of(examples)
@@ -68,7 +68,7 @@ class ImageFeatures:
         texts = [TokensWithPicture(text, vectors[keys[row]]) for text, row in pieces]
         return replace(data, texts=texts)
 
-    def start_at(self, train: Encoded) -> None:
+    def start_at(self, train: EncodedSplit) -> None:
         """Standardise the vectors by those of the training pictures."""
         first_pieces: list[Any] = [train.texts[train.pieces(row)[0]] for row in range(len(train))]
         self.joining.start_at(torch.cat([text.vector for text in first_pieces]), self.encoder.scale)
@@ -90,7 +90,7 @@ def pictures_of(examples: Split) -> list["Picture"]:
     """Return each example's picture, or raise if one has none."""
     if ids := [example.id for example in examples if example.image is None]:
         raise UserError(
-            f"This model needs an image with each text, and the ids {some(ids, 3)} have none. "
+            f"This model needs an image with each text, and the ids {first_few(ids, 3)} have none. "
             "Give images, a folder of them, or a table with `image_column`."
         )
     return [picture for picture in examples.images or () if picture]

@@ -15,26 +15,26 @@ from persuasion.config import parts
 from persuasion.data.examples import Split
 from persuasion.data.samples import demo_texts
 from persuasion.execution import hardware
-from persuasion.execution.distributed import own_device
+from persuasion.execution.distributed import process_device
 from persuasion.formats.saved_model import start_weights
 from persuasion.hub import Pretrained, locate
 from persuasion.models import pretrained
 from persuasion.models.backbone import Backbone
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.priors import load_head
 from persuasion.models.network import Network
 from persuasion.models.pretrained_tokenizer import PretrainedTokenizer, load_tokenizer
 from persuasion.models.rounding import keep_in_bf16
-from persuasion.models.tokenizing import Tokens
 from persuasion.scoring.output import Output
 from persuasion.systems import backbone_files
 from persuasion.systems.base import System, checked_output
 from persuasion.systems.image_features import ImageFeatures
-from persuasion.training.encoding import Encoded
+from persuasion.training.encoding import EncodedSplit
 from persuasion.training.forward_pass import score_pieces
 from persuasion.training.frozen_states import StatesOnDisk, frozen_states
 from persuasion.training.memory import TokenBudget, require_room, size_of
-from persuasion.training.recent_states import InMemory
+from persuasion.training.recent_states import StatesInMemory
 
 INT8_SAMPLES = 24
 
@@ -99,7 +99,7 @@ class NetworkSystem(System):
 
     def assemble(self, source: Pretrained, share: bool = False) -> None:
         """Set `model` to these pretrained weights, which others may `share`, under a new head."""
-        settings, device = self.settings, own_device()
+        settings, device = self.settings, process_device()
         compute = pretrained.DTYPES[self.precision]
         load = pretrained.shared_base if share else pretrained.load_transformer
         transformer = load(source, settings.model, device, compute)
@@ -126,7 +126,9 @@ class NetworkSystem(System):
     def inputs(self, examples: Split) -> Sequence[Any]:
         tokens: Sequence[Any] = self.tokenizer(examples.texts)
         if self.settings.model.windows:
-            data = Encoded.of(examples.without_labels(), self.taxonomy, self.tokenizer, True, False)
+            data = EncodedSplit.of(
+                examples.without_labels(), self.taxonomy, self.tokenizer, True, False
+            )
             tokens = [[data.texts[piece] for piece in data.pieces(row)] for row in range(len(data))]
         if not self.image_features:
             return tokens
@@ -176,7 +178,7 @@ class NetworkSystem(System):
         frozen, other_frozen = self.model.backbone.frozen, other.model.backbone.frozen
         if not (frozen and other_frozen) or self._frozen_maker != other._frozen_maker:
             return False
-        frozen.cache = other_frozen.cache = other_frozen.cache or InMemory()
+        frozen.cache = other_frozen.cache = other_frozen.cache or StatesInMemory()
         other_weights = dict(other.model.backbone.named_parameters())
         for name, weight in self.model.backbone.named_parameters():
             if not weight.requires_grad and name in other_weights:
@@ -194,8 +196,8 @@ class NetworkSystem(System):
         if not hardware.has_int8():
             raise UserError("The precision int8 needs an x86 CPU, and no GPU in use. Drop it.")
 
-    def _encode(self, split: Split, in_windows: bool, with_offsets: bool) -> Encoded:
-        encoded = Encoded.of(split, self.taxonomy, self.tokenizer, in_windows, with_offsets)
+    def _encode(self, split: Split, in_windows: bool, with_offsets: bool) -> EncodedSplit:
+        encoded = EncodedSplit.of(split, self.taxonomy, self.tokenizer, in_windows, with_offsets)
         if self.image_features:
             return self.image_features.added_to(encoded, split, self.remember)
         return encoded

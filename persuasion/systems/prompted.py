@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from persuasion.base.cache import TextCache
-from persuasion.base.console import counted, log, progress
-from persuasion.base.errors import NO_ANSWER, UserError, some
+from persuasion.base.console import log, pluralize, progress
+from persuasion.base.errors import NO_ANSWER, UserError, first_few
 from persuasion.base.files import digest, read_versioned, write_json
 from persuasion.config.settings import Settings
 from persuasion.data.chat_client import CHARACTERS_A_TOKEN, Chat, Reply
@@ -91,7 +91,7 @@ class Prompted(System):
         return {"model": Path(self.chat.model).name}
 
     def describe(self, train: Split) -> str:
-        nearest = f"the {counted(self.nearest, 'nearest example')}"
+        nearest = f"the {pluralize(self.nearest, 'nearest example')}"
         examples = nearest if self.nearest else "no examples"
         return f"{self.chat.model} at {self._host}, with {examples}"
 
@@ -101,7 +101,7 @@ class Prompted(System):
         missing = [message for message in messages if self._cache.get(message) is None]
         tokens = sum(len(self.prompt) + len(message) for message in missing) // CHARACTERS_A_TOKEN
         return (
-            f"It would send {counted(len(missing), 'request')} to {self._host}, with about "
+            f"It would send {pluralize(len(missing), 'request')} to {self._host}, with about "
             f"{tokens:,} tokens in and {self.chat.tokens_out(len(missing))}."
         )
 
@@ -204,6 +204,8 @@ def _only_model(chat: Chat) -> str:
     except (chat.sdk.APIError, ValueError, AttributeError, TypeError):
         names = []
     if len(names) != 1:
-        problem = f"has the models {some(names)}" if names else "does not say which model it has"
+        problem = (
+            f"has the models {first_few(names)}" if names else "does not say which model it has"
+        )
         raise UserError(f"The server at system.base_url {problem}. Add system.model=NAME.")
     return str(names[0])

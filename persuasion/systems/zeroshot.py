@@ -18,7 +18,7 @@ from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.examples import Split, in_chunks
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.execution import hardware
-from persuasion.execution.distributed import own_device
+from persuasion.execution.distributed import process_device
 from persuasion.models.pretrained import load_config
 from persuasion.models.pretrained_tokenizer import load_tokenizer
 from persuasion.reading.taxonomies import describe_leaves
@@ -94,7 +94,7 @@ class ZeroShot(System):
         return load_tokenizer(self.source, SENTENCE_TOKENS, False).is_cut(texts)
 
     def fit(self, train: Split, validation: Split, session: Session) -> dict[str, Any]:
-        hardware.require_working_kernels(own_device())
+        hardware.require_working_kernels(process_device())
         return {"by": "entailment" if self._nli_outputs else "similarity"}
 
     def score(self, texts: Sequence[str]) -> Probabilities:
@@ -155,7 +155,7 @@ class ZeroShot(System):
         """Return each text's score for each leaf. That is slow, so they are cached as they come."""
         maker = [self.source.fingerprint, self._hypotheses, *self._rounding.values()]
         cache, scores = TextCache("entailments", maker, self.remember), []
-        at_once = default_token_budget(own_device(), torch.float32) // TOKENS_FOR_A_TEXT
+        at_once = default_token_budget(process_device(), torch.float32) // TOKENS_FOR_A_TEXT
         with progress("judging", len(texts), "text") as bar:
             for chunk in in_chunks(texts, at_once):
                 scores += cache.fetch(chunk, lambda new: self._nli_model(new, self._hypotheses))

@@ -8,7 +8,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from persuasion.base.files import digest
-from persuasion.config.settings import REPEATS, flattened
+from persuasion.config.settings import REPEATS, flatten
 from persuasion.formats.result import Header, Result
 from persuasion.runs.card import model_card
 from persuasion.runs.choices import choices_of, has_effect
@@ -120,7 +120,7 @@ def _choices(header: Header) -> dict[str, str]:
 
 def parameters(header: Header) -> dict[str, str]:
     """Return the settings that the run uses, and its hashes."""
-    training = flattened(header.identity["training"])
+    training = flatten(header.identity["training"])
     if "model" in training:
         training["model_revision"] = training.pop("model")
     hashes = {"hash": header.hash, "data_hash": header.data.hash}

@@ -12,18 +12,18 @@ from persuasion.data.examples import Spans, Split
 from persuasion.data.offsets import Offsets
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.data.windows import windows
-from persuasion.models.tokenizing import Tokenizing, Tokens
+from persuasion.models.base_tokenizer import BaseTokenizer, Tokens
 from persuasion.scoring.output import Output
 from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
 
 CHARACTERS_A_TOKEN = 5  # a first guess at how much fits a window
 
-OfTokens = dict[int, Probabilities] | None  # to be filled with each piece's [tokens, labels]
+TokenScores = dict[int, Probabilities] | None  # to be filled with each piece's [tokens, labels]
 
 
 @dataclass
-class Encoded:
+class EncodedSplit:
     """An encoded split holds examples as a model takes them, and needs no torch.
 
     An example is one piece of tokens, or under `model.windows` as many as it needs.
@@ -45,10 +45,10 @@ class Encoded:
         cls,
         examples: Split,
         taxonomy: Taxonomy,
-        tokenizer: Tokenizing,
+        tokenizer: BaseTokenizer,
         in_windows: bool,
         with_offsets: bool,
-    ) -> "Encoded":
+    ) -> "EncodedSplit":
         """Tokenise the examples. A long text is read in windows if `in_windows`, and else cut."""
         size = CHARACTERS_A_TOKEN * tokenizer.max_length
         too_long = tokenizer.is_cut(examples.texts) if in_windows else [False] * len(examples)
@@ -129,7 +129,7 @@ class Encoded:
         return (np.sum(positives, axis=0) + 0.5) / (self.marked_tokens + 1)
 
     def scored(
-        self, rows: Sequence[int], score: Callable[[Sequence[Tokens], OfTokens], Probabilities]
+        self, rows: Sequence[int], score: Callable[[Sequence[Tokens], TokenScores], Probabilities]
     ) -> Output:
         """Return the output for these examples, from a function that scores their pieces.
 
@@ -137,7 +137,7 @@ class Encoded:
         """
         pieces = [piece for row in rows for piece in self.pieces(row)]
         bounds = np.cumsum([0, *(len(self.pieces(row)) for row in rows)])
-        token_scores: OfTokens = {} if self.offsets else None
+        token_scores: TokenScores = {} if self.offsets else None
         scores = score([self.texts[piece] for piece in pieces], token_scores)  # [pieces, labels]
         if len(pieces) > len(rows):
             scores = np.maximum.reduceat(scores, bounds[:-1])  # [rows, labels]

@@ -9,12 +9,12 @@ import torch
 
 from persuasion.base.console import progress
 from persuasion.execution.turns import pause
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch, Rows
 from persuasion.models.network import Network
-from persuasion.models.tokenizing import Tokens
 from persuasion.scoring.scores import Probabilities
 from persuasion.training.batching import micro_batches
-from persuasion.training.encoding import OfTokens
+from persuasion.training.encoding import TokenScores
 from persuasion.training.memory import TokenBudget
 
 TEXTS_AT_ONCE = 1024
@@ -47,7 +47,7 @@ def score_pieces(
     labels: int,
     budget: TokenBudget,
     texts: Sequence[Tokens],
-    token_scores: OfTokens = None,
+    token_scores: TokenScores = None,
 ) -> Probabilities:
     """Return the texts' probabilities, [texts, labels], and fill `token_scores` if it is given."""
     model.eval()

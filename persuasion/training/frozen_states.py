@@ -24,10 +24,10 @@ from persuasion.base.cache import frozen_dir, frozen_shards
 from persuasion.base.console import log, progress
 from persuasion.base.files import atomic, digest, free_space, remove, remove_abandoned
 from persuasion.execution import locks
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch, Rows
 from persuasion.models.freezing import Compute
 from persuasion.models.network import Network
-from persuasion.models.tokenizing import Tokens
 from persuasion.training.forward_pass import map_micro_batches
 from persuasion.training.memory import TokenBudget
 

@@ -32,7 +32,7 @@ from persuasion.scoring.objective import epoch_key, objective_of
 from persuasion.training import batching, checkpoint
 from persuasion.training.checked_loss import CheckedLoss
 from persuasion.training.checkpoint import TrainingState
-from persuasion.training.encoding import Encoded
+from persuasion.training.encoding import EncodedSplit
 from persuasion.training.forward_pass import score_pieces
 from persuasion.training.gradient_sum import GradientSum
 from persuasion.training.memory import TokenBudget
@@ -49,7 +49,7 @@ class Trainer:
         self,
         model: Network,
         loss: Loss,
-        train: Encoded,
+        train: EncodedSplit,
         settings: Settings,
         budget: TokenBudget,
         last_epoch: int | None = None,
@@ -74,7 +74,7 @@ class Trainer:
 
     def fit(
         self,
-        validation: Encoded | None,
+        validation: EncodedSplit | None,
         path: Path | None,
         record: Callable[[dict[str, float]], None],
     ) -> TrainingState:
@@ -211,7 +211,7 @@ class Trainer:
         tokens_a_text = self.train.marked_tokens / len(self.train)
         return head.span_weight * terms.mean(dim=1).sum() / tokens_a_text
 
-    def validate(self, validation: Encoded) -> dict[str, float]:
+    def validate(self, validation: EncodedSplit) -> dict[str, float]:
         """Return the figures on validation by which the best epoch is chosen."""
         taxonomy, gold, objective = validation.taxonomy, validation.targets, self.objective
         # Ranks fill separate rows, which are summed: `gather` would repeat examples.

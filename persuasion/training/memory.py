@@ -11,12 +11,12 @@ from persuasion.base.console import gigabytes, log
 from persuasion.base.errors import ModelUnavailable, UserError
 from persuasion.config.settings import ModelConfig, Settings
 from persuasion.execution import hardware
-from persuasion.hub import Pretrained, loading
+from persuasion.hub import Pretrained, advice_on_failure
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch
 from persuasion.models.freezing import layers_of
 from persuasion.models.network import Network
 from persuasion.models.pretrained import DTYPES, cut_config, in_4_bits, is_decoder, load_config
-from persuasion.models.tokenizing import Tokens
 
 BYTES_IN_4_BITS = 4.127 / 8  # with the scales of double quantisation (Dettmers et al., 2023)
 BYTES_TO_TRAIN = 12  # a weight's gradient and its two moments, in fp32
@@ -107,7 +107,7 @@ def _without_weights(
     from transformers import AutoModel
 
     config = cut_config(source, ModelConfig(layers=layers, trust_remote_code=trust_remote_code))
-    with loading(source.name), torch.device("meta"):
+    with advice_on_failure(source.name), torch.device("meta"):
         return AutoModel.from_config(config, trust_remote_code=trust_remote_code)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Generic, TypeVar
 
-from persuasion.models.tokenizing import Tokens
+from persuasion.models.base_tokenizer import Tokens
 
 EARLIER_TOKENS = 16_384
 States = TypeVar("States")
 
 
-class InMemory(Generic[States]):
+class StatesInMemory(Generic[States]):
     """The cache has the states of the texts last asked for, and earlier ones if there is room."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ from helpers import (
 
 import persuasion
 from persuasion.base.files import CONF
-from persuasion.config.settings import flattened
+from persuasion.config.settings import flatten
 from persuasion.formats import hashes
 from persuasion.pipeline.checks import check_settings
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -220,7 +220,7 @@ train.main({changed!r})"""
 
 def test_the_defaults_put_only_the_first_release_s_keys_in_a_hash():
     def keys(values):
-        return {key.rpartition(".")[2] for key in flattened(values)}
+        return {key.rpartition(".")[2] for key in flatten(values)}
 
     first = {"_target_", *" ".join([*hashes.FIRST_KEYS.values(), hashes.FIRST_RATES]).split()}
     assert keys(hashes.cell_identity(persuasion.compose("model=llama-2-70b"))) <= first

@@ -12,7 +12,7 @@ from helpers import ROOT, cli, finish, refusal, runs, start, train
 from persuasion.cli import machine_checks
 from persuasion.execution import distributed, hardware, sharing
 from persuasion.models.batch import Batch
-from persuasion.models.shortcuts import packed_inputs
+from persuasion.models.fast_paths import packed_inputs
 from persuasion.training.memory import TokenBudget
 
 
@@ -107,7 +107,7 @@ def test_a_model_goes_to_the_least_used_gpu_even_after_cuda_has_started(
     monkeypatch.setattr(torch.cuda, "set_device", current.append)
     others = [sharing._take(f"gpu-{name}-0") and sharing._claims.pop() for name in taken]
 
-    assert distributed.own_device.__wrapped__() == torch.device("cuda", expected)
+    assert distributed.process_device.__wrapped__() == torch.device("cuda", expected)
     assert current[-1] == expected and os.environ["CUDA_VISIBLE_DEVICES"] == "3,5"
     assert all(other.is_locked for other in others)
 
@@ -116,9 +116,9 @@ def test_every_model_is_put_where_the_process_has_its_device(small_run, tiny, ti
     described = ["system=zeroshot", "data=demo", "limit=4", "tracking=false"]
     for overrides in (small_run, *([*described, f"system.model={m}"] for m in (tiny_nli, tiny()))):
         run = train(*overrides)
-        distributed.own_device.cache_clear()
+        distributed.process_device.cache_clear()
         cli("predict", run.path, "--text", "Wake up, all of you!")
-        assert distributed.own_device.cache_info().currsize == 1
+        assert distributed.process_device.cache_info().currsize == 1
 
 
 def test_zeroshot_checks_the_machine_first(tiny_nli, monkeypatch):
@@ -140,7 +140,7 @@ def test_the_doctor_proves_a_machine_without_mlflow_or_the_hub():
 
 def test_the_doctor_fails_where_a_shortcut_is_wrong_or_locks_do_not_hold(monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "0")  # so that the doctor's own value goes afterwards
-    monkeypatch.setattr("persuasion.models.shortcuts.HIDDEN", 0.0)
+    monkeypatch.setattr("persuasion.models.fast_paths.HIDDEN", 0.0)
     monkeypatch.setattr(machine_checks, "HOLD_A_LOCK", "input('\\n')")
     monkeypatch.setattr(machine_checks, "FAMILIES", ["llama"])
     first = list(machine_checks.Checks.all(machine_checks.Checks(Path(), Path("runs"))))[:3]

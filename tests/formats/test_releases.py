@@ -358,7 +358,7 @@ def test_an_earlier_cache_of_scores_is_used_if_the_model_bears_it_out(third, is_
     stored_then.rename(EarlyScores(model.folder, score_cache._how_it_reads(model)).path)
     expected = model.score(texts)
     with patch.object(model, "infer", wraps=model.infer) as infer:
-        found = score_cache.all_scored(model, texts, any_language=True).scores
+        found = score_cache.score_all(model, texts, any_language=True).scores
     assert found == pytest.approx(expected, abs=1e-5)
     assert sum(len(call.args[0]) for call in infer.mock_calls) == 3 + (not is_right) * len(texts)
 

@@ -14,7 +14,7 @@ from persuasion.reports.resampling import interval_of
 from persuasion.runs.groups import grouped
 from persuasion.scoring import thresholds
 from persuasion.scoring.mixing import Mixer, Stack
-from persuasion.scoring.outcomes import cross_fit, rule_of
+from persuasion.scoring.outcomes import cross_fit_ensemble, rule_of
 
 QUICK = ["data=demo", "tracking=false"]
 CORPUS = persuasion.load_corpus(persuasion.compose("data=demo").data)
@@ -82,9 +82,9 @@ def test_a_fold_s_own_labels_do_not_reach_its_predictions(method, rule):
     changed = np.where((folds == 0)[:, None], taxonomy.close(pooled[0] < 0.3), gold)
 
     first, second = (
-        cross_fit(
+        cross_fit_ensemble(
             Mixer(method, [0, 1]),
-            rule_of(parts.shipped("threshold", rule), USUAL_METRIC),
+            rule_of(parts.shipped_part("threshold", rule), USUAL_METRIC),
             taxonomy,
             pooled,
             one,

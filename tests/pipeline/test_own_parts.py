@@ -129,9 +129,9 @@ def write(monkeypatch):
     ],
 )
 def test_only_what_a_part_can_run_is_its_code(write, old, new, counts):
-    before = parts.stamped(LOSS)
+    before = parts.with_stamp(LOSS)
     write(old, new)
-    assert (parts.stamped(LOSS) != before) == counts
+    assert (parts.with_stamp(LOSS) != before) == counts
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_code_counts_by_whatever_way_it_is_reached(write, module, counts):
         write("return 0\n", f"return {number}\n")
         Path("my_parts.py").write_text(module.replace("lambda: 0", f"lambda: {number}"))
         forget_sources()
-        return parts.stamped({"name": "f", "_target_": "my_parts.f"})
+        return parts.with_stamp({"name": "f", "_target_": "my_parts.f"})
 
     assert (stamp(0) != stamp(3)) == counts
 
@@ -184,14 +184,14 @@ def test_each_version_of_a_loss_has_its_own_effect(write, small_run):
 
 
 def test_the_hash_of_code_is_the_same_under_every_python(write):
-    assert parts.code(LOSS).digest == "8d19e5e5d146"
+    assert parts.code_of_part(LOSS).digest == "8d19e5e5d146"
 
 
 def test_a_part_from_a_notebook_goes_by_its_code_too(monkeypatch):
     def stamp(cell):
         monkeypatch.setitem(sys.modules, "notebook", module := type(sys)("notebook"))
         exec(cell, vars(module))
-        return parts.stamped({"name": "own", "_target_": "notebook.loss"})
+        return parts.with_stamp({"name": "own", "_target_": "notebook.loss"})
 
     cell = "G = 2\ndef power(x): return x ** G\ndef loss(t): return lambda a, b: power(a - b)\n"
     assert stamp(cell) == stamp(f"# mine\n{cell}") != stamp(cell.replace("2", "3"))
@@ -226,7 +226,7 @@ def test_code_that_was_edited_and_not_reloaded_never_passes_for_the_new(write, s
 
 
 def test_a_job_runs_no_other_code_than_its_command_had(write):
-    work = {"own_parts": [parts.stamped(LOSS)]}
+    work = {"own_parts": [parts.with_stamp(LOSS)]}
     write("SCALE = 1.0", "SCALE = 2.0")
     with pytest.raises(persuasion.UserError, match="changed since the command began"):
         jobs.perform(work)

@@ -234,5 +234,5 @@ def test_training_goes_on_from_one_of_our_own_folders(small_run):
 def test_the_style_for_paths_and_code():
     from persuasion.config import parts
 
-    style = parts.bound(persuasion.compose("style=spaces").style)
+    style = parts.bind_options(persuasion.compose("style=spaces").style)
     assert style(" Open\tC:\\new\\notes\r\n now ") == "Open C:\\new\\notes now"

@@ -76,9 +76,10 @@ def export_and_predict(names):
 
 
 def more():
+    from persuasion.data.chat import Reply
+
     import persuasion
     from persuasion import augment, report, train
-    from persuasion.data.chat import Reply
 
     def written(_, messages, deliver):
         for message in messages:

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from persuasion.analysis import design
 from persuasion.analysis.collection import Collection
-from persuasion.analysis.estimating import Cells, Estimator, Sample
+from persuasion.analysis.estimating import CellTotals, Estimator, Sample
 from persuasion.analysis.grouping import Grouping
 
 
@@ -16,7 +16,7 @@ def population(sizes, rates):
     gold = random.random((len(codes), rates.shape[1])) < rates[codes]
     scores = expit(2 * gold + random.normal(-1, 1, gold.shape)).astype(np.float32)
     by = Grouping(("outlet",), [(str(n),) for n in range(len(sizes))], codes)
-    (cells := Cells([by], len(codes), rates.shape[1])).add_scores(0, scores)
+    (cells := CellTotals([by], len(codes), rates.shape[1])).add_scores(0, scores)
     return by, cells, gold, scores
 
 

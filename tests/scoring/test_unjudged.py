@@ -28,7 +28,7 @@ from persuasion.scoring.outcomes import rule_of
 
 TREE = Taxonomy({"animal": ["cat", "dog"], "plant": ["oak"]})
 RULES = [
-    rule_of(parts.shipped("threshold", name), parts.shipped("metric", "hF1"))
+    rule_of(parts.shipped_part("threshold", name), parts.shipped_part("metric", "hF1"))
     for name in ("global", "fine", "per_class", "gated", "precision")
 ]
 

@@ -6,7 +6,7 @@ from helpers import NO_DROPOUT
 import persuasion
 from persuasion.config import parts
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.training.encoding import Encoded
+from persuasion.training.encoding import EncodedSplit
 from persuasion.training.loop import Trainer
 from persuasion.training.memory import TokenBudget
 
@@ -19,7 +19,7 @@ def untrained(model, *overrides):
     torch.manual_seed(plan.settings.seed)
     system.assemble(system.source)
     split = plan.data.styled(plan.corpus.train)
-    return system, split, Encoded.of(split, system.taxonomy, system.tokenizer, False, False)
+    return system, split, EncodedSplit.of(split, system.taxonomy, system.tokenizer, False, False)
 
 
 def trainer_of(system, data):

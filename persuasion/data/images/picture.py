@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from persuasion.base.errors import BAD_PICTURE, UserError, some
+from persuasion.base.errors import BAD_PICTURE, UserError, first_few
 from persuasion.base.files import sha256_of
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # by content, whatever the name
@@ -72,7 +72,7 @@ def check_all(pictures: Iterable[Picture]) -> None:
             faults[picture.name] = error
     if faults:
         first_name, *other_names = faults
-        remark = f" Nor can these be read: {some(other_names, 20)}." if other_names else ""
+        remark = f" Nor can these be read: {first_few(other_names, 20)}." if other_names else ""
         raise UserError(f"{faults[first_name]}{remark}")
 
 

@@ -70,9 +70,9 @@ class LocalTranslator(Translator):
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModelForSeq2SeqLM
 
-        from persuasion.execution.distributed import own_device
+        from persuasion.execution.distributed import process_device
 
-        device = own_device() if device_kind() == "cuda" else "cpu"
+        device = process_device() if device_kind() == "cuda" else "cpu"
         model = load_weights(AutoModelForSeq2SeqLM, self.source).to(device)
         return _with_true_unknown(stock_tokenizer(self.source)), model
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from persuasion.base.console import progress
-from persuasion.base.errors import BAD_DOCUMENT, UserError, some
+from persuasion.base.errors import BAD_DOCUMENT, UserError, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Unread
 from persuasion.reading.data_file import DOCUMENT_BYTES, IMAGE_SUFFIX, DataFile, Row
@@ -53,7 +53,7 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
     if not (document_files := [path for path in files if path.suffix.lower() in SUFFIXES]):
         raise source.error(f"it has no documents. Their names end in {', '.join(SUFFIXES)}.")
     if other_names := [path.name for path in sorted(set(files) - set(document_files))]:
-        source.note(f"leaving out what is no document: {some(other_names)}.")
+        source.note(f"leaving out what is no document: {first_few(other_names)}.")
     with progress("reading documents", len(document_files), "file") as bar:
         for path in document_files:
             name = path.relative_to(root).as_posix()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.config.settings import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.reading.data_file import BadCell
@@ -143,7 +143,7 @@ class CellReader:
             return self(fields[key])
         field = next((name for name in cell if fold(str(name)) == key), next(iter(cell)))
         raise BadCell(
-            f"the labels are objects with the fields {some(list(cell), 12)}. Set `label_column` "
+            f"the labels are objects with the fields {first_few(list(cell), 12)}. Set `label_column` "
             f"to the one that you mean, as in '{self.column}.{field}'."
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.reading.columns import TOKEN_COLUMNS, Columns
 from persuasion.reading.data_file import BadCell, DataFile, Row
 from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, root_of
@@ -24,7 +24,7 @@ def read(table: RecordStream) -> RecordStream:
     if columns and not Columns.among(record, layout, True).labels:
         if len(columns) > 1:
             raise BadCell(
-                f"{some(columns)} each hold classes. Set `label_column` or `level_columns`."
+                f"{first_few(columns)} each hold classes. Set `label_column` or `level_columns`."
             )
         layout = replace(layout, label_column=columns[0])
     roots = set(map(root_of, Columns.among(record, layout, True).labels))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.reading.columns import Columns, Record, as_list
 from persuasion.reading.data_file import BadCell, Row
 from persuasion.reading.layouts import hypertext, upload_names
@@ -86,7 +86,7 @@ def _question(table: RecordStream, columns: list[str]) -> str:
         questions = questions[1:]
     if imported := [key for key in usual_keys(columns, "label") if key not in questions]:
         table.source.note(
-            f"{some(imported)} seems to have come with the tasks, so the labels are those of "
+            f"{first_few(imported)} seems to have come with the tasks, so the labels are those of "
             f"{questions[0]!r}. If that is wrong, set `label_column`."
         )
     return one_question(questions)

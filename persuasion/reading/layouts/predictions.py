@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from persuasion.base.console import counted
+from persuasion.base.console import pluralize
 from persuasion.base.errors import NO_ANSWER
 from persuasion.reading.data_file import Row
 from persuasion.reading.layouts.record_stream import RecordStream
@@ -22,6 +22,8 @@ def read(table: RecordStream) -> RecordStream:
             skipped += bool(reason)
             yield row
         if skipped:
-            table.source.note(f"the model skipped {counted(skipped, 'text')}, which get no label.")
+            table.source.note(
+                f"the model skipped {pluralize(skipped, 'text')}, which get no label."
+            )
 
     return replace(table, rows=rows(), layout=replace(table.layout, label_column="labels"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.config.settings import FileLayout
 from persuasion.reading.columns import as_list
 from persuasion.reading.data_file import DataFile, Row
@@ -44,7 +44,7 @@ def _answered(
     for place, record in rows:
         answer, labels = record.get("answer"), record.get(kind) or []
         if answer not in ANSWERS:
-            raise source.error(f"the answer {answer!r} is none of {some(ANSWERS)}.", place)
+            raise source.error(f"the answer {answer!r} is none of {first_few(ANSWERS)}.", place)
         if answer == "ignore" or (answer == "reject" and kind != "label"):
             labels = LeftOut(f"the answer {answer!r}")
         elif kind == "label":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.config.settings import FileLayout
 from persuasion.reading.columns import Record, as_list
 from persuasion.reading.data_file import BadCell, DataFile, Row
@@ -85,7 +85,7 @@ def one_question(questions: Sequence[str]) -> str:
     """Return the only question, or ask which holds the labels."""
     if len(questions) > 1:
         raise BadCell(
-            f"the labels could be in {some(questions, 12)}. Set `label_column` to one, or to "
+            f"the labels could be in {first_few(questions, 12)}. Set `label_column` to one, or to "
             f"several, as in '{','.join(questions[:2])}'."
         )
     return questions[0]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.columns import Record
 from persuasion.reading.data_file import BadCell, Row
@@ -59,7 +59,7 @@ def read(table: RecordStream, flags: list[str], is_being_labelled: bool) -> Reco
         if any(map(cells.get, none_columns)):
             if ticked:
                 raise BadCell(
-                    f"both {NONE!r} and {some(list(ticked))} are marked. Clear one of them."
+                    f"both {NONE!r} and {first_few(list(ticked))} are marked. Clear one of them."
                 )
             return {LABELS: []}
         if not ticked and (not cells or cells.keys() & none_columns):
@@ -119,12 +119,12 @@ def _judged(table: RecordStream, flags: list[str]) -> list[str] | None:
         return None
     unknown = [key for key in table.columns if key not in flags and _has_ticks(table, key)]
     if unknown or not present:
-        fix = f" If {some(unknown)} are those, give them these names." if unknown else ""
+        fix = f" If {first_few(unknown)} are those, give them these names." if unknown else ""
         raise table.source.error(
-            f"it has no column for the labels {some(lacking)}. Is it the sheet of another "
+            f"it has no column for the labels {first_few(lacking)}. Is it the sheet of another "
             f"taxonomy?{fix}"
         )
-    table.source.note(f"it has no column for {some(lacking)}, which count as not judged.")
+    table.source.note(f"it has no column for {first_few(lacking)}, which count as not judged.")
     return present
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from persuasion.base.errors import some
+from persuasion.base.errors import first_few
 from persuasion.reading import tags as tagging
 from persuasion.reading.columns import TOKEN_COLUMNS, Columns, named_column, word_of
 from persuasion.reading.data_file import BadCell, Row
@@ -108,7 +108,7 @@ def _holds_tags(table: RecordStream, naming: Naming, tokens: str, column: str) -
     are_indexes = all(map(INDEX.fullmatch, all_tags - {tagging.IGNORED}))
     if are_indexes and not all(map(naming.knows, all_tags)):
         raise BadCell(
-            f"{column!r} has an index for each token, such as {some(sorted(all_tags), 4)}. Set "
+            f"{column!r} has an index for each token, such as {first_few(sorted(all_tags), 4)}. Set "
             "`label_names` to a file with the tags, one a line, and O for a token outside any span."
         )
     return True

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from persuasion.base.errors import UserError, did_you_mean, some
+from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.base.files import RESOURCES
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.reading.data_file import TAXONOMY_LABELS, TAXONOMY_LINKS, BadCell, DataFile
@@ -156,7 +156,7 @@ def _as_tree(source: DataFile, links: list[Link]) -> list[Link]:
         above.setdefault(child, set()).update(filter(None, [parent]))
     if shared := [name for name, parents in above.items() if len(parents) > 1]:
         source.note(
-            f"{some(shared)}: one label under several parents, each of which it implies. "
+            f"{first_few(shared)}: one label under several parents, each of which it implies. "
             "For separate labels, write paths, as in `parent > child`."
         )
     tops = [name for name, parents in above.items() if not parents]

@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
 from persuasion.config.settings import is_sweep_option
-from persuasion.sweeps.axes import is_hydras
+from persuasion.sweeps.axes import is_hydra_key
 from persuasion.sweeps.hydra_adapter.composer import SEARCH_PATH, Composer, launcher_kind
 from persuasion.sweeps.hydra_adapter.values import ALL_FOLDS, in_hydra_syntax, parse_override
 from persuasion.sweeps.settings_file import overrides_from_file
@@ -45,7 +45,7 @@ def read_command_line(arguments: Sequence[str]) -> CommandLine:
     overrides = [in_hydra_syntax(override, is_sweep) for override in overrides]
 
     composer = _composer_for(flags, overrides)
-    overrides = [override for override in overrides if not is_hydras(override)]
+    overrides = [override for override in overrides if not is_hydra_key(override)]
     if is_sweep or flags.cfg:
         config = composer.sweep_config(overrides)
     else:
@@ -93,7 +93,7 @@ def _composer_for(flags: argparse.Namespace, overrides: Sequence[str]) -> Compos
         raise UserError(f"--config-dir: there is no folder {config_dir}.")
     search_path = [f"file://{config_dir}"] if config_dir else []
     hydra_overrides = []
-    for override in filter(is_hydras, overrides):
+    for override in filter(is_hydra_key, overrides):
         parsed = parse_override(override)
         if parsed.key_or_group == SEARCH_PATH and isinstance(urls := parsed.value(), list):
             search_path += urls

@@ -19,7 +19,13 @@ from omegaconf import DictConfig, OmegaConf
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF, SWEEPS, digest, write_text
 from persuasion.config.settings import PART_GROUPS, Settings, SweepOptions
-from persuasion.sweeps.axes import Overrides, SweepRequest, asks_for_a_refit, is_hydras, written
+from persuasion.sweeps.axes import (
+    Overrides,
+    SweepRequest,
+    asks_for_a_refit,
+    is_hydra_key,
+    value_as_override,
+)
 from persuasion.sweeps.hydra_adapter.conversion import (
     as_current_config,
     field_values,
@@ -140,7 +146,7 @@ class Composer:
             LAUNCHER in requested
             and overrides.get(LAUNCHER, requested[LAUNCHER]) != requested[LAUNCHER]
         ):
-            overrides = {key: value for key, value in overrides.items() if not is_hydras(key)}
+            overrides = {key: value for key, value in overrides.items() if not is_hydra_key(key)}
         lines = [f"{key}={value}" for key, value in overrides.items()]
         lines += [
             line
@@ -238,7 +244,9 @@ class Composer:
 
     @property
     def _path_override(self) -> list[str]:
-        return [f"{SEARCH_PATH}={written([*self.search_path])}"] if self.search_path else []
+        return (
+            [f"{SEARCH_PATH}={value_as_override([*self.search_path])}"] if self.search_path else []
+        )
 
     @cached_property
     def _groups(self) -> list[str]:

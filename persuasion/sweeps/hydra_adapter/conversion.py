@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
-from persuasion.config.settings import Settings, flattened
+from persuasion.config.settings import Settings, flatten
 from persuasion.sweeps.hydra_adapter.known_keys import ExtraFiles, Schema
 from persuasion.sweeps.hydra_adapter.messages import no_such_key
 
@@ -34,8 +34,8 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
     settings = Settings.from_dict(values)
 
     # `+key=value` gets past the schema, and nothing would read that key.
-    known_keys = {*flattened(asdict(settings)), *values, *(key.name for key in fields(Schema))}
-    for key in (*config, *flattened(values)):
+    known_keys = {*flatten(asdict(settings)), *values, *(key.name for key in fields(Schema))}
+    for key in (*config, *flatten(values)):
         if key != "hydra" and key not in known_keys:
             raise UserError(no_such_key(str(key)))
 

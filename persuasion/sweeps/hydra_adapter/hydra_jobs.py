@@ -15,7 +15,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from persuasion.config.settings import Settings
-from persuasion.sweeps.axes import written
+from persuasion.sweeps.axes import value_as_override
 from persuasion.sweeps.hydra_adapter.command_line import CommandLine
 from persuasion.sweeps.hydra_adapter.composer import Launcher
 from persuasion.sweeps.hydra_adapter.conversion import require_default_folders, to_settings
@@ -79,4 +79,4 @@ def launch_with_plugin(launcher: Launcher, task: Callable[[int], None], count: i
         task_function=lambda _: task(HydraConfig.get().job.num),
         config=config,
     )
-    plugin.launch([[f"output_dir={written(str(launcher.output_dir))}"]] * count, 0)
+    plugin.launch([[f"output_dir={value_as_override(str(launcher.output_dir))}"]] * count, 0)

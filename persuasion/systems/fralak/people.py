@@ -7,7 +7,7 @@ from typing import Any
 from persuasion.base.cache import TextCache
 from persuasion.base.console import progress
 from persuasion.base.errors import UserError
-from persuasion.execution.distributed import own_device
+from persuasion.execution.distributed import process_device
 from persuasion.hub import Pretrained, load_weights, stock_tokenizer
 from persuasion.systems.fralak.preprocessing import Mention
 
@@ -38,7 +38,7 @@ class PersonFinder:
             tokenizer.model_max_length, model.config.max_position_embeddings - 2
         )
         return pipeline(
-            "ner", model, tokenizer=tokenizer, aggregation_strategy="first", device=own_device()
+            "ner", model, tokenizer=tokenizer, aggregation_strategy="first", device=process_device()
         )
 
     def _find(self, texts: list[str], bar: Any) -> list[list[Mention]]:

@@ -15,7 +15,7 @@ LONGEST_TOKEN = 30  # characters, on average over a text that is not freakish
 MULTILINGUAL_VOCABULARY = 100_000  # tokens. That of one language has about half as many
 
 
-class Tokenizing(ABC):
+class BaseTokenizer(ABC):
     """A tokenizer turns texts into tokens, cut at `max_length`. A subclass calls its library."""
 
     def __init__(self, max_length: int, pad: int) -> None:

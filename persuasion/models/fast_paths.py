@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch
-from persuasion.models.tokenizing import Tokens
 
 # Architectures for which tests/training/test_fast_path.py shows that packing changes nothing.
 PACKABLE = {"bert", "roberta", "xlm-roberta", "llama"}
@@ -34,7 +34,7 @@ def packed_inputs(
 
 
 @contextmanager
-def only_at(transformer: Any, places: Tensor) -> Iterator[None]:
+def last_layer_only_at(transformer: Any, places: Tensor) -> Iterator[None]:
     """Make a BERT-like model return only its states at those flat places, [N, 1, D], in this block.
 
     The hook is on the shared module, so this is unsafe under threads.

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from persuasion.base.console import one_line, plain_table
-from persuasion.base.errors import UserError, some
+from persuasion.base.errors import UserError, first_few
 from persuasion.config.settings import FileLayout
 from persuasion.corpora.profile import label_warnings, row_warnings
 from persuasion.data.examples import Example, Split
@@ -99,16 +99,16 @@ def as_text(preview: dict[str, Any]) -> str:
         ["rows", f"{preview['rows']:,}, of which {preview['rows_without_labels']:,} have no label"],
         ["id", repr(columns["id"]) if columns["id"] else f"none, so {without_ids}"],
         ["text", text],
-        ["labels", some(columns["labels"], 50) or "none"],
+        ["labels", first_few(columns["labels"], 50) or "none"],
         ["spans", f"{preview['spans']:,}"],
         ["images", f"{preview['images']:,}"],
-        ["ignored", some(columns["ignored"], 50) or "none"],
+        ["ignored", first_few(columns["ignored"], 50) or "none"],
     ]
     if judged := preview.get("judged"):
         counts = ", ".join(f"{label!r} in {count:,} rows" for label, count in judged.items())
         facts.insert(5, ["judged", counts])
     rows = [
-        [one_line(row["id"], WIDTH), one_line(row["text"], WIDTH), some(row["labels"] or ())]
+        [one_line(row["id"], WIDTH), one_line(row["text"], WIDTH), first_few(row["labels"] or ())]
         for row in preview["first_rows"]
     ]
     tree = [

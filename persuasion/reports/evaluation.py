@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from persuasion.base.console import counted, log, one_line, plain_table
-from persuasion.base.errors import NO_ANSWER, UserError, some
+from persuasion.base.console import log, one_line, plain_table, pluralize
+from persuasion.base.errors import NO_ANSWER, UserError, first_few
 from persuasion.data.examples import Example, Split
 from persuasion.reading.label_files import Matched
 from persuasion.scoring import intervals, spans
@@ -25,7 +25,7 @@ def predict_split(model: "Model", name: str, any_language: bool, gold: Split) ->
     omissions = Omissions()
     labelled = list(omissions.counting(label_stream(model, iter(gold), options)))
     if ids := [example.id for example, prediction in labelled if prediction.is_unanswered]:
-        raise UserError(f"{name} has {NO_ANSWER} for {some(ids)}. Try again, or remove those.")
+        raise UserError(f"{name} has {NO_ANSWER} for {first_few(ids)}. Try again, or remove those.")
     for line in omissions.lines():
         log.info(line)
     return Split.of(
@@ -36,11 +36,11 @@ def predict_split(model: "Model", name: str, any_language: bool, gold: Split) ->
 
 def without_training_texts(matched: Matched, model: "Model", name: str) -> Matched:
     """Leave out the texts that the model has learnt from, which would flatter it."""
-    from persuasion.analysis.lineage import learnt_by
+    from persuasion.analysis.lineage import learnt_hashes
     from persuasion.formats.sketch import hash_of
     from persuasion.inference.model import NO_RECORD
 
-    hashes, training_hashes = list(map(hash_of, matched.gold.keys)), learnt_by(model)
+    hashes, training_hashes = list(map(hash_of, matched.gold.keys)), learnt_hashes(model)
     rows = [row for row, text_hash in enumerate(hashes) if text_hash not in training_hashes]
     if not rows:
         raise UserError(
@@ -48,7 +48,7 @@ def without_training_texts(matched: Matched, model: "Model", name: str) -> Match
             "predict into a file, and give -p that file."
         )
     if left_out := len(hashes) - len(rows):
-        log.info("Leaving out %s that %s has learnt from.", counted(left_out, "text"), name)
+        log.info("Leaving out %s that %s has learnt from.", pluralize(left_out, "text"), name)
     if model.seen is None:
         log.warning("Warning: %s", NO_RECORD)
     elif tuned := sum(hashes[row] in model.seen.validated for row in rows):
