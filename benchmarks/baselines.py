@@ -35,8 +35,8 @@ def calibration(trainer: Trainer, setting: str) -> list[str]:
     )
     taxonomy, calibrated = runs[0].taxonomy, []
     for fold in range(FOLDS):
-        other_folds = (np.concatenate(folds[:fold] + folds[fold + 1 :]) for folds in (raw, gold))
-        calibrator = Calibrator.fit(next(other_folds), next(other_folds))
+        other_scores = np.concatenate(raw[:fold] + raw[fold + 1 :])
+        calibrator = Calibrator.fit(other_scores, np.concatenate(gold[:fold] + gold[fold + 1 :]))
         calibrated.append(taxonomy.raised(calibrator(raw[fold]).astype(np.float32)))
     leaf_gold = leaves_of(taxonomy, np.concatenate(gold))
     before, after = (

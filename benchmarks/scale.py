@@ -36,9 +36,8 @@ def measure(path: str) -> dict[str, float]:
         batched = time.perf_counter()
 
         gold = taxonomy.encode(split.gold)
-        scores = np.random.default_rng(0).random(gold.shape, dtype=np.float32) * (
-            gold + np.float32(0.3)
-        )
+        noise = np.random.default_rng(0).random(gold.shape, dtype=np.float32)
+        scores = (noise * (gold + np.float32(0.3))).astype(np.float32)
         predicted = thresholds.decide(taxonomy, scores, thresholds.shared(taxonomy, scores, gold))
         metrics.all_metrics(taxonomy, gold, predicted)
         intervals.interval(HF1, taxonomy, gold, predicted)

@@ -17,11 +17,14 @@ from statistics import mean, median
 from persuasion.base import console
 from persuasion.base.errors import Pruned, UserError
 from persuasion.base.escaping import markdown_table
-from persuasion.config.settings import REPEATS, SearchOptions
+from persuasion.catalog.manifest import Manifest
+from persuasion.catalog.search_space import Space
+from persuasion.catalog.study import Study
+from persuasion.config.settings import REPEATS
+from persuasion.config.sweep_options import SearchOptions
 from persuasion.runs.folder import Run
-from persuasion.sweeps.axes import Space, varying_keys
-from persuasion.sweeps.manifest import Manifest
-from persuasion.sweeps.study import Study
+from persuasion.sweeps.attempts import claim
+from persuasion.sweeps.axes import varying_keys
 
 SHARES = (1 / 6, 1 / 4, 1 / 3, 1 / 2, 1)  # of the grid's epochs
 
@@ -47,7 +50,7 @@ def replay(space: Space, grid: Grid, options: SearchOptions) -> tuple[Course, in
     with tempfile.TemporaryDirectory() as folder:
         study = Study(Path(folder), "replay", "", space, {}, [{}], options)
         study.write()
-        while attempt := study.claim(None):
+        while attempt := claim(study, None):
             with closing(attempt):
                 runs = grid[frozenset(attempt.overrides.items())]
                 for run in runs:

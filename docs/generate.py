@@ -16,13 +16,9 @@ import yaml
 
 from persuasion.__main__ import COMMANDS
 from persuasion.base.files import CONF, SWEEPS
-from persuasion.config.settings import (
-    PART_GROUPS,
-    FileLayout,
-    MixedCorpus,
-    Settings,
-    SweepOptions,
-)
+from persuasion.config.file_layout import FileLayout
+from persuasion.config.settings import PART_GROUPS, MixedCorpus, Settings
+from persuasion.config.sweep_options import SweepOptions
 
 REFERENCE = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Edit the source, and run `make docs`. -->"

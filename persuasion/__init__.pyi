@@ -3,7 +3,9 @@ from .analysis.analysing import estimate_shares as estimate_shares
 from .analysis.findings import Findings as Findings
 from .analysis.sampling import draw_sample as draw_sample
 from .base.errors import UserError as UserError
-from .config.settings import FileLayout as FileLayout
+from .catalog.load_model import load as load
+from .catalog.run_names import find_run as find_run
+from .config.file_layout import FileLayout as FileLayout
 from .config.settings import Settings as Settings
 from .corpora.loading import load_corpus as load_corpus
 from .data.examples import Example as Example
@@ -26,8 +28,6 @@ from .runs.folder import finished_runs as finished_runs
 from .scoring.output import Output as Output
 from .scoring.word_scores import WordScores as WordScores
 from .sweeps.hydra_adapter import compose as compose
-from .sweeps.lookup import find_run as find_run
-from .sweeps.lookup import load as load
 from .systems.base import System as System
 from .tracking.tracker import mlflow_table as mlflow_table
 

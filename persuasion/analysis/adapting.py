@@ -25,7 +25,13 @@ from persuasion.execution.signals import HeldSignals
 from persuasion.formats import adapted, sketch
 from persuasion.formats.adapted import ADAPTED, ORIGINAL, CrossFitted
 from persuasion.formats.file_index import model_files
-from persuasion.formats.saved_model import DESCRIPTION, MODEL_FORMAT, SKETCH, WEIGHTS
+from persuasion.formats.saved_model import (
+    DESCRIPTION,
+    MODEL_FORMAT,
+    SKETCH,
+    save_weights,
+    weight_files,
+)
 from persuasion.formats.sketch import Seen, hash_of_text
 from persuasion.inference.model import Model
 from persuasion.pipeline import targets
@@ -139,7 +145,8 @@ def save(adaptation: Adaptation, folder: Path, summary: str, retraining: Retrain
             _keep_original(original, scratch / ORIGINAL)
             log.info("Training on all %s.", pluralize(len(adaptation.examples), "text"))
             system = _train(original, adaptation.examples, retraining, scratch)
-            description["files"] = _save_weights(system, scratch / WEIGHTS)
+            save_weights(system.save, scratch)
+            description["files"] = weight_files(scratch)
         else:
             names = model_files(original.folder) - {SKETCH, adapted.CROSS_FITTED}  # written anew
             names = {name for name in names if not name.startswith(f"{ORIGINAL}/")}
@@ -160,16 +167,6 @@ def _keep_original(original: Model, folder: Path) -> None:
     if original.seen:
         remove(folder / SKETCH)  # writing to a link would change the original
         sketch.write(original.seen, folder)
-
-
-def _save_weights(system: System, folder: Path) -> list[str]:
-    """Save the system's weights, and return the files that its description lists."""
-    folder.mkdir()
-    system.save(folder)
-    for path in folder.rglob("*.safetensors"):  # the library makes them private
-        path.chmod(folder.stat().st_mode & 0o666)
-    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".md")
-    return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
 def _in_the_way(path: Path) -> UserError:

@@ -18,14 +18,14 @@ from persuasion.analysis.lineage import before_any_of, cross_fitted_predictions,
 from persuasion.analysis.score_cache import ScoredTexts, score_chunks
 from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError
-from persuasion.config.settings import FileLayout
+from persuasion.catalog.load_model import load
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example
 from persuasion.formats.sketch import hash_of_text
 from persuasion.inference.model import NO_RECORD, Model, Options
 from persuasion.runs.card import title_of_saved
 from persuasion.scoring import shares
 from persuasion.scoring.scores import Probabilities
-from persuasion.sweeps.lookup import load
 
 EXAMPLES, LONGEST_EXAMPLE = 3, 1000
 LABELS_SHOWN = 8

@@ -16,7 +16,7 @@ from persuasion.analysis.grouping import Column, Grouping
 from persuasion.analysis.provenance import Origin
 from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError, first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.images.picture import Picture
 from persuasion.data.languages import NO_WORDS
@@ -81,8 +81,7 @@ def read_collection(
             for example, cells in rows:
                 bar.update()
                 if not has_content(example):
-                    reason = getattr(example.text, "reason", NO_WORDS)
-                    left_out.setdefault(reason, []).append(example.id)
+                    left_out.setdefault(example.skipped or NO_WORDS, []).append(example.id)
                     continue
                 if not size:
                     crossings = [_column_specs(spec, cells) for spec in by]

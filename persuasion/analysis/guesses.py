@@ -10,7 +10,7 @@ from persuasion.analysis.lineage import seen_hashes
 from persuasion.analysis.provenance import is_stamped
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import is_as_written
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.taxonomy import Taxonomy, known_in
 from persuasion.formats.sketch import hash_of_text
 from persuasion.inference.model import Model

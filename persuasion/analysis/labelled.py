@@ -11,7 +11,7 @@ from persuasion.analysis import provenance
 from persuasion.analysis.provenance import Row
 from persuasion.base.console import pluralize
 from persuasion.base.errors import UserError, first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example, Split
 from persuasion.data.record_writers import as_text
 from persuasion.data.taxonomy import Taxonomy
@@ -199,7 +199,8 @@ class RowFinder:
             if twice := [row.id for row in lost if self._same_text(row) or self._same_id(row)]:
                 raise UserError(f"{sheet} has the rows {first_few(twice)} twice. Keep one of each.")
             raise UserError(
-                f"{sheet}: {file} has no such text as its rows {first_few([row.id for row in lost])}. "
+                f"{sheet}: {file} has no such text as its rows "
+                f"{first_few([row.id for row in lost])}. "
                 "Give the file that the sample was drawn from, or remove those rows."
             )
         return [matches[place] for place in range(len(self.examples))]

@@ -13,7 +13,7 @@ from persuasion.base.cache import cache_dir
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
 from persuasion.base.outputs import refuse_inputs
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.execution import locks
 from persuasion.reading.rows import Rows

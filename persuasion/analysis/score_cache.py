@@ -44,7 +44,7 @@ def score_chunks(
     chunks = in_chunks(meant, CHARACTERS_AT_ONCE, lambda row: max(LEAST_CHARACTERS, len(row.text)))
     with ScoreStore.open(fingerprint(model), model.folder, _how_it_reads(model)) as store:
         for chunk in chunks:
-            skipped = [model.why_skipped(example.text, any_language) for example in chunk]
+            skipped = [model.why_skipped(example, any_language) for example in chunk]
             scores = np.zeros((len(chunk), len(model.taxonomy)), np.float32)
             readable = [row for row, reason in enumerate(skipped) if not reason]
             answers = store.fetch([chunk[row] for row in readable], infer, model.needs_images)

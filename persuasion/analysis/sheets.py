@@ -11,7 +11,7 @@ from persuasion.analysis.labelled import has_tasks, rows_of
 from persuasion.analysis.provenance import Row
 from persuasion.base.errors import UserError, first_few
 from persuasion.base.files import atomic_through_link, write_text
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.record_writers import as_json, as_text, csv_cell, write_records
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import DataFile

@@ -64,12 +64,13 @@ def _adapt(options: argparse.Namespace) -> None:
         raise UserError(f"{folder} lies in the model itself. Give -o a folder elsewhere.")
     layout = arguments.layout_of(options)
     sheet = guesses.read_persons_sheet(options.sheet, model, layout, options.by_hand)
+    scored = None
     if any(sheet.labelled.texts):
-        scores = score_all(model, sheet.labelled, options.any_language).scores
-        guesses.refuse_echo(sheet, model, scores)
+        scored = score_all(model, sheet.labelled, options.any_language)
+        guesses.refuse_echo(sheet, model, scored.scores)
     epochs = 0 if options.no_training else options.epochs
     retraining = adapting.Retraining(options.seed, epochs, options.lr)
-    comparison = adapting.compare(model, sheet.labelled, retraining, options.any_language)
+    comparison = adapting.compare(model, sheet.labelled, retraining, options.any_language, scored)
     figures = adaptation.figures_of(comparison)
     adapting.save(comparison, folder.resolve(), adaptation.for_the_card(figures), retraining)
     print(json.dumps(figures, indent=2) if options.json else adaptation.for_the_terminal(figures))

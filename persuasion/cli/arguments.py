@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from persuasion.base.errors import UserError
-from persuasion.config.settings import BLANKS, OCR_WHEN, OFFSET_UNITS, TEXT_FORMATS, FileLayout
+from persuasion.config.file_layout import BLANKS, OCR_WHEN, OFFSET_UNITS, TEXT_FORMATS, FileLayout
 
 if TYPE_CHECKING:
     from persuasion.data.translation import Translator
@@ -170,7 +170,7 @@ def threshold(text: str) -> float | dict[str, float]:
 
 def model_of(options: argparse.Namespace, name: str, precision: str | None = None) -> "Model":
     """Load the named model with `--threshold`, where one label's wins over that for all."""
-    from persuasion.sweeps.lookup import load
+    from persuasion.catalog.load_model import load
 
     model = load(name, options.trust_code, precision, options.runs)
     for value in sorted(options.threshold, key=lambda value: isinstance(value, dict)):
@@ -186,7 +186,7 @@ def taxonomy_of(options: argparse.Namespace) -> str | None:
     """Return `--taxonomy`, with the name of a run turned into its folder."""
     if options.taxonomy in (None, "infer") or Path(options.taxonomy).expanduser().exists():
         return options.taxonomy
-    from persuasion.sweeps.lookup import find_folders
+    from persuasion.catalog.run_names import find_folders
 
     return str(find_folders(options.taxonomy, options.runs)[0])
 

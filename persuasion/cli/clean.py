@@ -19,10 +19,10 @@ from persuasion.base.cache import frozen_dir, frozen_shards
 from persuasion.base.console import gigabytes, pluralize
 from persuasion.base.errors import UserError
 from persuasion.base.files import disk_use, remove, remove_abandoned
+from persuasion.catalog import cleaning, filters, run_names, sweep_names
 from persuasion.cli import arguments
 from persuasion.runs import weights
 from persuasion.runs.folder import Run, all_runs
-from persuasion.sweeps import cleaning, lookup
 
 
 def make_parser() -> arguments.Parser:
@@ -90,13 +90,15 @@ def _show_plan(options: argparse.Namespace) -> list[Run]:
 
 def _candidates(options: argparse.Namespace) -> tuple[list[Run], set[Run], dict[Run, str]]:
     """Return the named runs, the best among them, and why other sweeps need some of them."""
-    names, conditions = lookup.names_and_conditions(options.words, options.runs)
-    groups = [lookup.runs_called(name, options.runs) for name in names] or [all_runs(options.runs)]
+    names, conditions = filters.names_and_conditions(options.words, options.runs)
+    groups = [run_names.runs_called(name, options.runs) for name in names] or [
+        all_runs(options.runs)
+    ]
     runs: list[Run] = []
     best: set[Run] = set()
     for name, group in zip(names or [""], groups, strict=True):
         runs += group
-        is_sweep = name and lookup.is_sweep(name, options.runs)
+        is_sweep = name and sweep_names.is_sweep(name, options.runs)
         if not options.all and (is_sweep or not name):
             best |= weights.best_to_keep(group)
             if not options.remove:
@@ -106,7 +108,7 @@ def _candidates(options: argparse.Namespace) -> tuple[list[Run], set[Run], dict[
     if foreign := next((run for run in runs if not run.is_a_run), None):
         raise UserError(f"{foreign.path} is not a run's folder, and is left alone.")
     needed_by_others = cleaning.wanted_by_others(names, options.runs, options.remove)
-    return lookup.matching(list(dict.fromkeys(runs)), conditions), best, needed_by_others
+    return filters.matching(list(dict.fromkeys(runs)), conditions), best, needed_by_others
 
 
 def _size(runs: list[Run], options: argparse.Namespace, unshared: bool = False) -> int:
@@ -134,7 +136,7 @@ def _clean(options: argparse.Namespace, targets: list[Run]) -> None:
 
 
 def _take_out_of_mlflow(removed: list[Run], output_dir: Path) -> None:
-    from persuasion.sweeps import standings
+    from persuasion.catalog import standings
     from persuasion.tracking import store
     from persuasion.tracking.tracker import Tracker
 

@@ -40,8 +40,8 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _compare(options: argparse.Namespace) -> None:
+    from persuasion.catalog import load_model
     from persuasion.reports import comparing
-    from persuasion.sweeps import lookup
 
     for names in (options.models, options.on):
         if len(set(names)) < len(names):
@@ -52,7 +52,8 @@ def _compare(options: argparse.Namespace) -> None:
         for path in options.on
     ]
     models = {
-        name: lookup.load(name, options.trust_code, runs=options.runs) for name in options.models
+        name: load_model.load(name, options.trust_code, runs=options.runs)
+        for name in options.models
     }
     scores, notes = comparing.compare(models, corpora, options.any_language)
     if options.json:

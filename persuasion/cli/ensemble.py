@@ -8,7 +8,7 @@ persuasion ensemble runs/*-fold* -o runs/stack --method stack
 from persuasion.base import console
 from persuasion.cli import arguments
 from persuasion.config import parts
-from persuasion.config.settings import ENSEMBLE_METHODS
+from persuasion.config.sweep_options import ENSEMBLE_METHODS
 
 
 def make_parser() -> arguments.Parser:
@@ -29,13 +29,13 @@ def make_parser() -> arguments.Parser:
 def main(argv: list[str] | None = None) -> None:
     options = make_parser().parse_args(argv)
     with console.command():
+        from persuasion.catalog import standings
+        from persuasion.catalog.run_names import find_folders
         from persuasion.pipeline.ensembles import EnsemblePlan
         from persuasion.pipeline.plan import Request
         from persuasion.pipeline.scheduler import finish
         from persuasion.runs.folder import Run
         from persuasion.runs.overview import overview
-        from persuasion.sweeps import standings
-        from persuasion.sweeps.lookup import find_folders
         from persuasion.tracking.tracker import Tracker
 
         folders = (path for name in options.members for path in find_folders(name, options.runs))

@@ -9,10 +9,10 @@ import json
 
 from persuasion.base import console
 from persuasion.base.errors import UserError
+from persuasion.catalog import filters, run_names
 from persuasion.cli import arguments
 from persuasion.reports import run_listing
 from persuasion.runs.folder import all_runs
-from persuasion.sweeps import lookup
 
 
 def make_parser() -> arguments.Parser:
@@ -28,12 +28,12 @@ def make_parser() -> arguments.Parser:
 def main(argv: list[str] | None = None) -> None:
     options = make_parser().parse_intermixed_args(argv)
     with console.command():
-        names, conditions = lookup.names_and_conditions(options.words, options.runs)
-        runs = [run for name in names for run in lookup.runs_called(name, options.runs)]
+        names, conditions = filters.names_and_conditions(options.words, options.runs)
+        runs = [run for name in names for run in run_names.runs_called(name, options.runs)]
         runs = list(dict.fromkeys(runs)) if names else all_runs(options.runs)
         if not runs and not options.json:
             raise UserError(f"{options.runs} has no run. Train first, or give --runs DIR.")
-        tables = run_listing.tables_of(lookup.matching(runs, conditions), options.top)
+        tables = run_listing.tables_of(filters.matching(runs, conditions), options.top)
         if options.json:
             all_rows = [row for _, rows in tables for row in rows]
             print(json.dumps(all_rows, indent=2, ensure_ascii=False))

@@ -32,12 +32,12 @@ def make_parser() -> arguments.Parser:
 def main(argv: list[str] | None = None) -> None:
     options = make_parser().parse_intermixed_args(argv)
     with console.command():
+        from persuasion.catalog.filters import names_and_conditions
         from persuasion.reports import excerpts
         from persuasion.reports.assemble import assemble
         from persuasion.reports.corpus_tables import TABLE_NAMES
         from persuasion.reports.report_folder import write_report
         from persuasion.reports.selection import add_baselines, select
-        from persuasion.sweeps.lookup import names_and_conditions
 
         names, conditions = names_and_conditions(options.words, options.runs)
         if len(names) > 1:

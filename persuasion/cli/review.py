@@ -13,6 +13,7 @@ import numpy as np
 from persuasion.base import console
 from persuasion.base.errors import UserError
 from persuasion.base.outputs import guarded_output, refuse_inputs
+from persuasion.catalog import load_model, run_names, sweep_names
 from persuasion.cli import arguments
 from persuasion.corpora.mixture import entries
 from persuasion.data.examples import Split
@@ -24,7 +25,6 @@ from persuasion.pipeline.out_of_fold import out_of_fold
 from persuasion.reading import read_examples
 from persuasion.runs.folder import Run
 from persuasion.scoring import uncertainty
-from persuasion.sweeps import lookup
 
 Records = list[dict[str, Any]]
 
@@ -54,8 +54,8 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _likely_mislabelled(options: argparse.Namespace) -> Records:
-    name = f"best:{options.run}" if lookup.is_sweep(options.run, options.runs) else options.run
-    run = Run.open(lookup.find_folders(name, options.runs)[0])
+    name = f"best:{options.run}" if sweep_names.is_sweep(options.run, options.runs) else options.run
+    run = Run.open(run_names.find_folders(name, options.runs)[0])
     data = run.record.settings.data
     inputs = [data.train if isinstance(data.train, str) else None, data.validation, data.test]
     inputs += [
@@ -96,7 +96,7 @@ def _texts_to_label(options: argparse.Namespace) -> Records:
         raise UserError(f"{options.file} has no texts. Give at least one.")
     if left_out := len(examples) - len(distinct):
         console.log.info("Leaving out %d empty or repeated texts.", left_out)
-    model = lookup.load(options.run, options.trust_code, runs=options.runs)
+    model = load_model.load(options.run, options.trust_code, runs=options.runs)
     labelling, omissions = Options(False, None, options.any_language), Omissions()
     labelled = label_stream(model, reversed(distinct.values()), labelling)
     rows: Records = []

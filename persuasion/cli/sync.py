@@ -14,9 +14,9 @@ def make_parser() -> arguments.Parser:
 def main(argv: list[str] | None = None) -> None:
     options = make_parser().parse_args(argv)
     with console.command():
+        from persuasion.catalog import standings
+        from persuasion.catalog.study import Study
         from persuasion.runs.folder import finished_runs, runs_to_show
-        from persuasion.sweeps import standings
-        from persuasion.sweeps.study import Study
         from persuasion.tracking.tracker import Tracker
 
         tracker = Tracker()

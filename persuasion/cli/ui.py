@@ -30,13 +30,13 @@ def main(argv: list[str] | None = None) -> None:
     options = make_parser().parse_args(argv)
     signals.stop_like_ctrl_c()
     with console.command():
-        from persuasion.sweeps import lookup, standings
+        from persuasion.catalog import standings, sweep_names
         from persuasion.tracking.mlflow_app import make_app, runs_page
         from persuasion.tracking.store import has_server, without_secrets
         from persuasion.tracking.tracker import Tracker
 
-        if options.sweep and not lookup.is_sweep(options.sweep, options.runs):
-            raise lookup.no_such_sweep(options.sweep, options.runs)
+        if options.sweep and not sweep_names.is_sweep(options.sweep, options.runs):
+            raise sweep_names.no_such_sweep(options.sweep, options.runs)
         tracker = Tracker()
         tracker.close_dead_runs()
         if tracker.failure:

@@ -4,7 +4,6 @@ A key's entry under `Attributes` is its entry in the manual. Give a new key the 
 the present behaviour, so that it enters no earlier hash.
 """
 
-import math
 import re
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -14,6 +13,7 @@ from annotated_types import Ge, Gt, Interval
 
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.config.constraints import Amount, Count, Natural, OneOf, Share, validate
+from persuasion.config.file_layout import FileLayout
 
 PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate", "metric", "vision")
 REPEATS = ("seed", "fold")  # runs that differ only in these are one configuration, tried again
@@ -39,113 +39,6 @@ Part = dict[str, Any]
 # A user's own part is stamped with a hash of its code, and with the class of ours that it extends.
 CODE, EXTENDS = "_code_", "_extends_"
 NOT_OPTIONS = ("name", "_target_", CODE, EXTENDS)
-
-TEXT_FORMATS = ("lines", "whole", "document", "table", "json", "fasttext", "conll")
-OFFSET_UNITS = (
-    *("characters", "utf16", "graphemes", "bytes", "lf", "crlf", "inclusive", "from-1"),
-    *("tokens", "tokens-inclusive"),
-)
-BLANKS = ("absent", "unjudged")
-OCR_WHEN = ("auto", "always", "never")
-
-
-@dataclass
-class FileLayout:
-    """A file layout says how to read a data file, where its content does not.
-
-    Most files need none of it. A column is given by its name, by a dotted name for a nested field,
-    or by its position from 0.
-
-    Attributes:
-        text_column: The column that holds the texts.
-        label_column: The column that holds the labels. Several are given as `a,b` or as `topic_*`.
-        id_column: The column that holds the ids. Without one, the rows count from 1.
-        label_names: A file with one label's name a line, for labels given as indexes or 0/1
-            vectors.
-        label_separator: What stands between the labels in a cell. `none` keeps the cell whole.
-        label_map: A YAML file that renames or drops labels.
-        header: Whether the table's first row names the columns.
-        delimiter: What stands between a table's cells. Write `tab` for a tab.
-        encoding: The encoding of a file that is not Unicode, such as `cp1251`.
-        sheet: The name of the sheet to read from a workbook.
-        level_columns: One column for each level of a tree of labels, from the top, such as
-            `top,sub`. It takes the place of `label_column`.
-        path_separator: What stands between the levels of one label, by default `>`. `none` keeps
-            the name whole.
-        label_threshold: The least number of votes, or the least share, that gives a label.
-        read_as: The kind of text file, where its content misleads: `lines` (one text a line),
-            `whole` (one text), `document` (a text for each passage), `table`, `json`, `fasttext` or
-            `conll`.
-        group_column: A column, such as the language, for each of whose values scores are given too.
-        span_column: The column that holds spans, where they stand beside the labels.
-        offsets: What the offsets of spans count: `characters`, `utf16`, `graphemes`, `bytes`, `lf`,
-            `crlf`, `inclusive`, `from-1`, `tokens` or `tokens-inclusive`. By default the file's
-            spans tell.
-        finished: Whether annotators looked at the rows without a label. True keeps those as
-            negatives, and false leaves them out.
-        image_column: The column that holds the paths of images, relative to the table's folder.
-        image_folder: A folder in which images are also looked up by their names.
-        ocr: When a row's text is read from its image: `auto` (if the row has no text), `always` or
-            `never`.
-        ocr_script: The script of the text in images, such as `latin`, `cyrillic` or `arabic`, or
-            the `.onnx` file of a recogniser.
-        judged: The labels that annotators looked for. All others count as unknown, not as absent.
-        judged_column: The column that lists, for each row, the labels that annotators looked for.
-            By default it is the one called `judged`.
-        translation_column: The column that holds each text's translation into `data.language`, for
-            `data.translations`.
-        blanks: What an empty cell means among the zeros of a label's column: `absent` or
-            `unjudged`.
-
-    Examples:
-        >>> import persuasion
-        >>> with open("posts.csv", "w") as file:
-        ...     print("post,tags", file=file)
-        ...     print("Vote for us!,Slogans/Doubt", file=file)
-        >>> layout = persuasion.FileLayout("post", "tags", label_separator="/")
-        >>> for example in persuasion.read_examples("posts.csv", layout=layout):
-        ...     print(example.text, example.labels)
-        Vote for us! ('Slogans', 'Doubt')
-    """
-
-    text_column: str | None = None
-    label_column: str | None = None
-    id_column: str | None = None
-    label_names: str | None = None
-    label_separator: str | None = None
-    label_map: str | None = None
-    header: bool | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    level_columns: str | None = None
-    path_separator: str | None = None
-    label_threshold: float | None = None
-    read_as: Annotated[str, OneOf(TEXT_FORMATS)] | None = None
-    group_column: str | None = None
-    span_column: str | None = None
-    offsets: Annotated[str, OneOf(OFFSET_UNITS)] | None = None
-    finished: bool | None = None
-    image_column: str | None = None
-    image_folder: str | None = None
-    ocr: Annotated[str, OneOf(OCR_WHEN)] = "auto"
-    ocr_script: str | None = None
-    judged: list[str] | None = None
-    judged_column: str | None = None
-    translation_column: str | None = None
-    blanks: Annotated[str, OneOf(BLANKS)] | None = None
-
-    def checked(self) -> "FileLayout":
-        """Return the layout, or raise if its fields are out of range or exclude each other."""
-        if self.label_column and self.level_columns:
-            raise UserError("Set `label_column` or `level_columns`, not both.")
-        if self.offsets not in (None, *OFFSET_UNITS):
-            raise UserError(f"`offsets` is {self.offsets!r}. Give {', '.join(OFFSET_UNITS)}.")
-        if self.blanks not in (None, *BLANKS):
-            raise UserError(f"`blanks` is {self.blanks!r}. Give {' or '.join(BLANKS)}.")
-        if self.label_threshold is not None and not 0 < self.label_threshold < math.inf:
-            raise UserError("`label_threshold` must be a number above 0, such as 2 or 0.5.")
-        return self
 
 
 @dataclass
@@ -590,85 +483,3 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
         else:
             flat[f"{prefix}{key}"] = str(value)
     return flat
-
-
-ENSEMBLE_METHODS = ("vote", "mean", "stack")
-
-
-@dataclass
-class SearchOptions:
-    """The `search` options say how a search samples and prunes its trials.
-
-    Attributes:
-        minutes: The minutes for all trials together. It makes the sweep a search.
-        workers: The number of jobs that a launcher starts for a search.
-        seed: The seed of the sampler that proposes trials.
-        random_trials: How many trials are drawn at random, before the TPE sampler takes over.
-        prune: Whether a trial stops early if it is behind the others.
-        min_epochs: The epochs after which a trial may first be pruned.
-        reduction: The factor of pruning: one trial in so many goes on, to so many times the epochs.
-    """
-
-    minutes: Amount | None = None
-    workers: Count = 4
-    seed: Natural = 0
-    random_trials: Natural = 5
-    prune: bool = True
-    min_epochs: Count = 1
-    reduction: Annotated[int, Ge(2)] = 3
-
-
-@dataclass
-class EnsembleOptions:
-    """The `ensemble` options describe the ensemble with which a sweep ends.
-
-    Attributes:
-        method: How a sweep's runs are combined at its end: by `vote`, `mean` or `stack`. Without
-            it, there is no ensemble.
-        threshold: The ensemble's rule for thresholds, as a choice of `threshold`. By default it is
-            `global`.
-        votes: The votes that a label needs. By default it is the best number on validation.
-        top: How many of the best configurations enter the ensemble. By default all do, and 3 in a
-            search.
-    """
-
-    method: Annotated[str, OneOf(ENSEMBLE_METHODS)] | None = None
-    threshold: str | None = None
-    votes: int | None = None
-    top: Count | None = None
-
-
-@dataclass(kw_only=True)
-class SweepOptions:
-    """A sweep's options concern the whole sweep, and no single run.
-
-    Attributes:
-        jobs: The number of cells or trials that train at once on this machine.
-        trials: The number of trials. It makes the sweep a search.
-        search: How a search samples and prunes.
-        ensemble: The ensemble with which the sweep ends.
-    """
-
-    jobs: Count = 1
-    trials: Count | None = None
-    search: SearchOptions = field(default_factory=SearchOptions)
-    ensemble: EnsembleOptions = field(default_factory=EnsembleOptions)
-
-    @property
-    def has_budget(self) -> bool:
-        return self.trials is not None or self.search.minutes is not None
-
-    @staticmethod
-    def of(values: dict[str, Any]) -> "SweepOptions":
-        """Return checked options, or raise a `UserError` that names the faulty key."""
-        options = validate(SweepOptions, values)
-        if not options.has_budget and options.search != SearchOptions():
-            raise UserError("The search options need a budget: trials=20 or search.minutes=60.")
-        if options.ensemble.method is None and options.ensemble != EnsembleOptions():
-            raise UserError("The ensemble options need ensemble.method=vote, mean or stack.")
-        return options
-
-
-def is_sweep_option(key: str) -> bool:
-    """Return whether a key of the command line concerns the whole sweep."""
-    return key.lstrip("+").partition(".")[0] in {option.name for option in fields(SweepOptions)}

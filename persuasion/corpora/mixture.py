@@ -8,7 +8,8 @@ from typing import Any
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean
-from persuasion.config.settings import DataConfig, FileLayout, MixedCorpus
+from persuasion.config.file_layout import FileLayout
+from persuasion.config.settings import DataConfig, MixedCorpus
 from persuasion.corpora import splits
 from persuasion.corpora.additions import is_model_written
 from persuasion.corpora.builtin import CATALOGUE

@@ -91,16 +91,16 @@ def label_warnings(taxonomy: Taxonomy, split: Split) -> list[str]:
     everywhere = set.intersection(*map(taxonomy.closure, rows))
     if everywhere and len(split) > 1:
         warnings.append(
-            f"every row has {first_few(sorted(everywhere))}, which a constant gets right. That raises "
-            "every score. Check how the labels were read, and the taxonomy's top."
+            f"every row has {first_few(sorted(everywhere))}, which a constant gets right. That "
+            "raises every score. Check how the labels were read, and the taxonomy's top."
         )
     for label, parents in taxonomy.parents.items():
         with_it = (row for row in rows if label in row) if len(parents) > 1 else ()
         parents_named = {len(set(parents).intersection(row)) for row in with_it}
         if parents_named and parents_named <= set(range(1, len(parents))):
             warnings.append(
-                f"{label!r} has the parents {first_few(parents)} and implies them all, but each of its "
-                f"rows names only one or some. For separate labels, write the taxonomy and the "
+                f"{label!r} has the parents {first_few(parents)} and implies them all, but each of "
+                "its rows names only one or some. For separate labels, write the taxonomy and the "
                 f"labels as paths, such as '{parents[0]} > {label}'."
             )
     return warnings

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from persuasion.base.errors import UserError
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import CorpusInfo, Split
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.data.unjudged import named_labels

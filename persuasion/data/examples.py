@@ -24,17 +24,6 @@ DESCRIBED = "descriptions"  # the corpus of a run without training texts
 WRITTEN_BY = "written_by"  # the field by which `persuasion augment` marks each row
 
 
-class Unread(str):
-    """The empty text of a row that cannot be labelled, and that keeps its place all the same."""
-
-    reason: str
-
-    @classmethod
-    def because(cls, reason: str) -> "Unread":
-        (text := cls()).reason = reason
-        return text
-
-
 class Span(NamedTuple):
     """A span marks the words `text[start:end]` as carrying a label. It is a named tuple.
 
@@ -86,6 +75,7 @@ class Example:
         judged: The labels that its annotators looked for, or None for all.
         translation: The text in the run's `data.language`, if a translation is known.
         source: In a mixture, the corpus that it comes from, with its language and weight.
+        skipped: Why its file gave no text, for a row that only keeps its place among others.
 
     Examples:
         >>> import persuasion
@@ -102,6 +92,7 @@ class Example:
     judged: Labels | None = None
     translation: str | None = None
     source: Origin | None = None
+    skipped: str | None = None
 
     @property
     def corpus(self) -> str | None:
@@ -114,8 +105,8 @@ class Example:
         return self.translation or (None if foreign else self.text)
 
     def with_text(self, text: str) -> "Example":
-        """Return an example of another text, with this id and image, and nothing else."""
-        return Example(self.id, text, image=self.image)
+        """Return an example of another text, with this id and image, but no labels."""
+        return Example(self.id, text, image=self.image, skipped=self.skipped)
 
     def to_row(self) -> dict[str, Any]:
         """Return the example as a row for a table.
@@ -156,7 +147,7 @@ class Split:
         split = cls(ids, texts, labels if labelled else None, language)
         columns: dict[str, Any] = {
             column: values
-            for column, name in zip(COLUMNS[2:], Example.__slots__[4:], strict=True)
+            for column, name in zip(COLUMNS[2:], Example.__slots__[4:-1], strict=True)
             if (values := list(map(attrgetter(name), rows))).count(None) < len(rows)
         }
         split = replace(split, **columns)

@@ -93,7 +93,7 @@ class RunFiles:
         Returns:
             The texts' ids, and a boolean matrix [texts, labels] that is closed under ancestors.
         """
-        return self._labels("predictions", split)
+        return self._predicted_labels(split)
 
     def gold(self, split: str) -> tuple[list[str], LabelMatrix]:
         """Return the gold labels of a held-out split, in the order of `predicted`.
@@ -192,13 +192,13 @@ class RunFiles:
         self.taxonomy.encode(list(set(examples.gold)))  # an unknown label is damage
         return examples
 
-    def _labels(self, kind: str, split: str) -> tuple[list[str], LabelMatrix]:
+    def _predicted_labels(self, split: str) -> tuple[list[str], LabelMatrix]:
         def parsed(rows: Any) -> tuple[list[str], LabelMatrix]:
             return [row["id"] for row in rows], self.taxonomy.encode(
                 [row["labels"] for row in rows]
             )
 
-        return self._read(kind, split, parsed)
+        return self._read("predictions", split, parsed)
 
     def _read(self, kind: str, split: str, parse: Callable[[Any], T]) -> T:
         path = self._file(kind, split)
@@ -213,7 +213,8 @@ class RunFiles:
             folds = " For the training texts, train with fold=all." if split == "train" else ""
             title = "gold labels" if kind == "gold" else kind
             raise UserError(
-                f"{self.path.name} has {title} of {first_few(stored_splits)}, not of {split!r}.{folds}"
+                f"{self.path.name} has {title} of {first_few(stored_splits)}, not of "
+                f"{split!r}.{folds}"
             )
         return _file(self.path, kind, split)
 

@@ -3,7 +3,7 @@
 import glob
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cache
@@ -96,6 +96,21 @@ def gather_frozen(ensemble: Path) -> None:
         shard.unlink(missing_ok=True)  # a link is not moved onto another of the same file
 
 
+def save_weights(save: Callable[[Path], None], folder: Path) -> None:
+    """Have a system's `save` write its weights into a saved model's folder."""
+    (weights := folder / WEIGHTS).mkdir(parents=True)
+    save(weights)
+    for path in weights.rglob("*.safetensors"):  # the library makes them private
+        path.chmod(weights.stat().st_mode & 0o666)
+
+
+def weight_files(folder: Path) -> list[str]:
+    """Return the files of a saved model's weights, as its description lists them."""
+    files = (path for path in folder.glob(f"{WEIGHTS}/**/*") if path.is_file())
+    names = (path.relative_to(folder / WEIGHTS).as_posix() for path in files)
+    return sorted(name for name in names if not name.endswith(".md"))
+
+
 def describe_model(folder: Path, result: Result, card: str) -> None:
     """Write the description of a run's or an ensemble's model. Paths to data stay behind."""
     data, declared = result.data, result.splits["validation"].language
@@ -114,9 +129,7 @@ def describe_model(folder: Path, result: Result, card: str) -> None:
         description["members"] = len(result.members)
     else:
         description["settings"] = _as_trained(result)
-        files = (path for path in folder.glob(f"{WEIGHTS}/**/*") if path.is_file())
-        names = (path.relative_to(folder / WEIGHTS).as_posix() for path in files)
-        description["files"] = sorted(name for name in names if not name.endswith(".md"))
+        description["files"] = weight_files(folder)
     write_json(folder / DESCRIPTION, description)
     write_text(folder / "README.md", card)
 

@@ -77,8 +77,8 @@ class StoredRun(RunFiles):
         except (UserError, OSError):
             return False
 
-    def predicted(self, split: str) -> tuple[list[str], LabelMatrix]:
-        ids, labels = super().predicted(split)
+    def _predicted_labels(self, split: str) -> tuple[list[str], LabelMatrix]:
+        ids, labels = super()._predicted_labels(split)
         if split == VALIDATION and _was_tuned_on_itself(self.record):
             return ids, _cross_fitted_labels(self)
         return ids, labels

@@ -76,6 +76,6 @@ def _text_column(columns: list[Any]) -> Any:
         if len(matches := [name for name in columns if fold(str(name)) == usual_name]) == 1:
             return matches[0]
     raise UserError(
-        f"None of the columns {first_few(columns)} has a usual name for texts, such as 'text'. Give "
-        "the texts themselves, as in predict(table[NAME])."
+        f"None of the columns {first_few(columns)} has a usual name for texts, such as 'text'. "
+        "Give the texts themselves, as in predict(table[NAME])."
     )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 
 from persuasion.base.errors import UserError, did_you_mean
-from persuasion.data.examples import Example, Span, Split, Unread, merged, numbered
+from persuasion.data.examples import Example, Span, Split, merged, numbered
 from persuasion.data.languages import NO_WORDS, Languages
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy
 from persuasion.execution.turns import pause
@@ -245,21 +245,21 @@ class Model:
 
     def label(self, examples: Sequence[Example], options: Options) -> list[Prediction]:
         """Return a prediction for each example, including those that are skipped."""
-        reasons = [self.why_skipped(example.text, options.any_language) for example in examples]
+        reasons = [self.why_skipped(example, options.any_language) for example in examples]
         readable = list(compress(examples, (not reason for reason in reasons)))
         labelled = iter(self._labelled(readable, options) if readable else ())
         return [self.skipping(reason, options) if reason else next(labelled) for reason in reasons]
 
-    def why_skipped(self, text: str, any_language: bool = False) -> str | None:
+    def why_skipped(self, example: Example, any_language: bool = False) -> str | None:
         """Return why the model would not read the text, or None if it would."""
         pause()
-        if isinstance(text, Unread):
-            return text.reason
-        if self.languages.finds_no_words(text):
+        if example.skipped:
+            return example.skipped
+        if self.languages.finds_no_words(example.text):
             return None if self.needs_images else NO_WORDS
         if any_language or not self.reads:
             return None
-        foreign = self.languages.foreign(text)
+        foreign = self.languages.foreign(example.text)
         return foreign and FOREIGN.format(foreign, self.reads)
 
     def skipping(self, reason: str, options: Options) -> Prediction:

@@ -8,7 +8,7 @@ from typing import Any
 from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.base.escaping import from_csv_text
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.record_writers import csv_cell
 from persuasion.data.taxonomy import Taxonomy

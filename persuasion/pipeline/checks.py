@@ -81,8 +81,8 @@ def check_images(model: str, splits: dict[str, Split]) -> None:
         if text_ids := [example.id for example in split if not example.image]:
             raise UserError(
                 f"{model} needs an image with each text, and {name} has texts without: "
-                f"{first_few(text_ids)}. Name their images in data.image_column, and add no texts that "
-                "have none."
+                f"{first_few(text_ids)}. Name their images in data.image_column, and add no texts "
+                "that have none."
             )
 
 

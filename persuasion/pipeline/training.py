@@ -21,7 +21,7 @@ from persuasion.formats import sketch
 from persuasion.formats.ranking_scores import with_ranking_scores
 from persuasion.formats.result import Header, Refit
 from persuasion.formats.run_files import OWN_CODE, RunFiles
-from persuasion.formats.saved_model import WEIGHTS
+from persuasion.formats.saved_model import save_weights
 from persuasion.pipeline import leaks, refitting, reuse, targets
 from persuasion.pipeline.freeing import free_memory
 from persuasion.pipeline.headers import header_of
@@ -172,14 +172,10 @@ def _count_unanswered(header: Header, outputs: Mapping[str, Output], folds: Sequ
 def _save_weights(system: System, run: Run) -> None:
     from safetensors import SafetensorError
 
-    folder = run.staging / "model" / WEIGHTS
     try:
-        folder.mkdir(parents=True)
-        system.save(folder)
-        for path in folder.rglob("*.safetensors"):  # the library makes them private
-            path.chmod(folder.stat().st_mode & 0o666)
+        save_weights(system.save, run.staging / "model")
     except (OSError, SafetensorError) as error:
-        remove(folder.parent)
+        remove(run.staging / "model")
         raise UserError(
             f"Cannot write the weights to {run.path} ({explain(error)}) Free some disk "
             "space and run the same command again, or use keep=none."

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from filelock import BaseFileLock
 
-from persuasion import hub
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
 from persuasion.config import parts
@@ -148,22 +147,6 @@ class TrainingPlan(Plan):
             return None
         settings = teachers.settings_of_teacher(self.settings, self.corpora)
         return TrainingPlan(settings, self.corpora, (), self.auto_precision)
-
-    def download(self) -> list[str] | None:
-        """Fetch what a node without internet would miss.
-
-        Returns the weights' files, or None if there is other code, which may fetch more.
-        """
-        sources, translator = self.system.pretrained_models(), self.data.translator
-        sources += self.teacher.system.pretrained_models() if self.teacher else []
-        if translator and translator.pretrained_models():
-            sources += translator.pretrained_models()
-        elif translator:
-            self.data.prepare_held_out()  # its translations are cached
-        trusted = self.settings.model.trust_remote_code
-        files = [str(path) for source in sources for path in hub.download(source, trusted)]
-        is_all_ours = all(map(parts.is_ours, self.settings.parts.values()))
-        return files if is_all_ours and not trusted else None
 
     @property
     def run(self) -> Run:

@@ -9,7 +9,7 @@ leaves out, splits or joins. `file_reader` leads a file through `data_file` (byt
 from collections.abc import Iterator
 from pathlib import Path
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.file_reader import Reading

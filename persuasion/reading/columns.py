@@ -9,7 +9,7 @@ from itertools import chain, filterfalse
 from typing import Any
 
 from persuasion.base.errors import did_you_mean, first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import BadCell, ErrorCell
 from persuasion.reading.labels.naming import Naming
@@ -119,7 +119,8 @@ def refuse_more_label_columns(sample: Sequence[Record], column: str) -> None:
     keys = [key for key in sample[0] if sibling.fullmatch(fold(key))]
     if keys := [key for key in keys if not _holds_flags([record.get(key) for record in sample])]:
         raise BadCell(
-            f"{first_few([column, *keys])} could each hold labels. Set `label_column` to one, or to "
+            f"{first_few([column, *keys])} could each hold labels. Set `label_column` to one, or "
+            "to "
             f"several, as in '{column},{keys[0]}'. For the levels of a tree, set `level_columns`."
         )
 
@@ -129,13 +130,13 @@ def refuse_values_as_labels(names: Sequence[str], cells: Sequence[Any]) -> None:
     values = sorted({str(cell).strip() for cell in cells if cell is not None} - {""})
     if values and None not in map(amount, values):
         raise BadCell(
-            f"{first_few(names)} hold numbers. For votes, set `label_threshold`; for classes in a tree, "
-            "`level_columns`; for indexes into one list, `label_names`."
+            f"{first_few(names)} hold numbers. For votes, set `label_threshold`; for classes in a "
+            "tree, `level_columns`; for indexes into one list, `label_names`."
         )
     if len(values) == 2 and all(cells) and len(cells) > 2 * len(names):
         raise BadCell(
-            f"{first_few(names)} hold only {first_few(values)}. If those mean yes and no, write 1 and 0. "
-            "If they are the labels, give a taxonomy."
+            f"{first_few(names)} hold only {first_few(values)}. If those mean yes and no, write 1 "
+            "and 0. If they are the labels, give a taxonomy."
         )
 
 

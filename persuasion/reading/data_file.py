@@ -37,6 +37,12 @@ UNREADABLE = {
 }
 LINE = re.compile(rb"[^\n]{0,2000}[\0-\x7f]|[^\n]+")  # a long one in pieces of whole characters
 SURROGATE_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",  # it begins like that of UTF-16
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 ENCODING_SAMPLE_BYTES = 100_000
 LEAST_CONFIDENCE = 0.25  # chardet's, below which it is often wrong
 # Windows' code pages read these almost alike, and are far more common.
@@ -108,6 +114,7 @@ class DataFile:
     formats: list[str] = field(default_factory=list)  # as they are recognised, from the outside in
     of_images: bool = False  # it is one, or a folder
     keeps_types: bool = False  # JSON and Excel give a `TypedCell` for what is no text
+    skipped: dict[str, str] = field(default_factory=dict)  # by a row's id, why it has no text
     # By a row's place: the empty rows before it, its cells with CRLF, and its tokens' bounds
     gaps: dict[object, int] = field(default_factory=dict)
     uneven_cells: dict[object, dict[str, str]] = field(default_factory=dict)
@@ -211,8 +218,11 @@ class DataFile:
     @cached_property
     def encoding(self) -> str:
         """The encoding is that of a byte-order mark, or else the user's, or else chardet's."""
-        marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        if self.chosen_encoding and not self.first_bytes().startswith(marks):
+        start = self.first_bytes()
+        for mark, encoding in BYTE_ORDER_MARKS.items():
+            if start.startswith(mark):
+                return encoding
+        if self.chosen_encoding:
             return self.chosen_encoding
         if not (sample := self._non_ascii_lines()):
             return "utf-8"

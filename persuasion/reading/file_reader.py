@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from persuasion.base.console import pluralize
 from persuasion.base.errors import first_few
-from persuasion.config.settings import FileLayout
-from persuasion.data.examples import WRITTEN_BY, Example, Labels, Split, Unread, merged
+from persuasion.config.file_layout import FileLayout
+from persuasion.data.examples import WRITTEN_BY, Example, Labels, Split, merged
 from persuasion.data.languages import NO_WORDS
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading import documents, joining, layouts
@@ -57,7 +57,7 @@ class Reading:
         as_written: bool = False,  # a text keeps its CRLF
         as_sheet: bool | None = False,  # an empty cell is a row not yet labelled; None asks
         of_predictions: bool = False,  # an empty cell is a model's answer
-        keeps_places: bool = False,  # an empty row or a damaged file gives an `Unread` text
+        keeps_places: bool = False,  # an empty row or a damaged file gives a `skipped` example
         may_lack_images: bool = False,  # even if the layout names a column for them
         quiet: bool = False,  # notes are kept in `source.notes`, but not shown
     ) -> None:
@@ -163,7 +163,8 @@ class Reading:
             from persuasion.reading.pictures import Pictures
 
             path, has_ids = Path(self.path).expanduser(), reader.columns.id is not None
-            self.pictures = Pictures(path, reader.image, layout, has_ids, self.keeps_places)
+            skipped = source.skipped if self.keeps_places else None
+            self.pictures = Pictures(path, reader.image, layout, has_ids, skipped)
         elif layout.image_column and not self.may_lack_images:
             raise BadCell(reader.lack_of("image", layout.image_column))
         elif layout.image_folder and not layout.image_column:
@@ -230,8 +231,8 @@ class Reading:
             else:
                 self.places[row_id] = ""
             if self.keeps_places:
-                self.record = {}
-                yield row_id, Unread.because(NO_WORDS), None
+                self.record, self.source.skipped[row_id] = {}, NO_WORDS
+                yield row_id, "", None
 
     def _add_judged(self, key: Key, labels: Labels | None) -> None:
         """Unite the judged labels of rows that become one example. None stands for all."""
@@ -301,7 +302,9 @@ class Reading:
             if spans:
                 spans = merged(spans) if self.has_joined else spans  # of several annotators
                 spans = tuple(span for span in spans if span.label in (labels or ()))
-            if spans is None and not (pictures or self._judged or self._translations):
+            if not text and (reason := self.source.skipped.pop(row_id, None)):
+                yield row_id, text, labels, *[None] * 5, reason
+            elif spans is None and not (pictures or self._judged or self._translations):
                 yield row_id, text, labels
             else:
                 put_aside = (pictures, self._judged, self._translations)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from itertools import chain
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.reading.columns import Record, cell_at, named_column
 from persuasion.reading.data_file import BadCell

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from persuasion.base.errors import UserError, first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example, Split
 from persuasion.data.taxonomy import Taxonomy, semeval
 from persuasion.data.text_keys import text_key

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from persuasion.base.errors import first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 
 MOST_SHOWN = 30
 NO_SEPARATOR = "none"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError, first_few
-from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Example, Unread
+from persuasion.config.file_layout import FileLayout
+from persuasion.data.examples import Example
 from persuasion.data.images.finding import ImageFinder
 from persuasion.data.images.ocr import Ocr
 from persuasion.data.images.picture import Picture, check_all
@@ -49,10 +49,16 @@ class Pictures:
     """A file's pictures are found row by row, and read where a row has no text."""
 
     def __init__(
-        self, table: Path, column: str, layout: FileLayout, has_ids: bool, skips_bad: bool
+        self,
+        table: Path,
+        column: str,
+        layout: FileLayout,
+        has_ids: bool,
+        skipped: dict[str, str] | None,
     ) -> None:
+        """With `skipped`, a damaged picture stops nothing, and its reason is noted there by id."""
         self.column, self.when = column, layout.ocr
-        self.has_ids, self.skips_bad = has_ids, skips_bad
+        self.has_ids, self.skipped = has_ids, skipped
         self.find, self.ocr = ImageFinder(table, layout.image_folder), Ocr(layout.ocr_script)
         self.by_example: dict[tuple[str, str], Picture] = {}  # by id and text
         self.wordless: list[str] = []
@@ -74,12 +80,13 @@ class Pictures:
         except UserError as error:
             raise BadCell(str(error)) from None
         row_id = row_id if self.has_ids else cell
-        if self.skips_bad and (_needs_ocr(text, self.when) or not text.strip()):
+        if self.skipped is not None and (_needs_ocr(text, self.when) or not text.strip()):
             try:
                 picture.open()
             except UserError as error:
                 reason = str(error).removeprefix(f"{picture.name}: ").removesuffix(".")
-                return row_id, Unread.because(reason), votes
+                self.skipped[row_id] = reason
+                return row_id, "", votes
         if _needs_ocr(text, self.when):
             text, votes = self.ocr.text(picture), votes and dict(votes)  # spans fit another text
             self.bar.update()

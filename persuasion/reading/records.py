@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import well_formed
 from persuasion.reading import columns as finding
 from persuasion.reading.columns import Columns, Record, cell_at, word_of
@@ -308,6 +308,6 @@ def _as_text(value: Any, name: str, tokens: bool) -> str:
             return value.decode(errors=HALF_AN_EMOJI)
         except UnicodeError:
             raise BadCell(f"{name!r} holds bytes that are not UTF-8. Save it as text.") from None
-    if isinstance(value, str):  # also an `Unread`, which keeps its reason
+    if isinstance(value, str):
         return value
     return "" if value is None or value != value else str(value)  # null and NaN

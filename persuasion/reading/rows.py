@@ -5,7 +5,7 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example, well_formed
 from persuasion.data.record_writers import ColumnTypes
 from persuasion.reading.data_file import TypedCell

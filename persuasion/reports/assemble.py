@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from persuasion.base.files import digest
+from persuasion.catalog.manifest import Cell
+from persuasion.catalog.study import Study
 from persuasion.config.settings import ARRANGEMENT_KEYS
 from persuasion.corpora.loading import BUILT_IN
 from persuasion.reports import comparability, curves, details, figures, published
@@ -22,8 +24,7 @@ from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
 from persuasion.scoring.spans import SPAN_F1
 from persuasion.sweeps.axes import as_command_line
-from persuasion.sweeps.manifest import Cell
-from persuasion.sweeps.study import Study
+from persuasion.sweeps.sampler import importances
 
 SCORE = (
     "A score is the mean validation {} over folds and seeds. A pruned trial's is that of "
@@ -258,7 +259,7 @@ def _search_blocks(study: Study) -> list[Block]:
 
 
 def _importance_table(study: Study) -> Table:
-    shares, header = study.importances(), ["key", "importance"]
+    shares, header = importances(study.space, study.journal.trials), ["key", "importance"]
     rows = [[key, f"{share:.2f}"] for key, share in shares.items()]
     rows = rows or [[key, "too few trials"] for key in study.space]
     records = [{"key": key, "importance": shares.get(key)} for key in shares or study.space]

@@ -5,12 +5,12 @@ from itertools import accumulate
 
 from persuasion.base.console import one_line
 from persuasion.base.plots import BLUE, GREY, ORANGE, canvas_for, draw_labels
+from persuasion.catalog.study import Trial
 from persuasion.reports.document import Figure
 from persuasion.reports.resampling import Named, interval_of
 from persuasion.runs.groups import Group
 from persuasion.scoring.calibration import Calibration
 from persuasion.scoring.objective import title_of
-from persuasion.sweeps.study import Trial
 
 MOST_SETTINGS = 25
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from persuasion.base.console import one_line, plain_table
 from persuasion.base.errors import UserError, first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.corpora.profile import label_warnings, row_warnings
 from persuasion.data.examples import Example, Split
 from persuasion.data.taxonomy import Taxonomy

@@ -6,12 +6,12 @@ from itertools import zip_longest
 from typing import Any
 
 from persuasion.base.files import RESOURCES
+from persuasion.catalog.manifest import Cell
 from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.reports.document import Table
 from persuasion.reports.tables import ResultRow, results_table, split_remark
 from persuasion.runs.groups import Group, grouped, telling_choices
-from persuasion.sweeps.manifest import Cell
 
 WUNDERLE = "Published: Wunderle et al. (2024), on the SemEval-2024 data."
 LAKEN = "Published: Laken (2024), on the SemEval-2024 data."

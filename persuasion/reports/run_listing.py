@@ -5,14 +5,14 @@ from typing import Any
 
 from persuasion.base.console import gigabytes, one_line, plain_table
 from persuasion.base.files import disk_use
+from persuasion.catalog import run_names
 from persuasion.config.settings import REPEATS
-from persuasion.runs.choices import varying_choices
+from persuasion.runs.choices import choices_with_repeats, varying_choices
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group, grouped
 from persuasion.runs.overview import NO_BETTER, beats_the_constant
 from persuasion.runs.ranking import complete_rankings, rankings
 from persuasion.scoring.objective import title_of
-from persuasion.sweeps import lookup
 
 Row = dict[str, Any]
 LONGEST_VALUE = 32
@@ -24,8 +24,8 @@ def tables_of(runs: Sequence[Run], top: int | None) -> list[tuple[str, list[Row]
     winners = [ranking[0] for ranking in complete_rankings(groups)]
     for ranking in rankings(groups):
         for title_end, part in _by_test_split(ranking):
-            tables.append((lookup.described(ranking) + title_end, _ranked_rows(part, winners)))
-    if unscored := {run: lookup.choices_with_repeats(run) for run in runs if not run.readable}:
+            tables.append((run_names.described(ranking) + title_end, _ranked_rows(part, winners)))
+    if unscored := {run: choices_with_repeats(run) for run in runs if not run.readable}:
         keys = varying_choices(list(unscored.values()))
         rows = [_row(run, choices, keys) for run, choices in unscored.items()]
         tables.append(("without a result", rows))

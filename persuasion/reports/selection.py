@@ -9,6 +9,9 @@ from typing import Any
 from persuasion.base.console import explain, log, pluralize
 from persuasion.base.errors import UserError, damaged_run_error
 from persuasion.base.files import digest
+from persuasion.catalog import filters, run_names, sweep_names
+from persuasion.catalog.manifest import Cell, Manifest
+from persuasion.catalog.study import Study
 from persuasion.config import parts
 from persuasion.config.settings import ADDED_DATA_KEYS, ARRANGEMENT_KEYS, Settings
 from persuasion.corpora.loading import Corpora
@@ -18,9 +21,6 @@ from persuasion.reports.resampling import OUR_METRICS, labels_of
 from persuasion.runs.folder import Run, finished_runs, runs_to_show, whole_runs
 from persuasion.runs.groups import BASELINES, FOR_A_REPORT, SUPERSEDED, superseded
 from persuasion.scoring.spans import SPAN_F1, tally
-from persuasion.sweeps import lookup
-from persuasion.sweeps.manifest import Cell, Manifest
-from persuasion.sweeps.study import Study
 
 
 @dataclass
@@ -50,7 +50,7 @@ def select(target: str | None, output_dir: Path, conditions: Sequence[str] = ())
     """Select a sweep or search by its name, a run or ensemble by any of its names, or all runs."""
     selection = _of_target(target, output_dir)
     sound = [run for run in selection.runs if _is_sound(run, selection)]
-    selection.runs, selection.conditions = lookup.matching(sound, conditions), conditions
+    selection.runs, selection.conditions = filters.matching(sound, conditions), conditions
     states = [cell.state for cell in selection.missing]
     had_runs = selection.study.best() if selection.study else "done" in states
     if had_runs and not sound:
@@ -70,9 +70,9 @@ def _of_target(target: str | None, output_dir: Path) -> Selection:
         warnings = [left_out] if stale else []
         return Selection("all", output_dir, sorted(current, key=_natural_key), warnings=warnings)
     name = "table2" if target == "table1" else target  # both tables come from the same runs
-    if sweep := lookup.find_sweep(name, output_dir):
+    if sweep := sweep_names.find_sweep(name, output_dir):
         return _of_sweeps(target, sweep) if isinstance(sweep, list) else _of_search(target, sweep)
-    runs = [Run.open(run.path) for run in lookup.runs_called(target, output_dir)]
+    runs = [Run.open(run.path) for run in run_names.runs_called(target, output_dir)]
     target_run = runs[0]
     near = [
         Run(folder / member)
@@ -187,7 +187,7 @@ def _of_sweeps(name: str, sweeps: list[Manifest]) -> Selection:
     output_dir = sweeps[0].output_dir
     for cell in (cell for cell in missing if cell.state == "done"):
         cell.reason = "Its run is damaged or was removed. Repeat the sweep's command."
-    runs += lookup.ensembles_of(runs, output_dir)
+    runs += sweep_names.ensembles_of(runs, output_dir)
     return Selection(name, output_dir, runs, missing, sweeps[0].name, cells=len(cells))
 
 

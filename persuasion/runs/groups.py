@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import mean, stdev
 
 from persuasion.base.files import digest
-from persuasion.formats.comparing import data_versions, flaw_of
+from persuasion.formats.cross_checks import data_versions, flaw_of
 from persuasion.formats.result import Result
 from persuasion.runs.choices import AXES, choices_of, varying_choices
 from persuasion.runs.folder import Run

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from persuasion.base.console import one_line
 from persuasion.base.errors import UserError
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.record_writers import as_text
 from persuasion.reading import documents
 from persuasion.reading.columns import with_nested

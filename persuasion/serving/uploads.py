@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from persuasion.base.errors import UserError, first_few
 from persuasion.base.files import private_folder
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Example
 from persuasion.data.record_writers import as_json, write_records
 from persuasion.inference.labelling import Labelled

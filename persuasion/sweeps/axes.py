@@ -5,28 +5,13 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 from persuasion.base.errors import UserError
-from persuasion.config.settings import EXECUTION_KEYS, REPEATS, is_sweep_option
+from persuasion.catalog.search_space import Range, Space
+from persuasion.config.settings import EXECUTION_KEYS, REPEATS
+from persuasion.config.sweep_options import is_sweep_option
 
-
-@dataclass(frozen=True)
-class Range:
-    """A range is every number from `low` to `high`, or every integer if both are integers."""
-
-    low: int | float
-    high: int | float
-    log: bool = False
-
-    @property
-    def whole(self) -> bool:
-        """A range is whole if it holds only integers."""
-        return isinstance(self.low, int) and isinstance(self.high, int)
-
-
-Space = dict[str, list[str] | Range]  # key: its values as on the command line, or their span
 Axes = dict[str, list[str]]  # key: its values, written as on the command line
 Overrides = dict[str, str]
 Parser = Callable[[Sequence[str]], Space]

@@ -9,24 +9,28 @@ from typing import NamedTuple
 from persuasion.base.console import log
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
+from persuasion.catalog import standings
+from persuasion.catalog.manifest import AFTER
+from persuasion.catalog.search_space import Space
 from persuasion.config import parts
 from persuasion.config.own_code.sources import forget_sources
-from persuasion.config.settings import EnsembleOptions, Part, Settings, SweepOptions
+from persuasion.config.settings import Part, Settings
+from persuasion.config.sweep_options import EnsembleOptions, SweepOptions
 from persuasion.execution import hardware, sharing
 from persuasion.pipeline.ensembles import EnsemblePlan, check_method
 from persuasion.pipeline.plan import Request
+from persuasion.pipeline.prefetching import prefetch
 from persuasion.pipeline.refitting import fold_settings
 from persuasion.pipeline.scheduler import finish
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.groups import grouped
 from persuasion.runs.overview import overview
 from persuasion.runs.ranking import best_first
-from persuasion.sweeps import dry_run, keep, launcher, standings, summary
-from persuasion.sweeps.axes import Overrides, Space, asks_for_a_refit
+from persuasion.sweeps import attempts, dry_run, keep, launcher, summary
+from persuasion.sweeps.axes import Overrides, asks_for_a_refit
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer, Launcher
 from persuasion.sweeps.jobs import Job, cell_jobs, offline_where_possible, search_jobs
-from persuasion.sweeps.manifest import AFTER
 from persuasion.sweeps.search import Design, Search, trials_to_keep
 from persuasion.sweeps.workers import Workers
 
@@ -186,7 +190,7 @@ def _run_search(sweep: _Sweep, space: Space) -> None:
         if settings.dry_run:
             return dry_run.of_search(study, plans, options, refits)
         composer = composer.frozen(study.output_dir / ".launcher")
-        in_use.enter_context(study.sign())
+        in_use.enter_context(study.in_use_lock())
         study.write()
         search = Search(study, settings, options, composer)
 
@@ -198,10 +202,10 @@ def _run_search(sweep: _Sweep, space: Space) -> None:
             workers.run(search_jobs(search, plans, options.jobs, wait=True), report_interruption)
         elif trains_here:
             search.work(wait=True)
-        elif study.has_work(options.trials):
+        elif attempts.has_work(study, options.trials):
             # They do not wait for each other, which would hold a GPU idle.
             jobs = search_jobs(search, plans, study.options.workers, wait=False)
-            jobs = offline_where_possible(jobs, dict(enumerate(map(TrainingPlan.download, plans))))
+            jobs = offline_where_possible(jobs, dict(enumerate(map(prefetch, plans))))
             launcher.send(jobs, [trial_launcher] * len(jobs), report_interruption)
 
     search.free_weights()

@@ -6,7 +6,8 @@ from statistics import median
 
 from persuasion.base.console import gigabytes, plain_table, pluralize
 from persuasion.base.files import free_space
-from persuasion.config.settings import SweepOptions
+from persuasion.catalog.study import Study
+from persuasion.config.sweep_options import SweepOptions
 from persuasion.execution import hardware
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, whole_runs
@@ -15,7 +16,6 @@ from persuasion.sweeps.forecast import AGAIN, forecast
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.sampler import size_of_space
 from persuasion.sweeps.search import trials_to_keep
-from persuasion.sweeps.study import Study
 from persuasion.sweeps.summary import exit_on_failures
 
 Trainings = Sequence[TrainingPlan]

@@ -9,6 +9,7 @@ from functools import cached_property
 from persuasion.base.console import explain_and_log, log, pluralize
 from persuasion.base.errors import ModelUnavailable, UserError
 from persuasion.base.files import digest
+from persuasion.catalog.manifest import Cell, Manifest
 from persuasion.config.parts import with_stamps
 from persuasion.config.settings import Settings
 from persuasion.corpora.described import has_no_texts
@@ -19,12 +20,12 @@ from persuasion.pipeline.freeing import free_memory
 from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.precision import PrecisionChoice
+from persuasion.pipeline.prefetching import prefetch
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.scheduler import Busy, finish
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.folder import Run, tidy
 from persuasion.sweeps import axes, keep
-from persuasion.sweeps.manifest import Cell, Manifest
 from persuasion.tracking.tracker import Tracker
 
 SPARE_BYTES = 5 * 10**9
@@ -66,7 +67,7 @@ class Grid:
     def run(self, send: Callable[[list[int]], None] | None = None) -> None:
         """Check, train what is missing, and settle whose weights stay. `send` trains elsewhere."""
         self.check()
-        self.in_work.enter_context(self.manifest.sign())
+        self.in_work.enter_context(self.manifest.in_use_lock())
         tidy(self.manifest.output_dir)
         with self.manifest.editing(refresh=False):
             to_do = self._in_state("pending")
@@ -201,7 +202,7 @@ class Grid:
         fetched = {}
         for number in cells:
             try:
-                fetched[number] = self.plan(number).download()
+                fetched[number] = prefetch(self.plan(number))
             except ModelUnavailable as error:
                 self._note(number, "unavailable", str(error), None)
         return fetched

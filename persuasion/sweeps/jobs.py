@@ -6,13 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from persuasion.catalog.study import Study
 from persuasion.config import parts
-from persuasion.config.settings import Part, Settings, SweepOptions
+from persuasion.config.settings import Part, Settings
+from persuasion.config.sweep_options import SweepOptions
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.sweeps.grid import Grid
 from persuasion.sweeps.hydra_adapter import Composer
 from persuasion.sweeps.search import Search
-from persuasion.sweeps.study import Study
 
 Work = dict[str, Any]
 

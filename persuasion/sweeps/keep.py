@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from persuasion.base.files import digest
+from persuasion.catalog.manifest import Cell, Manifest
 from persuasion.config.settings import EXECUTION_KEYS, REPEATS
 from persuasion.runs import weights
 from persuasion.runs.folder import Run
-from persuasion.sweeps.manifest import Cell, Manifest
 
 
 def wanted(manifest: Manifest, policy: str) -> set[int]:

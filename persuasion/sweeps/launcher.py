@@ -5,18 +5,16 @@ we take only its options, and call submitit ourselves.
 """
 
 import time
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import psutil
+from typing import Any
 
 from persuasion.base import console
 from persuasion.base.cache import cache_dir
 from persuasion.base.console import log, pluralize, progress
 from persuasion.base.errors import UserError
-from persuasion.base.files import digest, read_versioned, write_json
+from persuasion.base.files import digest, write_json
+from persuasion.catalog.queued_jobs import JOBS_FORMAT, Sent, is_live, job_states, still_queued
 from persuasion.execution import locks, slurm
 from persuasion.execution.signals import HeldSignals
 from persuasion.sweeps.hydra_adapter import Launcher
@@ -24,15 +22,7 @@ from persuasion.sweeps.hydra_adapter.hydra_jobs import launch_with_plugin
 from persuasion.sweeps.jobs import Job, OnEnd, Work, perform
 from persuasion.tracking.store import has_server
 
-JOBS_FORMAT = 1
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # seconds between two looks at the queue
-
-
-class Sent(NamedTuple):
-    """A job that was sent has an id in the queue, and a log file."""
-
-    id: str
-    log: str
 
 
 class Task:
@@ -60,7 +50,7 @@ def send(jobs: Sequence[Job], launchers: Sequence[Launcher], on_end: OnEnd) -> N
     pending: dict[Sent, list[Job]] = {}
     try:
         with locks.lock(output_dir, "launcher"):
-            queued = _still_queued(cluster, ledger)
+            queued = still_queued(cluster, ledger)
             unsent: dict[str, list[Job]] = {}
             launcher_by_options = {}
             for job, launcher in zip(jobs, launchers, strict=True):
@@ -85,13 +75,6 @@ def send(jobs: Sequence[Job], launchers: Sequence[Launcher], on_end: OnEnd) -> N
             cancel = " ".join(["scancel" if cluster == "slurm" else "kill -INT", *ids])
             log.error("These jobs go on: %s. To cancel them: %s", ", ".join(ids), cancel)
         raise
-
-
-def _still_queued(cluster: str, ledger: Path) -> dict[str, Sent]:
-    stored = read_versioned(ledger, JOBS_FORMAT)["jobs"] if ledger.exists() else {}
-    sent_jobs = {key: Sent(*sent) for key, sent in stored.items()}
-    states = _states(cluster, [sent.id for sent in sent_jobs.values()])
-    return {key: sent for key, sent in sent_jobs.items() if _is_live(states.get(sent.id))}
 
 
 def _sent_for(job: Job, queued: dict[str, Sent]) -> Sent | None:
@@ -137,7 +120,7 @@ def _wait(cluster: str, pending: dict[Sent, list[Job]], on_end: OnEnd) -> None:
         while pending:
             time.sleep(min(max(SHORTEST_PAUSE, (time.monotonic() - started) / 20), LONGEST_PAUSE))
             try:
-                states = _states(cluster, [sent.id for sent in pending])
+                states = job_states(cluster, [sent.id for sent in pending])
             except UserError as error:  # a busy controller, or one that restarts
                 if not has_warned:
                     log.warning("%s Still waiting.", error)
@@ -146,7 +129,7 @@ def _wait(cluster: str, pending: dict[Sent, list[Job]], on_end: OnEnd) -> None:
             running = list(states.values()).count("RUNNING")
             bar.set_postfix_str(f"{running} running", refresh=False)
             bar.update(0)
-            for sent in [sent for sent in pending if not _is_live(states.get(sent.id))]:
+            for sent in [sent for sent in pending if not is_live(states.get(sent.id))]:
                 state = states.get(sent.id, "gone")
                 bar.clear()
                 log_hint = f" See {sent.log}." if Path(sent.log).exists() else ""
@@ -154,21 +137,6 @@ def _wait(cluster: str, pending: dict[Sent, list[Job]], on_end: OnEnd) -> None:
                     log.info("Job %s (%s) has ended: %s.", sent.id, job.label, state)
                     on_end(job, f"Its job {sent.id} ended early ({state}).{log_hint}")
                 bar.update()
-
-
-def _is_live(state: str | None) -> bool:
-    return state is not None and state not in slurm.ENDED
-
-
-def _states(cluster: str, ids: Collection[str]) -> dict[str, str]:
-    if cluster == "slurm":
-        return slurm.states(ids)
-    states = {}
-    for job_id in ids:  # a local job's id is its process's
-        with suppress(psutil.Error):
-            if "submitit" in " ".join(psutil.Process(int(job_id)).cmdline()):
-                states[job_id] = "RUNNING"
-    return states
 
 
 def _through_plugin(jobs: Sequence[Job], launcher: Launcher, on_end: OnEnd) -> None:
@@ -179,12 +147,3 @@ def _through_plugin(jobs: Sequence[Job], launcher: Launcher, on_end: OnEnd) -> N
         reason = console.explain(error).partition("\n")[0]
     for job in jobs:
         on_end(job, f"{reason} See the logs in {launcher.logs}.")
-
-
-def has_queued_jobs(output_dir: Path) -> bool:
-    """Return whether a job may still run, though the command that sent it has ended."""
-    ledgers = output_dir.glob(".launcher/jobs-*.json")
-    try:
-        return any(_still_queued(path.stem.removeprefix("jobs-"), path) for path in ledgers)
-    except (UserError, OSError):  # such as on a machine that cannot ask Slurm
-        return True

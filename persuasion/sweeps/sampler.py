@@ -10,8 +10,8 @@ import optuna
 from optuna import distributions
 from optuna.trial import FrozenTrial, TrialState
 
-from persuasion.config.settings import SearchOptions
-from persuasion.sweeps.axes import Range, Space
+from persuasion.catalog.search_space import Range, Space
+from persuasion.config.sweep_options import SearchOptions
 
 TPE_DRAWS = 5  # after so many settings that were all tried already, a random new one is taken
 MOST_DRAWS = 5000

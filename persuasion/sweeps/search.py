@@ -9,14 +9,16 @@ from typing import NamedTuple
 from persuasion.base.console import explain_and_log, log
 from persuasion.base.errors import Diverged, Pruned, UserError, is_disk_full
 from persuasion.base.files import digest, remove
+from persuasion.catalog.search_space import Range, Space
+from persuasion.catalog.study import UNENDED, Study, Trial
 from persuasion.config.settings import (
     ADDED_DATA_KEYS,
     ARRANGEMENT_KEYS,
     EXECUTION_KEYS,
     REPEATS,
     Settings,
-    SweepOptions,
 )
+from persuasion.config.sweep_options import SweepOptions
 from persuasion.corpora.loading import Corpora
 from persuasion.execution import locks
 from persuasion.formats.hashes import significant
@@ -30,9 +32,8 @@ from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs import weights
 from persuasion.runs.folder import Run, tidy
 from persuasion.sweeps import axes
-from persuasion.sweeps.axes import Range, Space
+from persuasion.sweeps.attempts import Attempt, claim
 from persuasion.sweeps.hydra_adapter import ALL_FOLDS, Composer
-from persuasion.sweeps.study import UNENDED, Attempt, Study, Trial
 from persuasion.systems.base import Epoch
 from persuasion.tracking.tracker import Tracker
 
@@ -186,7 +187,7 @@ class Search:
         self.tracker.close_dead_runs()
         failures = 0
         while failures < MOST_FAILURES_IN_A_ROW:
-            if attempt := self.study.claim(self.options.trials, self.earlier_trials):
+            if attempt := claim(self.study, self.options.trials, self.earlier_trials):
                 with closing(attempt):
                     self._try(attempt)
                 free_memory()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from persuasion.base.console import plain_table
-from persuasion.formats.comparing import data_versions
+from persuasion.formats.cross_checks import data_versions
 from persuasion.pipeline.precision import are_mixed
 from persuasion.runs.folder import Run
 from persuasion.runs.overview import NO_BETTER, beats_the_constant, data_remarks

@@ -194,11 +194,9 @@ def test_a_setting_added_later_orphans_no_run_sweep_or_study_and_regroups_no_fol
         assert times and path.write_text(text)
 
     fields = r'(@dataclass.*\nclass .*\n(?:    """(?s:.*?)"""\n\n)?)'
-    edit(
-        "persuasion/config/settings.py",
-        fields,
-        r"\1    later: int = field(default=3, kw_only=True)\n",
-    )
+    for name in ("settings", "file_layout", "sweep_options"):
+        later = r'\1    later: int = __import__("dataclasses").field(default=3, kw_only=True)\n'
+        edit(f"persuasion/config/{name}.py", fields, later)
     edit("persuasion/models/heads/flat.py", "dense: bool = True", r"\g<0>, later: int = 3")
     edit("persuasion/systems/tfidf.py", "= 100_000,", r"\g<0> later: int = 3,")
     for name in ("head/flat", "system/tfidf"):

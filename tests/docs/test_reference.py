@@ -10,7 +10,8 @@ from markdown import markdown
 import persuasion
 from docs.generate import MEMBERS, ONLY_RETURNED, SECTIONS, field_meanings, pages, table
 from persuasion.config.constraints import OneOf
-from persuasion.config.settings import MixedCorpus, Settings, SweepOptions
+from persuasion.config.settings import MixedCorpus, Settings
+from persuasion.config.sweep_options import SweepOptions
 
 PROMISED_MEMBERS = [f"{name}.{member}" for name in MEMBERS for member in MEMBERS[name].split()]
 

@@ -48,14 +48,14 @@ def test_a_kill_while_mlflow_s_database_is_made_in_a_folder_of_any_name(monkeypa
     assert Path("mlflow.db").stat().st_size and len(list(Path("..").iterdir())) == 1
 
 
-def test_a_database_that_an_earlier_release_left_half_made_is_made_again(store):
+def test_a_database_that_an_earlier_release_left_half_made_is_named_and_stops_no_run(store):
     with sqlite3.connect("mlflow.db") as half:
         half.executescript(
             "DELETE FROM experiment_tags; DELETE FROM experiments; DROP TABLE latest_metrics;"
             "CREATE TABLE _alembic_tmp_runs (a);"
             "UPDATE alembic_version SET version_num = 'cfd24bdc0731'"
         )
-    assert "failed" not in cli("train", *CONSTANT).err and len(mlflow_runs()) == 1
+    assert "is damaged" in cli("train", *CONSTANT).err and len(runs()) == 1
 
 
 def test_a_deleted_experiment_is_restored(store):

@@ -14,10 +14,10 @@ from sklearn.calibration import calibration_curve
 from strategies import label_sets, taxonomies
 
 import persuasion
+from persuasion.catalog.study import Study
 from persuasion.scoring import intervals, thresholds
 from persuasion.scoring.calibration import Calibration
 from persuasion.scoring.objective import OBJECTIVES, Objective
-from persuasion.sweeps.study import Study
 
 TFIDF = ["system=tfidf", "data=demo", "limit=60", "tracking=false"]
 

@@ -4,7 +4,7 @@ import pytest
 from helpers import cli, refusal, runs, trainings
 
 import persuasion
-from persuasion.sweeps.study import Study
+from persuasion.catalog.study import Study
 
 TFIDF = ["system=tfidf", "data=demo", "limit=80", "tracking=false"]
 SEARCH = [*TFIDF, "system.c=0.01,0.1,1,10,100", "trials=5"]

@@ -20,9 +20,9 @@ from helpers import (
     wait_for,
 )
 
+from persuasion.catalog.study import Study
 from persuasion.execution import hardware, slurm
 from persuasion.sweeps import launcher
-from persuasion.sweeps.study import Study
 
 
 def trainers():

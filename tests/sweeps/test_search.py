@@ -28,10 +28,10 @@ from helpers import (
 
 import persuasion
 from persuasion.base.files import RESOURCES
-from persuasion.config.settings import SearchOptions
+from persuasion.catalog.search_space import Range
+from persuasion.catalog.study import Study
+from persuasion.config.sweep_options import SearchOptions
 from persuasion.sweeps import sampler
-from persuasion.sweeps.axes import Range
-from persuasion.sweeps.study import Study
 
 ANY_SKILL = "system.skill=interval(0.1,0.9)"
 

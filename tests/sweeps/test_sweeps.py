@@ -11,10 +11,10 @@ from omegaconf import OmegaConf
 
 import persuasion
 from persuasion.base.files import SWEEPS
+from persuasion.catalog.manifest import Manifest
 from persuasion.reports.published import grid_rows
 from persuasion.sweeps import axes
 from persuasion.sweeps.grid import Grid
-from persuasion.sweeps.manifest import Manifest
 
 
 def cells(name, **command_line):

@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import persuasion
 from persuasion.base.files import CONF
-from persuasion.config.settings import ENSEMBLE_METHODS
+from persuasion.config.sweep_options import ENSEMBLE_METHODS
 from persuasion.systems.tfidf import Tfidf
 
 

@@ -23,7 +23,7 @@ from helpers import (
 )
 
 import persuasion
-from persuasion.sweeps import standings
+from persuasion.catalog import standings
 from persuasion.tracking.entries import FOLDER
 from persuasion.tracking.mlflow_app import make_app
 from persuasion.tracking.tracker import Tracker

@@ -1,7 +1,7 @@
 """ArMPro has Arabic news paragraphs. They test another language, and have no training split."""
 
 from persuasion.base.errors import UserError
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.corpora.builtin.entry import BuiltIn, Rows, data_root
 from persuasion.data.taxonomy import semeval
 from persuasion.reading import Reading

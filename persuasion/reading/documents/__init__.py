@@ -8,8 +8,7 @@ from pathlib import Path
 
 from persuasion.base.console import progress
 from persuasion.base.errors import BAD_DOCUMENT, UserError, first_few
-from persuasion.config.settings import FileLayout
-from persuasion.data.examples import Unread
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DOCUMENT_BYTES, IMAGE_SUFFIX, DataFile, Row
 from persuasion.reading.documents import passages, pdf, web_pages
 from persuasion.reading.documents.passages import Paragraph, Unreadable
@@ -45,7 +44,7 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
     source.formats.append("documents")
     if not (root := source.path).is_dir():
         try:
-            yield from _rows(Path(str(source)).name, _paragraphs(source), skips_bad)
+            yield from _rows(source, Path(str(source)).name, _paragraphs(source), skips_bad)
         except Unreadable as fault:
             raise source.error(f"{BAD_DOCUMENT} {fault}.") from None
         return
@@ -62,27 +61,26 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
             except Unreadable as fault:
                 if not skips_bad:
                     raise UserError(f"{path}: {BAD_DOCUMENT} {fault}.") from None
-                paragraphs = [Paragraph(Unread.because(f"{BAD_DOCUMENT} {fault}"))]
+                paragraphs = [Paragraph("", skipped=f"{BAD_DOCUMENT} {fault}")]
             folder = {"folder": name.rpartition("/")[0] or "."}
-            yield from (
-                Row(place, cells | folder) for place, cells in _rows(name, paragraphs, skips_bad)
-            )
+            for place, cells in _rows(source, name, paragraphs, skips_bad):
+                yield Row(place, cells | folder)
             bar.update()
 
 
-def _rows(name: str, paragraphs: list[Paragraph], keeps_places: bool) -> Iterator[Row]:
+def _rows(
+    source: DataFile, name: str, paragraphs: list[Paragraph], keeps_places: bool
+) -> Iterator[Row]:
     """Yield a document's rows. A scanned page is no passage, but keeps its place."""
     numbers = count(1)
-    for text, page in paragraphs:
-        number = None if text is pdf.SCANNED else next(numbers)
-        cells: dict[str, object] = {
-            "id": f"{name}#{number or f'page-{page}'}",
-            "text": text,
-            DOCUMENT: name,
-        }
-        cells |= {"passage": number} | ({"page": page} if page else {})
+    for text, page, skipped in paragraphs:
+        number = None if skipped == pdf.SCANNED else next(numbers)
         if number or keeps_places:
-            yield Row(f"{name}, passage {number}", cells)
+            row_id = f"{name}#{number or f'page-{page}'}"
+            cells = {"id": row_id, "text": text, DOCUMENT: name, "passage": number}
+            if skipped:
+                source.skipped[row_id] = skipped
+            yield Row(f"{name}, passage {number}", cells | ({"page": page} if page else {}))
 
 
 def _kind_of(source: DataFile) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from persuasion.data.examples import Unread
 from persuasion.data.windows import boundary
 from persuasion.reading.data_file import DOCUMENT_MARKS, DataFile
 
@@ -18,6 +17,7 @@ class Paragraph(NamedTuple):
 
     text: str
     page: int | None = None
+    skipped: str | None = None  # why it has no text, if it only keeps a place
 
 
 class Unreadable(Exception):
@@ -32,10 +32,10 @@ def check_marks(marks: int, kind: str) -> None:
 
 def cut(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
     """Yield the passages. What has no letter, such as a page's number, is none."""
-    for text, page in paragraphs:
+    for text, page, skipped in paragraphs:
         start = 0
-        if isinstance(text, Unread):
-            yield Paragraph(text, page)
+        if skipped:
+            yield Paragraph(text, page, skipped)
         while (remaining := len(text) - start) > 0:
             even_length = remaining // -(-remaining // LONGEST)
             until = start + min(LONGEST, even_length * 5 // 4)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from persuasion.base.errors import import_extra
-from persuasion.data.examples import Unread
 from persuasion.reading.data_file import DataFile
 from persuasion.reading.documents.passages import Paragraph, Unreadable
 from persuasion.reading.documents.web_pages import EXTRA, most_unpacked
@@ -16,7 +15,7 @@ from persuasion.reading.documents.web_pages import EXTRA, most_unpacked
 MARGIN = 0.1  # of a page's height, in which running heads lie
 WIDEST_SPACE = 20  # letters, within one line
 LONGEST_STAMP = 200  # letters
-SCANNED = Unread.because("this page is a picture: if it is a scan, give it as an image")
+SCANNED = "this page is a picture: if it is a scan, give it as an image"
 SENTENCE_END = re.compile(r"[.!?:؟。！？][\"'”’»)]*$")
 GLYPH_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")  # ligatures, and Arabic letters' shapes
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -53,7 +52,7 @@ def paragraphs(source: DataFile) -> list[Paragraph]:
         else:
             joined.append(Paragraph(line.text, line.page))
     return sorted(
-        [*joined, *(Paragraph(SCANNED, page) for page in scanned)],
+        [*joined, *(Paragraph("", page, SCANNED) for page in scanned)],
         key=lambda paragraph: paragraph.page or 0,
     )
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from persuasion.base.errors import first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Labels
 from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.marks import Mark, WithSpans, marked_by, spans_of
@@ -143,8 +143,8 @@ class CellReader:
             return self(fields[key])
         field = next((name for name in cell if fold(str(name)) == key), next(iter(cell)))
         raise BadCell(
-            f"the labels are objects with the fields {first_few(list(cell), 12)}. Set `label_column` "
-            f"to the one that you mean, as in '{self.column}.{field}'."
+            f"the labels are objects with the fields {first_few(list(cell), 12)}. Set "
+            f"`label_column` to the one that you mean, as in '{self.column}.{field}'."
         )
 
     def _named(self, names: Any) -> Votes:

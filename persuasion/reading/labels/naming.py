@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from persuasion.base.errors import UserError, did_you_mean
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.examples import Labels, well_formed
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import TAXONOMY_LABELS, BadCell

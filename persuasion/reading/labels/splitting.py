@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from itertools import pairwise
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.naming import Naming

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from persuasion.config.settings import OFFSET_UNITS
+from persuasion.config.file_layout import OFFSET_UNITS
 from persuasion.data.examples import Span, well_formed
 from persuasion.reading.data_file import BadCell
 from persuasion.reading.labels.marks import Mark

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from persuasion.base.errors import first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.columns import as_list
 from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, disagreement, root_of

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from persuasion.base.errors import first_few
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.columns import Record, as_list
 from persuasion.reading.data_file import BadCell, DataFile, Row
 from persuasion.reading.labels.cells import PRINTED_LIST, unprinted

@@ -108,7 +108,8 @@ def _holds_tags(table: RecordStream, naming: Naming, tokens: str, column: str) -
     are_indexes = all(map(INDEX.fullmatch, all_tags - {tagging.IGNORED}))
     if are_indexes and not all(map(naming.knows, all_tags)):
         raise BadCell(
-            f"{column!r} has an index for each token, such as {first_few(sorted(all_tags), 4)}. Set "
+            f"{column!r} has an index for each token, such as {first_few(sorted(all_tags), 4)}. "
+            "Set "
             "`label_names` to a file with the tags, one a line, and O for a token outside any span."
         )
     return True

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.documents import passages
 from persuasion.reading.parsers import conll, text_lines

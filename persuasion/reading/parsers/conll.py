@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading import tags as tagging
 from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.names import header_score

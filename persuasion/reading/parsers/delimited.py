@@ -9,7 +9,7 @@ from typing import Any
 
 from persuasion.base.errors import UserError
 from persuasion.base.escaping import from_csv_text
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import TEXT_CHARACTERS, DataFile, Row
 from persuasion.reading.names import chosen_columns, header_score, spelt_out
 from persuasion.reading.parsers import grids

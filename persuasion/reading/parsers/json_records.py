@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DataFile, Row, TypedCell
 from persuasion.reading.names import header_score, names_role, usual_keys
 from persuasion.reading.parsers.json_stream import is_json_list, json_values

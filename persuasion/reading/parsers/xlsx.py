@@ -13,7 +13,7 @@ import openpyxl
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
-from persuasion.config.settings import FileLayout
+from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import (
     CHUNK,
     XLSX_BYTES,

@@ -15,7 +15,7 @@ from omegaconf import DictConfig
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
-from persuasion.config.settings import is_sweep_option
+from persuasion.config.sweep_options import is_sweep_option
 from persuasion.sweeps.axes import is_hydra_key
 from persuasion.sweeps.hydra_adapter.composer import SEARCH_PATH, Composer, launcher_kind
 from persuasion.sweeps.hydra_adapter.values import ALL_FOLDS, in_hydra_syntax, parse_override

@@ -18,7 +18,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF, SWEEPS, digest, write_text
-from persuasion.config.settings import PART_GROUPS, Settings, SweepOptions
+from persuasion.config.settings import PART_GROUPS, Settings
+from persuasion.config.sweep_options import SweepOptions
 from persuasion.sweeps.axes import (
     Overrides,
     SweepRequest,

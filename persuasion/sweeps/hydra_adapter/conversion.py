@@ -41,7 +41,7 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
 
     for key in ("start_from", "teacher"):
         if (name := getattr(settings.model, key)) and not Path(name).expanduser().exists():
-            from persuasion.sweeps.lookup import find_earlier
+            from persuasion.catalog.run_names import find_earlier
 
             setattr(settings.model, key, str(find_earlier(key, name, settings.output_folder)))
     return settings

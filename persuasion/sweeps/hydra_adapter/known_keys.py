@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from persuasion.config.settings import DataConfig, EvaluationFile, Settings, SweepOptions
+from persuasion.config.settings import DataConfig, EvaluationFile, Settings
+from persuasion.config.sweep_options import SweepOptions
 
 
 @dataclass

@@ -13,8 +13,9 @@ from hydra.errors import HydraException
 
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
+from persuasion.catalog.search_space import Range, Space
 from persuasion.config.settings import DataConfig, EvaluationFile, ModelConfig
-from persuasion.sweeps.axes import Range, Space, names_a_file, quoted
+from persuasion.sweeps.axes import names_a_file, quoted
 
 ALL_FOLDS = "all"
 TEXT_FIELDS = {

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from persuasion.base.errors import first_few
 from persuasion.base.files import remove
+from persuasion.catalog import run_names, sweep_names
+from persuasion.catalog.manifest import Manifest
+from persuasion.catalog.queued_jobs import has_queued_jobs
 from persuasion.config.settings import Settings
 from persuasion.execution import locks
 from persuasion.pipeline.plan import Stored, named_in
 from persuasion.runs import weights
 from persuasion.runs.folder import Run, all_runs
-from persuasion.sweeps import lookup
-from persuasion.sweeps.manifest import Manifest
 
 REASONS = {
     "start": "{.name} starts from it",
@@ -57,10 +58,10 @@ def wanted_by_others(names: Sequence[str], output_dir: Path, removing: bool) -> 
 
     Another sweep needs the results of all its runs, and the weights of its best.
     """
-    sweeps = [name for name in names if lookup.is_sweep(name, output_dir)]
-    named_runs = {run for name in sweeps for run in lookup.runs_called(name, output_dir)}
+    sweeps = [name for name in names if sweep_names.is_sweep(name, output_dir)]
+    named_runs = {run for name in sweeps for run in run_names.runs_called(name, output_dir)}
     records = {
-        record.path.stem for name in sweeps for record in lookup.records_of(name, output_dir)
+        record.path.stem for name in sweeps for record in sweep_names.records_of(name, output_dir)
     }
     reasons = {
         run: "you also trained it on its own"
@@ -68,20 +69,20 @@ def wanted_by_others(names: Sequence[str], output_dir: Path, removing: bool) -> 
         if run.readable and not run.is_ensemble
         if run.record.sweep is None or weights.SINGLE_RUN in run.pins
     }
-    for other_sweep in sorted(lookup.record_names(output_dir) - records) if named_runs else ():
-        runs = lookup.runs_called(other_sweep, output_dir)
+    for other_sweep in sorted(sweep_names.record_names(output_dir) - records) if named_runs else ():
+        runs = run_names.runs_called(other_sweep, output_dir)
         if named_runs.issuperset(runs) and _was_removed(other_sweep, output_dir):
             continue  # all that is left of it is what the named sweep kept
         shared = named_runs.intersection(runs if removing else weights.best_to_keep(runs))
         reasons |= dict.fromkeys(shared, f"the sweep {other_sweep} has it too")
     singly = (name for name in names if name not in sweeps)
-    by_name = {run for name in singly for run in lookup.runs_called(name, output_dir)}
+    by_name = {run for name in singly for run in run_names.runs_called(name, output_dir)}
     return {run: reason for run, reason in reasons.items() if run not in by_name}
 
 
 def _was_removed(sweep: str, output_dir: Path) -> bool:
     """Return whether any of its finished runs is gone."""
-    (record, *_) = lookup.records_of(sweep, output_dir)
+    (record, *_) = sweep_names.records_of(sweep, output_dir)
     if isinstance(record, Manifest):
         names = [cell.run for cell in record.cells if cell.state == "done"]
     else:
@@ -121,18 +122,16 @@ def _reason_of_its_own(run: Run, removing: bool) -> str | None:
 
 
 def _used_by_sweeps(output_dir: Path) -> list[tuple[Path, str]]:
-    from persuasion.sweeps.launcher import has_queued_jobs
-
     in_use: list[tuple[Path, str]] = []
     queued = has_queued_jobs(output_dir)
-    for record in lookup.record_names(output_dir):
+    for record in sweep_names.record_names(output_dir):
         live = locks.is_held(output_dir, f"command-{record}-*")
-        if (live or queued) and (sweep := lookup.find_sweep(record, output_dir)):
+        if (live or queued) and (sweep := sweep_names.find_sweep(record, output_dir)):
             cells = (
                 [cell for grid in sweep for cell in grid.cells] if isinstance(sweep, list) else None
             )
             if live or cells is None or any(cell.state == "pending" for cell in cells):
-                paths = [run.path for run in lookup.runs_of_sweep(record, output_dir) or ()]
+                paths = [run.path for run in sweep_names.runs_of_sweep(record, output_dir) or ()]
                 planned = (Settings.from_dict(cell.settings) for cell in cells or ())
                 paths += [need.plan.run.path for settings in planned for need in named_in(settings)]
                 in_use += [(path, f"the sweep {record} is running") for path in paths]

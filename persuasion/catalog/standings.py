@@ -3,10 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
+from persuasion.catalog import run_names, sweep_names
 from persuasion.runs.folder import whole_runs
 from persuasion.runs.groups import FOR_A_STUDENT, grouped
 from persuasion.runs.ranking import best_first, complete_rankings, rankings
-from persuasion.sweeps import lookup
 from persuasion.tracking.tracker import Tracker
 from persuasion.tracking.view import Standing
 
@@ -23,14 +23,14 @@ def standings(output_dir: Path) -> dict[str, Standing]:
     """Return each run's standing by its hash. A sweep's best is what `best:SWEEP` names."""
     runs = whole_runs(output_dir)
     sweeps, best = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-    shortest = lookup.sweeps_in(output_dir)
-    runs_by_sweep = {name: lookup.runs_of_sweep(name, output_dir) or [] for name in shortest}
+    shortest = sweep_names.sweeps_in(output_dir)
+    runs_by_sweep = {name: sweep_names.runs_of_sweep(name, output_dir) or [] for name in shortest}
     for name, sweep_runs in (runs_by_sweep | {EVERY_RUN: runs}).items():
         for run in sweep_runs if name != EVERY_RUN else ():
             sweeps[run.hash].append(name)
         rivals = (run for run in sweep_runs if run.readable and run.record.sweep != FOR_A_STUDENT)
         for ranking in (tables := complete_rankings(grouped(rivals))):
-            for run in lookup.top_runs(ranking[0]):
+            for run in run_names.top_runs(ranking[0]):
                 best[run.hash].append("its table" if name == EVERY_RUN and tables[1:] else name)
     largest_first = sorted(
         rankings(grouped(runs)), key=lambda ranking: -sum(len(group.runs) for group in ranking)
@@ -38,7 +38,7 @@ def standings(output_dir: Path) -> dict[str, Standing]:
     table_of: dict[str, str] = {}  # in the order of their ranks
     for ranking in largest_first:
         hashes = (run.hash for group in ranking for run in best_first(group.runs))
-        table_of |= dict.fromkeys(hashes, lookup.described(ranking))
+        table_of |= dict.fromkeys(hashes, run_names.described(ranking))
     ranks = {run_hash: rank for rank, run_hash in enumerate(table_of, 1)}
     ended = {run.hash: run.record.finished_at for run in runs}
     aliases = {

@@ -66,7 +66,7 @@ class SweepRecord:
         )
         return sorted(records, key=lambda record: record.updated_at)
 
-    def sign(self) -> BaseFileLock:
+    def in_use_lock(self) -> BaseFileLock:
         """Return the lock that a command holds while it works on the sweep. `clean` heeds it."""
         return locks.lock(self.output_dir, f"command-{self.path.stem}-{os.getpid()}")
 

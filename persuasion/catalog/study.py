@@ -2,28 +2,25 @@
 
 import os
 import shlex
-import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import mean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import optuna
 from filelock import BaseFileLock
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from persuasion.base.errors import Pruned, UserError
-from persuasion.config.settings import SearchOptions
+from persuasion.base.errors import UserError
+from persuasion.catalog.manifest import SweepRecord
+from persuasion.catalog.search_space import Space
+from persuasion.config.sweep_options import SearchOptions
 from persuasion.execution import locks
 from persuasion.runs.folder import Run
 from persuasion.runs.ranking import best_first
-from persuasion.scoring.objective import HF1, epoch_key, title_of
-from persuasion.sweeps import sampler
-from persuasion.sweeps.axes import Space
-from persuasion.sweeps.manifest import SweepRecord
+from persuasion.scoring.objective import HF1, title_of
 from persuasion.tracking.tracker import Tracker
 
 UNENDED = ("running", "interrupted")
@@ -49,72 +46,6 @@ class Trial(NamedTuple):
         return complete, 0 if complete else self.epochs, self.score or 0.0
 
 
-class Attempt:
-    """An attempt is a trial in work: a run for each fold and seed, scored by their mean.
-
-    Epochs are counted on through the runs. Those of a run that was already on disk are judged
-    like any others, so what is on disk changes a search's cost and never its course.
-    """
-
-    def __init__(self, record: "Study", number: int, lock: BaseFileLock, resumed: bool) -> None:
-        self.number, self.resumed, self._held = number, resumed, lock
-        self._study = study = record._optuna
-        self._score_key = epoch_key(record.objective)
-        self._trial = optuna.Trial(study, number)  # with one study in a journal, ids are numbers
-        self.overrides = {key: str(value) for key, value in self._trial.params.items()}
-        self._reported = study.trials[number].last_step or 0
-        self._began = time.monotonic() - self._trial.user_attrs.get("seconds", 0.0)
-        self._scores: list[float] = []
-        self._earlier_epochs = 0
-
-    def close(self) -> None:
-        """Let go of the trial. If it has not ended, the next worker takes it up."""
-        self._held.release()
-
-    def begin(self, run: str) -> None:
-        if run not in (runs := self._trial.user_attrs.get("runs", [])):
-            self._trial.set_user_attr("runs", [*runs, run])
-
-    def follow(self, history: Sequence[dict[str, Any]], spare_last: bool = False) -> None:
-        """Take in the current run's epochs so far. Raises `Pruned` if the trial is to stop."""
-        scores = [record[self._score_key] for record in history if self._score_key in record]
-        for epoch in range(1, len(scores) + 1):
-            step = self._earlier_epochs + epoch
-            if step > self._reported:
-                self._trial.report(mean([*self._scores, max(scores[:epoch])]), step)
-                self._reported = step
-                self._clock()
-            spared = spare_last and epoch == len(scores)
-            if step == self._reported and not spared and self._trial.should_prune():
-                raise Pruned(f"pruned after epoch {step}")
-
-    def add(self, run: Run, last: bool) -> None:
-        """Take in a finished run. The last one completes the trial."""
-        self.follow(run.record.history, spare_last=last)
-        self._earlier_epochs += sum(self._score_key in record for record in run.record.history)
-        self._scores.append(run.validation_score)
-        if last:
-            self._trial.set_user_attr("cross_fitted", True)
-            self.end(TrialState.COMPLETE)
-
-    def give_up(self, reason: str | None, failed: bool) -> None:
-        """End the trial unfinished. One that diverges is bad and not failed, as the sampler learns.
-
-        Call this once its unfinished run is removed: after it, no worker would come back for that.
-        """
-        if reason:
-            self._trial.set_user_attr("reason", reason)
-        self.end(TrialState.FAIL if failed else TrialState.PRUNED)
-
-    def end(self, state: TrialState) -> None:
-        self._clock()
-        value = mean(self._scores) if state == TrialState.COMPLETE else None
-        self._study.tell(self.number, value, state)
-
-    def _clock(self) -> None:
-        self._trial.set_user_attr("seconds", time.monotonic() - self._began)
-
-
 @dataclass
 class Study(SweepRecord):
     """A study describes a search, and reads and writes its trials."""
@@ -128,8 +59,8 @@ class Study(SweepRecord):
     objective: str = HF1.name
 
     def trials(self) -> list[Trial]:
-        with self._lock("study"):  # so that no worker takes our look at a lock for a claim
-            return [self._plain(trial) for trial in self._optuna.trials]
+        with self.lock("study"):  # so that no worker takes our look at a lock for a claim
+            return [self._as_trial(trial) for trial in self.journal.trials]
 
     def best(self) -> Trial | None:
         return next((trial for trial in self.ranking() if trial.state == "complete"), None)
@@ -141,9 +72,6 @@ class Study(SweepRecord):
 
     def finished_runs(self, trial: Trial) -> list[Run]:
         return [run for name in trial.runs if (run := Run(self.output_dir / name)).readable]
-
-    def importances(self) -> dict[str, float]:
-        return sampler.importances(self.space, self._optuna.trials)
 
     def command(self, trial: Trial) -> str:
         """Return the command that gives this trial's runs, with the evaluation splits scored."""
@@ -189,61 +117,23 @@ class Study(SweepRecord):
             self.path, tags, {f"validation/{self.objective}": best.score or 0.0} if best else {}
         )
 
-    def claim(self, budget: int | None, retry_before: int = 0) -> Attempt | None:
-        """Take a trial whose worker is gone, or else a new one while the budget and space last.
-
-        Failed trials do not count against the budget. Their settings may come again if their
-        numbers are under `retry_before`.
-        """
-        with self._lock("study"):
-            past = self._optuna.trials
-            for trial in past:
-                if not trial.state.is_finished() and (lock := self._take(trial.number)):
-                    if not self._optuna.trials[trial.number].state.is_finished():
-                        return Attempt(self, trial.number, lock, resumed=True)
-                    lock.release()  # its worker has just ended it
-
-            if self._is_spent(past, budget):
-                return None
-            counted = [trial for trial in past if trial.state != TrialState.FAIL]
-            tried = {str(trial.params): trial.params for trial in counted + past[retry_before:]}
-            point = sampler.propose(self.space, past, list(tried.values()), self.options)
-            if point is None:
-                return None
-            lock = self._lock(str(len(past)))
-            lock.acquire()
-            # One line of the journal, so that no kill can leave a trial without its setting.
-            self._optuna.add_trial(sampler.as_trial(self.space, point, state=TrialState.RUNNING))
-            return Attempt(self, len(past), lock, resumed=False)
-
-    def has_work(self, budget: int | None) -> bool:
-        past = self._optuna.trials
-        return not (
-            self._is_spent(past, budget) and all(trial.state.is_finished() for trial in past)
-        )
-
-    def _is_spent(self, past: list[FrozenTrial], budget: int | None) -> bool:
-        counted = sum(trial.state != TrialState.FAIL for trial in past)
-        minutes = sum(trial.user_attrs.get("seconds", 0.0) for trial in past) / 60
-        spent = ((counted, budget), (minutes, self.options.minutes))
-        return any(limit is not None and used >= limit for used, limit in spent)
-
     @cached_property
-    def _optuna(self) -> optuna.Study:
+    def journal(self) -> optuna.Study:
+        """The journal is Optuna's record of the trials, which all workers share."""
         options = self.options
         halving = optuna.pruners.SuccessiveHalvingPruner(options.min_epochs, options.reduction)
         return optuna.create_study(
-            storage=open_journal(self.path.with_suffix(".journal"), self._lock("journal")),
+            storage=open_journal(self.path.with_suffix(".journal"), self.lock("journal")),
             pruner=halving if options.prune else optuna.pruners.NopPruner(),
             study_name=self.path.stem,
             direction="maximize",
             load_if_exists=True,
         )
 
-    def _plain(self, trial: FrozenTrial) -> Trial:
+    def _as_trial(self, trial: FrozenTrial) -> Trial:
         state, notes = ENDINGS.get(trial.state, "running"), trial.user_attrs
-        if state == "running" and (lock := self._take(trial.number)):
-            state = ENDINGS.get(self._optuna.trials[trial.number].state, "interrupted")
+        if state == "running" and (lock := self.take_trial(trial.number)):
+            state = ENDINGS.get(self.journal.trials[trial.number].state, "interrupted")
             lock.release()
         return Trial(
             trial.number,
@@ -264,12 +154,12 @@ class Study(SweepRecord):
         are_readable = runs and all(run.readable for run in runs)
         return mean(run.validation_score for run in runs) if are_readable else trial.value
 
-    def _take(self, number: int) -> BaseFileLock | None:
+    def take_trial(self, number: int) -> BaseFileLock | None:
         """Take a trial's lock if it is free. A worker holds it for as long as it lives."""
-        lock = self._lock(str(number))
+        lock = self.lock(str(number))
         return lock if locks.try_to_take(lock) else None
 
-    def _lock(self, part: str) -> BaseFileLock:
+    def lock(self, part: str) -> BaseFileLock:
         return locks.lock(self.output_dir, f"search-{self.path.stem}-{part}")
 
 

@@ -1,0 +1,1 @@
+"""This package knows what an output folder holds: sweeps, runs by their names, and what may go."""
