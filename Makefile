@@ -50,7 +50,8 @@ lint: $(READY)
 docs: $(READY)
 	$(BIN)/python -m docs.generate
 	$(BIN)/zensical build --strict --clean
-	@echo The manual is in site/index.html
+	@echo "To read and search the manual, run this and open http://127.0.0.1:8001"
+	@echo "  $(BIN)/python -m http.server 8001 --bind 127.0.0.1 --directory site"
 
 doctor: $(READY)
 	$(BIN)/python -m persuasion.doctor $(ARGS)

@@ -2,17 +2,16 @@
 site_name: persuasion
 site_description: Train, compare and serve classifiers of persuasion techniques
 
-# The site opens from disk, and loads nothing from another host.
+use_directory_urls: false
+
+# The site loads nothing from another host.
 theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
-extra:
-  polyfills: [assets/iframe-worker.js]  # else `offline` takes it from unpkg.com
 extra_css: [assets/tables.css]
 extra_javascript: [assets/tables.js]
 
 plugins:
-  - offline
   - search:
       # A name such as train_size or --no-ancestors is one word, without its leading dashes.
       separator: '[\s,;:!=\[\]()\\"`/]+|\.(?!\d)|\B-+'

@@ -1,4 +1,4 @@
-# The winner of the cross-validation on the 2021 memes. `sweeps=best` builds its ensemble.
+# The best recipe for full fine-tuning on the 2021 memes, which `sweeps=best` uses. `strong` scores higher.
 defaults:
   - small
   - _self_

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from persuasion.analysis.grouping import Column, Grouping
-from persuasion.analysis.provenance import Origin
+from persuasion.analysis.provenance import FileFingerprint
 from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError, first_few
 from persuasion.config.file_layout import FileLayout
@@ -38,7 +38,7 @@ class Collection:
     columns: list[Grouping]  # by each single column that was asked for or has few values
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the rows' ids, by the reason
     spool: IO[str] | None = None
-    origin: Origin = field(default_factory=Origin)
+    origin: FileFingerprint = field(default_factory=FileFingerprint)
 
     def __iter__(self) -> Iterator[Example]:
         assert self.spool
@@ -75,7 +75,7 @@ def read_collection(
     requested: dict[str, Column] = {}
     watched: dict[str, Column] = {}
     column_names: dict[str, None] = {}
-    lengths, origin = array("I"), Origin()
+    lengths, origin = array("I"), FileFingerprint()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with progress("reading", None, "row") as bar:
             for example, cells in rows:

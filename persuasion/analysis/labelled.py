@@ -90,8 +90,9 @@ def read_sheet(
 def _read_labels(
     path: Path | str, taxonomy: Taxonomy, layout: FileLayout, quiet: bool = False
 ) -> tuple[Split, Reading]:
-    reading = Reading(path, taxonomy, layout, need_text=False, need_labels=True)
-    reading.as_sheet, reading.quiet = True, quiet
+    reading = Reading(
+        path, taxonomy, layout, need_text=False, need_labels=True, as_sheet=True, quiet=quiet
+    )
     return only_judged(Split.of(reading.examples()), taxonomy, path), reading
 
 
@@ -151,7 +152,7 @@ def layout_for(sheet: Path | str, layout: FileLayout) -> FileLayout:
     with_columns = replace(standard, text_column=layout.text_column, id_column=layout.id_column)
     for candidate in () if layout == standard else (with_columns, layout):
         with suppress(UserError):
-            (trial := Rows(sheet, candidate)).quiet = True
+            trial = Rows(sheet, candidate, quiet=True)
             next(iter(trial), None)
             return candidate
     return standard
@@ -159,8 +160,7 @@ def layout_for(sheet: Path | str, layout: FileLayout) -> FileLayout:
 
 def rows_of(sheet: Path | str, layout: FileLayout) -> list[Row]:
     """Return all rows of a sheet, without their labels."""
-    rows = Rows(sheet, layout)
-    rows.quiet, rows.as_sheet, rows.keeps_places = True, True, False
+    rows = Rows(sheet, layout, quiet=True, as_sheet=True, keeps_places=False)
     return list(rows)
 
 

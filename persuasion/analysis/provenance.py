@@ -15,7 +15,7 @@ STAMP = re.compile(r"(\d+) texts, v1-([0-9a-f]{8})-([0-9a-f]{8}), draw (\d+)")
 
 
 @dataclass
-class Origin:
+class FileFingerprint:
     """An origin holds checksums of a file's ids and texts, whatever their order."""
 
     size: int = 0
@@ -27,12 +27,12 @@ class Origin:
         self.ids = (self.ids + crc32(example.id.encode())) % 2**32
         self.texts = (self.texts + crc32(example.text.strip().encode())) % 2**32
 
-    def is_like(self, other: "Origin") -> bool:
+    def is_like(self, other: "FileFingerprint") -> bool:
         """Return whether two files are the same but for mended typos, or but for rounded ids."""
         return self.size == other.size and (self.ids == other.ids or self.texts == other.texts)
 
 
-def stamps(file: Origin, rows: Sequence[Row], number: int) -> list[str]:
+def stamps(file: FileFingerprint, rows: Sequence[Row], number: int) -> list[str]:
     """Return the stamps for so many more rows of a sheet, with the first draws that it lacks."""
     used_draws = _draws(rows)
     free = islice((draw for draw in count(1) if draw not in used_draws), number)
@@ -44,14 +44,14 @@ def missing_draws(rows: Sequence[Row]) -> int:
     return max(draws) - min(draws) + 1 - len(draws) if (draws := _draws(rows)) else 0
 
 
-def fault_of(rows: Sequence[Row], file: Origin, may_be_a_part: bool = False) -> str | None:
+def fault_of(rows: Sequence[Row], file: FileFingerprint, may_be_a_part: bool = False) -> str | None:
     """Say why a sheet's rows are no sample of this file, if they themselves tell."""
     if not any(parsed := _parse_stamps(rows)):
         return None
     for (example, _), stamp in zip(rows, parsed, strict=True):
         if not stamp:
             return f"its row {example.id} has no `{DRAWN_FROM}`, as if it had been picked by hand"
-        origin = Origin(int(stamp[1]), int(stamp[2], 16), int(stamp[3], 16))
+        origin = FileFingerprint(int(stamp[1]), int(stamp[2], 16), int(stamp[3], 16))
         if may_be_a_part and file.size < origin.size:
             continue
         if origin.size != file.size:

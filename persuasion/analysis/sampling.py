@@ -110,7 +110,7 @@ def draw_sample(
 
 
 def _read_rows(file: Path | str, layout: FileLayout, numbers: list[int]) -> list[provenance.Row]:
-    (rows := Rows(file, layout)).quiet = True
+    rows = Rows(file, layout, quiet=True)
     texts, needed = enumerate(row for row in rows if has_content(row[0])), set(numbers)
     by_number = {number: row for number, row in texts if number in needed}
     return [by_number[number] for number in numbers]

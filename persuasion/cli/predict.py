@@ -95,9 +95,9 @@ def _predict(options: argparse.Namespace) -> None:
     form = _output_format(options)
     sample, with_texts = options.sample_submission, not options.no_text
     spans, windows = options.spans or form in WITH_SPANS, options.window_size or options.windows
-    file = Rows(options.file or "-", arguments.layout_of(options))
-    file.as_written = bool(spans or windows)  # offsets count a CR too
-    file.keeps_places = not sample
+    as_written = bool(spans or windows)  # offsets count a CR too
+    layout = arguments.layout_of(options)
+    file = Rows(options.file or "-", layout, as_written=as_written, keeps_places=not sample)
     rows, model_rows = tee(_rows(options, file))
     examples: Iterator[Example] = (example for example, _ in model_rows)
     if (translator := arguments.translator_of(options)) and (spans or windows):

@@ -82,9 +82,18 @@ def _read_addition(
     like_train = train and Path(train).suffixes[-1:] == paths[0].suffixes[-1:]
     layout = replace(data, group_column=None) if like_train and not model_written else None
     labelled = taxonomy is not None
-    readings = [Reading(path, taxonomy, layout, True, labelled, not labelled) for path in paths]
-    for reading in readings:
-        reading.quiet, reading.may_lack_images = model_written, True
+    readings = [
+        Reading(
+            path,
+            taxonomy,
+            layout,
+            need_labels=labelled,
+            skip_labels=not labelled,
+            quiet=model_written,
+            may_lack_images=True,
+        )
+        for path in paths
+    ]
     try:
         examples = list(chain.from_iterable(reading.examples() for reading in readings))[:limit]
     except UserError as error:

@@ -34,8 +34,9 @@ def read_files(
     """Read each file as a split. One such as `test_ar` has its language in its name."""
     splits, readings = {}, {}
     for name, path in files.items():
-        reading = readings[name] = Reading(path, taxonomy, layout, need_labels=name in NEED_LABELS)
-        reading.quiet = quiet
+        reading = readings[name] = Reading(
+            path, taxonomy, layout, need_labels=name in NEED_LABELS, quiet=quiet
+        )
         splits[name] = reading.split(name.partition("test_")[2] or language)
         if not len(splits[name]):
             raise UserError(f"{path} has no examples. Give a file with at least one.")

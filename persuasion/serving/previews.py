@@ -84,7 +84,7 @@ def _add_grid(reply: Preview, rows: list[Row], layout: FileLayout) -> None:
 
 def _add_reading(reply: Preview, path: Path, layout: FileLayout) -> None:
     """Add what the reader understood of the file, or the question at which it stopped."""
-    (reading := Rows(path, replace(layout))).quiet = True
+    reading = Rows(path, replace(layout), quiet=True)
     try:
         examples = [example for example, _ in islice(reading, ROWS)]
     except UserError as error:

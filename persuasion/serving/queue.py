@@ -31,7 +31,7 @@ class ClientGone(BaseException):
 
 
 @dataclass(eq=False)
-class Job:
+class QueuedWork:
     """A job is one request's examples, with the predictions that it has so far."""
 
     examples: Sequence[Example]
@@ -94,7 +94,7 @@ class Queue:
 
     def __init__(self, model: Model, room: int) -> None:
         self.model, self.room, self.load, self.long_jobs = model, room, 0, 0
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[QueuedWork] = deque()
         self._changed, self._turns = threading.Condition(), Turns()
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -107,7 +107,7 @@ class Queue:
         """
         passes = MOST_PARTS // 2 if options.spans and not self.model.decision.has_spans else 1
         sizes = [passes * (1 + len(example.text) // CHARACTERS_A_TEXT) for example in examples]
-        job = Job(examples, (threshold, options), sizes)
+        job = QueuedWork(examples, (threshold, options), sizes)
         with self._changed:
             too_many = job.is_long and self.long_jobs >= MOST_LONG_JOBS
             if too_many or (self.load and self.load + job.load > self.room):
@@ -120,7 +120,7 @@ class Queue:
                 self._changed.notify()
         return job.answer
 
-    def _work_alone(self, job: Job) -> None:
+    def _work_alone(self, job: QueuedWork) -> None:
         def pause() -> None:
             self._turns.pass_on()
             if job.answer.cancelled():
@@ -143,7 +143,7 @@ class Queue:
             with self._turns.take():
                 self._label_or_fail(batch)
 
-    def _label_or_fail(self, batch: Sequence[Job]) -> None:
+    def _label_or_fail(self, batch: Sequence[QueuedWork]) -> None:
         try:
             self._label(batch)
         except Exception as error:
@@ -155,7 +155,7 @@ class Queue:
             for job in batch:
                 self._go_on(job)
 
-    def _next_batch(self) -> list[Job]:
+    def _next_batch(self) -> list[QueuedWork]:
         with self._changed:
             self._changed.wait_for(lambda: self._jobs)
             batch, room = [], TEXTS_A_BATCH
@@ -166,7 +166,7 @@ class Queue:
             self._jobs = deque(job for job in self._jobs if job not in batch)
         return batch
 
-    def _label(self, batch: Sequence[Job]) -> None:
+    def _label(self, batch: Sequence[QueuedWork]) -> None:
         threshold, options = batch[0].options
         rows = {job: [] if job.answer.cancelled() else job.next_turn() for job in batch}
         examples = [job.examples[row] for job in batch for row in rows[job]]
@@ -174,13 +174,13 @@ class Queue:
         for job in batch:
             job.predictions += (next(predictions) for _ in rows[job])
 
-    def _go_on(self, job: Job) -> None:
+    def _go_on(self, job: QueuedWork) -> None:
         if len(job.predictions) == len(job.examples) or job.answer.cancelled():
             return self._end(job, None)
         with self._changed:
             self._jobs.append(job)
 
-    def _end(self, job: Job, error: Exception | None) -> None:
+    def _end(self, job: QueuedWork, error: Exception | None) -> None:
         with self._changed:
             self.load, self.long_jobs = self.load - job.load, self.long_jobs - job.is_long
         if job.answer.set_running_or_notify_cancel():

@@ -50,8 +50,7 @@ def read_upload(content: bytes, query: Upload, max_rows: int) -> UploadedFile:
     with temporary_copy(content, name := query.name) as path:
         if is_image(path):
             raise UserError(f"{name} is an image. Send it to /predict, in `images`.")
-        reading = Rows(path, layout_of(query))
-        reading.quiet = True  # its notes quote the file
+        reading = Rows(path, layout_of(query), quiet=True)  # its notes quote the file
         try:
             rows = list(islice(reading, max_rows + 1))
         except UserError as error:

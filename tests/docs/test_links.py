@@ -1,6 +1,6 @@
 """These tests check the links of the pages outside docs/.
 
-`mkdocs build --strict` checks those inside.
+`make docs` checks those inside.
 """
 
 import re

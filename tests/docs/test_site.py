@@ -1,13 +1,15 @@
-"""The built manual, opened from disk in a browser."""
+"""The built manual, served as `make docs` says, in a browser."""
 
 import re
 import shutil
 import subprocess
 import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, serving
 
 WIDTHS = (1280, 390)
 # A query, and a section that must be among its first results.
@@ -42,18 +44,18 @@ def build(checkout: Path, folder: Path) -> Path:
     return folder / "site"
 
 
-def layout_faults(page, site: Path) -> list[str]:
+def layout_faults(page, site: Path, url: str) -> list[str]:
     faults = []
     for path in sorted(set(site.rglob("*.html")) - {site / "404.html"}):
-        page.goto(path.as_uri())
+        page.goto(f"{url}/{path.relative_to(site)}")
         for width in WIDTHS:
             page.set_viewport_size({"width": width, "height": 900})
             faults += [f"{path.name} at {width}: {fault}" for fault in page.evaluate(FIND_FAULTS)]
     return faults
 
 
-def open_search(page, site: Path) -> None:
-    page.goto((site / "index.html").as_uri())
+def open_search(page, url: str) -> None:
+    page.goto(url)
     page.locator(".md-header [for=__search], .md-search__button").locator("visible=true").click()
 
 
@@ -62,13 +64,14 @@ def test_every_page_fits_and_search_works_with_nothing_from_another_host(page, t
     from playwright.sync_api import expect
 
     site = build(ROOT, tmp_path)
-    assert layout_faults(page, site) == []
+    with serving(partial(SimpleHTTPRequestHandler, directory=site)) as url:
+        assert layout_faults(page, site, url) == []
 
-    open_search(page, site)
-    for query, section in SEARCHES.items():
-        page.get_by_role("combobox").fill(query)
-        expect(page.locator(f"[role=option][href$='{section}']").first).to_be_attached()
-    assert [url for url in page.asked if not url.startswith("file:")] == []
+        open_search(page, url)
+        for query, section in SEARCHES.items():
+            page.get_by_role("combobox").fill(query)
+            expect(page.locator(f"[role=option][href$='{section}']").first).to_be_attached()
+    assert [asked for asked in page.asked if not asked.startswith(url)] == []
 
 
 def test_every_page_is_in_the_navigation():

@@ -35,14 +35,13 @@ def cli(command, *arguments, code=0) -> Outcome:
     from persuasion.execution.signals import STOP_SIGNALS
 
     out, err, exit_code = io.StringIO(), io.StringIO(), 0
-    argv, handlers = sys.argv, {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:
         with redirect_stdout(out), redirect_stderr(err):
             importlib.import_module(f"persuasion.{command}").main([str(a) for a in arguments])
     except SystemExit as stop:
         exit_code = stop.code or 0
     finally:
-        sys.argv = argv
         for number, handler in handlers.items():
             signal.signal(number, handler)
     assert exit_code == code, out.getvalue() + err.getvalue()

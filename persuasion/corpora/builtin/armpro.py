@@ -14,8 +14,7 @@ def read() -> Rows:
     if not (path := data_root() / "armpro" / FILE).is_file():
         raise UserError(f"ArMPro does not download itself. Get {FILE}, and save it as {path}.")
     judged = [label for label in semeval().labels if label != NOT_JUDGED]
-    reading = Reading(path, semeval(), FileLayout(label_map="armpro", judged=judged))
-    reading.quiet = True
+    reading = Reading(path, semeval(), FileLayout(label_map="armpro", judged=judged), quiet=True)
     return (("test", example) for example in reading.examples())
 
 

@@ -8,8 +8,7 @@ from persuasion.reading import Reading
 
 def read() -> Rows:
     for split, path in semeval2021.files(data_root() / "semeval2021", with_spans=True).items():
-        reading = Reading(path, semeval())
-        reading.quiet = True
+        reading = Reading(path, semeval(), quiet=True)
         yield from ((split, example) for example in reading.examples())
 
 
