@@ -16,7 +16,7 @@ STAMP = re.compile(r"(\d+) texts, v1-([0-9a-f]{8})-([0-9a-f]{8}), draw (\d+)")
 
 @dataclass
 class FileFingerprint:
-    """An origin holds checksums of a file's ids and texts, whatever their order."""
+    """A fingerprint holds checksums of a file's ids and texts, whatever their order."""
 
     size: int = 0
     ids: int = 0

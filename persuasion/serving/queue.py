@@ -32,7 +32,7 @@ class ClientGone(BaseException):
 
 @dataclass(eq=False)
 class QueuedWork:
-    """A job is one request's examples, with the predictions that it has so far."""
+    """Queued work is one request's examples, with the predictions that it has so far."""
 
     examples: Sequence[Example]
     options: tuple[Thresholds, Options]  # with the threshold
