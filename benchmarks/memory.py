@@ -20,7 +20,8 @@ from persuasion.models.batch import Batch
 from persuasion.models.network import Network
 from persuasion.models.random import make_random_model
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.training.memory import GPU_TOKENS, TokenCost, choose_budget, size_of, token_cost
+from persuasion.training.memory import GPU_TOKENS, TokenCost, choose_budget, token_cost
+from persuasion.training.model_size import size_of
 
 NARROWER = 16
 WIDTHS = ("hidden_size", "intermediate_size")

@@ -19,8 +19,8 @@ from persuasion.config import parts
 from persuasion.config.settings import USUAL_METRIC
 from persuasion.pipeline.members import Members
 from persuasion.reports.selection import select
-from persuasion.runs.folder import runs_to_show
 from persuasion.runs.groups import Group, grouped
+from persuasion.runs.listing import runs_to_show
 from persuasion.scoring.intervals import estimate, resampled_f1
 from persuasion.scoring.metrics import Tally, counts, f1_of, leaf_counts
 from persuasion.scoring.mixing import Mixer

@@ -24,7 +24,7 @@ from .pipeline.scheduler import run as run
 from .reading import read_examples as read_examples
 from .reports.analysis_report import write_findings as write_findings
 from .runs.folder import Run as Run
-from .runs.folder import finished_runs as finished_runs
+from .runs.listing import finished_runs as finished_runs
 from .scoring.output import Output as Output
 from .scoring.word_scores import WordScores as WordScores
 from .sweeps.hydra_adapter import compose as compose

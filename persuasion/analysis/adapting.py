@@ -113,6 +113,7 @@ def compare(
         draws = np.mean(by_metric, axis=0)
         return draws[:, 0] - draws[:, 1]
 
+    # Calibrating changes only the probabilities that are shown, and refitting the labels too.
     calibrate = partial(recalibrating.calibrated, original.decision)
     refit = partial(recalibrating.refitted, original.decision)
     candidates = {AS_IT_WAS: candidate(calibrate, scores), RECALIBRATED: candidate(refit, scores)}

@@ -13,7 +13,8 @@ from persuasion.config.settings import Settings
 from persuasion.execution import locks
 from persuasion.pipeline.plan import Stored, named_in
 from persuasion.runs import weights
-from persuasion.runs.folder import Run, all_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import all_runs
 
 REASONS = {
     "start": "{.name} starts from it",

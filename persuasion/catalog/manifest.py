@@ -15,7 +15,8 @@ from pydantic import TypeAdapter
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned, write_json
 from persuasion.execution import locks
-from persuasion.runs.folder import Run, whole_run
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import readable_run
 
 SWEEP_FORMAT = 1
 AFTER = "-best"  # ends the name of the grid in which a search refits or joins its best trials
@@ -94,7 +95,7 @@ class Manifest(SweepRecord):
 
     def run_of(self, cell: Cell) -> Run | None:
         """Return the cell's run, if it is finished and whole."""
-        return whole_run(self.output_dir / cell.run) if cell.run else None
+        return readable_run(self.output_dir / cell.run) if cell.run else None
 
     def awaits(self, cell: Cell) -> bool:
         """Return whether the cell's run is still to come."""

@@ -17,8 +17,9 @@ from persuasion.catalog.sweep_names import (
     no_such_sweep,
     runs_of_sweep,
 )
-from persuasion.runs.folder import Run, all_runs, whole_runs
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import FOR_A_STUDENT, Group, grouped
+from persuasion.runs.listing import all_runs, readable_runs
 from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
 
@@ -123,7 +124,7 @@ def _best(name: str, output_dir: Path) -> list[Run]:
     sweep = name.partition(":")[2]
     if sweep and (grids := last_grids(sweep, output_dir)) and grids[0].name.endswith(AFTER):
         sweep = grids[0].path.stem  # a search that went on has chosen already
-    runs = runs_of_sweep(sweep, output_dir) if sweep else whole_runs(output_dir)
+    runs = runs_of_sweep(sweep, output_dir) if sweep else readable_runs(output_dir)
     if runs is None:
         raise no_such_sweep(sweep, output_dir)
     runs = [run for run in runs if run.readable and run.record.sweep != FOR_A_STUDENT]

@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from persuasion.catalog import run_names, sweep_names
-from persuasion.runs.folder import whole_runs
 from persuasion.runs.groups import FOR_A_STUDENT, grouped
+from persuasion.runs.listing import readable_runs
 from persuasion.runs.ranking import best_first, complete_rankings, rankings
 from persuasion.tracking.tracker import Tracker
 from persuasion.tracking.view import Standing
@@ -21,7 +21,7 @@ def mirror(tracker: Tracker, output_dir: Path) -> None:
 
 def standings(output_dir: Path) -> dict[str, Standing]:
     """Return each run's standing by its hash. A sweep's best is what `best:SWEEP` names."""
-    runs = whole_runs(output_dir)
+    runs = readable_runs(output_dir)
     sweeps, best = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     shortest = sweep_names.sweeps_in(output_dir)
     runs_by_sweep = {name: sweep_names.runs_of_sweep(name, output_dir) or [] for name in shortest}

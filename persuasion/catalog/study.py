@@ -40,7 +40,7 @@ class Trial(NamedTuple):
     reason: str | None
 
     @property
-    def rank(self) -> tuple[bool, int, float]:
+    def sort_key(self) -> tuple[bool, int, float]:
         """Trials are ordered by this: the complete ones, then the pruned that got furthest."""
         complete = self.state == "complete"
         return complete, 0 if complete else self.epochs, self.score or 0.0

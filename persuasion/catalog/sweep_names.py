@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.catalog.manifest import AFTER, Manifest
 from persuasion.config.settings import EXECUTION_KEYS, REPEATS
-from persuasion.runs.folder import Run, all_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import all_runs
 
 if TYPE_CHECKING:
     from persuasion.catalog.study import Study

@@ -22,7 +22,8 @@ from persuasion.base.files import disk_use, remove, remove_abandoned
 from persuasion.catalog import cleaning, filters, run_names, sweep_names
 from persuasion.cli import arguments
 from persuasion.runs import weights
-from persuasion.runs.folder import Run, all_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import all_runs
 
 
 def make_parser() -> arguments.Parser:

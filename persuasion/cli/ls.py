@@ -12,7 +12,7 @@ from persuasion.base.errors import UserError
 from persuasion.catalog import filters, run_names
 from persuasion.cli import arguments
 from persuasion.reports import run_listing
-from persuasion.runs.folder import all_runs
+from persuasion.runs.listing import all_runs
 
 
 def make_parser() -> arguments.Parser:

@@ -24,7 +24,8 @@ from persuasion.models.random import make_random_model
 from persuasion.pipeline import scheduler
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.runs.folder import Run, finished_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import finished_runs
 from persuasion.scoring.scores import Probabilities
 from persuasion.sweeps.hydra_adapter import compose
 from persuasion.tracking.tracker import Tracker

@@ -16,7 +16,7 @@ def main(argv: list[str] | None = None) -> None:
     with console.command():
         from persuasion.catalog import standings
         from persuasion.catalog.study import Study
-        from persuasion.runs.folder import finished_runs, runs_to_show
+        from persuasion.runs.listing import finished_runs, runs_to_show
         from persuasion.tracking.tracker import Tracker
 
         tracker = Tracker()

@@ -14,6 +14,7 @@ OFFSET_UNITS = (
 )
 BLANKS = ("absent", "unjudged")
 OCR_WHEN = ("auto", "always", "never")
+CHOICES = {"read_as": TEXT_FORMATS, "offsets": OFFSET_UNITS, "ocr": OCR_WHEN, "blanks": BLANKS}
 
 
 @dataclass
@@ -106,10 +107,9 @@ class FileLayout:
         """Return the layout, or raise if its fields are out of range or exclude each other."""
         if self.label_column and self.level_columns:
             raise UserError("Set `label_column` or `level_columns`, not both.")
-        if self.offsets not in (None, *OFFSET_UNITS):
-            raise UserError(f"`offsets` is {self.offsets!r}. Give {', '.join(OFFSET_UNITS)}.")
-        if self.blanks not in (None, *BLANKS):
-            raise UserError(f"`blanks` is {self.blanks!r}. Give {' or '.join(BLANKS)}.")
+        for key, choices in CHOICES.items():
+            if (value := getattr(self, key)) not in (None, *choices):
+                raise UserError(f"`{key}` is {value!r}. Give {', '.join(choices)}.")
         if self.label_threshold is not None and not 0 < self.label_threshold < math.inf:
             raise UserError("`label_threshold` must be a number above 0, such as 2 or 0.5.")
         return self

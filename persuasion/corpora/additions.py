@@ -77,7 +77,7 @@ def _read_addition(
     scored: list[Split],
 ) -> Addition:
     """Read the files as one addition. Without a taxonomy, labels are not read."""
-    model_written = len(paths) > 1 or is_model_written(paths[0])
+    model_written = len(paths) > 1 or is_model_written(paths[0])  # only ours come as several files
     train = data.train if isinstance(data.train, str) else None
     like_train = train and Path(train).suffixes[-1:] == paths[0].suffixes[-1:]
     layout = replace(data, group_column=None) if like_train and not model_written else None

@@ -1,4 +1,4 @@
-"""Random models have the real architectures, and a vocabulary from the demo corpus."""
+"""This module builds tiny, randomly initialised models, for `doctor` and the tests."""
 
 import re
 from collections import Counter

@@ -1,5 +1,6 @@
 """This module says when two runs are the same: in their result, or in their trained weights."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,10 +15,12 @@ from persuasion.formats.result import Result
 from persuasion.hub import locate
 from persuasion.pipeline.long_texts import InWindows, has_texts_beyond_training
 from persuasion.pipeline.run_data import RunData
-from persuasion.runs.folder import Run, whole_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import readable_runs
 from persuasion.systems.base import System
 
 BEYOND_TRAINING = "beyond training"
+NO_PART: Any = {}
 
 Identity = dict[str, Any]
 
@@ -151,7 +154,7 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
     choices = _choices(settings)
     runs = [
         run
-        for run in whole_runs(settings.output_folder)
+        for run in readable_runs(settings.output_folder)
         if run.record.follows_from_its_settings
         and _choices(run.record.settings) == choices
         and _has_same_data(run.record, settings, corpora)
@@ -162,7 +165,13 @@ def find_finished(settings: Settings, corpora: Corpora) -> Run | None:
 
 def _choices(settings: Settings) -> Identity:
     """Return the settings that shape a run, apart from where its data lies."""
-    return cell_identity(settings) | {"data": None, "windows": settings.model.windows}
+    # Parts are compared as they are written, since their defaults would take importing their code.
+    without_parts = replace(settings, **dict.fromkeys(settings.parts, NO_PART))
+    return (
+        cell_identity(without_parts)
+        | settings.parts
+        | {"data": None, "windows": settings.model.windows}
+    )
 
 
 def _has_same_data(result: Result, settings: Settings, corpora: Corpora) -> bool:

@@ -17,7 +17,8 @@ from persuasion.formats.saved_model import DESCRIPTION, model_folder
 from persuasion.formats.sketch import Seen, hash_of
 from persuasion.pipeline.checks import check_images
 from persuasion.pipeline.plan import Need, Stored, named_in
-from persuasion.runs.folder import Run, singles_of
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import singles_of
 
 WAY_ON = "To go on all the same, add model.start_unchecked=true, which the result records."
 

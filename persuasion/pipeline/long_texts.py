@@ -13,7 +13,8 @@ from persuasion.predictors import Predictor
 from persuasion.predictors.styled import Styled
 from persuasion.systems.base import System
 
-TAIL_SHARE = 0.05
+TAIL_SHARE = 0.05  # any corpus has so many texts that are far longer than the rest
+WINDOW_WITHOUT_TRAINING_TEXTS = 400  # characters
 
 
 class InWindows(NamedTuple):
@@ -55,7 +56,11 @@ def has_texts_beyond_training(settings: Settings, corpora: Corpora) -> bool:
 
 def window_size_of(corpus: Corpus) -> int:
     """Return the size in characters of the windows in which long texts are scored."""
-    return usual_size(corpus.train.texts) if corpus.name != DESCRIBED else 400
+    return (
+        usual_size(corpus.train.texts)
+        if corpus.name != DESCRIBED
+        else WINDOW_WITHOUT_TRAINING_TEXTS
+    )
 
 
 def _before_folds(settings: Settings, corpora: Corpora) -> Corpus:

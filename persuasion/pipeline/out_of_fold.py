@@ -12,8 +12,9 @@ from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Example
 from persuasion.formats.hashes import cell_identity
 from persuasion.pipeline.leaks import settings_of
-from persuasion.runs.folder import Run, singles_of, whole_runs
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import grouped
+from persuasion.runs.listing import readable_runs, singles_of
 from persuasion.scoring.scores import Probabilities
 
 REPEATED = ("seed", "fold", "folds", "evaluate", "refit")
@@ -81,7 +82,7 @@ def _folds_like(run: Run, output_dir: Path) -> list[Run]:
     candidates = (
         candidate
         for folder in {output_dir, run.path.parent, aside}
-        for candidate in whole_runs(folder)
+        for candidate in readable_runs(folder)
     )
     folded = (
         candidate

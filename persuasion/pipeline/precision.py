@@ -13,7 +13,8 @@ from persuasion.base.console import log
 from persuasion.base.files import digest
 from persuasion.execution import hardware
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.runs.folder import Run, all_runs, whole_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import all_runs, readable_runs
 
 NOT_BEGUN, BEGUN, TRAINED, FINISHED = range(4)
 
@@ -30,7 +31,7 @@ class PrecisionChoice:
     @cached_property
     def trainings(self) -> set[str]:
         """These are the training keys of the runs that were finished when first asked."""
-        return {run.record.training_key for run in whole_runs(self.output_dir)}
+        return {run.record.training_key for run in readable_runs(self.output_dir)}
 
     def choose(self, plan: TrainingPlan, needs_weights: bool = False) -> TrainingPlan:
         """Return the plan or its twin, whichever has come further, or else the preferred one."""
@@ -67,7 +68,7 @@ class PrecisionChoice:
         """These are the precisions that earlier work in the folder may have."""
         if not self.here or any(run.checkpoint.exists() for run in all_runs(self.output_dir)):
             return {"fp32", "bf16"}
-        return {self.preferred, *(run.record.precision for run in whole_runs(self.output_dir))}
+        return {self.preferred, *(run.record.precision for run in readable_runs(self.output_dir))}
 
     def _twin(self, plan: TrainingPlan) -> TrainingPlan | None:
         """Return the plan's twin if that may have been begun, since planning it takes time."""
@@ -98,7 +99,7 @@ class PrecisionChoice:
 
     @cached_property
     def _settings(self) -> set[str]:
-        return {_without_seed(run.record.identity) for run in whole_runs(self.output_dir)}
+        return {_without_seed(run.record.identity) for run in readable_runs(self.output_dir)}
 
 
 def _without_seed(identity: dict[str, Any]) -> str:

@@ -19,8 +19,9 @@ from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs import weights
-from persuasion.runs.folder import Run, tidy
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import FOR_A_STUDENT
+from persuasion.runs.tidying import tidy
 from persuasion.tracking.tracker import Tracker
 
 
@@ -92,7 +93,7 @@ def finish(plan: Plan, request: Request | None = None) -> Run:
                 if need.role == "teacher":  # it is no trial, and no rival
                     for_need = for_need._replace(sweep=FOR_A_STUDENT, watch=None)
                 finish(need.plan, for_need)
-        assert isinstance(plan, TrainingPlan | EnsemblePlan)  # what is stored is done
+        assert isinstance(plan, TrainingPlan | EnsemblePlan)  # a `Stored` plan is always done
         _make_once(plan, request)
         for need in plan.needs:
             if need.role != "fold":

@@ -9,6 +9,7 @@ from persuasion.config.settings import Settings
 from persuasion.execution import ranks
 from persuasion.execution.hardware import rank_and_size
 from persuasion.pipeline import training
+from persuasion.pipeline.freeing import free_memory
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.tracking.tracker import Tracker
@@ -36,7 +37,7 @@ def follow(plan: TrainingPlan) -> None:
     trainings = {needed.hash: needed for needed in plan.walk() if isinstance(needed, TrainingPlan)}
     for training_plan in map(trainings.__getitem__, ranks.invitations()):
         training_plan.new_system().fit(*training.arguments_of_fit(training_plan))
-        training.free_memory()
+        free_memory()
 
 
 def _on_each_rank(job: dict[str, Any], tell: Callable[[Any], None]) -> None:

@@ -60,7 +60,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
         Usage() as cost,
         ExitStack() as until_stored,
     ):
-        if donor:  # a finished run has the same training, and saves steps 2 and 3
+        if donor:  # a finished run has the same training, so steps 2 and 3 are skipped
             outputs, facts = reuse.take_over(plan, donor, held_out, header)
         else:
             # 2. Fit the system.

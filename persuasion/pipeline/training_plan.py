@@ -19,7 +19,8 @@ from persuasion.formats.stored_identity import stored_otherwise
 from persuasion.pipeline import checks, identity, leaks, long_texts, recipes, refitting, teachers
 from persuasion.pipeline.plan import Need, Plan
 from persuasion.pipeline.run_data import RunData
-from persuasion.runs.folder import Run, whole_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import readable_runs
 from persuasion.scoring.objective import HF1
 from persuasion.systems.base import System
 
@@ -102,7 +103,7 @@ class TrainingPlan(Plan):
 
     def runs_of_same_training(self) -> list[Run]:
         """Return the finished runs that have this plan's weights, or had them."""
-        runs = whole_runs(self.output_dir)
+        runs = readable_runs(self.output_dir)
         return [run for run in runs if run.record.training_key == self.training_key]
 
     def lock(self) -> BaseFileLock:

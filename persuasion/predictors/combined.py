@@ -15,6 +15,7 @@ from persuasion.scoring.scores import Probabilities
 from persuasion.scoring.word_scores import WordScores
 
 CHARACTERS_AT_ONCE = 24_000  # members that share frozen layers hold their output for so many
+OVERHEAD_A_TEXT = 20  # characters, so that a chunk of very short texts stays small
 
 
 class Member(NamedTuple):
@@ -26,13 +27,13 @@ class Member(NamedTuple):
 
 @dataclass
 class Ensemble(Predictor):
-    """An ensemble mixes its members' scores. A word's is the mean of those that learnt spans."""
+    """An ensemble mixes its members' scores, and averages the word scores of those with spans."""
 
     members: Sequence[Member]
     mixer: Mixer
 
     def infer(self, examples: Split, words: bool = False) -> Output:
-        sizes, parts = [len(text) + 20 for text in examples.texts], []
+        sizes, parts = [len(text) + OVERHEAD_A_TEXT for text in examples.texts], []
         for rows in in_chunks(range(len(examples)), CHARACTERS_AT_ONCE, sizes.__getitem__):
             part = examples.take(rows)
             outputs = [

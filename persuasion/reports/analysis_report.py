@@ -99,7 +99,9 @@ def for_the_terminal(findings: Findings) -> str:
     for table in tables:
         rows = [[one_line(cell, 50) for cell in row] for row in table.rows]
         parts.append(f"{one_line(table.title, 200)}\n{plain_table(table.header, rows)}")
-    parts += [*(table.notes[0] for table in tables[1:2]), *tables[0].notes[1:]]
+    overall, *differences = tables
+    parts += differences[0].notes[:1] if differences else []  # it holds for them all
+    parts += overall.notes[1:]
     return "\n\n".join(parts if findings.whole.shares else [*parts, ONLY_FLAGGED])
 
 

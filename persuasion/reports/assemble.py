@@ -94,7 +94,7 @@ def _section(
     blocks: list[Block] = []
     if with_results:
         data, examples = best.record.data.name, sum(best.examples().values())
-        title = f"Results on {data} {best.headline} ({examples:,} examples)"
+        title = f"Results on {data} {best.headline_split} ({examples:,} examples)"
         title += f", by {title_of(best.metric)}" if suffix else ""
         blocks.append(results_table(f"results{suffix}", title, lines, _remarks(groups)))
     distinct = {group.experiments: group for _, group in reversed(named)}

@@ -11,8 +11,9 @@ from persuasion.corpora.loading import Corpora
 from persuasion.pipeline.leaks import settings_of
 from persuasion.reports.document import Table
 from persuasion.reports.resampling import labels_of
-from persuasion.runs.folder import Run, singles_of
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
+from persuasion.runs.listing import singles_of
 from persuasion.scoring.confusions import DEFINITION, MOST_PAIRS, confusions
 
 
@@ -21,7 +22,7 @@ def confusions_tables(suffix: str, name: str, group: Group, output_dir: Path) ->
 
     Each text counts once: on each fold, under the seed that is best on validation.
     """
-    split, ranked = group.headline, sorted(group.runs, key=lambda run: run.validation_score)
+    split, ranked = group.headline_split, sorted(group.runs, key=lambda run: run.validation_score)
     runs = list({run.record.splits[split].hash: run for run in ranked}.values())
     gold, predicted = zip(*(labels_of(run, split) for run in runs), strict=True)
     pairs = confusions(runs[0].taxonomy, np.ma.concatenate(gold), np.concatenate(predicted))

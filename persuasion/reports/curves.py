@@ -26,14 +26,14 @@ def curve_blocks(suffix: str, names: Mapping[Group, str]) -> list[Block]:
         size = round(mean(run.record.data.train_examples for run in group.runs))
         curves.setdefault(name, []).append((size, group))
     points = {
-        name: sorted((size, *interval_of(group, group.headline)) for size, group in curve)
+        name: sorted((size, *interval_of(group, group.headline_split)) for size, group in curve)
         for name, curve in curves.items()
         if len({size for size, _ in curve}) > 1
     }
     if not points:
         return []
     group = next(iter(names))
-    metric, title = title_of(group.metric), f"Learning curve on {group.headline}"
+    metric, title = title_of(group.metric), f"Learning curve on {group.headline_split}"
     figure = Figure(f"learning-curve{suffix}", title)
     with canvas_for(figure.images, rows=10, width=6) as canvas:
         axes = canvas.subplots()

@@ -69,7 +69,7 @@ def labels_table(suffix: str, name: str, group: Group) -> Table:
     header += [key.replace("_", " ") for key in thresholds]
     notes = [f"Means over {len(group.runs)} runs."] if len(group.runs) > 1 else []
     notes += [TWO_THRESHOLDS] if len(thresholds) > 1 else []
-    title = f"Each label in {group.headline}: {name}"
+    title = f"Each label in {group.headline_split}: {name}"
     return Table(f"labels{suffix}", title, header, rows, notes, records)
 
 
@@ -79,7 +79,7 @@ def groups_tables(suffix: str, named: Named, is_ranked: bool) -> list[Table]:
     if not named:
         return []
     best_name, best = named[0]
-    metric, split = title_of(best.metric), best.headline
+    metric, split = title_of(best.metric), best.headline_split
     records: list[dict[str, Any]] = []
     for part, value in _scores_by_group(best).items():
         runs = [run for run in best.runs if part in run.headline["groups"]]
@@ -116,7 +116,7 @@ def spans_tables(suffix: str, named: Named) -> list[Table]:
     ]
     if not named:
         return []
-    split = named[0][1].headline
+    split = named[0][1].headline_split
     records: list[dict[str, Any]] = [
         {"setting": name}
         | {key: group.mean(key) for key in ("span_precision", "span_recall")}
@@ -130,7 +130,7 @@ def spans_tables(suffix: str, named: Named) -> list[Table]:
 
 def calibration_of(group: Group, calibrated: bool = False) -> Calibration:
     """Return the calibration of a setting's leaves, over all its runs together."""
-    taxonomy, split = group.runs[0].taxonomy, group.headline
+    taxonomy, split = group.runs[0].taxonomy, group.headline_split
     scores = [_scores(run, split, calibrated) for run in group.runs]
     gold = np.ma.concatenate([labels_of(run, split)[0] for run in group.runs])
     return Calibration.of(leaves_of(taxonomy, np.concatenate(scores)), leaves_of(taxonomy, gold))
@@ -148,7 +148,10 @@ def _scores(run: Run, split: str, calibrated: bool) -> Probabilities:
 
 def calibration_table(suffix: str, named: Named) -> Table:
     """Return each setting's calibration errors, also after calibrating if any run did."""
-    title, header = f"Calibration on {named[0][1].headline}", ["setting", "ECE", "Brier score"]
+    title, header = (
+        f"Calibration on {named[0][1].headline_split}",
+        ["setting", "ECE", "Brier score"],
+    )
     stages = {"": False}
     if any(run.record.calibration for _, group in named for run in group.runs):
         header += ["ECE, calibrated", "Brier score, calibrated"]

@@ -73,7 +73,10 @@ def baselines_tables(
     records = []
     for name, group in named:
         for baseline in baselines(group):
-            draws, count = draws_of([*group.runs, *baseline.runs], group.headline), len(group.runs)
+            draws, count = (
+                draws_of([*group.runs, *baseline.runs], group.headline_split),
+                len(group.runs),
+            )
             gain = group.mean(group.metric) - baseline.mean(group.metric)
             gains = draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1)
             record = {"setting": name, "baseline": baseline.choices["system"]}

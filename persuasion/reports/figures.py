@@ -17,7 +17,7 @@ MOST_SETTINGS = 25
 
 def scores_figure(name: str, named: Named, baselines: Sequence[Group], ranked: bool) -> Figure:
     """Plot each setting's score, interval and runs. If `ranked`, `named` has the best first."""
-    metric, split = named[0][1].metric, named[0][1].headline
+    metric, split = named[0][1].metric, named[0][1].headline_split
     subject = "each setting"
     if len(named) > MOST_SETTINGS:
         subject = f"the first {MOST_SETTINGS}"

@@ -213,4 +213,4 @@ def _scores(row: dict[str, str]) -> dict[str, str]:
 
 
 def _corpus_suffix(groups: Sequence[Group]) -> str:
-    return f", on {groups[0].record.data.name} {groups[0].headline}" if groups else ""
+    return f", on {groups[0].record.data.name} {groups[0].headline_split}" if groups else ""

@@ -37,7 +37,7 @@ def _by_test_split(ranking: Sequence[Group]) -> list[tuple[str, list[Group]]]:
 
     A setting that scored no test split joins the first part.
     """
-    tests = {group: group.examples() for group in ranking if group.headline != "validation"}
+    tests = {group: group.examples() for group in ranking if group.headline_split != "validation"}
     first_test = next(iter(tests.values()), "")
     parts: dict[str, list[Group]] = {}
     for group in ranking:
@@ -47,7 +47,9 @@ def _by_test_split(ranking: Sequence[Group]) -> list[tuple[str, list[Group]]]:
     titled_parts = []
     for part in parts.values():
         group = next(group for group in part if group in tests)
-        titled_parts.append((f", and {sum(tests[group].values()):,} of {group.headline}", part))
+        titled_parts.append(
+            (f", and {sum(tests[group].values()):,} of {group.headline_split}", part)
+        )
     return titled_parts
 
 

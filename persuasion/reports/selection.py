@@ -18,8 +18,9 @@ from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import DESCRIBED
 from persuasion.formats.hashes import cell_identity
 from persuasion.reports.resampling import OUR_METRICS, labels_of
-from persuasion.runs.folder import Run, finished_runs, runs_to_show, whole_runs
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import BASELINES, FOR_A_REPORT, SUPERSEDED, superseded
+from persuasion.runs.listing import finished_runs, readable_runs, runs_to_show
 from persuasion.scoring.spans import SPAN_F1, tally
 
 
@@ -119,7 +120,7 @@ def add_baselines(selection: Selection, train_missing: bool) -> None:
     # The baselines mark no spans.
     runs = [run for run in selection.runs if not run.is_ensemble and run.metric != SPAN_F1]
     runs = [run for run in runs if run.record.data.name != DESCRIBED]  # and need training texts
-    stored = list(filter(_is_plain_baseline, whole_runs(selection.output_dir)))
+    stored = list(filter(_is_plain_baseline, readable_runs(selection.output_dir)))
     for key, run in {task(run): run for run in runs}.items():
         for system in BASELINES:
             alike = (

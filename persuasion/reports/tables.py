@@ -131,7 +131,8 @@ def _with_sizes(lines: Sequence[ResultRow]) -> list[ResultRow]:
     scored = {
         number: (split, line.group.examples(split))
         for number, line in enumerate(lines)
-        if line.group and (split := line.split or line.group.headline) in line.group.record.splits
+        if line.group
+        and (split := line.split or line.group.headline_split) in line.group.record.splits
     }
     if len(set(map(str, scored.values()))) == len({split for split, _ in scored.values()}):
         return list(lines)
@@ -193,7 +194,7 @@ def _score_columns(metric: str, with_all: bool) -> dict[str, str]:
 
 def _figures(line: ResultRow, metric: str) -> dict[str, Any]:
     group = line.group
-    if group is None or (split := line.split or group.headline) not in group.record.metrics:
+    if group is None or (split := line.split or group.headline_split) not in group.record.metrics:
         return {}
     means = {
         key: group.mean(key, split)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import yaml
 
 from persuasion.base.console import log
 from persuasion.base.errors import UserError
-from persuasion.base.files import remove, remove_abandoned, write_json, write_text
+from persuasion.base.files import remove, write_json, write_text
 from persuasion.config.settings import CODE, Settings
 from persuasion.execution import locks
 from persuasion.execution.signals import HeldSignals
@@ -96,7 +96,7 @@ class Run(StoredRun):
         return self.metrics["validation"][self.metric] if score is None else score
 
     @property
-    def rank(self) -> tuple[bool, float]:
+    def sort_key(self) -> tuple[bool, float]:
         """The seeds of a setting are ordered by this: first those with weights, then by score."""
         return self.model.is_dir(), self.validation_score
 
@@ -237,98 +237,3 @@ class Run(StoredRun):
         if self.settings and any(CODE in part for part in self.settings.parts.values()):
             run_files.add(OWN_CODE)
         return sorted(path.name for path in self.path.glob("[!.]*") if path.name not in run_files)
-
-
-def all_runs(output_dir: Path) -> list[Run]:
-    """Return the runs in that folder, finished or not."""
-    return [run for run in map(Run, sorted(output_dir.glob("[!.]*"))) if run.is_a_run]
-
-
-def finished_runs(output_dir: Path | str) -> list[Run]:
-    """List the finished runs and ensembles in a folder.
-
-    Args:
-        output_dir: The folder that holds the runs, such as `"runs"`.
-
-    Returns:
-        The runs, in the order of their names.
-
-    Examples:
-        >>> import persuasion
-        >>> _ = persuasion.run(persuasion.compose("data=demo", "system=tfidf", "tracking=false"))
-        >>> [run.result["axes"]["system"] for run in persuasion.finished_runs("runs")]
-        ['tfidf']
-    """
-    return [Run(path.parent) for path in sorted(Path(output_dir).glob("[!.]*/result.json"))]
-
-
-def whole_runs(output_dir: Path | str) -> list[Run]:
-    """Return the finished runs in that folder whose results can be read."""
-    return [run for path in sorted(Path(output_dir).glob("[!.]*")) if (run := whole_run(path))]
-
-
-def whole_run(path: Path) -> Run | None:
-    """Return the finished run in that folder, if its result can be read.
-
-    A sweep asks this of every cell after every cell, so an unchanged result is read only once.
-    """
-    try:
-        status = (path / "result.json").stat()
-    except OSError:
-        return None
-    run = _run_as_of(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return run if run.readable else None
-
-
-@lru_cache(maxsize=4096)
-def _run_as_of(path: Path, *stamp: int) -> Run:
-    return Run(path)
-
-
-def runs_to_show(output_dir: Path | str) -> list[Run]:
-    """Return the finished runs, warn of the damaged ones, and raise if there is none."""
-    if not (runs := finished_runs(output_dir)):
-        raise UserError(f"{output_dir} has no finished run. Train first, or give --runs DIR.")
-    for run in (run for run in runs if not run.readable):
-        log.warning("Passing over %s: its result is damaged, or newer than this release.", run.path)
-    return [run for run in runs if run.readable]
-
-
-def tidy(output_dir: Path) -> None:
-    """Remove what a killed command left, and nothing that is still of use."""
-    with suppress(OSError):  # a folder that is read-only, or that another command is tidying
-        remove_abandoned(output_dir)
-        for run in map(Run, filter(Path.is_dir, output_dir.glob("[!.]*"))):
-            remove_abandoned(run.path)
-            if (run.checkpoint.exists() or any(run.path.glob(".*"))) and run.readable:
-                _tidy_finished(run)
-
-
-def _tidy_finished(run: Run) -> None:
-    with locks.if_free(run.path.parent, run.record.training_key) as free:
-        if free:
-            run.clear_scratch()
-            # A checkpoint that is newer than the result is a training for weights that were gone.
-            ended = (run.path / "result.json").stat().st_mtime
-            if run.checkpoint.exists() and (
-                run.has_weights or run.checkpoint.stat().st_mtime <= ended
-            ):
-                remove(run.checkpoint)
-
-
-def members_of(ensemble: Run, output_dir: Path) -> list[Run]:
-    """Return an ensemble's members, which lie in the output folder or beside it."""
-    folders = (output_dir, ensemble.path.parent)
-    candidates = [[Run(folder / name) for folder in folders] for name in ensemble.record.members]
-    members = [next((run for run in places if run.readable), None) for places in candidates]
-    if None in members:
-        raise UserError(
-            f"{output_dir} lacks members of {ensemble.path}. Give --runs DIR, or output_dir=DIR."
-        )
-    return [run for run in members if run]
-
-
-def singles_of(run: Run, output_dir: Path) -> list[Run]:
-    """Return the single runs that an ensemble is made of, or else the run itself."""
-    members = members_of(run, output_dir) if run.is_ensemble else ()
-    return [single for member in members for single in singles_of(member, output_dir)] or [run]

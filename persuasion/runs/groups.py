@@ -35,7 +35,7 @@ class Group:
         return self.record.objective
 
     @property
-    def headline(self) -> str:
+    def headline_split(self) -> str:
         return self.record.data.headline
 
     @property
@@ -49,7 +49,7 @@ class Group:
 
     def examples(self, split: str | None = None) -> dict[str, int]:
         """Return the split's size by its hash, with an entry for each fold."""
-        splits = (run.record.splits[split or self.headline] for run in self.runs)
+        splits = (run.record.splits[split or self.headline_split] for run in self.runs)
         return {facts.hash: facts.examples for facts in splits}
 
     @cached_property
@@ -67,7 +67,7 @@ class Group:
         return frozenset(map(experiment, self.runs))
 
     def values(self, metric: str, split: str | None = None) -> list[float]:
-        return [run.metrics[split or self.headline][metric] for run in self.runs]
+        return [run.metrics[split or self.headline_split][metric] for run in self.runs]
 
     def mean(self, metric: str, split: str | None = None) -> float:
         return mean(self.values(metric, split))
@@ -81,7 +81,7 @@ class Group:
         return mean(run.validation_score for run in self.runs)
 
     @property
-    def rank(self) -> tuple[bool, int, bool, float, bool, bool, int]:
+    def sort_key(self) -> tuple[bool, int, bool, float, bool, bool, int]:
         """Settings are ordered by this: whole and sound ones first, then by score and by use."""
         has_weights = any(run.model.is_dir() for run in self.runs)
         usable = has_weights, self.record.refit is not None, len(self.record.splits)

@@ -7,18 +7,18 @@ from persuasion.runs.groups import Group
 
 
 class Ranked(Protocol):
-    """Whatever has a rank can be sorted: a setting, a seed of one, or a search's trial."""
+    """Whatever has a sort key can be ranked: a setting, a seed of one, or a search's trial."""
 
     @property
-    def rank(self) -> Any: ...
+    def sort_key(self) -> Any: ...
 
 
 T = TypeVar("T", bound=Ranked)
 
 
 def best_first(rivals: Iterable[T]) -> list[T]:
-    """Sort by rank, the best first. Of equals, the earlier comes first."""
-    return sorted(rivals, key=lambda rival: rival.rank, reverse=True)
+    """Sort the rivals, the best first. Of equals, the earlier comes first."""
+    return sorted(rivals, key=lambda rival: rival.sort_key, reverse=True)
 
 
 def rankings(groups: Iterable[Group]) -> list[list[Group]]:

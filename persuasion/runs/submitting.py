@@ -9,7 +9,8 @@ from persuasion.config import parts
 from persuasion.data.examples import Example
 from persuasion.data.translation import Translator, cached
 from persuasion.inference.model import Model
-from persuasion.runs.folder import Run, singles_of
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import singles_of
 
 
 def translator_of_its_run(

@@ -10,7 +10,8 @@ from persuasion.catalog.study import Study
 from persuasion.config.sweep_options import SweepOptions
 from persuasion.execution import hardware
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.runs.folder import Run, whole_runs
+from persuasion.runs.folder import Run
+from persuasion.runs.listing import readable_runs
 from persuasion.sweeps import keep
 from persuasion.sweeps.forecast import AGAIN, forecast
 from persuasion.sweeps.grid import Grid
@@ -137,7 +138,7 @@ def _disk(trainings: Trainings, at_once: int, keeps_all: bool) -> list[str]:
 
 
 def _time(trainings: Trainings, at_once: int, device: str | None) -> str:
-    earlier = [run for run in whole_runs(trainings[0].output_dir) if _timed_whole(run, device)]
+    earlier = [run for run in readable_runs(trainings[0].output_dir) if _timed_whole(run, device)]
     durations = [seconds for plan in trainings if (seconds := _seconds(plan, earlier)) is not None]
     if not durations:
         return "Time: unknown, since no run of these models has finished in this folder."

@@ -24,7 +24,8 @@ from persuasion.pipeline.prefetching import prefetch
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.scheduler import Busy, finish
 from persuasion.pipeline.training_plan import TrainingPlan
-from persuasion.runs.folder import Run, tidy
+from persuasion.runs.folder import Run
+from persuasion.runs.tidying import tidy
 from persuasion.sweeps import axes, keep
 from persuasion.tracking.tracker import Tracker
 

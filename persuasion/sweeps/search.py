@@ -30,7 +30,8 @@ from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.scheduler import finish
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs import weights
-from persuasion.runs.folder import Run, tidy
+from persuasion.runs.folder import Run
+from persuasion.runs.tidying import tidy
 from persuasion.sweeps import axes
 from persuasion.sweeps.attempts import Attempt, claim
 from persuasion.sweeps.hydra_adapter import ALL_FOLDS, Composer

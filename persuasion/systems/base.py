@@ -155,7 +155,7 @@ class System(Predictor):
         return self.settings.system["name"]
 
     def inputs(self, examples: Split) -> Sequence[Any]:
-        """Return the examples as it takes them. Those that are equal here train and score alike."""
+        """Return each example's model input, such as its tokens. Equal inputs score alike."""
         if type(self).score_examples is System.score_examples:
             return examples.texts
         return [[example.id, example.text, None, examples.language] for example in examples]
@@ -226,7 +226,7 @@ class System(Predictor):
         """
 
     def share_with(self, other: "System") -> bool:
-        """Take over what the other, an earlier member of its ensemble, holds or computes too."""
+        """Reuse the weights or caches of an earlier ensemble member, and return whether it did."""
         return False
 
 

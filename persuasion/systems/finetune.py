@@ -35,7 +35,8 @@ from persuasion.systems.base import DiskUse, Session
 from persuasion.systems.network_system import NetworkSystem
 from persuasion.training.encoding import EncodedSplit
 from persuasion.training.loop import Trainer
-from persuasion.training.memory import ModelSize, fit_in_memory, require_room, size_of
+from persuasion.training.memory import fit_in_memory
+from persuasion.training.model_size import ModelSize, require_room, size_of
 
 
 class FineTune(NetworkSystem):
@@ -83,7 +84,9 @@ class FineTune(NetworkSystem):
         in_windows = self.settings.model.windows is not False
         examples = self._encode(train, in_windows, with_offsets=self.learns_spans)
         targets = examples.targets if session.targets is None else session.targets
-        return replace(examples, targets=targets, weights=session.weights, shifts=session.offsets)
+        return replace(
+            examples, targets=targets, weights=session.weights, logit_offsets=session.offsets
+        )
 
     def _encode_validation(self, validation: Split) -> EncodedSplit:
         in_windows = self.settings.model.windows is not False

@@ -33,7 +33,8 @@ from persuasion.systems.image_features import ImageFeatures
 from persuasion.training.encoding import EncodedSplit
 from persuasion.training.forward_pass import score_pieces
 from persuasion.training.frozen_states import StatesOnDisk, frozen_states
-from persuasion.training.memory import TokenBudget, require_room, size_of
+from persuasion.training.memory import TokenBudget
+from persuasion.training.model_size import require_room, size_of
 from persuasion.training.recent_states import StatesInMemory
 
 INT8_SAMPLES = 24

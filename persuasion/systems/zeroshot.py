@@ -26,7 +26,8 @@ from persuasion.scoring.scores import Probabilities
 from persuasion.systems.base import Session, System
 from persuasion.systems.embedder import SENTENCE_TOKENS, Embedder
 from persuasion.systems.entailment import EntailmentModel
-from persuasion.training.memory import default_token_budget, require_room, size_of
+from persuasion.training.memory import default_token_budget
+from persuasion.training.model_size import require_room, size_of
 
 FILE, ZERO_SHOT_FORMAT = "zeroshot.json", 1
 TOKENS_FOR_A_TEXT = 128  # of the token budget: a CPU caches after 8 texts, and a GPU after 64

@@ -31,14 +31,14 @@ class EncodedSplit:
 
     examples: Split
     taxonomy: Taxonomy
-    texts: Sequence[Tokens]  # the pieces
+    texts: Sequence[Tokens]  # the tokens of each piece
     piece_starts: Sequence[int]  # each example's first piece, and then the number of pieces
     targets: np.ndarray  # [examples, labels]: their labels, or a teacher's probabilities
     # Only for a head that scores tokens: where each piece's tokens are in its whole text.
     offsets: Sequence[Offsets] | None
     # These are for training on a mixture: `Session.weights` and `Session.offsets`.
     weights: Probabilities | None = None
-    shifts: Probabilities | None = None
+    logit_offsets: Probabilities | None = None
 
     @classmethod
     def of(
@@ -84,7 +84,7 @@ class EncodedSplit:
         """
         targets = self.targets.astype(np.float32)
         weights = np.ones_like(targets) if self.weights is None else self.weights
-        unshifted = targets if self.shifts is None else targets * np.exp(-self.shifts)
+        unshifted = targets if self.logit_offsets is None else targets * np.exp(-self.logit_offsets)
         positives = (weights * unshifted).sum(axis=0)
         negatives = (weights * (1 - targets)).sum(axis=0)
         return (positives + 0.5) / (positives + negatives + 1)

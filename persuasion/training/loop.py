@@ -41,8 +41,8 @@ from persuasion.training.memory import TokenBudget
 class Trainer:
     """A trainer fits a network to encoded examples, and can go on after an interruption.
 
-    Make and run it inside `model.backbone.training_on(train.texts)`. With a `last_epoch` it stops
-    there, on the schedule of all its epochs.
+    Make and run it inside `model.backbone.training_on(train.texts)`. With `stop_after_epoch` it
+    stops there, on the schedule of all its epochs.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class Trainer:
         train: EncodedSplit,
         settings: Settings,
         budget: TokenBudget,
-        last_epoch: int | None = None,
+        stop_after_epoch: int | None = None,
     ) -> None:
         self.model, self.settings, self.budget = model, settings, budget
         self.loss = CheckedLoss(loss, settings.loss["name"], model.device)
@@ -62,15 +62,15 @@ class Trainer:
         self.owners = torch.tensor(train.owners, device=model.device)  # [pieces]
         self.targets = torch.from_numpy(train.targets).to(model.device)  # [examples, labels]
         self.term_weights = self._like_targets(train.weights, default=1)
-        self.shifts = self._like_targets(train.shifts, default=0)
-        self.weights = model.trainable() | self.loss.weights
-        self.optimizer = make_optimizer(self.weights, settings)
+        self.logit_offsets = self._like_targets(train.logit_offsets, default=0)
+        self.parameters = model.trainable() | self.loss.weights
+        self.optimizer = make_optimizer(self.parameters, settings)
         self.steps_per_epoch = math.ceil(len(self.train) / settings.effective_batch_size)
         self.scheduled_steps = self.steps_per_epoch * settings.effective_epochs
-        self.steps = self.steps_per_epoch * (last_epoch or settings.effective_epochs)
+        self.steps = self.steps_per_epoch * (stop_after_epoch or settings.effective_epochs)
         self.objective, self.first_step = objective_of(settings.metric), 0
         self.rank, self.ranks = accelerator().process_index, accelerator().num_processes
-        self.gradient_sum = GradientSum(self.weights.values(), self.ranks)
+        self.gradient_sum = GradientSum(self.parameters.values(), self.ranks)
 
     def fit(
         self,
@@ -103,16 +103,16 @@ class Trainer:
 
                     stopping = self._on_any_rank(bool(signals.held))
                     if path and is_main and (stopping or time.monotonic() >= next_save):
-                        checkpoint.save(path, state, self.weights, self.optimizer)
+                        checkpoint.save(path, state, self.parameters, self.optimizer)
                         next_save = time.monotonic() + 60 * settings.checkpoint_minutes
                     if stopping:
                         accelerator().wait_for_everyone()
                         signals.release()
 
-            checkpoint.load_weights(self.weights, state.best_weights)
+            checkpoint.load_weights(self.parameters, state.best_weights)
             state.best_weights.clear()
             if path and is_main:  # scoring and saving are still to come, and may be cut short
-                checkpoint.save(path, state, self.weights, None)
+                checkpoint.save(path, state, self.parameters, None)
             accelerator().wait_for_everyone()
         return state
 
@@ -127,10 +127,11 @@ class Trainer:
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         self.model.train()
 
+        # This tries again with smaller micro-batches if memory runs out.
         loss = self.budget.attempt(lambda tokens: self.accumulate(share, len(examples), tokens))
         self.gradient_sum.finish()
 
-        gradients = [weight.grad for weight in self.weights.values() if weight.grad is not None]
+        gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients)
         mean_loss, norm_value = torch.stack([sum_over_ranks(loss), norm]).tolist()
         if not math.isfinite(mean_loss + norm_value):
@@ -139,7 +140,7 @@ class Trainer:
                 f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
             )
         if norm_value > (max_norm := self.settings.recipe.max_grad_norm):
-            torch.nn.utils.clip_grads_with_norm_(self.weights.values(), max_norm, norm)
+            torch.nn.utils.clip_grads_with_norm_(self.parameters.values(), max_norm, norm)
 
         set_learning_rates(self.optimizer, step, self.scheduled_steps, self.settings.recipe.warmup)
         self.optimizer.step()
@@ -167,7 +168,7 @@ class Trainer:
         batch = Batch.of(rows, train.texts, self.model.pad, self.model.device)  # N texts in [R, L]
         logits, token_logits = self.model.with_tokens(batch)  # [N, labels], [R × L, labels]
         owners = self.owners[batch.examples]  # [N]
-        terms = self.loss(logits + self.shifts[owners], self.targets[owners].float())
+        terms = self.loss(logits + self.logit_offsets[owners], self.targets[owners].float())
         terms = terms * self.term_weights[owners]  # [N, labels]
         if len(train.texts) > len(train):  # some texts are in windows
             terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
@@ -177,7 +178,7 @@ class Trainer:
         return loss
 
     def _deciding_pieces(self, examples: Sequence[int]) -> dict[int, LabelMatrix]:
-        """Map each piece that learns to the labels for which it is its text's highest.
+        """Map each window to the labels on which it outscores its text's other windows.
 
         Only that piece has a gradient through the maximum. So a long text is first scored without
         gradients, and its windows need never be in memory together.
@@ -203,7 +204,7 @@ class Trainer:
         lengths = [len(piece_targets) for piece_targets in targets]
         owners = self.owners[np.repeat(pieces, lengths)]  # [tokens]
         terms = functional.binary_cross_entropy_with_logits(  # [tokens, labels]
-            logits[is_token] + self.shifts[owners],
+            logits[is_token] + self.logit_offsets[owners],
             logits.new_tensor(np.concatenate(targets)),
             logits.new_tensor(np.repeat(is_marked, lengths, axis=0)) * self.term_weights[owners],
             reduction="none",
@@ -250,7 +251,7 @@ class Trainer:
         return state.best(epoch_key(self.settings.objective))
 
     def _resume(self, path: Path | None) -> TrainingState:
-        state = checkpoint.restore(path, self.weights, self.optimizer)
+        state = checkpoint.restore(path, self.parameters, self.optimizer)
         if self._on_any_rank(state.step > 0) and self._on_any_rank(state.step == 0):
             raise UserError(f"Not every process sees {path}. Put output_dir on a shared disk.")
         if state.step and self.rank == 0:
@@ -267,7 +268,7 @@ class Trainer:
             return
         if state.step == self.steps:  # the model itself has them
             return state.best_weights.clear()
-        for name, weight in self.weights.items():
+        for name, weight in self.parameters.items():
             if name not in state.best_weights:
                 state.best_weights[name] = torch.empty(weight.shape, dtype=weight.dtype)
             state.best_weights[name].copy_(weight.detach())

@@ -17,7 +17,7 @@ from persuasion.config.settings import Settings
 from persuasion.execution import hardware
 from persuasion.hub import Pretrained
 from persuasion.training import memory
-from persuasion.training.memory import size_of
+from persuasion.training.model_size import size_of
 
 GIB = 2**30
 LLAMA_13B = {"hidden_size": 5120, "intermediate_size": 13824, "num_hidden_layers": 40}
@@ -49,7 +49,7 @@ def test_gradient_checkpointing_gives_the_same_gradients(tiny, family, more):
         with backbone.training_on(data.texts):
             trainer = trainer_of(system, data)
             trainer.accumulate(range(8), 8, 64)
-            gradients.append({name: weight.grad for name, weight in trainer.weights.items()})
+            gradients.append({name: weight.grad for name, weight in trainer.parameters.items()})
 
     assert passes.count(True) == 2 * passes.count(False)
     torch.testing.assert_close(gradients[1], gradients[0], atol=1e-6, rtol=1e-4)

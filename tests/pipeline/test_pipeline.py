@@ -69,7 +69,7 @@ def test_a_system_can_be_given_whole_examples_and_never_sees_their_labels():
 
 
 def test_a_finished_run_answers_without_torch_or_mlflow(small_run, store):
-    command = [*small_run, "tracking=true"]
+    command = [*small_run, "tracking=true", "head=evidence"]  # its options are later ones
     first = cli("train", *command).out
     line = [sys.executable, "-X", "importtime", "-m", "persuasion.train", *command]
 

@@ -85,7 +85,7 @@ def train(*overrides):
 
 
 def runs(folder="runs"):
-    from persuasion.runs.folder import finished_runs
+    from persuasion.runs.listing import finished_runs
 
     return finished_runs(folder)
 

@@ -56,7 +56,7 @@ def test_a_search_ends_with_an_ensemble_of_its_best_trials(repeats):
 def test_a_grid_joins_only_its_best_settings():
     cli("train", "-m", *SEARCH[:-1], "ensemble.method=mean", "ensemble.top=2")
 
-    singles = sorted((run for run in runs() if not run.is_ensemble), key=lambda run: run.rank)
+    singles = sorted((run for run in runs() if not run.is_ensemble), key=lambda run: run.sort_key)
     assert set(persuasion.find_run("grid").result["members"]) == {one.name for one in singles[-2:]}
 
 

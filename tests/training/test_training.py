@@ -97,12 +97,14 @@ def test_the_accumulated_gradient_is_the_whole_batch_s(tiny, size, fast):
     examples = list(range(size))
     whole = Batch.of([[index] for index in examples], data.texts, model.pad, model.device)
     trainer.loss(model(whole), torch.from_numpy(data.targets[:size]).float()).mean().backward()
-    expected = {name: weight.grad.clone() for name, weight in trainer.weights.items()}
+    expected = {name: weight.grad.clone() for name, weight in trainer.parameters.items()}
 
     gradients = {}
     trainer.settings.recipe.max_grad_norm = 1e9
     trainer.optimizer.register_step_pre_hook(
-        lambda *_: gradients.update({name: w.grad.clone() for name, w in trainer.weights.items()})
+        lambda *_: gradients.update(
+            {name: w.grad.clone() for name, w in trainer.parameters.items()}
+        )
     )
     trainer.update(examples, step=0)
 

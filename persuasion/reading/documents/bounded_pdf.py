@@ -18,7 +18,7 @@ from pdfminer.pdfparser import PDFParser
 from persuasion.reading.data_file import PAGE_LETTERS
 from persuasion.reading.documents.passages import Unreadable
 
-LONGEST_RUN = 64  # the bytes that one of run-length code can stand for
+MOST_EXPANSION = 64  # two bytes of run-length code stand for 128 at most
 
 
 def pages(file: IO[bytes], most_bytes: int) -> Iterator[Any]:
@@ -77,7 +77,7 @@ def _unpacked_size(stream: Any, most_bytes: int) -> int:
         elif name in pdftypes.LITERALS_ASCIIHEX_DECODE:
             data = asciihexdecode(data)
         elif name in pdftypes.LITERALS_RUNLENGTH_DECODE:
-            return LONGEST_RUN * len(data)
+            return MOST_EXPANSION * len(data)
     return len(data)
 
 

@@ -33,7 +33,7 @@ def numbers_in(cell: Any) -> list[float] | None:
 
 
 def are_vectors(cells: Sequence[Any], names: Sequence[str] | None, votes: bool) -> bool:
-    """Return whether each place in these lists stands for a label, rather than each number.
+    """Return whether the lists are vectors such as [0, 1, 0], and not lists of label indexes.
 
     Lists of indexes differ in length, repeat nothing and hold no fractions.
     """

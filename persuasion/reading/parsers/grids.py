@@ -90,7 +90,7 @@ def _fitted(source: DataFile, row: Row, width: int, ragged: bool) -> list[str]:
         fix = "Give each column a name" if ragged else "Quote cells that hold the delimiter"
         fix = "Complete or remove the row, or quote a text that has line breaks" if too_few else fix
         raise source.error(f"{len(row.cells)} cells where {width} are expected. {fix}.", row.place)
-    return row.cells + [""] * width
+    return (row.cells + [""] * width)[:width]
 
 
 def _positions(
