@@ -37,7 +37,7 @@ def draw_sample(
     by: Sequence[str] = (),
     seed: int = 0,
     taxonomy: Taxonomy | None = None,
-    descriptions: Path | None = None,
+    descriptions: Path | str | None = None,
     layout: FileLayout | None = None,
     dates: str | None = None,
 ) -> Drawn:
@@ -53,7 +53,8 @@ def draw_sample(
         by: Columns whose groups each get their share of the sample, written as for
             `estimate_shares`. Several are crossed.
         seed: The seed of the random order.
-        taxonomy: The labels that the sheet offers. By default they are SemEval's.
+        taxonomy: The labels that the sheet offers, such as a model's `taxonomy`. By default they
+            are SemEval's.
         descriptions: A file that describes each label, for the labeller of a workbook or in
             Label Studio.
         layout: How to read the file, where the defaults do not fit.
@@ -81,6 +82,9 @@ def draw_sample(
     """
     sheet, by = Path(sheet).expanduser(), [by] if isinstance(by, str) else by
     layout, taxonomy = layout or FileLayout(), taxonomy or semeval()
+    if size < 1:
+        raise UserError(f"A sample of {size} texts is none. Give a size of 1 or more.")
+    descriptions = Path(descriptions) if descriptions else None
     write = sheets.writer_for(sheet, taxonomy, load_descriptions(descriptions, taxonomy))
     if str(file) == "-" or Path(file).is_fifo():
         raise UserError("A sample needs a file, in which its rows are found again. Save the texts.")

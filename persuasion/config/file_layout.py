@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from persuasion.base.errors import UserError
@@ -22,7 +23,7 @@ class FileLayout:
     """A file layout says how to read a data file, where its content does not.
 
     Most files need none of it. A column is given by its name, by a dotted name for a nested field,
-    or by its position from 0.
+    or by its position from 0, as a string such as `"0"`.
 
     Attributes:
         text_column: The column that holds the texts.
@@ -105,6 +106,13 @@ class FileLayout:
 
     def checked(self) -> "FileLayout":
         """Return the layout, or raise if its fields are out of range or exclude each other."""
+        for key, kind in FileLayout.__annotations__.items():
+            if kind == str | None and not isinstance(
+                value := getattr(self, key), str | Path | None
+            ):
+                raise UserError(f"`{key}` is {value!r}. Give a string, such as '0' or 'a,b'.")
+        if isinstance(self.judged, str):
+            raise UserError(f"`judged` is {self.judged!r}. Give a list of labels.")
         if self.label_column and self.level_columns:
             raise UserError("Set `label_column` or `level_columns`, not both.")
         for key, choices in CHOICES.items():

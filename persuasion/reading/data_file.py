@@ -45,8 +45,13 @@ BYTE_ORDER_MARKS = {
 }
 ENCODING_SAMPLE_BYTES = 100_000
 LEAST_CONFIDENCE = 0.25  # chardet's, below which it is often wrong
-# Windows' code pages read these almost alike, and are far more common.
-RARE_ENCODINGS = ("iso8859-1", "iso8859-9", "iso8859-15", "mac-cyrillic")
+# Among all that it knows, chardet takes Macedonian or Ukrainian in cp1251 for a Kazakh code page.
+LIKELY_ENCODINGS = (
+    *("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"),
+    *(f"cp{number}" for number in (*range(1250, 1259), 850, 866, 874, 932, 949)),
+    *("gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "koi8-u", "iso8859-2", "mac-roman"),
+)
+OFTEN_MISTAKEN = "cp850"  # so it is only ever offered
 CHUNK = 1 << 16
 HALF_AN_EMOJI = "persuasion.half_an_emoji"  # an error handler for decoding
 
@@ -229,7 +234,7 @@ class DataFile:
         import chardet
 
         guesses = chardet.detect_all(
-            sample, ignore_threshold=True, compat_names=False, exclude_encodings=RARE_ENCODINGS
+            sample, ignore_threshold=True, compat_names=False, include_encodings=LIKELY_ENCODINGS
         )
         encoding = guesses[0]["encoding"] or "ascii"
         if encoding.startswith(("ascii", "utf")):
@@ -245,7 +250,7 @@ class DataFile:
         def reading(name: str) -> str:
             return repr(words.decode(name, "replace")[:40])
 
-        if guesses[0]["confidence"] < LEAST_CONFIDENCE:
+        if guesses[0]["confidence"] < LEAST_CONFIDENCE or encoding == OFTEN_MISTAKEN:
             names: dict[str, str] = {}  # by their different readings
             for name in ("cp1252", *(guess["encoding"] or encoding for guess in guesses)):
                 names.setdefault(reading(name), name)
@@ -286,7 +291,8 @@ class DataFile:
             except UnicodeError:  # UTF-16 without its mark
                 place = "line 1"
         problem = f"this is not valid {encoding.upper().removesuffix('-SIG')}."
-        return self.error(f"{problem} Save the file as UTF-8, or set `encoding`.", place)
+        fix = "Mend that line, save the file as UTF-8, or set `encoding` if all of it has another."
+        return self.error(f"{problem} {fix}", place)
 
 
 def is_image(path: Path) -> bool:

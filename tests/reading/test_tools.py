@@ -313,6 +313,40 @@ def test_a_code_page_that_cannot_be_told_is_asked_for(text, encoding):
         assert read_text == around + text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Владата ќе ги објави резултатите во јуни, а џебот на граѓаните ќе остане празен.",
+        "Уряд каже, що грошей немає, але їхні обіцянки є лише словами, і ґрунту під ними немає.",
+    ],
+)
+def test_cp1251_is_not_taken_for_a_central_asian_code_page(text):
+    Path("d.csv").write_bytes(("text\n" + f'"{text}"\n' * 30).encode("cp1251"))
+    assert {example.text for example in read_examples("d.csv")} == {text}
+
+
+def test_a_line_that_is_cut_inside_a_string_is_the_one_that_is_named():
+    Path("d.jsonl").write_text('{"text": "a"}\n{"text": "cut\n{"text": "b"}\n')
+    with pytest.raises(UserError, match="line 2: not valid JSON"):
+        list(read_examples("d.jsonl"))
+
+
+def test_columns_by_position_do_not_make_a_header_an_example():
+    Path("d.csv").write_text("text,a,b\nThey lie,Doubt,x\nWake up,Slogans,y\n")
+    with pytest.raises(UserError, match="may be a header"):
+        list(read_examples("d.csv", None, FileLayout("0", "1")))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"text_column": 0}, {"label_column": ["a", "b"]}, {"judged": "Doubt"}, {"read_as": "csv"}],
+)
+def test_a_layout_with_a_value_of_the_wrong_kind_is_refused(fields):
+    Path("d.csv").write_text("text,label\nThey lie,Doubt\n")
+    with pytest.raises(UserError, match=f"`{next(iter(fields))}` is"):
+        list(read_examples("d.csv", None, FileLayout(**fields)))
+
+
 def test_a_file_with_enough_words_needs_no_encoding():
     rows = (
         json.loads(line) for line in (RESOURCES / "general/western.jsonl").read_bytes().splitlines()

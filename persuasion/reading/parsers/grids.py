@@ -105,7 +105,8 @@ def _positions(
             "`label_column` to names, or to positions from 0.",
             top_rows[0].place,
         )
-    if layout.header is None and _stands_out(top_rows):
+    has_usual_name = header_score(top_rows[0].cells, FileLayout())
+    if layout.header is None and (has_usual_name or _stands_out(top_rows)):
         raise source.error(
             f"{shown_row(top_rows)} may be a header or data. Set `header` to true or false.",
             top_rows[0].place,

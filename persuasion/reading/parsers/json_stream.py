@@ -63,7 +63,8 @@ def json_values(source: DataFile) -> Iterator[tuple[int, Any]]:
             except json.JSONDecodeError as error:
                 is_cut = error.pos >= trusted or error.msg.startswith("Unterminated")
                 if is_whole or not is_cut:
-                    line += text.count("\n", start, error.pos)
+                    if in_list or _is_indented(text, start):  # else the value began on its own line
+                        line += text.count("\n", start, error.pos)
                     raise source.error(_explained(error, is_cut), f"line {line}") from None
             except RepeatedKey as error:
                 problem = f"the key {error.args[0]!r} stands twice in one object. Keep one."
@@ -89,6 +90,11 @@ def json_values(source: DataFile) -> Iterator[tuple[int, Any]]:
                         "more follows the list's end. Make it one list.", f"line {line}"
                     )
                 return
+
+
+def _is_indented(text: str, start: int) -> bool:
+    """Return whether the value opens with a bracket alone on its line, unlike one of JSON Lines."""
+    return text[start : start + 80].partition("\n")[0].strip() == "{"
 
 
 def _typed_number(text: str) -> TypedCell | str:

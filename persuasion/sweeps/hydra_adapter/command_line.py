@@ -51,6 +51,11 @@ def read_command_line(arguments: Sequence[str]) -> CommandLine:
     else:
         config = composer.run_config(overrides)
     if "_target_" in config.hydra.sweeper:
+        if not any(override.startswith("hydra/sweeper") for override in flags.overrides):
+            raise UserError(
+                f"{flags.config_name} does not build on persuasion's config.yaml. To take the "
+                "settings in a file, such as a run's config.yaml, use --from FILE."
+            )
         raise UserError("Leave hydra/sweeper out: -m runs a grid, and trials=N a search.")
 
     # A launcher takes only a sweep's jobs, so a single run goes to it as a sweep of one cell.
