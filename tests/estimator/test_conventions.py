@@ -13,9 +13,9 @@ class OfNumbers(Classifier):
     def fit(self, X, y=None):
         return super().fit(spelt(validate_data(self, X)), y)
 
-    def _judged(self, X):
+    def _predict_both(self, X):
         check_is_fitted(self)
-        return super()._judged(spelt(validate_data(self, X, reset=False)))
+        return super()._predict_both(spelt(validate_data(self, X, reset=False)))
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
