@@ -47,7 +47,7 @@ ENCODING_SAMPLE_BYTES = 100_000
 LEAST_CONFIDENCE = 0.25  # chardet's, below which it is often wrong
 # Among all that it knows, chardet takes Macedonian or Ukrainian in cp1251 for a Kazakh code page.
 LIKELY_ENCODINGS = (
-    *("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"),
+    *("ascii", "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"),
     *(f"cp{number}" for number in (*range(1250, 1259), 850, 866, 874, 932, 949)),
     *("gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "koi8-u", "iso8859-2", "mac-roman"),
 )
