@@ -8,6 +8,8 @@ from pathlib import Path
 from persuasion.base.files import write_json
 from persuasion.tracking import store
 
+RECEIPTS_FORMAT = 1  # those of any other are void
+
 
 @contextmanager
 def editing(uri: str) -> Iterator[dict[str, str]]:
@@ -31,7 +33,7 @@ def editing(uri: str) -> Iterator[dict[str, str]]:
 
 
 def _stamp(database: Path) -> list[object]:
-    stamp: list[object] = [store.experiment_name()]
+    stamp: list[object] = [RECEIPTS_FORMAT, store.experiment_name()]
     for path in (database, Path(f"{database}-wal")):
         with suppress(FileNotFoundError):
             stat = path.stat()
