@@ -24,10 +24,12 @@ ADDED_DATA_KEYS = (
     "augment_limit",
     "unlabelled",
 )  # keys of `data` that touch only training
-# The keys that change how a result is reached, and never the result
+ANNOTATION_KEYS = ("tags", "note")  # stored apart from the settings, since they may change later
+# The keys that change how a result is reached or shown, and never the result
 EXECUTION_KEYS = (
     *("devices", "token_budget", "gradient_checkpointing", "fast", "checkpoint_minutes"),
     *("keep", "output_dir", "dry_run", "tracking", "cache_gb", "given"),
+    *ANNOTATION_KEYS,
 )
 TRANSLATIONS = ("unused", "added", "instead")
 USUAL_METRIC = {"name": "hF1", "_target_": "persuasion.scoring.metrics.hierarchical_f1"}
@@ -335,6 +337,9 @@ class Settings:
         dry_run: Whether only to check the settings, list the runs and estimate their cost, without
             training.
         tracking: Whether runs are mirrored in MLflow.
+        tags: Words to add to the run's tags, as in `tags=[paper,draft]`. `tags=-draft` removes one,
+            and `tags=[]` all.
+        note: A text that becomes the run's note. `note=` removes it.
         given: The keys that the user set, even to their defaults. `compose` fills it in.
 
     Examples:
@@ -384,6 +389,8 @@ class Settings:
     output_dir: str = "runs"
     dry_run: bool = False
     tracking: bool = True
+    tags: list[str] | None = None
+    note: str | None = None
     given: list[str] = field(default_factory=list)
 
     @property
@@ -446,7 +453,9 @@ class Settings:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the settings as they are stored, with the schedule that is in effect."""
-        return {key: value for key, value in asdict(self).items() if key != "given"} | self.schedule
+        unstored = ("given", *ANNOTATION_KEYS)
+        stored = {key: value for key, value in asdict(self).items() if key not in unstored}
+        return stored | self.schedule
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":

@@ -19,6 +19,7 @@ from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs import weights
+from persuasion.runs.annotations import annotate
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import FOR_A_STUDENT
 from persuasion.runs.tidying import tidy
@@ -59,6 +60,7 @@ def run(settings: Settings) -> Run | None:
     finished = find_finished(settings, corpora) if world_size == 1 else None
     if finished and finished.is_done(request.needs_weights):
         log.info("This run is already finished.")
+        annotate(finished, settings)
         request.tracker.mirror(finished)
     else:
         plan = TrainingPlan(settings, corpora)
@@ -99,6 +101,8 @@ def finish(plan: Plan, request: Request | None = None) -> Run:
             if need.role != "fold":
                 with suppress(OSError):  # it lies in another user's folder
                     weights.pin_for_run(need.plan.run, plan.run)
+    if isinstance(plan, TrainingPlan):
+        annotate(plan.run, plan.settings)
     request.tracker.mirror(plan.run)
     return plan.run
 

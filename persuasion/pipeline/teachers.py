@@ -46,6 +46,8 @@ def settings_of_teacher(student: Settings, corpora: Corpora) -> Settings:
         batch_size=teacher.batch_size,
         evaluate=False,
         keep="best",
+        tags=None,
+        note=None,
     )
 
 

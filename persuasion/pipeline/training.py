@@ -28,6 +28,7 @@ from persuasion.pipeline.headers import header_of
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.run_data import RunData
 from persuasion.pipeline.training_plan import TrainingPlan
+from persuasion.runs.annotations import annotate
 from persuasion.runs.folder import Run
 from persuasion.scoring.base_rates import for_choosing
 from persuasion.scoring.decisions import Decision
@@ -54,6 +55,7 @@ def make(plan: TrainingPlan, request: Request) -> None:
     if not donor:
         plan.system.check_machine()
 
+    annotate(run, plan.settings)
     with (
         run.in_work(header.settings.to_dict()),
         request.tracker.running(run, header),
@@ -111,7 +113,8 @@ def fit(plan: TrainingPlan, request: Request) -> tuple[System, Facts]:
     log.info("Training on %s: %s.", plan.corpus.name, system.describe(train))
     if session.last_epoch:
         log.info("It stops after epoch %d, the folds' best.", session.last_epoch)
-    training = system.fit(train, validation, replace(session, record=record))
+    session = replace(session, record=record, record_update=request.tracker.update)
+    training = system.fit(train, validation, session)
     return system, {"history": history, "training": training, "reused_from": None}
 
 

@@ -38,6 +38,8 @@ class Session:
     # Only for one that `weighs`, [texts, labels]. A weight of 0 marks a label that is unknown.
     weights: Probabilities | None = None
     offsets: Probabilities | None = None  # to add to its logits in training, and only there
+    # Takes the number of updates done, and the last one's "loss" and "lr". It is cheap.
+    record_update: Callable[[int, dict[str, float]], None] = lambda updates, figures: None
 
 
 class DiskUse(NamedTuple):
@@ -169,6 +171,7 @@ class System(Predictor):
                 `language`, and yields each `Example`.
             validation: The validation split, for choices such as the best epoch.
             session: What the run lends. `session.record(figures)` reports an epoch, and
+                `session.record_update(updates, figures)` the `loss` and `lr` of an update.
                 `session.checkpoint` is the path of a file that outlives an interruption. For a
                 system that sets `weighs = True`, `session.weights` and `session.offsets` have a
                 mixture's weights for the terms of the loss and its offsets for the logits.

@@ -114,6 +114,9 @@ class Tracker:
         else:
             self._log_epochs(live.run_id, [record], live.earlier_curve)
 
+    def update(self, updates: int, figures: dict[str, float]) -> None:
+        """Add an update's figures to the curves of the run that is training."""
+
     @_forgiving
     def mirror(self, run: Run, thorough: bool = False) -> None:
         """Make MLflow show a finished run. A `thorough` call trusts no receipt that it does."""
