@@ -3,6 +3,8 @@
 import json
 import sys
 import tempfile
+from collections import deque
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -150,9 +152,21 @@ def trainer_cell(plan: TrainingPlan, train: Split) -> dict[str, Any]:
         return {name: len(trainer.predict(rows).predictions) for name, rows in held_out.items()}
 
 
+def grown(split: Split, size: int) -> Split:
+    """Return so many examples. Each further copy of a text has its words rotated once more."""
+    copies = split.take([row % len(split) for row in range(size)])
+    texts = []
+    for row, text in enumerate(copies.texts):
+        words = deque(text.split(" "))
+        words.rotate(row // len(split))
+        texts.append(" ".join(words))
+    return replace(copies, texts=texts)
+
+
 def main(contender: str, *overrides: str) -> None:
     plan = TrainingPlan(persuasion.compose(*overrides))
     train = plan.data.styled(plan.corpus.train)
+    train = grown(train, plan.settings.limit or len(train))
     if contender == "ours":
         figures = our_speed(plan, train)
     elif contender == "cell":

@@ -35,7 +35,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--quick", action="store_true", help="only the training of MiniLM")
     parser.add_argument("--models", nargs="*", default=["bert-base", "xlm-r-base", "smollm2"])
-    parser.add_argument("--examples", type=int, help="per epoch; default 128, or all on a GPU")
+    parser.add_argument("--examples", type=int, help="per epoch; default 128, or 7000 on a GPU")
     parser.add_argument("--repeats", type=int, default=3, help="epochs, each timed")
     parser.add_argument("--rounds", type=int, default=1, help="of all the ways of training in turn")
     parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="of training")
@@ -60,7 +60,7 @@ def main() -> None:
     rate = training.matrix_rate(precision)
     print(f"{machine()}\nIn {precision}, matrix products run at {rate / 1e9:.1f} GFLOP/s.")
     if "training" in options.only:
-        examples = options.examples or (128 if hardware.device_kind() == "cpu" else "null")
+        examples = options.examples or (128 if hardware.device_kind() == "cpu" else 7000)
         common = [f"limit={examples}", f"epochs={options.repeats}", "head=flat"]
         for model in options.models:
             with weights(model, options.random) as overrides:

@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = "1"
 # So that `precision=auto` is fp32 on every processor, as the tests' tolerances expect.
 os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("PERSUASION_TEST_GPU", "")
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 import pytest
@@ -38,6 +39,15 @@ def own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", scratch)  # where commands share out the machine
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [TESTS / "plugin", ROOT])))
     monkeypatch.syspath_prepend(TESTS / "plugin")
+
+
+@pytest.fixture(autouse="PERSUASION_TEST_GPU" in os.environ, scope="session")
+def fp32_on_a_gpu_too():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "torch.cuda.is_bf16_supported", lambda including_emulation=True: including_emulation
+        )
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -2,15 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad as padded
 
 from persuasion.models.base_tokenizer import Tokens
 
 Rows = list[list[int]]  # for each row, the indexes of the texts in it
+NARROWEST_ROUND_ROW = 128
+
+
+class Packing(Enum):
+    """Packing says how texts are laid out in rows."""
+
+    NONE = auto()  # one text in a row
+    TIGHT = auto()  # several, at the width that wastes the least
+    ROUND = auto()  # several, at a round width: a GPU minds new shapes more than it minds padding
+
+
+def round_width(tokens: int) -> int:
+    """Return the narrowest round width of a row that holds so many tokens."""
+    return max(NARROWEST_ROUND_ROW, 1 << (tokens - 1).bit_length())
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,18 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    def grown_to(self, rows: int, width: int) -> "Batch":
+        """Return the batch with more padding, to the right and below."""
+        old_rows, old_width = self.tokens.shape
+        margins = (0, width - old_width, 0, rows - old_rows)
+        return replace(
+            self,
+            tokens=padded(self.tokens, margins),
+            positions=padded(self.positions, margins),
+            owner=padded(self.owner, margins, value=len(self)),
+            starts=self.starts + self.starts // old_width * (width - old_width),
+        )
 
     @property
     def packed(self) -> bool:

@@ -5,6 +5,7 @@
 """
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,7 @@ from persuasion.formats.hashes import part_identity, significant
 from persuasion.formats.saved_model import opening, start_head
 from persuasion.hub import is_on_disk
 from persuasion.models import pretrained
+from persuasion.models.batch import Packing
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.priors import load_head, start_at_frequencies
 from persuasion.models.losses import Loss
@@ -55,11 +57,14 @@ class FineTune(NetworkSystem):
         self._start_head(examples)
         loss = self._build_loss(examples)
 
-        with self.model.backbone.training_on(examples.texts):
-            self.budget.tokens = fit_in_memory(self.model, max(examples.texts, key=len), settings)
+        backbone, longest = self.model.backbone, max(examples.texts, key=len)
+        with backbone.training_on(examples.texts):
+            self.budget.tokens, has_room = fit_in_memory(self.model, longest, settings)
             self._cache_frozen_states([*examples.texts, *(held_out.texts if held_out else ())])
             trainer = Trainer(self.model, loss, examples, settings, self.budget, session.last_epoch)
-            state = trainer.fit(held_out, session.checkpoint, session.record)
+            replays = has_room and self._can_replay
+            with backbone.replaying() if replays else nullcontext():
+                state = trainer.fit(held_out, session.checkpoint, session.record)
 
         return {
             "best_epoch": session.last_epoch or trainer.epoch_to_keep(state)["epoch"],
@@ -67,7 +72,8 @@ class FineTune(NetworkSystem):
             "processes": trainer.ranks,
             "device": hardware.device_kind(),
             "token_budget": self.budget.tokens,
-            "gradient_checkpointing": self.model.backbone.checkpoints,
+            "gradient_checkpointing": backbone.checkpoints,
+            **({"cuda_graphs": True} if replays else {}),
             "resumed_after": trainer.first_step,
         }
 
@@ -113,6 +119,18 @@ class FineTune(NetworkSystem):
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)  # [N, labels]
         weights = None if examples.weights is None else targets.new_tensor(examples.weights)
         return parts.bind_accepted(parts.bind_options(self.settings.loss), weights=weights)(targets)
+
+    @property
+    def _can_replay(self) -> bool:
+        """CUDA graphs would pass over the hooks and further passes of a user's own code."""
+        settings, backbone = self.settings, self.model.backbone
+        return (
+            backbone.packing is Packing.ROUND
+            and all(map(parts.is_ours, (settings.system, settings.head)))
+            and not (settings.model.trust_remote_code or pretrained.in_4_bits(settings.model))
+            and accelerator().num_processes == 1
+            and settings.model.freeze != backbone.config.num_hidden_layers
+        )
 
     # The rest answers what a plan asks before it trains.
 

@@ -71,6 +71,7 @@ class Trainer:
         self.objective, self.first_step = objective_of(settings.metric), 0
         self.rank, self.ranks = accelerator().process_index, accelerator().num_processes
         self.gradient_sum = GradientSum(self.parameters.values(), self.ranks)
+        model.train()
 
     def fit(
         self,
@@ -125,7 +126,8 @@ class Trainer:
         # Dropout depends on the step alone, so a resumed run repeats it.
         seeds = np.random.SeedSequence([self.settings.seed, step, self.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        self.model.train()
+        if not self.model.training:
+            self.model.train()
 
         # This tries again with smaller micro-batches if memory runs out.
         loss = self.budget.attempt(lambda tokens: self.accumulate(share, len(examples), tokens))
@@ -133,26 +135,28 @@ class Trainer:
 
         gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients)
+        max_norm = self.settings.recipe.max_grad_norm
+        if norm.is_cuda or norm > max_norm:  # to look at the norm would be to wait for the GPU
+            torch.nn.utils.clip_grads_with_norm_(self.parameters.values(), max_norm, norm)
+
+        set_learning_rates(self.optimizer, step, self.scheduled_steps, self.settings.recipe.warmup)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
         mean_loss, norm_value = torch.stack([sum_over_ranks(loss), norm]).tolist()
         if not math.isfinite(mean_loss + norm_value):
             raise Diverged(
                 f"The loss became NaN or infinite at update {step + 1}. Lower lr (now "
                 f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
             )
-        if norm_value > (max_norm := self.settings.recipe.max_grad_norm):
-            torch.nn.utils.clip_grads_with_norm_(self.parameters.values(), max_norm, norm)
-
-        set_learning_rates(self.optimizer, step, self.scheduled_steps, self.settings.recipe.warmup)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
         return float(mean_loss)
 
     def accumulate(self, examples: Sequence[int], update_size: int, tokens: int) -> Tensor:
         """Set the gradients to those of these examples' part of the update's mean loss."""
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.model.device)
-        deciding, packs = self._deciding_pieces(examples), self.model.backbone.packs
-        batches = list(batching.micro_batches(list(deciding), self.piece_lengths, tokens, packs))
+        deciding, packing = self._deciding_pieces(examples), self.model.backbone.packing
+        batches = list(batching.micro_batches(list(deciding), self.piece_lengths, tokens, packing))
         with self.model.unchanging_weights():
             for rows in batches:
                 loss = self._summed_loss(rows, deciding) / update_size
@@ -282,6 +286,8 @@ class Trainer:
         return sum_over_ranks(torch.from_numpy(values).to(self.model.device)).cpu().numpy()
 
     def _on_any_rank(self, flag: bool) -> bool:
+        if self.ranks == 1:
+            return flag
         return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))
 
 

@@ -23,5 +23,6 @@ def untrained(model, *overrides):
 
 
 def trainer_of(system, data):
-    loss = parts.build(system.settings.loss, torch.from_numpy(data.targets).float())
-    return Trainer(system.model, loss, data, system.settings, TokenBudget(64, torch.device("cpu")))
+    device = system.model.device
+    loss = parts.build(system.settings.loss, torch.from_numpy(data.targets).float().to(device))
+    return Trainer(system.model, loss, data, system.settings, TokenBudget(64, device))
