@@ -13,7 +13,7 @@ from persuasion.config import parts
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.pipeline.ensembles import EnsemblePlan
 from persuasion.pipeline.scheduler import finish
-from persuasion.scoring import intervals
+from persuasion.scoring import differences
 from persuasion.scoring.objective import OBJECTIVES
 
 FOLDS, RUNS = 3, Path("runs")
@@ -69,11 +69,9 @@ def compared(new: Labelled, old: Labelled) -> list[str]:
     assert new.ids == old.ids
     taxonomy, pair, scores, effects = new.taxonomy, [new.predicted, old.predicted], [], []
     for objective in (OBJECTIVES[name] for name in METRICS):
-        values = [objective.measure(taxonomy, new.gold, predicted) for predicted in pair]
-        draws = intervals.resampled(objective, taxonomy, new.gold, pair)
-        scores.append(f"{values[0]:.3f}")
-        effect = intervals.difference(values, draws)[0]
-        effects.append("{:+.3f} ({:+.3f} to {:+.3f})".format(*effect))
+        scored = differences.scored_labels(objective, taxonomy, new.gold, pair)
+        scores.append(f"{scored.scores[0]:.3f}")
+        effects.append("{:+.3f} ({:+.3f} to {:+.3f})".format(*differences.difference(scored)))
     return [" / ".join(scores), *effects]
 
 

@@ -19,7 +19,7 @@ from persuasion.inference.model import Model
 from persuasion.reading import read_examples
 from persuasion.runs import card
 from persuasion.runs.folder import Run
-from persuasion.scoring import intervals
+from persuasion.scoring import differences
 from persuasion.scoring.objective import OBJECTIVES, title_of
 from persuasion.tracking.tracker import Tracker
 
@@ -109,10 +109,10 @@ def _differences(model: Model, comparison: exporting.Comparison, checks: Split) 
     ]
     for objective in (OBJECTIVES["hF1"], OBJECTIVES["micro_f1"]) if checks.labels else ():
         gold = checks.gold_matrix(model.taxonomy)
-        values = [objective.measure(model.taxonomy, gold, matrix) for matrix in labels]
-        draws = intervals.resampled(objective, model.taxonomy, gold, labels)
-        change = "{:+.4f} ({:+.4f} to {:+.4f})".format(*intervals.difference(values, draws)[0])
-        lines.append(f"{title_of(objective.name)}: {values[1]:.4f} to {values[0]:.4f}, {change}")
+        scored = differences.scored_labels(objective, model.taxonomy, gold, labels)
+        change = "{:+.4f} ({:+.4f} to {:+.4f})".format(*differences.difference(scored))
+        after, before = scored.scores
+        lines.append(f"{title_of(objective.name)}: {before:.4f} to {after:.4f}, {change}")
     return lines
 
 

@@ -13,7 +13,7 @@ from persuasion.analysis.adapting import (
 from persuasion.base.console import one_line, plain_table
 from persuasion.base.escaping import markdown_table
 from persuasion.data.taxonomy import LabelMatrix
-from persuasion.scoring import intervals
+from persuasion.scoring import differences
 from persuasion.scoring.calibration import Calibration
 from persuasion.scoring.metrics import counts, f1_of
 from persuasion.scoring.objective import Objective, title_of
@@ -39,9 +39,8 @@ def figures_of(adaptation: Adaptation) -> Figures:
 
     def compare(metric: Objective, *pair: LabelMatrix) -> tuple[list[float], list[float]]:
         """Return the score of each, and the first one's lead with its interval."""
-        values = [metric.measure(taxonomy, gold, labels) for labels in pair]
-        draws = intervals.resampled(metric, taxonomy, gold, pair)
-        return values, list(intervals.difference(values, draws)[0])
+        scored = differences.scored_labels(metric, taxonomy, gold, pair)
+        return list(scored.scores), list(differences.difference(scored)[:3])
 
     ways: dict[str, Figures] = {}
     for name, candidate in adaptation.candidates.items():

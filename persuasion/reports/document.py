@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-NUMBER = re.compile(r"([-+]?[\d.]+(e[-+]?\d+)?( to [-+]?[\d.]+)?|-|missing)?")
+REFERENCE = "reference"  # the row that the others are compared with
+NUMBER = re.compile(rf"([-+<]?[\d.]+(e[-+]?\d+)?( to [-+]?[\d.]+)?[*†]?|-|missing|{REFERENCE})?")
 BEST = "the best on validation"
 NOT_COMPARABLE = "Not comparable with the paper"
 BOOKKEEPING = ("#", "run", "remark")  # columns that a paper has no use for
@@ -30,6 +31,8 @@ class Table:
     settings: Sequence[str] = ()  # the columns that say what a row is
     best_means: str = BEST  # for the caption
     excerpt: "Table | None" = None  # the rows and columns that the user chose
+    legend: Sequence[str] = ()  # what a reader must know, so it is in the caption and is printed
+    advice: Sequence[str] = ()  # for the author, so it is printed but not in the caption
 
     @cached_property
     def numeric(self) -> list[bool]:

@@ -5,15 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
-import numpy as np
-
 from persuasion.config.settings import CODE, REPEATS
 from persuasion.reports.document import Table, interval_table, interval_text
-from persuasion.reports.resampling import Named, draws_of
+from persuasion.reports.interactions import Pair, hidden_by_average
+from persuasion.reports.resampling import Named, difference_of
 from persuasion.runs.choices import LAST_RESORTS, SCHEDULE
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group, experiment, telling_choices
-from persuasion.scoring.intervals import Estimate, estimate
+from persuasion.scoring.differences import Difference
 from persuasion.scoring.objective import title_of
 
 MOST_VALUES = 8
@@ -23,11 +22,12 @@ BRINGS_ALONG = {"model": ("lr",), "recipe": SCHEDULE, "data.train_size": ("recip
 REFERENCES = {"head": "flat", "loss": "bce", "style": "cleaned"}
 METHOD = (
     "Each pair is two runs that differ in this choice alone, with the same seed. Repeats of one "
-    "experiment count once. The interval resamples the examples, and the seeds; "
+    "experiment count once. The interval counts the luck of the texts, seeds and folds; "
     "with one seed it leaves out the luck of training, and so is too narrow."
 )
 BASELINES_METHOD = (
-    "Both are scored on the same resamples. A gain is clear if its interval leaves out 0."
+    "Both are scored on the same texts, and the luck of any seeds and folds is counted. "
+    "A gain is clear if its interval leaves out 0."
 )
 
 
@@ -39,7 +39,8 @@ class Effect(NamedTuple):
     reference: str
     pairs: int
     seeds: int
-    estimate: Estimate | None  # None if every pair is one experiment
+    estimate: Difference | None  # None if every pair is one experiment
+    caveat: str | None  # what the average over the other settings hides
 
 
 def effects(groups: Sequence[Group]) -> list[Effect]:
@@ -55,12 +56,21 @@ def effects(groups: Sequence[Group]) -> list[Effect]:
         other_keys = [key for key in keys if key != axis and not _is_part_of(key, axis, groups)]
         for choice in (value for value in values if value != reference):
             if pairs := _pairs(choices, other_keys, axis, choice, reference):
-                distinct = {(experiment(a), experiment(b)): (a, b) for a, b in pairs}
-                different = [pair for (a, b), pair in distinct.items() if a != b]
-                seeds = {run.record.axes["seed"] for run, _ in different}
-                measured = _difference(different) if different else None
-                paired.append(Effect(axis, choice, reference, len(different), len(seeds), measured))
+                paired.append(_effect(axis, choice, reference, pairs, other_keys))
     return paired
+
+
+def _effect(
+    axis: str, choice: str, reference: str, pairs: Sequence[Pair], other_keys: Sequence[str]
+) -> Effect:
+    distinct = {(experiment(a), experiment(b)): (a, b) for a, b in pairs}
+    if not (pairs := [pair for (a, b), pair in distinct.items() if a != b]):
+        return Effect(axis, choice, reference, 0, 0, None, None)
+    runs, partners = zip(*pairs, strict=True)
+    seeds = {run.record.axes["seed"] for run in runs}
+    estimate = difference_of(runs, partners, runs[0].record.data.headline)
+    caveat = hidden_by_average(f"{axis}={choice} against {reference}", pairs, other_keys)
+    return Effect(axis, choice, reference, len(pairs), len(seeds), estimate, caveat)
 
 
 def baselines_tables(
@@ -73,14 +83,9 @@ def baselines_tables(
     records = []
     for name, group in named:
         for baseline in baselines(group):
-            draws, count = (
-                draws_of([*group.runs, *baseline.runs], group.headline_split),
-                len(group.runs),
-            )
-            gain = group.mean(group.metric) - baseline.mean(group.metric)
-            gains = draws[:, :count].mean(axis=1) - draws[:, count:].mean(axis=1)
+            value, low, high, _ = difference_of(group.runs, baseline.runs, group.headline_split)
             record = {"setting": name, "baseline": baseline.choices["system"]}
-            records.append(record | estimate(gain, gains)._asdict())
+            records.append(record | {"value": value, "low": low, "high": high})
     header = ["setting", "baseline", f"gain in {title_of(named[0][1].metric)}"]
     table = interval_table(f"baselines{suffix}", "Against the baselines", header, records, "+")
     table.notes = [BASELINES_METHOD]
@@ -120,21 +125,24 @@ def _is_part_of(key: str, axis: str, groups: Sequence[Group]) -> bool:
 def effects_table(paired: Sequence[Effect], metric: str, suffix: str) -> Table:
     rows, records = [], []
     for effect in paired:
-        value, low, high = effect.estimate or (None, None, None)
+        value, low, high, _ = effect.estimate or (None,) * 4
         figures = ["none", "the same training and labels"]
         if effect.estimate:
             figures = [f"{value:+.3f}", interval_text(low, high, "+")]
         change = f"{effect.choice} against {effect.reference}"
         rows.append([effect.axis, change, str(effect.pairs), str(effect.seeds), *figures])
-        record = {key: field for key, field in effect._asdict().items() if key != "estimate"}
-        records.append(record | {f"{metric}_change": value, "low": low, "high": high})
+        record = dict(zip(effect._fields[:-2], effect, strict=False))
+        record |= {f"{metric}_change": value, "low": low, "high": high}
+        records.append(record | {"caveat": effect.caveat})
     header = ["axis", "change", "pairs", "seeds", f"effect on {title_of(metric)}", "95% interval"]
-    return Table(f"effects{suffix}", "Paired effects", header, rows, [METHOD], records)
+    table = Table(f"effects{suffix}", "Paired effects", header, rows, [METHOD], records)
+    table.legend = [effect.caveat for effect in paired if effect.caveat]
+    return table
 
 
 def _pairs(
     choices: Mapping[Group, str], other_keys: Sequence[str], axis: str, choice: str, reference: str
-) -> list[tuple[Run, Run]]:
+) -> list[Pair]:
     def alike(group: Group, other_group: Group, key: str) -> bool:
         """Return whether two agree on a key. One system, head or loss may lack an option."""
         values = {group.choices.get(key), other_group.choices.get(key)}
@@ -156,16 +164,3 @@ def _pairs(
         for partner in other_group.runs
         if repeat(run) == repeat(partner)
     ]
-
-
-def _difference(pairs: Sequence[tuple[Run, Run]]) -> Estimate:
-    """Return the pairs' mean difference, with an interval over both examples and seeds."""
-    split, metric = pairs[0][0].record.data.headline, pairs[0][0].metric
-    draws = draws_of([run for pair in pairs for run in pair], split)
-    differences = draws[:, 0::2] - draws[:, 1::2]
-
-    seeds, seed_of = np.unique([run.record.axes["seed"] for run, _ in pairs], return_inverse=True)
-    even = np.full(len(seeds), 1 / len(seeds))
-    weights = np.random.default_rng(1).multinomial(len(seeds), even, len(differences))[:, seed_of]
-    observed = np.mean([run.headline[metric] - partner.headline[metric] for run, partner in pairs])
-    return estimate(float(observed), np.average(differences, axis=1, weights=weights))

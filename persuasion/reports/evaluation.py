@@ -7,7 +7,7 @@ from persuasion.base.console import log, one_line, plain_table, pluralize
 from persuasion.base.errors import NO_ANSWER, UserError, first_few
 from persuasion.data.examples import Example, Split
 from persuasion.reading.label_files import Matched
-from persuasion.scoring import intervals, spans
+from persuasion.scoring import differences, intervals, spans
 from persuasion.scoring.confusions import MOST_PAIRS, confusions
 from persuasion.scoring.metrics import all_metrics, by_group, judged_labels
 from persuasion.scoring.objective import HF1, OBJECTIVES, objective_of, title_of
@@ -78,22 +78,20 @@ def figures_of(matched: Matched, names: Sequence[str], metric: dict[str, Any]) -
     if tallies := _span_tallies(matched, names, by_spans):
         figures |= intervals.span_metrics(tallies[0])
 
-    def bootstrap(rows: Any, systems: int) -> tuple[list[float], intervals.Draws]:
-        if by_spans:
-            row_tallies = [tally[rows] for tally in tallies[:systems]]
-            values = [float(spans.f1_of(tally.sum(axis=0))) for tally in row_tallies]
-            return values, intervals.resampled_spans(row_tallies)
-        matrices = [matrix[rows] for matrix in predictions[:systems]]
-        values = [objective.measure(taxonomy, gold[rows], matrix) for matrix in matrices]
-        return values, intervals.resampled(objective, taxonomy, gold[rows], matrices)
-
     for group, rows in by_group(matched.groups).items():
-        (value,), draws = bootstrap(rows, 1)
-        estimate = intervals.estimate(value, draws)
+        if by_spans:
+            tally = tallies[0][rows]
+            value = float(spans.f1_of(tally.sum(axis=0)))
+            estimate = intervals.estimate(value, intervals.resampled_spans([tally]))
+        else:
+            estimate = intervals.interval(objective, taxonomy, gold[rows], predictions[0][rows])
         figures.setdefault("groups", {})[group] = {"examples": len(rows), **estimate._asdict()}
     if len(predictions) > 1:
-        change, p_value = intervals.difference(*bootstrap(slice(None), 2))
-        figures["comparison"] = {**change._asdict(), "p": p_value}
+        if by_spans:
+            scored = differences.scored_spans(tallies)
+        else:
+            scored = differences.scored_labels(objective, taxonomy, gold, predictions)
+        figures["comparison"] = differences.difference(scored)._asdict()
     return figures
 
 
@@ -168,6 +166,6 @@ def _summary(figures: dict[str, Any]) -> Iterator[str]:
     if metric not in ("hF1", "micro_f1", spans.SPAN_F1):
         yield f"{title} {figures[metric]:.5f}: {interval(metric)}"
     if comparison := figures.get("comparison"):
-        change = "{value:+.3f} ({low:+.3f} to {high:+.3f}), paired bootstrap p = {p:.3f}"
+        change = "{value:+.3f} ({low:+.3f} to {high:+.3f}), paired test p = {p:.3f}"
         yield f"{title} less that of the other file: {change.format(**comparison)}"
     yield "f1_h={hF1:.5f}\tprec_h={hP:.5f}\trec_h={hR:.5f}".format(**figures)

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from persuasion.base.console import one_line, plain_table
 from persuasion.base.errors import UserError
-from persuasion.reports.document import BOOKKEEPING, Table
+from persuasion.reports.against import NAME
+from persuasion.reports.corpus_tables import TABLE_NAMES
+from persuasion.reports.document import BOOKKEEPING, Document, Table
 
 ROWS_PRINTED = 20
 
@@ -64,7 +66,16 @@ def _telling_columns(table: Table, rows: list[int], columns: list[int]) -> list[
     return [*columns[:place], *sorted(added), *columns[place:]]
 
 
-def printed(table: Table) -> str:
+def for_the_terminal(document: Document) -> list[str]:
+    """Return a report's most telling tables, what a reader must know of them, and its warnings."""
+    further = [table for table in document.tables if table.name in (NAME, *TABLE_NAMES)]
+    tables = [*document.main_tables, *further]
+    explained = [*tables, *(table for table in document.tables if table.name.startswith("effects"))]
+    remarks = dict.fromkeys(line for table in explained for line in (*table.legend, *table.advice))
+    return [*map(_printed, tables), *(one_line(line, 400) for line in remarks), *document.warnings]
+
+
+def _printed(table: Table) -> str:
     """Return a table for the terminal: its excerpt, or its best rows if it is long."""
     excerpt, remark = table.excerpt or table, ""
     if not table.excerpt and len(table.rows) > ROWS_PRINTED and table.ranking:
@@ -89,7 +100,7 @@ def _parse_rows(table: Table, spec: str) -> list[int]:
 
 def _find_column(table: Table, title: str) -> int:
     def folded(name: str) -> str:
-        return re.sub(r"[\s_-]|95%", "", name.lower())
+        return re.sub(r"[\s_()-]|95%", "", name.lower())
 
     names = list(map(folded, table.header))
     if folded(title) not in names:

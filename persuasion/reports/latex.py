@@ -10,6 +10,8 @@ PACKAGES = "% Needs \\usepackage{booktabs,graphicx}"
 WIDEST_COLUMN = 60  # characters of a table that still fit one column of two
 ROWS_ON_A_PAGE = 44
 LONGEST_CELL = 90  # past this, a column wraps
+# A mark takes no width, so that the digits of a column stay aligned.
+MARKS = {"*": r"\rlap{$^*$}", "†": r"\rlap{$^\dagger$}"}
 
 
 def of_document(document: Document) -> str:
@@ -42,7 +44,7 @@ def _table(block: Table) -> str:
     pages = [block.cut(rows[top : top + ROWS_ON_A_PAGE], columns) for top in rows[::ROWS_ON_A_PAGE]]
     for number, page in enumerate(pages[1:], 2):
         page.name, page.title = f"{block.name}-part{number}", f"{block.title}, continued"
-    return "\n".join([*map(_comment, block.notes), *map(_float, pages)])
+    return "\n".join([*map(_comment, [*block.advice, *block.notes]), *map(_float, pages)])
 
 
 def _float(block: Table) -> str:
@@ -61,6 +63,7 @@ def _float(block: Table) -> str:
     header, *body = (" & ".join(row) + r" \\" for row in (map(latex_text, block.header), *rows))
     kind = "table*" if sum(widths) + 2 * len(widths) > WIDEST_COLUMN else "table"
     caption = f"{block.title}." + (f" Bold: {block.best_means}." if block.best is not None else "")
+    caption = " ".join([caption, *block.legend])
     return "\n".join(
         [
             rf"\begin{{{kind}}}[tbp]\centering\small",
@@ -95,8 +98,10 @@ def _cell(text: str, numeric: bool, best: bool) -> str:
         return latex_text(text).replace("*", "{*}")  # after \\, a star would be swallowed
     if " to " in text:
         return latex_text(f"[{text.replace(' to ', ', ').replace('-', '−')}]")
-    number = latex_text(re.sub(r"^-(?=\d)", "−", text))
-    return rf"\textbf{{{number}}}" if best and text else number
+    digits = text.rstrip("".join(MARKS))
+    number = latex_text(re.sub(r"^-(?=\d)", "−", digits))
+    number = rf"\textbf{{{number}}}" if best and text else number
+    return number + MARKS.get(text.removeprefix(digits), "")
 
 
 def _comment(text: str) -> str:

@@ -11,6 +11,8 @@ from persuasion.data.record_writers import write_records
 from persuasion.reports import latex
 from persuasion.reports.document import Block, Command, Document, Figure, Panels, Prose, Quotes
 
+NOTES = ("legend", "advice", "notes")  # what stands under a block
+
 
 def write_all(document: Document, folder: Path) -> None:
     """Write a report into a folder in every format."""
@@ -34,7 +36,8 @@ def markdown(document: Document) -> str:
     for block in document.blocks:
         parts.append(f"## {markdown_text(block.title)}\n")
         parts += _in_markdown(block)
-        parts += [f"{markdown_text(note)}\n" for note in getattr(block, "notes", ())]
+        notes = (note for kind in NOTES for note in getattr(block, kind, ()))
+        parts += [f"{markdown_text(note)}\n" for note in notes]
     return "\n".join(parts)
 
 

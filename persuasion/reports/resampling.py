@@ -1,4 +1,4 @@
-"""This module gives settings their bootstrap intervals, from the stored labels of their runs."""
+"""This module gives settings their intervals and differences, from their runs' stored labels."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,7 +8,8 @@ import numpy as np
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
-from persuasion.scoring import spans
+from persuasion.scoring import differences, spans
+from persuasion.scoring.differences import Difference, Repeat, Scored
 from persuasion.scoring.intervals import Draws, Estimate, estimate, resampled, resampled_spans
 from persuasion.scoring.metrics import by_group
 from persuasion.scoring.objective import OBJECTIVES
@@ -28,17 +29,12 @@ def draws_of(
     """
     if (metric := metric or runs[0].metric) not in OUR_METRICS:
         return np.array([run.resamples(split) for run in runs]).T
-    folds: dict[str, list[Run]] = {}
-    for run in runs:
-        folds.setdefault(run.record.splits[split].hash, []).append(run)
     columns: dict[Run, Draws] = {}
-    for seed, fold in enumerate(folds.values()):
+    for seed, places in enumerate(_places_by_texts(runs, split)):
+        fold = [runs[place] for place in places]
         rows = slice(None) if part is None else by_group(fold[0].examples(split).groups or ())[part]
         if metric == spans.SPAN_F1:
-            tallies = [
-                spans.tally_of(run.examples(split), run.spans(split), run.taxonomy) for run in fold
-            ]
-            draws = resampled_spans([tally[rows] for tally in tallies], seed)
+            draws = resampled_spans([_span_tally(run, split)[rows] for run in fold], seed)
         else:
             gold = labels_of(fold[0], split)[0][rows]
             predictions = [labels_of(run, split)[1][rows] for run in fold]
@@ -52,6 +48,50 @@ def interval_of(group: Group, split: str, metric: str | None = None) -> Estimate
     """Return the bootstrap interval of the mean over seeds and folds."""
     draws = draws_of(group.runs, split, metric=metric)
     return estimate(group.mean(metric or group.metric, split), draws.mean(axis=1))
+
+
+def difference_of(runs: Sequence[Run], other_runs: Sequence[Run], split: str) -> Difference:
+    """Return the runs' mean score less the others', paired over texts, seeds and folds."""
+    scored = scored_runs([*runs, *other_runs], split)
+    return differences.difference(scored, [*map(repeat_of, runs)], [*map(repeat_of, other_runs)])
+
+
+def repeat_of(run: Run) -> Repeat:
+    """Return a run's seed and fold. A fold is known by its texts, since a number may be reused."""
+    axes = run.record.axes
+    return Repeat(
+        axes.get("seed"), run.record.splits["validation"].hash if "fold" in axes else None
+    )
+
+
+def scored_runs(runs: Sequence[Run], split: str) -> Scored:
+    """Return the runs' scores on a split, and how they would move together on other texts."""
+    metric, parts = runs[0].metric, []
+    for places in _places_by_texts(runs, split):
+        fold = [runs[place] for place in places]
+        scores = [run.metrics[split][metric] for run in fold]
+        if metric == spans.SPAN_F1:
+            part = differences.scored_spans([_span_tally(run, split) for run in fold])
+        elif metric in OBJECTIVES:
+            gold, labels = labels_of(fold[0], split)[0], [labels_of(run, split)[1] for run in fold]
+            part = differences.scored_labels(OBJECTIVES[metric], fold[0].taxonomy, gold, labels)
+        else:
+            texts = fold[0].record.splits[split].examples
+            part = differences.scored_draws(scores, draws_of(fold, split), texts)
+        parts.append((places, part._replace(scores=scores)))
+    return differences.joined(parts)
+
+
+def _places_by_texts(runs: Sequence[Run], split: str) -> list[list[int]]:
+    """Return the places of the runs that share their texts. On validation, each fold has others."""
+    places: dict[str, list[int]] = {}
+    for place, run in enumerate(runs):
+        places.setdefault(run.record.splits[split].hash, []).append(place)
+    return list(places.values())
+
+
+def _span_tally(run: Run, split: str) -> spans.SpanTally:
+    return spans.tally_of(run.examples(split), run.spans(split), run.taxonomy)
 
 
 def labels_of(run: Run, split: str) -> tuple[LabelMatrix, LabelMatrix]:

@@ -50,7 +50,7 @@ class Selection:
 def select(target: str | None, output_dir: Path, conditions: Sequence[str] = ()) -> Selection:
     """Select a sweep or search by its name, a run or ensemble by any of its names, or all runs."""
     selection = _of_target(target, output_dir)
-    sound = [run for run in selection.runs if _is_sound(run, selection)]
+    sound = [run for run in selection.runs if is_sound(run, selection)]
     selection.runs, selection.conditions = filters.matching(sound, conditions), conditions
     states = [cell.state for cell in selection.missing]
     had_runs = selection.study.best() if selection.study else "done" in states
@@ -90,7 +90,7 @@ def _natural_key(run: Run) -> list[str | float]:
     return [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
 
-def _is_sound(run: Run, selection: Selection) -> bool:
+def is_sound(run: Run, selection: Selection) -> bool:
     """Return whether all that a report reads of a run can be read, and else add a warning."""
     try:
         if not run.record.scored:
@@ -133,7 +133,7 @@ def add_baselines(selection: Selection, train_missing: bool) -> None:
                 continue
             if not baselines and train_missing:
                 baselines = _train_baseline(system, run, selection.output_dir)
-            if baselines and _is_sound(baselines[0], selection):
+            if baselines and is_sound(baselines[0], selection):
                 selection.added.append(baselines[0])
     selection.runs += selection.added
 

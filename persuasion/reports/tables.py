@@ -38,6 +38,13 @@ class ResultRow:
     competes: bool = True  # a baseline is only there to compare with
 
 
+@dataclass
+class ResultsTable(Table):
+    """A results table knows the setting and the split behind each of its rows."""
+
+    lines: Sequence[ResultRow] = ()
+
+
 def results_table(
     name: str, title: str, lines: Sequence[ResultRow], notes: Sequence[str] = ()
 ) -> Table:
@@ -92,7 +99,8 @@ def results_table(
     notes += [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
     header = ["#", "run", *keys, "runs", *columns.values()]
     header += [*(f"published {key}" for key in cited), "remark"]
-    table = Table(name, title, header, rows, [*notes, *missing], records, missing, settings=keys)
+    table = ResultsTable(name, title, header, rows, [*notes, *missing], records, missing)
+    table.settings, table.lines = keys, lines
     best_rows = [row for row, record in enumerate(records) if record["best"]]
     table.best = best_rows[0] if len(best_rows) == 1 else None
     if winner:

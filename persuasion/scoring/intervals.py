@@ -103,14 +103,6 @@ def interval(
     return estimate(objective.measure(taxonomy, gold, predicted), draws)
 
 
-def difference(values: Sequence[float], draws: Draws) -> tuple[Estimate, float]:
-    """Return the first system's score less the second's, and its two-sided p-value."""
-    changes = draws[:, 0] - draws[:, 1]
-    rarer_side = min(np.sum(changes <= 0), np.sum(changes >= 0))
-    p_value = min(1.0, 2 * (rarer_side + 1) / (len(changes) + 1))
-    return estimate(values[0] - values[1], changes), float(p_value)
-
-
 def _of_tallies(
     tallies: Sequence[NDArray[Any]], of_totals: Callable[[Any], Draws], seed: int
 ) -> Draws:

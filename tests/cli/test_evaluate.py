@@ -38,7 +38,7 @@ def test_all_figures_of_a_small_case():
     assert found["micro_f1_interval"] == pytest.approx([0, 2 / 3])
     assert found["levels"][0] == {"precision": 1, "recall": 2 / 3, "f1": 0.8}
     assert found["comparison"]["value"] == pytest.approx(2 / 3 - 1)
-    assert "paired bootstrap" in cli("evaluate", "-g", gold, "-p", pred, "--compare", gold).out
+    assert "paired test" in cli("evaluate", "-g", gold, "-p", pred, "--compare", gold).out
 
 
 @pytest.mark.parametrize(

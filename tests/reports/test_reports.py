@@ -9,6 +9,7 @@ import pytest
 from helpers import CURVE, cli, refusal, runs, table, train, write_rows
 
 import persuasion
+from persuasion.reports import against, latex
 from persuasion.reports.comparability import departures
 
 
@@ -102,7 +103,7 @@ def test_one_damaged_run_stops_no_report(file, content):
 
 @pytest.mark.slow
 @pytest.mark.renders
-def test_the_latex_compiles_and_fits_two_columns(small_run, program):
+def test_the_latex_compiles_and_fits_two_columns(small_run, program, monkeypatch):
     pdflatex = program("pdflatex")
     labels = ["$\\bad{ 100%", "*a_b & #c", "[cliché] ~^"]
     rows = [{"text": f"t {n}", "labels": [labels[n % 3]], "by": "<|>"[n % 3]} for n in range(60)]
@@ -111,11 +112,15 @@ def test_the_latex_compiles_and_fits_two_columns(small_run, program):
         "data.taxonomy=infer",
         "data.group_column=by",
     ]
-    cli("train", "-m", *small_run, "data=custom", *own, "head=flat,dag", "seed=0,1")
-    cli("report", "grid", "-o", "out")
+    grid = ["head=flat,dag", "seed=0,1", "ensemble.method=mean"]
+    cli("train", "-m", *small_run, "data=custom", *own, *grid)
+    monkeypatch.setattr(against, "LEVEL", 2)  # so that every row is marked
+    cli("report", "grid", "--against", "head=flat", "-o", "out")
+    assert all(mark in Path("out/results.tex").read_text() for mark in latex.MARKS.values())
     Path("out/paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
-        r"\begin{document}See Table~\ref{tab:results}.\input{report}\end{document}"
+        r"\begin{document}See Tables~\ref{tab:results} and~\ref{tab:against}."
+        r"\input{report}\end{document}"
     )
     for _ in range(2):
         line = [pdflatex, "-halt-on-error", "-interaction=nonstopmode", "paper"]

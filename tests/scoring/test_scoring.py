@@ -8,7 +8,7 @@ from strategies import label_sets, taxonomies
 
 from persuasion import Taxonomy, UserError, semeval
 from persuasion.data import styles
-from persuasion.scoring import intervals, metrics, thresholds
+from persuasion.scoring import differences, intervals, metrics, thresholds
 from persuasion.scoring.objective import HF1
 from persuasion.scoring.scores import Scores
 
@@ -84,15 +84,14 @@ def test_the_interval_agrees_with_a_plain_bootstrap():
     plain = [metrics.f1_of(tally[random.integers(200, size=200)].sum(axis=0)) for _ in range(3000)]
 
     def compared(*pair):
-        values = [HF1.measure(None, gold, one) for one in pair]
-        return intervals.difference(values, intervals.resampled(HF1, None, gold, pair))
+        return differences.difference(differences.scored_labels(HF1, None, gold, pair))
 
     assert intervals.interval(HF1, None, gold, predicted)[1:] == pytest.approx(
         np.quantile(plain, [0.025, 0.975]), abs=0.003
     )
-    assert compared(predicted, predicted) == ((0, 0, 0), 1)
-    difference, p_value = compared(gold, predicted)
-    assert difference.low > 0 and p_value < 0.01
+    assert compared(predicted, predicted) == (0, 0, 0, 1)
+    difference = compared(gold, predicted)
+    assert difference.low > 0 and difference.p < 0.01
 
 
 def test_scores_are_matched_by_name_after_a_round_trip(tmp_path):

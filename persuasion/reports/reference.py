@@ -1,0 +1,80 @@
+"""This module finds the row that `--against` names, which the others are compared with."""
+
+import re
+from collections.abc import Sequence
+
+from persuasion.base.errors import UserError
+from persuasion.catalog import filters, run_names, sweep_names
+from persuasion.reports.published import BY_SWEEP
+from persuasion.reports.selection import Selection, is_sound
+from persuasion.runs.choices import varying_choices
+from persuasion.runs.folder import Run
+from persuasion.runs.groups import Group, grouped, superseded
+from persuasion.runs.listing import readable_runs
+from persuasion.runs.ranking import best_first, complete_rankings
+
+MOST_LISTED = 10
+
+
+def find_reference(name: str, selection: Selection) -> Group:
+    """Return the setting that a run's name or some filters stand for, with all its seeds and folds.
+
+    One from outside the selection is added to it, unless its rows are those of a published table.
+    """
+    stored = readable_runs(selection.output_dir)
+    named = _runs_called(name, selection, stored)
+    hashes = {run.hash for run in named}
+    # The selection comes last, so that its runs stand for any copies of them.
+    settings = grouped([*stored, *named, *selection.runs])
+    settings = [group for group in settings if hashes & {run.hash for run in group.runs}]
+    shown = {run.hash for run in selection.runs}
+    rows = [[run for run in group.runs if run.hash in shown] for group in settings]
+    if len(candidates := grouped(run for row in rows for run in row) or settings) > 1:
+        raise _ambiguous(name, candidates)
+    if any(rows):
+        return candidates[0]
+    runs = [run for run in settings[0].runs if is_sound(run, selection)]
+    if not runs:
+        raise UserError(f"--against: {selection.warnings[-1]}")
+    if selection.sweep not in BY_SWEEP:
+        selection.runs += runs
+    return grouped(runs)[0]
+
+
+def _runs_called(name: str, selection: Selection, stored: Sequence[Run]) -> list[Run]:
+    output_dir = selection.output_dir
+    if re.fullmatch(r"\d{0,3}", name.strip()):  # as the start of a hash, it would name another row
+        raise UserError(f"--against {name}: name the row by its hash, which is in the column run.")
+    if name == sweep_names.BEST and selection.runs:
+        groups = grouped(selection.runs)
+        trained = [group for group in groups if not group.is_baseline]
+        return [ranking[0].runs[0] for ranking in complete_rankings(trained or groups)]
+    if sweep_names.is_sweep(name, output_dir):
+        runs = [run for run in run_names.runs_called(name, output_dir) if run.readable]
+        return [run for run in runs if run.is_ensemble] or _some(runs, name)
+    if filters.names_and_conditions([name], output_dir)[1]:
+        stale = superseded(stored)
+        current = [*selection.runs, *(run for run in stored if run.name not in stale)]
+        matching = filters.matching(current, name.split())
+        requested = [run for run in matching if run not in selection.added]
+        return _some([run for run in requested if run in selection.runs] or matching, name)
+    return [Run.open(run.path) for run in run_names.runs_called(name, output_dir)]
+
+
+def _some(runs: list[Run], name: str) -> list[Run]:
+    if not runs:
+        raise UserError(f"--against {name} fits no finished run. See `persuasion ls`.")
+    return runs
+
+
+def _ambiguous(name: str, groups: Sequence[Group]) -> UserError:
+    keys = varying_choices([group.choices for group in groups])
+    lines = [
+        f"  {best_first(group.runs)[0].hash}  "
+        + " ".join(f"{key}={group.choices[key]}" for key in keys if key in group.choices)
+        for group in groups[:MOST_LISTED]
+    ]
+    return UserError(
+        f"--against {name} fits {len(groups)} rows. Give one's hash, or its settings in one pair "
+        "of quotes:\n" + "\n".join(lines)
+    )

@@ -1,0 +1,4 @@
+name: lucky
+_target_: lucky.Lucky
+trick: false
+weak: true
