@@ -34,6 +34,7 @@ from persuasion.runs.folder import Run
 from persuasion.sweeps.hydra_adapter import compose
 
 TaxonomyLike = Taxonomy | Mapping[str, Sequence[str]] | Sequence[str] | Path | str | None
+ARGUMENTS = ("overrides", "taxonomy", "config_dir")  # any other parameter is a setting
 SUREST = 1e-15  # the least distance of a probability from 0 and 1, so that its logit is finite
 _fit_lock = threading.Lock()  # Hydra and torch's seed are global
 
@@ -52,6 +53,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         taxonomy: The labels' hierarchy, as a `Taxonomy`, a dict of each parent's children, a list
             of flat labels or the path of a file. By default it is that of the 20 techniques if
             the labels are those, and otherwise the labels are flat.
+        config_dir: A folder with configs of your own, as `--config-dir` takes it.
         **settings: Settings as keywords, with `__` for a dot, such as `model__freeze=3`. They
             take precedence over `words` and `overrides`.
 
@@ -72,30 +74,33 @@ class Classifier(ClassifierMixin, BaseEstimator):
         1.0
     """
 
+    config_dir: Path | str | None = None  # one that an earlier release pickled has none of its own
+
     def __init__(
         self,
         *words: str,
         overrides: Sequence[str] = (),
         taxonomy: TaxonomyLike = None,
+        config_dir: Path | str | None = None,
         **settings: Any,
     ) -> None:
         self.overrides, self.taxonomy = (*words, *overrides) if words else overrides, taxonomy
-        self._settings = settings
+        self.config_dir, self._settings = config_dir, settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {"overrides": self.overrides, "taxonomy": self.taxonomy, **self._settings}
+        return {name: getattr(self, name) for name in ARGUMENTS} | self._settings
 
     def set_params(self, **params: Any) -> Self:
         """Change settings for the next fit. So `GridSearchCV` can search any setting.
 
         Args:
-            **params: `overrides`, `taxonomy`, or any setting, with `__` for a dot.
+            **params: `overrides`, `taxonomy`, `config_dir`, or any setting, with `__` for a dot.
 
         Returns:
             This classifier.
         """
-        self.overrides = params.pop("overrides", self.overrides)
-        self.taxonomy = params.pop("taxonomy", self.taxonomy)
+        for name in params.keys() & ARGUMENTS:
+            setattr(self, name, params.pop(name))
         self._settings = self._settings | params
         return self
 
@@ -223,7 +228,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         words = [self.overrides] if isinstance(self.overrides, str) else self.overrides
-        keywords = {"taxonomy": self.taxonomy} if self.taxonomy is not None else {}
+        keywords = {"taxonomy": self.taxonomy, "config_dir": self.config_dir}
+        keywords = {key: value for key, value in keywords.items() if value is not None}
         arguments = (f"{key}={value!r:.60}" for key, value in (keywords | self._settings).items())
         return f"Classifier({', '.join([*map(repr, words), *arguments])})"
 
@@ -245,7 +251,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         defaults = {"data": "data=custom"}
         if form.is_single and form.are_all_leaves:
             defaults["threshold"] = "threshold=single"
-        settings = compose(*(defaults | by_key).values())
+        settings = compose(*(defaults | by_key).values(), config_dir=self.config_dir)
         if settings.keep == "none":
             raise BadInput("A classifier needs its weights to predict. Leave keep=none out.")
         return settings
@@ -383,7 +389,9 @@ def _as_override(value: Any) -> str:
     """Return a setting's value as the command line spells it."""
     if isinstance(value, str | Path):
         return str(value)
-    return json.dumps(value, default=lambda numpy: numpy.tolist(), separators=(",", ":"))
+    return json.dumps(
+        value, default=lambda numpy: numpy.tolist(), separators=(",", ":"), ensure_ascii=False
+    )
 
 
 def _file_hashes(folder: Path) -> dict[Path, str]:

@@ -11,6 +11,7 @@ from sklearn.utils import column_or_1d
 
 from persuasion.base.errors import UserError, did_you_mean, first_few
 from persuasion.data.taxonomy import LabelMatrix, Taxonomy, semeval
+from persuasion.reading.labels.splitting import PLAIN_SEPARATORS
 from persuasion.reading.names import USUAL, fold
 from persuasion.scoring.metrics import f1_of
 
@@ -83,6 +84,8 @@ class Form:
                 f"{strange[0]!r:.60} is no label's name. Give each text a name, or a real list; "
                 "persuasion.read_examples reads those of a file."
             )
+        if kind == "names" and not index_names:
+            _refuse_joined(names, taxonomy or semeval(with_image_techniques=True))
         taxonomy = taxonomy or _default_taxonomy(names)
         names = [_in_its_spelling(name, taxonomy) for name in names]
         form = cls(kind, classes, names, taxonomy)
@@ -133,6 +136,8 @@ class Form:
             if values.shape[1] != len(self.names):
                 raise BadInput(f"The labels have {values.shape[1]} columns, not {len(self.names)}.")
             return [[self.names[column] for column in np.flatnonzero(row)] for row in values]
+        if kind == "names":
+            _refuse_joined(sorted(map(str, {*values} - name_of.keys())), self.taxonomy)
         rows = ([value] for value in values) if kind == "names" else values
         return [[name_of.get(value, str(value)) for value in row] for row in rows]
 
@@ -200,6 +205,22 @@ def _kind_of(labels: Any) -> tuple[Any, Any]:
     if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and _are_flags(np.array(rows, object)):
         return "matrix", np.array(rows, bool)
     return "lists", rows
+
+
+def _refuse_joined(names: Sequence[str], taxonomy: Taxonomy) -> None:
+    """Raise for a name that `train` would read as several labels, unless the taxonomy has it."""
+    known = set(map(fold, taxonomy.labels))
+    standing_alone = known.union(map(fold, names))
+    for name in (name for name in names if fold(name) not in known):
+        separators = [separator for separator in PLAIN_SEPARATORS if separator in name]
+        if "," in name and standing_alone.intersection(map(fold, name.split(","))):
+            separators.append(",")
+        if separators:
+            raise BadInput(
+                f"{name!r:.60} looks like several labels. Give a list for each text, as "
+                f"`labels.str.split({separators[0]!r})` does. If it is one label, list it and the "
+                "others in `taxonomy=`."
+            )
 
 
 def _are_flags(matrix: np.ndarray) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import mlflow_runs, runs
+from helpers import TESTS, mlflow_runs, runs
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer, make_scorer, roc_auc_score
@@ -51,7 +51,7 @@ def test_every_form_of_the_same_data_is_one_run_and_is_answered_in_kind():
     assert list(run.record.splits) == ["validation"] and run.record.data.train_examples == 108
 
 
-@pytest.mark.parametrize("classes", [["none", "a > b", "1;2"], [7, 0, 3], [True, False]])
+@pytest.mark.parametrize("classes", [["none", "a > b", "1, 2"], [7, 0, 3], [True, False]])
 def test_one_label_a_text_comes_back_as_it_was_given(classes):
     labels = [
         classes[0] if "invoice" in one else classes[-1] if "offline" in one else classes[1]
@@ -89,7 +89,8 @@ def test_scikit_learns_tools_take_it():
 
 @pytest.mark.slow
 def test_fits_in_several_processes_are_runs_in_mlflow(tiny):
-    model = Classifier(f"model.name={tiny()}", epochs=1, output_dir=Path("runs").resolve())
+    folders = {"output_dir": Path("runs").resolve(), "config_dir": TESTS / "plugin" / "conf"}
+    model = Classifier(f"model.name={tiny()}", "head=scaled", epochs=1, **folders)
     labels = ["yes" if "invoice" in one else "no" for one in TEXTS]
     apart = cross_val_score(model, TEXTS, labels, cv=2, n_jobs=2, error_score="raise")
     finished = [run.record.finished_at for run in runs()]
@@ -156,6 +157,29 @@ def test_one_label_a_text_may_be_a_parent_and_a_text_without_words_is_named():
         model.fit(texts[:2], labels[:2])
     with pytest.raises(ValueError, match="real list"):
         model.fit(texts[:2], ["['Billing']", "[]"])
+
+
+@pytest.mark.parametrize("joined", ["Billing;Praise", "Billing|Praise", "Billing, Praise"])
+def test_a_string_of_several_labels_is_not_taken_for_one_class(joined):
+    labels = ["Billing", "Praise", joined] * 40
+    with pytest.raises(ValueError, match="several labels"):
+        quick().fit(TEXTS, labels)
+    with pytest.raises(ValueError, match="several labels"):
+        persuasion.hf1([["Billing"], ["Praise"]], ["Billing", joined])
+    assert persuasion.hf1(labels, labels, taxonomy=labels[:3]) == 1
+
+
+def test_a_folder_of_configs_stays_with_a_clone_a_pickle_and_a_saved_model():
+    folder = TESTS / "plugin" / "conf"
+    assert persuasion.compose("head=scaled", config_dir=str(folder)).head["name"] == "scaled"
+    model = Classifier("system=priors", tracking=False, tags=["é"], note='a, "b"')
+    model = clone(model.set_params(config_dir=folder)).fit(TEXTS, LISTS)
+    assert (model.run_.tags, model.run_.note) == (["é"], 'a, "b"') and "config_dir" in repr(model)
+    assert pickle.loads(pickle.dumps(model)).get_params()["config_dir"] == folder
+    saved = persuasion.load(model.save("mine"), trust_code=True)
+    assert saved.predict_proba(TEXTS[:1]) == pytest.approx(model.predict_proba(TEXTS[:1]))
+    with pytest.raises(persuasion.UserError, match="no folder"):
+        persuasion.compose(config_dir="absent")
 
 
 def test_an_answer_has_no_parent_that_fit_was_never_given():

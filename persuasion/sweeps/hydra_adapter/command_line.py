@@ -93,10 +93,7 @@ def _asks_for_a_sweep(override: str) -> bool:
 
 
 def _composer_for(flags: argparse.Namespace, overrides: Sequence[str]) -> Composer:
-    config_dir = flags.config_dir and str(flags.config_dir.absolute())
-    if config_dir and not flags.config_dir.is_dir():
-        raise UserError(f"--config-dir: there is no folder {config_dir}.")
-    search_path = [f"file://{config_dir}"] if config_dir else []
+    search_path: list[str] = []
     hydra_overrides = []
     for override in filter(is_hydra_key, overrides):
         parsed = parse_override(override)
@@ -105,4 +102,5 @@ def _composer_for(flags: argparse.Namespace, overrides: Sequence[str]) -> Compos
         else:
             hydra_overrides.append(override)
     config_path = str(flags.config_path.absolute())
-    return Composer(config_path, flags.config_name, config_dir, search_path, hydra_overrides)
+    composer = Composer(config_path, flags.config_name, None, search_path, hydra_overrides)
+    return composer.with_configs_in(flags.config_dir)

@@ -55,7 +55,7 @@ LAUNCHER_KINDS = {
 }
 
 
-def compose(*overrides: str) -> Settings:
+def compose(*overrides: str, config_dir: Path | str | None = None) -> Settings:
     """Return the settings of one run, from overrides as on the command line.
 
     Nothing is read or trained yet: pass the settings to `persuasion.run`.
@@ -64,12 +64,13 @@ def compose(*overrides: str) -> Settings:
         *overrides: Each is `key=value`, as for `persuasion train`. It chooses a config, as
             `model=minilm` does, or sets one value, as `lr=1e-4` does. Any other setting keeps its
             default.
+        config_dir: A folder with configs of your own, as `--config-dir` takes it.
 
     Returns:
         The settings. A value that the recipe chooses, such as `lr`, is `None` unless you set it.
 
     Raises:
-        UserError: If a key or a config does not exist, or a value does not fit its key.
+        UserError: If a key, a config or the folder does not exist, or a value does not fit its key.
 
     Examples:
         >>> import persuasion
@@ -79,7 +80,8 @@ def compose(*overrides: str) -> Settings:
     """
     with explained():
         quoted_overrides = [in_hydra_syntax(override, is_sweep=False) for override in overrides]
-        return to_settings(Composer().run_config(quoted_overrides), overrides)
+        config = Composer().with_configs_in(config_dir).run_config(quoted_overrides)
+        return to_settings(config, overrides)
 
 
 def launcher_kind(config: DictConfig) -> str:
@@ -120,6 +122,15 @@ class Composer:
         self._merged: dict[tuple[str, ...], DictConfig] = {}
         self._copies: dict[object, DictConfig] = {}
         self._times: dict[object, str] = {}  # all cells share it, so that `${now:…}` is one time
+
+    def with_configs_in(self, folder: Path | str | None) -> "Composer":
+        """Return a composer that also finds the configs in a user's folder, if one is given."""
+        if folder is None:
+            return self
+        if not (folder := Path(folder).expanduser().absolute()).is_dir():
+            raise UserError(f"There is no folder {folder}. Name the one that holds your configs.")
+        search_path = [f"file://{folder}", *self.search_path]
+        return replace(self, config_dir=str(folder), search_path=search_path)
 
     def run_config(self, overrides: Sequence[str]) -> DictConfig:
         """Return the config of a single run."""
