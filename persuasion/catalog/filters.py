@@ -3,26 +3,26 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import product, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from persuasion.base.errors import UserError, did_you_mean
+from persuasion.catalog.run_names import is_run_or_model
 from persuasion.runs.choices import choices_with_repeats
 from persuasion.runs.folder import Run
 
-if TYPE_CHECKING:
-    pass
-from persuasion.catalog.run_names import is_run_or_model
-
 
 def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
-    """Return the runs that meet all conditions, each `key=a,b` or `key!=a,b`, with any `*`."""
+    """Return the runs that meet all conditions, each `key=a,b` or `key!=a,b`, with any `*`.
+
+    `tags=a,b` asks for either tag, and `tags=` for a run without one.
+    """
 
     def fits(value: str, wanted: str) -> bool:
         try:
             return float(value) == float(wanted)
         except ValueError:
-            return value == wanted or fnmatchcase(value.lower(), wanted.lower())
+            return value == wanted or (bool(value) and fnmatchcase(value.lower(), wanted.lower()))
 
     facts = [facts_of(run) for run in runs] if conditions else [{}] * len(runs)
     remaining = list(zip(runs, facts, strict=True))
@@ -32,19 +32,20 @@ def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
         key, negated, values = parsed.groups()
         if key not in (keys := {key for run_facts in facts for key in run_facts}):
             raise UserError(f"No run has a setting {key!r}.{did_you_mean(key, keys)}")
-        alternatives = [values, *values.split(",")]
+        alternatives = [values, *(values.strip("[]") if key == "tags" else values).split(",")]
         remaining = [
             (run, run_facts)
             for run, run_facts in remaining
-            if (key in run_facts and any(fits(run_facts[key], value) for value in alternatives))
-            != bool(negated)
+            if any(starmap(fits, product(run_facts.get(key, ()), alternatives))) != bool(negated)
         ]
     return [run for run, _ in remaining]
 
 
-def facts_of(run: Run) -> dict[str, str]:
+def facts_of(run: Run) -> dict[str, list[str]]:
+    """Return the run's values for each key of a filter. Only `tags` may have several."""
     weights = "yes" if run.model.is_dir() else "no"
-    return choices_with_repeats(run) | {"state": run.state, "weights": weights}
+    facts = choices_with_repeats(run) | {"state": run.state, "weights": weights, "note": run.note}
+    return {key: [value] for key, value in facts.items()} | {"tags": run.tags or [""]}
 
 
 def names_and_conditions(words: Sequence[str], output_dir: Path) -> tuple[list[str], list[str]]:

@@ -16,6 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 from persuasion.base.errors import UserError
 from persuasion.catalog.manifest import SweepRecord
 from persuasion.catalog.search_space import Space
+from persuasion.config.settings import ANNOTATION_KEYS
 from persuasion.config.sweep_options import SearchOptions
 from persuasion.execution import locks
 from persuasion.runs.folder import Run
@@ -75,9 +76,8 @@ class Study(SweepRecord):
 
     def command(self, trial: Trial) -> str:
         """Return the command that gives this trial's runs, with the evaluation splits scored."""
-        overrides = {
-            key: value for key, value in self.fixed.items() if key not in ("evaluate", "keep")
-        }
+        only_for_trials = ("evaluate", "keep", *ANNOTATION_KEYS)
+        overrides = {key: value for key, value in self.fixed.items() if key not in only_for_trials}
         overrides |= trial.overrides
         for key in self.repeats[0]:
             overrides[key] = ",".join(dict.fromkeys(repeat[key] for repeat in self.repeats))

@@ -44,8 +44,17 @@ def records_of(name: str, output_dir: Path) -> "list[Manifest | Study]":
 
 def record_names(output_dir: Path) -> set[str]:
     """Return the name of every grid and search, each with its hash."""
-    paths = (*output_dir.glob("sweeps/*.json"), *output_dir.glob("searches/*.json"))
-    return {path.stem for path in paths}
+    return {path.stem for path in _record_files(output_dir)}
+
+
+def latest(output_dir: Path) -> str | None:
+    """Return the name and hash of the grid or search that was last worked on, if there is one."""
+    paths = sorted(_record_files(output_dir), key=lambda path: path.stat().st_mtime)
+    return paths[-1].stem if paths else None
+
+
+def _record_files(output_dir: Path) -> list[Path]:
+    return [*output_dir.glob("sweeps/*.json"), *output_dir.glob("searches/*.json")]
 
 
 def runs_of_sweep(name: str, output_dir: Path) -> list[Run] | None:

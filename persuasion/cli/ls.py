@@ -3,6 +3,7 @@
 persuasion ls                                   every run in runs/
 persuasion ls grid                              those of a sweep or a search
 persuasion ls head=flat lr=1e-4,3e-4 'model!=bert*' state=finished weights=yes
+persuasion ls tags=paper 'tags!=draft' 'note=*warmup*'
 """
 
 import json

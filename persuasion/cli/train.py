@@ -7,8 +7,9 @@ usage: persuasion train [-m] [key=value ...]
   persuasion train sweeps=table5 seed=0,1,2                       a named sweep, with more seeds
   persuasion train sweeps=search trials=30                        a search, with pruning
   persuasion train model=minilm fold=all ensemble.method=mean     cross-validation, as one predictor
+  persuasion train model=minilm tags=paper note="first try"       a run with a tag and a note
 
-Run a command again to resume it: finished runs are skipped.
+Run a command again to resume it: finished runs are skipped, and only take its tags and note.
 
 {groups}
 

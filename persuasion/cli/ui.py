@@ -31,7 +31,7 @@ def main(argv: list[str] | None = None) -> None:
     signals.stop_like_ctrl_c()
     with console.command():
         from persuasion.catalog import standings, sweep_names
-        from persuasion.tracking.mlflow_app import make_app, runs_page
+        from persuasion.tracking.mlflow_app import Focus, make_app, runs_page
         from persuasion.tracking.store import has_server, without_secrets
         from persuasion.tracking.tracker import Tracker
 
@@ -44,16 +44,19 @@ def main(argv: list[str] | None = None) -> None:
         if not has_server():  # there, another machine may have a folder of the same name
             tracker.drop_gone(options.runs)
         standings.mirror(tracker, options.runs)
+        tracker.merge_annotations(options.runs)
+        focus = Focus(options.sweep or sweep_names.latest(options.runs), bool(options.sweep))
         if tracker.uri.startswith("http"):
-            page = runs_page(tracker, options.sweep, shared=True)
+            page = runs_page(tracker, focus, shared=True)
             return _open(without_secrets(tracker.uri).rstrip("/") + page, options.no_browser)
         import uvicorn
 
         with _listener(options.port) as listener, suppress(KeyboardInterrupt):
-            app, page = make_app(tracker), runs_page(tracker, options.sweep)
+            app, page = make_app(tracker, focus), runs_page(tracker, focus)
             _open(f"http://{HOST}:{listener.getsockname()[1]}{page}", options.no_browser)
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
             uvicorn.Server(config).run([listener])
+        tracker.merge_annotations(options.runs)  # those that the user has just edited
 
 
 def _listener(port: int | None) -> socket.socket:

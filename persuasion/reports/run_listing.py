@@ -6,7 +6,7 @@ from typing import Any
 from persuasion.base.console import gigabytes, one_line, plain_table
 from persuasion.base.files import disk_use
 from persuasion.catalog import run_names
-from persuasion.config.settings import REPEATS
+from persuasion.config.settings import ANNOTATION_KEYS, REPEATS
 from persuasion.runs.choices import choices_with_repeats, varying_choices
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group, grouped
@@ -15,7 +15,7 @@ from persuasion.runs.ranking import complete_rankings, rankings
 from persuasion.scoring.objective import title_of
 
 Row = dict[str, Any]
-LONGEST_VALUE = 32
+LONGEST_VALUE, LONGEST_NOTE = 32, 60
 
 
 def tables_of(runs: Sequence[Run], top: int | None) -> list[tuple[str, list[Row]]]:
@@ -83,6 +83,8 @@ def _row(run: Run, choices: dict[str, str], keys: Sequence[str]) -> Row:
         "name": run.name,
         "path": str(run.path),
         "settings": {key: choices.get(key) for key in keys or ["system"]},
+        "tags": run.tags,
+        "note": run.note,
         "kind": run.record.kind if run.readable else "run",
         "state": run.state,
         "weights": run.model.is_dir(),
@@ -102,6 +104,7 @@ def as_text(title: str, rows: Sequence[Row]) -> str:
         if splits := {row["test_split"] for row in rows} - {None}:
             scores["test"] = f"{' or '.join(sorted(splits))} {title_of(metric)}"
     header = ["", "run", *(rows[0]["settings"] if rows else ()), *scores.values()]
+    annotations = [key for key in ANNOTATION_KEYS if any(row[key] for row in rows)]
     lines = [
         [
             "*" if row["best"] else "",
@@ -112,7 +115,15 @@ def as_text(title: str, rows: Sequence[Row]) -> str:
             "yes" if row["weights"] else "no",
             gigabytes(row["bytes"]),
             row["flaw"] or (NO_BETTER if row["beats_constant"] is False else ""),
+            *(_annotation_as_text(row[key]) for key in annotations),
         ]
         for row in rows
     ]
-    return f"{title}:\n{plain_table([*header, 'state', 'weights', 'disk', ''], lines)}"
+    header += ["state", "weights", "disk", "", *annotations]
+    return f"{title}:\n{plain_table(header, lines)}"
+
+
+def _annotation_as_text(value: str | list[str]) -> str:
+    return one_line(
+        " ".join(value.split()) if isinstance(value, str) else ",".join(value), LONGEST_NOTE
+    )

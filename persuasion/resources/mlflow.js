@@ -12,7 +12,8 @@ function openOn(experiment, table) {
     localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true"); // it hides columns
   }
   if (["", "#", "#/"].includes(location.hash)) {
-    const order = new URLSearchParams({ orderByKey: table.orderByKey, orderByAsc: table.orderByAsc, searchFilter: "" });
+    const { orderByKey, orderByAsc, searchFilter } = table;
+    const order = new URLSearchParams({ orderByKey, orderByAsc, searchFilter });
     history.replaceState(null, "", `#/experiments/${experiment}/runs?${order}`);
   }
 }

@@ -16,11 +16,13 @@ from persuasion.base.files import remove, write_json, write_text
 from persuasion.config.settings import CODE, Settings
 from persuasion.execution import locks
 from persuasion.execution.signals import HeldSignals
+from persuasion.formats.annotations import ANNOTATIONS, Annotations
 from persuasion.formats.result import Result
 from persuasion.formats.run_files import BY_SPLIT, OWN_CODE
 from persuasion.formats.saved_model import describe_model, is_whole
 from persuasion.formats.stored_run import StoredRun
 from persuasion.runs.card import model_card
+from persuasion.runs.update_curve import UPDATES
 
 PINS = "keep.txt"  # each line names someone who needs the weights
 
@@ -112,6 +114,16 @@ class Run(StoredRun):
     def metric(self) -> str:
         """This names the metric by which everything in the run was chosen."""
         return self.record.objective
+
+    @property
+    def tags(self) -> list[str]:
+        """These are the words that `tags=` has given it, in alphabetical order."""
+        return list(Annotations.read(self.path).tags)
+
+    @property
+    def note(self) -> str:
+        """This is the text that `note=` has given it, or an empty one."""
+        return Annotations.read(self.path).note
 
     @property
     def is_ensemble(self) -> bool:
@@ -234,6 +246,7 @@ class Run(StoredRun):
     def foreign_files(self) -> list[str]:
         """These are the names of the files that a user has put into the folder."""
         run_files = {*BY_SPLIT, "model", "result.json", "config.yaml", PINS, self.checkpoint.name}
+        run_files |= {ANNOTATIONS, UPDATES}
         if self.settings and any(CODE in part for part in self.settings.parts.values()):
             run_files.add(OWN_CODE)
         return sorted(path.name for path in self.path.glob("[!.]*") if path.name not in run_files)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from persuasion.base.errors import UserError
 from persuasion.catalog.search_space import Range, Space
-from persuasion.config.settings import EXECUTION_KEYS, REPEATS
+from persuasion.config.settings import ANNOTATION_KEYS, EXECUTION_KEYS, REPEATS
 from persuasion.config.sweep_options import is_sweep_option
 
 Axes = dict[str, list[str]]  # key: its values, written as on the command line
@@ -42,23 +42,37 @@ def cells(grids: Sequence[Axes], command_line: Axes) -> list[Overrides]:
                 for value in values
                 if _number_or_text(value) in grid_values
                 or (key, _number_or_text(value)) not in listed_values
-                or key in REPEATS
+                or key in (*REPEATS, *ANNOTATION_KEYS)
             ]
         # Repeats go last, so that a setting is judged, and its weights freed, early.
         keys = sorted(axes, key=lambda key: key in REPEATS)
         for values_of_cell in itertools.product(*(axes[key] for key in keys)):
             cell = dict(zip(keys, values_of_cell, strict=True))
-            unique_cells.setdefault(frozenset(cell.items()), cell)
+            unique_cells.setdefault(frozenset(without_annotations(cell).items()), cell)
     return list(unique_cells.values())
 
 
 def axes_of(grid: Mapping[str, Any]) -> Axes:
-    """Return the axes of a grid in a sweep's file, where only a list has several values."""
+    """Return the axes of a grid in a sweep's file, where only a list has several values.
+
+    A list of tags is one value.
+    """
     return {
-        key: [
-            value_as_override(value) for value in (values if isinstance(values, list) else [values])
-        ]
+        key: list(map(value_as_override, values))
+        if isinstance(values, list) and key not in ANNOTATION_KEYS
+        else [_one_value(key, values)]
         for key, values in grid.items()
+    }
+
+
+def _one_value(key: str, value: Any) -> str:
+    return annotation_as_override(value) if key in ANNOTATION_KEYS else value_as_override(value)
+
+
+def without_annotations(overrides: Overrides) -> Overrides:
+    """Return the overrides without tags and note, which tell no cell from another."""
+    return {
+        key: value for key, value in overrides.items() if key.lstrip("+") not in ANNOTATION_KEYS
     }
 
 
@@ -105,12 +119,19 @@ def value_as_override(value: Any) -> str:
     return value if is_bare and value.isascii() else quoted(value)
 
 
-def quoted(value: str) -> str:
+def annotation_as_override(value: Any) -> str:
+    """Return a note, a tag or a list of tags in Hydra's syntax, as text whatever it looks like."""
+    if isinstance(value, list):
+        return f"[{','.join(map(annotation_as_override, value))}]"
+    return "null" if value is None else quoted(str(value), is_literal=True)
+
+
+def quoted(value: str, is_literal: bool = False) -> str:
     """Return the text in Hydra's quotes.
 
-    `${…}` stays an interpolation, unless it is part of a file's name.
+    `${…}` stays an interpolation, unless the text `is_literal` or a file's name.
     """
-    if names_a_file(value):
+    if is_literal or names_a_file(value):
         value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
     escaped = re.sub(r"(\\*)('|\Z)", lambda match: 2 * match[1] + (match[2] and "\\'"), value)
     return f"'{escaped}'"
@@ -141,7 +162,7 @@ class SweepRequest(NamedTuple):
         command_line = parse(arguments)
         if len(cast(list[str], command_line.pop("sweeps", []))) > 1:
             raise UserError("Give one sweep at a time.")
-        shared: Space = {**axes_of({key: [value] for key, value in file["set"].items()})}
+        shared: Space = {key: [_one_value(key, value)] for key, value in file["set"].items()}
         for key, values in file["space"].items():
             shared |= (
                 parse([f"{key}={values}"]) if isinstance(values, str) else axes_of({key: values})

@@ -23,6 +23,7 @@ from persuasion.pipeline.prefetching import prefetch
 from persuasion.pipeline.refitting import fold_settings
 from persuasion.pipeline.scheduler import finish
 from persuasion.pipeline.training_plan import TrainingPlan
+from persuasion.runs.annotations import annotate
 from persuasion.runs.groups import grouped
 from persuasion.runs.overview import overview
 from persuasion.runs.ranking import best_first
@@ -165,6 +166,9 @@ def _make_ensemble(grid: Grid, options: EnsembleOptions, threshold_rule: Part | 
         runs = [run for run in runs if run in top_runs]
     plan = EnsemblePlan(runs, options.method, options.votes, threshold_rule)
     ensemble = finish(plan, Request(grid.tracker))
+    if len({repr((cell.tags, cell.note)) for cell in grid.all_settings}) == 1:  # the whole sweep's
+        annotate(ensemble, grid.settings)
+    grid.tracker.mirror(ensemble)
     with grid.manifest.editing():
         grid.manifest.ensemble = ensemble.name
     standings.mirror(grid.tracker, grid.manifest.output_dir)
@@ -193,6 +197,8 @@ def _run_search(sweep: _Sweep, space: Space) -> None:
         in_use.enter_context(study.in_use_lock())
         study.write()
         search = Search(study, settings, options, composer)
+        for run in search.runs():
+            annotate(run, settings)
 
         def report_interruption(job: Job, reason: str) -> None:
             if any(trial.state == "interrupted" for trial in study.trials()):

@@ -24,6 +24,7 @@ from persuasion.pipeline.prefetching import prefetch
 from persuasion.pipeline.recipes import with_recipe
 from persuasion.pipeline.scheduler import Busy, finish
 from persuasion.pipeline.training_plan import TrainingPlan
+from persuasion.runs.annotations import annotate
 from persuasion.runs.folder import Run
 from persuasion.runs.tidying import tidy
 from persuasion.sweeps import axes, keep
@@ -51,6 +52,7 @@ class Grid:
         self._corpora = Corpora()
         refuse_idle_settings(settings)
         settings = [with_recipe(with_stamps(cell), self._corpora) for cell in settings]
+        overrides = list(map(axes.without_annotations, overrides))
         self.overrides, self.all_settings, self.here = overrides, settings, here
         self.settings, self.varying = settings[0], axes.varying_keys(overrides)
         for key in {"output_dir", "keep", "dry_run", "tracking"}.intersection(self.varying):
@@ -72,6 +74,9 @@ class Grid:
         tidy(self.manifest.output_dir)
         with self.manifest.editing(refresh=False):
             to_do = self._in_state("pending")
+        for cell, settings in zip(self.manifest.cells, self.all_settings, strict=True):
+            if finished := self.manifest.run_of(cell):
+                annotate(finished, settings)
         self.tracker.close_dead_runs()
         log.info("%s: %d to do.", pluralize(len(self.overrides), "cell"), len(to_do))
         train = send or self._run_here
@@ -80,19 +85,17 @@ class Grid:
 
         with self.manifest.editing():
             again = keep.lacking_weights(self.manifest, self.settings.keep)
-            for cell in again:
-                self.manifest.cells[cell].state = "pending"
+            for number in again:
+                self.manifest.cells[number].state = "pending"
         if again:
             log.info("Training %d cells again, since their weights are needed.", len(again))
             train(again)
         if send:
             self.tracker.close_dead_runs()  # those of the jobs that died
         self.free_weights()
-        for (
-            checked_cell
-        ) in self.manifest.cells:  # a copy of this command may have put it on its own list
-            if checked_cell.state == "pending" and self.manifest.run_of(checked_cell):
-                checked_cell.state = "done"
+        for cell in self.manifest.cells:  # a copy of this command may have put it on its own list
+            if cell.state == "pending" and self.manifest.run_of(cell):
+                cell.state = "done"
         keep.pin_borrowed(self.manifest, self.settings.keep)
         for run in self.manifest.runs():
             self.tracker.mirror(run)
@@ -219,6 +222,7 @@ class Grid:
                 number in lacking
             ):  # perhaps by the job of another sweep
                 self._note(number, "done", None, run)
+                annotate(run, self.all_settings[number])
                 self.tracker.mirror(run)
             elif number in pending:
                 log.error("Cell %d failed: %s", number + 1, reason)

@@ -31,6 +31,7 @@ def print_settings(command: CommandLine) -> None:
             settings = with_recipe(with_stamps(settings), corpora)
             settings = replace(settings, data=replace(settings.data, name=real_name(settings.data)))
             document |= settings.to_dict() | asdict(options)
+            document |= {"tags": settings.tags, "note": settings.note}
         if command.show != "job":
             document["hydra"] = OmegaConf.to_container(composer.cell_config(cell).hydra)
         if command.package not in (None, "_global_"):

@@ -71,6 +71,12 @@ class Entries:
             for metric in self.client.get_metric_history(entry.info.run_id, key)
         }
 
+    def last_update(self, entry: Any) -> int:
+        """Return the last update for which the entry shows a figure, or 0."""
+        keys = (key for key in entry.data.metrics if key.startswith(view.BY_UPDATE))
+        curves = (self.client.get_metric_history(entry.info.run_id, key) for key in keys)
+        return max((metric.step for curve in curves for metric in curve), default=0)
+
     def _agrees(self, entry: Any, header: Header, history: Sequence[Epoch]) -> bool:
         """Return whether nothing that the entry shows differs from the run, as far as it is."""
         if view.contradicts(self.curve(entry), history, has_ended=isinstance(header, Result)):

@@ -16,9 +16,11 @@ from persuasion.base.errors import Pruned, UserError
 from persuasion.base.files import digest
 from persuasion.execution import locks
 from persuasion.formats.result import Header
+from persuasion.runs.annotations import edit
 from persuasion.runs.folder import Run
+from persuasion.runs.update_curve import Point, UpdateCurve, read_points
 from persuasion.systems.base import Epoch
-from persuasion.tracking import receipts, store, view
+from persuasion.tracking import annotations, receipts, store, view
 from persuasion.tracking.entries import FINISHED_AT, HASH, TRAINING_KEY, Entries, folder_of
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ FAILURE = (
 )
 MOVED = "the project's folder has moved. Run `persuasion sync`."
 FILES_TAG = "persuasion.files"  # set once the config, the card and the plot are there
+SECONDS_BETWEEN_WRITES = 10.0  # of the update curve
 AMBIGUOUS_NAMES = ("loss", "lr", "threshold")  # each names a parameter and a metric
 
 
@@ -70,6 +73,10 @@ def _reason(error: Exception) -> str:
     return store.without_secrets(str(error)).partition("\n")[0][:200]
 
 
+def _receipt_for(run: Run) -> str:
+    return digest([run.record.finished_at, run.tags, run.note])
+
+
 class LiveRun(NamedTuple):
     """A live run is the one that is training, with the id of its entry in MLflow."""
 
@@ -89,11 +96,15 @@ class Tracker:
         self.failure: str | None = None
         self.dropped = 0  # how many entries `drop_gone` has deleted
         self._live: LiveRun | None = None
-        self._receipts: dict[str, str] = {}  # when each mirrored folder finished, and "standings"
+        self._receipts: dict[str, str] = {}  # the state of each mirrored folder, and "standings"
+        self._curve: UpdateCurve | None = None
+        self._next_write = 0.0
+        self._last_logged_update = 0  # in the live run's entry
 
     @contextmanager
     def running(self, run: Run, header: Header) -> Iterator[None]:
         """Show the run as running. An interrupted run goes on in the same entry."""
+        self._curve = UpdateCurve(run.path)
         self._start(run, header)
         try:
             yield
@@ -101,10 +112,39 @@ class Tracker:
             was_stopped = isinstance(error, Pruned) or not isinstance(error, Exception)
             self._end("KILLED" if was_stopped else "FAILED")
             raise
+        finally:
+            self._write_curve()
+            self._curve = None
 
-    @_forgiving
+    def update(self, update: int, figures: dict[str, float]) -> None:
+        """Add an update to the curve of the run that is training, which is written now and then.
+
+        The run's folder gets it even if MLflow does not, so that `sync` can catch up.
+        """
+        if self._curve:
+            self._curve.add(update, figures)
+            if time.monotonic() >= self._next_write:
+                self._write_curve()
+
     def epoch(self, record: Epoch) -> None:
         """Add an epoch to the curves of the run that is training."""
+        self._add_epoch(record)
+        self._write_curve()
+
+    def _write_curve(self) -> None:
+        if self._curve and not self._curve.is_saved:
+            self._curve.save()
+            self._add_points(self._curve.points)
+            self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
+
+    @_forgiving
+    def _add_points(self, points: Sequence[Point]) -> None:
+        assert self._live
+        self._log_points(self._live.run_id, points, after=self._last_logged_update)
+        self._last_logged_update = max(self._last_logged_update, int(points[-1]["update"]))
+
+    @_forgiving
+    def _add_epoch(self, record: Epoch) -> None:
         live = self._live
         assert live
         live.history.append(record)
@@ -114,14 +154,11 @@ class Tracker:
         else:
             self._log_epochs(live.run_id, [record], live.earlier_curve)
 
-    def update(self, updates: int, figures: dict[str, float]) -> None:
-        """Add an update's figures to the curves of the run that is training."""
-
     @_forgiving
     def mirror(self, run: Run, thorough: bool = False) -> None:
         """Make MLflow show a finished run. A `thorough` call trusts no receipt that it does."""
         result, folder = run.record, str(run.path.resolve())
-        if not thorough and self._receipts.get(folder) == result.finished_at:
+        if not thorough and self._receipts.get(folder) == _receipt_for(run):
             return
         with locks.lock(run.path.parent, f"mlflow-{result.hash}"):
             ended = datetime.fromisoformat(result.finished_at).timestamp()
@@ -130,10 +167,23 @@ class Tracker:
                 run_id, metrics = entry.info.run_id, view.metrics(run.ranked_record)
                 self._log_files(run_id, run)
                 self._log_epochs(run_id, result.history, self.entries.curve(entry))
+                trained = run.path.parent / result.reused_from if result.reused_from else run.path
+                self._log_points(
+                    run_id, read_points(trained), after=self.entries.last_update(entry)
+                )
                 self._log(run_id, [(key, value, 0) for key, value in metrics.items()])
                 self._log(run_id, tags={FINISHED_AT: result.finished_at, **view.tags(result)})
                 self.client.set_terminated(run_id, "FINISHED", round(1000 * ended))
-        self._receipts[folder] = result.finished_at
+            self._merge_annotations(entry, run, result)
+        self._receipts[folder] = _receipt_for(run)
+
+    @_forgiving
+    def merge_annotations(self, output_dir: Path) -> None:
+        """Bring the tags and notes of the folder's finished runs in line with those in MLflow."""
+        for entry in self.entries.search("attributes.status = 'FINISHED'"):
+            run = Run(folder_of(entry))
+            if run.path.parent == output_dir.resolve() and run.readable:
+                self._merge_annotations(entry, run, run.record)
 
     @_forgiving
     def rank(self, standings: Mapping[str, view.Standing]) -> None:
@@ -250,7 +300,12 @@ class Tracker:
         entry = self._entry(run, header, history)
         self._live = LiveRun(run, header, history, entry.info.run_id, self.entries.curve(entry))
         self.client.update_run(entry.info.run_id, status="RUNNING")
+        self._update_tags(entry, view.choices_tag(header))
+        self._merge_annotations(entry, run, header)
         self._log_epochs(entry.info.run_id, history, self._live.earlier_curve)
+        self._last_logged_update = self.entries.last_update(entry)
+        if self._curve and self._curve.points:  # a new entry lacks what an earlier one was given
+            self._curve.is_saved = False
 
     @_forgiving
     def _end(self, status: str) -> None:
@@ -278,6 +333,14 @@ class Tracker:
             and FILES_TAG in entry.data.tags
             and (not is_local or bool(self.client.list_artifacts(entry.info.run_id)))
         )
+
+    def _merge_annotations(self, entry: Any, run: Run, header: Header) -> None:
+        logged, caveat = entry.data.tags, header.data.caveat
+        stored = edit(run, lambda stored: annotations.merged(stored, logged, caveat))
+        tags = annotations.as_tags(stored, logged, caveat)
+        for tag in (tag for tag, value in tags.items() if tag in logged and not value):
+            self.client.delete_tag(entry.info.run_id, tag)
+        self._update_tags(entry, {tag: value for tag, value in tags.items() if value})
 
     def _log_standing(self, entry: Any, standing: view.Standing) -> None:
         for tag in filter(view.is_standing_tag, entry.data.tags.keys() - standing.tags.keys()):
@@ -312,6 +375,10 @@ class Tracker:
         ]
         self._log(run_id, metrics)
 
+    def _log_points(self, run_id: str, points: Sequence[Point], after: int) -> None:
+        new_points = [point for point in points if point["update"] > after]
+        self._log(run_id, view.update_metrics(new_points))
+
     def _log(
         self,
         run_id: str,
@@ -341,7 +408,7 @@ def mlflow_table() -> "DataFrame":
         A DataFrame with one row for each run. The column `run` is the name of the run's folder.
         Each parameter is a column of strings, and each metric one of numbers. `loss`, `lr` and
         `threshold` name settings too, so those metrics are `loss_value`, `lr_value` and
-        `threshold_value`.
+        `threshold_value`. The columns `tags` and `note` hold text.
 
     Examples:
         >>> import persuasion
@@ -361,5 +428,6 @@ def mlflow_table() -> "DataFrame":
             f"{key}_value" if key in AMBIGUOUS_NAMES else key: value
             for key, value in entry.data.metrics.items()
         }
-        rows.append({"run": folder_of(entry).name, **entry.data.params, **metrics})
+        tags = {key: entry.data.tags.get(key, "") for key in (annotations.TAGS, annotations.NOTE)}
+        rows.append({"run": folder_of(entry).name, **entry.data.params, **metrics, **tags})
     return pd.DataFrame(rows)

@@ -21,6 +21,7 @@ COSTS = ("seconds", "peak_memory_mb", "peak_gpu_memory_mb")
 SPAN_SCORES = ("span_precision", "span_recall", "span_f1")
 CHOICES = "persuasion.choices"  # a tag: which parameters are settings
 CROSS_FITTED, RANK = "cross_fitted", "rank"
+BY_UPDATE = "by_update/"
 UNSET = "None"  # such a setting is no parameter
 
 Curve = dict[tuple[str, int], float]  # by a figure's name and its epoch
@@ -66,6 +67,16 @@ def curve_of(history: Sequence[Mapping[str, float]]) -> Curve:
         for epoch in history
         for key, value in epoch.items()
     }
+
+
+def update_metrics(points: Sequence[Mapping[str, float]]) -> list[tuple[str, float, int]]:
+    """Return the name in MLflow, the value and the update of each figure of an update curve."""
+    return [
+        (BY_UPDATE + key, value, int(point["update"]))
+        for point in points
+        for key, value in point.items()
+        if key != "update"
+    ]
 
 
 def is_epoch_metric(key: str) -> bool:
@@ -165,15 +176,18 @@ def metrics(result: Result) -> dict[str, float]:
     )
 
 
+def choices_tag(header: Header) -> dict[str, str]:
+    return {CHOICES: " ".join(key for key in _choices(header) if has_effect(key, header))}
+
+
 def tags(result: Result) -> dict[str, str]:
     versions = {f"version.{name}": version for name, version in result.versions.items()}
     details = {
-        CHOICES: " ".join(key for key in _choices(result) if has_effect(key, result)),
+        **choices_tag(result),
         "mlflow.source.git.commit": result.git and result.git.commit,
         "git_modified": result.git and str(result.git.modified),
         "headline_split": result.data.headline,
         "reused_from": result.reused_from,
-        "mlflow.note.content": result.data.caveat,
     }
     return versions | {key: value for key, value in details.items() if value}
 

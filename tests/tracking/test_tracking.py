@@ -25,7 +25,7 @@ from helpers import (
 import persuasion
 from persuasion.catalog import standings
 from persuasion.tracking.entries import FOLDER
-from persuasion.tracking.mlflow_app import make_app
+from persuasion.tracking.mlflow_app import Focus, make_app
 from persuasion.tracking.tracker import Tracker
 from persuasion.tracking.view import RANK, metric_names
 
@@ -147,7 +147,7 @@ def test_the_app_opens_without_our_script_if_mlflow_s_page_has_moved(store, monk
     monkeypatch.setattr("mlflow.server.handlers.initialize_backend_stores", lambda *_: None)
     monkeypatch.setattr("mlflow.server.app.static_folder", "elsewhere")
     monkeypatch.setattr("persuasion.tracking.mlflow_app.log", log := Mock())
-    assert callable(make_app(Tracker())) and log.warning.called
+    assert callable(make_app(Tracker(), Focus())) and log.warning.called
 
 
 def test_commands_that_end_together_all_reach_mlflow(store):

@@ -48,4 +48,10 @@ def test_the_table_is_the_same_from_the_bare_address_after_back_and_after_a_rest
         assert f":{port}/" in url
         page.goto(url)
         has_the_table(2)
+        setting, score = (
+            page.get_by_role("columnheader", name=name, exact=True).first.bounding_box()["x"]
+            for name in ("threshold", "hF1")
+        )
+        assert setting < score < 1200
+        expect(page.get_by_role("columnheader", name="system", exact=True)).to_have_count(0)
         expect(links.first).to_contain_text(persuasion.find_run("best:grid").hash[:6])

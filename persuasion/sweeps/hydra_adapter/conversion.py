@@ -1,5 +1,6 @@
 """This module turns a composed config into typed settings, and refuses what nothing would read."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -24,6 +25,7 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
     with as_current_config(config):
         values = field_values(config, Settings)
     values["given"] = sorted({override.partition("=")[0].lstrip("+") for override in overrides})
+    values["tags"] = _checked_tags(values["tags"])
     if extra_files := values["data"]["extra"]:
         typed_files = OmegaConf.merge(OmegaConf.structured(ExtraFiles), {"extra": extra_files})
         values["data"] |= cast(dict[str, Any], OmegaConf.to_container(typed_files))
@@ -45,6 +47,20 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
 
             setattr(settings.model, key, str(find_earlier(key, name, settings.output_folder)))
     return settings
+
+
+def _checked_tags(value: Any) -> list[str] | None:
+    """Return the tags as a list, and raise for one that a filter could not name."""
+    if value is None:
+        return None
+    tags = list(map(str, value if isinstance(value, list) else [value]))
+    for tag in tags:
+        if not re.fullmatch(r"-?[^\s,\[\]-][^\s,\[\]]*", tag):
+            raise UserError(
+                f"tags: {tag!r} is not one word. Write tags=[first,second-try], and put longer "
+                "text in note=."
+            )
+    return tags
 
 
 def require_default_folders(config: DictConfig) -> None:

@@ -37,4 +37,5 @@ class Schema(SweepOptions, Settings):
     """The schema holds every top-level key, with its default."""
 
     data: DataSchema = field(default_factory=DataSchema)
+    tags: Any = None  # one word, or a list
     sweeps: SweepFile = field(default_factory=SweepFile)

@@ -36,6 +36,8 @@ def _explain(error: Exception) -> str:
     key = re.search(r"full_key: (\S+)", text) or re.search(r"Could not override '(.+?)'", text)
     if key and re.search("not in|Could not override", text):
         return no_such_key(key[1])
+    if key and key[1].rpartition(".")[2] == "note":
+        return "The note cannot be read. It may not be ???, and in a YAML file ${ is written \\${."
     if key:
         reason = str(error.__cause__ or error).partition("\n")[0]
         fraction = "'float' could not be converted to Integer" in reason

@@ -14,8 +14,9 @@ from hydra.errors import HydraException
 from persuasion.base.errors import UserError
 from persuasion.base.files import CONF
 from persuasion.catalog.search_space import Range, Space
-from persuasion.config.settings import DataConfig, EvaluationFile, ModelConfig
-from persuasion.sweeps.axes import names_a_file, quoted
+from persuasion.config.settings import ANNOTATION_KEYS, DataConfig, EvaluationFile, ModelConfig
+from persuasion.data.examples import well_formed
+from persuasion.sweeps.axes import annotation_as_override, names_a_file, quoted
 
 ALL_FOLDS = "all"
 TEXT_FIELDS = {
@@ -48,7 +49,25 @@ def in_hydra_syntax(override: str, is_sweep: bool) -> str:
     if not (assignment := ASSIGNMENT.fullmatch(override)):
         return override
     signed_key, key, value = assignment.groups()
+    if key in ANNOTATION_KEYS:
+        return f"{key}={annotation_as_override(_annotation(key, value))}"
     return f"{signed_key}={_quote_where_needed(key, value, is_sweep)}"
+
+
+def _annotation(key: str, value: str) -> str | list[str] | None:
+    """Return the note or the tags that a value means. Its commas never make a sweep."""
+    if value == "null":
+        return None
+    value = well_formed(value)  # a terminal may send bytes that are no UTF-8
+    if key == "tags":
+        words = value.removeprefix("[").removesuffix("]").split(",")
+        return [_unquoted(word.strip()) for word in words if word.strip()]
+    return _unquoted(value)
+
+
+def _unquoted(value: str) -> str:
+    parsed = _parse_value(value) if value.startswith(("'", '"')) else None
+    return str(parsed.value()) if parsed and not parsed.is_sweep_override() else value
 
 
 def _swept_values(override: Override) -> list[str] | Range:
