@@ -37,10 +37,10 @@ def peak(model: Network, rows: int) -> int:
     batch = Batch.of([[0]] * rows, [TEXT], model.pad, model.device)
     if model.device.type == "cuda":
         torch.cuda.reset_peak_memory_stats()
-        model(batch).sum().backward()
+        model(batch).logits.sum().backward()
         return torch.cuda.max_memory_allocated()
     with torch.profiler.profile(profile_memory=True) as profile:
-        model(batch).sum().backward()
+        model(batch).logits.sum().backward()
     results: Any = profile.profiler
     changes = [event for event in results.kineto_results.events() if event.name() == "[memory]"]
     changes.sort(key=lambda event: event.start_ns())

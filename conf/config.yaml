@@ -5,6 +5,9 @@ defaults:
   - style: all_lower
   - loss: bce
   - head: hierarchical
+  - step: plain
+  - optimizer: adamw
+  - schedule: linear
   - recipe: auto
   - threshold: global
   - metric: hF1

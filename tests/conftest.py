@@ -13,7 +13,7 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 import pytest
 from chat_api import mock_api
 from drawing import make_tiny_siglip
-from helpers import OWN_CONFIGS, ROOT, SHARED, TESTS, mlflow_runs
+from helpers import OWN_CONFIGS, ROOT, SHARED, TESTS, mlflow_runs, write_manual_files
 from hypothesis import settings
 from quick_hydra import remember_merged_files
 
@@ -121,6 +121,18 @@ def page(program):
 def watched(small_run):
     """As `small_run`, for the command, with the loss of plugin/own_parts.py."""
     return [*OWN_CONFIGS, *small_run, "loss=watched"]
+
+
+@pytest.fixture
+def ideas(monkeypatch):
+    """Overrides for the manual's R-Drop and label-wise attention, which come from its page."""
+    write_manual_files("ideas.py", "myconf/step/rdrop.yaml", "myconf/head/attention.yaml")
+    monkeypatch.syspath_prepend(Path.cwd())
+    return [
+        f"hydra.searchpath=[{Path('myconf').resolve().as_uri()}]",
+        "step=rdrop",
+        "head=attention",
+    ]
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,11 @@ from persuasion.base.errors import UserError, did_you_mean
 from persuasion.config.constraints import Amount, Count, Natural, OneOf, Share, validate
 from persuasion.config.file_layout import FileLayout
 
-PART_GROUPS = ("system", "style", "head", "loss", "threshold", "translate", "metric", "vision")
+TRAINING_GROUPS = ("step", "optimizer", "schedule")  # the parts that say how a network is updated
+PART_GROUPS = (
+    *("system", "style", "head", "loss", *TRAINING_GROUPS),
+    *("threshold", "translate", "metric", "vision"),
+)
 REPEATS = ("seed", "fold")  # runs that differ only in these are one configuration, tried again
 # The keys that arrange a corpus into a run's splits
 ARRANGEMENT_KEYS = ("train_on", "fold", "folds", "fold_by", "limit", "evaluate", "refit")
@@ -33,6 +37,13 @@ EXECUTION_KEYS = (
 )
 TRANSLATIONS = ("unused", "added", "instead")
 USUAL_METRIC = {"name": "hF1", "_target_": "persuasion.scoring.metrics.hierarchical_f1"}
+USUAL_STEP = {"name": "plain", "_target_": "persuasion.training.micro_batch.plain_step"}
+USUAL_OPTIMIZER = {
+    "name": "adamw",
+    "_target_": "persuasion.training.optimizers.adamw",
+    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8},
+}
+USUAL_SCHEDULE = {"name": "linear", "_target_": "persuasion.training.schedules.linear"}
 PRECISIONS = ("fp32", "bf16", "int8")
 
 
@@ -259,7 +270,7 @@ class RecipeConfig:
         batch_size: The examples per update, unless `batch_size` is set.
         head_lr_factor: The head's learning rate, as a multiple of the backbone's.
         warmup: The share of all updates in which the learning rate rises to its peak.
-        weight_decay: AdamW's weight decay.
+        weight_decay: The optimiser's weight decay, which spares biases and norms.
         max_grad_norm: The norm to which gradients are clipped.
         pooling: How the tokens' vectors become one for the text: the model family's `native` way,
             the `first` token, the `last` token, or their `mean`.
@@ -302,7 +313,10 @@ class Settings:
         style: How a text is tidied before the model reads it.
         head: The layers that turn the backbone's vectors into a logit for each label.
         loss: The loss that fine-tuning minimises.
-        recipe: The learning rate, the schedule and the other details of fine-tuning.
+        step: How a micro-batch passes through the model and becomes its loss.
+        optimizer: The rule that updates the weights from their gradients.
+        schedule: How the learning rate goes on after its warm-up.
+        recipe: The learning rate, the epochs and the other details of fine-tuning.
         threshold: The rule that turns probabilities into labels.
         metric: The score by which epochs, thresholds and the best run are chosen.
         translate: The translator of evaluation texts in another language.
@@ -311,6 +325,8 @@ class Settings:
         epochs: The passes over the training texts. By default they are the recipe's.
         batch_size: The examples per update, on all devices together. By default they are the
             recipe's.
+        patience: The number of epochs without a better validation score after which training stops.
+            By default all epochs run.
         limit: The most examples to take from each split, as a seeded sample.
         train_on: The splits that are joined for training. If validation is among them, a tenth of
             the whole takes its place.
@@ -359,6 +375,9 @@ class Settings:
     style: Part = field(default_factory=dict)
     head: Part = field(default_factory=dict)
     loss: Part = field(default_factory=dict)
+    step: Part = field(default_factory=USUAL_STEP.copy)
+    optimizer: Part = field(default_factory=USUAL_OPTIMIZER.copy)
+    schedule: Part = field(default_factory=USUAL_SCHEDULE.copy)
     recipe: RecipeConfig = field(default_factory=RecipeConfig)
     threshold: Part = field(default_factory=dict)
     metric: Part = field(default_factory=USUAL_METRIC.copy)
@@ -368,6 +387,7 @@ class Settings:
     lr: Amount | None = None
     epochs: Count | None = None
     batch_size: Count | None = None
+    patience: Count | None = None
     limit: Count | None = None
     train_on: list[str] = field(default_factory=lambda: ["train"])
     folds: Annotated[int, Ge(2)] = 5
@@ -408,8 +428,8 @@ class Settings:
         return self.recipe.batch_size if self.batch_size is None else self.batch_size
 
     @property
-    def schedule(self) -> dict[str, float]:
-        """The schedule holds the three settings that default to the recipe's, as they are used."""
+    def effective(self) -> dict[str, float]:
+        """These are the three settings that default to the recipe's, as they are used."""
         size, epochs = self.effective_batch_size, self.effective_epochs
         return {"lr": self.effective_lr, "epochs": epochs, "batch_size": size}
 
@@ -452,10 +472,10 @@ class Settings:
         return Path(self.output_dir).expanduser()
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the settings as they are stored, with the schedule that is in effect."""
+        """Return the settings as they are stored, with the rate and sizes that are in effect."""
         unstored = ("given", *ANNOTATION_KEYS)
         stored = {key: value for key, value in asdict(self).items() if key not in unstored}
-        return stored | self.schedule
+        return stored | self.effective
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Settings":

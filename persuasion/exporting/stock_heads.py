@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from persuasion.base.errors import CannotExport
-from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.flat import FlatHead
 from persuasion.models.network import Network
 
@@ -39,8 +38,8 @@ class Layers(NamedTuple):
 def layers_of(model: Network) -> Layers:
     """Return the network's head as plain layers, or refuse one that they cannot express."""
     head, backbone = model.head.eval(), model.backbone
-    if isinstance(head, EvidenceHead):
-        raise CannotExport("no stock class scores tokens as head=evidence does. Use --to onnx")
+    if model.reads_tokens:
+        raise CannotExport("no stock class reads the tokens as its head does. Use --to onnx")
     if type(head) is FlatHead and len(head.hidden):
         return Layers(_affine(head.hidden[1]), _affine(head.output))
     basis = torch.eye(backbone.width, device=model.device)

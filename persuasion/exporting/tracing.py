@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from persuasion.base.errors import CannotExport
 from persuasion.inference.onnx_graphs import INPUTS, OUTPUTS, STATES
 from persuasion.models.fast_paths import last_layer_only_at
+from persuasion.models.heads import reads_tokens, run_head
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.network import Network
 
@@ -63,11 +64,9 @@ class Scoring(nn.Module):
             vectors = (states * is_real).sum(1) / is_real.sum(1)
         if backbone.uses_pooler:
             vectors = transformer.pooler(vectors[:, None])
-        if not isinstance(head := self.head, EvidenceHead):
-            return (head(vectors).sigmoid(),)
-        tokens = head.tokens(states)
-        strongest = tokens.masked_fill(is_real == 0, -torch.inf).amax(1)
-        return head.joined(vectors, strongest).sigmoid(), tokens.sigmoid()
+        tokens = (states * is_real, attention_mask != 0) if reads_tokens(self.head) else ()
+        outputs = run_head(self.head, vectors, *tokens)
+        return tuple(logits.sigmoid() for logits in outputs if logits is not None)
 
 
 def frozen_graph(model: Network) -> Any:

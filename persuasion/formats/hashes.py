@@ -11,7 +11,14 @@ from typing import Any
 
 from persuasion.base.files import digest
 from persuasion.config import parts
-from persuasion.config.settings import CODE, EXECUTION_KEYS, PART_GROUPS, Part, Settings
+from persuasion.config.settings import (
+    CODE,
+    EXECUTION_KEYS,
+    PART_GROUPS,
+    TRAINING_GROUPS,
+    Part,
+    Settings,
+)
 from persuasion.formats.result import Result
 
 LAYOUT = """text_column label_column id_column label_names label_separator label_map header
@@ -70,11 +77,22 @@ def part_identity(part: Part) -> dict[str, Any]:
     return {"kind": kind, **parts.options(_significant_part(part)), **code}
 
 
+def training_choices(settings: Settings) -> dict[str, Any]:
+    """Return the step, the optimiser, the schedule and the patience, where they are not usual."""
+    usual = Settings()
+    choices = {
+        group: part_identity(getattr(settings, group))
+        for group in TRAINING_GROUPS
+        if getattr(settings, group) != getattr(usual, group)
+    }
+    return choices | ({"patience": settings.patience} if settings.patience else {})
+
+
 def cell_identity(settings: Settings | dict[str, Any]) -> dict[str, Any]:
     """Return what tells one cell of a sweep from another, which is not how it is run."""
     if isinstance(settings, dict):
         settings = Settings.from_dict(settings)
-    identity = significant(settings) | settings.schedule
+    identity = significant(settings) | settings.effective
     for group in identity.keys() & PART_GROUPS:
         identity[group] = _significant_part(parts.without_stamp(identity[group]))
     if not settings.model.windows:  # false was the default, and most corpora have no long text

@@ -36,6 +36,7 @@ class Backbone(nn.Module):
         self.joining: nn.Module | None = None
         self.causal = is_decoder(self.config)
         self.fast = fast
+        self._packs = fast and self.family in PACKABLE
         self.checkpoints = self.needs_every_token = False
         self._narrows = self._trains_rows = fast and self.family in fast_paths.BERT_LIKE
         self.frozen: freezing.FrozenPart | None = None
@@ -55,7 +56,7 @@ class Backbone(nn.Module):
 
     @property
     def packing(self) -> Packing:
-        if not (self.fast and self.family in PACKABLE):
+        if not self._packs:
             return Packing.NONE
         return Packing.ROUND if self.transformer.device.type == "cuda" else Packing.TIGHT
 
@@ -65,8 +66,16 @@ class Backbone(nn.Module):
         return self._narrows and self.pooling == "first" and not self.needs_every_token
 
     def training_on(self, texts: Sequence[Tokens]) -> AbstractContextManager[None]:
-        """Return the block in which to make the optimiser and train on these texts."""
+        """Return the block in which to make AdamW and train on these texts."""
         return active_rows(self.transformer, texts) if self._trains_rows else nullcontext()
+
+    @contextmanager
+    def as_in_transformers(self) -> Iterator[None]:
+        """Have one text in a row and every token's state in this block, as others' code expects."""
+        before = self._packs, self.needs_every_token
+        self._packs, self.needs_every_token = False, True
+        yield
+        self._packs, self.needs_every_token = before
 
     @contextmanager
     def replaying(self) -> Iterator[None]:
@@ -122,7 +131,7 @@ class Backbone(nn.Module):
         if batch.packed:
             inputs = self._packed_inputs(batch)
         else:
-            inputs = {"attention_mask": (batch.owner < len(batch)).long()}
+            inputs = {"attention_mask": batch.mask.long()}
         with self._kernels():
             return self.transformer(input_ids=batch.tokens, **inputs).last_hidden_state
 

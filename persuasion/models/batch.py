@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -67,7 +67,19 @@ class Batch:
     def __len__(self) -> int:
         return len(self.examples)
 
-    def grown_to(self, rows: int, width: int) -> "Batch":
+    @property
+    def mask(self) -> Tensor:
+        """The mask, [R, L], is false for padding."""
+        return self.owner < len(self)
+
+    def by_text(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the rows' states with one text in a row and zeros after it, and their mask."""
+        places = torch.arange(max(map(len, self.texts)), device=states.device)
+        mask = places < self.lengths[:, None]  # [N, longest text]
+        by_text = states.flatten(0, 1)[self.starts[:, None] + places * mask]
+        return by_text.masked_fill(~mask[..., None], 0), mask
+
+    def grown_to(self, rows: int, width: int) -> Self:
         """Return the batch with more padding, to the right and below."""
         old_rows, old_width = self.tokens.shape
         margins = (0, width - old_width, 0, rows - old_rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Protocol
 
 import torch
@@ -81,7 +82,7 @@ class FrozenPart:
             self._int8_samples = ()
         output = self._output(batch)
         states = output[0] if self._extras is not None else output
-        return states[batch.owner < len(batch)]  # [tokens, D]
+        return states[batch.mask]  # [tokens, D]
 
     @contextmanager
     def giving(self, states: Tensor) -> Iterator[None]:
@@ -100,7 +101,10 @@ class FrozenPart:
         device = batch.tokens.device
         cached = [self.cache.get(text) if self.cache else None for text in batch.texts]
         missing = [[index] for index, states in enumerate(cached) if states is None]
-        if len(missing) == len(batch):
+        # A user's step may have changed the tokens.
+        if len(missing) == len(batch) or batch.tokens[batch.mask].tolist() != [
+            *chain(*batch.texts)
+        ]:
             joined = self._computed(batch)
         else:
             uncached = Batch.of(missing, batch.texts, self.pad, device) if missing else None
@@ -108,7 +112,7 @@ class FrozenPart:
             by_text = [next(computed) if states is None else states for states in cached]
             joined = torch.cat(by_text).to(device)  # [tokens, D]
         states = joined.new_zeros(*batch.tokens.shape, joined.shape[1])
-        states[batch.owner < len(batch)] = joined
+        states[batch.mask] = joined
         return states
 
     def _output(self, batch: Batch) -> Any:

@@ -1,12 +1,22 @@
 """A backbone and a head make up the network that trains."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from persuasion.models.backbone import Backbone
 from persuasion.models.batch import Batch
-from persuasion.models.heads import Head
-from persuasion.models.heads.evidence import EvidenceHead
+from persuasion.models.heads import Head, reads_tokens, run_head
+
+
+class NetworkOutput(NamedTuple):
+    """A network gives these for a batch of N texts in R rows."""
+
+    logits: Tensor  # [N, labels]
+    vectors: Tensor  # [N, D]
+    states: Tensor  # [R, L, D], complete only if the backbone `needs_every_token`
+    token_logits: Tensor | None  # [N, longest text, labels], from an evidence head
 
 
 class Network(nn.Module):
@@ -17,6 +27,8 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone, self.head, self.pad, self.compute = backbone, head, pad, compute
+        self.reads_tokens = reads_tokens(head)
+        backbone.needs_every_token |= self.reads_tokens
 
     @property
     def device(self) -> torch.device:
@@ -25,16 +37,12 @@ class Network(nn.Module):
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Return the texts' logits, [N, labels], in fp32."""
-        return self.with_tokens(batch)[0]
-
-    def with_tokens(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        """Return the texts' logits and, for an evidence head, the tokens', [R × L, labels]."""
+    def forward(self, batch: Batch) -> NetworkOutput:
         vectors, states = self.encoded(batch)  # [N, D], [R, L, D]
-        if isinstance(self.head, EvidenceHead):
-            return self.head.with_tokens(vectors.float(), states.float(), batch)
-        return self.head(vectors.float()), None
+        vectors = vectors.float()
+        tokens = batch.by_text(states.float()) if self.reads_tokens else ()
+        logits, token_logits = run_head(self.head, vectors, *tokens)
+        return NetworkOutput(logits, vectors, states, token_logits)
 
     def encoded(self, batch: Batch) -> tuple[Tensor, Tensor]:
         with self.autocast():

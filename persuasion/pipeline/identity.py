@@ -10,7 +10,7 @@ from persuasion.config.settings import CODE, USUAL_METRIC, Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.data.examples import Corpus, Example, Split
 from persuasion.data.styles import takes_written_breaks
-from persuasion.formats.hashes import cell_identity, part_identity
+from persuasion.formats.hashes import cell_identity, part_identity, training_choices
 from persuasion.formats.result import Result
 from persuasion.hub import locate
 from persuasion.pipeline.long_texts import InWindows, has_texts_beyond_training
@@ -104,7 +104,8 @@ def _teaching_identity(
 def _open_to_any_system(settings: Settings) -> Identity:
     """Return the settings that count for a system which does not say which of them it reads."""
     cell = cell_identity(settings)
-    identity = {key: cell[key] for key in ("model", "recipe", "precision", *settings.schedule)}
+    identity = {key: cell[key] for key in ("model", "recipe", "precision", *settings.effective)}
+    identity |= training_choices(settings)
     return identity | {"head": part_identity(settings.head), "loss": part_identity(settings.loss)}
 
 

@@ -5,7 +5,7 @@
 """
 
 import math
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,16 +18,18 @@ from persuasion.base.console import pluralize
 from persuasion.base.errors import ModelUnavailable, UserError
 from persuasion.base.files import sha256_of
 from persuasion.config import parts
+from persuasion.config.settings import TRAINING_GROUPS, USUAL_OPTIMIZER
 from persuasion.data.examples import Split
 from persuasion.execution import hardware
 from persuasion.execution.distributed import accelerator, process_device
-from persuasion.formats.hashes import part_identity, significant
+from persuasion.formats.hashes import part_identity, significant, training_choices
 from persuasion.formats.saved_model import opening, start_head
 from persuasion.hub import is_on_disk
 from persuasion.models import pretrained
 from persuasion.models.batch import Packing
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.priors import load_head, start_at_frequencies
+from persuasion.models.heads.trial import require_use_of_mask
 from persuasion.models.losses import Loss
 from persuasion.models.rounding import keep_in_bf16
 from persuasion.scoring.base_rates import for_choosing
@@ -58,13 +60,20 @@ class FineTune(NetworkSystem):
         loss = self._build_loss(examples)
 
         backbone, longest = self.model.backbone, max(examples.texts, key=len)
-        with backbone.training_on(examples.texts):
-            self.budget.tokens, has_room = fit_in_memory(self.model, longest, settings)
-            self._cache_frozen_states([*examples.texts, *(held_out.texts if held_out else ())])
+        with self._ready_to_train(examples):
             trainer = Trainer(self.model, loss, examples, settings, self.budget, session.last_epoch)
+            at_once = (
+                min(settings.effective_batch_size, len(examples))
+                if trainer.needs_whole_batch
+                else 1
+            )
+            self.budget.tokens, has_room = fit_in_memory(self.model, longest, settings, at_once)
+            self._cache_frozen_states([*examples.texts, *(held_out.texts if held_out else ())])
             replays = has_room and self._can_replay
             with backbone.replaying() if replays else nullcontext():
-                state = trainer.fit(held_out, session.checkpoint, session.record)
+                state = trainer.fit(
+                    held_out, session.checkpoint, session.record, session.record_update
+                )
 
         return {
             "best_epoch": session.last_epoch or trainer.epoch_to_keep(state)["epoch"],
@@ -73,6 +82,7 @@ class FineTune(NetworkSystem):
             "device": hardware.device_kind(),
             "token_budget": self.budget.tokens,
             "gradient_checkpointing": backbone.checkpoints,
+            **({"whole_batch": True} if trainer.needs_whole_batch else {}),
             **({"cuda_graphs": True} if replays else {}),
             "resumed_after": trainer.first_step,
         }
@@ -103,6 +113,7 @@ class FineTune(NetworkSystem):
     def _start_head(self, examples: EncodedSplit) -> None:
         """Load an earlier run's head, or fit the new head's biases to the examples."""
         head = self.model.head
+        require_use_of_mask(head, self.model.backbone, self.settings.head["name"])
         if self.settings.model.keep_head:
             with opening(self._head_to_keep.parents[1]):
                 load_head(head, load_file(self._head_to_keep))
@@ -111,7 +122,7 @@ class FineTune(NetworkSystem):
             self.image_features.start_at(examples)
         if self.settings.recipe.prior_bias:
             frequencies = torch.from_numpy(examples.frequencies).float().to(self.model.device)
-            start_at_frequencies(head, self.model.backbone.width, frequencies)
+            start_at_frequencies(head, self.model.backbone, frequencies)
         if isinstance(head, EvidenceHead) and examples.marked_tokens:
             head.start_tokens_at(torch.from_numpy(examples.token_frequencies))
 
@@ -119,6 +130,14 @@ class FineTune(NetworkSystem):
         targets = torch.from_numpy(examples.targets).float().to(self.model.device)  # [N, labels]
         weights = None if examples.weights is None else targets.new_tensor(examples.weights)
         return parts.bind_accepted(parts.bind_options(self.settings.loss), weights=weights)(targets)
+
+    def _ready_to_train(self, examples: EncodedSplit) -> AbstractContextManager[None]:
+        """Return the block in which the backbone takes those fast paths that the parts allow."""
+        backbone = self.model.backbone
+        if not parts.is_ours(self.settings.step):
+            return backbone.as_in_transformers()
+        is_adamw = self.settings.optimizer["_target_"] == USUAL_OPTIMIZER["_target_"]
+        return backbone.training_on(examples.texts) if is_adamw else nullcontext()
 
     @property
     def _can_replay(self) -> bool:
@@ -146,7 +165,8 @@ class FineTune(NetworkSystem):
             "head": part_identity(settings.head),
             "loss": part_identity(settings.loss),
             **recipe,
-            **settings.schedule,
+            **settings.effective,
+            **training_choices(settings),
         }
         if model.windows:
             identity["windows"] = True
@@ -192,11 +212,16 @@ class FineTune(NetworkSystem):
         return DiskUse(download, size.saved - shared, 4 * size.trained, shared)
 
     def axes(self) -> dict[str, str]:
-        settings = self.settings
+        settings, unusual = self.settings, training_choices(self.settings)
         return {
             "model": settings.model.label,
             "loss": settings.loss["name"],
             "head": settings.head["name"],
+            **{
+                group: getattr(settings, group)["name"]
+                for group in unusual
+                if group in TRAINING_GROUPS
+            },
             **({"vision": settings.vision["name"]} if settings.uses_images else {}),
             "recipe": settings.recipe.name,
             "lr": f"{settings.effective_lr:g}",
@@ -209,7 +234,8 @@ class FineTune(NetworkSystem):
         return (
             f"{settings.model.name} on {accelerator().num_processes} x "
             f"{hardware.device_kind()} in {self.precision}, recipe={settings.recipe.name}, "
-            f"{updates} updates of {batch_size} at lr {settings.effective_lr:g}"
+            f"{'at most ' * bool(settings.patience)}{updates} updates of {batch_size} "
+            f"at lr {settings.effective_lr:g}"
             + (f", above {pluralize(frozen, 'frozen layer')}" if frozen else "")
             + ("; int8 needs model.freeze" if settings.precision == "int8" and not frozen else "")
         )

@@ -29,16 +29,17 @@ class CheckedLoss:
                 f"loss={self.name} gives the shape {[*shape]}. Return a term for each text and "
                 'label, as the losses of PyTorch do with reduction="none".'
             )
-        if _parameters_between(logits, terms) - set(self.weights.values()):
+        if parameters_between(logits, terms) - set(self.weights.values()):
             raise UserError(
                 f"loss={self.name} has parameters. To have them trained, return an nn.Module."
             )
         return terms
 
 
-def _parameters_between(start: Tensor, end: Tensor) -> set[Tensor]:
+def parameters_between(start: Tensor | None, end: Tensor) -> set[Tensor]:
+    """Return the parameters on which `end` depends, other than through `start`."""
     pending: list[Any] = [end.grad_fn]
-    visited: set[Any] = {None, start.grad_fn}
+    visited: set[Any] = {None} if start is None else {None, start.grad_fn}
     while pending:
         if (step := pending.pop()) not in visited:
             visited.add(step)

@@ -58,12 +58,12 @@ def score_pieces(
 
     def forward(rows: Rows) -> Probabilities:
         batch = Batch.of(rows, chunk, model.pad, model.device)
-        logits, token_logits = model.with_tokens(batch)  # [N, labels], [R × L, labels]
-        if token_scores is not None and token_logits is not None:
-            probabilities = token_logits.sigmoid().cpu().numpy()
-            for index, start in zip(chain(*rows), batch.starts.tolist(), strict=True):
-                token_scores[offset + index] = probabilities[start : start + len(chunk[index])]
-        return logits.sigmoid().cpu().numpy()
+        output = model(batch)
+        if token_scores is not None and output.token_logits is not None:
+            by_text = output.token_logits.sigmoid().cpu().numpy()  # [N, longest text, labels]
+            for index, probabilities in zip(chain(*rows), by_text, strict=True):
+                token_scores[offset + index] = probabilities[: len(chunk[index])].copy()
+        return output.logits.sigmoid().cpu().numpy()
 
     bar = progress("scoring", len(texts), "text", show=len(texts) > TEXTS_AT_ONCE)
     with bar, model.unchanging_weights():

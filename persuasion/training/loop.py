@@ -1,28 +1,29 @@
 """One loop trains every network, on any number of processes.
 
 `Trainer.fit` goes through the epochs. `Trainer.update` makes one step of the optimiser, from the
-gradients that `Trainer.accumulate` adds up over micro-batches.
+gradients that `Trainer.accumulate` adds up over micro-batches. The run's `step` gives the loss
+of each.
 """
 
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from persuasion.base.console import log, progress
+from persuasion.base.console import log, pluralize, progress
 from persuasion.base.errors import Diverged, UserError
+from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.execution.distributed import accelerator, sum_over_ranks
 from persuasion.execution.signals import HeldSignals
-from persuasion.models.batch import Batch, Rows
-from persuasion.models.heads.evidence import EvidenceHead
+from persuasion.models.batch import Rows
 from persuasion.models.losses import Loss
 from persuasion.models.network import Network
 from persuasion.scoring import decisions, spans, thresholds
@@ -36,6 +37,10 @@ from persuasion.training.encoding import EncodedSplit
 from persuasion.training.forward_pass import score_pieces
 from persuasion.training.gradient_sum import GradientSum
 from persuasion.training.memory import TokenBudget
+from persuasion.training.micro_batch import MicroBatches, Step
+from persuasion.training.optimizers import make_optimizer
+from persuasion.training.schedules import Schedule, rate_factor
+from persuasion.training.step_trial import StepTrial, seed_every_generator
 
 
 class Trainer:
@@ -59,12 +64,12 @@ class Trainer:
         self.train = train
         self.piece_lengths = [len(text) for text in train.texts]
         self.lengths = np.bincount(train.owners, self.piece_lengths).astype(int).tolist()
-        self.owners = torch.tensor(train.owners, device=model.device)  # [pieces]
-        self.targets = torch.from_numpy(train.targets).to(model.device)  # [examples, labels]
-        self.term_weights = self._like_targets(train.weights, default=1)
-        self.logit_offsets = self._like_targets(train.logit_offsets, default=0)
+        self.batches = MicroBatches(model, self.loss, train)
+        self.step: Step = parts.bind_options(settings.step)
+        self.schedule: Schedule = parts.bind_options(settings.schedule)
         self.parameters = model.trainable() | self.loss.weights
         self.optimizer = make_optimizer(self.parameters, settings)
+        self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
         self.steps_per_epoch = math.ceil(len(self.train) / settings.effective_batch_size)
         self.scheduled_steps = self.steps_per_epoch * settings.effective_epochs
         self.steps = self.steps_per_epoch * (stop_after_epoch or settings.effective_epochs)
@@ -72,12 +77,15 @@ class Trainer:
         self.rank, self.ranks = accelerator().process_index, accelerator().num_processes
         self.gradient_sum = GradientSum(self.parameters.values(), self.ranks)
         model.train()
+        self.has_own_step = not parts.is_ours(settings.step)
+        self.needs_whole_batch = self.has_own_step and self._try_step()
 
     def fit(
         self,
         validation: EncodedSplit | None,
         path: Path | None,
         record: Callable[[dict[str, float]], None],
+        record_update: Callable[[int, dict[str, float]], None],
     ) -> TrainingState:
         """Train from the checkpoint at `path`, if any, and end on the best epoch, or the last."""
         settings, is_main = self.settings, self.rank == 0
@@ -88,13 +96,17 @@ class Trainer:
 
         bar = progress("training", self.steps, "update", state.step, show=is_main)
         with bar, HeldSignals() as signals:
-            while state.step < self.steps:
+            while not self._is_done(state):
                 epoch, step_in_epoch = divmod(state.step, self.steps_per_epoch)
                 batch_size = settings.effective_batch_size
                 updates = batching.updates(len(self.train), batch_size, settings.seed, epoch)
                 for examples in updates[step_in_epoch:]:
-                    state.epoch_loss += self.update(examples, state.step) * len(examples)
+                    loss = self.update(examples, state.step)
+                    state.epoch_loss += loss * len(examples)
                     state.step += 1
+                    record_update(state.step, {"loss": loss, "lr": self.learning_rate})
+                    if state.step == 1:  # fail now, and not at the first checkpoint
+                        checkpoint.stored_form(self.optimizer)
                     bar.update()
 
                     if state.step % self.steps_per_epoch == 0:
@@ -110,6 +122,12 @@ class Trainer:
                         accelerator().wait_for_everyone()
                         signals.release()
 
+            if state.step < self.steps and is_main:
+                bar.clear()
+                log.info(
+                    "Stopping early: the last %s brought no gain.",
+                    pluralize(settings.patience or 0, "epoch"),
+                )
             checkpoint.load_weights(self.parameters, state.best_weights)
             state.best_weights.clear()
             if path and is_main:  # scoring and saving are still to come, and may be cut short
@@ -125,12 +143,16 @@ class Trainer:
         share = batching.share_of(self.rank, self.ranks, examples, self.lengths)
         # Dropout depends on the step alone, so a resumed run repeats it.
         seeds = np.random.SeedSequence([self.settings.seed, step, self.rank])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        set_seed = seed_every_generator if self.has_own_step else torch.manual_seed
+        set_seed(int(seeds.generate_state(1)[0]))
         if not self.model.training:
             self.model.train()
 
+        accumulate = partial(
+            self.accumulate, share, len(examples), progress=step / self.scheduled_steps
+        )
         # This tries again with smaller micro-batches if memory runs out.
-        loss = self.budget.attempt(lambda tokens: self.accumulate(share, len(examples), tokens))
+        loss = self.budget.attempt(accumulate, can_shrink=not self.needs_whole_batch)
         self.gradient_sum.finish()
 
         gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]
@@ -139,7 +161,9 @@ class Trainer:
         if norm.is_cuda or norm > max_norm:  # to look at the norm would be to wait for the GPU
             torch.nn.utils.clip_grads_with_norm_(self.parameters.values(), max_norm, norm)
 
-        set_learning_rates(self.optimizer, step, self.scheduled_steps, self.settings.recipe.warmup)
+        factor = rate_factor(self.schedule, self.settings.recipe.warmup, step, self.scheduled_steps)
+        for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
+            group["lr"] = peak * factor
         self.optimizer.step()
         self.optimizer.zero_grad()
 
@@ -151,35 +175,31 @@ class Trainer:
             )
         return float(mean_loss)
 
-    def accumulate(self, examples: Sequence[int], update_size: int, tokens: int) -> Tensor:
+    def accumulate(
+        self, examples: Sequence[int], update_size: int, tokens: int, progress: float = 0.0
+    ) -> Tensor:
         """Set the gradients to those of these examples' part of the update's mean loss."""
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.model.device)
-        deciding, packing = self._deciding_pieces(examples), self.model.backbone.packing
-        batches = list(batching.micro_batches(list(deciding), self.piece_lengths, tokens, packing))
-        with self.model.unchanging_weights():
-            for rows in batches:
-                loss = self._summed_loss(rows, deciding) / update_size
-                if rows is batches[-1]:
+        deciding = self._deciding_pieces(examples)
+        layouts = self._micro_batches(list(deciding), tokens)
+        # A user's step may move the weights between its passes.
+        with nullcontext() if self.has_own_step else self.model.unchanging_weights():
+            for rows in layouts:
+                batch = self.batches.of(rows, progress, deciding)
+                loss = self.step(self.model, batch) * (len(batch) / update_size)
+                if rows is layouts[-1]:
                     self.gradient_sum.last_backward(loss)
                 else:
                     loss.backward()
                 total += loss.detach()
         return total
 
-    def _summed_loss(self, rows: Rows, deciding: dict[int, LabelMatrix]) -> Tensor:
-        train, pieces = self.train, [piece for row in rows for piece in row]
-        batch = Batch.of(rows, train.texts, self.model.pad, self.model.device)  # N texts in [R, L]
-        logits, token_logits = self.model.with_tokens(batch)  # [N, labels], [R × L, labels]
-        owners = self.owners[batch.examples]  # [N]
-        terms = self.loss(logits + self.logit_offsets[owners], self.targets[owners].float())
-        terms = terms * self.term_weights[owners]  # [N, labels]
-        if len(train.texts) > len(train):  # some texts are in windows
-            terms = terms * terms.new_tensor(np.array([deciding[piece] for piece in pieces]))
-        loss = terms.mean(dim=1).sum()
-        if token_logits is not None and train.marked_tokens:
-            loss = loss + self._span_loss(token_logits, batch, pieces)
-        return loss
+    def _micro_batches(self, pieces: list[int], tokens: int) -> list[Rows]:
+        if self.needs_whole_batch:
+            return [[[piece] for piece in pieces]]
+        packing = self.model.backbone.packing
+        return list(batching.micro_batches(pieces, self.piece_lengths, tokens, packing))
 
     def _deciding_pieces(self, examples: Sequence[int]) -> dict[int, LabelMatrix]:
         """Map each window to the labels on which it outscores its text's other windows.
@@ -187,7 +207,7 @@ class Trainer:
         Only that piece has a gradient through the maximum. So a long text is first scored without
         gradients, and its windows need never be in memory together.
         """
-        train, labels, deciding = self.train, self.targets.shape[1], {}
+        train, labels, deciding = self.train, len(self.train.taxonomy), {}
         for example in examples:
             highest, pieces = np.zeros(labels, int), train.pieces(example)
             if len(pieces) > 1:
@@ -198,23 +218,6 @@ class Trainer:
                 if window in highest or train.spans[example] is not None:
                     deciding[piece] = highest == window
         return deciding
-
-    def _span_loss(self, logits: Tensor, batch: Batch, pieces: Sequence[int]) -> Tensor:
-        """Return the tokens' loss, in which each weighs the same, whatever its micro-batch."""
-        head = self.model.head
-        assert isinstance(head, EvidenceHead)
-        targets, is_marked = zip(*map(self.train.token_targets, pieces), strict=True)
-        is_token = batch.owner.flatten() < len(batch)  # [R × L], false for padding
-        lengths = [len(piece_targets) for piece_targets in targets]
-        owners = self.owners[np.repeat(pieces, lengths)]  # [tokens]
-        terms = functional.binary_cross_entropy_with_logits(  # [tokens, labels]
-            logits[is_token] + self.logit_offsets[owners],
-            logits.new_tensor(np.concatenate(targets)),
-            logits.new_tensor(np.repeat(is_marked, lengths, axis=0)) * self.term_weights[owners],
-            reduction="none",
-        )
-        tokens_a_text = self.train.marked_tokens / len(self.train)
-        return head.span_weight * terms.mean(dim=1).sum() / tokens_a_text
 
     def validate(self, validation: EncodedSplit) -> dict[str, float]:
         """Return the figures on validation by which the best epoch is chosen."""
@@ -254,6 +257,32 @@ class Trainer:
             return state.history[-1]
         return state.best(epoch_key(self.settings.objective))
 
+    @property
+    def learning_rate(self) -> float:
+        """The first group of weights, which is the backbone's, was last updated at this rate."""
+        return self.optimizer.param_groups[0]["lr"]
+
+    def _is_done(self, state: TrainingState) -> bool:
+        """Return whether all updates are made, or `patience` epochs have brought no better one."""
+        patience, score_key = self.settings.patience, epoch_key(self.settings.objective)
+        if state.step >= self.steps:
+            return True
+        if not (patience and state.history and score_key in state.history[-1]):
+            return False
+        return len(state.history) - state.best(score_key)["epoch"] >= patience
+
+    def _try_step(self) -> bool:
+        """Return whether a user's step needs the whole batch, and raise if it cannot have it."""
+        name = self.settings.step["name"]
+        trial = StepTrial(self.step, name, self.batches, self.parameters.values())
+        if not trial.needs_whole_batch():
+            return False
+        reason = f"Under step={name} a text's loss depends on the others"
+        if self.ranks > 1:
+            raise UserError(f"{reason}, so one process needs the whole batch. Use devices=1.")
+        log.info("%s, so each update is one micro-batch.", reason)
+        return True
+
     def _resume(self, path: Path | None) -> TrainingState:
         state = checkpoint.restore(path, self.parameters, self.optimizer)
         if self._on_any_rank(state.step > 0) and self._on_any_rank(state.step == 0):
@@ -266,8 +295,8 @@ class Trainer:
     def _close_epoch(self, state: TrainingState, figures: dict[str, float]) -> None:
         """Add the epoch to the history, and copy its weights if they are the best so far."""
         loss, state.epoch_loss = state.epoch_loss / len(self.train), 0.0
-        lr = self.optimizer.param_groups[0]["lr"]
-        state.history.append({"epoch": len(state.history) + 1, "loss": loss, "lr": lr, **figures})
+        epoch = len(state.history) + 1
+        state.history.append({"epoch": epoch, "loss": loss, "lr": self.learning_rate, **figures})
         if not figures or self.epoch_to_keep(state) is not state.history[-1]:
             return
         if state.step == self.steps:  # the model itself has them
@@ -277,11 +306,6 @@ class Trainer:
                 state.best_weights[name] = torch.empty(weight.shape, dtype=weight.dtype)
             state.best_weights[name].copy_(weight.detach())
 
-    def _like_targets(self, values: np.ndarray | None, default: float) -> Tensor:
-        if values is None:
-            return torch.full_like(self.targets, default, dtype=torch.float32)
-        return torch.from_numpy(values).to(self.model.device)
-
     def _summed(self, values: np.ndarray) -> np.ndarray:
         return sum_over_ranks(torch.from_numpy(values).to(self.model.device)).cpu().numpy()
 
@@ -289,30 +313,3 @@ class Trainer:
         if self.ranks == 1:
             return flag
         return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))
-
-
-def make_optimizer(weights: dict[str, torch.nn.Parameter], settings: Settings) -> torch.optim.AdamW:
-    """Build AdamW, with no decay for biases and norms, the weights with one axis."""
-    recipe = settings.recipe
-    groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
-    for name, weight in weights.items():
-        factor = recipe.head_lr_factor if name.startswith(("head.", "loss.")) else 1.0
-        decay = recipe.weight_decay if weight.ndim > 1 else 0.0
-        groups.setdefault((settings.effective_lr * factor, decay), []).append(weight)
-    return torch.optim.AdamW(
-        [
-            {"params": group, "peak_lr": lr, "weight_decay": decay}
-            for (lr, decay), group in groups.items()
-        ],
-        fused=settings.fast or None,
-    )
-
-
-def set_learning_rates(
-    optimizer: torch.optim.Optimizer, step: int, steps: int, warmup: float
-) -> None:
-    """Raise the rates linearly over the first `warmup` share of the steps, and lower them to 0."""
-    rising = math.ceil(warmup * steps)
-    factor = step / rising if step < rising else (steps - step) / (steps - rising)
-    for group in optimizer.param_groups:
-        group["lr"] = group["peak_lr"] * factor

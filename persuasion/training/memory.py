@@ -26,6 +26,10 @@ SIGNS_OF_NO_MEMORY = (
     "not enough memory",
     "_STATUS_ALLOC_FAILED",  # cuBLAS and cuDNN
 )
+NO_ROOM_FOR_THE_BATCH = (
+    "The step needs the whole batch at once, and that does not fit in memory. Lower batch_size or "
+    "model.max_length, or set gradient_checkpointing=true."
+)
 PROBE_TOKENS = 32
 HEADROOM = 1.5  # for the backward pass, wider rows and a fragmented allocator
 FEWEST_EFFICIENT = 512  # below this many tokens, computing each layer twice is the cheaper way
@@ -44,7 +48,7 @@ class TokenBudget:
     ) -> None:
         self.tokens = tokens or default_token_budget(device, compute)
 
-    def attempt(self, work: Callable[[int], T]) -> T:
+    def attempt(self, work: Callable[[int], T], can_shrink: bool = True) -> T:
         """Call `work(tokens)`, and again from its start with half as many while memory runs out."""
         while True:
             try:
@@ -53,6 +57,8 @@ class TokenBudget:
                 if not is_out_of_memory(error):
                     raise
             # Outside the `except`, where the traceback no longer holds the activations.
+            if not can_shrink:
+                raise UserError(NO_ROOM_FOR_THE_BATCH)
             if self.tokens == 1:
                 raise UserError(
                     "Out of memory with one text at a time. Set gradient_checkpointing=true, "
@@ -106,20 +112,26 @@ def choose_budget(
     return settings.token_budget or tokens, checkpoints
 
 
-def fit_in_memory(model: Network, longest: Tokens, settings: Settings) -> tuple[int, bool]:
+def fit_in_memory(
+    model: Network, longest: Tokens, settings: Settings, texts_at_once: int = 1
+) -> tuple[int, bool]:
     """Turn on gradient checkpointing if it is asked for or needed, and return the token budget.
 
     Also return whether there is room for CUDA graphs, which keep gradients and activations apart.
     """
     trained = sum(weight.numel() for weight in model.trainable().values())
-    cost = token_cost(model, longest)
+    cost, indivisible = token_cost(model, longest), texts_at_once * len(longest)
     # Beside the optimiser's share, autocast makes a copy of each weight that trains.
     room = hardware.free_memory() - trained * (BYTES_TO_TRAIN + model.compute.itemsize)
     if not (can_checkpoint := model.backbone.transformer.supports_gradient_checkpointing):
         cost = TokenCost(cost.plain, cost.plain)
     tokens, checkpoints = choose_budget(
-        cost, room, len(longest), default_token_budget(model.device, model.compute), settings
+        cost, room, indivisible, default_token_budget(model.device, model.compute), settings
     )
+    if texts_at_once > 1 and room < indivisible * (
+        cost.checkpointed if checkpoints else cost.plain
+    ):
+        raise UserError(NO_ROOM_FOR_THE_BATCH)
     if checkpoints and can_checkpoint:
         model.backbone.checkpoint_gradients()
     with_graphs = 2 * (max(tokens, ROUND_TOKENS) * cost.plain * HEADROOM + 4 * trained)

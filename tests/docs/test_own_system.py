@@ -1,20 +1,15 @@
 """This test runs the system with spans that the manual shows, taken from its page."""
 
-import re
 from pathlib import Path
 
-from helpers import ROOT, cli, runs, write_rows
+from helpers import cli, runs, write_manual_files, write_rows
 from marked import rows
 
 import persuasion
 
 
 def test_a_system_with_spans_is_one_short_file(monkeypatch):
-    page = (ROOT / "docs/guides/extending.md").read_text(encoding="utf-8")
-    for name in ("lexicon.py", "myconf/system/lexicon.yaml"):
-        (block,) = re.findall(rf"^# {name}\n.*?(?=^```)", page, re.MULTILINE | re.DOTALL)
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(block, encoding="utf-8")
+    write_manual_files("lexicon.py", "myconf/system/lexicon.yaml")
     assert len(Path("lexicon.py").read_text().splitlines()) < 60
     monkeypatch.syspath_prepend(Path.cwd())
     data = [f"data.train={write_rows('d.json', rows())}", "data.taxonomy=infer", "tracking=false"]

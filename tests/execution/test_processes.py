@@ -101,6 +101,20 @@ def test_a_two_process_sweep_survives_one_rank_failing(watched, tiny):
 
 
 @pytest.mark.slow
+def test_two_processes_share_a_step_unless_it_needs_the_whole_batch(small_run, ideas, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
+    command = [*small_run, *ideas, *NO_DROPOUT, "lr=1e-3"]
+    Path("myconf/step/pairs.yaml").write_text("name: pairs\n_target_: own_steps.contrastive")
+    command.remove("step=rdrop")
+    out = cli("train", "-m", *command, "devices=2", "step=rdrop,pairs", code=3).out
+    cli("train", *command, "step=rdrop", "output_dir=one")
+
+    assert "devices=1" in out
+    (two,), (one,) = runs(), runs("one")
+    assert_same_weights(two, one, tolerance=2e-5)
+
+
+@pytest.mark.slow
 def test_a_single_run_under_a_launcher_of_ranks(watched, tiny, store):
     # As torchrun does, we host the store where the ranks meet; ours listens on loopback only.
     listener = socket.create_server(("127.0.0.1", 0))

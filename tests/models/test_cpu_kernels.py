@@ -72,9 +72,9 @@ def test_weights_that_are_rounded_once_give_what_autocast_gives(tiny):
     system, _, data = untrained(tiny(), "precision=bf16", "limit=12")
     model, trainer = system.model, trainer_of(system, data)
     batch = Batch.of([[0, 1], [2]], data.texts, model.pad, model.device)
-    before = model(batch)
+    before = model(batch).logits
     trainer.update(range(12), 0)
     trainer.update(range(12), 1)
-    after = model(batch)
+    after = model(batch).logits
     keep_in_bf16(model.backbone, goes_on_training=False)
-    assert torch.equal(model(batch), after) and not torch.equal(before, after)
+    assert torch.equal(model(batch).logits, after) and not torch.equal(before, after)

@@ -6,6 +6,7 @@ import importlib
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -112,6 +113,15 @@ def write_rows(path, rows) -> Path:
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(json.dumps(rows), encoding="utf-8")
     return Path(path)
+
+
+def write_manual_files(*names):
+    """Write the files that the guide to users' own parts shows."""
+    page = (ROOT / "docs/guides/extending.md").read_text(encoding="utf-8")
+    for name in names:
+        (block,) = re.findall(rf"^# {name}\n.*?(?=^```)", page, re.MULTILINE | re.DOTALL)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(block, encoding="utf-8")
 
 
 def read_rows(path):

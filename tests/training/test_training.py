@@ -96,7 +96,9 @@ def test_the_accumulated_gradient_is_the_whole_batch_s(tiny, size, fast):
     trainer, model = trainer_of(system, data), system.model
     examples = list(range(size))
     whole = Batch.of([[index] for index in examples], data.texts, model.pad, model.device)
-    trainer.loss(model(whole), torch.from_numpy(data.targets[:size]).float()).mean().backward()
+    trainer.loss(
+        model(whole).logits, torch.from_numpy(data.targets[:size]).float()
+    ).mean().backward()
     expected = {name: weight.grad.clone() for name, weight in trainer.parameters.items()}
 
     gradients = {}

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.models.backbone import Backbone
-from persuasion.models.batch import Batch
 from persuasion.models.heads import linear
 from persuasion.models.heads.hierarchical import HierarchicalHead
 
@@ -22,23 +21,20 @@ class EvidenceHead(HierarchicalHead):
         self, backbone: Backbone, taxonomy: Taxonomy, span_weight: Annotated[float, Ge(0)] = 2.0
     ) -> None:
         super().__init__(backbone, taxonomy)
-        backbone.needs_every_token = True
         self.span_weight = span_weight
         self.tokens = linear(backbone.token_width, len(taxonomy))
         self.gain = nn.Parameter(torch.full((len(taxonomy),), 0.5))
         self.register_buffer("token_prior", torch.zeros(len(taxonomy)))
 
-    def with_tokens(self, vectors: Tensor, states: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Return the logits of the texts, [N, labels], and of the rows' tokens, [R × L, labels]."""
-        tokens = self.tokens(states.flatten(0, 1))
-        owner = batch.owner.flatten()[:, None].expand_as(tokens)
-        empty = tokens.new_zeros(len(batch) + 1, tokens.shape[1])  # the last row takes the padding
-        strongest = empty.scatter_reduce(0, owner, tokens, "amax", include_self=False)[:-1]
-        return self.joined(vectors, strongest), tokens
+    def forward(  # type: ignore[override]
+        self, vectors: Tensor, states: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the logits of the texts, [N, labels], and of their tokens, [N, L, labels]."""
+        tokens = self.tokens(states)
+        strongest = tokens.masked_fill(~mask[..., None], -torch.inf).amax(dim=1)
+        return super().forward(vectors) + self.gain * (strongest - self.token_prior), tokens
 
-    def joined(self, vectors: Tensor, strongest: Tensor) -> Tensor:
-        """Return the texts' logits from their vectors and their strongest tokens' logits."""
-        return self(vectors) + self.gain * (strongest - self.token_prior)
+    start_at = HierarchicalHead.start_at  # the tokens' term starts at about 0
 
     @torch.no_grad()
     def start_tokens_at(self, frequencies: Tensor) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from persuasion.models.backbone import Backbone
+from persuasion.models.heads.trial import trial_logits
+
 OFFSET = "prior_offset"
-PROBES = 16
 
 
 @torch.no_grad()
-def start_at_frequencies(head: nn.Module, width: int, frequencies: Tensor) -> None:
+def start_at_frequencies(head: nn.Module, backbone: Backbone, frequencies: Tensor) -> None:
     """Let the head set its own biases, and shift the logits of one that does not.
 
     A fixed shift trains exactly as a last bias that started there, since biases have no decay.
@@ -19,11 +21,7 @@ def start_at_frequencies(head: nn.Module, width: int, frequencies: Tensor) -> No
         head.start_at(frequencies)  # type: ignore[operator]
     if _sets_its_own_start(head):
         return
-    # Opposite vectors leave only the bias of a linear head, and unlike zeros can be normalised.
-    probes = torch.randn(PROBES, width, generator=torch.Generator().manual_seed(0)) / width**0.5
-    was_training = head.training
-    untrained = head.eval()(torch.cat([probes, -probes]).to(frequencies.device)).mean(dim=0)
-    _shift(head.train(was_training), frequencies.logit() - untrained)
+    _shift(head, frequencies.logit() - trial_logits(head, backbone).mean(dim=0))
 
 
 def load_head(head: nn.Module, weights: Mapping[str, Tensor]) -> None:

@@ -70,7 +70,7 @@ class Fralak(System):
 
     def identity(self) -> dict[str, Any]:
         models = {role: source.fingerprint for role, source in self.sources.items()}
-        return models | self.settings.schedule
+        return models | self.settings.effective
 
     def pretrained_models(self) -> list[Pretrained]:
         return list(self.sources.values())
