@@ -24,7 +24,7 @@ from persuasion.scoring.objective import OBJECTIVES
 
 RATES = np.geomspace(0.5, 0.01, 8)  # of the labels
 TAXONOMY = Taxonomy({f"label {number}": [] for number in range(len(RATES))})
-# These are in the units of `skill`, of which 0.1 is about 0.025 of micro-F1.
+# These are in the units of `skill`, of which 0.1 is about 0.03 of micro-F1.
 SKILL, GAIN, LITTLE_LUCK, MUCH_LUCK = 2.0, 0.2, 0.02, 0.1
 MOST_SEEDS = 10
 
@@ -60,13 +60,13 @@ class Design:
 
         def runs(seeds: Sequence[int], luck: float, skill: float) -> Runs:
             blind_spots = hardness + random.normal(0, 0.3, shape)
-            some_luck = partial(random.normal, 0, luck / np.sqrt(2))
-            by_seed = shared + some_luck(MOST_SEEDS)
-            by_fold = some_luck(self.folds) * (self.folds > 1)
+            spread = luck / np.sqrt(2)
+            by_seed = shared + random.normal(0, spread, MOST_SEEDS)
+            by_fold = random.normal(0, spread, self.folds) * (self.folds > 1)
             predictions = {}
             for seed, fold in product(seeds, range(self.folds)):
                 split = fold % len(gold)
-                run_skill = skill + by_seed[seed] + by_fold[fold] + some_luck()
+                run_skill = skill + by_seed[seed] + by_fold[fold] + random.normal(0, spread)
                 scores = run_skill * gold[split] + blind_spots[split]
                 predictions[Repeat(seed, fold)] = random.normal(scores, 0.3) > 1.7
             return predictions

@@ -7,7 +7,7 @@ from persuasion.base.console import pluralize
 from persuasion.base.errors import UserError, first_few
 from persuasion.reports.document import REFERENCE, Document, Table, interval_text
 from persuasion.reports.resampling import difference_of
-from persuasion.reports.tables import ResultRow, ResultsTable
+from persuasion.reports.tables import ResultRow, ResultsTable, shown_run
 from persuasion.runs.groups import Group
 from persuasion.scoring.differences import LEVEL, holm
 from persuasion.scoring.objective import title_of
@@ -25,14 +25,16 @@ MARKS = {
     CLEAR_FOR_ONE_SEED: f"{CLEAR_FOR_ONE_SEED}: corrected p below {LEVEL}, but one side is a "
     "single seed or ensemble, whose luck in training is not counted.",
 }
-ON_VALIDATION = "These texts also chose epochs and settings, which flatters the chosen."
+ON_VALIDATION = (
+    "The cross-fitted validation scores are compared. They flatter a row that was chosen by them."
+)
 METHOD = (
     "The interval is that of one comparison, and leaves out 0 just where p is below 0.05. "
     "A large p does not show that two rows are equal: the interval says what is still possible."
 )
 ONE_SEED = (
-    "Where a row or the reference has one seed, p holds only for these very models, "
-    "and another seed may differ. Train both with seed=0,1,2,3,4."
+    "Where one side is a single seed or ensemble, p holds only for these very models. "
+    "To count the luck of training, compare settings that each have seed=0,1,2,3,4."
 )
 FEW_SEEDS = f"With fewer than {ENOUGH_SEEDS} seeds, only a large difference can be clear."
 
@@ -51,21 +53,21 @@ def compare_rows(document: Document, reference: Group) -> None:
             document.blocks.insert(place, _differences_table(name, table, records, reference))
             _mark(table, records, reference)
             compared |= {table.lines[row].group for row in records}
-    name = reference.runs[0].name
+    name = shown_run(reference).name
     if not compared:
         raise UserError(
             f"--against: no other row was scored on the same texts and by the same metric as "
             f"{name}. Report on runs that have its data and its metric."
         )
-    others = [line for table in document.main_tables for line in getattr(table, "lines", ())]
     left_out = dict.fromkeys(
-        line.group.runs[0].hash
-        for line in others
+        shown_run(line.group).hash
+        for table in tables
+        for line in table.lines
         if line.group and line.group not in compared and not _is_reference(line, reference)
     )
     if left_out:
         document.warnings.append(
-            f"Not compared with {name}, since their texts, labels or metric are others: "
+            f"Not compared with {name}, which differs in its texts, labels or metric: "
             f"{first_few(list(left_out))}."
         )
 
@@ -105,7 +107,7 @@ def _comparisons(table: ResultsTable, reference: Group) -> dict[int, Record]:
                 {"row": row + 1, **{key: line.choices.get(key, "") for key in table.settings}}
                 | {"difference": value, "low": low, "high": high, "p": p, "p_holm": None}
                 | {"seeds": min(seeds, default=None), "scored_on": split}
-                | {"run": line.group.runs[0].name, "against": reference.runs[0].name}
+                | {"run": shown_run(line.group).name, "against": shown_run(reference).name}
             )
     corrected = holm([record["p"] for record in records.values()])
     for record, p_holm in zip(records.values(), corrected, strict=True):

@@ -1,6 +1,5 @@
 """This module assembles the tables and figures of a report on a selection of runs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from persuasion.reports.confusion_tables import confusions_tables
 from persuasion.reports.corpus_tables import corpus_tables
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import baselines_tables, effects, effects_table
-from persuasion.reports.selection import Selection
+from persuasion.reports.selection import Selection, baselines_among
 from persuasion.reports.tables import ResultRow, gaps, results_table, split_lines
 from persuasion.runs.choices import varying_choices
 from persuasion.runs.groups import BASELINES, Group, grouped, telling_choices
@@ -75,7 +74,7 @@ def _section(
     groups: Sequence[Group], selection: Selection, suffix: str, apart: list[str], with_results: bool
 ) -> list[Block]:
     """Return one section's blocks. `apart` are the settings that tell it from the others."""
-    baselines = _baselines(groups, selection)
+    baselines = baselines_among(groups, selection)
     compared = [group for group in groups if group not in baselines]
     groups = [*compared, *baselines]
     keys = list(dict.fromkeys([*telling_choices(compared), *apart]))
@@ -162,20 +161,6 @@ def _named_mixtures(groups: Sequence[Group]) -> list[tuple[str, Group]]:
         (name if names.count(name) == 1 else f"{name} ({group.runs[0].hash})", group)
         for name, group in zip(names, ordered, strict=True)
     ]
-
-
-def _baselines(groups: Sequence[Group], selection: Selection) -> list[Group]:
-    """Return the baselines that the report added, or that stand alone beside a trained model."""
-    times = Counter(group.choices["system"] for group in groups)
-    trained = any(not group.is_baseline for group in groups)
-    baselines = [
-        group
-        for group in groups
-        if set(group.runs) <= set(selection.added)
-        or (group.is_unasked and selection.sweep is None and selection.study is None)
-        or (trained and group.is_baseline and times[group.choices["system"]] == 1)
-    ]
-    return baselines if len(baselines) < len(groups) else []
 
 
 def _measured_against(

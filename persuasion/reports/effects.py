@@ -131,9 +131,9 @@ def effects_table(paired: Sequence[Effect], metric: str, suffix: str) -> Table:
             figures = [f"{value:+.3f}", interval_text(low, high, "+")]
         change = f"{effect.choice} against {effect.reference}"
         rows.append([effect.axis, change, str(effect.pairs), str(effect.seeds), *figures])
-        record = dict(zip(effect._fields[:-2], effect, strict=False))
-        record |= {f"{metric}_change": value, "low": low, "high": high}
-        records.append(record | {"caveat": effect.caveat})
+        record = {key: field for key, field in effect._asdict().items() if key != "estimate"}
+        ends = {"low": low, "high": high, "caveat": record.pop("caveat")}
+        records.append(record | {f"{metric}_change": value} | ends)
     header = ["axis", "change", "pairs", "seeds", f"effect on {title_of(metric)}", "95% interval"]
     table = Table(f"effects{suffix}", "Paired effects", header, rows, [METHOD], records)
     table.legend = [effect.caveat for effect in paired if effect.caveat]

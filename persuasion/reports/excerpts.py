@@ -68,9 +68,14 @@ def _telling_columns(table: Table, rows: list[int], columns: list[int]) -> list[
 
 def for_the_terminal(document: Document) -> list[str]:
     """Return a report's most telling tables, what a reader must know of them, and its warnings."""
-    further = [table for table in document.tables if table.name in (NAME, *TABLE_NAMES)]
-    tables = [*document.main_tables, *further]
-    explained = [*tables, *(table for table in document.tables if table.name.startswith("effects"))]
+    differences = [table for table in document.tables if table.name == NAME]
+    effects = [table for table in document.tables if table.name.startswith("effects")]
+    tables = [
+        *document.main_tables,
+        *(table for table in differences if len(table.rows) <= ROWS_PRINTED),
+        *(table for table in document.tables if table.name in TABLE_NAMES),
+    ]
+    explained = [*document.main_tables, *differences, *effects]
     remarks = dict.fromkeys(line for table in explained for line in (*table.legend, *table.advice))
     return [*map(_printed, tables), *(one_line(line, 400) for line in remarks), *document.warnings]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import comb
 from statistics import mean
 
-from persuasion.reports.resampling import repeat_of, scored_runs
+from persuasion.reports.resampling import compared_score, repeat_of, scored_runs
 from persuasion.runs.choices import choices_of
 from persuasion.runs.folder import Run
 from persuasion.scoring.differences import LEVEL, Repeat, difference
@@ -45,7 +45,8 @@ def hidden_by_average(change: str, pairs: Sequence[Pair], keys: Sequence[str]) -
 
 
 def _mean_change(pairs: Sequence[Pair]) -> float:
-    return mean(run.headline[run.metric] - other.headline[run.metric] for run, other in pairs)
+    split = pairs[0][0].record.data.headline
+    return mean(compared_score(run, split) - compared_score(other, split) for run, other in pairs)
 
 
 def _crossed(pairs: Sequence[Pair], other_pairs: Sequence[Pair]) -> list[Pair]:

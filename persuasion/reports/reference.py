@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from persuasion.base.errors import UserError
 from persuasion.catalog import filters, run_names, sweep_names
 from persuasion.reports.published import BY_SWEEP
-from persuasion.reports.selection import Selection, is_sound
+from persuasion.reports.selection import Selection, baselines_among, is_sound
+from persuasion.reports.tables import shown_run
 from persuasion.runs.choices import varying_choices
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group, grouped, superseded
 from persuasion.runs.listing import readable_runs
-from persuasion.runs.ranking import best_first, complete_rankings
+from persuasion.runs.ranking import complete_rankings
 
 MOST_LISTED = 10
 
@@ -44,11 +45,12 @@ def find_reference(name: str, selection: Selection) -> Group:
 def _runs_called(name: str, selection: Selection, stored: Sequence[Run]) -> list[Run]:
     output_dir = selection.output_dir
     if re.fullmatch(r"\d{0,3}", name.strip()):  # as the start of a hash, it would name another row
-        raise UserError(f"--against {name}: name the row by its hash, which is in the column run.")
+        raise UserError("--against takes no row's number. Give its hash, from the column run.")
     if name == sweep_names.BEST and selection.runs:
         groups = grouped(selection.runs)
-        trained = [group for group in groups if not group.is_baseline]
-        return [ranking[0].runs[0] for ranking in complete_rankings(trained or groups)]
+        baselines = baselines_among(groups, selection)
+        rivals = [group for group in groups if group not in baselines]
+        return [ranking[0].runs[0] for ranking in complete_rankings(rivals)]
     if sweep_names.is_sweep(name, output_dir):
         runs = [run for run in run_names.runs_called(name, output_dir) if run.readable]
         return [run for run in runs if run.is_ensemble] or _some(runs, name)
@@ -56,8 +58,8 @@ def _runs_called(name: str, selection: Selection, stored: Sequence[Run]) -> list
         stale = superseded(stored)
         current = [*selection.runs, *(run for run in stored if run.name not in stale)]
         matching = filters.matching(current, name.split())
-        requested = [run for run in matching if run not in selection.added]
-        return _some([run for run in requested if run in selection.runs] or matching, name)
+        requested = set(selection.runs) - set(selection.added)
+        return _some([run for run in matching if run in requested] or matching, name)
     return [Run.open(run.path) for run in run_names.runs_called(name, output_dir)]
 
 
@@ -70,7 +72,7 @@ def _some(runs: list[Run], name: str) -> list[Run]:
 def _ambiguous(name: str, groups: Sequence[Group]) -> UserError:
     keys = varying_choices([group.choices for group in groups])
     lines = [
-        f"  {best_first(group.runs)[0].hash}  "
+        f"  {shown_run(group).hash}  "
         + " ".join(f"{key}={group.choices[key]}" for key in keys if key in group.choices)
         for group in groups[:MOST_LISTED]
     ]

@@ -56,6 +56,11 @@ def difference_of(runs: Sequence[Run], other_runs: Sequence[Run], split: str) ->
     return differences.difference(scored, [*map(repeat_of, runs)], [*map(repeat_of, other_runs)])
 
 
+def compared_score(run: Run, split: str) -> float:
+    """Return a run's score, cross-fitted on validation, where many thresholds would flatter it."""
+    return run.validation_score if split == "validation" else run.metrics[split][run.metric]
+
+
 def repeat_of(run: Run) -> Repeat:
     """Return a run's seed and fold. A fold is known by its texts, since a number may be reused."""
     axes = run.record.axes
@@ -69,7 +74,7 @@ def scored_runs(runs: Sequence[Run], split: str) -> Scored:
     metric, parts = runs[0].metric, []
     for places in _places_by_texts(runs, split):
         fold = [runs[place] for place in places]
-        scores = [run.metrics[split][metric] for run in fold]
+        scores = [compared_score(run, split) for run in fold]
         if metric == spans.SPAN_F1:
             part = differences.scored_spans([_span_tally(run, split) for run in fold])
         elif metric in OBJECTIVES:

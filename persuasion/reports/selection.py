@@ -1,6 +1,7 @@
 """This module selects the runs that a report is about."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from persuasion.data.examples import DESCRIBED
 from persuasion.formats.hashes import cell_identity
 from persuasion.reports.resampling import OUR_METRICS, labels_of
 from persuasion.runs.folder import Run
-from persuasion.runs.groups import BASELINES, FOR_A_REPORT, SUPERSEDED, superseded
+from persuasion.runs.groups import BASELINES, FOR_A_REPORT, SUPERSEDED, Group, superseded
 from persuasion.runs.listing import finished_runs, readable_runs, runs_to_show
 from persuasion.scoring.spans import SPAN_F1, tally
 
@@ -136,6 +137,20 @@ def add_baselines(selection: Selection, train_missing: bool) -> None:
             if baselines and is_sound(baselines[0], selection):
                 selection.added.append(baselines[0])
     selection.runs += selection.added
+
+
+def baselines_among(groups: Sequence[Group], selection: Selection) -> list[Group]:
+    """Return the baselines that the report added, or that stand alone beside a trained model."""
+    times = Counter(group.choices["system"] for group in groups)
+    trained = any(not group.is_baseline for group in groups)
+    baselines = [
+        group
+        for group in groups
+        if set(group.runs) <= set(selection.added)
+        or (group.is_unasked and selection.sweep is None and selection.study is None)
+        or (trained and group.is_baseline and times[group.choices["system"]] == 1)
+    ]
+    return baselines if len(baselines) < len(groups) else []
 
 
 def _is_plain_baseline(run: Run) -> bool:

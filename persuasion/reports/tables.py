@@ -8,6 +8,7 @@ from typing import Any
 from persuasion.base.console import pluralize
 from persuasion.reports.document import BEST, Table, interval_text
 from persuasion.reports.resampling import interval_of
+from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
 from persuasion.runs.overview import NO_BETTER, beats_the_constant
 from persuasion.runs.ranking import best_first, complete_rankings
@@ -85,8 +86,8 @@ def results_table(
         choices = {key: line.choices.get(key, "") for key in keys}
         published = {f"published {key}": line.published.get(key, "") for key in cited}
         scores = [_cell(figures, key, metric) for key in columns]
-        start = [str(number), runs[0].hash if runs else "", *choices.values(), str(len(runs))]
-        rows.append([*start, *scores, *published.values(), ", ".join(marks)])
+        start = [str(number), shown_run(group).hash if group else "", *choices.values()]
+        rows.append([*start, str(len(runs)), *scores, *published.values(), ", ".join(marks)])
         record = {"row": number, **choices, "runs": len(runs)}
         record |= dict.fromkeys(_numbers(metric)) | figures | published
         record |= {"same_as_row": repeats, "missing": line.reason}
@@ -115,6 +116,11 @@ def results_table(
     order = [row for group in ranked for row, line in enumerate(lines) if line.group is group]
     table.ranking = order if ranked_folds else []
     return _without_idle_columns(table)
+
+
+def shown_run(group: Group) -> Run:
+    """Return the run whose hash stands for a setting in a table."""
+    return max(group.runs, key=lambda run: run.validation_score)
 
 
 def _without_idle_columns(table: Table) -> Table:

@@ -77,7 +77,10 @@ def test_a_run_outside_the_sweep_brings_its_folds_and_one_seed_has_its_own_mark(
 
     cli("train", *folds, "system.trick=true", "evaluate=false")
     report("grid", "--against", plain.hash)
-    assert [row["scored_on"] for row in table("out/against.csv")] == ["validation"]
+    (row,), results = table("out/against.csv"), table("out/results.csv")
+    trick, reference = (float(result["validation_hF1"]) for result in results)
+    assert row["scored_on"] == "validation"
+    assert float(row["difference"]) == pytest.approx(trick - reference)
 
     cli("train", "-m", *lucky, "system.trick=false,true", "limit=50")
     assert "same texts" in refusal("report", "grid", "--against", plain.hash, "--no-baselines")
