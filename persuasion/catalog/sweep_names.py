@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.catalog.manifest import AFTER, Manifest
 from persuasion.config.settings import EXECUTION_KEYS, REPEATS
+from persuasion.runs.choices import NETWORK_GROUPS
 from persuasion.runs.folder import Run
 from persuasion.runs.listing import all_runs
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 BEST = "best"
 # Commands that differ only in these keys fill different cells of one table.
-NARROWING = {"model", "style", "loss", "head", "vision", "jobs", *REPEATS, *EXECUTION_KEYS}
+NARROWING = {"model", "style", *NETWORK_GROUPS, "vision", "jobs", *REPEATS, *EXECUTION_KEYS}
 
 
 def find_sweep(name: str, output_dir: Path) -> "Study | list[Manifest] | None":

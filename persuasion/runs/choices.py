@@ -4,17 +4,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from persuasion.config.parts import is_ours
-from persuasion.config.settings import CODE, EXECUTION_KEYS, EXTENDS, REPEATS, Settings, flatten
+from persuasion.config.settings import (
+    CODE,
+    EXECUTION_KEYS,
+    EXTENDS,
+    REPEATS,
+    TRAINING_GROUPS,
+    Settings,
+    flatten,
+)
 from persuasion.formats.result import Header
 from persuasion.runs.folder import Run
 from persuasion.scoring.decisions import is_single
 
+NETWORK_GROUPS = ("loss", "head", *TRAINING_GROUPS)  # the parts that only fine-tuning has
 AXES = (
-    *("system", "method", "model", "teacher", "recipe", "lr", "style", "loss", "head", "threshold"),
-    *("vision", "metric", "translate", "data", "weights"),
+    *("system", "method", "model", "teacher", "recipe", "lr", "style", *NETWORK_GROUPS),
+    *("threshold", "vision", "metric", "translate", "data", "weights"),
 )
 # What our other systems never read.
-FINE_TUNING = ("model", "head", "loss", "recipe", "precision")
+FINE_TUNING = ("model", *NETWORK_GROUPS, "recipe", "precision", "patience")
 SCHEDULE = ("lr", "epochs", "batch_size")
 UNTOLD = ("name", "_target_", EXTENDS, "alias", "hub_id")  # a choice's own name says these
 OF_THE_CONFIG = ("model.alias", "model.hub_id")
@@ -35,7 +44,7 @@ def choices_with_repeats(run: Run) -> dict[str, str]:
         return choices_of(run.record) | run.record.axes
     if not (settings := run.settings):
         return {}
-    groups = ("system", "style", "threshold", "metric", *(("head", "loss") * settings.fine_tunes))
+    groups = ("system", "style", "threshold", "metric", *(NETWORK_GROUPS * settings.fine_tunes))
     axes = {group: getattr(settings, group).get("name", "") for group in groups} | {
         "data": settings.data.name
     }
@@ -102,6 +111,8 @@ def _choices(
     for group, part in settings.parts.items() if settings else ():
         if not is_ours(part):  # a result may lack the hash of its code
             choices.setdefault(f"{group}.{CODE}", "unknown")
+    if settings and settings.fine_tunes:  # its axes leave out the usual ones
+        choices |= {group: getattr(settings, group)["name"] for group in TRAINING_GROUPS}
     choices |= {"vision": "none", "teacher": "none", "weights": "equal", **axes}
     choices |= {"precision": "fp32"} if system.endswith(".ZeroShot") else {}  # it names only bf16
     choices |= {"precision": training["precision"]} if "precision" in training else {}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from persuasion.base.errors import UserError
 from persuasion.catalog.search_space import Range, Space
-from persuasion.config.settings import ANNOTATION_KEYS, EXECUTION_KEYS, REPEATS
+from persuasion.config.settings import ANNOTATION_KEYS, EXECUTION_KEYS, PART_GROUPS, REPEATS
 from persuasion.config.sweep_options import is_sweep_option
 
 Axes = dict[str, list[str]]  # key: its values, written as on the command line
@@ -18,8 +18,10 @@ Parser = Callable[[Sequence[str]], Space]
 
 # The keys that need no remark: a run's name shows them anyway, or they change no result.
 IN_EVERY_NAME = {
-    *("system", "model", "model.name", "style", "loss", "head", "recipe", "threshold"),
-    *("translate", "teacher", "metric", "data", "lr", "refit", *REPEATS, *EXECUTION_KEYS),
+    *("model", "model.name", "recipe", "teacher", "data", "lr", "refit"),
+    *(group for group in PART_GROUPS if group != "vision"),
+    *REPEATS,
+    *EXECUTION_KEYS,
 }
 
 

@@ -300,7 +300,6 @@ class Tracker:
         entry = self._entry(run, header, history)
         self._live = LiveRun(run, header, history, entry.info.run_id, self.entries.curve(entry))
         self.client.update_run(entry.info.run_id, status="RUNNING")
-        self._update_tags(entry, view.choices_tag(header))
         self._merge_annotations(entry, run, header)
         self._log_epochs(entry.info.run_id, history, self._live.earlier_curve)
         self._last_logged_update = self.entries.last_update(entry)
@@ -321,6 +320,7 @@ class Tracker:
         parameters = view.parameters(header).items()
         missing = {key: value for key, value in parameters if key not in entry.data.params}
         self._log(entry.info.run_id, params=missing)
+        self._update_tags(entry, view.choices_tag(header))  # a later release may have more
         return entry
 
     def _is_up_to_date(self, entry: Any, run: Run) -> bool:

@@ -183,7 +183,6 @@ def choices_tag(header: Header) -> dict[str, str]:
 def tags(result: Result) -> dict[str, str]:
     versions = {f"version.{name}": version for name, version in result.versions.items()}
     details = {
-        **choices_tag(result),
         "mlflow.source.git.commit": result.git and result.git.commit,
         "git_modified": result.git and str(result.git.modified),
         "headline_split": result.data.headline,

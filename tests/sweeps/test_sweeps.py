@@ -1,6 +1,7 @@
 """Grids, reuse, failures, and whose weights stay."""
 
 import errno
+import json
 import shutil
 from pathlib import Path
 
@@ -270,3 +271,12 @@ def test_the_strong_sweep_ends_with_refitted_models_that_its_name_opens(tiny):
     assert persuasion.find_run("strong").path == made.path
     cli("train", "sweeps=strong", *small, "ensemble.method=stack")
     assert persuasion.find_run("strong").result["method"] == "stack"
+
+
+def test_the_parts_of_a_training_are_axes_also_where_they_are_the_usual_ones(small_run):
+    cli("train", "-m", *small_run, "epochs=1", "schedule=linear,cosine")
+    cli("train", "data=demo", "limit=23", "system=constant", "tracking=false")
+    rows = json.loads(cli("ls", "--json").out)
+    assert {row["settings"]["schedule"] for row in rows} == {"linear", "cosine", None}
+    assert len(json.loads(cli("ls", "--json", "step=plain", "optimizer=adamw").out)) == 2
+    assert not any("schedule" in run.name for run in runs())
