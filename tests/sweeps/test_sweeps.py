@@ -274,9 +274,9 @@ def test_the_strong_sweep_ends_with_refitted_models_that_its_name_opens(tiny):
 
 
 def test_the_parts_of_a_training_are_axes_also_where_they_are_the_usual_ones(small_run):
-    cli("train", "-m", *small_run, "epochs=1", "schedule=linear,cosine")
+    cli("train", "-m", *small_run, "epochs=1", "optimizer=adamw,sgd")
     cli("train", "data=demo", "limit=23", "system=constant", "tracking=false")
     rows = json.loads(cli("ls", "--json").out)
-    assert {row["settings"]["schedule"] for row in rows} == {"linear", "cosine", None}
-    assert len(json.loads(cli("ls", "--json", "step=plain", "optimizer=adamw").out)) == 2
-    assert not any("schedule" in run.name for run in runs())
+    assert {row["settings"]["optimizer"] for row in rows} == {"adamw", "sgd", None}
+    assert len(json.loads(cli("ls", "--json", "step=plain", "schedule=linear").out)) == 2
+    assert not any("optimizer" in run.name for run in runs())

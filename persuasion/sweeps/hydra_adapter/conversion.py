@@ -26,6 +26,7 @@ def to_settings(config: DictConfig, overrides: Iterable[str]) -> Settings:
         values = field_values(config, Settings)
     values["given"] = sorted({override.partition("=")[0].lstrip("+") for override in overrides})
     values["tags"] = _checked_tags(values["tags"])
+    values["optimizer"] = values["optimizer"] or Settings().optimizer  # a main config may name none
     if extra_files := values["data"]["extra"]:
         typed_files = OmegaConf.merge(OmegaConf.structured(ExtraFiles), {"extra": extra_files})
         values["data"] |= cast(dict[str, Any], OmegaConf.to_container(typed_files))

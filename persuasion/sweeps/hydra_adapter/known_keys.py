@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from persuasion.config.settings import DataConfig, EvaluationFile, Settings
+from persuasion.config.settings import DataConfig, EvaluationFile, Part, Settings
 from persuasion.config.sweep_options import SweepOptions
 
 
@@ -37,5 +37,6 @@ class Schema(SweepOptions, Settings):
     """The schema holds every top-level key, with its default."""
 
     data: DataSchema = field(default_factory=DataSchema)
+    optimizer: Part = field(default_factory=dict)  # else every choice would get AdamW's options
     tags: Any = None  # one word, or a list
     sweeps: SweepFile = field(default_factory=SweepFile)
