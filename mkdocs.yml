@@ -53,6 +53,7 @@ nav:
       - guides/runs.md
       - guides/reports.md
       - guides/ensembles.md
+      - guides/shared-task.md
       - guides/small-data.md
       - guides/baselines.md
       - guides/mixtures.md
@@ -80,6 +81,7 @@ nav:
       - glossary.md
   - Method and measurements:
       - reference/method.md
+      - reference/significance.md
       - reference/laken.md
       - reference/results.md
       - reference/speed.md

@@ -7,7 +7,7 @@ from persuasion.base.console import pluralize
 from persuasion.base.errors import UserError, first_few
 from persuasion.reports.document import REFERENCE, Document, Table, interval_text
 from persuasion.reports.resampling import difference_of
-from persuasion.reports.tables import ResultRow, ResultsTable, shown_run
+from persuasion.reports.tables import ResultRow, ResultsTable, shown_choices, shown_run
 from persuasion.runs.groups import Group
 from persuasion.scoring.differences import LEVEL, holm
 from persuasion.scoring.objective import title_of
@@ -44,6 +44,8 @@ Record = dict[str, Any]
 def compare_rows(document: Document, reference: Group) -> None:
     """Mark the differences in each table of scores, and add a table of them after it."""
     tables = [table for table in document.tables if isinstance(table, ResultsTable)]
+    # The plain name goes to the table in which the reference itself stands.
+    tables.sort(key=lambda table: not any(_is_reference(line, reference) for line in table.lines))
     compared: set[Group | None] = set()
     for table in tables:
         if records := _comparisons(table, reference):
@@ -143,7 +145,7 @@ def _name(table: ResultsTable, reference: Group) -> str:
         for key in table.settings
         if len({group.choices.get(key) for group in (*rivals, reference)}) > 1
     ]
-    words = [f"{key}={reference.choices[key]}" for key in keys if key in reference.choices]
+    words = [f"{key}={value}" for key, value in shown_choices(reference, keys).items() if value]
     return ", ".join(words) or reference.choices.get("model", reference.choices["system"])
 
 

@@ -15,7 +15,7 @@ from persuasion.reports.corpus_tables import corpus_tables
 from persuasion.reports.document import Block, Command, Document, Table
 from persuasion.reports.effects import baselines_tables, effects, effects_table
 from persuasion.reports.selection import Selection, baselines_among
-from persuasion.reports.tables import ResultRow, gaps, results_table, split_lines
+from persuasion.reports.tables import ResultRow, gaps, results_table, shown_choices, split_lines
 from persuasion.runs.choices import varying_choices
 from persuasion.runs.groups import BASELINES, Group, grouped, telling_choices
 from persuasion.runs.overview import data_remarks
@@ -78,10 +78,9 @@ def _section(
     compared = [group for group in groups if group not in baselines]
     groups = [*compared, *baselines]
     keys = list(dict.fromkeys([*telling_choices(compared), *apart]))
-    lines = []
-    for group in groups:
-        choices = {key: group.choices.get(key, "") for key in keys}
-        lines.append(ResultRow(choices, group, competes=group in compared))
+    lines = [
+        ResultRow(shown_choices(group, keys), group, competes=group in compared) for group in groups
+    ]
     varied = [key for key in keys if len({group.choices.get(key) for group in compared}) > 1]
     varied = varied or keys
     name_keys = list(dict.fromkeys(["system", "model", *varied]))

@@ -25,16 +25,17 @@ def find_reference(name: str, selection: Selection) -> Group:
     stored = readable_runs(selection.output_dir)
     named = _runs_called(name, selection, stored)
     hashes = {run.hash for run in named}
-    # The selection comes last, so that its runs stand for any copies of them.
     settings = grouped([*stored, *named, *selection.runs])
     settings = [group for group in settings if hashes & {run.hash for run in group.runs}]
     shown = {run.hash for run in selection.runs}
-    rows = [[run for run in group.runs if run.hash in shown] for group in settings]
-    if len(candidates := grouped(run for row in rows for run in row) or settings) > 1:
+    rows = grouped(run for group in settings for run in group.runs if run.hash in shown)
+    scored_texts = [group.examples() for group in grouped(selection.runs)]
+    comparable = [group for group in settings if group.examples() in scored_texts]
+    if len(candidates := rows or comparable or settings) > 1:
         raise _ambiguous(name, candidates)
-    if any(rows):
-        return candidates[0]
-    runs = [run for run in settings[0].runs if is_sound(run, selection)]
+    if rows:
+        return rows[0]
+    runs = [run for run in candidates[0].runs if is_sound(run, selection)]
     if not runs:
         raise UserError(f"--against: {selection.warnings[-1]}")
     if selection.sweep not in BY_SWEEP:

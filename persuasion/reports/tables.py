@@ -8,6 +8,7 @@ from typing import Any
 from persuasion.base.console import pluralize
 from persuasion.reports.document import BEST, Table, interval_text
 from persuasion.reports.resampling import interval_of
+from persuasion.runs.choices import has_effect
 from persuasion.runs.folder import Run
 from persuasion.runs.groups import Group
 from persuasion.runs.overview import NO_BETTER, beats_the_constant
@@ -116,6 +117,12 @@ def results_table(
     order = [row for group in ranked for row, line in enumerate(lines) if line.group is group]
     table.ranking = order if ranked_folds else []
     return _without_idle_columns(table)
+
+
+def shown_choices(group: Group, keys: Sequence[str]) -> dict[str, str]:
+    """Return a setting's cells under these keys. One that it had no use for is empty."""
+    is_used = {key: key in group.choices and has_effect(key, group.record) for key in keys}
+    return {key: group.choices[key] if is_used[key] else "" for key in keys}
 
 
 def shown_run(group: Group) -> Run:

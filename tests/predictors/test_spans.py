@@ -278,7 +278,9 @@ def test_span_f1_as_the_metric_of_folds_and_their_ensemble(corpus):
     assert [[s[:3] for s in one.spans] for one in found] == [
         [s[:3] for s in own] for own in ensemble.spans("test")
     ]
-    assert ensemble.validation_score > 0 and "validation span F1" in cli("report", "grid").out
+    out = cli("report", "grid", "--against", ensemble.hash).out
+    assert ensemble.validation_score > 0 and "validation span F1" in out
+    assert "span F1 is tested against the reference" in out
 
 
 def test_other_spans_are_another_training_only_for_the_head_that_learns_them(corpus):
