@@ -20,7 +20,7 @@ MOST_LISTED = 10
 def find_reference(name: str, selection: Selection) -> Group:
     """Return the setting that a run's name or some filters stand for, with all its seeds and folds.
 
-    One from outside the selection is added to it, unless its rows are those of a published table.
+    One from outside joins the selection if it fits into a table, and that is no published one.
     """
     stored = readable_runs(selection.output_dir)
     named = _runs_called(name, selection, stored)
@@ -38,7 +38,7 @@ def find_reference(name: str, selection: Selection) -> Group:
     runs = [run for run in candidates[0].runs if is_sound(run, selection)]
     if not runs:
         raise UserError(f"--against: {selection.warnings[-1]}")
-    if selection.sweep not in BY_SWEEP:
+    if comparable and selection.sweep not in BY_SWEEP:
         selection.runs += runs
     return grouped(runs)[0]
 

@@ -1,21 +1,18 @@
 """`report --against`, and effects that an average hides."""
 
 from pathlib import Path
+from statistics import mean
 
 import pytest
 from helpers import OWN_CONFIGS, cli, refusal, runs, table, write_rows
 
-from persuasion.reports import figures
-from persuasion.reports.document import Figure
 from persuasion.scoring.differences import holm
 
 PLAIN = "system.trick=False system.weak=True"
 
 
 @pytest.fixture
-def lucky(monkeypatch):
-    for name in ("scores_figure", "labels_figure", "calibration_figure"):  # they take most time
-        monkeypatch.setattr(figures, name, lambda name, *_: Figure(name, name))
+def lucky():
     rows = [{"text": f"{'ab'[n % 2]} {n}", "labels": ["ab"[n % 2]]} for n in range(200)]
     files = [f"data.train={write_rows('d.json', rows[:60])}", "data.taxonomy=infer"]
     files += [f"data.test={write_rows('t.json', rows[60:])}"]
@@ -69,7 +66,7 @@ def test_every_row_is_tested_against_one_and_an_average_hides_nothing(lucky):
 def test_a_run_outside_the_sweep_brings_its_folds_and_one_seed_has_its_own_mark(lucky):
     folds = [*lucky, "folds=2", "fold=all"]
     cli("train", *folds)
-    plain = runs()[0]
+    plain, on_validation = runs()[0], mean(run.validation_score for run in runs())
     cli("train", *folds, "system.trick=true")
     out = report("grid", "--against", plain.hash)
     assert [row["runs"] for row in table("out/results.csv")] == ["2", "2"]
@@ -77,10 +74,9 @@ def test_a_run_outside_the_sweep_brings_its_folds_and_one_seed_has_its_own_mark(
 
     cli("train", *folds, "system.trick=true", "evaluate=false")
     report("grid", "--against", plain.hash)
-    (row,), results = table("out/against.csv"), table("out/results.csv")
-    trick, reference = (float(result["validation_hF1"]) for result in results)
+    (row,), (trick,) = table("out/against.csv"), table("out/results.csv")  # no test score shows
     assert row["scored_on"] == "validation"
-    assert float(row["difference"]) == pytest.approx(trick - reference)
+    assert float(row["difference"]) == pytest.approx(float(trick["validation_hF1"]) - on_validation)
 
     cli("train", "-m", *lucky, "system.trick=false,true", "limit=50")
     assert "same texts" in refusal("report", "grid", "--against", plain.hash, "--no-baselines")
