@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.models.batch import Packing, Rows, round_width
+from persuasion.models.batch import Rows
 
 SHORTEST_SHARE = 0.75  # of a micro-batch's width, below which a text starts the next one
 NARROWEST_ROW = 48  # packed rows any narrower are hard to fill; wider ones cost attention
@@ -34,13 +34,11 @@ def share_of(rank: int, ranks: int, texts: Sequence[int], lengths: Sequence[int]
 
 
 def micro_batches(
-    texts: Sequence[int], lengths: Sequence[int], budget: int, packing: Packing
+    texts: Sequence[int], lengths: Sequence[int], budget: int, pack: bool
 ) -> Iterator[Rows]:
     """Yield rows of at most `budget` tokens, padding included. A longer text goes alone."""
     ordered = _longest_first(texts, lengths)
-    if packing is Packing.NONE:
-        return _sorted(ordered, lengths, budget)
-    return _packed(ordered, lengths, budget, packing)
+    return (_packed if pack else _sorted)(ordered, lengths, budget)
 
 
 def _sorted(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
@@ -57,23 +55,17 @@ def _sorted(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[R
         yield rows
 
 
-def _packed(
-    texts: list[int], lengths: Sequence[int], budget: int, packing: Packing
-) -> Iterator[Rows]:
+def _packed(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
     """Fill each row with short texts in place of padding, at the width that wastes the least."""
     waiting = texts[::-1]
     while waiting:
-        widths = _widths_to_try(lengths[waiting[-1]], budget, packing)
+        narrowest = max(lengths[waiting[-1]], min(NARROWEST_ROW, budget))
+        widths = range(
+            narrowest, max(narrowest, min(2 * narrowest, budget)) + 1, narrowest // 16 + 1
+        )
         layouts = (_layout(width, waiting, lengths, budget) for width in widths)
         _, rows, waiting = min(layouts, key=lambda layout: layout.cost)
         yield rows
-
-
-def _widths_to_try(longest: int, budget: int, packing: Packing) -> Sequence[int]:
-    if packing is Packing.ROUND:
-        return [max(longest, min(round_width(longest), budget))]
-    narrowest = max(longest, min(NARROWEST_ROW, budget))
-    return range(narrowest, max(narrowest, min(2 * narrowest, budget)) + 1, narrowest // 16 + 1)
 
 
 class _Layout(NamedTuple):

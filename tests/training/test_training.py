@@ -110,9 +110,7 @@ def test_the_accumulated_gradient_is_the_whole_batch_s(tiny, size, fast):
     )
     trainer.update(examples, step=0)
 
-    assert (
-        len(list(batching.micro_batches(examples, trainer.lengths, 64, model.backbone.packing))) > 1
-    )
+    assert len(list(batching.micro_batches(examples, trainer.lengths, 64, fast))) > 1
     torch.testing.assert_close(gradients, expected, atol=1e-6, rtol=1e-4)
 
 
