@@ -1,3 +1,3 @@
-# The recipe `paper` where that makes enough updates, and else `small`.
+# By the size of the corpus: `probe`, `small`, or `paper` where that makes enough updates.
 defaults: [paper, _self_]
 name: auto

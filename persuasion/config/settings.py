@@ -279,12 +279,14 @@ class RecipeConfig:
             epoch's own best.
         last_epoch: Whether to keep the last epoch and not the best, as suits a small validation
             split.
+        probe: The C of a logistic regression on the pretrained vectors, as which the head starts.
+            A smaller one regularises more. `null` starts the head at random.
     """
 
     name: str = "paper"
     lr: Amount = 5e-5
     model_lr: dict[str, float] = field(default_factory=dict)
-    epochs: Count = 10
+    epochs: Natural = 10
     batch_size: Count = 128
     head_lr_factor: Amount = 1.0
     warmup: Share = 0.0
@@ -294,6 +296,7 @@ class RecipeConfig:
     prior_bias: bool = False
     epoch_threshold: Share | None = 0.2
     last_epoch: bool = False
+    probe: Annotated[float, Gt(0)] | None = None
 
 
 @dataclass(kw_only=True)
@@ -385,7 +388,7 @@ class Settings:
 
     seed: Annotated[int, Interval(ge=0, le=2**32 - 1)] = 0
     lr: Amount | None = None
-    epochs: Count | None = None
+    epochs: Natural | None = None
     batch_size: Count | None = None
     patience: Count | None = None
     limit: Count | None = None
@@ -498,6 +501,8 @@ class Settings:
             raise UserError(f"fold={fold}: with folds={folds}, use 0 to {folds - 1}.")
         if settings.model.teacher and settings.teacher.model:
             raise UserError("Give teacher= to train a teacher, or model.teacher=RUN, not both.")
+        if not settings.effective_epochs and not (settings.fine_tunes and settings.recipe.probe):
+            raise UserError("epochs=0 would train nothing. Give 1 or more, or add recipe=probe.")
         if settings.refit and fold is not None:
             raise UserError("refit=true trains on all folds together. Leave fold out.")
         return settings

@@ -107,7 +107,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on the texts, or find that run finished.
 
-        A tenth of the texts chooses the epoch and the thresholds.
+        A tenth of the texts chooses the epoch and the thresholds. In a tiny corpus, folds choose
+        them, and all texts are trained on.
 
         Args:
             X: The texts, as a list, a Series, a DataFrame or a Hugging Face dataset.
@@ -136,7 +137,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._loaded: list[Model] = []  # filled at first use, as predicting may set no attribute
         counts = Counter(name for label_set in label_sets for name in label_set)
         self._counts = [counts[name] for name in form.names]
-        if not (settings.refit or settings.data.validation or settings.reads_descriptions):
+        if not (run.record.refit or settings.data.validation or settings.reads_descriptions):
             rows = map(int, run.gold("validation")[0])
             in_validation = Counter(name for row in rows for name in label_sets[row])
             if unlearnt := sorted(counts.keys() - (counts - in_validation).keys()):

@@ -70,6 +70,7 @@ class Data(_Stored):
     headline: str  # the split that tables show
     train_examples: int
     trained_on: list[str]
+    texts_per_label: float | None = None  # None in runs from before `recipe=auto` went by it
     window_size: int | None = None  # in characters, for long texts
     folds: list[str] = []  # the `hash` of every fold of the same cut
     added_examples: int = 0  # by `data.augment`

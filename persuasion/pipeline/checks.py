@@ -9,6 +9,7 @@ from persuasion.base.errors import UserError, first_few
 from persuasion.config import parts
 from persuasion.config.settings import ModelConfig, Settings
 from persuasion.data.examples import Corpus, Split
+from persuasion.formats.hashes import training_choices
 from persuasion.pipeline import targets
 from persuasion.pipeline.run_data import RunData
 from persuasion.scoring.objective import objective_of
@@ -36,6 +37,8 @@ def check_parts_fit(data: RunData) -> None:
     _check_metric(data.settings, data.corpus)
     _check_spans(data)
     _check_abilities(data.settings, data.system, data.corpus)
+    if data.settings.fine_tunes and data.settings.recipe.probe:
+        _check_probe(data.settings, data.system)
 
 
 def _check_metric(settings: Settings, corpus: Corpus) -> None:
@@ -65,6 +68,25 @@ def _check_abilities(settings: Settings, system: System, corpus: Corpus) -> None
         )
     if settings.data.unlabelled and not settings.is_taught:
         raise UserError("data.unlabelled needs a run to label it. Add model.teacher=RUN.")
+
+
+def _check_probe(settings: Settings, system: System) -> None:
+    head = settings.head["name"]
+    if not hasattr(parts.resolve(settings.head), "start_linear"):
+        raise UserError(
+            f"head={head} cannot start as a logistic regression, as it does under "
+            f"recipe={settings.recipe.name}. Use recipe=small, or give the head `start_linear`."
+        )
+    need_updates = [
+        *training_choices(settings),
+        *(["loss"] if settings.loss != parts.shipped_part("loss", "bce") else []),
+        *(["head"] if system.learns_spans or not parts.is_ours(settings.head) else []),
+    ]
+    if need_updates and not settings.effective_epochs:
+        raise UserError(
+            f"With no epochs there is no update, so your {need_updates[0]} would learn nothing. "
+            "Use recipe=small, or set epochs."
+        )
 
 
 def _reason_to_weigh(corpus: Corpus) -> str | None:

@@ -9,6 +9,7 @@ from persuasion.base.git import current_checkout
 from persuasion.config.settings import Settings
 from persuasion.corpora.splits import count_copies
 from persuasion.formats.result import Data, Git, Header, HeldOut, Mixed
+from persuasion.pipeline.few_texts import texts_per_label
 from persuasion.pipeline.identity import inputs_hash
 from persuasion.pipeline.run_data import PreparedSplit, RunData
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -49,6 +50,7 @@ def _data(plan: TrainingPlan) -> Data:
         headline=corpus.headline,
         train_examples=len(corpus.train),
         trained_on=list(corpus.trained_on),
+        texts_per_label=round(texts_per_label(settings, plan.corpora), 1),
         window_size=plan.data.window_size,
         dropped_copies=corpus.dropped_copies,
         cut=0 if plan.data.trains_in_windows else len(plan.data.long_texts(corpus.all_train)),

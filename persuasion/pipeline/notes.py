@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from persuasion.base.console import pluralize
 from persuasion.corpora import profile
 from persuasion.data.examples import DESCRIBED
-from persuasion.pipeline import leaks, recipes
+from persuasion.pipeline import few_texts, leaks, recipes
 from persuasion.pipeline.run_data import RunData
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.scoring.decisions import is_single
@@ -30,9 +31,26 @@ def _on_long_texts(data: RunData) -> Iterator[tuple[str, str]]:
 
 
 def _on_the_recipe(plan: TrainingPlan) -> Iterator[str]:
-    if "recipe" not in plan.settings.given and plan.settings.recipe.name == "small":
-        updates = recipes.paper_updates(plan.settings, plan.corpora)
+    settings, corpus = plan.settings, plan.corpus
+    if "recipe" in settings.given:
+        return
+    if settings.recipe.name == "small":
+        updates = recipes.paper_updates(settings, plan.corpora)
         yield f"  It takes recipe=small, since recipe=paper would make only {updates} updates."
+    elif settings.recipe.name == "probe":
+        size = few_texts.texts_per_label(settings, plan.corpora)
+        yield (
+            f"  It takes recipe=probe, since {size:.0f} texts a label are too few for fine-tuning: "
+            "a logistic regression on the pretrained vectors."
+        )
+    if settings.refit and "refit" not in settings.given:
+        yield (
+            f"  It takes folds={settings.folds} refit=true, so validation costs it no text. "
+            "Give other runs the same, to rank them beside it."
+        )
+        if not settings.data.test and "test" in corpus.evaluation:
+            texts = pluralize(len(corpus.evaluation["test"]), "text")
+            yield f"  The test is {texts} cut from your file. To train on all, add data.test=none."
 
 
 def _on_teachers(plan: TrainingPlan) -> Iterator[str]:

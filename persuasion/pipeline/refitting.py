@@ -24,12 +24,14 @@ def _keep_for_folds(settings: Settings) -> str:
 def last_epoch(folds: Sequence[Run]) -> int | None:
     """Return the epoch with the best mean over the folds, or the last if the recipe says so.
 
-    It is None for a system without epochs.
+    It is None for a system without epochs. A fold that stopped early stays at its last score.
     """
     score_key = epoch_key(folds[0].metric)
-    epochs = zip(*(run.record.history for run in folds), strict=False)
+    histories = [run.record.history for run in folds]
+    longest = max(histories, key=len)
     means = {
-        int(by_fold[0]["epoch"]): mean(epoch[score_key] for epoch in by_fold) for by_fold in epochs
+        int(figures["epoch"]): mean(history[: place + 1][-1][score_key] for history in histories)
+        for place, figures in enumerate(longest)
     }
     by_score = not folds[0].record.settings.recipe.last_epoch
     return max(means, key=means.__getitem__ if by_score else None, default=None)

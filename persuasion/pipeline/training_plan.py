@@ -12,7 +12,7 @@ from filelock import BaseFileLock
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
 from persuasion.config import parts
-from persuasion.config.settings import Settings
+from persuasion.config.settings import TRAINING_GROUPS, Settings
 from persuasion.corpora.loading import Corpora
 from persuasion.execution import locks
 from persuasion.formats.stored_identity import stored_otherwise
@@ -26,7 +26,10 @@ from persuasion.systems.base import System
 
 LONGEST_NAME = 150
 # No system of ours reads its texts differently for these settings.
-NOT_IN_READING = ("seed", "lr", "epochs", "batch_size", "recipe", "loss", "threshold", "given")
+NOT_IN_READING = (
+    *("seed", "lr", "epochs", "batch_size", "patience", "recipe", "loss", "threshold", "given"),
+    *TRAINING_GROUPS,
+)
 T = TypeVar("T")
 
 

@@ -58,7 +58,10 @@ class Attempt:
     def add(self, run: Run, last: bool) -> None:
         """Take in a finished run. The last one completes the trial."""
         self.follow(run.record.history, spare_last=last)
-        self._earlier_epochs += sum(self._score_key in record for record in run.record.history)
+        settings = run.record.settings
+        scored = sum(self._score_key in record for record in run.record.history)
+        # After an early stop too, the next fold's epochs are compared with other trials' same ones.
+        self._earlier_epochs += settings.effective_epochs if settings.patience else scored
         self._scores.append(run.validation_score)
         if last:
             self._trial.set_user_attr("cross_fitted", True)

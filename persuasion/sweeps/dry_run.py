@@ -164,12 +164,13 @@ def _timed_whole(run: Run, device: str | None) -> bool:
 
 def _seconds(plan: TrainingPlan, earlier: Sequence[Run]) -> float | None:
     """Estimate a training's time from the runs nearest in size, since loading costs all alike."""
-    has_epochs = "epochs" in plan.identity["training"]
+    has_epochs = bool(plan.identity["training"].get("epochs"))
     size = len(plan.corpus.all_train) * (plan.settings.effective_epochs if has_epochs else 1)
     scaled: dict[float, list[float]] = {}
     for result in (run.record for run in earlier):
         alike = [result.axes.get(key) == plan.axes.get(key) for key in ("system", "model")]
         trained = result.identity["training"], plan.identity["training"]
+        alike.append(has_epochs == bool(trained[0].get("epochs")))
         if all(alike) and all(
             trained[0].get(key) == trained[1].get(key) for key in ("freeze", "layers")
         ):

@@ -21,7 +21,7 @@ from persuasion.pipeline.notes import data_report
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.precision import PrecisionChoice
 from persuasion.pipeline.prefetching import prefetch
-from persuasion.pipeline.recipes import with_recipe
+from persuasion.pipeline.recipes import with_recipes
 from persuasion.pipeline.scheduler import Busy, finish
 from persuasion.pipeline.training_plan import TrainingPlan
 from persuasion.runs.annotations import annotate
@@ -51,7 +51,7 @@ class Grid:
     ) -> None:
         self._corpora = Corpora()
         refuse_idle_settings(settings)
-        settings = [with_recipe(with_stamps(cell), self._corpora) for cell in settings]
+        settings = with_recipes(list(map(with_stamps, settings)), self._corpora)
         overrides = list(map(axes.without_annotations, overrides))
         self.overrides, self.all_settings, self.here = overrides, settings, here
         self.settings, self.varying = settings[0], axes.varying_keys(overrides)

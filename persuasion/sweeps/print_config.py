@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 from persuasion.base.errors import UserError
 from persuasion.config.parts import with_stamps
 from persuasion.corpora.loading import Corpora, real_name
-from persuasion.pipeline.recipes import with_recipe
+from persuasion.pipeline.recipes import with_recipes
 from persuasion.sweeps.axes import as_command_line, varying_keys
 from persuasion.sweeps.hydra_adapter.command_line import CommandLine
 from persuasion.sweeps.search import Design
@@ -24,11 +24,12 @@ def print_settings(command: CommandLine) -> None:
     else:
         cells = composer.grid_cells(request)
 
-    corpora, varied_keys = Corpora(), varying_keys(cells)
-    for cell, (settings, _) in [(cell, composer.cell(cell)) for cell in cells]:
+    varied_keys, all_settings = varying_keys(cells), [composer.cell(cell)[0] for cell in cells]
+    if command.show != "hydra":
+        all_settings = with_recipes(list(map(with_stamps, all_settings)), Corpora())
+    for cell, settings in zip(cells, all_settings, strict=True):
         document: Any = {}
         if command.show != "hydra":
-            settings = with_recipe(with_stamps(settings), corpora)
             settings = replace(settings, data=replace(settings.data, name=real_name(settings.data)))
             document |= settings.to_dict() | asdict(options)
             document |= {"tags": settings.tags, "note": settings.note}

@@ -37,6 +37,7 @@ from persuasion.systems import backbone_files
 from persuasion.systems.base import DiskUse, Session
 from persuasion.systems.network_system import NetworkSystem
 from persuasion.training.encoding import EncodedSplit
+from persuasion.training.linear_probe import start_as_probe
 from persuasion.training.loop import Trainer
 from persuasion.training.memory import fit_in_memory
 from persuasion.training.model_size import ModelSize, require_room, size_of
@@ -57,6 +58,9 @@ class FineTune(NetworkSystem):
         held_out = None if session.last_epoch else self._encode_validation(validation)
         self._start_head(examples)
         loss = self._build_loss(examples)
+        hardware_used = {"processes": accelerator().num_processes, "device": hardware.device_kind()}
+        if not settings.effective_epochs:  # the probe is the whole training
+            return {"updates": 0, **hardware_used}
 
         backbone, longest = self.model.backbone, max(examples.texts, key=len)
         with self._ready_to_train(examples):
@@ -73,8 +77,7 @@ class FineTune(NetworkSystem):
         return {
             "best_epoch": session.last_epoch or trainer.epoch_to_keep(state)["epoch"],
             "updates": state.step,
-            "processes": trainer.ranks,
-            "device": hardware.device_kind(),
+            **hardware_used,
             "token_budget": self.budget.tokens,
             "gradient_checkpointing": backbone.checkpoints,
             **({"whole_batch": True} if trainer.needs_whole_batch else {}),
@@ -105,7 +108,7 @@ class FineTune(NetworkSystem):
         return replace(examples, targets=for_choosing(validation, self.taxonomy))
 
     def _start_head(self, examples: EncodedSplit) -> None:
-        """Load an earlier run's head, or fit the new head's biases to the examples."""
+        """Load an earlier run's head, or fit the new head or its biases to the examples."""
         head = self.model.head
         require_use_of_mask(head, self.model.backbone, self.settings.head["name"])
         if self.settings.model.keep_head:
@@ -114,7 +117,10 @@ class FineTune(NetworkSystem):
             return
         if self.image_features:
             self.image_features.start_at(examples)
-        if self.settings.recipe.prior_bias:
+        if (c := self.settings.recipe.probe) is not None:
+            self._cache_frozen_states(examples.texts)
+            start_as_probe(self.model, examples, self.budget, c)
+        elif self.settings.recipe.prior_bias:
             frequencies = torch.from_numpy(examples.frequencies).float().to(self.model.device)
             start_at_frequencies(head, self.model.backbone, frequencies)
         if isinstance(head, EvidenceHead) and examples.marked_tokens:
@@ -206,18 +212,21 @@ class FineTune(NetworkSystem):
             },
             **({"vision": settings.vision["name"]} if settings.uses_images else {}),
             "recipe": settings.recipe.name,
-            "lr": f"{settings.effective_lr:g}",
+            **({"lr": f"{settings.effective_lr:g}"} if settings.effective_epochs else {}),
         }
 
     def describe(self, train: Split) -> str:
         settings, frozen = self.settings, self.settings.model.freeze
         batch_size = settings.effective_batch_size
         updates = math.ceil(len(train) / batch_size) * settings.effective_epochs
+        stages = ["a logistic regression"] if settings.recipe.probe else []
+        if updates:
+            limit, rate = "at most " * bool(settings.patience), settings.effective_lr
+            stages.append(f"{limit}{updates} updates of {batch_size} at lr {rate:g}")
         return (
             f"{settings.model.name} on {accelerator().num_processes} x "
             f"{hardware.device_kind()} in {self.precision}, recipe={settings.recipe.name}, "
-            f"{'at most ' * bool(settings.patience)}{updates} updates of {batch_size} "
-            f"at lr {settings.effective_lr:g}"
+            + " and then ".join(stages)
             + (f", above {pluralize(frozen, 'frozen layer')}" if frozen else "")
             + ("; int8 needs model.freeze" if settings.precision == "int8" and not frozen else "")
         )

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from persuasion.base.errors import UserError
 from persuasion.data.taxonomy import Taxonomy
 from persuasion.models.backbone import Backbone
 from persuasion.models.heads import Head, linear
@@ -34,3 +35,11 @@ class FlatHead(Head):
     @torch.no_grad()
     def start_at(self, frequencies: Tensor) -> None:
         self.output.bias.copy_(frequencies.logit())
+
+    @torch.no_grad()
+    def start_linear(self, weight: Tensor, bias: Tensor) -> None:
+        """Become the linear map with this weight, [labels, D], and this bias."""
+        if len(self.hidden):
+            raise UserError("recipe.probe needs a linear head. Add head.dense=false.")
+        self.output.weight.copy_(weight)
+        self.output.bias.copy_(bias)

@@ -29,3 +29,11 @@ class HierarchicalHead(Head):
     def start_at(self, frequencies: Tensor) -> None:
         for level, share in zip(self.levels, frequencies.split(self.sizes), strict=True):
             level.get_parameter("bias").copy_(share.logit())
+
+    @torch.no_grad()
+    def start_linear(self, weight: Tensor, bias: Tensor) -> None:
+        """Become the linear map with this weight, [labels, D], and this bias."""
+        of_levels = zip(self.levels, weight.split(self.sizes), bias.split(self.sizes), strict=True)
+        for level, level_weight, level_bias in of_levels:
+            level.get_parameter("weight").zero_()[:, : self.width].copy_(level_weight)
+            level.get_parameter("bias").copy_(level_bias)
