@@ -10,8 +10,12 @@ from persuasion.corpora.loading import Corpora
 from persuasion.formats.hashes import training_choices
 from persuasion.runs.listing import readable_runs
 
-MOST_TO_PROBE, MOST_TO_REFIT = 20, 40  # texts a label
+MOST_FOR_PROBE, MOST_FOR_FEW = 16, 40  # texts a label
 MOST_TEXTS = 600  # of a tiny corpus, since a refit trains three times as long as one run
+METHODS = {
+    "probe": "a logistic regression on the pretrained vectors, and no fine-tuning",
+    "few": "fine-tuning in small batches",
+}
 FOLDS = 3
 USUAL_PARTS = {"head": "hierarchical", "loss": "bce"}
 # A sweep that varies one of these must have one method in all its cells, so naming it is enough.
@@ -36,13 +40,13 @@ def gets_own_method(settings: Settings, corpora: Corpora, given: Set[str]) -> bo
         not given & OWN_TRAINING
         and _is_plain_fine_tuning(settings)
         and _trainable_texts(settings, corpora) <= MOST_TEXTS
-        and texts_per_label(settings, corpora) <= MOST_TO_REFIT
+        and texts_per_label(settings, corpora) <= MOST_FOR_FEW
         and not _began_with_a_cut(settings, corpora)
     )
 
 
 def recipe_for(settings: Settings, corpora: Corpora) -> str:
-    return "probe" if texts_per_label(settings, corpora) <= MOST_TO_PROBE else "small"
+    return "probe" if texts_per_label(settings, corpora) <= MOST_FOR_PROBE else "few"
 
 
 def on_all_texts(settings: Settings, corpora: Corpora, given: Set[str]) -> Settings:

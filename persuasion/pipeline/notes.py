@@ -37,12 +37,9 @@ def _on_the_recipe(plan: TrainingPlan) -> Iterator[str]:
     if settings.recipe.name == "small":
         updates = recipes.paper_updates(settings, plan.corpora)
         yield f"  It takes recipe=small, since recipe=paper would make only {updates} updates."
-    elif settings.recipe.name == "probe":
+    elif method := few_texts.METHODS.get(recipe := settings.recipe.name):
         size = few_texts.texts_per_label(settings, plan.corpora)
-        yield (
-            f"  It takes recipe=probe, since {size:.0f} texts a label are too few for fine-tuning: "
-            "a logistic regression on the pretrained vectors."
-        )
+        yield f"  With about {size:.0f} texts a label, it takes recipe={recipe}: {method}."
     if settings.refit and "refit" not in settings.given:
         yield (
             f"  It takes folds={settings.folds} refit=true, so validation costs it no text. "

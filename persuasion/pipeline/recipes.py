@@ -77,4 +77,5 @@ def _shipped(name: str) -> RecipeConfig:
     """Return one of our recipes, with what it takes from the one that its `defaults` name."""
     values = parts.shipped_part("recipe", name)
     base = _shipped(values.pop("defaults")[0]) if "defaults" in values else RecipeConfig()
+    values["model_lr"] = base.model_lr | values.get("model_lr", {})
     return validate(RecipeConfig, asdict(base) | values)

@@ -38,7 +38,11 @@ def bare(tiny):
 
 def test_the_method_follows_the_size_of_the_corpus():
     by_size = [chosen(f"data.train={file_of(size)}") for size in (2, 8, 32, 128)]
-    assert by_size == [("probe", True), ("probe", True), ("small", True), ("small", False)]
+    assert by_size == [("probe", True), ("probe", True), ("few", True), ("small", False)]
+
+    data = f"data.train={file_of(32)}"  # so that naming the recipe trains nothing again
+    taken = with_recipe(persuasion.compose(data), Corpora())
+    assert taken.recipe == persuasion.compose(data, "recipe=few").recipe
 
 
 def test_a_sweep_s_cells_are_validated_alike():
