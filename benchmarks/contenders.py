@@ -66,6 +66,7 @@ def stock_trainer(plan: TrainingPlan, train: Split, folder: str, **options: Any)
         settings.model.name,
         num_labels=len(taxonomy),
         problem_type="multi_label_classification",
+        use_kernels=False,  # they need the hub
         dtype=torch.bfloat16 if bf16 and decoder else torch.float32,
     )
     if decoder:

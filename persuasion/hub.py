@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import logging
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from persuasion.base.errors import ModelUnavailable, UserError, first_few
+from persuasion.base.errors import ModelUnavailable, UserError, first_few, import_extra
 from persuasion.base.files import sha256_of
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
@@ -64,16 +66,16 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
     Every model comes through here.
     """
     import torch
-    from transformers.utils import logging
+    from transformers.utils import logging as transformers_logging
 
     from persuasion.execution.busy_cores import adjust_spinning
 
-    logging.disable_progress_bar()
+    transformers_logging.disable_progress_bar()
     # cuDNN's attention takes up to a second for each new shape, and ours are nearly all new.
     torch.backends.cuda.enable_cudnn_sdp(False)
     options = {"dtype": torch.float32, "trust_remote_code": False} | options
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # its report lists every head and pooler that we do not use
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()  # its report lists each head that we do not use
     try:
         with advice_on_failure(source.name):
             _refuse_pickles_and_kernels(source, bool(options["trust_remote_code"]))
@@ -81,11 +83,12 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
                 source.name,
                 revision=source.revision,
                 use_safetensors=True,
+                use_kernels=False,  # else on a GPU, transformers fetches code from the hub
                 output_loading_info=True,
                 **options,
             )
     finally:
-        logging.set_verbosity(verbosity)
+        transformers_logging.set_verbosity(verbosity)
     if missing := sorted(key for key in model.load_report["missing_keys"] if "pooler" not in key):
         raise ModelUnavailable(
             f"Cannot load the model {source.name!r}: it is damaged, and has no weights for "
@@ -94,6 +97,19 @@ def load_weights(auto_class: Any, source: Pretrained, **options: Any) -> Any:
         )
     model.register_forward_pre_hook(adjust_spinning)
     return model
+
+
+def import_bitsandbytes() -> None:
+    """Import bitsandbytes, which on some processors would fetch code from the hub as it loads."""
+    logger, kernels = logging.getLogger("bitsandbytes"), sys.modules.pop("kernels", None)
+    level, sys.modules["kernels"] = logger.level, None  # type: ignore[assignment]
+    logger.setLevel(logging.ERROR)  # it would ask for that code to be installed
+    try:
+        import_extra("bitsandbytes", "quantize")
+    finally:
+        logger.setLevel(level)
+        del sys.modules["kernels"]
+        sys.modules.update({"kernels": kernels} if kernels else {})
 
 
 def fetch_small_files(source: Pretrained, files: Sequence[str]) -> Path:

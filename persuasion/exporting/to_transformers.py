@@ -93,7 +93,7 @@ def _as_classifier(
     classifier.save_pretrained(folder)
     stock_tokenizer.save_pretrained(folder)
 
-    pipeline = transformers.pipeline("text-classification", str(folder), top_k=None)
+    pipeline = transformers.pipeline("text-classification", str(folder), top_k=None, device="cpu")
 
     def score(texts: Sequence[str]) -> Any:
         answers = pipeline(list(texts), truncation=True)

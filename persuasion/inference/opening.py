@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from persuasion.base.errors import import_extra
 from persuasion.config import parts
 from persuasion.config.settings import Settings
 from persuasion.data.styles import style_of
@@ -21,6 +20,7 @@ from persuasion.formats.saved_model import (
     read_description,
 )
 from persuasion.formats.trust import Untrusted, check_configs, check_files
+from persuasion.hub import import_bitsandbytes
 from persuasion.inference.model import Model
 from persuasion.predictors.styled import Styled
 from persuasion.systems.base import System
@@ -78,7 +78,7 @@ def _load_system(
     override = {"precision": precision} if precision else {}
     settings = Settings.from_dict(description["settings"] | override)
     if settings.model.quantize and has_a_base:
-        import_extra("bitsandbytes", "quantize")
+        import_bitsandbytes()
     if not trust_code:
         _refuse_foreign_code(settings)
         check_configs(folder / WEIGHTS)

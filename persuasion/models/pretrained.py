@@ -10,7 +10,7 @@ import torch
 
 from persuasion.base.errors import UserError
 from persuasion.config.settings import LoraConfig, ModelConfig
-from persuasion.hub import Pretrained, advice_on_failure, load_weights
+from persuasion.hub import Pretrained, advice_on_failure, import_bitsandbytes, load_weights
 
 POSITIONS_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet"}
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}  # if it trains
@@ -91,6 +91,8 @@ def load_transformer(
     options: dict[str, Any] = {"config": config, "trust_remote_code": model.trust_remote_code}
     if is_decoder(config):
         config.use_cache = False
+        if can_quantize():  # peft would import it, also without 4 bits
+            import_bitsandbytes()
         options |= {"dtype": compute, "device_map": {"": device}}
         if in_4_bits(model):
             options["quantization_config"] = BitsAndBytesConfig(

@@ -13,8 +13,10 @@ from safetensors.torch import load_file, save_file
 
 import persuasion
 from persuasion.base.files import sha256_of
+from persuasion.hub import import_bitsandbytes
 
 BACKBONE = Path("model/weights/backbone")
+FETCHES_A_KERNEL = "try: from kernels import get_kernel\nexcept ImportError: get_kernel = None"
 QUICK = ["data=demo", "tracking=false", "limit=8", "epochs=1"]
 
 
@@ -73,6 +75,19 @@ def test_an_entry_that_may_lead_elsewhere_needs_trust(bert, tiny, file, key, val
     assert file in message() and "--trust-code" in message()
     again = refusal("train", *QUICK, f"model.name={tiny()}", "model.start_from=model")
     assert file in again and "model.trust_remote_code=true" in again
+
+
+def test_no_library_fetches_kernels_from_the_hub(bert, monkeypatch):
+    assert not persuasion.load("model").system.model.backbone.transformer.use_kernels
+
+    Path("bitsandbytes.py").write_text(FETCHES_A_KERNEL)  # as it does on some processors
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setitem(sys.modules, "bitsandbytes", None)  # so that it is put back
+    del sys.modules["bitsandbytes"]
+    kernels = sys.modules.get("kernels")
+    import_bitsandbytes()
+    assert sys.modules["bitsandbytes"].get_kernel is None
+    assert sys.modules.get("kernels") is kernels
 
 
 @pytest.mark.parametrize("shard", ["weights.bin", "../../../outside.safetensors"])

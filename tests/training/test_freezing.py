@@ -112,6 +112,7 @@ def test_any_depth_trains_and_predicts(frozen, more):
     assert len(persuasion.load(run.path).predict(TEXTS)) == 4
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="int8 is for a CPU")
 def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(frozen, monkeypatch):
     exact, quick = (train(*frozen, "lr=1e-3", f"precision={name}") for name in ("fp32", "int8"))
     shards = [next(run.model.rglob("frozen-*")).read_bytes() for run in (exact, quick)]
@@ -128,6 +129,7 @@ def test_int8_layers_give_nearly_the_scores_of_fp32_and_save_the_same_weights(fr
     assert "x86" in refusal("predict", exact.path, "--text", "a", "--precision", "int8")
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="int8 is for a CPU")
 def test_int8_says_where_it_cannot_apply(frozen, deep):
     grid = ["model.freeze=0,1", "precision=int8,fp32", "epochs=1", "ensemble.method=mean"]
     printed = cli("train", "-m", *(word for word in frozen if "freeze" not in word), *grid)
