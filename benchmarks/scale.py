@@ -22,6 +22,7 @@ SIZES = (70_000, 700_000)
 
 
 def measure(path: str) -> dict[str, float]:
+    from persuasion.models.batch import Packing
     from persuasion.training import batching
 
     taxonomy = semeval()
@@ -32,7 +33,7 @@ def measure(path: str) -> dict[str, float]:
 
         lengths = [len(text.split()) + 2 for text in split.texts]
         for update in batching.updates(len(split), 128, seed=0, epoch=0):
-            list(batching.micro_batches(update, lengths, 1024, pack=True))
+            list(batching.micro_batches(update, lengths, 1024, Packing.TIGHT))
         batched = time.perf_counter()
 
         gold = taxonomy.encode(split.gold)

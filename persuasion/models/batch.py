@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,20 @@ from torch.nn.functional import pad as padded
 from persuasion.models.base_tokenizer import Tokens
 
 Rows = list[list[int]]  # for each row, the indexes of the texts in it
+NARROWEST_ROUND_ROW = 128
+
+
+class Packing(Enum):
+    """Packing says how texts are laid out in rows."""
+
+    NONE = auto()  # one text in a row
+    TIGHT = auto()  # several, at the width that wastes the least
+    ROUND = auto()  # several, at a round width: a GPU minds new shapes more than it minds padding
+
+
+def round_width(tokens: int) -> int:
+    """Return the narrowest round width of a row that holds so many tokens."""
+    return max(NARROWEST_ROUND_ROW, 1 << (tokens - 1).bit_length())
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A transformer can run in two parts: the frozen layers alone, and the rest on their output."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any, Protocol
 
@@ -84,10 +84,6 @@ class FrozenPart:
         states = output[0] if self._extras is not None else output
         return states[batch.mask]  # [tokens, D]
 
-    def passed_over(self, batch: Batch) -> AbstractContextManager[None]:
-        """Return a block in which the frozen layers give this batch's states, cached or not."""
-        return self.giving(self._states(batch))
-
     @contextmanager
     def giving(self, states: Tensor) -> Iterator[None]:
         """Make the frozen layers compute nothing inside this block, and give these states."""
@@ -100,7 +96,8 @@ class FrozenPart:
             for layer in self.layers:
                 del layer.forward
 
-    def _states(self, batch: Batch) -> Tensor:
+    def states(self, batch: Batch) -> Tensor:
+        """Return the frozen layers' output for this batch, [R, L, D], from the cache or anew."""
         device = batch.tokens.device
         cached = [self.cache.get(text) if self.cache else None for text in batch.texts]
         missing = [[index] for index, states in enumerate(cached) if states is None]
@@ -137,7 +134,7 @@ class FrozenPart:
         with self._without_dropout():
             expected = self.run(probe)
             try:
-                with self.passed_over(probe):
+                with self.giving(self.states(probe)):
                     is_same = torch.allclose(self.run(probe), expected, atol=1e-4)
             except (RuntimeError, TypeError, AttributeError, LookupError):
                 is_same = False

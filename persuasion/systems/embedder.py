@@ -53,6 +53,6 @@ class Embedder:
         def embed(rows: Rows) -> list[list[float]]:
             return backbone(Batch.of(rows, tokens, tokenizer.pad, process_device())).tolist()
 
-        vectors = map_micro_batches(embed, tokens, self._budget, backbone.packs)
+        vectors = map_micro_batches(embed, tokens, self._budget, backbone.packing)
         bar.update(len(texts))
         return vectors

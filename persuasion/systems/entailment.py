@@ -8,7 +8,7 @@ import torch
 
 from persuasion import hub
 from persuasion.execution.distributed import process_device
-from persuasion.models.batch import Rows
+from persuasion.models.batch import Packing, Rows
 from persuasion.models.pretrained import DTYPES
 from persuasion.models.rounding import keep_in_bf16
 from persuasion.training.forward_pass import map_micro_batches
@@ -49,5 +49,5 @@ class EntailmentModel:
                 logits = self.model(**padded).logits[:, self.outputs]  # [pairs, 2]
             return logits.float().softmax(dim=1)[:, 0].tolist()
 
-        probabilities = map_micro_batches(judge, pairs["input_ids"], self.budget, pack=False)
+        probabilities = map_micro_batches(judge, pairs["input_ids"], self.budget, Packing.NONE)
         return np.reshape(probabilities, (len(texts), -1)).tolist()

@@ -26,6 +26,7 @@ from persuasion.formats.hashes import part_identity, significant, training_choic
 from persuasion.formats.saved_model import opening, start_head
 from persuasion.hub import is_on_disk
 from persuasion.models import pretrained
+from persuasion.models.batch import Packing
 from persuasion.models.heads.evidence import EvidenceHead
 from persuasion.models.heads.priors import load_head, start_at_frequencies
 from persuasion.models.heads.trial import require_use_of_mask
@@ -70,9 +71,13 @@ class FineTune(NetworkSystem):
                 if trainer.needs_whole_batch
                 else 1
             )
-            self.budget.tokens = fit_in_memory(self.model, longest, settings, at_once)
+            self.budget.tokens, has_room = fit_in_memory(self.model, longest, settings, at_once)
             self._cache_frozen_states([*examples.texts, *(held_out.texts if held_out else ())])
-            state = trainer.fit(held_out, session.checkpoint, session.record, session.record_update)
+            replays = has_room and self._can_replay
+            with backbone.replaying() if replays else nullcontext():
+                state = trainer.fit(
+                    held_out, session.checkpoint, session.record, session.record_update
+                )
 
         return {
             "best_epoch": session.last_epoch or trainer.epoch_to_keep(state)["epoch"],
@@ -81,6 +86,7 @@ class FineTune(NetworkSystem):
             "token_budget": self.budget.tokens,
             "gradient_checkpointing": backbone.checkpoints,
             **({"whole_batch": True} if trainer.needs_whole_batch else {}),
+            **({"cuda_graphs": True} if replays else {}),
             "resumed_after": trainer.first_step,
         }
 
@@ -138,6 +144,18 @@ class FineTune(NetworkSystem):
             return backbone.as_in_transformers()
         is_adamw = self.settings.optimizer["_target_"] == USUAL_OPTIMIZER["_target_"]
         return backbone.training_on(examples.texts) if is_adamw else nullcontext()
+
+    @property
+    def _can_replay(self) -> bool:
+        """CUDA graphs would pass over the hooks and further passes of a user's own code."""
+        settings, backbone = self.settings, self.model.backbone
+        return (
+            backbone.packing is Packing.ROUND
+            and all(map(parts.is_ours, (settings.system, settings.head)))
+            and not (settings.model.trust_remote_code or pretrained.in_4_bits(settings.model))
+            and accelerator().num_processes == 1
+            and settings.model.freeze != backbone.config.num_hidden_layers
+        )
 
     # The rest answers what a plan asks before it trains.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.models.batch import Rows
+from persuasion.models.batch import Packing, Rows, round_width
 
 SHORTEST_SHARE = 0.75  # of a micro-batch's width, below which a text starts the next one
 NARROWEST_ROW = 48  # packed rows any narrower are hard to fill; wider ones cost attention
@@ -34,11 +34,13 @@ def share_of(rank: int, ranks: int, texts: Sequence[int], lengths: Sequence[int]
 
 
 def micro_batches(
-    texts: Sequence[int], lengths: Sequence[int], budget: int, pack: bool
+    texts: Sequence[int], lengths: Sequence[int], budget: int, packing: Packing
 ) -> Iterator[Rows]:
     """Yield rows of at most `budget` tokens, padding included. A longer text goes alone."""
     ordered = _longest_first(texts, lengths)
-    return (_packed if pack else _sorted)(ordered, lengths, budget)
+    if packing is Packing.NONE:
+        return _sorted(ordered, lengths, budget)
+    return _packed(ordered, lengths, budget, packing)
 
 
 def _sorted(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
@@ -55,17 +57,23 @@ def _sorted(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[R
         yield rows
 
 
-def _packed(texts: list[int], lengths: Sequence[int], budget: int) -> Iterator[Rows]:
+def _packed(
+    texts: list[int], lengths: Sequence[int], budget: int, packing: Packing
+) -> Iterator[Rows]:
     """Fill each row with short texts in place of padding, at the width that wastes the least."""
     waiting = texts[::-1]
     while waiting:
-        narrowest = max(lengths[waiting[-1]], min(NARROWEST_ROW, budget))
-        widths = range(
-            narrowest, max(narrowest, min(2 * narrowest, budget)) + 1, narrowest // 16 + 1
-        )
+        widths = _widths_to_try(lengths[waiting[-1]], budget, packing)
         layouts = (_layout(width, waiting, lengths, budget) for width in widths)
         _, rows, waiting = min(layouts, key=lambda layout: layout.cost)
         yield rows
+
+
+def _widths_to_try(longest: int, budget: int, packing: Packing) -> Sequence[int]:
+    if packing is Packing.ROUND:
+        return [max(longest, min(round_width(longest), budget))]
+    narrowest = max(longest, min(NARROWEST_ROW, budget))
+    return range(narrowest, max(narrowest, min(2 * narrowest, budget)) + 1, narrowest // 16 + 1)
 
 
 class _Layout(NamedTuple):

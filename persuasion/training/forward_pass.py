@@ -10,7 +10,7 @@ import torch
 from persuasion.base.console import progress
 from persuasion.execution.turns import pause
 from persuasion.models.base_tokenizer import Tokens
-from persuasion.models.batch import Batch, Rows
+from persuasion.models.batch import Batch, Packing, Rows
 from persuasion.models.network import Network
 from persuasion.scoring.scores import Probabilities
 from persuasion.training.batching import micro_batches
@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 @torch.no_grad()
 def map_micro_batches(
-    forward: Callable[[Rows], Iterable[T]], texts: Sequence[Tokens], budget: TokenBudget, pack: bool
+    forward: Callable[[Rows], Iterable[T]],
+    texts: Sequence[Tokens],
+    budget: TokenBudget,
+    packing: Packing,
 ) -> list[T]:
     """Return each text's output, in the order of the texts.
 
@@ -34,7 +37,7 @@ def map_micro_batches(
 
     def forward_all(tokens: int) -> list[T]:
         outputs: dict[int, T] = {}
-        for rows in micro_batches(indexes, lengths, tokens, pack):
+        for rows in micro_batches(indexes, lengths, tokens, packing):
             pause()
             outputs.update(zip(chain(*rows), forward(rows), strict=True))
         return [outputs[index] for index in indexes]
@@ -66,7 +69,7 @@ def score_pieces(
     with bar, model.unchanging_weights():
         for offset in range(0, len(texts), TEXTS_AT_ONCE):
             chunk = texts[offset : offset + TEXTS_AT_ONCE]
-            chunk_scores = map_micro_batches(forward, chunk, budget, model.backbone.packs)
+            chunk_scores = map_micro_batches(forward, chunk, budget, model.backbone.packing)
             scores[offset : offset + len(chunk)] = chunk_scores
             bar.update(len(chunk))
     return scores

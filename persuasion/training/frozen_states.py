@@ -45,7 +45,7 @@ def frozen_states(model: Network, budget: TokenBudget, texts: Sequence[Tokens]) 
         with model.autocast():
             return model.backbone.frozen.on_host(Batch.of(rows, texts, model.pad, model.device))
 
-    return map_micro_batches(forward, texts, budget, model.backbone.packs)
+    return map_micro_batches(forward, texts, budget, model.backbone.packing)
 
 
 class StatesOnDisk:

@@ -33,7 +33,7 @@ def vectors_of(model: Network, examples: EncodedSplit, budget: TokenBudget) -> T
 
     model.eval()
     with model.unchanging_weights():
-        of_pieces = map_micro_batches(forward, texts, budget, model.backbone.packs)
+        of_pieces = map_micro_batches(forward, texts, budget, model.backbone.packing)
     sums = torch.zeros(len(examples), model.backbone.width)
     for piece, vector in zip(pieces, of_pieces, strict=True):
         sums[examples.owners[piece]] += vector

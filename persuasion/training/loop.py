@@ -145,7 +145,8 @@ class Trainer:
         seeds = np.random.SeedSequence([self.settings.seed, step, self.rank])
         set_seed = seed_every_generator if self.has_own_step else torch.manual_seed
         set_seed(int(seeds.generate_state(1)[0]))
-        self.model.train()
+        if not self.model.training:
+            self.model.train()
 
         accumulate = partial(
             self.accumulate, share, len(examples), progress=step / self.scheduled_steps
@@ -156,13 +157,8 @@ class Trainer:
 
         gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients)
-        mean_loss, norm_value = torch.stack([sum_over_ranks(loss), norm]).tolist()
-        if not math.isfinite(mean_loss + norm_value):
-            raise Diverged(
-                f"The loss became NaN or infinite at update {step + 1}. Lower lr (now "
-                f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
-            )
-        if norm_value > (max_norm := self.settings.recipe.max_grad_norm):
+        max_norm = self.settings.recipe.max_grad_norm
+        if norm.is_cuda or norm > max_norm:  # to look at the norm would be to wait for the GPU
             torch.nn.utils.clip_grads_with_norm_(self.parameters.values(), max_norm, norm)
 
         factor = rate_factor(self.schedule, self.settings.recipe.warmup, step, self.scheduled_steps)
@@ -170,6 +166,13 @@ class Trainer:
             group["lr"] = peak * factor
         self.optimizer.step()
         self.optimizer.zero_grad()
+
+        mean_loss, norm_value = torch.stack([sum_over_ranks(loss), norm]).tolist()
+        if not math.isfinite(mean_loss + norm_value):
+            raise Diverged(
+                f"The loss became NaN or infinite at update {step + 1}. Lower lr (now "
+                f"{self.settings.effective_lr:g}), add recipe.warmup=0.1, or set precision=fp32."
+            )
         return float(mean_loss)
 
     def accumulate(
@@ -195,8 +198,8 @@ class Trainer:
     def _micro_batches(self, pieces: list[int], tokens: int) -> list[Rows]:
         if self.needs_whole_batch:
             return [[[piece] for piece in pieces]]
-        packs = self.model.backbone.packs
-        return list(batching.micro_batches(pieces, self.piece_lengths, tokens, packs))
+        packing = self.model.backbone.packing
+        return list(batching.micro_batches(pieces, self.piece_lengths, tokens, packing))
 
     def _deciding_pieces(self, examples: Sequence[int]) -> dict[int, LabelMatrix]:
         """Map each window to the labels on which it outscores its text's other windows.
@@ -307,4 +310,6 @@ class Trainer:
         return sum_over_ranks(torch.from_numpy(values).to(self.model.device)).cpu().numpy()
 
     def _on_any_rank(self, flag: bool) -> bool:
+        if self.ranks == 1:
+            return flag
         return bool(sum_over_ranks(torch.tensor(float(flag), device=self.model.device)))

@@ -11,6 +11,7 @@ from persuasion.base.console import log
 from persuasion.base.errors import UserError
 from persuasion.config.settings import Settings
 from persuasion.execution import hardware
+from persuasion.models.backbone import ROUND_TOKENS
 from persuasion.models.base_tokenizer import Tokens
 from persuasion.models.batch import Batch
 from persuasion.models.network import Network
@@ -113,8 +114,11 @@ def choose_budget(
 
 def fit_in_memory(
     model: Network, longest: Tokens, settings: Settings, texts_at_once: int = 1
-) -> int:
-    """Turn on gradient checkpointing if it is asked for or needed, and return the token budget."""
+) -> tuple[int, bool]:
+    """Turn on gradient checkpointing if it is asked for or needed, and return the token budget.
+
+    Also return whether there is room for CUDA graphs, which keep gradients and activations apart.
+    """
     trained = sum(weight.numel() for weight in model.trainable().values())
     cost, indivisible = token_cost(model, longest), texts_at_once * len(longest)
     # Beside the optimiser's share, autocast makes a copy of each weight that trains.
@@ -130,7 +134,8 @@ def fit_in_memory(
         raise UserError(NO_ROOM_FOR_THE_BATCH)
     if checkpoints and can_checkpoint:
         model.backbone.checkpoint_gradients()
-    return tokens
+    with_graphs = 2 * (max(tokens, ROUND_TOKENS) * cost.plain * HEADROOM + 4 * trained)
+    return tokens, not checkpoints and room > with_graphs
 
 
 def _bytes_for_backward(model: Network, text: Tokens, rows: int) -> int:

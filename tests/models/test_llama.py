@@ -84,7 +84,7 @@ def test_a_run_with_little_memory_checkpoints_from_its_first_update(llama, monke
     log = cli("train", *llama).err
 
     tight = runs()[0].result["training"]
-    assert (roomy["token_budget"], roomy["gradient_checkpointing"]) == (1024, False)
+    assert roomy["token_budget"] >= 1024 and not roomy["gradient_checkpointing"]
     assert tight["token_budget"] < 1024 and tight["gradient_checkpointing"]
     assert "Out of memory" not in log
 
@@ -113,7 +113,7 @@ def test_a_model_that_will_not_fit_is_a_missing_row(small_run, tiny, monkeypatch
 
     out = cli("train", "-m", *small_run, "precision=bf16", f"model.name=large,{tiny()}", code=4).out
 
-    assert "needs at least 26.5 GB, and the cpu device has 25.8 GB" in out
+    assert f"needs at least 26.5 GB, and the {hardware.device_kind()} device has 25.8 GB" in out
     assert "model.quantize=true" in out and len(runs()) == 1
 
 

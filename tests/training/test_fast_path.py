@@ -6,6 +6,7 @@ from helpers import FAMILIES, NO_DROPOUT, assert_same_weights, train
 from hypothesis import given
 from hypothesis import strategies as st
 
+from persuasion.models.batch import Packing
 from persuasion.training import batching
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=150)
@@ -26,23 +27,23 @@ def test_the_fast_path_ends_with_the_weights_of_the_plain_one(small_run, tiny, f
     np.testing.assert_allclose(fast.scores("test").values, plain.scores("test").values, atol=1e-5)
 
 
-@given(LENGTHS, st.integers(1, 2000), st.booleans())
-def test_micro_batches_hold_each_text_once_within_the_budget(lengths, budget, pack):
-    batches = list(batching.micro_batches(range(len(lengths)), lengths, budget, pack))
+@given(LENGTHS, st.integers(1, 2000), st.sampled_from(Packing))
+def test_micro_batches_hold_each_text_once_within_the_budget(lengths, budget, packing):
+    batches = list(batching.micro_batches(range(len(lengths)), lengths, budget, packing))
 
     assert sorted(text for rows in batches for row in rows for text in row) == [
         *range(len(lengths))
     ]
     for rows in batches:
         width = max(sum(lengths[text] for text in row) for row in rows)
-        assert all(rows) and (pack or all(len(row) == 1 for row in rows))
+        assert all(rows) and (packing is not Packing.NONE or all(len(row) == 1 for row in rows))
         assert len(rows) * width <= budget or rows == [rows[0][:1]]
 
 
-@pytest.mark.parametrize(("pack", "most"), [(False, 1.25), (True, 1.02)])
-def test_little_padding_is_left(pack, most):
+@pytest.mark.parametrize(("packing", "most"), [("NONE", 1.25), ("TIGHT", 1.02), ("ROUND", 1.05)])
+def test_little_padding_is_left(packing, most):
     lengths = np.random.default_rng(0).lognormal(3.1, 0.6, 128).astype(int).tolist()
-    batches = batching.micro_batches(range(128), lengths, 1024, pack)
+    batches = batching.micro_batches(range(128), lengths, 1024, Packing[packing])
     area = sum(len(rows) * max(sum(lengths[t] for t in row) for row in rows) for rows in batches)
     assert area / sum(lengths) < most
 

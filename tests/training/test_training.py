@@ -81,7 +81,7 @@ def test_the_paper_recipe_ends_with_the_weights_of_the_hugging_face_trainer(tiny
         facts = system.fit(split, split.take([0]), Session())
 
     assert facts["updates"] == 6
-    trained = system.model.backbone.transformer.state_dict()
+    trained = system.model.cpu().backbone.transformer.state_dict()
     for name, expected in reference.base_model.state_dict().items():
         if not name.endswith("key.bias"):  # its true gradient is 0, and Adam scales up the noise
             torch.testing.assert_close(trained[name], expected, atol=2e-5, rtol=0, msg=name)
@@ -96,9 +96,8 @@ def test_the_accumulated_gradient_is_the_whole_batch_s(tiny, size, fast):
     trainer, model = trainer_of(system, data), system.model
     examples = list(range(size))
     whole = Batch.of([[index] for index in examples], data.texts, model.pad, model.device)
-    trainer.loss(
-        model(whole).logits, torch.from_numpy(data.targets[:size]).float()
-    ).mean().backward()
+    targets = torch.from_numpy(data.targets[:size]).float().to(model.device)
+    trainer.loss(model(whole).logits, targets).mean().backward()
     expected = {name: weight.grad.clone() for name, weight in trainer.parameters.items()}
 
     gradients = {}
@@ -110,7 +109,9 @@ def test_the_accumulated_gradient_is_the_whole_batch_s(tiny, size, fast):
     )
     trainer.update(examples, step=0)
 
-    assert len(list(batching.micro_batches(examples, trainer.lengths, 64, fast))) > 1
+    assert (
+        len(list(batching.micro_batches(examples, trainer.lengths, 64, model.backbone.packing))) > 1
+    )
     torch.testing.assert_close(gradients, expected, atol=1e-6, rtol=1e-4)
 
 
