@@ -34,8 +34,8 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SPLITS = ("validation", "test")
 STRENGTHS = (0.1, 1, 10, 100)  # a logistic regression's C
 THRESHOLDS = (0.4, 0.5, 0.6, 0.7)  # for several labels a text
-SETFIT_PAIRS = 20  # of each kind for each text, as in SetFit's paper
-SETFIT_BATCHES = {8: 16, 32: 32, 128: 64}  # by texts a label
+# Pairs of each kind for each text, by texts a label. The paper's 20 take hours at 128 on a CPU.
+SETFIT_PAIRS = {8: 20, 32: 5, 128: 2}
 SETFIT_RATE = 1e-4  # on validation it did better than SetFit's own 2e-5
 METHODS = ("default", "small", "linear", "SetFit")
 # These are imported before a method is timed.
@@ -80,8 +80,7 @@ def fit_setfit(job: Job, train: Labelled, folder: str) -> Fitted:
     model = SetFitModel.from_pretrained(MODEL, multi_target_strategy=strategy)
     arguments = TrainingArguments(
         output_dir=folder,
-        batch_size=SETFIT_BATCHES[job.shots],
-        num_iterations=SETFIT_PAIRS,
+        num_iterations=SETFIT_PAIRS[job.shots],
         body_learning_rate=SETFIT_RATE,
         seed=job.seed,
         save_strategy="no",
@@ -176,7 +175,7 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="the file of results, which may be new")
     parser.add_argument("--corpora", nargs="+", choices=READERS, default=READERS, help="which")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="which")
-    sizes = list(SETFIT_BATCHES)
+    sizes = list(SETFIT_PAIRS)
     parser.add_argument("--shots", nargs="+", type=int, choices=sizes, default=sizes, help="sizes")
     parser.add_argument("--samples", type=int, default=5, help="how many of each size")
     parser.add_argument("--split", choices=SPLITS, default=SPLITS[0], help="the one to show")
