@@ -149,9 +149,10 @@ class FineTune(NetworkSystem):
     def _can_replay(self) -> bool:
         """CUDA graphs would pass over the hooks and further passes of a user's own code."""
         settings, backbone = self.settings, self.model.backbone
+        reach_the_weights = (settings.system, settings.head, settings.step, settings.optimizer)
         return (
             backbone.packing is Packing.ROUND
-            and all(map(parts.is_ours, (settings.system, settings.head)))
+            and all(map(parts.is_ours, reach_the_weights))
             and not (settings.model.trust_remote_code or pretrained.in_4_bits(settings.model))
             and accelerator().num_processes == 1
             and settings.model.freeze != backbone.config.num_hidden_layers

@@ -145,7 +145,7 @@ class Trainer:
         seeds = np.random.SeedSequence([self.settings.seed, step, self.rank])
         set_seed = seed_every_generator if self.has_own_step else torch.manual_seed
         set_seed(int(seeds.generate_state(1)[0]))
-        if not self.model.training:
+        if self.has_own_step or not self.model.training:  # a step may leave one module in eval mode
             self.model.train()
 
         accumulate = partial(

@@ -10,6 +10,8 @@ from helpers import NO_DROPOUT, assert_same_weights, cli, refusal, train
 from trainers import trainer_of, untrained
 
 import persuasion
+from persuasion.models.backbone import Backbone
+from persuasion.models.batch import Packing
 from persuasion.pipeline import scheduler
 from persuasion.pipeline.plan import Request
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -63,6 +65,16 @@ def test_only_a_step_that_compares_texts_gets_the_whole_batch(tiny, precision):
         system.settings.step = {"name": name, "_target_": f"own_steps.{name}"}
         with system.model.backbone.as_in_transformers():
             assert trainer_of(system, data).needs_whole_batch == needs_whole_batch, name
+
+
+def test_no_cuda_graph_replays_the_passes_of_a_user_s_code(tiny, monkeypatch):
+    system, *_ = untrained(tiny())
+    monkeypatch.setattr(Backbone, "packing", Packing.ROUND)  # as on a GPU
+    assert system._can_replay
+    for group in ("system", "head", "step", "optimizer"):
+        with monkeypatch.context() as patch:
+            patch.setattr(system.settings, group, {"name": "mine", "_target_": "ideas.mine"})
+            assert not system._can_replay, group
 
 
 def test_the_token_budget_does_not_cut_a_whole_batch(small_run):
