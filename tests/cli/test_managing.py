@@ -68,6 +68,8 @@ def test_ls_shows_the_best_first_with_what_differs(ranked):
         "best": True,
         "beats_constant": True,
         "flaw": None,
+        "tags": [],
+        "note": "",
         "metric": "hF1",
         "validation": ranked[0].validation_score,
         "setting_mean": ranked[0].validation_score,
@@ -169,14 +171,15 @@ def test_clean_leaves_a_running_sweep_alone_and_sync_ends_it_once_it_is_gone(wat
 
 
 def test_mlflow_has_the_varied_settings_and_each_run_s_files_and_follows_the_folder(ranked, store):
-    from persuasion.tracking.mlflow_app import VIEW_TAG, runs_page
+    from persuasion.tracking.mlflow_app import VIEW_TAG, Focus, runs_page
     from persuasion.tracking.tracker import Tracker
 
     cli("sync")
-    runs_page(tracker := Tracker(), shared=True)
+    runs_page(tracker := Tracker(), Focus(), shared=True)
     view = tracker.client.get_experiment(tracker.experiment_id).tags[VIEW_TAG]
     columns = [one.split("`")[1] for one in json.loads(view)["selectedColumns"]]
-    assert columns == ["rank", "cross_fitted/hF1", "hP", "hR", "hF1", "system.c", "sweep", "best"]
+    assert columns[:5] == ["system.c", "cross_fitted/hF1", "hF1", "tags", "note"]
+    assert columns[5:] == ["hP", "hR", "rank", "sweep", "best"]
     assert len({one.info.run_name[:10] for one in mlflow_runs()}) == 3
     files = tracker.client.list_artifacts(mlflow_runs()[0].info.run_id)
     assert [one.path for one in files] == ["config.yaml", "labels.png", "model_card.md"]

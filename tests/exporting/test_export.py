@@ -179,7 +179,7 @@ def test_a_model_that_cannot_be_exported_is_told_why(tiny_run):
     assert "goes with --to onnx" in why(tfidf, "mlflow", "--int8")
     assert "decoder" in why(tiny_run("llama"), "onnx")
     assert "one linear layer" in why(tiny_run("bert", "head=dag"), "transformers")
-    assert "head=evidence" in why(tiny_run("bert", "head=evidence"), "transformers")
+    assert "reads the tokens" in why(tiny_run("bert", "head=evidence"), "transformers")
     assert "windows" in why(tiny_run("bert", "model.windows=true"), "transformers")
     write_rows("empty.json", [{"text": "", "labels": []}])
     assert "no texts to compare" in why(tfidf, "mlflow", "--check", "empty.json")

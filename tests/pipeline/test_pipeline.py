@@ -26,7 +26,7 @@ from persuasion.tracking.tracker import Tracker
 CONSTANT = ["system=constant", "data=demo", "limit=9", "tracking=false"]
 OPTIONAL = {"objective", "metric", "ancestor_floor", "peak_memory_mb", "teams", "stack", "levels"}
 OPTIONAL |= {"accuracy", "window_size", "languages", "scripts", "written_breaks"}
-OPTIONAL |= {"dropped_copies", "also_in_train", "in_windows", "cut", "skipped"}
+OPTIONAL |= {"dropped_copies", "also_in_train", "in_windows", "cut", "skipped", "texts_per_label"}
 
 
 def without_one_field(result):

@@ -109,7 +109,7 @@ def test_the_ui_shows_no_run_whose_folder_was_removed_by_hand(store, monkeypatch
     cli("train", *GRID, "tracking=true")
     shutil.rmtree(persuasion.find_run("best").path)
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
-    monkeypatch.setattr("persuasion.tracking.mlflow_app.make_app", lambda _: None)
+    monkeypatch.setattr("persuasion.tracking.mlflow_app.make_app", lambda *_: None)
     cli("ui", "--no-browser", "--port", 0)
     assert sorted(entry.data.metrics[RANK] for entry in mlflow_runs()) == [1, 2]
 
