@@ -11,7 +11,7 @@ from persuasion.base.console import one_line, plain_table
 from persuasion.base.files import atomic_through_link
 from persuasion.data.examples import Example, Span
 from persuasion.data.taxonomy import Taxonomy
-from persuasion.inference.marking import segments, templates
+from persuasion.inference.marking import BARE_CATEGORY, segments, templates
 from persuasion.inference.prediction import EXPLANATION, Prediction
 from persuasion.scoring.decisions import Decision
 
@@ -30,7 +30,11 @@ def draw(taxonomy: Taxonomy, prediction: Prediction) -> str:
 
     drawn = [(one_line(line, 200), name) for line, name in taxonomy.drawn(likeliest_first)]
     width = max((len(line) for line, _ in drawn), default=0)
-    rows = [f"{line:{width}}  {prediction.probabilities[name]:.2f}" for line, name in drawn]
+    remarks = dict.fromkeys(prediction.bare_categories, f"  ({BARE_CATEGORY})")
+    rows = [
+        f"{line:{width}}  {prediction.probabilities[name]:.2f}{remarks.get(name, '')}"
+        for line, name in drawn
+    ]
     return "\n".join(rows) or "(no label)"
 
 

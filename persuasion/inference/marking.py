@@ -17,6 +17,7 @@ COMMON = (
     *("Flag-waving", "Causal Oversimplification", "Appeal to authority"),
 )
 HUES = (50, 335, 205, 125, 20, 275, 175, 85, 240, 0, 150, 305)
+BARE_CATEGORY = "only a category"  # said of a parent that is given without any child
 
 
 @cache
@@ -51,7 +52,7 @@ def templates() -> Any:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(RESOURCES), autoescape=True, trim_blocks=True
     )
-    environment.globals |= {"hue_of": hue_of, "segments": segments}
+    environment.globals |= {"hue_of": hue_of, "segments": segments, "bare_category": BARE_CATEGORY}
     return environment
 
 

@@ -337,9 +337,9 @@ class Model:
                 spans = self._explained(examples[row], whole_text if places is None else places)
             scores = dict(zip(taxonomy.labels, probabilities[row].tolist(), strict=True))
             found_in = None if places is None else list(merged(places))
-            predictions.append(
-                Prediction(labels, specific, scores, spans, evidence, found_in, cut[row])
-            )
+            bare = [label for label in specific if taxonomy.children[label]]
+            fields = labels, specific, scores, spans, evidence, found_in, cut[row]
+            predictions.append(Prediction(*fields, bare_categories=bare))
         return predictions
 
     def _places(self, windows: Windows, labels: Sequence[str]) -> list[Span]:

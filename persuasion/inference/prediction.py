@@ -45,6 +45,7 @@ class Prediction:
         cut: Whether the text's end went unread.
         skipped: Why the model did not read the text, or None. A skipped text has no labels.
         text: The text, as `predict` was given it.
+        bare_categories: Those of `most_specific` that are categories, and so name no technique.
 
     Examples:
         >>> import persuasion
@@ -66,6 +67,7 @@ class Prediction:
     cut: bool = False
     skipped: str | None = None
     text: str | None = field(default=None, repr=False, compare=False)
+    bare_categories: list[str] = field(default_factory=list)
 
     @property
     def is_unanswered(self) -> bool:

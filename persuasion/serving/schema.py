@@ -90,6 +90,7 @@ class PredictionReply(BaseModel):
 
     labels: list[str] = Field(description="with all their ancestors")
     most_specific: list[str]
+    bare_categories: list[str] = Field(description="those of `most_specific` that are no leaves")
     probabilities: dict[str, float]
     spans: list[SpanReply]
     evidence: Literal["trained", "explanation"] | None

@@ -132,6 +132,17 @@ def test_a_text_is_drawn_as_its_part_of_the_hierarchy(members):
     )
 
 
+def test_a_category_without_a_technique_is_named_as_that(members):
+    model, levels = members[1].path, {"Logos": 0.0, "Doubt": 0.0}
+    levels = dict.fromkeys(members[1].taxonomy.labels, 1.0) | levels
+    prediction = persuasion.load(model).with_threshold(levels).predict(TEXTS[0])
+    assert prediction.most_specific == ["Logos", "Doubt"]
+    assert prediction.to_dict()["bare_categories"] == ["Logos"]
+    for shown in (draw(members[1].taxonomy, prediction), prediction._repr_html_()):
+        (line,) = (line for line in shown.splitlines() if "only a category" in line)
+        assert "Logos" in line and "Doubt" not in line
+
+
 def test_bad_input_overwrites_nothing(members):
     Path("in.jsonl").write_text('{"text": "fine"}\n' * 2000 + "{broken")
     Path("out.json").write_text("precious")

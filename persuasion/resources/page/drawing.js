@@ -116,7 +116,7 @@ function drawAnswer(model, answer) {
   };
   const pens = { coloured, number };
 
-  say($("count"), found.skipped ? "Not labelled" : names.length ? `${names.length} found` : "Nothing found");
+  say($("count"), found.skipped ? "Not labelled" : counted(names, found.bare_categories));
   say($("skipped"), found.skipped && `Skipped: ${found.skipped}.`);
   say($("whose"), answer.remark);
   $("found").replaceChildren(...names.map((name) => finding(model.labels.get(name), answer, letters, pens)));
@@ -126,6 +126,13 @@ function drawAnswer(model, answer) {
   if (found.preview) $("image").src = found.preview;
   $("boxes").replaceChildren(...(found.boxes ?? []).map((one) => box(one, names, pens)));
   $("explained").hidden = found.evidence !== "explanation" || !found.spans.length;
+}
+
+function counted(names, categories) {
+  const leaves = names.length - categories.length;
+  const bare = categories.length === 1 ? "1 category" : `${categories.length} categories`;
+  if (!categories.length) return leaves ? `${leaves} found` : "Nothing found";
+  return leaves ? `${leaves} found, and ${bare}` : `Only ${bare}`;
 }
 
 // The shortest span colours the words, and each other one adds a line under them.
@@ -150,6 +157,7 @@ function finding(label, { found, level }, letters, { coloured, number }) {
   const quotes = found.spans
     .filter((span) => span.label === label.name)
     .flatMap((span) => [element("q", { dir: "auto" }, letters.slice(span.start, span.end).join("")), " "]);
+  const isBare = found.bare_categories.includes(label.name);
   const why = label.marks_words
     ? "the label comes from the text as a whole, and no words stand out."
     : "the model has not learnt to mark words for this label.";
@@ -160,7 +168,8 @@ function finding(label, { found, level }, letters, { coloured, number }) {
     ` ${percent(found.probabilities[label.name])}`,
     level === false ? "" : element("span", { className: "note" }, ` (it needs ${percent(level ?? label.threshold)})`),
     element("p", { className: "note", dir: "auto" }, label.description ?? ""),
-    element("p", { className: "note" }, ...(quotes.length ? quotes : [`No words are marked: ${why}`])),
+    isBare ? element("p", { className: "note" }, `Only a category: the model is not sure which of ${label.children.join(", ")}.`) : "",
+    element("p", { className: "note" }, ...(quotes.length || isBare ? quotes : [`No words are marked: ${why}`])),
   );
 }
 
