@@ -20,7 +20,7 @@ from persuasion.runs import corpus_table
 def make_parser() -> arguments.Parser:
     parser = arguments.Parser("compare", __doc__)
     parser.add("models", "MODEL", f"each is {arguments.MODEL_HELP}", nargs="+")
-    names = ", ".join(name for name, corpus in CATALOGUE.items() if not corpus.model_written)
+    names = ", ".join(name for name, corpus in CATALOGUE.items() if not corpus.model_labelled)
     meaning = f"labelled files to score on, or the test splits of {names}"
     parser.add("--on", "CORPUS", meaning, nargs="+", required=True)
     parser.add("--language", "CODE", "the language of the files", default="en")

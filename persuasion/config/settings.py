@@ -85,7 +85,7 @@ class MixedCorpus(FileLayout):
         enriched: Whether the corpus was collected to hold many positives. By default it counts as
             enriched if it judged only some labels.
         train_only: Whether the corpus is only trained on, and never scored on. By default a
-            model-written corpus is.
+            model-labelled corpus is.
     """
 
     path: str = ""

@@ -12,6 +12,12 @@ from persuasion.base.files import sha256_of
 AT_ONCE = 8
 
 
+def listed_hashes(listing: Path) -> dict[str, str]:
+    """Return each file's SHA-256 from the output of `sha256sum`."""
+    lines = map(str.split, listing.read_text(encoding="utf-8").splitlines())
+    return {name: sha256 for sha256, name in lines}
+
+
 def ensure_files(
     hashes: Mapping[str, str],
     folder: Path,

@@ -51,6 +51,7 @@ DEMO_CAVEAT = (
 WRITTEN_CAVEAT = (
     "Model-written and model-labelled: {}. Scores on such texts say little of real ones."
 )
+LABELLED_CAVEAT = "Model-labelled: {}. Scores there show agreement with a model, not with people."
 T = TypeVar("T")
 
 
@@ -187,19 +188,23 @@ def _read_extra(
 
 
 def _caveat(by_name: dict[str, Split], readings: dict[str, Reading], loaded: Read) -> str | None:
-    """Return a caveat that names the model-written splits, or a mixture's scored corpora."""
+    """Return a caveat that names the scored splits or corpora that a model wrote or labelled."""
     if loaded.about:
         scored = {example.corpus for example in by_name["validation"]}
         names = [name for name in loaded.about if name in scored]
-        names = [name for name in names if loaded.about[name].model_written]
+        labelled = [name for name in names if loaded.about[name].model_labelled]
+        names = [name for name in labelled if loaded.about[name].model_written]
         from_files = [split for split in by_name if split in readings]
     else:
         order = dict.fromkeys([*NEED_LABELS, *by_name])
-        names, from_files = [], [split for split in order if not by_name[split].sources]
+        labelled, names = [], []
+        from_files = [split for split in order if not by_name[split].sources]
     for split in from_files:  # one without a file of its own was cut from train
         if additions.is_model_written(readings[split if split in readings else "train"].path):
             names.append(split)
-    return WRITTEN_CAVEAT.format(", ".join(names)) if names else None
+    kinds = {WRITTEN_CAVEAT: names, LABELLED_CAVEAT: [n for n in labelled if n not in names]}
+    caveats = (caveat.format(", ".join(names)) for caveat, names in kinds.items() if names)
+    return " ".join(caveats) or None
 
 
 def _with_breaks(split: Split, name: str, data: DataConfig) -> Split:

@@ -61,7 +61,7 @@ def layout_options(layout: FileLayout) -> dict[str, Any]:
 def completed(entry: MixedCorpus) -> MixedCorpus:
     """Return the entry with its `name` and `train_only` filled in."""
     name = entry.name or Path(entry.path).name.partition(".")[0] or entry.path
-    train_only = _about(entry).model_written if entry.train_only is None else entry.train_only
+    train_only = _about(entry).model_labelled if entry.train_only is None else entry.train_only
     return replace(entry, name=name, train_only=train_only)
 
 
@@ -109,7 +109,7 @@ def read_mixture(data: DataConfig, taxonomy: Taxonomy | Inferred) -> tuple[Read,
                 add(name, split, entry)
     if not rows["validation"]:
         raise UserError(
-            "Nothing in data.train can be scored: model-written texts only train. Add a corpus "
+            "Nothing in data.train can be scored: model-labelled texts only train. Add a corpus "
             "that people labelled, or data.validation=FILE."
         )
     joined = {name: Split.of(rows[name], data.language) for name in SPLITS if rows[name]}
@@ -144,7 +144,7 @@ def read_test(entry: MixedCorpus, taxonomy: Taxonomy, data: DataConfig) -> tuple
     entry = replace(completed(entry), train_only=False)
     by_name = read_entry(entry, taxonomy).splits
     if is_built_in(entry.path) and "test" not in by_name:
-        raise UserError(f"{entry.path} is model-written, and only trains. Name another corpus.")
+        raise UserError(f"{entry.path} is model-labelled, and only trains. Name another corpus.")
     test = by_name["test" if "test" in by_name else "train"].where(_has_judged_labels)
     return Split.of(sourced(test, entry, taxonomy, data), test.language), _about(entry)
 
@@ -214,11 +214,11 @@ def _judged_only_some(split: Split, taxonomy: Taxonomy) -> bool:
 
 def _about(entry: MixedCorpus) -> CorpusInfo:
     if not is_built_in(entry.path):
-        return CorpusInfo(entry.genre, None, None, is_model_written(entry.path), entry.weight)
+        by_a_model = is_model_written(entry.path)
+        return CorpusInfo(entry.genre, None, None, by_a_model, by_a_model, entry.weight)
     corpus = CATALOGUE[entry.path]
-    return CorpusInfo(
-        entry.genre or corpus.genre, corpus.credit, corpus.terms, corpus.model_written, entry.weight
-    )
+    makers = corpus.credit, corpus.terms, corpus.model_written, corpus.model_labelled
+    return CorpusInfo(entry.genre or corpus.genre, *makers, entry.weight)
 
 
 def _relabelling(entry: MixedCorpus, taxonomy: Taxonomy | Inferred) -> Callable[[Example], Example]:

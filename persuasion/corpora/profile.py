@@ -80,8 +80,9 @@ def _of_a_mixture(corpus: Corpus) -> list[str]:
         if source := sources.get(name):
             facts += [f"weight {source.weight:g}"] if source.weight != 1 else []
             facts += ["enriched, so its base rates are not learnt"] if source.enriched else []
-        kind = ["model-written"] if about.model_written else []
-        lines += [f"  {name}: {', '.join(facts + kind)}."] if facts else []
+        if facts and about.model_labelled:
+            facts.append("model-written" if about.model_written else "model-labelled")
+        lines += [f"  {name}: {', '.join(facts)}."] if facts else []
     return lines
 
 

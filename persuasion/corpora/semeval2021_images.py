@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from persuasion.base.files import RESOURCES
-from persuasion.corpora.downloading import ensure_files
+from persuasion.corpora.downloading import ensure_files, listed_hashes
 
 COMMIT = "9190894ecc2553ff10eea2baf91c36af9ed7579b"
 URL = (
@@ -16,7 +16,5 @@ FILES = {"train": "train", "validation": "val", "test": "test"}
 
 def files(folder: Path) -> dict[str, Path]:
     """Return each split's annotations, once they and the pictures are downloaded and checked."""
-    lines = (line.split() for line in HASHES.read_text(encoding="utf-8").splitlines())
-    hashes = {name: sha256 for sha256, name in lines}
-    ensure_files(hashes, folder, URL, "PERSUASION_SEMEVAL2021_IMAGES_URL")
+    ensure_files(listed_hashes(HASHES), folder, URL, "PERSUASION_SEMEVAL2021_IMAGES_URL")
     return {split: folder / "annotations" / f"{name}.jsonl" for split, name in FILES.items()}

@@ -255,6 +255,7 @@ class CorpusInfo:
     credit: str | None = None
     terms: str | None = None
     model_written: bool = False
+    model_labelled: bool = False
     weight: float = 1.0
 
 

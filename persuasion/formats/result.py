@@ -57,6 +57,7 @@ class Mixed(_Stored):
     credit: str | None = None
     terms: str | None = None
     model_written: bool = False
+    model_labelled: bool = False
     weight: float = 1.0
     train_examples: int = 0
 

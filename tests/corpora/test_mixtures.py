@@ -24,7 +24,7 @@ from helpers import (
 
 import persuasion
 from persuasion import load_corpus, semeval
-from persuasion.corpora.builtin import CATALOGUE
+from persuasion.corpora.builtin import CATALOGUE, passages
 from persuasion.corpora.loading import Corpora
 from persuasion.pipeline.training import arguments_of_fit
 from persuasion.pipeline.training_plan import TrainingPlan
@@ -259,13 +259,39 @@ def test_our_written_texts_are_marked_and_their_spans_fit():
         assert bool(one.translation) == (one.source.language != "en")
 
 
+def test_our_labels_fit_their_passages_and_spare_every_test_document(shared):
+    kinds = {name: list(CATALOGUE[name].read()) for name in CATALOGUE if "passages" in name}
+    assert [len(rows) for rows in kinds.values()] == [5886, 3551, 14 * 1997]
+    sides = {(one.source.document, split) for rows in kinds.values() for split, one in rows}
+    assert len(dict(sides)) == len(sides) - 1  # a tweet has no document
+    in_tests = {
+        f"{name}-{one.id}"
+        for name in passages.SOURCES.keys() & CATALOGUE.keys()
+        for split, one in CATALOGUE[name].read()
+        if split == "test"
+    }
+    for split, one in kinds["passages"] + kinds["passages-sought"]:
+        assert split != "test" and one.id.rpartition("-")[0] not in in_tests
+        assert all(0 <= span.start < span.end <= len(one.text) for span in one.spans)
+        assert set(one.labels) <= set(one.judged or semeval().leaves)
+
+    corpus = load_corpus(persuasion.compose("data.train=[flicc,passages]").data)
+    assert "passages" not in sizes(corpus.validation) and corpus.caveat is None
+    scored = "data.train=[flicc,{path:passages,train_only:false}]"
+    corpus = load_corpus(persuasion.compose(scored).data)
+    assert sizes(corpus.evaluation["test"]).keys() == {"flicc"}
+    assert corpus.caveat.startswith("Model-labelled: passages.")
+
+
 def test_the_open_corpora_have_their_published_sizes(shared):
-    read = {name: list(CATALOGUE[name].read()) for name in CATALOGUE}
+    read = {name: list(CATALOGUE[name].read()) for name in CATALOGUE if "passages" not in name}
     published = {"codeswitched": 1030, "reddit-fallacies": 3358, "argotario": 1338}
     published |= {"clinc": 23700, "armpro": 672, "flicc": 2509 - 560}
+    published |= {"whataboutism": 1646 + 1197, "fallacyes": 1840, "germeval": 5009}
+    published |= {"factnews": 6191 - 1391}  # without the quotations
     assert {name: len(read[name]) for name in published} == published
     assert sum(len(one.spans) for _, one in read["codeswitched"]) == 1927 + 232 + 402
-    for name in ("xquad", "argotario", "reddit-fallacies"):
+    for name in ("xquad", "argotario", "reddit-fallacies", "fallacyes", "cmv"):
         sides = {(one.source.document, split) for split, one in read[name]}
         assert len(sides) == len(dict(sides))
     assert sum(bool(one.spans) for _, one in read["reddit-fallacies"]) == 590

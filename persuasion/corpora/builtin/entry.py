@@ -26,6 +26,7 @@ class BuiltIn:
     language: str = "en"  # unless an example's source has its own
     enriched: bool = False
     model_written: bool = False
+    model_labelled: bool = False  # as a model-written one is too
 
 
 def data_root() -> Path:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,5 +33,6 @@ GENRES = BuiltIn(
     TERMS,
     partial(read, GENRE_FILES),
     model_written=True,
+    model_labelled=True,
 )
-MEMES = BuiltIn("invented memes", CREDIT, TERMS, partial(read, MEME_FILES), model_written=True)
+MEMES = replace(GENRES, genre="invented memes", read=partial(read, MEME_FILES))
