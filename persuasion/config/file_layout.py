@@ -26,7 +26,8 @@ class FileLayout:
     or by its position from 0, as a string such as `"0"`.
 
     Attributes:
-        text_column: The column that holds the texts.
+        text_column: The column that holds the texts. With several, as in `title,body`, each is a
+            paragraph of the text.
         label_column: The column that holds the labels. Several are given as `a,b` or as `topic_*`.
         id_column: The column that holds the ids. Without one, the rows count from 1.
         label_names: A file with one label's name a line, for labels given as indexes or 0/1

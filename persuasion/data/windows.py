@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -70,9 +71,9 @@ def usual_size(texts: Sequence[str]) -> int:
     return int(np.clip(longer, SMALLEST_USUAL, LARGEST_USUAL))
 
 
-def boundary(text: str, after: int, until: int) -> int:
+def boundary(text: str, after: int, until: int, patterns: Sequence[Any] = BOUNDARIES) -> int:
     """Return the last end of a sentence, or else of a word, in that stretch, or else its end."""
-    for pattern in BOUNDARIES:
+    for pattern in patterns:
         if ends := [match.end() for match in pattern.finditer(text, after, until)]:
             return ends[-1]
     return until

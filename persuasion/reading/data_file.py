@@ -7,9 +7,10 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -17,7 +18,8 @@ from persuasion.base.console import log
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.base.files import private_folder
 
-GZIP = b"\x1f\x8b"
+PACKINGS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "Zstandard"}
+LARGEST_WINDOW = 31  # bits. Pushshift's dumps of Reddit need it
 BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
 IMAGE = (
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0{4}"
@@ -67,7 +69,7 @@ DOCUMENT_MARKS = 1_000_000  # its tags, lines or signs of Markdown, which each t
 PAGE_LETTERS = 100_000
 # A file may unpack to so many times its size, and always to so many bytes
 UNPACKED_FACTOR = 100
-GZIP_BYTES, XLSX_BYTES, PACKED_DOCUMENT_BYTES = 200_000_000, 20_000_000, 2_000_000
+PACKED_BYTES, XLSX_BYTES, PACKED_DOCUMENT_BYTES = 200_000_000, 20_000_000, 2_000_000
 SMALL_FILE_BYTES = 5_000_000  # a taxonomy, a label map or a names file
 TAXONOMY_LABELS = 10_000
 TAXONOMY_LINKS = 100_000
@@ -118,6 +120,7 @@ class DataFile:
     notes: list[str] = field(default_factory=list)
     formats: list[str] = field(default_factory=list)  # as they are recognised, from the outside in
     of_images: bool = False  # it is one, or a folder
+    of_posts: bool = False  # it is a platform's export, and so has no labels
     keeps_types: bool = False  # JSON and Excel give a `TypedCell` for what is no text
     skipped: dict[str, str] = field(default_factory=dict)  # by a row's id, why it has no text
     # By a row's place: the empty rows before it, its cells with CRLF, and its tokens' bounds
@@ -138,7 +141,7 @@ class DataFile:
 
     @property
     def suffix(self) -> str:
-        return Path(str(self).lower().removesuffix(".gz")).suffix
+        return Path(str(self).lower().removesuffix(".gz").removesuffix(".zst")).suffix
 
     def error(self, problem: str, place: object = None) -> UserError:
         return UserError(f"{self}, {place}: {problem}" if place else f"{self}: {problem}")
@@ -219,6 +222,13 @@ class DataFile:
             raise self.error(f"this is {self.binary_format}, not text. Save it as CSV or YAML.")
         with self.open() as stream:
             return stream.read()
+
+    @property
+    def is_utf8(self) -> bool:
+        """Other encodings next to never give valid UTF-8 by chance."""
+        with suppress(UnicodeError):
+            return "\0" not in self._non_ascii_lines().decode()
+        return False
 
     @cached_property
     def encoding(self) -> str:
@@ -307,7 +317,7 @@ def is_image(path: Path) -> bool:
 def open_data_file(
     path: Path | str, encoding: str | None, quiet: bool = False, or_images: bool = False
 ) -> Iterator[DataFile]:
-    """Open a file or `-`. A pipe or a gzip is copied first, since a reader looks more than once."""
+    """Open a file or `-`. A pipe or a packed file is copied first, as it is read many times."""
     piped, file = str(path) == "-", Path(path).expanduser()
     name = "standard input" if piped else str(file)
     if or_images and not piped and (file.is_dir() or is_image(file)):
@@ -320,22 +330,27 @@ def open_data_file(
                 with file.open("wb") as target:
                     shutil.copyfileobj(pipe, target)
         source = DataFile(file, encoding, name, quiet)
-        if source.first_bytes().startswith(GZIP):
-            _unpack(source, until_read.enter_context(private_folder()) / "unpacked")
+        for signature, packing in PACKINGS.items():
+            if source.first_bytes().startswith(signature):
+                _unpack(source, packing, until_read.enter_context(private_folder()) / "unpacked")
+                break
         yield source
 
 
-def _unpack(source: DataFile, path: Path) -> None:
-    most_bytes = source.most_unpacked(GZIP_BYTES)
+def _unpack(source: DataFile, packing: str, path: Path) -> None:
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    options = {zstd.DecompressionParameter.window_log_max: LARGEST_WINDOW}
+    opened: Any = gzip.open if packing == "gzip" else partial(zstd.open, options=options)
+    most_bytes = source.most_unpacked(PACKED_BYTES)
     try:
-        with gzip.open(source.path) as packed, path.open("wb") as target:
+        with opened(source.path) as packed, path.open("wb") as target:
             while chunk := packed.read(CHUNK):
                 if target.tell() + target.write(chunk) > most_bytes:
                     raise source.error(
                         f"it unpacks to over {most_bytes:,} bytes, far more than text does. "
                         "If that is right, unpack it yourself."
                     )
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise source.error("this gzip file is damaged or cut off. Copy it again.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError):
+        raise source.error(f"this {packing} file is damaged or cut off. Copy it again.") from None
     source.path = path
-    source.formats.append("gzip")
+    source.formats.append(packing)

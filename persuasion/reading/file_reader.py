@@ -148,9 +148,10 @@ class Reading:
         source = self.source
         if "CoNLL" in source.formats:  # its columns were positions in a line
             self.layout = replace(self.layout, text_column=None, label_column=None)
-        naming = None if self.skip_labels else Naming(self.taxonomy, self.layout, source.note)
+        reads_labels = not (self.skip_labels or source.of_posts)
+        naming = Naming(self.taxonomy, self.layout, source.note) if reads_labels else None
         table = RecordStream(source, rows, self.layout, naming, self.as_sheet, self.of_predictions)
-        if not self.of_documents:
+        if not (self.of_documents or source.of_posts):
             table = layouts.as_plain_records(table)
         return predictions.read(table) if self.of_predictions and table.sample else table
 

@@ -10,7 +10,7 @@ from typing import Any
 from persuasion.base.errors import first_few
 from persuasion.config.file_layout import FileLayout
 
-MOST_SHOWN = 30
+MOST_SHOWN, LONGEST_SHOWN = 30, 300  # names, and characters of one
 NO_SEPARATOR = "none"
 NO_LABEL = {"", "none", "null", "nan", "na", "n/a", "<na>", "set()"}
 OUR_SHEET = "texts to label"  # the tab of the workbooks that `sample` writes
@@ -96,7 +96,7 @@ def header_score(cells: Sequence[str], layout: FileLayout) -> int:
 
 def shown_columns(record: Mapping[str, Any]) -> str:
     """Return the names for a message. Of very many columns, those with numbers give way."""
-    names = [name[:40] for name in record]
+    names = [name[:LONGEST_SHOWN] for name in record]
     if len(names) > MOST_SHOWN:
         numeric = [bool(re.fullmatch(r"[-+\d.,eE]*", str(cell))) for cell in record.values()]
         names = [name for _, name in sorted(zip(numeric, names, strict=True), key=itemgetter(0))]

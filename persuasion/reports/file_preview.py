@@ -41,11 +41,12 @@ def of_file(file: str, choice: str | None, layout: FileLayout) -> dict[str, Any]
 
     if reader.columns.text is None and not pictures:
         source.note(reader.lack_of("text"))
-    if not reader.has_labels and reading.unused:
+    if not (reader.has_labels or reading.of_documents or source.of_posts) and reading.unused:
         source.note(reader.lack_of("label"))
     warnings = label_warnings(taxonomy, split) if split.labels else []
     for warning in warnings + (row_warnings(split) if reader.columns.text and not pictures else []):
         source.note(warning)
+    is_one_text_file = not (source.of_images or reading.of_documents or source.binary_format)
     return {
         "rows": len(split),
         "labels": dict(counts.most_common()),
@@ -55,7 +56,7 @@ def of_file(file: str, choice: str | None, layout: FileLayout) -> dict[str, Any]
         **({"ocr": layout.ocr} if pictures else {}),
         **({"judged": _judged_counts(split)} if split.judged else {}),
         "format": ", ".join(source.formats),
-        "encoding": None if source.of_images or source.binary_format else source.encoding,
+        "encoding": source.encoding if is_one_text_file else None,
         "columns": {
             "id": reader.columns.id,
             "text": reader.columns.text,

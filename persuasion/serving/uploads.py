@@ -35,7 +35,7 @@ class UploadedFile(NamedTuple):
 @contextmanager
 def temporary_copy(content: bytes, name: str) -> Iterator[Path]:
     """Yield a temporary file with the content. Only the name's ending is kept, for the format."""
-    ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz)?\Z", name)
+    ending = re.search(r"(\.[A-Za-z]{1,8})?(\.gz|\.zst)?\Z", name)
     with private_folder() as folder:
         (path := Path(folder, f"upload{ending[0] if ending else ''}")).write_bytes(content)
         yield path

@@ -256,7 +256,7 @@ def test_images_and_the_limits_are_refused_also_inside_gzip(content, expected, p
 
 def test_a_gzip_that_is_cut_off_or_a_bomb(monkeypatch):
     FILE.write_bytes(gzip.compress(b"text\n" + b"a\n" * 10**6))
-    monkeypatch.setattr(data_file, "GZIP_BYTES", 10**6)
+    monkeypatch.setattr(data_file, "PACKED_BYTES", 10**6)
     with pytest.raises(UserError, match="1,000,000 bytes"):
         list(read_examples(FILE))
     FILE.write_bytes(FILE.read_bytes()[:99])

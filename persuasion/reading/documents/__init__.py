@@ -1,4 +1,4 @@
-"""These modules read text, Markdown, HTML, Word and PDF files, with one row for each passage."""
+"""These modules read text, Markdown, HTML, Word, PDF and subtitles, with a row for each passage."""
 
 import re
 import zipfile
@@ -10,7 +10,7 @@ from persuasion.base.console import progress
 from persuasion.base.errors import BAD_DOCUMENT, UserError, first_few
 from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DOCUMENT_BYTES, IMAGE_SUFFIX, DataFile, Row
-from persuasion.reading.documents import passages, pdf, web_pages
+from persuasion.reading.documents import markup, passages, pdf, subtitles, web_pages
 from persuasion.reading.documents.passages import Paragraph, Unreadable
 from persuasion.reading.folders import users_files
 
@@ -20,8 +20,18 @@ SUFFIXES = {
     **dict.fromkeys((".md", ".markdown"), "Markdown"),
     ".docx": "Word",
     ".pdf": "PDF",
+    **dict.fromkeys((".srt", ".vtt"), "subtitles"),
     ".txt": "text",
 }
+READERS = {
+    "HTML": web_pages.paragraphs,
+    "Markdown": markup.of_markdown,
+    "Word": markup.of_word,
+    "PDF": pdf.paragraphs,
+    "subtitles": subtitles.paragraphs,
+    "text": passages.of_plain_text,
+}
+SUBTITLES_START = re.compile(rb"(\xef\xbb\xbf)?\s*(WEBVTT\s|\d+\s+\d+:\d\d:\d\d[,.]\d+ --> )")
 PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)[\s>]", re.I)
 
 
@@ -57,7 +67,7 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
         for path in document_files:
             name = path.relative_to(root).as_posix()
             try:
-                paragraphs = _paragraphs(DataFile(path, encoding, quiet=source.quiet))
+                paragraphs = _of_a_folder(DataFile(path, encoding, quiet=source.quiet))
             except Unreadable as fault:
                 if not skips_bad:
                     raise UserError(f"{path}: {BAD_DOCUMENT} {fault}.") from None
@@ -68,16 +78,30 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
             bar.update()
 
 
+def _of_a_folder(file: DataFile) -> list[Paragraph]:
+    """Read one file of many. An encoding that was set for the folder leaves UTF-8 as it is."""
+    if file.chosen_encoding and file.is_utf8:
+        file.chosen_encoding = None
+    try:
+        return _paragraphs(file)
+    except UserError as error:
+        if not str(error).startswith(str(file)):  # it is no fault of this file
+            raise
+        fault = re.sub(r"^[,:] | [^.]*`encoding`.*|\.$", "", str(error).removeprefix(str(file)))
+        advice = " Save it as UTF-8" if "`encoding`" in str(error) else ""
+        raise Unreadable(f"cannot be read: {fault}{advice}") from None
+
+
 def _rows(
     source: DataFile, name: str, paragraphs: list[Paragraph], keeps_places: bool
 ) -> Iterator[Row]:
     """Yield a document's rows. A scanned page is no passage, but keeps its place."""
     numbers = count(1)
-    for text, page, skipped in paragraphs:
+    for text, page, skipped, facts in paragraphs:
         number = None if skipped == pdf.SCANNED else next(numbers)
         if number or keeps_places:
             row_id = f"{name}#{number or f'page-{page}'}"
-            cells = {"id": row_id, "text": text, DOCUMENT: name, "passage": number}
+            cells = {"id": row_id, "text": text, DOCUMENT: name, "passage": number, **facts}
             if skipped:
                 source.skipped[row_id] = skipped
             yield Row(f"{name}, passage {number}", cells | ({"page": page} if page else {}))
@@ -91,6 +115,8 @@ def _kind_of(source: DataFile) -> str:
         with zipfile.ZipFile(source.path) as archive:
             if any(name.startswith("word/") for name in archive.namelist()):
                 return "Word"
+    if SUBTITLES_START.match(start):
+        return "subtitles"
     return "HTML" if PAGE_START.match(start) else SUFFIXES.get(source.suffix, "text")
 
 
@@ -99,16 +125,8 @@ def _paragraphs(source: DataFile) -> list[Paragraph]:
     if source.path.stat().st_size > DOCUMENT_BYTES:
         raise Unreadable(f"has over {DOCUMENT_BYTES:,} bytes. Split it")
     kind = _kind_of(source)
-    if kind == "PDF":
-        paragraphs = pdf.paragraphs(source)
-    else:
-        readers = {
-            "HTML": web_pages.of_html,
-            "Markdown": web_pages.of_markdown,
-            "Word": web_pages.of_word,
-        }
-        paragraphs = list(map(Paragraph, readers.get(kind, passages.of_plain_text)(source)))
-    paragraphs = list(passages.cut(paragraphs))
+    paragraphs = list(passages.cut(READERS[kind](source)))
+    passages.refuse_structures([paragraph.text for paragraph in paragraphs])
     if not any(paragraph.text for paragraph in paragraphs):
         scanned = ". If it is a scan, give its pages as images" if kind == "PDF" else ". Remove it"
         raise Unreadable(f"has no text{scanned}")

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from io import BytesIO
 from typing import IO, Any
 
@@ -82,7 +81,6 @@ def _unpacked_size(stream: Any, most_bytes: int) -> int:
 
 
 def _inflated(data: bytes, most_bytes: int) -> bytes:
-    """Inflate the data up to a damaged end, as pdfminer does."""
     unpacker, pieces = (
         zlib.decompressobj(),
         (data[at : at + 1024] for at in range(0, len(data), 1024)),
@@ -92,9 +90,12 @@ def _inflated(data: bytes, most_bytes: int) -> bytes:
 
 def _joined(pieces: Iterator[bytes], most_bytes: int) -> bytes:
     unpacked = bytearray()
-    with suppress(zlib.error):
+    try:
         for piece in pieces:
             unpacked += piece
             if len(unpacked) > most_bytes:
                 break
+    except zlib.error as error:
+        if "data check" not in str(error):  # pdfminer would pass over the page without a word
+            raise Unreadable("is damaged. Save it again") from None
     return bytes(unpacked)

@@ -1,42 +1,33 @@
-"""This module finds the paragraphs of a PDF, which itself holds only letters and their places."""
+"""This module joins the printed lines of a PDF into paragraphs."""
 
-import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import groupby, pairwise
+from operator import attrgetter
+from statistics import median
 
-from persuasion.base.errors import import_extra
 from persuasion.reading.data_file import DataFile
-from persuasion.reading.documents.passages import Paragraph, Unreadable
-from persuasion.reading.documents.web_pages import EXTRA, most_unpacked
+from persuasion.reading.documents import pdf_lines
+from persuasion.reading.documents.passages import (
+    SENTENCE_END,
+    Paragraph,
+    Unreadable,
+    with_drop_caps,
+)
+from persuasion.reading.documents.pdf_lines import RIGHT_TO_LEFT, PrintedLine
 
-MARGIN = 0.1  # of a page's height, in which running heads lie
-WIDEST_SPACE = 20  # letters, within one line
-LONGEST_STAMP = 200  # letters
 SCANNED = "this page is a picture: if it is a scan, give it as an image"
-SENTENCE_END = re.compile(r"[.!?:؟。！？][\"'”’»)]*$")
-GLYPH_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")  # ligatures, and Arabic letters' shapes
-RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 UNKNOWN_GLYPH = re.compile(r"\(cid:\d+\)")
-
-
-class PrintedLine(NamedTuple):
-    """A printed line has its text and its place on a page."""
-
-    text: str
-    page: int
-    in_margin: bool
-    left: float
-    right: float
-    bottom: float
-    height: float
+NUMBERED_ITEM = re.compile(r"\(?(\d{1,2}|[a-z]|[ivx]{1,4})[.)] |[-–*] ")
+PAGE_NUMBER = re.compile(r"\W*(page |p\. ?)?\d{1,4}( ?(/|of) ?\d{1,4})?\W*", re.IGNORECASE)
+SINGLE_SPACING, WIDEST_SPACING = 1.8, 3.2  # the most, in heights of a line
+NARROWEST = 150  # points, of a column of prose
 
 
 def paragraphs(source: DataFile) -> list[Paragraph]:
     """Return the paragraphs without running heads, joined over lines, columns and pages."""
-    lines, scanned = _lines(source)
+    lines, scanned = pdf_lines.read(source)
     all_text = "".join(line.text for line in lines)
     if sum(map(len, UNKNOWN_GLYPH.findall(all_text))) > len(all_text) / 4:
         raise Unreadable(
@@ -44,68 +35,30 @@ def paragraphs(source: DataFile) -> list[Paragraph]:
         )
     if scanned and lines:
         source.note(f"{len(scanned)} of its pages are pictures, such as page {scanned[0]}.")
-    body = _without_heads(lines)
-    joined: list[Paragraph] = []
+    body = _without_heads(list(_with_outer_lines(lines)))
+    spacing, joined = _spacing(body), list[Paragraph]()
+    width = median(line.right - line.left for line in body) if body else 0
     for above, line in zip([None, *body], body, strict=False):
-        if above and _goes_on(above, line):
+        if above and _goes_on(above, line, spacing, width):
             joined[-1] = joined[-1]._replace(text=_joined(joined[-1].text, line.text))
         else:
             joined.append(Paragraph(line.text, line.page))
     return sorted(
-        [*joined, *(Paragraph("", page, SCANNED) for page in scanned)],
+        [*with_drop_caps(joined), *(Paragraph("", page, SCANNED) for page in scanned)],
         key=lambda paragraph: paragraph.page or 0,
     )
 
 
-def _lines(source: DataFile) -> tuple[list[PrintedLine], list[int]]:
-    """Return the lines, and the pages that are pictures with at most a stamp or a caption.
-
-    The lines are in the order in which they were set, since their places mislead in justified
-    columns.
-    """
-    layout = import_extra("pdfminer.layout", EXTRA)
-    from persuasion.reading.documents import bounded_pdf
-
-    logging.getLogger("pdfminer").setLevel(logging.CRITICAL)
-
-    def drawn_in(item: Any) -> Iterator[Any]:
-        if isinstance(item, layout.LTContainer):
-            yield from (leaf for inner in item for leaf in drawn_in(inner))
-        else:
-            yield item
-
-    lines: list[PrintedLine] = []
-    scanned = []
-    try:
-        with source.path.open("rb") as stream:
-            for number, page in enumerate(bounded_pdf.pages(stream, most_unpacked(source)), 1):
-                drawn = list(drawn_in(page))
-                letters = [shape for shape in drawn if isinstance(shape, layout.LTChar)]
-                images = (shape for shape in drawn if isinstance(shape, layout.LTImage))
-                covered = sum(image.width * image.height for image in images) / (
-                    page.width * page.height or 1
-                )
-                if len(letters) < LONGEST_STAMP and covered > (0.5 if letters else 0):
-                    scanned.append(number)
-                parameters = layout.LAParams(char_margin=WIDEST_SPACE)
-                for line in page.group_objects(parameters, letters) if letters else ():
-                    if text := " ".join(line.get_text().split()):
-                        in_margin = abs(line.y0 / page.height - 0.5) > 0.5 - MARGIN
-                        place = line.x0, line.x1, line.y0, line.height
-                        lines.append(PrintedLine(text, number, in_margin, *place))
-    except Unreadable:
-        raise
-    except Exception:  # each of its parsers has errors of its own
-        raise Unreadable("is damaged, or has a password. Save it again") from None
-    return [line._replace(text=_in_letters(line.text)) for line in lines], scanned
-
-
-def _in_letters(text: str) -> str:
-    """Return the letters in reading order. A PDF has a line as it looks, from left to right."""
-    if RIGHT_TO_LEFT.search(text):
-        mostly = 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
-        text = import_extra("bidi", EXTRA).get_display(text, base_dir="R" if mostly else "L")
-    return GLYPH_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text)
+def _with_outer_lines(lines: list[PrintedLine]) -> Iterator[PrintedLine]:
+    """Count a page's highest and lowest lines to its margin, if they stand apart from the rest."""
+    for _, group in groupby(lines, attrgetter("page")):
+        page = list(group)
+        rows = sorted({line.bottom for line in page})
+        gaps = {rows[0]: rows[1] - rows[0], rows[-1]: rows[-1] - rows[-2]} if rows[1:] else {}
+        for line in page:
+            is_apart = gaps.get(line.bottom, 0) > SINGLE_SPACING * line.height
+            is_a_head = is_apart and not SENTENCE_END.search(line.text)
+            yield line._replace(in_margin=line.in_margin or is_a_head)
 
 
 def _without_heads(lines: list[PrintedLine]) -> list[PrintedLine]:
@@ -124,28 +77,42 @@ def _without_heads(lines: list[PrintedLine]) -> list[PrintedLine]:
     on_pages = {(form, line.page) for line in lines if line.in_margin for form in forms(line)}
     in_margins = Counter(form for form, _ in on_pages)
     inside = Counter(line.text for line in lines if not line.in_margin)
-    return [
-        line
-        for line in lines
-        if not (
-            line.in_margin
-            and max(in_margins[form] for form in forms(line)) > max(1, inside[line.text])
-        )
-    ]
+
+    def is_a_head(line: PrintedLine) -> bool:
+        recurs = max(in_margins[form] for form in forms(line)) > max(1, inside[line.text])
+        return recurs or (bool(PAGE_NUMBER.fullmatch(line.text)) and not _has_ended(line))
+
+    return [line for line in lines if not (line.in_margin and is_a_head(line))]
 
 
-def _goes_on(above: PrintedLine, line: PrintedLine) -> bool:
-    if abs(above.height - line.height) > 0.15 * line.height:
+def _spacing(lines: list[PrintedLine]) -> float:
+    """Return the widest step within a paragraph, as the steps in mid-sentence show it."""
+    pairs = (pair for pair in pairwise(lines) if not _has_ended(pair[0]) and pair[1].height)
+    steps = [(above.bottom - line.bottom) / line.height for above, line in pairs]
+    steps = [step for step in steps if 0 < step < WIDEST_SPACING]
+    return max(SINGLE_SPACING, 1.15 * median(steps)) if len(steps) > 1 else SINGLE_SPACING
+
+
+def _has_ended(line: PrintedLine) -> bool:
+    return bool(SENTENCE_END.search(line.text)) or line.text.endswith(":")
+
+
+def _goes_on(above: PrintedLine, line: PrintedLine, spacing: float, usual_width: float) -> bool:
+    if line.has_bullet or abs(above.height - line.height) > 0.15 * line.height:
         return False
-    ended, step = SENTENCE_END.search(above.text), above.bottom - line.bottom
+    ended, step = _has_ended(above), above.bottom - line.bottom
+    # A paragraph's last line is short, or the next one's first is indented.
+    width = above.right - above.left
+    is_short = width < 0.8 * (line.right - line.left)
+    if NUMBERED_ITEM.match(line.text) and (ended or is_short or above.text.endswith(";")):
+        return False
     if not ended and line.text[0].islower():
         return True
-    if line.page != above.page or not 0 < step < 1.8 * line.height:
-        return False
-    # A paragraph's last line is short, or the next one's first is indented.
-    is_short = above.right - above.left < 0.8 * (line.right - line.left)
+    if line.page != above.page or step < 0:  # at the top of a page or a column
+        return not (ended or is_short) and width > 0.9 * max(usual_width, NARROWEST)
     is_indented = line.left > above.left + line.height / 2 and not RIGHT_TO_LEFT.search(line.text)
-    return not (is_short or (ended and is_indented))
+    is_indented = is_indented and not NUMBERED_ITEM.match(above.text)
+    return 0 < step < spacing * line.height and not (is_short or (ended and is_indented))
 
 
 def _joined(text: str, line: str) -> str:

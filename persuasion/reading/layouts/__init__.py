@@ -12,6 +12,7 @@ from persuasion.reading.layouts import (
     nested,
     prodigy,
     sheet,
+    text_parts,
     token_rows,
     token_tags,
 )
@@ -25,4 +26,4 @@ def as_plain_records(table: RecordStream) -> RecordStream:
     for tool in TOOLS:
         if export := tool.read(table):
             return export
-    return sheet.read(token_tags.read(token_rows.read(nested.read(table))))
+    return sheet.read(token_tags.read(token_rows.read(nested.read(text_parts.read(table)))))

@@ -6,12 +6,14 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from persuasion.base.errors import first_few
 from persuasion.reading.columns import TOKEN_COLUMNS, Record, as_list
 from persuasion.reading.data_file import Row
 from persuasion.reading.layouts.record_stream import RecordStream, root_of, structured
 from persuasion.reading.names import fold, listed, usual_keys
 
 SENTENCE = re.compile(r"\S \S|[\u0e00-\u0eff]{12}|[\u3040-\u9fff]{5}")  # and no single token
+LARGEST_SHARED = 1000  # characters
 
 
 def read(table: RecordStream) -> RecordStream:
@@ -71,8 +73,11 @@ def _row_for_each_item(table: RecordStream, path: list[str], beside: list[str]) 
     if inner_id and len(inner_ids) == len(objects):
         layout, outer_id = replace(layout, id_column=layout.id_column or f"{name}.{inner_id}"), None
 
+    bulky = [] if table.naming else _bulky_fields(table, [path[0], *beside])
+
     def rows() -> Iterator[Row]:
         for place, record in table.rows:
+            record = {key: cell for key, cell in record.items() if key not in bulky}
             items = _items(record, path)
             if any(len(_items(record, [key])) != len(items) for key in beside):
                 raise table.source.error(f"{name!r} and {beside[0]!r} differ in length.", place)
@@ -83,6 +88,21 @@ def _row_for_each_item(table: RecordStream, path: list[str], beside: list[str]) 
                 yield Row(f"{place}, item {index + 1}", cells)
 
     return table.as_format(f"an example for each of {name!r}", rows=rows(), layout=layout)
+
+
+def _bulky_fields(table: RecordStream, needed: list[str]) -> list[str]:
+    """Return a record's fields that are too large to be copied into the row of each item."""
+    options = vars(table.layout)
+    named = {fold(root_of(options[key])) for key in options if key.endswith("column")}
+    bulky = [
+        key
+        for key in table.columns
+        if key not in needed and fold(key) not in named
+        if any(len(str(cell)) > LARGEST_SHARED for cell in table.cells(key))
+    ]
+    if bulky:
+        table.source.note(f"not copying {first_few(bulky)} into each row, as that is large.")
+    return bulky
 
 
 def _value_at(value: Any, path: list[str]) -> Any:

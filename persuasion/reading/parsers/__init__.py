@@ -9,9 +9,11 @@ from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.documents import passages
 from persuasion.reading.parsers import conll, text_lines
 from persuasion.reading.parsers.delimited import Delimited
+from persuasion.reading.structures import unread_structure
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 JSON_START = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]\s*$|\[\s*(\[\s*)?"(?!.*\][,;\t][^\[\n])')
+X_ARCHIVE = "window.YTD."  # its JSON is wrapped in a line of JavaScript
 
 
 def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> Iterator[Row]:
@@ -29,9 +31,10 @@ def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> I
 
         return read_xlsx(source, layout)
     if layout.read_as == "json" or (layout.read_as is None and looks_like_json(source)):
+        from persuasion.reading.parsers.exports import read_export
         from persuasion.reading.parsers.json_records import read_json
 
-        return read_json(source, layout)
+        return (lines_will_do and read_export(source, layout)) or read_json(source, layout)
     if layout.read_as == "lines":
         return text_lines.read_lines(source)
     if layout.read_as == "whole":
@@ -46,6 +49,11 @@ def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> I
         return table.records()
     if text_lines.looks_like_fasttext(source):
         return text_lines.read_fasttext(source)
+    start = list(islice(source.lines(), 1000))
+    if structure := unread_structure(start):
+        raise source.error(
+            f"this {structure}. To label each line as it is, set `read_as` to lines."
+        )
     if not lines_will_do or source.suffix in (".csv", ".tsv"):
         return table.records()
     if table.has_even_columns:
@@ -53,7 +61,7 @@ def read_records(source: DataFile, layout: FileLayout, lines_will_do: bool) -> I
             f"this looks like a table, beginning {table.first_row}. Set `text_column` to a name, "
             "or a position from 0. For one text a line, set `read_as` to lines."
         )
-    if passages.are_wrapped(start := list(islice(source.lines(), 200)), least=5) and "\n" in start:
+    if passages.are_wrapped(start[:200], least=5) and "\n" in start[:200]:
         raise source.error(
             "its lines stop in mid-sentence, as in a document. To read it by paragraphs, set "
             "`read_as` to document. For one text a line, set `read_as` to lines."
@@ -67,4 +75,4 @@ def looks_like_json(source: DataFile) -> bool:
     with source.open() as stream:
         start = stream.read(4096).lstrip()
     is_named_json = source.suffix in JSON_SUFFIXES and start.startswith(tuple('[{/`"'))
-    return is_named_json or bool(JSON_START.match(start))
+    return is_named_json or bool(JSON_START.match(start)) or start.startswith(X_ARCHIVE)

@@ -15,6 +15,8 @@ from persuasion.reading.names import chosen_columns, header_score, spelt_out
 from persuasion.reading.parsers import grids
 
 DELIMITERS = {"\t": "TSV", ",": "CSV", ";": "CSV with ;", "|": "CSV with |"}
+ALL_QUOTED = r'("[^"]*"[,;\t])*"[^"]*"\s*'
+BARE_NA = re.compile(r"(?<![^,;\t])NA(?=[,;\t\r\n]|$)")
 
 
 class Delimited:
@@ -76,12 +78,17 @@ class Delimited:
                 source.note("line 1 is the header. If it is a text, set `read_as` to lines.")
         else:
             source.formats.append(DELIMITERS.get(delimiter, f"CSV with {delimiter!r}"))
-        return grids.records(source, rows_of(source, **dialect), self.layout, ragged=False)
+        quotes_texts = bool(re.fullmatch(ALL_QUOTED, next(source.lines(), "")))
+        rows = rows_of(source, bare_na_is_empty=quotes_texts, **dialect)
+        return grids.records(source, rows, self.layout, ragged=False)
 
 
-def rows_of(source: DataFile, verbatim: bool = False, **dialect: Any) -> Iterator[Row]:
+def rows_of(
+    source: DataFile, verbatim: bool = False, bare_na_is_empty: bool = False, **dialect: Any
+) -> Iterator[Row]:
     """Yield the rows as lists. Unless `verbatim`, the apostrophe before a formula is removed."""
     lines = source.lines(newline="")
+    lines = _without_bare_na(lines) if bare_na_is_empty else lines
     first_line = next(lines, "")
     skipped = 1 if _excel_hint(first_line) else 0
     reader = csv.reader(lines if skipped else chain([first_line], lines), **dialect)
@@ -101,6 +108,17 @@ def rows_of(source: DataFile, verbatim: bool = False, **dialect: Any) -> Iterato
             size = f"{TEXT_CHARACTERS:,} characters"
             problem = f"a cell of over {size}. Shorten it, or close its quote."
         raise source.error(problem, f"line {line}") from None
+
+
+def _without_bare_na(lines: Iterator[str]) -> Iterator[str]:
+    """Empty the cells that hold R's missing value. R would have quoted the text NA."""
+    opened = 0  # 1 if the line begins within quotes
+    for line in lines:
+        pieces = line.split('"')
+        if "NA" in line:
+            pieces[opened::2] = [BARE_NA.sub("", piece) for piece in pieces[opened::2]]
+        opened = (opened + len(pieces) - 1) % 2
+        yield '"'.join(pieces)
 
 
 def _is_phrase(cell: str) -> bool:

@@ -38,7 +38,8 @@ def is_prose(cells: Sequence[str]) -> bool:
 
 def shown_row(rows: Sequence[Row]) -> str:
     below = rows[1].cells if len(rows) > 1 else []
-    return shown_columns(dict(zip(rows[0].cells, chain(below, rows[0].cells), strict=False)))
+    cells = [cell if len(cell) < 150 else cell[:40] for cell in rows[0].cells]  # that is a text
+    return shown_columns(dict(zip(cells, chain(below, cells), strict=False)))
 
 
 def records(

@@ -11,6 +11,8 @@ from persuasion.reading.parsers.json_stream import is_json_list, json_values
 
 
 def read_json(source: DataFile, layout: FileLayout) -> Iterator[Row]:
+    if source.first_bytes().startswith(b"window.YTD."):
+        raise source.error("of an archive from X, only tweets.js and note-tweet.js are read.")
     in_list = is_json_list(source)
     head = list(islice(tail := json_values(source), 2))
     source.formats.append("JSON Lines" if len(head) > 1 and not in_list else "JSON")

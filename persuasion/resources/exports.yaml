@@ -1,0 +1,113 @@
+# The JSON that platforms export. The first entry that finds posts in a file reads it.
+#   has      keys that stand near the file's start
+#   after    a regular expression that ends where a list of values opens. Its groups become columns.
+#            Without it, or if it is not found, the values are the file's own
+#   linked   the objects of a value that its posts name by id, for `linked(ID)` to find
+#   decode   what was done to every string: `entities`, or `latin-1` for UTF-8 that was read as that
+#   gone     what stands in the place of a deleted text
+#   cut      a regular expression for the end of a text that the export has cut short
+# The others are in JMESPath: `posts` of a value, and `replies` and `columns` of a post.
+# A `text` that is a list has a paragraph for each item.
+
+- name: X, API v1.1 or an archive
+  has: [id_str, created_at]
+  after: '\Awindow\.YTD\.\w+\.part\d+\s*=\s*\[|"statuses"\s*:\s*\['
+  posts: '[tweet || @][?id_str && created_at && (full_text || text)]'
+  decode: entities
+  cut: &ellipsis '…( https://t\.co/\w+)?$'
+  columns:
+    id: id_str
+    text: (retweeted_status || @) | extended_tweet.full_text || full_text || text
+    author: user.screen_name
+    date: created_at
+    retweet_of: retweeted_status.user.screen_name
+
+- name: X, the long posts of an archive
+  has: [noteTweetId]
+  after: '\Awindow\.YTD\.\w+\.part\d+\s*=\s*\['
+  posts: '[noteTweet][?noteTweetId]'
+  columns: {id: noteTweetId, text: core.text, date: createdAt}
+
+- name: X, API v2
+  has: [id, text]
+  posts: 'to_array(data || @)[?id && text && (edit_history_tweet_ids || conversation_id && lang || author_id && (created_at || public_metrics))]'
+  linked: includes.[users, tweets][]
+  decode: entities
+  cut: *ellipsis
+  columns:
+    id: id
+    text: >-
+      (referenced_tweets[?type == 'retweeted'].[linked(id), @][] | [?text] | [0]) || @
+      | note_tweet.text || text
+    author: author.username || linked(author_id).username || author_id
+    date: created_at
+    retweet_of: >-
+      referenced_tweets[?type == 'retweeted'] | [0] | linked(id) || @
+      | author.username || linked(author_id).username || author_id
+    likes: public_metrics.like_count
+    reposts: public_metrics.retweet_count
+
+- name: Telegram
+  has: [messages, type, date]
+  after: '(?:"name"\s*:\s*(?P<chat>"(?:[^"\\]|\\.)*"),\s*)?"type"\s*:\s*"\w+",\s*"id"\s*:\s*(?P<chat_id>-?\d+),\s*"messages"\s*:\s*\['
+  posts: "[@][?id && date && (type == 'message' || type == 'service') && text != null]"
+  columns:
+    id: id
+    text: join('', map(&not_null(text, @), to_array(text)))
+    author: from || actor
+    date: date
+
+- name: Reddit
+  has: [subreddit, created_utc]
+  posts: "(data.children[?kind != 'more'].data || to_array(data || @))[?subreddit && created_utc && (body != null || selftext != null)]"
+  replies: replies.data.children[?kind != 'more'].data
+  decode: entities
+  gone: ['[deleted]', '[removed]', '[ Removed by Reddit ]', '[deleted by user]']
+  columns:
+    id: id
+    text: '[title, selftext, body]'
+    author: author
+    date: created_utc
+
+- name: YouTube comments
+  has: [snippet, publishedAt]
+  after: '"items"\s*:\s*\['
+  posts: '[snippet.topLevelComment || @, replies.comments][] | [?snippet.textDisplay != null || snippet.textOriginal != null]'
+  columns:
+    id: id
+    text: snippet.textOriginal || from_html(snippet.textDisplay)
+    author: snippet.authorDisplayName
+    date: snippet.publishedAt
+    video: snippet.videoId
+    reply_to: snippet.parentId
+    likes: snippet.likeCount
+
+- name: Messenger or Instagram messages
+  has: [sender_name]
+  after: '"messages"\s*:\s*\['
+  posts: '[@][?sender_name != null && (timestamp_ms || timestamp)]'
+  decode: latin-1
+  columns: {text: content, author: sender_name, date: timestamp_ms || timestamp}
+
+- name: Facebook posts or comments
+  has: [timestamp, data]
+  after: '\A\{\s*"\w*(comments|posts)\w*"\s*:\s*\['
+  posts: "[@][?timestamp && (type(data) == 'array' || type(attachments) == 'array') && (title || data[].post)]"
+  decode: latin-1
+  columns:
+    text: data[].[post, comment.comment][]
+    author: data[].comment.author | [0]
+    date: timestamp
+
+- name: Instagram posts
+  has: [media, creation_timestamp, uri]
+  posts: '[@][?media[0].creation_timestamp]'
+  decode: latin-1
+  columns: {text: 'title || media[0].title', date: 'creation_timestamp || media[0].creation_timestamp'}
+
+- name: Instagram comments
+  has: [string_map_data, Comment]
+  after: '\A\{\s*"comments\w*"\s*:\s*\['
+  posts: '[string_map_data][?Time]'
+  decode: latin-1
+  columns: {text: Comment.value, date: Time.timestamp, under_a_post_of: '"Media Owner".value'}
