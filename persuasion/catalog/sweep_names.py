@@ -102,6 +102,8 @@ def sweeps_in(output_dir: Path) -> dict[str, bool]:
 
 def no_such_sweep(name: str, output_dir: Path) -> UserError:
     names = _sweep_names(output_dir)
+    if name == "grid" and any(output_dir.glob("*/result.json")):
+        return UserError(f"{output_dir} has no grid, only single runs. Leave the name out for all.")
     return UserError(
         f"{output_dir} has no sweep or run called {name!r}.{did_you_mean(name, names)} "
         "Train it first, or give --runs DIR."

@@ -44,7 +44,7 @@ def _cross_fitted_score(run: RunFiles, others: Sequence[RunFiles], votes: int | 
     if SEEN in result.splits:
         return float(result.metrics[VALIDATION][result.objective])
     if result.kind == "run":
-        labels = _cross_fitted_labels(run)
+        labels = cross_fitted_labels(run)
     elif result.method == "vote" and others:
         # Its members' own labels come from thresholds that were tuned on these texts.
         rows = (
@@ -52,7 +52,7 @@ def _cross_fitted_score(run: RunFiles, others: Sequence[RunFiles], votes: int | 
         )
         shares = np.mean(
             [
-                _cross_fitted_labels(member)[order]
+                cross_fitted_labels(member)[order]
                 for member, order in zip(others, rows, strict=True)
             ],
             axis=0,
@@ -83,7 +83,8 @@ def _on_unseen_corpora(run: RunFiles, gold: LabelMatrix) -> float:
     return mean(scores)
 
 
-def _cross_fitted_labels(run: RunFiles) -> LabelMatrix:
+def cross_fitted_labels(run: RunFiles) -> LabelMatrix:
+    """Return the labels of validation, each part under the thresholds that the others choose."""
     if (result := run.record).kind == "ensemble":
         return run.predicted(VALIDATION)[1]
     rule = outcomes.rule_of(result.settings.threshold, result.metric)

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from persuasion.base.cache import TextCache
 from persuasion.base.errors import UserError
 from persuasion.base.files import read_versioned
 from persuasion.config import parts
+from persuasion.data.examples import SEEN
 from persuasion.data.taxonomy import LabelMatrix
 from persuasion.formats.hashes import ensemble_hash
-from persuasion.formats.ranking_scores import with_ranking_scores
+from persuasion.formats.ranking_scores import cross_fitted_labels, with_ranking_scores
 from persuasion.formats.result import RUN_FORMAT, Result
 from persuasion.formats.run_files import RunFiles
 from persuasion.scoring import by_corpus, outcomes, spans
@@ -76,6 +79,18 @@ class StoredRun(RunFiles):
             return bool(self.record)
         except (UserError, OSError):
             return False
+
+    @cached_property
+    def ranked_labels(self) -> LabelMatrix:
+        """These are the labels of validation that its cross-fitted score was counted on."""
+        (ids, labels), result = self.predicted(VALIDATION), self.record
+        if SEEN in result.splits or not _names_only_our_code(result):
+            return labels
+        names = result.refit.folds if result.refit else []
+        folds = [fold for name in names if (fold := StoredRun(self.path.parent / name)).readable]
+        if [name for fold in folds for name in fold.predicted(VALIDATION)[0]] != ids:
+            return cross_fitted_labels(self)
+        return np.concatenate([fold.ranked_labels for fold in folds])
 
     def _predicted_labels(self, split: str) -> tuple[list[str], LabelMatrix]:
         ids, labels = super()._predicted_labels(split)

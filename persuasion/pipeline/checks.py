@@ -75,7 +75,7 @@ def _check_probe(settings: Settings, system: System) -> None:
     if not hasattr(parts.resolve(settings.head), "start_linear"):
         raise UserError(
             f"head={head} cannot start as a logistic regression, as it does under "
-            f"recipe={settings.recipe.name}. Use recipe=small, or give the head `start_linear`."
+            f"recipe={settings.recipe.name}. Use recipe=few or recipe=small."
         )
     need_updates = [
         *training_choices(settings),

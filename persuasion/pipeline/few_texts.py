@@ -17,6 +17,7 @@ METHODS = {
     "few": "fine-tuning in small batches",
 }
 FOLDS = 3
+FEWEST_TO_CHOOSE_ON = 30  # validation texts
 USUAL_PARTS = {"head": "hierarchical", "loss": "bce"}
 # A sweep that varies one of these must have one method in all its cells, so naming it is enough.
 OWN_TRAINING = {
@@ -47,6 +48,17 @@ def gets_own_method(settings: Settings, corpora: Corpora, given: Set[str]) -> bo
 
 def recipe_for(settings: Settings, corpora: Corpora) -> str:
     return "probe" if texts_per_label(settings, corpora) <= MOST_FOR_PROBE else "few"
+
+
+def with_threshold(settings: Settings, corpora: Corpora, given: Set[str]) -> Settings:
+    """Take the likeliest label where each text has one, as a few texts choose a threshold badly."""
+    corpus = corpora.get(replace(settings, fold=None, refit=False))
+    leaves = set(corpus.taxonomy.leaves)
+    rows = (row for split in (corpus.all_train, corpus.validation) for row in split.gold)
+    is_open = "threshold" not in given and settings.threshold["name"] == "global"
+    if is_open and corpus.inferred and all(len(leaves.intersection(row)) == 1 for row in rows):
+        return replace(settings, threshold=parts.shipped_part("threshold", "single"))
+    return settings
 
 
 def on_all_texts(settings: Settings, corpora: Corpora, given: Set[str]) -> Settings:

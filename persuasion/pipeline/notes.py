@@ -16,7 +16,7 @@ def data_report(plan: TrainingPlan) -> list[str]:
     corpus = plan.corpus
     if corpus.name == DESCRIBED:
         return [f"No training texts: {len(corpus.taxonomy)} labels, by their descriptions."]
-    notes = (_on_the_recipe, _on_teachers, _on_spans, _on_single_labels)
+    notes = (_on_the_recipe, _on_validation, _on_teachers, _on_spans, _on_single_labels)
     lines = profile.data_report(corpus, dict(_on_long_texts(plan.data)))
     return lines + [line for note in notes for line in note(plan)]
 
@@ -50,6 +50,21 @@ def _on_the_recipe(plan: TrainingPlan) -> Iterator[str]:
             yield f"  The test is {texts} cut from your file. To train on all, add data.test=none."
 
 
+def _on_validation(plan: TrainingPlan) -> Iterator[str]:
+    settings, texts = plan.settings, len(plan.corpus.validation)
+    is_cut = settings.data.train and not (settings.data.validation or settings.limit)
+    if (
+        is_cut
+        and settings.fold is None
+        and not settings.refit
+        and texts < few_texts.FEWEST_TO_CHOOSE_ON
+    ):
+        yield (
+            f"  Validation has only {pluralize(texts, 'text')}, so it chooses and ranks by chance. "
+            "To validate on all, add folds=3 refit=true."
+        )
+
+
 def _on_teachers(plan: TrainingPlan) -> Iterator[str]:
     if plan.settings.model.teacher and not plan.run.finished:
         teaching, members = len(plan.needed("teacher")), len(leaks.all_teachers(plan.settings))
@@ -74,6 +89,8 @@ def _on_spans(plan: TrainingPlan) -> Iterator[str]:
 
 def _on_single_labels(plan: TrainingPlan) -> Iterator[str]:
     if is_single(plan.settings.threshold):
+        if "threshold" not in plan.settings.given:
+            yield "  Each text has one label, so it takes threshold=single: the likeliest."
         leaves = set(plan.corpus.taxonomy.leaves)
         if misfits := sum(len(leaves.intersection(row)) != 1 for row in plan.corpus.train.gold):
             yield (

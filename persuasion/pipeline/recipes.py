@@ -45,7 +45,8 @@ def with_recipe(
     is_open = falls_short and not (changes or rates)
     if is_open and few_texts.gets_own_method(settings, corpora, given):
         recipe = _shipped(few_texts.recipe_for(settings, corpora))
-        return few_texts.on_all_texts(replace(settings, recipe=recipe), corpora, given)
+        settings = few_texts.with_threshold(replace(settings, recipe=recipe), corpora, given)
+        return few_texts.on_all_texts(settings, corpora, given)
     recipe = _shipped("small" if falls_short else "paper")
     return replace(settings, recipe=replace(recipe, **changes, model_lr=recipe.model_lr | rates))
 

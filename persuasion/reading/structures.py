@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-AS_A_TABLE = "Make a table of it, with a row for each {} and a column `text`"
+AS_A_TABLE = "Make a table of it, with a row for each {} and a column named text"
 DATE, TIME = (
     r"\d{1,4}[./-] ?\d{1,2}[./-] ?\d{1,4}\.?",
     r"\d{1,2}[:.]\d\d(:\d\d)?(\s?[AaPp]\.?\s?[Mm]\.?)?",

@@ -149,13 +149,21 @@ def _name(table: ResultsTable, reference: Group) -> str:
     return ", ".join(words) or reference.choices.get("model", reference.choices["system"])
 
 
+def _tested_column(table: ResultsTable, records: Mapping[int, Record], reference: Group) -> str:
+    """Return the column of the scores that differ, which on validation are the cross-fitted."""
+    title = title_of(reference.metric)
+    on_validation = all(record["scored_on"] == "validation" for record in records.values())
+    has_column = on_validation and f"validation {title}" in table.header
+    return f"validation {title}" if has_column else title
+
+
 def _legend(table: ResultsTable, records: Mapping[int, Record], reference: Group) -> list[str]:
     groups = [reference, *filter(None, (table.lines[row].group for row in records))]
     has_seeds = any(_seeds(group) > 1 for group in groups)
     has_folds = any(len(group.runs) > _seeds(group) for group in groups)
     *sources, last = ["texts", *["seeds"] * has_seeds, *["folds"] * has_folds]
     test = TEST.format(
-        metric=title_of(reference.metric),
+        metric=_tested_column(table, records, reference),
         reference=_name(table, reference),
         sources=f"{', '.join(sources)} and {last}" if sources else last,
         comparisons=pluralize(len(records), "comparison"),
@@ -185,7 +193,7 @@ def _differences_table(
 
 def _mark(table: ResultsTable, records: Mapping[int, Record], reference: Group) -> None:
     """Mark the scores, and add the difference and its corrected p-value before any remark."""
-    score = table.header.index(title_of(reference.metric))
+    score = table.header.index(_tested_column(table, records, reference))
     place = len(table.header) - (table.header[-1] == "remark")
     table.header[place:place] = [DIFFERENCE, P_HOLM]
     table.spare |= {INTERVAL: [], P: []}

@@ -56,11 +56,15 @@ def _runs_called(name: str, selection: Selection, stored: Sequence[Run]) -> list
         runs = [run for run in run_names.runs_called(name, output_dir) if run.readable]
         return [run for run in runs if run.is_ensemble] or _some(runs, name)
     if filters.names_and_conditions([name], output_dir)[1]:
+        name = re.sub(r",(?=[\w.]+!?=)", " ", name)  # as in a caption
         stale = superseded(stored)
         current = [*selection.runs, *(run for run in stored if run.name not in stale)]
         matching = filters.matching(current, name.split())
         requested = set(selection.runs) - set(selection.added)
         return _some([run for run in matching if run in requested] or matching, name)
+    choices = (pair for run in selection.runs for pair in run.record.axes.items())
+    if key := next((key for key, value in choices if value == name), None):
+        raise UserError(f"--against takes a setting with its key, such as {key}={name}.")
     return [Run.open(run.path) for run in run_names.runs_called(name, output_dir)]
 
 

@@ -61,6 +61,11 @@ def compared_score(run: Run, split: str) -> float:
     return run.validation_score if split == "validation" else run.metrics[split][run.metric]
 
 
+def _compared(run: Run, split: str) -> LabelMatrix:
+    """Return the labels behind `compared_score`, so that a difference has its own spread."""
+    return run.ranked_labels if split == "validation" else labels_of(run, split)[1]
+
+
 def repeat_of(run: Run) -> Repeat:
     """Return a run's seed and fold. A fold is known by its texts, since a number may be reused."""
     axes = run.record.axes
@@ -78,7 +83,7 @@ def scored_runs(runs: Sequence[Run], split: str) -> Scored:
         if metric == spans.SPAN_F1:
             part = differences.scored_spans([_span_tally(run, split) for run in fold])
         elif metric in OBJECTIVES:
-            gold, labels = labels_of(fold[0], split)[0], [labels_of(run, split)[1] for run in fold]
+            gold, labels = labels_of(fold[0], split)[0], [_compared(run, split) for run in fold]
             part = differences.scored_labels(OBJECTIVES[metric], fold[0].taxonomy, gold, labels)
         else:
             texts = fold[0].record.splits[split].examples

@@ -22,6 +22,10 @@ METHOD = (
     "and the best row is that on validation, baselines aside. The validation score is "
     "cross-fitted: no example had a say in its own threshold."
 )
+CONSTANT_NOTE = (
+    f"A row that {NO_BETTER} is no better than the best set of labels for validation itself. "
+    "That scores above the constant baseline, which learns its labels from train."
+)
 REPEAT_NOTE = (
     "= n: the same training as row n, since the tokenizer gives both the same tokens. "
     "It is no further evidence."
@@ -97,6 +101,7 @@ def results_table(
     unscored = [str(record["missing"]) for record in records if record["hF1"] is None]
     missing = gaps(title, unscored, len(lines))
     notes = [*notes, METHOD.format(title_of(metric))]
+    notes += [CONSTANT_NOTE] if any(NO_BETTER in row[-1] for row in rows) else []
     notes += [REPEAT_NOTE] if any(record["same_as_row"] for record in records) else []
     notes += [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
     header = ["#", "run", *keys, "runs", *columns.values()]

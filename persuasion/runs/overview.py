@@ -81,7 +81,7 @@ def remarks(result: Result) -> list[str]:
         sentences.append(
             f"It {NO_BETTER} on validation: it scores "
             f"{_against_the_constant(result):.3f}, and giving every text the same labels scores "
-            f"{result.constant:.3f}."
+            f"up to {result.constant:.3f}."
         )
     return sentences + data_remarks(result)
 

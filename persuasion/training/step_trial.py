@@ -52,6 +52,12 @@ class StepTrial:
             after = self._loss(first, width, progress) + self._loss(second, width, progress)
             if not math.isclose(before, after, rel_tol=ROUNDING):
                 return True
+        few, many = (self._loss([pieces[0]] * texts, width, 0.25) for texts in (1, TEXTS))
+        if few and 0.6 < many / few / TEXTS < 1.6:
+            raise UserError(
+                f"step={self.name} returns a sum, which would depend on the size of a micro-batch. "
+                "Return the mean over its texts."
+            )
         return False
 
     def _loss(self, pieces: list[int], width: int, progress: float) -> float:

@@ -129,3 +129,10 @@ def test_the_probe_is_scikit_learn_s_regression_and_ignores_what_was_not_judged(
         theirs = LogisticRegression(C=4, tol=1e-8).fit(scaled[rows], targets[rows, label])
         ours = vectors @ weight[label].numpy() + bias[label].item()
         assert ours == pytest.approx(theirs.decision_function(scaled), abs=1e-3)
+
+
+def test_one_label_a_text_is_kept_so_and_a_tiny_validation_is_named():
+    own = [f"data.train={file_of(8)}", "data.taxonomy=infer"]
+    for words, rule in ((own, "single"), (own[:1], "global"), ([*own, "threshold=fine"], "fine")):
+        assert with_recipe(persuasion.compose(*words), Corpora()).threshold["name"] == rule
+    assert "add folds=3 refit=true" in cli("train", *own, "system=tfidf", "tracking=false").err

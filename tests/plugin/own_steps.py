@@ -34,6 +34,10 @@ def mixup(model, batch):
     return batch.loss(logits, share * targets + (1 - share) * targets[others])
 
 
+def summed(model, batch):
+    return batch.loss(model(batch)) * len(batch)
+
+
 def terms(model, batch):
     return model(batch).logits.sum(dim=1)
 

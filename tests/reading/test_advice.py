@@ -58,6 +58,12 @@ SPAN = {"text": "a cat", "label": "dog", "spans": [[2, 5, "cat"]]}
 
 # The file; how it is first read; the options that the message advises; the first row's labels then.
 CASES = [
+    (
+        "1/2/24, 9:00 - A: Hi\n1/2/24, 9:01 - B: Ho",
+        {"need_labels": False},
+        {"read_as": "lines"},
+        None,
+    ),
     ("text,cat,dog\na,1,\nb,0,0", {}, {"blanks": "unjudged"}, "cat"),
     ("text,x,y,drawn_from\na,cat,cat,1", {"label_column": "x,y"}, {"label_threshold": 2}, "cat"),
     (
@@ -213,7 +219,11 @@ CASES = [
 ]
 # Those of a folder of pictures, of OCR and of `evaluate` are followed in their own tests.
 ELSEWHERE = ("pictures.py", "label_files.py")
-NO_ADVICE = ("different labels. Check", " A `label_map`")  # one names no value; one cuts a message
+NO_ADVICE = (
+    "different labels. Check",
+    " A `label_map`",
+    "`encoding`.*",
+)  # no value, or no message
 
 
 def attempt(content, options):

@@ -7,6 +7,7 @@ import pytest
 from helpers import OWN_CONFIGS, cli, refusal, runs, table, write_rows
 
 from persuasion.scoring.differences import holm
+from persuasion.scoring.metrics import micro
 
 PLAIN = "system.trick=False system.weak=True"
 
@@ -82,3 +83,13 @@ def test_a_run_outside_the_sweep_brings_its_folds_and_one_seed_has_its_own_mark(
     assert "same texts" in refusal("report", "grid", "--against", plain.hash, "--no-baselines")
     out = report("--against", f"limit=50 {PLAIN}")
     assert "Not compared" in out and "†" in out and "*" not in out
+
+
+def test_on_validation_a_difference_and_its_spread_come_from_the_same_labels():
+    same = ["system=tfidf", "data=demo", "limit=90", "evaluate=false", "tracking=false"]
+    cli("train", "-m", *same, "system.c=100", "folds=2", "refit=true")
+    for run in runs():
+        pooled = micro(run.gold("validation")[1], run.ranked_labels)[2]
+        assert pooled == pytest.approx(run.validation_score, abs=0.005 * bool(run.record.refit))
+    assert "Each row's validation hF1 is tested" in cli("report", "grid", "--against", "best").out
+    assert "such as system=tfidf" in refusal("report", "grid", "--against", "tfidf")

@@ -98,6 +98,7 @@ def test_frozen_layers_read_the_tokens_that_a_step_has_changed(small_run):
     ("overrides", "fix"),
     [
         (step("terms"), "one number"),
+        (step("summed"), "mean over its texts"),
         (step("backward"), "torch.autograd.grad"),
         (step("stray"), "in a head"),
         (["head._target_=own_steps.Unmasked"], "mask is false"),

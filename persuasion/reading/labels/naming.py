@@ -131,7 +131,7 @@ class Naming:
             hint = " If it is several, set `label_separator`."
         raise BadCell(
             f"unknown label {name[:80]!r}.{hint} A `label_map` renames or drops labels, "
-            "and `taxonomy` sets your own."
+            "and `taxonomy` sets your own: a file, or infer."
         )
 
     def _inferred(self, inferred: Inferred, steps: Sequence[str]) -> str:

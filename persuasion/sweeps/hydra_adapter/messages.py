@@ -12,6 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from persuasion.base.errors import UserError, did_you_mean
 from persuasion.base.files import CONF
+from persuasion.config.settings import TRAINING_GROUPS
 from persuasion.sweeps.hydra_adapter.known_keys import Schema
 
 
@@ -60,6 +61,9 @@ def no_such_key(key: str) -> str:
         return (
             f"{key!r} belongs to another choice of {key.partition('.')[0]}=. Make that choice too."
         )
+    if (group := key.rpartition(".")[0]) in ("head", "loss", *TRAINING_GROUPS):
+        hint = did_you_mean(key, [known for known in known_keys if known.startswith(f"{group}.")])
+        return f"There is no setting {key!r}.{hint} `--cfg job` shows the options of your {group}."
     return f"There is no setting {key!r}.{did_you_mean(key, known_keys)}"
 
 
