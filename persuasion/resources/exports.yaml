@@ -1,4 +1,5 @@
-# The JSON that platforms export. The first entry that finds posts in a file reads it.
+# The JSON that platforms export. The first entry that finds posts in a file reads it,
+# and those whose `after` is found are tried first.
 #   has      keys that stand near the file's start
 #   after    a regular expression that ends where a list of values opens. Its groups become columns.
 #            Without it, or if it is not found, the values are the file's own
@@ -30,7 +31,9 @@
 
 - name: X, API v2
   has: [id, text]
-  posts: 'to_array(data || @)[?id && text && (edit_history_tweet_ids || conversation_id && lang || author_id && (created_at || public_metrics))]'
+  posts: >-
+    (includes || meta.result_count) && to_array(data)[?id && text]
+    || to_array(data || @)[?id && text && (edit_history_tweet_ids || author_id && (created_at || public_metrics))]
   linked: includes.[users, tweets][]
   decode: entities
   cut: *ellipsis
@@ -49,7 +52,7 @@
 
 - name: Telegram
   has: [messages, type, date]
-  after: '(?:"name"\s*:\s*(?P<chat>"(?:[^"\\]|\\.)*"),\s*)?"type"\s*:\s*"\w+",\s*"id"\s*:\s*(?P<chat_id>-?\d+),\s*"messages"\s*:\s*\['
+  after: '"(?:name": ?(?P<chat>"(?:[^"\\]|\\.)*"),\s*"type": ?"\w+",\s*"id": ?(?P<chat_id>-?\d+),\s*")?messages"\s*:\s*\['
   posts: "[@][?id && date && (type == 'message' || type == 'service') && text != null]"
   columns:
     id: id

@@ -49,12 +49,12 @@ def are_meant(source: DataFile, layout: FileLayout) -> bool:
     return sum(path.suffix.lower() in SUFFIXES for path in files) > images
 
 
-def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator[Row]:
-    """Yield each passage. With `skips_bad`, a folder's bad file gets a row with the reason."""
+def as_rows(source: DataFile, encoding: str | None, keeps_places: bool) -> Iterator[Row]:
+    """Yield each passage. A folder's bad file gets a note, or to keep its place a row."""
     source.formats.append("documents")
     if not (root := source.path).is_dir():
         try:
-            yield from _rows(source, Path(str(source)).name, _paragraphs(source), skips_bad)
+            yield from _rows(source, Path(str(source)).name, _paragraphs(source), keeps_places)
         except Unreadable as fault:
             raise source.error(f"{BAD_DOCUMENT} {fault}.") from None
         return
@@ -69,11 +69,11 @@ def as_rows(source: DataFile, encoding: str | None, skips_bad: bool) -> Iterator
             try:
                 paragraphs = _of_a_folder(DataFile(path, encoding, quiet=source.quiet))
             except Unreadable as fault:
-                if not skips_bad:
-                    raise UserError(f"{path}: {BAD_DOCUMENT} {fault}.") from None
-                paragraphs = [Paragraph("", skipped=f"{BAD_DOCUMENT} {fault}")]
+                if not keeps_places:
+                    source.note(f"leaving out {name}: {BAD_DOCUMENT} {fault}.")
+                paragraphs = [Paragraph("", skipped=f"{BAD_DOCUMENT} {fault}")] * keeps_places
             folder = {"folder": name.rpartition("/")[0] or "."}
-            for place, cells in _rows(source, name, paragraphs, skips_bad):
+            for place, cells in _rows(source, name, paragraphs, keeps_places):
                 yield Row(place, cells | folder)
             bar.update()
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from persuasion.reading.columns import Record, word_of
 from persuasion.reading.data_file import DataFile, Row
+from persuasion.reading.html_text import visible_text
 from persuasion.reading.layouts import hypertext, upload_names
 from persuasion.reading.layouts.record_stream import LeftOut, RecordStream, one_question, root_of
 from persuasion.reading.names import usual_keys
@@ -77,7 +78,7 @@ def _opinions(table: RecordStream, text: str | None) -> Iterator[tuple[Row, Answ
         tasks.append((Row(place, record), results if table.naming else []))
     for row, results in tasks:
         if is_html and isinstance(html := row.cells.get(f"data.{text}"), str):
-            row.cells[f"data.{text}"] = hypertext.visible_text(html)
+            row.cells[f"data.{text}"] = visible_text(html)
         if isinstance(words := row.cells.get(f"data.{text}"), list):  # a dialogue's paragraphs
             words = " ".join(str(word_of(turn)) for turn in words)
         yield from ((row, _answers(source, annotation, words)) for annotation in results)

@@ -7,6 +7,7 @@ from typing import Any
 from persuasion.base.errors import first_few
 from persuasion.reading.columns import Columns, Record, as_list
 from persuasion.reading.data_file import BadCell, Row
+from persuasion.reading.html_text import visible_text
 from persuasion.reading.layouts import hypertext, upload_names
 from persuasion.reading.layouts.label_studio import NAME, UNIT, as_answer
 from persuasion.reading.layouts.record_stream import (
@@ -53,7 +54,7 @@ def read(table: RecordStream) -> RecordStream | None:
     def rows() -> Iterator[Row]:
         for place, record in table.rows:
             if is_html and isinstance(record.get(str(text)), str):
-                record[text] = hypertext.visible_text(record[text])
+                record[text] = visible_text(record[text])
                 table.source.uneven_cells.pop(place, None)  # spans are found in this text
             for question in questions:
                 if record.get("annotation_id") in (None, ""):

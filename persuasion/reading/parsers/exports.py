@@ -12,6 +12,7 @@ from xml.sax.saxutils import unescape
 
 import jmespath
 import yaml
+from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions, signature
 
 from persuasion.base.console import pluralize
@@ -19,7 +20,7 @@ from persuasion.base.errors import UserError
 from persuasion.base.files import RESOURCES
 from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DataFile, Row
-from persuasion.reading.layouts.hypertext import visible_text
+from persuasion.reading.html_text import visible_text
 from persuasion.reading.parsers.json_stream import json_values, values_after
 
 START_CHARACTERS, FIRST_VALUES = 2_000_000, 20  # in which an export is recognised
@@ -62,6 +63,9 @@ class Export:
     def text_keys(self) -> set[str]:
         return set(re.findall(r"\w+", self.columns["text"]))
 
+    def opening_in(self, text: str) -> re.Pattern[str] | None:
+        return re.compile(self.after) if self.after and re.search(self.after, text) else None
+
 
 class _Paths(Functions):
     """This evaluates JMESPath, with the two functions of our own that the exports use."""
@@ -88,15 +92,16 @@ def read_export(source: DataFile, layout: FileLayout) -> Iterator[Row] | None:
         return None
     with source.open() as stream:
         start = stream.read(START_CHARACTERS)
-    for export in _exports():
-        if all(f'"{key}"' in start for key in export.has):
-            opening = re.compile(export.after) if re.search(export.after or "(?!)", start) else None
-            with suppress(UserError):  # the reader of plain JSON will name the fault
-                first = next(_posts(source, export, opening, _Paths(), FIRST_VALUES), None)
-                if first and (WORKED_ON - export.text_keys).isdisjoint(first.cells):
-                    source.formats.append(export.name)
-                    source.of_posts = True
-                    return _rows(source, export, opening)
+    fitting = (export for export in _exports() if all(f'"{key}"' in start for key in export.has))
+    candidates = [(export, export.opening_in(start)) for export in fitting]
+    # Without an opening, a file that is one object is parsed whole.
+    for export, opening in sorted(candidates, key=lambda candidate: not candidate[1]):
+        with suppress(UserError, JMESPathError):  # the reader of plain JSON will name any fault
+            first = next(_posts(source, export, opening, _Paths(), FIRST_VALUES), None)
+            if first and (WORKED_ON - export.text_keys).isdisjoint(first.cells):
+                source.formats.append(export.name)
+                source.of_posts = True
+                return _rows(source, export, opening)
     return None
 
 
@@ -129,13 +134,13 @@ def _rows(source: DataFile, export: Export, opening: re.Pattern[str] | None) -> 
     used = {*export.text_keys, "body_html", "selftext_html"}
     for number, (place, post) in enumerate(_posts(source, export, opening, at), 1):
         try:
-            cells = {"id": None} | {name: at(path, post) for name, path in export.columns.items()}
-        except jmespath.exceptions.JMESPathError:
+            cells = {name: at(path, post) for name, path in export.columns.items()}
+        except JMESPathError:
             fault = f"post {number} is unlike those of {export.name}. Remove it."
             raise source.error(fault, place) from None
         parts = cells["text"] if isinstance(cells["text"], list) else [cells["text"]]
         text = "\n\n".join(str(part) for part in parts if part and part not in export.gone)
-        cells |= {"id": str(cells["id"] or number), "text": text, "date": _date(cells["date"])}
+        cells |= {"id": str(cells.get("id") or number), "text": text, "date": _date(cells["date"])}
         cells |= {
             key: cell
             for key, cell in post.items()
