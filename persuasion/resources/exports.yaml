@@ -7,13 +7,15 @@
 #   decode   what was done to every string: `entities`, or `latin-1` for UTF-8 that was read as that
 #   gone     what stands in the place of a deleted text
 #   cut      a regular expression for the end of a text that the export has cut short
-# The others are in JMESPath: `posts` of a value, and `replies` and `columns` of a post.
+# The others are in JMESPath: the `posts` of a value, by default itself, and the `replies` and
+# `columns` of a post. `fits` must hold for one of the first posts, given as `post` with its `value`.
 # A `text` that is a list has a paragraph for each item.
 
 - name: X, API v1.1 or an archive
   has: [id_str, created_at]
   after: '\Awindow\.YTD\.\w+\.part\d+\s*=\s*\[|"statuses"\s*:\s*\['
-  posts: '[tweet || @][?id_str && created_at && (full_text || text)]'
+  posts: '[tweet || @][?!delete && !limit]'
+  fits: post.id_str && post.created_at && (post.full_text || post.text)
   decode: entities
   cut: &ellipsis '…( https://t\.co/\w+)?$'
   columns:
@@ -26,14 +28,16 @@
 - name: X, the long posts of an archive
   has: [noteTweetId]
   after: '\Awindow\.YTD\.\w+\.part\d+\s*=\s*\['
-  posts: '[noteTweet][?noteTweetId]'
+  posts: '[noteTweet]'
+  fits: post.noteTweetId
   columns: {id: noteTweetId, text: core.text, date: createdAt}
 
 - name: X, API v2
   has: [id, text]
-  posts: >-
-    (includes || meta.result_count) && to_array(data)[?id && text]
-    || to_array(data || @)[?id && text && (edit_history_tweet_ids || author_id && (created_at || public_metrics))]
+  posts: to_array(data || @)[?!meta && !errors]
+  fits: >-
+    post.id && post.text && (value.includes || value.meta.result_count || post.edit_history_tweet_ids
+    || post.author_id && (post.created_at || post.public_metrics))
   linked: includes.[users, tweets][]
   decode: entities
   cut: *ellipsis
@@ -53,16 +57,17 @@
 - name: Telegram
   has: [messages, type, date]
   after: '"(?:name": ?(?P<chat>"(?:[^"\\]|\\.)*"),\s*"type": ?"\w+",\s*"id": ?(?P<chat_id>-?\d+),\s*")?messages"\s*:\s*\['
-  posts: "[@][?id && date && (type == 'message' || type == 'service') && text != null]"
+  fits: post.id && post.date && (post.type == 'message' || post.type == 'service')
   columns:
     id: id
-    text: join('', map(&not_null(text, @), to_array(text)))
+    text: join('', map(&not_null(text, @), to_array(text || '')))
     author: from || actor
     date: date
 
 - name: Reddit
   has: [subreddit, created_utc]
-  posts: "(data.children[?kind != 'more'].data || to_array(data || @))[?subreddit && created_utc && (body != null || selftext != null)]"
+  posts: data.children[?kind != 'more'].data || to_array(data || @)[?children == null]
+  fits: post.subreddit && post.created_utc && not_null(post.body, post.selftext) != null
   replies: replies.data.children[?kind != 'more'].data
   decode: entities
   gone: ['[deleted]', '[removed]', '[ Removed by Reddit ]', '[deleted by user]']
@@ -75,7 +80,8 @@
 - name: YouTube comments
   has: [snippet, publishedAt]
   after: '"items"\s*:\s*\['
-  posts: '[snippet.topLevelComment || @, replies.comments][] | [?snippet.textDisplay != null || snippet.textOriginal != null]'
+  posts: '[snippet.topLevelComment || @, replies.comments][]'
+  fits: post.snippet.textDisplay || post.snippet.textOriginal
   columns:
     id: id
     text: snippet.textOriginal || from_html(snippet.textDisplay)
@@ -88,14 +94,14 @@
 - name: Messenger or Instagram messages
   has: [sender_name]
   after: '"messages"\s*:\s*\['
-  posts: '[@][?sender_name != null && (timestamp_ms || timestamp)]'
+  fits: post.sender_name != null && (post.timestamp_ms || post.timestamp)
   decode: latin-1
   columns: {text: content, author: sender_name, date: timestamp_ms || timestamp}
 
 - name: Facebook posts or comments
   has: [timestamp, data]
   after: '\A\{\s*"\w*(comments|posts)\w*"\s*:\s*\['
-  posts: "[@][?timestamp && (type(data) == 'array' || type(attachments) == 'array') && (title || data[].post)]"
+  fits: post.timestamp && post.data[].[post, comment.comment][]
   decode: latin-1
   columns:
     text: data[].[post, comment.comment][]
@@ -104,13 +110,14 @@
 
 - name: Instagram posts
   has: [media, creation_timestamp, uri]
-  posts: '[@][?media[0].creation_timestamp]'
+  fits: post.media[0].creation_timestamp
   decode: latin-1
   columns: {text: 'title || media[0].title', date: 'creation_timestamp || media[0].creation_timestamp'}
 
 - name: Instagram comments
   has: [string_map_data, Comment]
   after: '\A\{\s*"comments\w*"\s*:\s*\['
-  posts: '[string_map_data][?Time]'
+  posts: '[string_map_data]'
+  fits: post.Time && post.Comment
   decode: latin-1
   columns: {text: Comment.value, date: Time.timestamp, under_a_post_of: '"Media Owner".value'}

@@ -200,6 +200,18 @@ def test_posts_without_an_author_are_read_too():
     assert "tweets.js" in refusal("preview", saved('window.YTD.like.part0 = [{"like": {}}]'))
 
 
+def test_a_post_of_a_new_kind_keeps_its_place_and_a_notice_has_none():
+    messages = chat("A", 1, FOOL, BUSES, FOOL)
+    messages["messages"][0]["type"] = "story"
+    del messages["messages"][2]["text"]
+    assert texts(saved(messages)) == [FOOL, BUSES, ""]
+    tweets = '{"delete": {"id": 1}}\n' + (INPUTS / "tweets-v1-cut.jsonl").read_text()
+    assert texts(saved(tweets)) == RIGHT["tweets-v1-cut.jsonl"]
+    assert "line 3" in refusal(
+        "preview", saved('window.YTD.tweets.part0 = [\n{"id_str": "1",\n"created_at"}]')
+    )
+
+
 def test_a_deleted_post_is_skipped_in_its_place_and_the_rest_goes_by_month():
     model = train("system=tfidf", "data=demo", "limit=30", "tracking=false").path
     posts = INPUTS / "reddit-comments.ndjson.zst"

@@ -16,7 +16,6 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions, signature
 
 from persuasion.base.console import pluralize
-from persuasion.base.errors import UserError
 from persuasion.base.files import RESOURCES
 from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DataFile, Row
@@ -50,8 +49,9 @@ class Export:
 
     name: str
     has: Sequence[str]
-    posts: str
+    fits: str
     columns: Mapping[str, str]
+    posts: str = "[@]"
     after: str | None = None
     replies: str | None = None
     linked: str | None = None
@@ -96,13 +96,21 @@ def read_export(source: DataFile, layout: FileLayout) -> Iterator[Row] | None:
     candidates = [(export, export.opening_in(start)) for export in fitting]
     # Without an opening, a file that is one object is parsed whole.
     for export, opening in sorted(candidates, key=lambda candidate: not candidate[1]):
-        with suppress(UserError, JMESPathError):  # the reader of plain JSON will name any fault
-            first = next(_posts(source, export, opening, _Paths(), FIRST_VALUES), None)
-            if first and (WORKED_ON - export.text_keys).isdisjoint(first.cells):
-                source.formats.append(export.name)
-                source.of_posts = True
-                return _rows(source, export, opening)
+        if _fits(source, export, opening):
+            source.formats.append(export.name)
+            source.of_posts = True
+            return _rows(source, export, opening)
     return None
+
+
+def _fits(source: DataFile, export: Export, opening: re.Pattern[str] | None) -> bool:
+    at = _Paths()
+    with suppress(JMESPathError):
+        for _, value in islice(_values(source, opening), FIRST_VALUES):
+            for post in at(export.posts, value) or ():
+                if at(export.fits, {"value": value, "post": post}) not in (None, False, "", [], {}):
+                    return (WORKED_ON - export.text_keys).isdisjoint(post)
+    return False
 
 
 @cache
@@ -111,20 +119,20 @@ def _exports() -> list[Export]:
     return [Export(**entry) for entry in entries]
 
 
+def _values(source: DataFile, opening: re.Pattern[str] | None) -> Iterator[tuple[int, Any]]:
+    return values_after(source, opening) if opening else json_values(source)
+
+
 def _posts(
-    source: DataFile,
-    export: Export,
-    opening: re.Pattern[str] | None,
-    at: _Paths,
-    most_values: int | None = None,
+    source: DataFile, export: Export, opening: re.Pattern[str] | None, at: _Paths
 ) -> Iterator[Row]:
     """Yield each post as the file has it, and after it its replies."""
-    values = values_after(source, opening) if opening else json_values(source)
-    for line, value in islice(values, most_values):
+    for line, value in _values(source, opening):
         at.by_id = {str(at("id", item)): item for item in at(export.linked, value) or ()}
         waiting = (at(export.posts, value) or [])[::-1]
         while waiting:
-            yield Row(f"line {line}", post := waiting.pop())
+            post = waiting.pop()
+            yield Row(f"line {line}", post if isinstance(post, dict) else {})
             waiting += (at(export.replies, post) or [])[::-1]
 
 
