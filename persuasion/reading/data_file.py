@@ -253,9 +253,8 @@ class DataFile:
         if sum(not character.isascii() for character in as_utf8) >= 2 * as_utf8.count("\ufffd"):
             raise self._not_valid("utf-8")  # as a code page, all its sound letters would be wrong
 
-        words = b" ".join(
-            [*dict.fromkeys(word for word in sample.split() if not word.isascii())][:5]
-        )
+        pieces = re.split(rb"[\s<>]+", sample)
+        words = b" ".join([*dict.fromkeys(word for word in pieces if not word.isascii())][:5])
 
         def reading(name: str) -> str:
             return repr(words.decode(name, "replace")[:40])

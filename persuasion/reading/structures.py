@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 AS_A_TABLE = "Make a table of it, with a row for each {} and a column named text"
-DATE, TIME = (
-    r"\d{1,4}[./-] ?\d{1,2}[./-] ?\d{1,4}\.?",
-    r"\d{1,2}[:.]\d\d(:\d\d)?(\s?[AaPp]\.?\s?[Mm]\.?)?",
+# In any locale, a message opens with five numbers or more, of which two are a time, and a name.
+MESSAGE = (
+    r"(?=\W{0,3}\d(\d*\D{1,8}\d){4})(?=.{0,30}\d[:.]\d\d).{11,42}?(\]\s|\s[-–]\s|\d\s(?=<))"
+    r"(<\S+>|[^:]{1,60}:)(\s|$)"
 )
 
 
@@ -24,8 +25,8 @@ STRUCTURES = (
     Structure(
         "a chat log",
         AS_A_TABLE.format("message"),
-        rf"\W{{0,2}}({DATE},?\s{TIME}|{TIME},\s{DATE})(\]|\s[-–])?\s(<\S+>|[^:]{{1,60}}:)(\s|$)",
-        least_share=0.2,
+        MESSAGE,
+        least_share=0.05,
     ),
     Structure(
         "several articles from a news archive",

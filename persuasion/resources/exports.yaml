@@ -6,6 +6,7 @@
 #   linked   the objects of a value that its posts name by id, for `linked(ID)` to find
 #   decode   what was done to every string: `entities`, or `latin-1` for UTF-8 that was read as that
 #   gone     what stands in the place of a deleted text
+#   notice   a regular expression for a text that the platform wrote
 #   cut      a regular expression for the end of a text that the export has cut short
 # The others are in JMESPath: the `posts` of a value, by default itself, and the `replies` and
 # `columns` of a post. `fits` must hold for one of the first posts, given as `post` with its `value`.
@@ -15,7 +16,7 @@
   has: [id_str, created_at]
   after: '\Awindow\.YTD\.\w+\.part\d+\s*=\s*\[|"statuses"\s*:\s*\['
   posts: '[tweet || @][?!delete && !limit]'
-  fits: post.id_str && post.created_at && (post.full_text || post.text)
+  fits: post.id_str && post.created_at && (post.full_text && !(post.text) || post.text && !(post.full_text))
   decode: entities
   cut: &ellipsis '…( https://t\.co/\w+)?$'
   columns:
@@ -60,7 +61,7 @@
   fits: post.id && post.date && (post.type == 'message' || post.type == 'service')
   columns:
     id: id
-    text: join('', map(&not_null(text, @), to_array(text || '')))
+    text: join('', map(&not_null(text, @), to_array(text || poll.question || '')))
     author: from || actor
     date: date
 
@@ -73,7 +74,7 @@
   gone: ['[deleted]', '[removed]', '[ Removed by Reddit ]', '[deleted by user]']
   columns:
     id: id
-    text: '[title, selftext, body]'
+    text: body || [title, selftext]
     author: author
     date: created_utc
 
@@ -96,21 +97,23 @@
   after: '"messages"\s*:\s*\['
   fits: post.sender_name != null && (post.timestamp_ms || post.timestamp)
   decode: latin-1
+  notice: '(Liked a message|Reacted .* to your message ?|.{1,60} sent an attachment\.)$'
   columns: {text: content, author: sender_name, date: timestamp_ms || timestamp}
 
 - name: Facebook posts or comments
   has: [timestamp, data]
   after: '\A\{\s*"\w*(comments|posts)\w*"\s*:\s*\['
-  fits: post.timestamp && post.data[].[post, comment.comment][]
+  fits: post.timestamp && (post.data[].[post, comment.comment][] || post.attachments[].data[].media)
   decode: latin-1
   columns:
-    text: data[].[post, comment.comment][]
+    text: data[].[post, comment.comment][] || attachments[].data[].media.description
     author: data[].comment.author | [0]
     date: timestamp
 
-- name: Instagram posts
-  has: [media, creation_timestamp, uri]
-  fits: post.media[0].creation_timestamp
+- name: Instagram posts, reels or stories
+  has: [creation_timestamp, uri]
+  after: '\A\{\s*"ig_\w+"\s*:\s*\['
+  fits: post.media[0].creation_timestamp || post.creation_timestamp && post.uri
   decode: latin-1
   columns: {text: 'title || media[0].title', date: 'creation_timestamp || media[0].creation_timestamp'}
 

@@ -328,3 +328,29 @@ def test_a_damaged_page_of_a_pdf_does_not_vanish():
     damaged = zlib.compress(b"")[:2] + b"\xff" * 60
     saved(whole[:start] + b"/Filter/Fl>>\nstream\n" + damaged + whole[end:], "a.pdf")
     assert "damaged" in refusal("preview", "a.pdf")
+
+
+def test_a_page_keeps_its_standfirst_and_a_section_whatever_its_topic():
+    lead = "The board is a disgrace to the town, and every member of it must go."
+    bodies = {"economy": STORY[1], "social-care": STORY[2], "related-rights": STORY[3]}
+    sections = "".join(f'<section id="{n}"><h2>{n}</h2><p>{t}</section>' for n, t in bodies.items())
+    page = f'<html><h1>Our plan</h1><p>{lead}</p><div class="article-body">{sections}</div>'
+    found = texts(saved(page, "a.html"))
+    assert found[:2] == ["Our plan", lead] and set(bodies.values()) < set(found)
+
+
+@pytest.mark.parametrize("form", ["<v {}>{}", "{}: {}"])
+def test_two_speakers_never_share_a_sentence(form):
+    turns = [("Ann", "I think"), ("Ann", "that"), ("Bob", "[they] lied")]
+    cues = (f"00:0{n}.000 --> 00:0{n}.900\n{form.format(*turn)}\n" for n, turn in enumerate(turns))
+    rows = Rows(saved("WEBVTT\n\n" + "\n".join(cues), "a.vtt"))
+    assert [(cells["speaker"], example.text) for example, cells in rows] == [
+        ("Ann", "I think that"),
+        ("Bob", "[they] lied"),
+    ]
+
+
+def test_columns_that_somebody_has_added_to_an_export_stay():
+    tweet = {"id_str": "1", "created_at": "2020-01-01", "full_text": "raw", "date": "2019-05-05"}
+    assert next(iter(Rows(saved([tweet]))))[1]["date"] == "2019-05-05"
+    assert texts(saved([tweet | {"text": "cleaned"}])) == ["cleaned"]

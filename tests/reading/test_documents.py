@@ -139,6 +139,11 @@ def test_justified_columns_of_a_pdf_read_in_order(program):
     subprocess.run([program("chromium"), *flags, "a.html"], check=True, capture_output=True)
     assert " ".join(texts("a.pdf")) == " ".join([FIRST, SECOND] * 12)
 
+    cap = "<style>p::first-letter { float: left; font-size: 3.2em }</style>"
+    Path("a.html").write_text(f"{cap}<p>{FIRST}</p><ul><li>Lower taxes<li>More jobs</ul>")
+    subprocess.run([program("chromium"), *flags, "a.html"], check=True, capture_output=True)
+    assert sorted(texts("a.pdf")) == ["Lower taxes", "More jobs", FIRST]
+
 
 def test_a_stray_nul_makes_no_utf_16():
     Path("a.md").write_text(

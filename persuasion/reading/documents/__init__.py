@@ -20,7 +20,7 @@ SUFFIXES = {
     **dict.fromkeys((".md", ".markdown"), "Markdown"),
     ".docx": "Word",
     ".pdf": "PDF",
-    **dict.fromkeys((".srt", ".vtt"), "subtitles"),
+    **dict.fromkeys((".srt", ".vtt", ".sbv"), "subtitles"),
     ".txt": "text",
 }
 READERS = {

@@ -13,15 +13,17 @@ from pdfminer.pdfdocument import PDFDocument
 from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 from pdfminer.pdfparser import PDFParser
+from pdfminer.utils import Point, apply_matrix_pt, get_bound
 
 from persuasion.reading.data_file import PAGE_LETTERS
 from persuasion.reading.documents.passages import Unreadable
 
 MOST_EXPANSION = 64  # two bytes of run-length code stand for 128 at most
+MOST_DOTS, LARGEST_DOT = 200, 9  # on a page, and in points
 
 
-def pages(file: IO[bytes], most_bytes: int) -> Iterator[Any]:
-    """Yield each page's layout. A stream's bytes count each time that they are used."""
+def pages(file: IO[bytes], most_bytes: int) -> Iterator[tuple[Any, list[Point]]]:
+    """Yield each page's layout and its dots. A stream's bytes count at each use."""
     bytes_left = most_bytes
 
     class Stream(pdftypes.PDFStream):
@@ -41,16 +43,22 @@ def pages(file: IO[bytes], most_bytes: int) -> Iterator[Any]:
 
     drawn = _Letters(fonts := PDFResourceManager())
     for stored in PDFPage.create_pages(PDFDocument(Parser(file))):  # type: ignore[arg-type]
-        drawn.letters = 0
+        drawn.letters, drawn.dots = 0, []
         PDFPageInterpreter(fonts, drawn).process_page(stored)
-        yield drawn.get_result()
+        yield drawn.get_result(), drawn.dots
 
 
 class _Letters(PDFPageAggregator):
     letters = 0
+    dots: list[Point]
 
-    def paint_path(self, *_: Any) -> None:
-        """Pass over lines and curves, which are no text."""
+    def paint_path(self, state: Any, stroke: bool, fill: bool, evenodd: bool, path: Any) -> None:
+        """Pass over lines and curves, but note the dots, as which a browser draws bullets."""
+        if len(self.dots) < MOST_DOTS and len(path) < 20:
+            corners = [apply_matrix_pt(self.ctm, step[-2:]) for step in path if len(step) > 2]
+            left, bottom, right, top = get_bound(corners)
+            if 1 < right - left < LARGEST_DOT and 1 < top - bottom < LARGEST_DOT:
+                self.dots.append((right, bottom))
 
     def render_char(self, *arguments: Any) -> float:
         self.letters += 1

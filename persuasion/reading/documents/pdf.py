@@ -13,7 +13,6 @@ from persuasion.reading.documents.passages import (
     SENTENCE_END,
     Paragraph,
     Unreadable,
-    with_drop_caps,
 )
 from persuasion.reading.documents.pdf_lines import RIGHT_TO_LEFT, PrintedLine
 
@@ -38,13 +37,19 @@ def paragraphs(source: DataFile) -> list[Paragraph]:
     body = _without_heads(list(_with_outer_lines(lines)))
     spacing, joined = _spacing(body), list[Paragraph]()
     width = median(line.right - line.left for line in body) if body else 0
-    for above, line in zip([None, *body], body, strict=False):
-        if above and _goes_on(above, line, spacing, width):
-            joined[-1] = joined[-1]._replace(text=_joined(joined[-1].text, line.text))
+    last_lines: list[PrintedLine] = []  # of each paragraph
+    for line in body:
+        place = len(joined) - 1
+        while place > 0 and _is_a_footnote(last_lines[place], line):
+            place -= 1
+        if joined and _goes_on(last_lines[place], line, spacing, width):
+            joined[place] = joined[place]._replace(text=_joined(joined[place].text, line.text))
+            last_lines[place] = line
         else:
             joined.append(Paragraph(line.text, line.page))
+            last_lines.append(line)
     return sorted(
-        [*with_drop_caps(joined), *(Paragraph("", page, SCANNED) for page in scanned)],
+        [*joined, *(Paragraph("", page, SCANNED) for page in scanned)],
         key=lambda paragraph: paragraph.page or 0,
     )
 
@@ -91,6 +96,15 @@ def _spacing(lines: list[PrintedLine]) -> float:
     steps = [(above.bottom - line.bottom) / line.height for above, line in pairs]
     steps = [step for step in steps if 0 < step < WIDEST_SPACING]
     return max(SINGLE_SPACING, 1.15 * median(steps)) if len(steps) > 1 else SINGLE_SPACING
+
+
+def _is_a_footnote(above: PrintedLine, line: PrintedLine) -> bool:
+    """Return whether smaller type ends the page before, which a sentence may run past."""
+    return (
+        above.page == line.page - 1
+        and above.height < 0.92 * line.height
+        and above.bottom < line.bottom
+    )
 
 
 def _has_ended(line: PrintedLine) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from persuasion.base.errors import import_extra
 from persuasion.reading.data_file import DataFile
 from persuasion.reading.documents.markup import most_unpacked
-from persuasion.reading.documents.passages import EXTRA, Unreadable
+from persuasion.reading.documents.passages import DROP_CAP, EXTRA, Unreadable
 
 MARGIN = 0.1  # of a page's height, in which running heads lie
 WIDEST_SPACE = 20  # letters, within one line
@@ -56,14 +56,16 @@ def read(source: DataFile) -> tuple[list[PrintedLine], list[int]]:
     scanned, parameters = [], layout.LAParams(char_margin=WIDEST_SPACE)
     try:
         with source.path.open("rb") as stream:
-            for number, page in enumerate(bounded_pdf.pages(stream, most_unpacked(source)), 1):
+            pages = bounded_pdf.pages(stream, most_unpacked(source))
+            for number, (page, dots) in enumerate(pages, 1):
                 letters = list(_each_once(drawn_in(page, layout.LTChar)))
                 area = sum(image.width * image.height for image in drawn_in(page, layout.LTImage))
                 least_area = page.width * page.height / 2 if letters else 0
                 if len(letters) < LONGEST_STAMP and area > least_area:
                     scanned.append(number)
                 groups = page.group_objects(parameters, letters) if letters else ()
-                lines += filter(None, (_line(group, number, page.height) for group in groups))
+                on_page = (_line(group, number, page.height, dots) for group in groups)
+                lines += _with_drop_caps(list(filter(None, on_page)))
     except Unreadable:
         raise
     except Exception:  # each of its parsers has errors of its own
@@ -82,7 +84,7 @@ def _each_once(letters: Iterator[Any]) -> Iterator[Any]:
             yield letter
 
 
-def _line(group: Any, page: int, page_height: float) -> PrintedLine | None:
+def _line(group: Any, page: int, page_height: float, dots: list[Any]) -> PrintedLine | None:
     text, bullets = BULLET.subn("", " ".join(group.get_text().split()))
     letters = [letter for letter in group if letter.get_text().strip()][bullets:]
     if not text:
@@ -91,7 +93,25 @@ def _line(group: Any, page: int, page_height: float) -> PrintedLine | None:
     height = median_low(letter.height for letter in letters)
     in_margin = abs(bottom / page_height - 0.5) > 0.5 - MARGIN
     left = min(letter.x0 for letter in letters)
-    return PrintedLine(text, page, in_margin, bool(bullets), left, group.x1, bottom, height)
+    has_bullet = bool(bullets) or any(
+        0 < left - x < 1.5 * height and 0 < y - bottom < height for x, y in dots
+    )
+    return PrintedLine(text, page, in_margin, has_bullet, left, group.x1, bottom, height)
+
+
+def _with_drop_caps(lines: list[PrintedLine]) -> list[PrintedLine]:
+    """Put a large first letter before the highest of the lines that stand beside it."""
+    for cap in [line for line in lines if DROP_CAP.fullmatch(line.text)]:
+        beside = [
+            line
+            for line in lines
+            if abs(line.left - cap.right) < 1.5 * line.height < cap.height
+            and cap.bottom < line.bottom + line.height / 2 < cap.bottom + cap.height
+        ]
+        if beside and (first := max(beside, key=lambda line: line.bottom)).text[0].isalpha():
+            lines[lines.index(first)] = first._replace(text=cap.text + first.text)
+            lines.remove(cap)
+    return lines
 
 
 def _in_letters(text: str) -> str:

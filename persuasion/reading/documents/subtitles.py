@@ -3,6 +3,7 @@
 import re
 from io import StringIO
 from itertools import pairwise
+from typing import Any
 
 from persuasion.base.errors import import_extra
 from persuasion.reading.data_file import DataFile
@@ -15,7 +16,9 @@ from persuasion.reading.documents.passages import (
     check_marks,
 )
 
-NOT_SPOKEN = re.compile(r"\{\\[^}]*\}|\[[^\]]*\]|^\(.*\)$|♪|^(>>+|-)\s*")
+NOT_SPOKEN = re.compile(r"\{\\[^}]*\}|\[[^\]a-z][^\]]*\]|^[(\[][^)\]]*[)\]]$|♪|>>+|^-\s*")
+SPEAKER = re.compile(r"([^:.!?\n]{1,40}): ")  # as Zoom begins each cue
+SBV_START = r"\d+:\d\d:\d\d\.\d+,\d+:\d\d:\d\d\.\d+\s"
 PAUSE = 2  # seconds, which end a sentence where the captions have no stops
 LONGEST = 300  # characters, after which the next cue does so
 
@@ -25,31 +28,39 @@ def paragraphs(source: DataFile) -> list[Paragraph]:
     webvtt = import_extra("webvtt", EXTRA)
     with source.open() as stream:
         check_marks((text := stream.read().lstrip()).count("\n"), "lines")
+    kind = "vtt" if text.startswith("WEBVTT") else "sbv" if re.match(SBV_START, text) else "srt"
     try:
-        cues = webvtt.from_buffer(StringIO(text), "vtt" if text.startswith("WEBVTT") else "srt")
+        cues = list(webvtt.from_buffer(StringIO(text), kind))
     except Exception:  # each of its parsers has errors of its own
         raise Unreadable("has no subtitles as SRT or WebVTT writes them. Save it again") from None
-    spoken = [(cue, lines) for cue in cues if (lines := _spoken_lines(cue.text))]
-    rolls = _rolls([lines for _, lines in spoken])
+    are_named = sum(bool(SPEAKER.match(cue.text)) for cue in cues) > 0.8 * len(cues)
+    spoken = [(cue, *turn) for cue in cues if (turn := _turn(cue, are_named))[1]]
+    rolls = _rolls([lines for *_, lines in spoken])
 
     sentences: list[Paragraph] = []
     is_open, last_line, last_end = False, "", 0
-    for cue, lines in spoken:
+    for cue, speaker, lines in spoken:
+        is_open = is_open and speaker == sentences[-1].facts.get("speaker")
         is_open = is_open and cue.start_in_seconds - last_end <= PAUSE
         is_open = is_open and len(sentences[-1].text) < LONGEST
         for piece in _pieces(" ".join(lines[rolls and lines[0] == last_line :])):
             if is_open:
                 sentences[-1] = sentences[-1]._replace(text=f"{sentences[-1].text} {piece}")
             else:
-                sentences.append(Paragraph(piece, facts={"time": cue.start}))
+                facts = {"time": cue.start} | ({"speaker": speaker} if speaker else {})
+                sentences.append(Paragraph(piece, facts=facts))
             is_open = not SENTENCE_END.search(piece) or piece.endswith(("...", "…"))
         last_line, last_end = lines[-1], cue.end_in_seconds
     return sentences
 
 
-def _spoken_lines(text: str) -> list[str]:
+def _turn(cue: Any, are_named: bool) -> tuple[str | None, list[str]]:
+    """Return who speaks in a cue, if it says so, and the spoken lines."""
+    speaker, text = cue.voice, cue.text
+    if are_named and (name := SPEAKER.match(text)):
+        speaker, text = name[1], text[name.end() :]
     lines = (" ".join(NOT_SPOKEN.sub("", line.strip()).split()) for line in text.split("\n"))
-    return list(filter(None, lines))
+    return speaker, list(filter(None, lines))
 
 
 def _rolls(cues: list[list[str]]) -> bool:

@@ -57,6 +57,7 @@ class Export:
     linked: str | None = None
     decode: str | None = None
     gone: Sequence[str] = ()
+    notice: str = "(?!)"
     cut: str | None = None
 
     @property
@@ -139,7 +140,7 @@ def _posts(
 def _rows(source: DataFile, export: Export, opening: re.Pattern[str] | None) -> Iterator[Row]:
     """Yield each post's declared columns, and then its other plain fields."""
     at, decode, cut = _Paths(), DECODERS[export.decode], 0
-    used = {*export.text_keys, "body_html", "selftext_html"}
+    used = {*export.text_keys, "id", "text", "body_html", "selftext_html"}
     for number, (place, post) in enumerate(_posts(source, export, opening, at), 1):
         try:
             cells = {name: at(path, post) for name, path in export.columns.items()}
@@ -147,12 +148,13 @@ def _rows(source: DataFile, export: Export, opening: re.Pattern[str] | None) -> 
             fault = f"post {number} is unlike those of {export.name}. Remove it."
             raise source.error(fault, place) from None
         parts = cells["text"] if isinstance(cells["text"], list) else [cells["text"]]
+        parts = [part for part in parts if not re.match(export.notice, str(part))]
         text = "\n\n".join(str(part) for part in parts if part and part not in export.gone)
         cells |= {"id": str(cells.get("id") or number), "text": text, "date": _date(cells["date"])}
-        cells |= {
+        cells |= {  # a column that somebody has added, such as a date, stays as it is
             key: cell
             for key, cell in post.items()
-            if not (key in cells or key in used or isinstance(cell, list | dict))
+            if not (key in used or isinstance(cell, list | dict))
         }
         if not text:
             source.skipped[cells["id"]] = DELETED if any(parts) else NO_TEXT
