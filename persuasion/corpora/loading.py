@@ -116,6 +116,8 @@ def load_corpus(data: DataConfig) -> Corpus:
     else:
         loaded, taxonomy = _read_single_corpus(name, data, declared or Inferred())
     by_name, readings = dict(loaded.splits), dict(loaded.readings)
+    if data.test == NO_FILE:
+        by_name = {key: split for key, split in by_name.items() if not key.startswith("test")}
     for split in filter(by_name.__contains__, mixture.SPLITS):
         if (labels := by_name[split].labels) is not None and not any(labels):
             place = readings[split].path if split in readings else f"{name} {split}"

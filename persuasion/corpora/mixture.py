@@ -188,7 +188,8 @@ def _cut(
             by_name = splits.complete(by_name, data, "test" in cut and data.test != NO_FILE)
         except UserError as error:
             raise UserError(f"{entry.name}: {error} Or set its `train_only`.") from None
-        if replaced := [name for name in cut if getattr(data, name)]:  # a file takes its place
+        files = given_files(validation=data.validation, test=data.test)
+        if replaced := cut & files.keys():  # a file takes its place
             train_keys = {key for name in ("train", *replaced) for key in by_name[name].keys}
             rows = [row for row, key in enumerate(uncut.keys) if key in train_keys]
             by_name["train"] = uncut.take(rows)

@@ -12,7 +12,7 @@ from persuasion.data.unjudged import named_labels
 from persuasion.reading import Reading
 from persuasion.reading.labels.naming import Inferred
 
-NO_FILE = "none"  # for a test split that is not to be cut either
+NO_FILE = "none"  # no test split is cut, and a corpus's own is left out
 NEED_LABELS = ("train", "validation")
 
 

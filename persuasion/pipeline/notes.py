@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from persuasion.base.console import pluralize
+from persuasion.config.settings import Settings
 from persuasion.corpora import profile
 from persuasion.data.examples import DESCRIBED
 from persuasion.pipeline import few_texts, leaks, recipes
@@ -52,13 +53,12 @@ def _on_the_recipe(plan: TrainingPlan) -> Iterator[str]:
 
 def _on_validation(plan: TrainingPlan) -> Iterator[str]:
     settings, texts = plan.settings, len(plan.corpus.validation)
+    if settings.fold is not None or settings.refit:
+        return
     is_cut = settings.data.train and not (settings.data.validation or settings.limit)
-    if (
-        is_cut
-        and settings.fold is None
-        and not settings.refit
-        and texts < few_texts.FEWEST_TO_CHOOSE_ON
-    ):
+    if settings.folds != Settings.folds:
+        yield f"  folds={settings.folds} alone does not cross-validate. Add fold=all or refit=true."
+    elif is_cut and texts < few_texts.FEWEST_TO_CHOOSE_ON:
         yield (
             f"  Validation has only {pluralize(texts, 'text')}, so it chooses and ranks by chance. "
             "To validate on all, add folds=3 refit=true."

@@ -108,6 +108,18 @@ def test_a_neutral_corpus_that_is_left_out_scores_the_share_left_alone(files):
     assert 0 < flagged < 1 and run.validation_score == pytest.approx(1 - flagged)
 
 
+def test_no_test_means_none_also_where_a_corpus_has_its_own(files):
+    for data in ("data.train=[news.json,{path:chat.json,test:made.jsonl}]", MIXED):
+        assert arranged(data).evaluation and not arranged(data, "data.test=none").evaluation
+    assert list(train(*TFIDF[:2], "data=demo", "data.test=none").metrics) == ["validation"]
+
+
+def test_folds_without_a_fold_say_that_they_do_nothing(files):
+    idle = "folds=3 alone does not cross-validate"
+    assert idle in cli("train", *TFIDF, MIXED, "folds=3").err
+    assert idle not in cli("train", *TFIDF, MIXED, "folds=3", "fold=0").err
+
+
 def test_no_corpus_trains_on_a_copy_of_another_ones_held_out_text(files):
     shutil.copy("news.json", "again.json")
     mixed = "data.train=[news.json,chat.json,{path:again.json,train_only:true}]"
