@@ -104,7 +104,7 @@ def read_mixture(data: DataConfig, taxonomy: Taxonomy | Inferred) -> tuple[Read,
         add(name, split, replace(completed(entry), train_only=False))
     for entry, loaded in zip(mixed, of_entries, strict=True):
         readings |= {f"{entry.name} {name}": reading for name, reading in loaded.readings.items()}
-        for name, split in _cut(entry, loaded.splits, final, data).items():
+        for name, split in _cut(entry, loaded.splits, final, data, set(files)).items():
             if name not in files:
                 add(name, split, entry)
     if not rows["validation"]:
@@ -172,7 +172,11 @@ def sourced(
 
 
 def _cut(
-    entry: MixedCorpus, by_name: dict[str, Split], taxonomy: Taxonomy, data: DataConfig
+    entry: MixedCorpus,
+    by_name: dict[str, Split],
+    taxonomy: Taxonomy,
+    data: DataConfig,
+    with_files: set[str],
 ) -> dict[str, Split]:
     """Return one corpus's splits, with those that it lacks cut from its train."""
     if "train" not in by_name:
@@ -188,8 +192,7 @@ def _cut(
             by_name = splits.complete(by_name, data, "test" in cut and data.test != NO_FILE)
         except UserError as error:
             raise UserError(f"{entry.name}: {error} Or set its `train_only`.") from None
-        files = given_files(validation=data.validation, test=data.test)
-        if replaced := cut & files.keys():  # a file takes its place
+        if replaced := cut & with_files:  # a file takes its place
             train_keys = {key for name in ("train", *replaced) for key in by_name[name].keys}
             rows = [row for row, key in enumerate(uncut.keys) if key in train_keys]
             by_name["train"] = uncut.take(rows)

@@ -14,6 +14,7 @@ from persuasion.config.parts import with_stamps
 from persuasion.config.settings import Settings
 from persuasion.corpora.described import has_no_texts
 from persuasion.corpora.loading import Corpora, missing_evaluation
+from persuasion.corpora.split_files import NO_FILE
 from persuasion.formats.hashes import cell_identity
 from persuasion.pipeline.checks import refuse_idle_settings
 from persuasion.pipeline.freeing import free_memory
@@ -185,7 +186,7 @@ class Grid:
             return []
         scored = (cell for cell in self.all_settings if cell.evaluate and not has_no_texts(cell))
         corpora = (
-            self._corpora.as_on_disk(cell.data) for cell in scored if cell.data.test != "none"
+            self._corpora.as_on_disk(cell.data) for cell in scored if cell.data.test != NO_FILE
         )
         missing = (name for corpus in corpora for name in missing_evaluation(corpus))
         return list(dict.fromkeys(missing))
