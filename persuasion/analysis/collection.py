@@ -12,7 +12,8 @@ from typing import IO
 
 import numpy as np
 
-from persuasion.analysis.grouping import Column, Grouping
+from persuasion.analysis.dates import NoDate
+from persuasion.analysis.grouping import Column, Grouping, NoColumn
 from persuasion.analysis.provenance import FileFingerprint
 from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError, first_few
@@ -21,10 +22,17 @@ from persuasion.data.examples import Example
 from persuasion.data.images.picture import Picture
 from persuasion.data.languages import NO_WORDS
 from persuasion.reading.data_file import BadCell
+from persuasion.reading.documents import DOCUMENT
+from persuasion.reading.documents.facts import DATE
 from persuasion.reading.rows import Cells, Rows
 
 FEW_VALUES, MOST_WATCHED = 500, 40  # columns with few values show whether a sample is in proportion
 Watcher = Callable[[int, Example, Cells], None]
+IN_A_TABLE = "Write it as 2024-03-31, or empty the cell."
+OF_DOCUMENTS = (
+    "A document takes its date from a name such as 2024-03-31.txt, and any other column from the "
+    "table of --facts."
+)
 
 
 @dataclass
@@ -85,7 +93,7 @@ def read_collection(
                     continue
                 if not size:
                     crossings = [_column_specs(spec, cells) for spec in by]
-                    requested = {spec: Column(spec.strip()) for spec in chain(*crossings)}
+                    requested = {spec: _column(spec, rows) for spec in chain(*crossings)}
                     other_names = [name for name in cells if name not in requested][:MOST_WATCHED]
                     watched = {name: Column(name, FEW_VALUES) for name in other_names}
                 column_names |= dict.fromkeys(cells) if len(column_names) < 1000 else {}
@@ -93,7 +101,7 @@ def read_collection(
                     for column in requested.values():
                         column.add(cells)
                 except BadCell as error:
-                    raise rows.source.error(str(error), f"id {example.id}") from None
+                    raise rows.source.error(_with_fix(error, rows), f"id {example.id}") from None
                 _add_to_watched(watched, cells)
                 lengths.append(len(example.text))
                 origin.add(example)
@@ -109,12 +117,26 @@ def read_collection(
                 column.check(column_names)
             single = {spec: column.grouping(dates) for spec, column in requested.items()}
         except BadCell as error:
-            raise rows.source.error(str(error)) from None
+            raise rows.source.error(_with_fix(error, rows)) from None
         groupings = [Grouping.crossed([single[spec] for spec in specs]) for specs in crossings]
         unasked = (column.grouping(None) for column in watched.values() if not column.dates)
         columns = [*single.values(), *unasked, _by_length(lengths)]
         unit = "passage" if rows.of_documents else "text"
         yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool, origin)
+
+
+def _column(spec: str, rows: Rows) -> Column:
+    """Return the column for a part of `by`. The year of a document is that of its date."""
+    column = Column(spec.strip())
+    if rows.of_documents and column.dates and column.name == DOCUMENT:
+        return Column(f"{DATE}:{column.dates.unit}")
+    return column
+
+
+def _with_fix(error: BadCell, rows: Rows) -> str:
+    if rows.of_documents and isinstance(error, NoDate | NoColumn):
+        return f"{error} {OF_DOCUMENTS}"
+    return f"{error} {IN_A_TABLE}" if isinstance(error, NoDate) else str(error)
 
 
 def _column_specs(spec: str, cells: Cells) -> list[str]:

@@ -20,6 +20,10 @@ UNITS = ("year", "quarter", "month", "week", "day")
 NO_DATE = "(no date)"
 
 
+class NoDate(BadCell):
+    """A cell is no date, or lacks the part that is asked for. The fix depends on the file."""
+
+
 class DateConvention(NamedTuple):
     """A date convention is a way of reading a cell, with the period that it then lies in."""
 
@@ -50,10 +54,7 @@ class DateColumn:
         elif readings := _readings(text, self.unit):
             self._has_numbers |= bool(THREE_NUMBERS.fullmatch(text))
         else:
-            raise BadCell(
-                f"{str(cell)[:60]!r} in {self.name!r} is no date with a {self.unit}. Write it as "
-                "2024-03-31, or empty the cell."
-            )
+            raise NoDate(f"{str(cell)[:60]!r} in {self.name!r} is no date with a {self.unit}.")
         self._samples.setdefault(readings, text)
         return readings
 

@@ -30,7 +30,12 @@ class Grouping:
     columns: tuple[str, ...]
     groups: list[tuple[str, ...]]  # in order
     codes: Codes  # each text's
-    unit: str | None = None  # if it is by the periods of one date
+    units: tuple[str | None, ...] = (None,)  # of each column that is cut into periods
+
+    @property
+    def unit(self) -> str | None:
+        """The unit is that of the periods, if the grouping is by one date alone."""
+        return self.units[0] if len(self.units) == 1 else None
 
     @property
     def name(self) -> str:
@@ -46,7 +51,12 @@ class Grouping:
             sum((part.groups[code] for part, code in zip(parts, kind, strict=True)), ())
             for kind in kinds.T
         ]
-        return cls(sum((part.columns for part in parts), ()), groups, codes.ravel())
+        columns = sum((part.columns for part in parts), ())
+        return cls(columns, groups, codes.ravel(), sum((part.units for part in parts), ()))
+
+
+class NoColumn(BadCell):
+    """The file lacks a column to group by."""
 
 
 class Column:
@@ -86,7 +96,7 @@ class Column:
             listing = (
                 f"Its other columns are {first_few(names, 20)}." if names else "It has only texts."
             )
-            raise BadCell(f"it has no column {self.name!r} to group by.{hint}{units} {listing}")
+            raise NoColumn(f"it has no column {self.name!r} to group by.{hint}{units} {listing}")
 
     def grouping(self, date_hint: str | None) -> Grouping:
         if self.dates:
@@ -98,7 +108,7 @@ class Column:
         place = {name: code for code, name in enumerate(ordered)}
         codes = np.array([place[name] for name in names])[np.array(self._codes)]
         unit = self.dates.unit if self.dates else None
-        return Grouping((self.name,), [(name,) for name in ordered], codes, unit)
+        return Grouping((self.name,), [(name,) for name in ordered], codes, (unit,))
 
     def _cell(self, cells: Cells) -> Any:
         """Return this column's cell of a row. A dotted name leads into an object."""

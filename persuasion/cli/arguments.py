@@ -34,6 +34,7 @@ LAYOUT_OPTIONS = {
     "image_folder": ("DIR", "a folder in which to find the images by their names"),
     "ocr_script": ("SCRIPT", OCR_SCRIPT_HELP),
     "sheet": ("NAME", "the sheet to read, in a workbook"),
+    "facts": ("TABLE", "a table with a row for each document: its file's name, and its facts"),
 }
 CHAT_OPTIONS = {
     "base_url": (str, "URL", "an OpenAI-compatible server, such as `http://127.0.0.1:8080/v1`"),

@@ -66,6 +66,8 @@ class FileLayout:
             `data.translations`.
         blanks: What an empty cell means among the zeros of a label's column: `absent` or
             `unjudged`.
+        facts: A table with a row for each document, such as its speaker, party and date. One of
+            its columns has the files' names.
 
     Examples:
         >>> import persuasion
@@ -104,6 +106,7 @@ class FileLayout:
     judged_column: str | None = None
     translation_column: str | None = None
     blanks: Annotated[str, OneOf(BLANKS)] | None = None
+    facts: str | None = None
 
     def checked(self) -> "FileLayout":
         """Return the layout, or raise if its fields are out of range or exclude each other."""

@@ -132,8 +132,10 @@ class Reading:
     def _rows(self) -> Iterator[Row]:
         if not self.need_labels and documents.are_meant(self.source, self.layout):
             self.of_documents, self.source.of_images = True, False
-            encoding, self.layout = self.layout.encoding, FileLayout()
-            return documents.as_rows(self.source, encoding, self.keeps_places)
+            layout, self.layout = self.layout, FileLayout(text_column="text", id_column="id")
+            return documents.as_rows(self.source, layout, self.keeps_places)
+        if self.layout.facts:
+            raise self.source.error("`facts` describes documents, and this is none. Leave it out.")
         if not self.source.of_images:
             return read_records(self.source, self.layout, lines_will_do=not self.need_labels)
         from persuasion.reading import pictures

@@ -10,7 +10,7 @@ from persuasion.base.console import progress
 from persuasion.base.errors import BAD_DOCUMENT, UserError, first_few
 from persuasion.config.file_layout import FileLayout
 from persuasion.reading.data_file import DOCUMENT_BYTES, IMAGE_SUFFIX, DataFile, Row
-from persuasion.reading.documents import markup, passages, pdf, subtitles, web_pages
+from persuasion.reading.documents import facts, markup, passages, pdf, subtitles, web_pages
 from persuasion.reading.documents.passages import Paragraph, Unreadable
 from persuasion.reading.folders import users_files
 
@@ -49,32 +49,53 @@ def are_meant(source: DataFile, layout: FileLayout) -> bool:
     return sum(path.suffix.lower() in SUFFIXES for path in files) > images
 
 
-def as_rows(source: DataFile, encoding: str | None, keeps_places: bool) -> Iterator[Row]:
-    """Yield each passage. A folder's bad file gets a note, or to keep its place a row."""
+def as_rows(source: DataFile, layout: FileLayout, keeps_places: bool) -> Iterator[Row]:
+    """Yield each passage with its document's facts.
+
+    A folder's bad file gets a note, or to keep its place a row.
+    """
     source.formats.append("documents")
+    files = _files_in(source, layout)
+    dates = facts.dates_in_names(names := [name for name, _ in files])
+    in_table = facts.from_table(layout.facts, names, source.note) if layout.facts else {}
+    for name, paragraphs in _each_document(source, files, layout.encoding, keeps_places):
+        folder = {"folder": name.rpartition("/")[0] or "."} if source.path.is_dir() else {}
+        for place, cells in _rows(source, name, paragraphs, keeps_places):
+            dated = cells | facts.overlaid(dates[name], cells)  # a page's own date is surer
+            yield Row(place, facts.overlaid(dated | folder, in_table.get(name, {})))
+
+
+def _files_in(source: DataFile, layout: FileLayout) -> list[tuple[str, Path]]:
+    """Return each document's name and path."""
     if not (root := source.path).is_dir():
-        try:
-            yield from _rows(source, Path(str(source)).name, _paragraphs(source), keeps_places)
-        except Unreadable as fault:
-            raise source.error(f"{BAD_DOCUMENT} {fault}.") from None
-        return
-    files = list(users_files(root))
+        return [(Path(str(source)).name, root)]
+    table = Path(layout.facts).expanduser().resolve() if layout.facts else None
+    files = [path for path in users_files(root) if not (table and path.resolve() == table)]
     if not (document_files := [path for path in files if path.suffix.lower() in SUFFIXES]):
         raise source.error(f"it has no documents. Their names end in {', '.join(SUFFIXES)}.")
     if other_names := [path.name for path in sorted(set(files) - set(document_files))]:
         source.note(f"leaving out what is no document: {first_few(other_names)}.")
-    with progress("reading documents", len(document_files), "file") as bar:
-        for path in document_files:
-            name = path.relative_to(root).as_posix()
+    return [(path.relative_to(root).as_posix(), path) for path in document_files]
+
+
+def _each_document(
+    source: DataFile, files: list[tuple[str, Path]], encoding: str | None, keeps_places: bool
+) -> Iterator[tuple[str, list[Paragraph]]]:
+    if not source.path.is_dir():
+        try:
+            yield files[0][0], _paragraphs(source)
+        except Unreadable as fault:
+            raise source.error(f"{BAD_DOCUMENT} {fault}.") from None
+        return
+    with progress("reading documents", len(files), "file") as bar:
+        for name, path in files:
             try:
                 paragraphs = _of_a_folder(DataFile(path, encoding, quiet=source.quiet))
             except Unreadable as fault:
                 if not keeps_places:
                     source.note(f"leaving out {name}: {BAD_DOCUMENT} {fault}.")
                 paragraphs = [Paragraph("", skipped=f"{BAD_DOCUMENT} {fault}")] * keeps_places
-            folder = {"folder": name.rpartition("/")[0] or "."}
-            for place, cells in _rows(source, name, paragraphs, keeps_places):
-                yield Row(place, cells | folder)
+            yield name, paragraphs
             bar.update()
 
 
@@ -97,11 +118,11 @@ def _rows(
 ) -> Iterator[Row]:
     """Yield a document's rows. A scanned page is no passage, but keeps its place."""
     numbers = count(1)
-    for text, page, skipped, facts in paragraphs:
+    for text, page, skipped, its_facts in paragraphs:
         number = None if skipped == pdf.SCANNED else next(numbers)
         if number or keeps_places:
             row_id = f"{name}#{number or f'page-{page}'}"
-            cells = {"id": row_id, "text": text, DOCUMENT: name, "passage": number, **facts}
+            cells = {"id": row_id, "text": text, DOCUMENT: name, "passage": number, **its_facts}
             if skipped:
                 source.skipped[row_id] = skipped
             yield Row(f"{name}, passage {number}", cells | ({"page": page} if page else {}))

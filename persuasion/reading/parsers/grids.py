@@ -10,6 +10,7 @@ from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.names import chosen_columns, header_score, shown_columns
 
 ROWS_SEARCHED = 50
+LONGEST_NAME = 80  # characters
 NUMBERS = re.compile(r"[-\d][\d.,; ]*")
 
 
@@ -24,7 +25,16 @@ def find_header(rows: Sequence[Row], layout: FileLayout) -> int | None:
     is_plausible = is_under_titles and not (best and is_prose(rows[best].cells))
     if scores[best] > 1 or (scores[best] and is_plausible):
         return best
-    return 0 if layout.header else None
+    return count_titles(rows) if layout.header else None
+
+
+def count_titles(rows: Sequence[Row]) -> int:
+    """Count the rows of one cell that stand above a row of several names, as titles do."""
+    titles = next((index for index, row in enumerate(rows) if _width(row) > 1), 0)
+    cells = [cell for cell in rows[titles].cells if cell.strip()]
+    are_names = all(len(cell) <= LONGEST_NAME and not NUMBERS.fullmatch(cell) for cell in cells)
+    # pandas leaves the name of its index empty, and so has a header of one cell.
+    return titles if are_names and all(row.cells[0].strip() for row in rows[:titles]) else 0
 
 
 def is_filled(row: Row) -> bool:
@@ -107,10 +117,12 @@ def _positions(
             top_rows[0].place,
         )
     has_usual_name = header_score(top_rows[0].cells, FileLayout())
-    if layout.header is None and (has_usual_name or _stands_out(top_rows)):
+    titles = count_titles(top_rows)
+    if layout.header is None and (has_usual_name or titles or _stands_out(top_rows)):
         raise source.error(
-            f"{shown_row(top_rows)} may be a header or data. Set `header` to true or false.",
-            top_rows[0].place,
+            f"{shown_row(top_rows[titles:])} may be a header or data. Set `header` to true or "
+            "false.",
+            top_rows[titles].place,
         )
     return [str(position) for position in range(width)]
 
