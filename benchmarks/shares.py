@@ -69,7 +69,9 @@ def coverage(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
     for seed in range(SAMPLES):
         rows = random_order(np.zeros(texts, int), seed)[:LABELLED]
         strata = design.out_of_proportion(collection, rows.tolist())
-        estimator = Estimator(cells, Sample(rows.tolist(), gold[rows], scores[rows], strata))
+        estimator = Estimator(
+            model.taxonomy, cells, Sample(rows.tolist(), gold[rows], scores[rows], strata)
+        )
         for part, in_group in parts.items():
             sampled = gold[rows[in_group[rows]]]
             assisted = estimator.shares(in_group[cells.firsts])
@@ -118,7 +120,12 @@ def designs(name: str, model: Model, examples: Split) -> Iterator[list[str]]:
             ways = (
                 Sample(rows, gold[rows], scores[rows], weighting) for weighting in (strata, None)
             )
-            estimates.append([Estimator(cells, sample).shares(cells.texts > 0) for sample in ways])
+            estimates.append(
+                [
+                    Estimator(model.taxonomy, cells, sample).shares(cells.texts > 0)
+                    for sample in ways
+                ]
+            )
         _, low, high = np.moveaxis(np.array(estimates), 2, 0)
         weighted, unweighted = ((low <= truth + 1e-9) & (high >= truth - 1e-9)).mean(axis=0)[
             :, truth >= RAREST

@@ -1,5 +1,5 @@
 # The public Python names. Editors and type checkers read this file, and so does __init__.py.
-from .analysis.analysing import estimate_shares as estimate_shares
+from .analysis.estimate_shares import estimate_shares as estimate_shares
 from .analysis.findings import Findings as Findings
 from .analysis.sampling import draw_sample as draw_sample
 from .base.errors import UserError as UserError

@@ -47,6 +47,7 @@ class Collection:
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the rows' ids, by the reason
     spool: IO[str] | None = None
     origin: FileFingerprint = field(default_factory=FileFingerprint)
+    column_names: Sequence[str] = ()
 
     def __iter__(self) -> Iterator[Example]:
         assert self.spool
@@ -73,11 +74,11 @@ def read_collection(
     layout: FileLayout,
     by: Sequence[str],
     dates: str | None,
-    watch: Watcher | None = None,
+    watchers: Sequence[Watcher] = (),
 ) -> Iterator[Collection]:
     """Read a file into a collection, whose texts stay readable until the block ends.
 
-    Each of `by` is a column, or several with commas between. `watch` is called with each text.
+    Each of `by` is a column, or several with commas between. Each watcher sees each text.
     """
     rows, size, left_out = Rows(path, layout), 0, dict[str, list[str]]()
     requested: dict[str, Column] = {}
@@ -105,7 +106,7 @@ def read_collection(
                 _add_to_watched(watched, cells)
                 lengths.append(len(example.text))
                 origin.add(example)
-                if watch:
+                for watch in watchers:
                     watch(size, example, cells)
                 image = example.image and str(example.image.source)
                 spool.write(json.dumps([example.id, example.text, image]) + "\n")
@@ -122,7 +123,8 @@ def read_collection(
         unasked = (column.grouping(None) for column in watched.values() if not column.dates)
         columns = [*single.values(), *unasked, _by_length(lengths)]
         unit = "passage" if rows.of_documents else "text"
-        yield Collection(str(rows.source), unit, size, groupings, columns, left_out, spool, origin)
+        kept = left_out, spool, origin, list(column_names)
+        yield Collection(str(rows.source), unit, size, groupings, columns, *kept)
 
 
 def _column(spec: str, rows: Rows) -> Column:

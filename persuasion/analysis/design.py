@@ -8,6 +8,7 @@ from scipy.stats import binom, hypergeom
 
 from persuasion.analysis.collection import Collection
 from persuasion.analysis.grouping import Codes, Grouping
+from persuasion.base.errors import UserError
 from persuasion.scoring.scores import Floats, Probabilities
 from persuasion.scoring.shares import Totals
 
@@ -16,6 +17,16 @@ ASKED, UNASKED = 0.01, 0.001
 PARTS_OF_A_FILE = 5
 FARTHEST = 5  # standard errors, by which a sample's scores may differ from the file's
 CONCENTRATIONS = (1, 4, 16)  # for each group, of the laws by which a quota may miss its share
+WHOLE_FILE = "none"
+DRAW_AGAIN = "Give the file that it was drawn from, or draw a new one with `persuasion sample`."
+
+
+def not_random(sample: str, fault: str) -> UserError:
+    return UserError(
+        f"{sample} is no random sample of this file: {fault}. {DRAW_AGAIN} If the file is "
+        "unchanged and you drew at random, add --sampled-by with the column in whose groups you "
+        f"drew, or with {WHOLE_FILE}."
+    )
 
 
 def out_of_proportion(collection: Collection, sample: Sequence[int]) -> Grouping | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from persuasion.analysis.dates import NO_DATE
 from persuasion.analysis.findings import Breakdown, Difference, GroupShares
 from persuasion.analysis.grouping import Codes, Grouping
-from persuasion.data.taxonomy import LabelMatrix, known_in
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.scoring import shares
 from persuasion.scoring.metrics import ratio
 from persuasion.scoring.scores import Floats, Probabilities
@@ -76,8 +76,8 @@ class _Side(NamedTuple):
 class Estimator:
     """An estimator gives the shares in any set of cells. Without a sample, it only counts flags."""
 
-    def __init__(self, cells: CellTotals, sample: Sample | None) -> None:
-        self.cells, self.sample = cells, sample
+    def __init__(self, taxonomy: Taxonomy, cells: CellTotals, sample: Sample | None) -> None:
+        self.taxonomy, self.cells, self.sample = taxonomy, cells, sample
         self.everything: CellMask = np.ones(len(cells.texts), bool)
         if sample:
             strata = cells.groups_in(sample.strata) if sample.strata else 0 * cells.texts
@@ -88,14 +88,17 @@ class Estimator:
             self.weights = texts_per_row[of_rows] * known_in(sample.gold)
             self.reached = (labelled > 0)[strata]  # [cells, labels]
 
-    def group(self, values: dict[str, str], mask: CellMask) -> GroupShares:
+    def group(
+        self, values: Mapping[str, str], mask: CellMask, tail: Floats | float = shares.TAIL
+    ) -> GroupShares:
         cells, texts_read = self.cells, int(self.cells.read[mask].sum())
         flagged = ratio(cells.flagged[mask].sum(axis=0), np.full(cells.sums.shape[1], texts_read))
-        labelled, estimate = np.zeros(len(flagged)), None
+        (labelled, positives), estimate = np.zeros((2, len(flagged))), None
         if self.sample:
-            labelled, estimate = self._labelled(mask), self.shares(mask)
+            labelled, estimate = self._labelled(mask), self.shares(mask, tail)
+            positives = np.ma.filled(self.sample.gold, False)[self._sampled(mask)].sum(axis=0)
         texts = int(cells.texts[mask].sum())
-        return GroupShares(values, texts, texts_read, flagged, labelled, estimate)
+        return GroupShares(values, texts, texts_read, flagged, labelled, estimate, positives)
 
     def breakdowns(self, groupings: Sequence[Grouping], is_compared: CellMask) -> list[Breakdown]:
         """Return the groups of each grouping, and the differences between them.
@@ -126,7 +129,7 @@ class Estimator:
         value, low, high = shares.estimate(gold, scores, totals, self.weights[rows], tail)
         part = totals.texts / self.cells.texts[mask].sum()
         value = np.where(self._labelled(mask), value, np.nan)
-        return Shares(value, part * low, 1 - part * (1 - high))
+        return shares.nested(Shares(value, part * low, 1 - part * (1 - high)), self.taxonomy, gold)
 
     def _labelled(self, mask: CellMask) -> Floats:
         assert self.sample
@@ -137,8 +140,10 @@ class Estimator:
         return mask[self.cells.of_text[self.sample.rows]]
 
     def _difference(self, side: _Side, rival: _Side, tail: Floats) -> Difference:
-        change = shares.difference(self.shares(side.cells, tail), self.shares(rival.cells, tail))
-        return Difference(side.values, rival.values, change)
+        first, second = self.group(*side, tail), self.group(*rival, tail)
+        assert first.shares and second.shares
+        change = shares.difference(first.shares, second.shares)
+        return Difference(side.values, rival.values, change, (first, second))
 
     def _comparisons(self, by: Grouping) -> Iterator[tuple[_Side, _Side]]:
         """Yield the pairs to compare. Texts without a date are compared with nothing."""

@@ -30,6 +30,7 @@ class GroupShares(NamedTuple):
     flagged: Floats  # as a share of those
     labelled: Floats  # texts of the sample
     shares: Shares | None  # NaN for a label that was judged in none of them
+    positives: Floats  # labelled texts that have the label; half a text, if coders disagree
 
     @property
     def name(self) -> str:
@@ -45,6 +46,7 @@ class Difference(NamedTuple):
     group: Mapping[str, str]
     other: Mapping[str, str]
     shares: Shares
+    sides: tuple[GroupShares, GroupShares]
 
 
 class Breakdown(NamedTuple):
@@ -53,6 +55,24 @@ class Breakdown(NamedTuple):
     by: Grouping
     groups: list[GroupShares]
     differences: list[Difference]
+
+
+class LabelledSheet(NamedTuple):
+    """A labelled sheet is one coder's part of the sample, as a report names it."""
+
+    path: str
+    texts: int  # that were labelled
+    sha256: str | None
+
+
+class Study(NamedTuple):
+    """A study says how a sample was labelled and weighted, for the report's method."""
+
+    sheets: list[LabelledSheet]
+    shared: int  # texts that two coders or more have labelled
+    rule: str | None  # how their disagreements counted
+    strata: str | None  # the columns by which the sample is weighted
+    uses_model: bool  # whether the model's scores corrected the shares
 
 
 @dataclass
@@ -68,13 +88,20 @@ class Findings:
         unit: What was counted: `"text"`, or for documents `"passage"`.
         taxonomy: The model's labels. Each array has a figure for each of its `labels`, in order.
         whole: The figures of the whole file. They are its number of `texts`, how many the model
-            `read`, the share of those that it `flagged`, the number `labelled`, and the `shares`
-            as arrays of `value`, `low` and `high`. Without a sample, `shares` is None.
+            `read`, the share of those that it `flagged`, the number `labelled`, the `positives`
+            among those, and the `shares` as arrays of `value`, `low` and `high`. Without a sample,
+            `shares` is None.
         breakdowns: For each entry of `by`, its `groups`, which are like `whole`, and the
             `differences` between them.
         quality: For each label, a record of the model's precision, recall, F1 and AUC on the
             sample.
+        agreement: For each label that several coders judged, a record of Krippendorff's `alpha`,
+            its `interval`, and the `texts` behind it. Alpha is None if no coder gave the label.
+        disagreements: A record for each text and label on which the coders disagree.
+        study: The `sheets` of the sample, and how it was weighted. It is None without a sample.
         examples: By label, the texts that the model is surest of, each with its prediction.
+        coded_examples: By label, some texts of the sample that the coders gave it.
+        command: The command or the call that gives these findings.
         chosen: The labels that were asked for, if any were.
         warnings: Reasons why the figures may be wrong.
         notes: Remarks on how the file and the sample were read and weighted.
@@ -105,6 +132,11 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     inputs: Sequence[Path] = ()
+    agreement: list[Record] = field(default_factory=list)
+    disagreements: list[Record] = field(default_factory=list)
+    study: Study | None = None
+    coded_examples: dict[str, list[Example]] = field(default_factory=dict)
+    command: str = ""
 
     @property
     def groups(self) -> list[GroupShares]:
@@ -113,18 +145,24 @@ class Findings:
 
     @property
     def leading(self) -> list[str]:
-        """The leaves are ranked here by their shares, the most frequent first."""
+        """These are the most specific labels that were judged, the most frequent first."""
         values = self.whole.shares.value if self.whole.shares else self.whole.flagged
-        values = np.nan_to_num(values, nan=-1)
-        return sorted(self.taxonomy.leaves, key=lambda leaf: -values[self.taxonomy.index[leaf]])
+        labels = self.taxonomy.most_specific(self.judged)
+        return sorted(labels, key=lambda label: -values[self.taxonomy.index[label]])
+
+    @property
+    def judged(self) -> list[str]:
+        """The judged labels are those that have a share, or all if there is no sample."""
+        counts = zip(self.taxonomy.labels, self.whole.labelled, strict=True)
+        return [label for label, labelled in counts if labelled or not self.whole.shares]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the findings as plain data, as `persuasion analyse --json` prints them.
 
         Returns:
             A dict of `texts`, `unit`, `flagged`, `warnings` and `notes`. With a labelled sample
-            it also has `shares`, `differences` and `quality`. Those and `flagged` are lists of
-            records.
+            it also has `shares`, `differences`, `quality`, `agreement` and `disagreements`. Those
+            and `flagged` are lists of records.
         """
         flagged = [record for group in self.groups for record in self.flagged_in(group)]
         figures = {"texts": self.whole.texts, "unit": self.unit, "flagged": flagged}
@@ -132,7 +170,8 @@ class Findings:
             shares = [record for group in self.groups for record in self.shares_in(group)]
             differences = list(chain(*map(self.differences_in, self.breakdowns)))
             estimates = {"shares": shares, "differences": differences, "quality": self.quality}
-            figures = estimates | figures
+            coding = {"agreement": self.agreement, "disagreements": self.disagreements}
+            figures = estimates | coding | figures
         return figures | {"warnings": self.warnings, "notes": self.notes}
 
     def to_frame(self) -> "pd.DataFrame":
@@ -172,25 +211,42 @@ class Findings:
             }
 
     def differences_in(self, breakdown: Breakdown) -> Iterator[Record]:
-        for group, other_group, shares in breakdown.differences:
-            for label, (value, *ends) in zip(self.taxonomy.labels, _by_label(shares), strict=True):
+        for group, other_group, shares, (first, second) in breakdown.differences:
+            for column, (value, *ends) in enumerate(_by_label(shares)):
                 if not np.isnan(value):
-                    sides = {"group": dict(group), "other": dict(other_group), "label": label}
-                    is_clear = ends[0] * ends[1] > 0
-                    yield sides | {"difference": value, "interval": ends, "clear": is_clear}
+                    yield {
+                        "group": dict(group),
+                        "other": dict(other_group),
+                        "label": self.taxonomy.labels[column],
+                        "difference": value,
+                        "interval": ends,
+                        "clear": ends[0] * ends[1] > 0,
+                        **_counts(first, column, ""),
+                        **_counts(second, column, "other_"),
+                    }
 
 
 def flat_record(record: Record, columns: Any = ()) -> Record:
     """Flatten a record for a table, with a column for each group value and interval end."""
     row = {}
-    for key, value in (dict.fromkeys(columns) | record["group"]).items():
+    for key, value in (dict.fromkeys(columns) | record.get("group", {})).items():
         row[f"{key} (group)" if key in (*record, "low", "high") else key] = value
     for key, value in record.items():
         if key == "interval":
-            row["low"], row["high"] = value
+            row["low"], row["high"] = value or (None, None)
         elif key != "group":
             row[key] = ", ".join(value.values()) if key == "other" else value
     return row
+
+
+def _counts(side: GroupShares, column: int, prefix: str) -> Record:
+    assert side.shares
+    return {
+        f"{prefix}share": float(side.shares.value[column]),
+        f"{prefix}positives": float(side.positives[column]),
+        f"{prefix}labelled": int(side.labelled[column]),
+        f"{prefix}texts": side.texts,
+    }
 
 
 def _by_label(shares: Shares) -> list[list[float]]:

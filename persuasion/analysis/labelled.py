@@ -174,13 +174,17 @@ class RowFinder:
         self.examples = examples
         self._cells = {(example.id, example.text): cells for example, cells in sheet_rows}
         self._by_id: dict[str, list[tuple[int, str]]] = {example.id: [] for example in examples}
+        self._has_codes = any(map(provenance.CODED_ID.fullmatch, self._by_id))
         self._by_text: dict[str, list[tuple[int, Cells]]] = {
             text_key(example.text): [] for example in examples if example.text
         }
 
     def __call__(self, row: int, example: Example, cells: Cells) -> None:
-        if example.id in self._by_id:
-            self._by_id[example.id].append((row, example.text))
+        for name in (
+            [example.id, provenance.coded_id(example.id)] if self._has_codes else [example.id]
+        ):
+            if name in self._by_id:
+                self._by_id[name].append((row, example.text))
         copies = self._by_text.get(text_key(example.text)) if self._by_text else None
         if copies is not None and len(copies) < MOST_COPIES:
             copies.append((row, cells))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import count, islice
 from zlib import crc32
 
@@ -12,6 +13,7 @@ from persuasion.reading.rows import Cells
 
 Row = tuple[Example, Cells]  # of a sheet
 STAMP = re.compile(r"(\d+) texts, v1-([0-9a-f]{8})-([0-9a-f]{8}), draw (\d+)")
+CODED_ID = re.compile("code-[0-9a-f]{12}")
 
 
 @dataclass
@@ -30,6 +32,11 @@ class FileFingerprint:
     def is_like(self, other: "FileFingerprint") -> bool:
         """Return whether two files are the same but for mended typos, or but for rounded ids."""
         return self.size == other.size and (self.ids == other.ids or self.texts == other.texts)
+
+
+def coded_id(text_id: str) -> str:
+    """Return a code that stands in a sheet for an id which would tell the coder too much."""
+    return f"code-{sha256(text_id.encode()).hexdigest()[:12]}"
 
 
 def stamps(file: FileFingerprint, rows: Sequence[Row], number: int) -> list[str]:

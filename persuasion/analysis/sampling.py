@@ -1,14 +1,18 @@
 """This module draws a sample to label. Every text has the same chance, so none needs a weight."""
 
+import math
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.analysis import design, labelled, provenance, sheets
-from persuasion.analysis.collection import has_content, read_collection
+from persuasion.analysis import dealing, design, labelled, provenance, sheets
+from persuasion.analysis.collection import Collection, has_content, read_collection
+from persuasion.analysis.forms import Form, labels_called
 from persuasion.analysis.grouping import Codes, Grouping
+from persuasion.analysis.provenance import Row
 from persuasion.base.cache import cache_dir
 from persuasion.base.errors import UserError
 from persuasion.base.files import digest
@@ -19,15 +23,19 @@ from persuasion.execution import locks
 from persuasion.reading.rows import Rows
 from persuasion.reading.taxonomies import load_descriptions
 
+SHARED = 0.25  # of the sample goes to every coder, by default
+
 
 class Drawn(NamedTuple):
     """A draw tells what `draw_sample` found in the file and the sheet, and what it added."""
 
     texts: int  # in the file
-    kept: int  # rows that the sheet had already
+    kept: int  # texts that the sample had already
     added: int
     groups: dict[str, tuple[int, int]]  # each group's texts in the sheet, and in the file
     notes: list[str]
+    sheets: dict[Path, int]  # each with its rows
+    shared: int  # texts that all of several coders have
 
 
 def draw_sample(
@@ -40,6 +48,10 @@ def draw_sample(
     descriptions: Path | str | None = None,
     layout: FileLayout | None = None,
     dates: str | None = None,
+    coders: int | Sequence[str] | None = None,
+    shared: int | None = None,
+    labels: Sequence[str] = (),
+    hide: Sequence[str] = (),
 ) -> Drawn:
     """Write a random sample of a file's texts to a sheet, for a person to label.
 
@@ -48,22 +60,28 @@ def draw_sample(
 
     Args:
         file: The texts: a data file, a document, or a folder of documents. It cannot be a pipe.
-        size: How many texts the sheet should have in all.
+        size: How many different texts the sample should have in all.
         sheet: The file to write. Its name ends in `.csv`, `.xlsx` or, for Label Studio, `.json`.
         by: Columns whose groups each get their share of the sample, written as for
             `estimate_shares`. Several are crossed.
         seed: The seed of the random order.
         taxonomy: The labels that the sheet offers, such as a model's `taxonomy`. By default they
             are SemEval's.
-        descriptions: A file that describes each label, for the labeller of a workbook or in
-            Label Studio.
+        descriptions: A file that describes each label, for the labeller.
         layout: How to read the file, where the defaults do not fit.
         dates: How to read dates that could mean several days, as for `estimate_shares`.
+        coders: The number of coders, or their names. Each gets a sheet, such as `sheet-1.csv`.
+        shared: How many of the texts every coder gets. By default it is a quarter. Each other text
+            goes to one coder.
+        labels: The labels to look for, if not all. The others then get no share.
+        hide: The columns to leave out, or `"all"`. If `id` or `document` is among them, the ids
+            are replaced by codes.
 
     Returns:
-        A named tuple. It has the number of `texts` in the file, of rows that the sheet `kept`,
-        and of rows `added`. Its `groups` give each group's texts in the sheet and in the file,
-        and its `notes` are for the user.
+        A named tuple. It has the number of `texts` in the file, of texts that the sample `kept`,
+        and of texts `added`. Its `groups` give each group's texts in the sample and in the file,
+        and its `notes` are for the user. `sheets` gives each sheet's rows, and `shared` the number
+        of texts that all coders have.
 
     Raises:
         UserError: If the file cannot be read, or the sheet exists and is no sample of it.
@@ -82,42 +100,82 @@ def draw_sample(
     """
     sheet, by = Path(sheet).expanduser(), [by] if isinstance(by, str) else by
     layout, taxonomy = layout or FileLayout(), taxonomy or semeval()
+    paths = dealing.sheets_of(sheet, coders.split(",") if isinstance(coders, str) else coders)
+    _check_request(file, paths, size, shared, layout)
+    meanings = load_descriptions(Path(descriptions) if descriptions else None, taxonomy)
+    form = Form(taxonomy, meanings, labels_called(labels, taxonomy))
+    with locks.lock(cache_dir(), f"sheet-{digest(str(sheet.resolve()))}"):
+        old_rows = {path: sheets.rows_in(path) for path in paths}
+        finders = [labelled.RowFinder([row[0] for row in rows], rows) for rows in old_rows.values()]
+        with read_collection(file, layout, by, dates, finders) as collection:
+            pairs = zip(paths, finders, strict=True)
+            held = [_find_rows(path, old_rows[path], finder, collection) for path, finder in pairs]
+        columns = collection.column_names
+        form = form.hiding([hide] if isinstance(hide, str) else hide, columns)
+        forms = [form.continuing(path, rows, columns) for path, rows in old_rows.items()]
+
+        strata = Grouping.crossed(collection.groupings) if by else None
+        codes = strata.codes if strata else np.zeros(collection.size, int)
+        order, old = random_order(codes, seed), list(set(chain(*held)))
+        new = order[~np.isin(order, old)][: max(size - len(old), 0)].tolist()
+        shared = math.ceil(SHARED * (len(old) + len(new))) if shared is None else shared
+        added = dealing.deal(held, new, shared, order, codes)
+
+        by_number, notes = _read_rows(file, layout, set(chain(*added))), collection.notes
+        for path, its_form, numbers in zip(paths, forms, added, strict=True):
+            if numbers:
+                stamps = provenance.stamps(collection.origin, old_rows[path], len(numbers))
+                notes += sheets.add_rows(
+                    path, its_form, list(map(by_number.__getitem__, numbers)), stamps
+                )
+    hands = {path: {*rows, *more} for path, rows, more in zip(paths, held, added, strict=True)}
+    return Drawn(
+        collection.size,
+        len(old),
+        len(new),
+        _group_sizes(strata, [*old, *new]) if strata else {},
+        list(dict.fromkeys(notes)),
+        {path: len(rows) for path, rows in hands.items()},
+        len(set.intersection(*hands.values())) if len(paths) > 1 else 0,
+    )
+
+
+def _check_request(
+    file: Path | str, paths: Sequence[Path], size: int, shared: int | None, layout: FileLayout
+) -> None:
     if size < 1:
         raise UserError(f"A sample of {size} texts is none. Give a size of 1 or more.")
-    descriptions = Path(descriptions) if descriptions else None
-    write = sheets.writer_for(sheet, taxonomy, load_descriptions(descriptions, taxonomy))
+    if shared is not None and len(paths) < 2:
+        raise UserError("--shared is for several coders. Add --coders 2.")
+    if not 0 <= (shared or 0) <= size:
+        raise UserError(f"The sample has {size:,} texts in all. Give --shared 0 to {size}.")
+    sheets.require_known_format(paths[0])
     if str(file) == "-" or Path(file).is_fifo():
         raise UserError("A sample needs a file, in which its rows are found again. Save the texts.")
-    refuse_inputs(sheet, file)
-    with locks.lock(cache_dir(), f"sheet-{digest(str(sheet.resolve()))}"):
-        sheet_rows = sheets.rows_in(sheet)
-        finder = labelled.RowFinder([example for example, _ in sheet_rows], sheet_rows)
-        with read_collection(file, layout, by, dates, finder) as collection:
-            fault = provenance.fault_of(sheet_rows, collection.origin)
-            old = [] if fault else finder.rows(sheet, file)
-        if old and not provenance.is_stamped(sheet_rows):
-            fault = design.missed_part(collection.size, old)
-        if fault:
-            raise UserError(
-                f"{sheet} is no random sample of {file}: {fault}. "
-                "For a new one, give -o another name."
-            )
-        strata = Grouping.crossed(collection.groupings) if by else None
-        order = random_order(strata.codes if strata else np.zeros(collection.size, int), seed)
-        new = order[~np.isin(order, old)][: max(size - len(old), 0)].tolist()
-        notes = collection.notes
-        if new:
-            stamps = provenance.stamps(collection.origin, sheet_rows, len(new))
-            notes += write(_read_rows(file, layout, new), stamps)
-    groups = _group_sizes(strata, [*old, *new]) if strata else {}
-    return Drawn(collection.size, len(old), len(new), groups, notes)
+    for path in paths:
+        refuse_inputs(path, file, *filter(None, [layout.facts]))
 
 
-def _read_rows(file: Path | str, layout: FileLayout, numbers: list[int]) -> list[provenance.Row]:
-    rows = Rows(file, layout, quiet=True)
-    texts, needed = enumerate(row for row in rows if has_content(row[0])), set(numbers)
-    by_number = {number: row for number, row in texts if number in needed}
-    return [by_number[number] for number in numbers]
+def _find_rows(
+    sheet: Path, rows: Sequence[Row], finder: labelled.RowFinder, collection: Collection
+) -> list[int]:
+    """Return the file's rows that a sheet has, and stop if they are no random sample of it."""
+    fault = provenance.fault_of(rows, collection.origin)
+    numbers = [] if fault else finder.rows(sheet, collection.name)
+    if numbers and not provenance.is_stamped(rows):
+        fault = design.missed_part(collection.size, numbers)
+    if fault:
+        raise UserError(
+            f"{sheet} is no random sample of {collection.name}: {fault}. "
+            "For a new one, give -o another name."
+        )
+    return numbers
+
+
+def _read_rows(file: Path | str, layout: FileLayout, numbers: set[int]) -> dict[int, Row]:
+    rows = Rows(file, layout, quiet=True) if numbers else ()
+    texts = enumerate(row for row in rows if has_content(row[0]))
+    return {number: row for number, row in texts if number in numbers}
 
 
 def _group_sizes(strata: Grouping, sample: list[int]) -> dict[str, tuple[int, int]]:

@@ -2,41 +2,28 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from persuasion.analysis.forms import Form
 from persuasion.analysis.labelled import has_tasks, rows_of
 from persuasion.analysis.provenance import Row
-from persuasion.base.errors import UserError, first_few
+from persuasion.base.errors import UserError
 from persuasion.base.files import atomic_through_link, write_text
 from persuasion.config.file_layout import FileLayout
 from persuasion.data.record_writers import as_json, as_text, csv_cell, write_records
-from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import DataFile
+from persuasion.reading.judged import USUAL_NAME as JUDGED
 from persuasion.reading.layouts.sheet import DRAWN_FROM
 from persuasion.reading.layouts.ticks import LABELS, NONE
 from persuasion.reading.names import fold
 from persuasion.reading.parsers.delimited import Delimited
 from persuasion.reading.parsers.grids import ROWS_SEARCHED
-from persuasion.reading.rows import Cells, with_free_names
+from persuasion.reading.rows import Cells
 
-Writer = Callable[[Sequence[Row], Sequence[str]], list[str]]  # of rows, and their stamps
 Choices = Mapping[str, str]  # what may be marked, each with its description
-CSV_INSTRUCTIONS = (
-    f"Fill in `{LABELS}`, with ; between two, and `{NONE}` for a text that has no label."
-)
-# The columns in which `predict` and the page give a model's guesses
-GUESSES = (
-    LABELS,
-    "probabilities",
-    "spans",
-    "evidence",
-    "found_in",
-    "most_specific",
-    "highest_score",
-)
 
 
 def rows_in(sheet: Path) -> list[Row]:
@@ -55,32 +42,21 @@ def _is_empty(sheet: Path) -> bool:
     return not sheet.exists() or (sheet.is_file() and not sheet.stat().st_size)
 
 
-def writer_for(sheet: Path, taxonomy: Taxonomy, descriptions: Mapping[str, str]) -> Writer:
-    """Return a function that adds rows to the sheet, and returns notes for the user."""
-    writers = {".csv": _add_to_csv, ".xlsx": _add_to_workbook, ".json": _add_to_tasks}
-    if not (write := writers.get(sheet.suffix.lower())):
+def require_known_format(sheet: Path) -> None:
+    if sheet.suffix.lower() not in WRITERS:
         raise UserError(f"{sheet}: end the name in .csv, .xlsx or, for Label Studio, .json.")
-    choices = {leaf: descriptions.get(leaf, "") for leaf in taxonomy.leaves}
-    if NONE not in map(fold, choices):
-        choices = {NONE: "The text has none of the labels."} | choices
-    reserved = {"id", "text", NONE, DRAWN_FROM, *map(str.lower, taxonomy.labels)}
 
-    def add(rows: Sequence[Row], stamps: Sequence[str]) -> list[str]:
-        names = dict.fromkeys(name for _, cells in rows for name in cells)
-        hidden = [name for name in names if name.lower().partition(": ")[0] in GUESSES]
-        records = [
-            {"id": example.id, "text": example.text}
-            | ({"picture": example.image.name} if example.image else {})
-            | with_free_names(
-                {name: cells.get(name) for name in names if name not in hidden}, reserved
-            )
-            | {DRAWN_FROM: stamp}
-            for (example, cells), stamp in zip(rows, stamps, strict=True)
-        ]
-        note = f"Left out the columns {first_few(hidden)}, which could bias a labeller."
-        return ([note] if hidden else []) + write(sheet, records, choices)
 
-    return add
+def add_rows(sheet: Path, form: Form, rows: Sequence[Row], stamps: Sequence[str]) -> list[str]:
+    """Add the rows to a sheet, and return notes for the user."""
+    kind = sheet.suffix.lower()
+    # A workbook says by its columns which labels were looked for.
+    judged = {JUDGED: "; ".join(form.labels)} if form.labels and kind != ".xlsx" else {}
+    records = [
+        record | judged | {DRAWN_FROM: stamp}
+        for record, stamp in zip(form.records(rows), stamps, strict=True)
+    ]
+    return form.notes_on(rows) + WRITERS[kind](sheet, records, form.choices)
 
 
 def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
@@ -88,10 +64,17 @@ def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str
         {key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in record.items()}
         for record in records
     ]
+    if not (legend := sheet.with_stem(f"{sheet.stem}-labels")).exists():
+        meanings = ({"label": label, "what it means": text} for label, text in choices.items())
+        write_records(meanings, legend, "csv")
+    instructions = (
+        f"Fill in `{LABELS}`, with ; between two, and `{NONE}` for a text that has no label. "
+        f"{legend} lists the labels."
+    )
     if _is_empty(sheet):
         start = dict.fromkeys(["id", "text", LABELS], "")
         write_records((start | record for record in records), sheet, "csv")
-        return [CSV_INSTRUCTIONS]
+        return [instructions]
     table = Delimited(source := DataFile(sheet, quiet=True), FileLayout())
     header = _columns(sheet, (row.cells for row in table.sample), records[0])
     with source.open(newline="") as stream:
@@ -104,7 +87,7 @@ def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str
         cells = ([csv_cell(record.get(name)) for name in header] for record in records)
         rows = ([cell if cell is None else as_text(cell) for cell in row] for row in cells)
         csv.writer(stream, delimiter=table.delimiter).writerows(rows)
-    return [CSV_INSTRUCTIONS]
+    return [instructions]
 
 
 def _columns(sheet: Path, first_rows: Iterable[Sequence[Any]], record: Cells) -> list[str]:
@@ -146,3 +129,6 @@ def _add_to_tasks(sheet: Path, records: list[Cells], choices: Choices) -> list[s
         )
     again = f" Its first {len(before):,} tasks are those that it had." if before else ""
     return [f"Import it into Label Studio, with {interface} as the labelling interface.{again}"]
+
+
+WRITERS = {".csv": _add_to_csv, ".xlsx": _add_to_workbook, ".json": _add_to_tasks}

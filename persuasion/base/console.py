@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -112,6 +113,19 @@ def one_line(text: str, width: int, end: bool = False) -> str:
     part = text[-width:] if end else text[:width]
     escaped = "".join(char if char.isprintable() else repr(char)[1:-1] for char in part)
     return escaped if len(text) <= width else f"…{escaped}" if end else f"{escaped}…"
+
+
+def told_apart(names: Sequence[str], width: int) -> list[str]:
+    """Shorten long names in their middle, and number those that would then look alike."""
+    shown: dict[str, str] = {}
+    times = Counter[str]()
+    for name in dict.fromkeys(names):
+        short = one_line(name, width)
+        if len(name) > width:
+            short = one_line(name, width // 2) + one_line(name[-(width // 2) :], width)
+        times[short] += 1
+        shown[name] = short if times[short] == 1 else f"{short} ({times[short]})"
+    return [shown[name] for name in names]
 
 
 def gigabytes(size: float) -> str:

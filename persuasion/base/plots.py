@@ -10,6 +10,10 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure as Canvas
+from matplotlib.text import Text
+
+from persuasion.base import lettering
+from persuasion.base.console import log, told_apart
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#e08214", "#6b7580"
 MOST_LABELS = 60
@@ -34,10 +38,21 @@ def canvas_for(
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Canvas(figsize=(width, 1.1 + 0.22 * rows), layout=layout)
         yield canvas
+        _choose_fonts(canvas)
         for form in images:
             canvas.savefig(stream := io.BytesIO(), format=form, dpi=dpi)
             images[form] = stream.getvalue()
             canvas.set_layout_engine(None)  # once is enough, and it is most of the time
+
+
+def _choose_fonts(canvas: Canvas) -> None:
+    texts = {
+        text: text.get_text() for text in canvas.findobj(Text) if not text.get_text().isascii()
+    }
+    for text, words in texts.items():
+        text.set_fontfamily(lettering.fonts_for(words))
+    if lacking := [words for words in texts.values() if not lettering.can_draw(words)]:
+        log.warning("A figure cannot show %r. %s", lacking[0], lettering.FOR_A_FONT)
 
 
 def draw_labels(images: Images, metrics: Sequence[Mapping[str, Any]], split: str) -> None:
@@ -59,7 +74,7 @@ def draw_labels(images: Images, metrics: Sequence[Mapping[str, Any]], split: str
     remark = f" (the {MOST_LABELS} most frequent labels)" if len(labels) > MOST_LABELS else ""
     labels = labels[:MOST_LABELS]
     rows = np.arange(len(labels))
-    names = [label[:60] for label in labels]
+    names = told_apart(labels, 60)
     # Every tracked run draws this. Lines for bars, no ticks and fixed margins take half the time.
     with canvas_for(images, len(labels), layout=None) as canvas:
         width, height = canvas.get_size_inches()

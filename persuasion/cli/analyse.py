@@ -2,6 +2,7 @@
 
 persuasion analyse MODEL posts.csv --labelled sheet.csv --by source --by date:month
 persuasion analyse MODEL posts.csv --labelled sheet.csv --by source,date:year    both at once
+persuasion analyse MODEL posts.csv --labelled sheet-1.csv --labelled sheet-2.csv    two coders
 persuasion analyse MODEL reports/ --by document       without a sample, only what the model flagged
 
 The sheet is a random sample that you have labelled: see `persuasion sample`.
@@ -9,20 +10,21 @@ The sheet is a random sample that you have labelled: see `persuasion sample`.
 
 import argparse
 import json
+import shlex
+import sys
 from pathlib import Path
 
 from persuasion.base import console
-from persuasion.base.errors import UserError, did_you_mean
+from persuasion.base.errors import UserError
 from persuasion.cli import arguments
-from persuasion.data.taxonomy import Taxonomy
-from persuasion.reading.names import fold
 
 
 def make_parser() -> arguments.Parser:
     parser = arguments.Parser("analyse", __doc__)
     parser.add("model", "MODEL", arguments.MODEL_HELP)
     parser.add("file", "FILE", "the texts to analyse: a table, a document or a folder")
-    parser.add("--labelled --labeled", "SHEET", "a random sample of FILE that you have labelled")
+    meaning = "a random sample of FILE that you have labelled, or one coder's sheet of it"
+    parser.add_repeated("--labelled --labeled", "SHEET", meaning)
     meaning = "the column in whose groups you drew SHEET, or `none` if you drew from all rows"
     parser.add_repeated("--sampled-by", "COLUMN", meaning)
     parser.add_by_hand()
@@ -40,13 +42,14 @@ def make_parser() -> arguments.Parser:
 
 
 def main(argv: list[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
     options = make_parser().parse_intermixed_args(argv)
     with console.command():
-        _analyse(options)
+        _analyse(options, shlex.join(["persuasion", "analyse", *argv]))
 
 
-def _analyse(options: argparse.Namespace) -> None:
-    from persuasion.analysis.analysing import estimate_shares
+def _analyse(options: argparse.Namespace, command: str) -> None:
+    from persuasion.analysis.estimate_shares import estimate_shares
     from persuasion.reports import analysis_report
 
     folder = options.output or Path("reports") / f"{Path(options.file).resolve().stem}-analysis"
@@ -63,10 +66,11 @@ def _analyse(options: argparse.Namespace) -> None:
         layout=arguments.layout_of(options),
         dates=options.dates,
         any_language=options.any_language,
-        labels=[_label_called(name, model.taxonomy) for name in options.label],
+        labels=options.label,
         sampled_by=",".join(options.sampled_by) or None,
         by_hand=options.by_hand,
     )
+    findings.command = command
     page = analysis_report.write_findings(findings, folder, options.overwrite)
     if options.json:
         print(json.dumps(findings.to_dict(), indent=2))
@@ -75,14 +79,6 @@ def _analyse(options: argparse.Namespace) -> None:
     for line in (*findings.notes, *(f"Warning: {warning}" for warning in findings.warnings)):
         console.log.info(line)
     (console.log.info if options.json else print)(f"The report is in {page}")
-
-
-def _label_called(name: str, taxonomy: Taxonomy) -> str:
-    for label in taxonomy.labels:
-        if fold(label) == fold(name):
-            return label
-    hint = did_you_mean(name, taxonomy.labels)
-    raise UserError(f"--label: the model has no label {name!r}.{hint}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ persuasion sample posts.csv -n 200 -o sheet.csv                 with an empty `l
 persuasion sample posts.csv -n 200 -o sheet.xlsx --by source    a column for each label
 persuasion sample posts.csv -n 200 -o tasks.json                for Label Studio
 persuasion sample posts.csv -n 300 -o sheet.csv                 adds 100 rows, and keeps the labels
+persuasion sample posts.csv -n 400 -o sheet.xlsx --coders 2 --shared 100 --label Doubt --hide all
 """
 
 import argparse
@@ -20,17 +21,28 @@ MOST_GROUPS = 20  # that are listed
 def make_parser() -> arguments.Parser:
     parser = arguments.Parser("sample", __doc__)
     parser.add("file", "FILE", "the texts to draw from: a table, a document or a folder")
-    parser.add_count("-n --size", "how many texts the sheet is to have in all", default=200)
+    parser.add_count("-n --size", "how many texts the sample is to have in all", default=200)
     parser.add_output("SHEET", "the .csv, .xlsx or .json file to write", default=Path("sheet.csv"))
     parser.add("--seed", "N", "another seed draws other texts", type=arguments.seed, default=0)
     parser.add_groups("a column, each of whose values gets its share of the sample")
     parser.add(
         "--taxonomy", "FILE", "the labels to offer: a file or a model; default: SemEval's 20"
     )
+    parser.add_repeated("--label", "NAME", "a label to look for, if not all are")
     parser.add_descriptions()
+    meaning = "a column to leave out, or `all`; with `id` or `document`, the ids become codes"
+    parser.add_repeated("--hide", "COLUMN", meaning)
+    meaning = "the number of coders, or their names with commas between; each gets a sheet"
+    parser.add("--coders", "N", meaning, type=coders)
+    parser.add("--shared", "N", "how many texts every coder gets; default: a quarter", type=int)
     parser.add_runs()
     parser.add_layout("reading FILE")
     return parser
+
+
+def coders(text: str) -> int | list[str]:
+    is_number = text.removeprefix("-").isdecimal()
+    return arguments.count(text) if is_number else list(map(str.strip, text.split(",")))
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -54,12 +66,25 @@ def _sample(options: argparse.Namespace) -> None:
         descriptions=options.descriptions,
         layout=arguments.layout_of(options),
         dates=options.dates,
+        coders=options.coders,
+        shared=options.shared,
+        labels=options.label,
+        hide=options.hide,
     )
-    summary = f"{options.output} has {sample.kept + sample.added:,} of the {sample.texts:,} texts"
-    if not sample.added:
-        print(f"{summary} already, and stays as it is. For a new sample, give -o another name.")
+    sheet, *further_sheets = sample.sheets
+    size = f"{sample.kept + sample.added:,} of the {sample.texts:,} texts"
+    if further_sheets:
+        print(f"The sample has {size}, and every coder has {sample.shared:,} of those.")
+        sizes = [[str(path), f"{rows:,}"] for path, rows in sample.sheets.items()]
+        print(console.plain_table(["sheet", "rows"], sizes))
+    elif not sample.added:
+        again = "For a new sample, give -o another name."
+        print(f"{sheet} has {size} already, and stays as it is. {again}")
         return
-    print(f"{summary}, the last {sample.added:,} of them new." if sample.kept else f"{summary}.")
+    else:
+        print(
+            f"{sheet} has {size}{f', the last {sample.added:,} of them new' * bool(sample.kept)}."
+        )
     largest = sorted(sample.groups, key=lambda name: -sample.groups[name][1])[:MOST_GROUPS]
     rows = [
         [console.one_line(name, 60), *(f"{count:,}" for count in counts)]

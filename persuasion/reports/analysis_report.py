@@ -1,31 +1,25 @@
-"""This module reports an analysis. The page has the main figures, and the CSV files have all."""
+"""This module puts the report of an analysis together, from its sentences, plots and tables."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from persuasion.analysis.dates import NO_DATE
-from persuasion.analysis.findings import Breakdown, Findings, GroupShares, Record, flat_record
-from persuasion.base.console import one_line, plain_table
+from persuasion.analysis.findings import Breakdown, Findings, GroupShares
+from persuasion.base.console import one_line, plain_table, told_apart
 from persuasion.inference.marking import segments
 from persuasion.inference.prediction import EXPLANATION
-from persuasion.reports import share_plots
-from persuasion.reports.document import Block, Document, Panels, Prose, Quote, Quotes, Table
+from persuasion.reports import share_plots, share_tables, share_words
+from persuasion.reports.document import Block, Command, Document, Panels, Prose, Quote, Quotes
 from persuasion.reports.report_folder import write_report
-from persuasion.scoring.shares import more_to_halve
 
-MOST_LABELS, MOST_PLOTTED, MOST_GROUPS, MOST_DIFFERENCES = 60, 20, 24, 20
+MOST_PLOTTED = 20
 ONLY_FLAGGED = (
     "These figures only count what the model flagged. They are not the labels' shares, which may "
     "be far higher or lower. For those, label a sample: see `persuasion sample`."
-)
-METHOD = (
-    "Each share is the sample's, moved by how far the model's scores of all {unit}s differ from "
-    "its scores of the sample. That is prediction-powered inference (PPI++; Angelopoulos et "
-    "al., 2023). It holds for a poor model too, which only makes the intervals wider.",
-    "An interval covers the share of this file's {unit}s, as your labeller would label them, in "
-    "95 of 100 random samples. It does not cover a labeller's mistakes, or texts outside the file.",
 )
 
 
@@ -64,45 +58,69 @@ def write_findings(findings: Findings, folder: Path | str, overwrite: bool = Fal
     return folder / "report.html"
 
 
-def _document(findings: Findings) -> Document:
-    whole, index = findings.whole, findings.taxonomy.index
-    leading = {label: index[label] for label in findings.leading[:MOST_PLOTTED]}
-    title = "What the model flagged"
-    if whole.shares:
-        title = "Each label's share, with its 95% interval"
-    blocks: list[Block] = [
-        Prose("What was analysed", [_summary(findings), *findings.notes]),
-        share_plots.of_labels("labels", title, whole, leading, _axis(findings)),
-        _overall(findings),
-    ]
-    for number, breakdown in enumerate(findings.breakdowns, 1):
-        blocks += _by_group(findings, breakdown, _file_name("by", number, breakdown.by.name))
-    if whole.shares:
-        blocks.append(_quality(findings))
-    if any(findings.examples.values()):
-        blocks.append(_examples(findings))
-    if whole.shares:
-        blocks.append(Prose("Method", [text.format(unit=findings.unit) for text in METHOD]))
-    warnings = findings.warnings if whole.shares else [ONLY_FLAGGED, *findings.warnings]
-    return Document(f"Analysis of {Path(findings.file).name}", warnings, blocks)
-
-
 def for_the_terminal(findings: Findings) -> str:
-    """Return the overall shares and the differences as plain text."""
-    tables = [_overall(findings)]
-    tables += [
-        _differences(findings, breakdown, "")
+    """Return the overall shares, the differences and the coders' agreement as plain text."""
+    overall = share_tables.of_all(findings)
+    differences = [
+        share_tables.of_differences(findings, breakdown, "")
         for breakdown in findings.breakdowns
         if breakdown.differences
     ]
-    parts = [_summary(findings)]
-    for table in tables:
-        rows = [[one_line(cell, 50) for cell in row] for row in table.rows]
+    agreement = [share_tables.of_agreement(findings)] if findings.agreement else []
+    parts = [share_words.what_was_analysed(findings)]
+    for table in (overall, *agreement, *differences):
+        columns = (told_apart(column, 60) for column in zip(*table.rows, strict=True))
+        rows = list(map(list, zip(*columns, strict=True)))
         parts.append(f"{one_line(table.title, 200)}\n{plain_table(table.header, rows)}")
-    overall, *differences = tables
-    parts += differences[0].notes[:1] if differences else []  # it holds for them all
-    parts += overall.notes[1:]
-    return "\n\n".join(parts if findings.whole.shares else [*parts, ONLY_FLAGGED])
+    parts += [" ".join([*table.legend, *table.advice]) for table in differences[:1]]  # all alike
+    if not findings.study:
+        return "\n\n".join([*parts, ONLY_FLAGGED])
+    trust = one_line(share_words.summary(findings)[-1], 2000)
+    return "\n\n".join([*parts, trust, *overall.advice])
+
+
+def _document(findings: Findings) -> Document:
+    whole, index = findings.whole, findings.taxonomy.index
+    leading = {label: index[label] for label in findings.leading[:MOST_PLOTTED]}
+    title = (
+        "Each label's share, with its 95% interval" if whole.shares else "What the model flagged"
+    )
+    blocks: list[Block] = [
+        share_plots.of_labels("labels", title, whole, leading, _axis(findings)),
+        share_tables.of_all(findings),
+    ]
+    for number, breakdown in enumerate(findings.breakdowns, 1):
+        blocks += _by_group(findings, breakdown, _file_name("by", number, breakdown.by.name))
+    if findings.agreement:
+        blocks.append(share_tables.of_agreement(findings))
+    if findings.disagreements:
+        blocks.append(share_tables.of_disagreements(findings))
+    if any(findings.coded_examples.values()):
+        blocks.append(_coded_examples(findings))
+    if whole.shares:
+        blocks.append(share_tables.of_quality(findings))
+    if any(findings.examples.values()):
+        blocks.append(_flagged_examples(findings))
+    blocks += _provenance(findings)
+    warnings = findings.warnings if whole.shares else [ONLY_FLAGGED, *findings.warnings]
+    title = f"Analysis of {Path(findings.file).name}"
+    return Document(title, warnings, blocks, share_words.summary(findings))
+
+
+def _provenance(findings: Findings) -> Iterator[Block]:
+    sheets = [
+        f"The sheet {sheet.path} has {sheet.texts:,} labelled {findings.unit}s."
+        + f" Its SHA-256 begins {str(sheet.sha256)[:16]}." * bool(sheet.sha256)
+        for sheet in (findings.study.sheets if findings.study else ())
+    ]
+    yield Prose(
+        "What was analysed", [share_words.what_was_analysed(findings), *sheets, *findings.notes]
+    )
+    yield Command("To make this report again", findings.command)
+    if findings.study:
+        paragraph, references = share_words.method(findings)
+        yield Prose("Method", [paragraph])
+        yield Prose("References", references)
 
 
 def _file_name(start: str, number: int, name: str) -> str:
@@ -110,156 +128,62 @@ def _file_name(start: str, number: int, name: str) -> str:
     return "-".join([start, str(number), *re.findall("[a-z0-9]+", name.lower()[:30])])
 
 
-def _summary(findings: Findings) -> str:
-    whole = findings.whole
-    labelled = f" You labelled {int(whole.labelled.max()):,} of them." if whole.shares else ""
-    texts = f"{whole.texts:,} {findings.unit}s"
-    return f"{findings.file} has {texts}.{labelled} The model is {findings.model}."
-
-
 def _axis(findings: Findings) -> str:
     units = f"{findings.unit}s"
     return f"share of the {units}" if findings.whole.shares else f"{units} flagged"
 
 
-def _percent(share: float | None, sign: str = "") -> str:
-    return "-" if share is None else f"{100 * share:{sign}.1f}"
-
-
-def _range(low: float, high: float, sign: str = "") -> str:
-    return f"{_percent(low, sign)} to {_percent(high, sign)}"
-
-
-def _cells(group: GroupShares, column: int) -> list[str]:
-    flagged = _percent(group.flagged[column] if group.read else None)
-    if not group.shares:
-        return [flagged]
-    value, low, high = (values[column] for values in group.shares)
-    if not group.labelled[column]:
-        return ["-", "not labelled", flagged]
-    return [_percent(value), _range(low, high), flagged]
-
-
-def _header(findings: Findings) -> list[str]:
-    return ["share, %", "95% interval", "flagged, %"] if findings.whole.shares else ["flagged, %"]
-
-
-def _records(findings: Findings, groups: Sequence[GroupShares]) -> list[Record]:
-    records = []
-    for group in groups:
-        flagged = list(findings.flagged_in(group))
-        estimates = findings.shares_in(group) if group.shares else flagged
-        records += [
-            flat_record(estimate | count)
-            for estimate, count in zip(estimates, flagged, strict=True)
-        ]
-    return records
-
-
-def _labels_in_order(findings: Findings) -> list[str]:
-    inner = (label for label in findings.taxonomy.labels if findings.taxonomy.children[label])
-    return [*findings.leading, *inner][:MOST_LABELS]
-
-
-def _overall(findings: Findings) -> Table:
-    whole, taxonomy = findings.whole, findings.taxonomy
-    rows = []
-    for label in _labels_in_order(findings):
-        name = f"{label} (all kinds)" if taxonomy.children[label] else label
-        rows.append([name, *_cells(whole, taxonomy.index[label])])
-    name, title = ("shares", "Shares of all") if whole.shares else ("flagged", "Flagged, of all")
-    title += f" {whole.texts:,} {findings.unit}s"
-    table = Table(name, title, ["label", *_header(findings)], rows)
-    table.records = _records(findings, [whole])
-    if whole.shares and (more_labels := int(more_to_halve(whole.labelled, whole.texts).max())):
-        table.notes = [
-            "The last column is what the model alone would count. It is no estimate.",
-            f"About {more_labels:,} more labels would halve the intervals: "
-            f"persuasion sample, with -n {more_labels + int(whole.labelled.max())} "
-            "and the same sheet.",
-        ]
-    return table
-
-
 def _by_group(findings: Findings, breakdown: Breakdown, name: str) -> Iterator[Block]:
-    by, groups, index = breakdown.by, breakdown.groups, findings.taxonomy.index
-    title = f"By {by.unit} of {by.name}" if by.unit else f"By {by.name}"
-    sizes = sorted(range(len(groups)), key=lambda number: -groups[number].texts)
-    largest, notes = [groups[number] for number in sorted(sizes[:MOST_GROUPS])], []
-    if len(largest) < len(groups):
-        notes.append(f"These are the {MOST_GROUPS} largest of {len(groups):,} groups.")
-    periods = [group for group in groups if group.name != NO_DATE] if by.unit else []
-    draw, plotted = share_plots.of_groups, largest
-    if len(periods) > 1:
-        draw, plotted = share_plots.over_time, periods
+    by, index = breakdown.by, findings.taxonomy.index
+    columns = zip(by.columns, by.units, strict=True)
+    title = "By " + " and ".join(
+        f"{unit} of {column}" if unit else column for column, unit in columns
+    )
+    notes = ["A bar is a 95% interval. Without a dot, no text there is labelled."]
+    notes *= bool(findings.whole.shares)
+    series, draw = (
+        _series(breakdown),
+        partial(share_plots.of_groups, groups=share_tables.largest_groups(breakdown)),
+    )
+    if len({period for line in series.values() for period in line}) > 1:
+        sizes = {line: sum(group.texts for group in series[line].values()) for line in series}
+        drawn = sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(share_plots.LINES)]
+        if len(drawn) < len(series):
+            notes.append(f"The lines are the {len(drawn)} largest of {len(series):,}.")
+        draw = partial(
+            share_plots.over_time, series={line: series[line] for line in series if line in drawn}
+        )
     figures = [
-        draw(_file_name(name, number, label), label, index[label], plotted, _axis(findings))
+        draw(_file_name(name, number, label), label, index[label], axis=_axis(findings))
         for number, label in enumerate(findings.examples, 1)
     ]
-    bars = ["A bar is a 95% interval. Without a dot, no text there is labelled."]
-    yield Panels(title, figures, bars if findings.whole.shares else [])
-    counts = [f"{findings.unit}s", *["labelled"] * bool(findings.whole.shares)]
-    header = ["label", by.name, *_header(findings), *counts]
-    rows = [
-        [label, group.name, *_cells(group, index[label]), str(group.texts)]
-        + [str(int(group.labelled[index[label]]))] * bool(group.shares)
-        for label in list(findings.examples)[: max(1, 2 * MOST_GROUPS // len(largest))]
-        for group in largest
-    ]
-    notes.append(f"{name}.csv has every label and group.")
-    yield Table(name, f"{title}, in figures", header, rows, notes, _records(findings, groups))
+    yield Panels(title, figures, notes)
+    yield share_tables.of_groups(findings, breakdown, name, f"{title}, in figures")
     if breakdown.differences:
-        yield _differences(findings, breakdown, f"{name}-differences")
+        yield share_tables.of_differences(findings, breakdown, f"{name}-differences")
 
 
-def _clearance(difference: Record) -> float:
-    """Return how far a difference's interval is from 0. It is negative if that lies inside."""
-    low, high = difference["interval"]
-    return float(max(low, -high))
+def _series(breakdown: Breakdown) -> share_plots.Series:
+    """Return a line over a breakdown's date for each value of its other columns, if it has one."""
+    by, series = breakdown.by, defaultdict[str, dict[str, GroupShares]](dict)
+    dates = [position for position, unit in enumerate(by.units) if unit]
+    for values, group in zip(by.groups, breakdown.groups, strict=True):
+        if dates and (period := values[dates[-1]]) != NO_DATE:
+            series[", ".join(values[: dates[-1]] + values[dates[-1] + 1 :])][period] = group
+    return series
 
 
-def _differences(findings: Findings, breakdown: Breakdown, name: str) -> Table:
-    records = list(findings.differences_in(breakdown))
-    labels = set(findings.chosen or findings.taxonomy.leaves)
-    compared = [record for record in records if record["label"] in labels]
-    compared.sort(key=_clearance, reverse=True)
-    clear = [record for record in compared if record["clear"]]
-    rows = []
-    for record in clear[:MOST_DIFFERENCES] or compared[:3]:
-        sides = (", ".join(record[side].values()) for side in ("group", "other"))
-        difference, (low, high) = _percent(record["difference"], "+"), record["interval"]
-        rows.append([record["label"], *sides, difference, _range(low, high, "+")])
-    count = f"{len(clear) or 'none'} of {len(compared):,}"
-    title = f"Differences by {breakdown.by.name}: {count} are clear"
-    notes = [
-        "A difference is clear if its interval leaves out 0. The intervals are widened to hold all "
-        "together in 95 of 100 samples. To narrow them, compare less: name labels with --label.",
-        *(["These are the nearest to it."] if not clear else []),
-        f"{name}.csv has them all.",
-    ]
-    header = ["label", "group", "compared with", "difference, points", "interval"]
-    return Table(name, title, header, rows, notes, list(map(flat_record, records)))
+def _coded_examples(findings: Findings) -> Quotes:
+    quotes = {
+        label: [Quote(f"id {example.id}", [(example.text, False)]) for example in examples]
+        for label, examples in findings.coded_examples.items()
+        if examples
+    }
+    note = "These are the first texts of the sample that were given each label without dispute."
+    return Quotes("Examples from the sample", quotes, [note])
 
 
-def _quality(findings: Findings) -> Table:
-    by_label = {record["label"]: record for record in findings.quality}
-    rows = []
-    for label in _labels_in_order(findings):
-        if (record := by_label[label])["gold"] or record["flagged"]:
-            scores = (record[key] for key in ("precision", "recall", "f1", "auc"))
-            cells = ("-" if score is None else f"{score:.2f}" for score in scores)
-            rows.append([label, str(record["gold"]), *cells, _percent(record.get("narrower_by"))])
-    header = ["label", "in the sample", "P", "R", "F1", "AUC", "narrower, %"]
-    notes = [
-        "P is the share of its flags that were right, and R that of your labels which it found. An "
-        "AUC of 0.5 is chance. With under ten texts of a label, these figures say little.",
-        "The last column is how much narrower the model made the interval than the sample alone.",
-    ]
-    title = "How good the model is on these texts"
-    return Table("quality", title, header, rows, notes, findings.quality)
-
-
-def _examples(findings: Findings) -> Quotes:
+def _flagged_examples(findings: Findings) -> Quotes:
     quotes: dict[str, list[Quote]] = {}
     notes = ["These are the texts that the model is surest of. Nobody has checked them."]
     for label, examples in findings.examples.items():
@@ -271,4 +195,4 @@ def _examples(findings: Findings) -> Quotes:
             quotes.setdefault(label, []).append(Quote(about, pieces))
             if prediction.evidence == EXPLANATION:
                 notes[1:] = ["Marked are the words without which its score falls."]
-    return Quotes("Examples", quotes, notes)
+    return Quotes("Examples from the model", quotes, notes)

@@ -80,6 +80,7 @@ class Figure:
     name: str  # of its files
     title: str
     images: dict[str, bytes] = field(default_factory=lambda: {"png": b"", "pdf": b""})
+    legend: list[str] = field(default_factory=list)  # what a reader must know, for the caption
 
 
 @dataclass
@@ -133,6 +134,7 @@ class Document:
     title: str
     warnings: list[str]  # shown at the top, in every format
     blocks: list[Block]
+    summary: Sequence[str] = ()  # the findings in a few sentences, which come first
 
     @property
     def tables(self) -> list[Table]:

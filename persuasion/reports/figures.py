@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from persuasion.base.console import one_line
+from persuasion.base.console import told_apart
 from persuasion.base.plots import BLUE, GREY, ORANGE, canvas_for, draw_labels
 from persuasion.catalog.study import Trial
 from persuasion.reports.document import Figure
@@ -36,7 +36,7 @@ def scores_figure(name: str, named: Named, baselines: Sequence[Group], ranked: b
             line.set_label(None)
         for group, dashes in zip(baselines, (":", "--"), strict=False):
             axes.axvline(group.mean(metric), color=GREY, ls=dashes, label=group.choices["system"])
-        axes.set_yticks(range(len(named)), [one_line(label, 72) for label, _ in named])
+        axes.set_yticks(range(len(named)), told_apart([label for label, _ in named], 72))
         axes.set(ylim=(len(named) - 0.5, -0.5), xlabel=f"{title_of(metric)} on {split}")
         axes.grid(axis="x", color="#e5e8eb")
         canvas.legend(loc="outside upper right", ncols=5, frameon=False)

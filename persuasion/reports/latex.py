@@ -1,29 +1,70 @@
 """This module writes tables and figures as LaTeX, to paste into a paper."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from persuasion.base.escaping import latex_text
-from persuasion.reports.document import NOT_COMPARABLE, Document, Figure, Table
+from persuasion.reports.document import (
+    NOT_COMPARABLE,
+    Block,
+    Command,
+    Document,
+    Figure,
+    Panels,
+    Prose,
+    Table,
+)
 
 PACKAGES = "% Needs \\usepackage{booktabs,graphicx}"
+OTHER_SCRIPTS = "% For its other alphabets, use lualatex, with fontspec and a font that has them."
+BEYOND_LATIN = re.compile("[^\\0-\u017f\u2010-\u2026]")
 WIDEST_COLUMN = 60  # characters of a table that still fit one column of two
 ROWS_ON_A_PAGE = 44
+FLOATS_HELD = 12  # LaTeX holds only so many back
 LONGEST_CELL = 90  # past this, a column wraps
 # A mark takes no width, so that the digits of a column stay aligned.
 MARKS = {"*": r"\rlap{$^*$}", "†": r"\rlap{$^\dagger$}"}
 
 
 def of_document(document: Document) -> str:
-    """Return all of a report's warnings, tables and figures."""
-    parts = [PACKAGES]
-    parts += [f"\\noindent\\textbf{{{latex_text(warning)}}}\\par" for warning in document.warnings]
-    for block in document.blocks:
-        if isinstance(block, Table | Figure):
-            parts += [_table(block) if isinstance(block, Table) else _figure(block)]
-            if len(parts) % 12 == 0:  # LaTeX holds only so many floats back
-                parts.append(r"\clearpage")
-    return "\n\n".join(parts) + "\n"
+    """Return all of a report but its quotations, which have signs that LaTeX lacks."""
+    parts = [f"\\noindent\\textbf{{{latex_text(warning)}}}\\par" for warning in document.warnings]
+    parts += map(latex_text, document.summary)
+    for number, part in enumerate(chain(*map(_parts_of, document.blocks)), 1):
+        parts += [part, *[r"\clearpage"] * (number % FLOATS_HELD == 0)]
+    text = "\n\n".join(parts)
+    return f"{_needs(text)}\n\n{text}\n"
+
+
+def _parts_of(block: Block) -> list[str]:
+    match block:
+        case Table():
+            return [_table(block)]
+        case Figure():
+            return [_figure([block], block.title, [])]
+        case Panels():
+            pairs = (block.figures[start : start + 2] for start in range(0, len(block.figures), 2))
+            return [
+                _figure(
+                    pair,
+                    f"{block.title}: {' and '.join(panel.title for panel in pair)}",
+                    block.notes,
+                    "0.48",
+                )
+                for pair in pairs
+            ]
+        case Prose():
+            paragraphs = "\n\n".join(map(latex_text, block.paragraphs))
+            return [f"\\paragraph{{{latex_text(block.title)}.}}\n{paragraphs}"]
+        case Command():
+            return ["\n".join(map(_comment, [f"{block.title}:", *block.line.splitlines()]))]
+    return []
+
+
+def _needs(text: str) -> str:
+    return PACKAGES + f"\n{OTHER_SCRIPTS}" * bool(BEYOND_LATIN.search(text))
 
 
 def of_table(block: Table, document: Document) -> str:
@@ -34,7 +75,8 @@ def of_table(block: Table, document: Document) -> str:
     unlike = any(warning.startswith(NOT_COMPARABLE) for warning in document.warnings)
     if unlike and re.fullmatch(r"table\d", block.name):
         block = replace(block, title=f"{block.title}. {NOT_COMPARABLE}")
-    return "\n".join([PACKAGES, *map(_comment, document.warnings), _table(block), ""])
+    table = _table(block)
+    return "\n".join([_needs(table), *map(_comment, document.warnings), table, ""])
 
 
 def _table(block: Table) -> str:
@@ -81,13 +123,15 @@ def _float(block: Table) -> str:
     )
 
 
-def _figure(block: Figure) -> str:
-    size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
+def _figure(panels: Sequence[Figure], title: str, notes: Sequence[str], width: str = "") -> str:
+    size = rf"width={width}\linewidth,height=0.85\textheight,keepaspectratio"
+    legends = dict.fromkeys(sentence for panel in panels for sentence in panel.legend)
+    caption = latex_text(" ".join([f"{title}.", *notes, *legends]))
     return "\n".join(
         [
             r"\begin{figure*}[tbp]\centering",
-            rf"\includegraphics[{size}]{{{block.name}.pdf}}",
-            rf"\caption{{{latex_text(block.title)}.}}\label{{fig:{block.name}}}",
+            *(rf"\includegraphics[{size}]{{{panel.name}.pdf}}" for panel in panels),
+            rf"\caption{{{caption}}}\label{{fig:{panels[0].name}}}",
             r"\end{figure*}",
         ]
     )

@@ -33,6 +33,7 @@ def write_all(document: Document, folder: Path) -> None:
 def markdown(document: Document) -> str:
     parts = [f"# {markdown_text(document.title)}\n"]
     parts += [f"> **{markdown_text(warning)}**\n" for warning in document.warnings]
+    parts += [f"{markdown_text(paragraph)}\n" for paragraph in document.summary]
     for block in document.blocks:
         parts.append(f"## {markdown_text(block.title)}\n")
         parts += _in_markdown(block)
@@ -46,7 +47,14 @@ def _in_markdown(block: Block) -> list[str]:
         case Figure():
             return [f"![{markdown_text(block.title)}]({block.name}.png)\n"]
         case Panels():
-            return [line for figure in block.figures for line in _in_markdown(figure)]
+            return [
+                line
+                for figure in block.figures
+                for line in (
+                    *_in_markdown(figure),
+                    *(f"{markdown_text(key)}\n" for key in figure.legend),
+                )
+            ]
         case Command():
             return ["".join(f"    {line}\n" for line in block.line.splitlines())]
         case Prose():

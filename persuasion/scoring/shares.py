@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from persuasion.data.taxonomy import LabelMatrix, known_in
+from persuasion.data.taxonomy import LabelMatrix, Taxonomy, known_in
 from persuasion.scoring.metrics import ratio
 from persuasion.scoring.scores import Floats, Probabilities
 
@@ -48,7 +48,8 @@ def estimate(
 ) -> Shares:
     """Estimate the shares among these very texts from a random sample's gold and scores.
 
-    A text's weight is in proportion to how many it stands for. The truth lies beyond each end of
+    A text's gold may be the share of its coders who gave the label.
+    Its weight is in proportion to how many it stands for. The truth lies beyond each end of
     the interval with a chance of `tail`.
     """
     is_known, is_positive = known_in(gold), np.ma.filled(gold, False)
@@ -80,6 +81,24 @@ def estimate(
     remaining = (rarer * remaining + DOUBT) / (rarer + DOUBT)
     low, high = _binomial(value, ratio(labelled > 0, remaining * np.maximum(even, uneven)), tail)
     return Shares(value, low.clip(lowest, highest), high.clip(lowest, highest))
+
+
+def nested(estimated: Shares, taxonomy: Taxonomy, gold: LabelMatrix) -> Shares:
+    """Keep each category's share between that of its commonest label and the sum of its labels'.
+
+    Each label has its own correction, which could otherwise put a part above the whole. The sum is
+    no bound where the sample gives a category without any of its labels.
+    """
+    value, positives = estimated.value.copy(), np.ma.filled(gold, False).astype(float)
+    for category in (label for label in reversed(taxonomy.labels) if taxonomy.children[label]):
+        column = taxonomy.index[category]
+        children = [taxonomy.index[child] for child in taxonomy.children[category]]
+        if (positives[:, column] <= positives[:, children].sum(axis=1)).all():
+            most = value[children].sum()  # NaN, and so no bound, if one was not judged
+            value[column] = most if value[column] > most else value[column]
+        least = np.fmax.reduce(value[children])
+        value[column] = least if value[column] < least else value[column]
+    return Shares(value, np.fmin(estimated.low, value), np.fmax(estimated.high, value))
 
 
 def alone(gold: LabelMatrix, texts: int) -> Shares:

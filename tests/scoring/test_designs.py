@@ -8,6 +8,11 @@ from persuasion.analysis import design
 from persuasion.analysis.collection import Collection
 from persuasion.analysis.estimating import CellTotals, Estimator, Sample
 from persuasion.analysis.grouping import Grouping
+from persuasion.data.taxonomy import Taxonomy
+
+
+def flat(labels):
+    return Taxonomy({f"label {number}": [] for number in range(labels)})
 
 
 def population(sizes, rates):
@@ -31,7 +36,7 @@ def test_a_few_texts_of_each_outlet_are_recognised_and_cover_the_truth(outlets, 
     for _ in range(300):
         rows = np.concatenate([random.choice(own, each, replace=False) for own in members]).tolist()
         strata = design.out_of_proportion(collection, rows)
-        estimator = Estimator(cells, Sample(rows, gold[rows], scores[rows], strata))
+        estimator = Estimator(flat(3), cells, Sample(rows, gold[rows], scores[rows], strata))
         _, low, high = estimator.shares(estimator.everything)
         covered.append((low <= truth) & (truth <= high) & (high - low < 0.3))
     assert np.mean(covered, axis=0).min() >= 0.93
@@ -49,7 +54,7 @@ def test_without_a_true_difference_hardly_a_report_calls_one_clear():
     random, alarms = np.random.default_rng(3), 0
     for _ in range(60):
         rows = random.choice(len(gold), 400, replace=False).tolist()
-        estimator = Estimator(cells, Sample(rows, gold[rows], scores[rows], None))
+        estimator = Estimator(flat(20), cells, Sample(rows, gold[rows], scores[rows], None))
         (found,) = estimator.breakdowns([by], np.ones(20, bool))
         alarms += any((one.shares.low * one.shares.high > 0).any() for one in found.differences)
     assert len(found.differences) == 28 and alarms <= 4

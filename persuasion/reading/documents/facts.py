@@ -94,7 +94,9 @@ def _by_any_name(names: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _key(cell: Any) -> str:
-    text = str(getattr(cell, "value", cell)).removesuffix(" 00:00:00")  # Excel makes a day of a name
+    text = str(getattr(cell, "value", cell)).removesuffix(
+        " 00:00:00"
+    )  # Excel makes a day of a name
     return normalize("NFC", text).strip().replace("\\", "/").removeprefix("./").casefold()
 
 

@@ -1,4 +1,4 @@
-"""This module runs an analysis: it reads a file, scores it, and corrects that by a sample."""
+"""An analysis scores a file in one pass, and corrects the scores by a coded sample."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from persuasion.analysis import design, guesses, provenance, quality
-from persuasion.analysis.collection import Collection, read_collection
+from persuasion.analysis import design, guesses, quality
+from persuasion.analysis.coders import Coding
+from persuasion.analysis.collection import Collection
 from persuasion.analysis.estimating import CellTotals, Estimator, Sample
-from persuasion.analysis.findings import Findings
+from persuasion.analysis.findings import Findings, LabelledSheet, Study
 from persuasion.analysis.grouping import Grouping
-from persuasion.analysis.labelled import RowFinder, Sheet
+from persuasion.analysis.labelled import Sheet
 from persuasion.analysis.lineage import before_any_of, cross_fitted_predictions, seen_hashes
 from persuasion.analysis.score_cache import ScoredTexts, score_chunks
 from persuasion.base.console import pluralize, progress
 from persuasion.base.errors import UserError
-from persuasion.catalog.load_model import load
-from persuasion.config.file_layout import FileLayout
+from persuasion.base.files import sha256_of
 from persuasion.data.examples import Example
 from persuasion.formats.sketch import hash_of_text
 from persuasion.inference.model import NO_RECORD, Model, Options
@@ -29,108 +29,6 @@ from persuasion.scoring.scores import Probabilities
 
 EXAMPLES, LONGEST_EXAMPLE = 3, 1000
 LABELS_SHOWN = 8
-WHOLE_FILE = "none"
-DRAW_AGAIN = "Give the file that it was drawn from, or draw a new one with `persuasion sample`."
-
-
-def estimate_shares(
-    model: Model | Path | str,
-    file: Path | str,
-    by: Sequence[str] = (),
-    labelled: Path | str | None = None,
-    layout: FileLayout | None = None,
-    dates: str | None = None,
-    any_language: bool = False,
-    labels: Sequence[str] = (),
-    sampled_by: str | None = None,
-    by_hand: bool = False,
-) -> Findings:
-    """Estimate each label's share of a file's texts, overall and by group.
-
-    This is `persuasion analyse` as a function. The model scores every text, and a labelled random
-    sample corrects its mistakes. Without such a sample, there is only what the model flagged.
-
-    Args:
-        model: A loaded model, or any name or path that `load` takes.
-        file: The texts: a data file, a document, or a folder of documents.
-        by: The columns to group by, each for a breakdown of its own. `"date:month"` groups a
-            column of dates by `year`, `quarter`, `month`, `week` or `day`, and `"party,region"`
-            crosses two columns.
-        labelled: The sheet of a random sample of that file, as `draw_sample` wrote it, with the
-            labels filled in.
-        layout: How to read the file and the sheet's labels, where the defaults do not fit.
-        dates: How to read dates that could mean several days: `"dmy"`, `"mdy"` or `"ymd"`, a
-            language's code, or one of each with a comma between.
-        any_language: Whether to score texts in a language that the model does not read. By
-            default it skips them.
-        labels: The labels to compare between groups, and to find examples of. By default all
-            leaves are compared, and the eight most frequent get examples.
-        sampled_by: For a sample that you drew yourself, the column within whose groups you drew
-            it, or `"none"` if you drew from the whole file. By default the sample itself must
-            show how it was drawn.
-        by_hand: Whether to accept labels that look like a model's, because a person gave them.
-
-    Returns:
-        The shares with their 95% intervals, the differences between groups, and the model's
-        quality on the sample. `write_findings` makes a report of them.
-
-    Raises:
-        UserError: If a file cannot be read, or the sheet is no random sample of the file, or has
-            a model's guesses as its labels.
-
-    Examples:
-        >>> import pandas as pd
-        >>> import persuasion
-        >>> settings = persuasion.compose("data=demo", "system=tfidf", "tracking=false")
-        >>> model = persuasion.load(persuasion.run(settings).path)
-        >>> posts = pd.DataFrame({"text": [f"Post {n} is about the weather" for n in range(200)]})
-        >>> posts.to_csv("posts.csv", index=False)
-        >>> _ = persuasion.draw_sample("posts.csv", 40, "sheet.csv")
-        >>> sheet = pd.read_csv("sheet.csv")
-        >>> sheet["labels"] = ["Smears", "none", "none", "none"] * 10  # a person's work
-        >>> sheet.to_csv("sheet.csv", index=False)
-        >>> findings = persuasion.estimate_shares(model, "posts.csv", labelled="sheet.csv")
-        >>> smears = findings.to_frame().set_index("label").loc["Smears"]
-        >>> print(f"{smears.share:.2f}, from {smears.low:.1f} to {smears.high:.1f}")
-        0.25, from 0.1 to 0.4
-    """
-    model = model if isinstance(model, Model) else load(model)
-    by, layout = [by] if isinstance(by, str) else by, layout or FileLayout()
-    if sampled_by and not labelled:
-        raise UserError("--sampled-by tells how a sample was drawn. Give it with --labelled.")
-    sheet = guesses.read_persons_sheet(labelled, model, layout, by_hand) if labelled else None
-    finder = RowFinder(list(sheet.labelled), sheet.rows) if sheet else None
-    declared = [sampled_by] if sampled_by and sampled_by != WHOLE_FILE else []
-    with read_collection(file, layout, [*by, *declared], dates, finder) as collection:
-        rows = finder.rows(labelled, collection.name) if finder else []
-        strata = collection.groupings.pop() if declared else None
-        if sheet and len(rows) == collection.size:
-            guesses.refuse_census(sheet)
-        elif sheet:
-            _check_provenance(sheet, collection, bool(sampled_by))
-            strata = strata if sampled_by else _infer_strata(sheet, collection, rows)
-        analysis = _Analysis(model, collection, rows, strata, any_language)
-        findings = analysis.run(sheet, bool(sampled_by), labels)
-    findings.inputs = [Path(path) for path in (file, labelled) if path]
-    return findings
-
-
-def _check_provenance(sheet: Sheet, collection: Collection, is_declared: bool) -> None:
-    """Stop if the sheet's own stamps say that it was not drawn from this file."""
-    if fault := provenance.fault_of(sheet.rows, collection.origin, may_be_a_part=is_declared):
-        is_a_part = not provenance.fault_of(sheet.rows, collection.origin, may_be_a_part=True)
-        raise UserError(
-            f"{sheet.path} is no random sample of this file: {fault}. {DRAW_AGAIN}"
-            + f" If you have only removed rows, add --sampled-by {WHOLE_FILE}." * is_a_part
-        )
-
-
-def _infer_strata(sheet: Sheet, collection: Collection, rows: Sequence[int]) -> Grouping | None:
-    """Return the strata that a sample shows, or stop if it does not stand for the file."""
-    strata = design.out_of_proportion(collection, rows)
-    if not strata and (fault := design.missed_part(collection.size, rows)):
-        raise _not_random(sheet, fault)
-    return strata
 
 
 class _Flagged(NamedTuple):
@@ -140,43 +38,46 @@ class _Flagged(NamedTuple):
     row: int
 
 
-class _Analysis:
-    """An analysis scores one file, and corrects the scores by the sample at its `rows`."""
+class Analysis:
+    """An analysis scores one file, and corrects the scores by the sample that was coded."""
 
     def __init__(
         self,
         model: Model,
         collection: Collection,
-        rows: list[int],
+        coding: Coding,
         strata: Grouping | None,
         any_language: bool,
     ) -> None:
         self.model, self.taxonomy, self.any_language = model, model.taxonomy, any_language
-        self.collection, self.rows, self.strata = collection, rows, strata
+        self.collection, self.coding, self.strata = collection, coding, strata
+        self.rows = coding.rows
         groupings = [*collection.groupings, *filter(None, [strata])]
         self.cells = CellTotals(groupings, collection.size, len(self.taxonomy))
         self.warnings = [model.caveat] if model.caveat else []
         self.notes = collection.notes
         self.skipped = Counter[str]()
-        self.surest: dict[str, list[_Flagged]] = defaultdict(list)  # by leaf
+        self.surest: dict[str, list[_Flagged]] = defaultdict(list)  # by label
 
-    def run(self, sheet: Sheet | None, is_declared: bool, labels: Sequence[str]) -> Findings:
+    def run(self, is_declared: bool, labels: Sequence[str]) -> Findings:
         collection, taxonomy = self.collection, self.taxonomy
         hashes, is_seen = self._find_seen_texts()
         fair_model = self._fair_model(hashes, is_seen)
         scores = self._score_file(self.model, for_shares=fair_model is self.model)
-        sample = self._sample(sheet, fair_model, scores) if sheet else None
+        sample = self._sample(fair_model, scores) if self.rows else None
 
-        estimator = Estimator(self.cells, sample)
+        estimator = Estimator(taxonomy, self.cells, sample)
         overall = estimator.group({}, estimator.everything)
-        is_compared = np.isin(taxonomy.labels, labels or taxonomy.leaves)
-        breakdowns = estimator.breakdowns(collection.groupings, is_compared)
         title = title_of_saved(self.model.folder)
-        findings = Findings(collection.name, title, collection.unit, taxonomy, overall, breakdowns)
-        if sheet and sample:
-            self._check_design(sheet, sample, estimator, is_declared)
+        findings = Findings(collection.name, title, collection.unit, taxonomy, overall, [])
+        is_compared = np.isin(taxonomy.labels, labels or findings.leading)
+        findings.breakdowns = estimator.breakdowns(collection.groupings, is_compared)
+        shown = labels or findings.leading[:LABELS_SHOWN]
+        if sample:
+            self._check_design(sample, estimator, is_declared)
             self._add_quality(findings, sample, scores, hashes, is_seen[self.rows])
-        self._add_examples(findings, labels or findings.leading[:LABELS_SHOWN])
+            self._add_coding(findings, shown, uses_model=bool(fair_model))
+        self._add_examples(findings, shown)
         self._note_skipped(has_shares=bool(sample))
         findings.chosen, findings.warnings, findings.notes = labels, self.warnings, self.notes
         return findings
@@ -232,20 +133,20 @@ class _Analysis:
         return sample_scores
 
     def _count_flagged(self, chunk: ScoredTexts, start: int) -> None:
-        """Count what the model flags in a chunk, and keep each leaf's surest texts."""
+        """Count what the model flags in a chunk, and keep each label's surest texts."""
         predicted = self.model.decision(chunk.scores)
         self.cells.add_labels(start, predicted, [not reason for reason in chunk.skipped])
         self.skipped.update(filter(None, chunk.skipped))
-        for leaf in self.taxonomy.leaves:
-            column, by_text = self.taxonomy.index[leaf], {}
+        for column, label in enumerate(self.taxonomy.labels):
+            by_text = {}
             for row in np.flatnonzero(predicted[:, column]).tolist():
                 example, score = chunk.examples[row], float(chunk.scores[row, column])
                 if len(example.text) <= LONGEST_EXAMPLE:
                     by_text[example.text] = _Flagged(score, example.text, example.id, start + row)
-            by_text |= {flagged.text: flagged for flagged in self.surest[leaf]}
-            self.surest[leaf] = heapq.nlargest(EXAMPLES, by_text.values())
+            by_text |= {flagged.text: flagged for flagged in self.surest[label]}
+            self.surest[label] = heapq.nlargest(EXAMPLES, by_text.values())
 
-    def _sample(self, sheet: Sheet, fair_model: Model | None, scores: Probabilities) -> Sample:
+    def _sample(self, fair_model: Model | None, scores: Probabilities) -> Sample:
         """Return the sample with the fair model's probabilities, or with zeros if there is none."""
         probabilities = np.zeros_like(scores)
         if fair_model is self.model:
@@ -253,14 +154,13 @@ class _Analysis:
         elif fair_model:
             fair_scores = self._score_file(fair_model, for_shares=True)
             probabilities = fair_model.decision.probabilities(fair_scores)
-        guesses.refuse_echo(sheet, self.model, scores)
-        self.notes += sheet.notes
-        gold = sheet.labelled.gold_matrix(self.taxonomy)
-        return Sample(self.rows, gold, probabilities, self.strata)
+        for sheet, places in zip(self.coding.sheets, self.coding.places, strict=True):
+            guesses.refuse_echo(sheet, self.model, scores[places])
+            self.notes += sheet.notes
+        self.notes += filter(None, [self.coding.rule])
+        return Sample(self.rows, self.coding.gold, probabilities, self.strata)
 
-    def _check_design(
-        self, sheet: Sheet, sample: Sample, estimator: Estimator, is_declared: bool
-    ) -> None:
+    def _check_design(self, sample: Sample, estimator: Estimator, is_declared: bool) -> None:
         """Note how the sample is weighted, and stop if it was picked by the model's scores."""
         if sample.strata:
             cause = "was drawn within" if is_declared else "lacks the file's proportions of"
@@ -270,7 +170,7 @@ class _Analysis:
             )
         reached = self.cells.totals(estimator.reached)
         if not is_declared and design.is_chosen_by_score(sample.scores, estimator.weights, reached):
-            raise _not_random(sheet, "the model scores its rows unlike the others")
+            raise design.not_random(self.coding.name, "the model scores its rows unlike the others")
 
     def _add_quality(
         self,
@@ -295,13 +195,29 @@ class _Analysis:
             texts = pluralize(left_out, "labelled text")
             self.notes.append(f"The model's figures leave out {texts} that it has learnt from.")
         findings.quality = quality.by_label(
-            self.taxonomy, sample.gold[is_fair], probabilities[is_fair], predicted[is_fair]
+            self.taxonomy, self.coding.majority[is_fair], probabilities[is_fair], predicted[is_fair]
         )
         if (corrected := findings.whole.shares) and not sample.strata:
             alone = shares.alone(sample.gold, findings.whole.texts)
             widths = zip(corrected.high - corrected.low, alone.high - alone.low, strict=True)
             for record, (width, width_alone) in zip(findings.quality, widths, strict=True):
                 record["narrower_by"] = float(1 - width / width_alone) if width_alone else None
+
+    def _add_coding(self, findings: Findings, labels: Sequence[str], uses_model: bool) -> None:
+        """Add the sheets, their coders' agreement, and some texts that those gave each label."""
+        coding, in_sample = self.coding, set(self.rows)
+        texts = {row: example for row, example in enumerate(self.collection) if row in in_sample}
+        findings.agreement = coding.agreement()
+        findings.disagreements = coding.disagreements(texts)
+        is_agreed = np.ma.filled(coding.gold, 0) == 1
+        for label in labels:
+            places = np.flatnonzero(is_agreed[:, self.taxonomy.index[label]])
+            examples = (texts[self.rows[place]] for place in places)
+            short = [example for example in examples if len(example.text) <= LONGEST_EXAMPLE]
+            findings.coded_examples[label] = short[:EXAMPLES]
+        sheets = list(map(_described, coding.sheets))
+        strata = self.strata.name if self.strata else None
+        findings.study = Study(sheets, coding.shared, coding.rule, strata, uses_model)
 
     def _add_examples(self, findings: Findings, labels: Sequence[str]) -> None:
         rows = {flagged.row for label in labels for flagged in self.surest[label]}
@@ -322,9 +238,7 @@ class _Analysis:
                 raise UserError(f"{remark} To label them all the same, add --any-language.")
 
 
-def _not_random(sheet: Sheet, fault: str) -> UserError:
-    return UserError(
-        f"{sheet.path} is no random sample of this file: {fault}. {DRAW_AGAIN} If the file is "
-        "unchanged and you drew at random, add --sampled-by with the column in whose groups you "
-        f"drew, or with {WHOLE_FILE}."
-    )
+def _described(sheet: Sheet) -> LabelledSheet:
+    path = Path(sheet.path).expanduser()
+    digest = sha256_of(path) if path.is_file() else None
+    return LabelledSheet(str(sheet.path), len(sheet.labelled), digest)
