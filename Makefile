@@ -4,15 +4,22 @@ PYTHON ?= $(shell for name in $(CANDIDATES); do \
 	$$name check_python.py 2>/dev/null && echo $$name && exit; done; echo python3)
 VENV ?= .venv
 DATA ?= semeval2024
+MODEL ?= general
 ARGS ?=
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
-FASTEST := dist/general
+FASTEST := dist/$(MODEL)
 # What follows a training looks where that wrote, and has nothing to do after one that only shows.
-RUNS = $(patsubst output_dir=%,--runs %,$(lastword $(filter output_dir=%,$(ARGS))))
+OUTPUT_DIR = $(patsubst output_dir=%,%,$(lastword $(filter output_dir=%,$(ARGS))))
+RUNS = $(addprefix --runs ,$(OUTPUT_DIR))
 ONLY_SHOWS = $(filter dry_run=true dry_run=True --cfg -c --help -h,$(ARGS))
+# An export of another run is copied aside before it is replaced. Its card names that run's hash.
+KEEP_EARLIER_EXPORT = earlier=$$(sed -n 's/^\# .* (\([0-9a-f]*\))$$/\1/p' $(FASTEST)/README.md 2>/dev/null); \
+	latest=$$($(BIN)/python -c 'import persuasion, sys; print(persuasion.find_run(*sys.argv[1:]).hash)' $(MODEL) $(OUTPUT_DIR)); \
+	if [ "$${earlier:-$$latest}" != "$$latest" ] && [ ! -e $(FASTEST)-$$earlier ]; then \
+	  cp -R $(FASTEST) $(FASTEST)-$$earlier && echo "The earlier export is kept as $(FASTEST)-$$earlier."; fi
 TABLES := $(addprefix reproduce-,table1 table2 table4 table5 fralak)
 
 .PHONY: model demo setup test test-slow lint docs doctor ui bench $(TABLES)
@@ -24,11 +31,12 @@ ifeq ($(ONLY_SHOWS),)
 endif
 
 model: $(READY)
-	$(BIN)/python -m persuasion.train sweeps=general $(ARGS)
+	$(BIN)/python -m persuasion.train sweeps=$(MODEL) $(ARGS)
 ifeq ($(ONLY_SHOWS),)
-	$(BIN)/python -m persuasion.export general $(RUNS) --to onnx --int8 -o $(FASTEST) --overwrite
+	@$(KEEP_EARLIER_EXPORT)
+	$(BIN)/python -m persuasion.export $(MODEL) $(RUNS) --to onnx --int8 -o $(FASTEST) --overwrite
 	$(BIN)/persuasion predict $(FASTEST) --text "These crooked liars are ruining our town. Wake up!"
-	@echo "$(FASTEST) is the fastest form of the run general. To use it:"
+	@echo "$(FASTEST) is the fastest form of the run $(MODEL). To use it:"
 	@echo "  $(BIN)/persuasion predict $(FASTEST) posts.csv -o labelled.csv"
 	@echo "  $(BIN)/persuasion serve $(FASTEST)"
 endif

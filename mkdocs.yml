@@ -61,6 +61,7 @@ nav:
   - Use a model:
       - guides/predicting.md
       - guides/findings.md
+      - guides/study.md
       - guides/evidence.md
       - guides/pictures.md
       - guides/languages.md

@@ -1,16 +1,17 @@
-# The model for any text that `make model` builds: a multilingual student of an English teacher.
+# The small model for any text, which `make model` builds.
 set:
   data: general
   data.translations: added
-  teacher: roberta-large
   model: minilm-multilingual
-  model.freeze: 6
+  model.layers: 11
+  model.freeze: 5
   model.dropout: 0
   recipe: small
   recipe.last_epoch: true
   head: evidence
-  threshold: fixed
-  threshold.value: 0.4  # the lowest that labels at most 5% of validation's neutral texts in each language
-  lr: 3e-4
-  epochs: 3
+  threshold: calibrated
+  threshold.own_share: 0.5
+  threshold.leniency: 1.3
+  lr: 2.5e-4
+  epochs: 2
   batch_size: 32

@@ -1,12 +1,19 @@
-# Seven open corpora and our model-written texts, mixed for a model of any text.
+# Open corpora, model-labelled passages and model-written texts, mixed for a model of any text.
 name: general
 train:
-  - semeval2021
+  - {path: semeval2021, weight: 3}
   - codeswitched
-  - flicc
-  - reddit-fallacies
+  # A corpus that judged few labels teaches little for its length.
+  - {path: flicc, limit: 700}
+  - {path: reddit-fallacies, limit: 1000}
   - argotario
-  - {path: xquad, limit: 2400, weight: 4}
-  - {path: clinc, limit: 300, weight: 2}
+  - {path: whataboutism, limit: 500}
+  - {path: fallacyes, limit: 600}
+  - {path: germeval, limit: 600}
+  - {path: xquad, limit: 1500, weight: 6}
+  - {path: clinc, limit: 300, weight: 3}
+  - {path: passages, train_only: false}  # its validation has the techniques at their natural rates
+  - {path: passages-sought, limit: 2400}
+  - {path: passages-translated, limit: 1600}
   - written-memes
   - written

@@ -4,11 +4,10 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from persuasion.base.console import log, pluralize
 from persuasion.base.errors import UserError, first_few
-from persuasion.catalog.manifest import AFTER
+from persuasion.catalog.manifest import AFTER, Manifest
 from persuasion.catalog.sweep_names import (
     BEST,
     ensembles_of,
@@ -22,9 +21,6 @@ from persuasion.runs.groups import FOR_A_STUDENT, Group, grouped
 from persuasion.runs.listing import all_runs, readable_runs
 from persuasion.runs.ranking import best_first, complete_rankings
 from persuasion.scoring.objective import title_of
-
-if TYPE_CHECKING:
-    pass
 
 
 def find_run(name: Path | str, runs: Path | str = "runs") -> Run:
@@ -151,20 +147,16 @@ def _best(name: str, output_dir: Path) -> list[Run]:
 
 
 def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
-    """Return the ensemble with which the sweep's latest command ended, or its only run."""
+    """Return the ensemble with which the sweep's latest command ended, or its only run.
+
+    While that command has not finished, the name keeps what the one before it made.
+    """
     grids = last_grids(name, output_dir)
-    if grids and (ensemble := grids[0].ensemble) and Run(output_dir / ensemble).finished:
-        return output_dir / ensemble
-    cells = {cell.run for grid in grids for cell in grid.cells}
-    if len(cells) == 1 and (only := Run(output_dir / str(*cells))).finished:
-        return only.path
-    folders = [
-        run.path
-        for run in ensembles_of(
-            [Run(output_dir / cell_run) for cell_run in cells if cell_run], output_dir
-        )
-        if set(run.record.members) == cells and run.name.endswith(run.hash)
-    ]
+    folders = [folder for grid in grids for folder in _made_by(grid, output_dir)]
+    if not folders and any(grid.run_of(cell) is None for grid in grids for cell in grid.cells):
+        earlier = (_made_by(grid, output_dir) for grid in Manifest.called(name, output_dir)[::-1])
+        if len(folders := next(filter(None, earlier), [])) == 1:
+            log.warning("The latest %s is not finished, so this is %s.", name, folders[0].name)
     if len(folders) > 1:
         raise UserError(
             f"The sweep {name} made {first_few([folder.name for folder in folders])}. Name one."
@@ -175,6 +167,21 @@ def _ensemble_of_sweep(name: str, output_dir: Path) -> Path:
             f"best:{name} for its best run."
         )
     return folders[0]
+
+
+def _made_by(grid: Manifest, output_dir: Path) -> list[Path]:
+    """Return a grid's own ensemble, or its only run, or else the ensembles of all its runs."""
+    if grid.ensemble and Run(output_dir / grid.ensemble).finished:
+        return [output_dir / grid.ensemble]
+    cells = {cell.run for cell in grid.cells}
+    if len(cells) == 1 and (only := Run(output_dir / str(*cells))).finished:
+        return [only.path]
+    members = [Run(output_dir / cell_run) for cell_run in cells if cell_run]
+    return [
+        run.path
+        for run in ensembles_of(members, output_dir)
+        if set(run.record.members) == cells and run.name.endswith(run.hash)
+    ]
 
 
 def top_runs(group: Group) -> list[Run]:

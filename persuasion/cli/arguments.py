@@ -19,7 +19,7 @@ LAYOUT_OPTIONS = {
     "text_column": ("COLUMN", "the column of the texts, by its name or its position from 0"),
     "label_column": ("COLUMN", "the column of the labels; several as `a,b` or as `topic_*`"),
     "level_columns": ("A,B", "one column for each level of a tree of labels, from the top"),
-    "id_column": ("COLUMN", "the column of the ids"),
+    "id_column": ("COLUMN", "the column of the ids; `none` numbers the rows"),
     "label_names": ("FILE", "a file with one name a line, for labels as indexes or 0/1 vectors"),
     "label_separator": ("X", "what stands between the labels in a cell; `none` keeps it whole"),
     "path_separator": ("X", "what stands between a label's levels, or `none`; default: `>`"),

@@ -133,8 +133,11 @@ def _predict(options: argparse.Namespace) -> None:
     if form == "terminal":
         _print(labelled, model, options)
     elif form == "html":
+        from persuasion.runs.card import title_of_saved
+
         display.write_page(
-            labelled, model.decision, model.caveat, options.output, options.ocr_script, with_texts
+            *(labelled, model.decision, model.caveat, options.output),
+            *(title_of_saved(model.folder), _input_name(options), options.ocr_script, with_texts),
         )
     elif form == "semeval2021":
         records = (_span_record(*pair, with_texts) for pair in labelled)
@@ -233,6 +236,12 @@ def _write_records(records: Iterator[Cells], file: Rows, form: str, output: Path
 
 def _span_record(example: Example, prediction: Prediction, with_text: bool) -> dict[str, Any]:
     return span_submission(example.id, prediction.spans or (), example.text if with_text else None)
+
+
+def _input_name(options: argparse.Namespace) -> str:
+    if not options.file:
+        return "the given text"
+    return "standard input" if str(options.file) == "-" else Path(options.file).resolve().name
 
 
 def _record(

@@ -29,7 +29,8 @@ class FileLayout:
         text_column: The column that holds the texts. With several, as in `title,body`, each is a
             paragraph of the text.
         label_column: The column that holds the labels. Several are given as `a,b` or as `topic_*`.
-        id_column: The column that holds the ids. Without one, the rows count from 1.
+        id_column: The column that holds the ids. Without one, or with `none`, the rows count
+            from 1.
         label_names: A file with one label's name a line, for labels given as indexes or 0/1
             vectors.
         label_separator: What stands between the labels in a cell. `none` keeps the cell whole.

@@ -119,7 +119,7 @@ def row_warnings(split: Split) -> list[str]:
     if split.labels and len(set(split.texts)) < (1 - OFTEN) * len(split):
         labels = defaultdict(set)
         for example in split:
-            labels[example.text].add(example.labels)
+            labels[example.corpus, example.text].add(example.labels)
         if (torn := sum(len(sets) > 1 for sets in labels.values())) > OFTEN * len(labels):
             warnings.append(
                 f"texts that come again with other labels: {torn:,} (to join their rows, set "

@@ -114,12 +114,14 @@ def weight_files(folder: Path) -> list[str]:
 def describe_model(folder: Path, result: Result, card: str) -> None:
     """Write the description of a run's or an ensemble's model. Paths to data stay behind."""
     data, declared = result.data, result.splits["validation"].language
+    # Of a mixture with people's labels, the caveat is about some scores, and not about the model.
+    has_peoples_labels = not all(corpus.model_labelled for corpus in data.corpora.values())
     description = {
         "format": MODEL_FORMAT,
         "kind": result.kind,
         "taxonomy": result.taxonomy,
         **result.decision.to_dict(),
-        "caveat": data.caveat,
+        "caveat": None if has_peoples_labels else data.caveat,
         # `data.language` may have been left at its default.
         "language": declared if declared in (data.languages or [declared]) else data.languages[0],
         **data.model_dump(include=OF_THE_DATA, exclude_unset=True),

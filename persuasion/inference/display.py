@@ -74,6 +74,8 @@ def write_page(
     decision: Decision,
     caveat: str | None,
     path: Path,
+    model_name: str,
+    input_name: str,
     ocr_script: str | None = None,
     with_texts: bool = True,
 ) -> None:
@@ -82,6 +84,8 @@ def write_page(
     page = template.generate(
         labelled=labelled,
         caveat=caveat,
+        model_name=model_name,
+        input_name=input_name,
         with_texts=with_texts,
         pictured=partial(_picture_and_boxes, ocr_script),
         misses=partial(nearest_misses, decision),

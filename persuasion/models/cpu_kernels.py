@@ -1,4 +1,4 @@
-"""Dropout and attention are replaced on a CPU, where torch draws its masks slowly, on one core."""
+"""Dropout and attention are replaced in training on a CPU, where torch's own are slow."""
 
 from collections.abc import Callable
 from typing import Any
@@ -44,23 +44,21 @@ def attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """Compute scaled dot-product attention. Without dropout, torch's own kernel is the quicker."""
-    if not dropout_p or is_causal or enable_gqa:
+    """Compute scaled dot-product attention. Torch's kernel is quicker only in fp32, undropped."""
+    if is_causal or enable_gqa or (value.dtype == torch.float32 and not dropout_p):
         return functional.scaled_dot_product_attention(
             query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
         )
     dtype, scale = value.dtype, query.shape[-1] ** -0.5 if scale is None else scale
-    with torch.autocast("cpu", enabled=False):  # torch's kernel computes in fp32 too
-        query, key, value = (
-            states.to(torch.float32, memory_format=torch.contiguous_format)
-            for states in (query, key, value)
-        )
-        scores = (query @ key.mT).mul_(scale)  # [rows, heads, tokens, tokens]
+    lowest = torch.finfo(dtype).min  # with -inf, a row of padding would give NaN
+    with torch.autocast("cpu", enabled=False):
+        query, key, value = (states.to(dtype).contiguous() for states in (query, key, value))
+        scores = (query * scale) @ key.mT  # [rows, heads, tokens, tokens]
         if attn_mask is not None and attn_mask.dtype == torch.bool:
-            attn_mask = torch.where(attn_mask, 0.0, torch.finfo(scores.dtype).min)
+            attn_mask = torch.where(attn_mask, 0.0, lowest)
         if attn_mask is not None:
-            scores += attn_mask
-        return (dropout(scores.softmax(dim=-1), dropout_p) @ value).to(dtype)
+            scores += attn_mask.clamp(min=lowest).to(dtype)
+        return dropout(scores.softmax(dim=-1), dropout_p) @ value
 
 
 REPLACEMENTS: dict[Callable[..., Any], Callable[..., Any]] = {

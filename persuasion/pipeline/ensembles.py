@@ -189,7 +189,7 @@ def check_method(method: str, votes: int | None, members: int, over_folds: bool)
 def _default_rule(runs: Sequence[Run], votes: int | None) -> Part:
     """Return the members' rule if it is one that carries over, and else one shared threshold."""
     rules = {run.record.axes.get("threshold") for run in runs}
-    inherited = votes is None and rules in ({"single"}, {"per_class_shrunk"})
+    inherited = votes is None and rules in ({"single"}, {"per_class_shrunk"}, {"calibrated"})
     return parts.shipped_part("threshold", str(rules.pop()) if inherited else "global")
 
 

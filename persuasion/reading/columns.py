@@ -14,7 +14,7 @@ from persuasion.data.taxonomy import Taxonomy
 from persuasion.reading.data_file import BadCell, ErrorCell
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.labels.numbers import UNSCORED, amount
-from persuasion.reading.names import USUAL, chosen_columns, fold, shown_columns, usual_keys
+from persuasion.reading.names import NO_IDS, USUAL, chosen_columns, fold, shown_columns, usual_keys
 
 Record = dict[str, Any]
 
@@ -37,6 +37,7 @@ class Columns:
         wishes = chosen_columns(layout)
         roles = ("text", "label", "id") if with_labels else ("text", "id")
         keys = {role: _chosen_keys(record, wishes[role], role) for role in roles if wishes[role]}
+        keys |= {"id": ()} if layout.id_column == NO_IDS else {}
         free_keys = [key for key in record if key not in chain(*keys.values())]
         chosen_id = keys.get("id", ())
         keys |= {role: _usual_key(free_keys, role) for role in roles if role not in keys}

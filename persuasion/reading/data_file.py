@@ -5,6 +5,7 @@ import gzip
 import re
 import shutil
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -28,7 +29,12 @@ IMAGE = (
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|gif|webp|bmp|tiff?|avif|heic)", re.IGNORECASE)
 UNREADABLE = {
     IMAGE: "an image. Give it as a plain file of its own, or name it in a table",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel or Word file. Save it as .xlsx or .docx",
+    rb"\xd0\xcf\x11\xe0": (
+        "an old or encrypted Excel, Word or PowerPoint file. Save it as .xlsx, .docx or PDF"
+    ),
+    rb"\0\0..ftyp|\x1aE\xdf\xa3|RIFF....(AVI |WAVE)|OggS\0|ID3[\2-\4]|fLaC\0|\xff\xfb|FLV\1": (
+        "a video or a sound recording. Give its subtitles, or a transcript"
+    ),
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]": (
         "an archive. Unpack it first"
     ),
@@ -37,6 +43,16 @@ UNREADABLE = {
     rb"\x80[\x02-\x05][\x95\]}c]": "a pickle, which is never loaded. Save it as Parquet or CSV",
     rb"ARROW1|\xff{4}..\0\0|SQLite format": "an Arrow or SQLite file. Save it as Parquet or CSV",
 }
+# What a zip file is, by the first of these names that it has. A workbook is read.
+ZIPPED = {
+    "xl/": None,
+    "ppt/": "a PowerPoint file. Save it as PDF",
+    "word/": "a Word file. Give the data as a table",
+    "content.xml": "an OpenDocument file. Save it as .xlsx, .docx or PDF",
+    "": "an archive. Unpack it first",
+}
+CONTROL_BYTES = re.compile(rb"[\1-\x08\x0e-\x1a\x1c-\x1f]")
+KINDS_IN_A_TEXT = 16  # of those bytes. A file with more is no text
 LINE = re.compile(rb"[^\n]{0,2000}[\0-\x7f]|[^\n]+")  # a long one in pieces of whole characters
 SURROGATE_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 BYTE_ORDER_MARKS = {
@@ -186,7 +202,17 @@ class DataFile:
         for signature, description in UNREADABLE.items():
             if re.match(signature, start, re.DOTALL):
                 raise self.error(f"this is {description}.")
-        return BINARY_FORMATS.get(start[:4])
+        if (kind := BINARY_FORMATS.get(start[:4])) == "xlsx":
+            self._require_a_workbook()
+        return kind
+
+    def _require_a_workbook(self) -> None:
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(self.path) as archive:
+            for start, description in ZIPPED.items():
+                if any(name.startswith(start) for name in archive.namelist()):
+                    if description:
+                        raise self.error(f"this is {description}.")
+                    return
 
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[TextIO]:
@@ -247,6 +273,11 @@ class DataFile:
             sample, ignore_threshold=True, compat_names=False, include_encodings=LIKELY_ENCODINGS
         )
         encoding = guesses[0]["encoding"] or "ascii"
+        if (
+            not encoding.startswith("utf")
+            and len(set(CONTROL_BYTES.findall(start))) > KINDS_IN_A_TEXT
+        ):
+            raise self.error("this is no text, table or document that can be read. Give another.")
         if encoding.startswith(("ascii", "utf")):
             return encoding.replace("ascii", "utf-8")
         as_utf8 = sample.decode("utf-8", "replace")

@@ -11,6 +11,7 @@ from persuasion.base.errors import first_few
 from persuasion.config.file_layout import FileLayout
 
 MOST_SHOWN, LONGEST_SHOWN = 30, 300  # names, and characters of one
+NO_IDS = "none"  # as `id_column`, it numbers the rows
 NO_SEPARATOR = "none"
 NO_LABEL = {"", "none", "null", "nan", "na", "n/a", "<na>", "set()"}
 OUR_SHEET = "texts to label"  # the tab of the workbooks that `sample` writes
@@ -61,7 +62,7 @@ def chosen_columns(layout: FileLayout) -> dict[str, list[str]]:
     by_role = {
         "text": layout.text_column,
         "label": layout.level_columns or layout.label_column,
-        "id": layout.id_column,
+        "id": None if layout.id_column == NO_IDS else layout.id_column,
     }
     by_role |= {"image": layout.image_column} if layout.image_column else {}
     return {role: [name, *listed(name)] if name else [] for role, name in by_role.items()}

@@ -27,7 +27,7 @@ from persuasion.reading.labels.marks import WithSpans, spans_of
 from persuasion.reading.labels.naming import Naming
 from persuasion.reading.labels.numbers import UNSCORED, amount, are_vectors, may_be_indexes
 from persuasion.reading.layouts.record_stream import LeftOut
-from persuasion.reading.names import NO_LABEL, USUAL, fold, shown_columns
+from persuasion.reading.names import NO_IDS, NO_LABEL, USUAL, fold, shown_columns
 
 
 class RecordReader:
@@ -94,7 +94,9 @@ class RecordReader:
         columns = self.by_keys.get(tuple(record)) or self._columns_of(record)
         row_id = str(number) if columns.id is None else _text_at(record, columns.id).strip()
         if not row_id:
-            raise BadCell(f"{columns.id!r} is empty. Give every row an id, or none.")
+            raise BadCell(
+                f"{columns.id!r} is empty. Give every row an id, or set `id_column` to {NO_IDS}."
+            )
         text = "" if columns.text is None else _text_at(record, columns.text, tokens=True)
         votes = self._votes(record, columns) if self.has_labels else None
         if self.spans and votes is not None and _has(record, self.spans):
@@ -182,7 +184,7 @@ class RecordReader:
 
     def _find_judged(self, sample: Sequence[Record]) -> JudgedReader | None:
         layout, labels = self.layout, set[str]()
-        has_usual_name = any(fold(key) == USUAL_NAME for record in sample for key in record)
+        has_usual_name = finding.named_column(dict.fromkeys(chain(*sample)), USUAL_NAME)
         flags = self.flags if self.blanks.are_unjudged else []
         if not (has_usual_name or flags or layout.judged_column or layout.judged is not None):
             return None

@@ -29,7 +29,7 @@ def alpha(votes: Votes) -> float | None:
     votes = votes[votes.sum(axis=1) > 1]
     if np.count_nonzero(votes.sum(axis=0)) < 2:
         return None
-    pairable = votes.sum()
+    pairable = int(votes.sum())
     return 1 - _disagreement(votes, np.ones((1, len(votes)))).item() * (pairable - 1) / pairable
 
 

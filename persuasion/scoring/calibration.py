@@ -62,7 +62,8 @@ class Calibrator:
         logits, is_known, is_positive = _logit(scores), known_in(gold), np.ma.filled(gold, False)
         labels = gold.shape[1]
         # A slope turns about the label's usual score, so that it does not act as a shift.
-        centres = np.full(labels, logits.mean()) if shared else logits.mean(axis=0)
+        judged = np.ma.masked_array(logits, ~is_known)
+        centres = np.ma.filled(judged.mean(axis=None if shared else 0), 0.0) + np.zeros(labels)
         spreads = np.array([SHARED_SPREAD] + [(0, 0) if shared else OWN_SPREAD] * labels)
 
         def lines(steps: Floats) -> tuple[Floats, Floats]:

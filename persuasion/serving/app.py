@@ -135,13 +135,13 @@ def make_app(
         if len(body.images) > images.MOST_IMAGES:
             raise HTTPException(413, f"The limit is {images.MOST_IMAGES} images. Send fewer.")
         with_spans = model.decision.has_spans if body.spans is None else body.spans
-        pictured = await read_images(body.images, body.texts, with_spans)
+        pictured = await read_images(body.images, body.texts, with_spans, body.previews)
         predictions = await label(
-            request, [example for example, _ in pictured], body.threshold, options
+            request, [image.example for image in pictured], body.threshold, options
         )
         replies = (
-            images.with_boxes(example, words, prediction, body.previews)
-            for (example, words), prediction in zip(pictured, predictions, strict=True)
+            images.with_boxes(image, prediction, body.previews)
+            for image, prediction in zip(pictured, predictions, strict=True)
         )
         with_boxes = await run_in_threadpool(list, replies)
         return JSONResponse({"predictions": with_boxes})
@@ -155,10 +155,13 @@ def make_app(
 
     @app.post("/label-file", response_class=Response, responses=REFUSALS, openapi_extra=RAW_BODY)
     async def label_file(request: Request, query: Annotated[schema.Upload, Query()]) -> Response:
-        """Label the data file in the body. The reply is a CSV, with notes in `X-Notes`."""
+        """Label the data file in the body. The reply is a CSV, with notes in `X-Notes`.
+
+        With `reply=json` it has that `csv`, the `notes`, and `predictions` with `id` and `text`.
+        """
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise UserError("Send the file itself, not a form: curl --data-binary @FILE.")
-        content, options = await request.body(), Options(False, None, query.any_language)
+        content, options = await request.body(), Options(query.spans, None, query.any_language)
         upload = await run_in_threadpool(uploads.read_upload, content, query, rules.max_texts)
         examples = [
             example.with_text(text) for example, text in with_meant_texts(iter(upload.examples))
@@ -169,9 +172,16 @@ def make_app(
         table = await run_in_threadpool(uploads.as_csv, labelled, upload.other_cells)
         passages = PassageCount(model.taxonomy)
         list(passages.counting(labelled if upload.is_a_document else ()))
-        notes = [*passages.lines(), *omissions.lines(), *upload.notes][:5]
-        headers = {"X-Notes": json.dumps([one_line(note, 200) for note in notes])}
-        return Response(table, headers=headers, media_type="text/csv")
+        notes = [
+            one_line(note, 200) for note in (*passages.lines(), *omissions.lines(), *upload.notes)
+        ][:5]
+        if query.reply == "csv":
+            return Response(table, headers={"X-Notes": json.dumps(notes)}, media_type="text/csv")
+        replies = [
+            prediction.to_dict() | {"id": example.id, "text": example.text}
+            for example, prediction in labelled
+        ]
+        return JSONResponse({"csv": table.decode(), "notes": notes, "predictions": replies})
 
     if rules.token:
         _declare_token(app.openapi())

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-PAGE_FILES = ("/page.js", "/drawing.js", "/requests.js", "/page.css")
+PAGE_FILES = ("/page.js", "/drawing.js", "/marking.js", "/files.js", "/requests.js", "/page.css")
 OPEN_PATHS = ("/", *PAGE_FILES, "/health", "/openapi.json")
 JSON_AROUND = 1000  # bytes beside a picture, which do not count
 

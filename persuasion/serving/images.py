@@ -5,7 +5,7 @@ import base64
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from persuasion.base.errors import UserError
 from persuasion.data.examples import Example
@@ -14,7 +14,19 @@ from persuasion.serving.queue import Full
 
 MOST_IMAGES = 32  # in a request, and waiting
 
-Words = list[tuple[str, Any]]
+UNREAD = (
+    "This picture has writing that could not be read. Another alphabet, such as Cyrillic or "
+    "Arabic, needs its own recogniser. Whoever runs the server gets one by adding --ocr-script "
+    "with one of {scripts}. Until then, type the words."
+)
+
+
+class Pictured(NamedTuple):
+    """A pictured example comes with its words' places, and any doubt about how it was read."""
+
+    example: Example
+    words: list[tuple[str, Any]]
+    advice: str | None
 
 
 class ImageReader:
@@ -34,8 +46,9 @@ class ImageReader:
         return self._ocr
 
     async def __call__(
-        self, images: Sequence[str], texts: Sequence[str] | None, with_places: bool
-    ) -> list[tuple[Example, Words]]:
+        self, images: Sequence[str], texts: Sequence[str] | None, with_places: bool, checks: bool
+    ) -> list[Pictured]:
+        """Read the images. With `checks`, even one that gave words is searched for unread ones."""
         if self.waiting + len(images) > MOST_IMAGES:
             raise Full
         self.waiting += len(images)
@@ -43,15 +56,15 @@ class ImageReader:
             examples = []
             for index, image in enumerate(images):
                 text = texts[index] if texts else ""
-                future = self._thread.submit(self._decode, index, image, text, with_places)
+                future = self._thread.submit(self._decode, index, image, text, with_places, checks)
                 examples.append(await asyncio.wrap_future(future))
             return examples
         finally:
             self.waiting -= len(images)
 
     def _decode(
-        self, index: int, encoded: str, text: str, with_places: bool
-    ) -> tuple[Example, Words]:
+        self, index: int, encoded: str, text: str, with_places: bool, checks: bool
+    ) -> Pictured:
         from persuasion.data.images.picture import Picture
 
         content = "".join(encoded.rpartition(";base64,")[2].split())  # browsers make data: URLs
@@ -61,17 +74,27 @@ class ImageReader:
             message = f"images.{index}: send the file's content in base64, not a name."
             raise UserError(message) from None
         picture.open()
-        text = text if text.strip() else self.ocr().text(picture)
+        advice = None
+        if not text.strip():
+            text = self.ocr().text(picture)
+            advice = self._advice(picture, text, checks)
         words = self.ocr().words(picture) if with_places and find_spec("rapidocr") else []
-        return Example(str(index + 1), text, None, None, picture), words
+        return Pictured(Example(str(index + 1), text, None, None, picture), words, advice)
+
+    def _advice(self, picture: Any, text: str, checks: bool) -> str | None:
+        from persuasion.data.images.recognising import FETCHED_SCRIPTS
+
+        if (checks or not text) and self.ocr().has_unread_writing(picture):
+            return UNREAD.format(scripts=", ".join(FETCHED_SCRIPTS))
+        fixes = " ".join(self.ocr().lacks_letters_for(text))
+        return fixes.replace("`ocr_script`", "the server's --ocr-script") or None
 
 
-def with_boxes(
-    example: Example, words: Words, prediction: Prediction, previews: bool
-) -> dict[str, Any]:
+def with_boxes(pictured: Pictured, prediction: Prediction, previews: bool) -> dict[str, Any]:
     """Return a prediction's reply, with its text and the boxes of its spans in the image."""
     from persuasion.data.images.boxes import as_data_url, boxes_of
 
+    example, words, advice = pictured
     boxes = [box._asdict() for box in boxes_of(example.text, prediction.spans or (), words)]
     preview = {"preview": as_data_url(example.image)} if previews and example.image else {}
-    return prediction.to_dict() | {"text": example.text, "boxes": boxes} | preview
+    return prediction.to_dict() | {"text": example.text, "boxes": boxes, "advice": advice} | preview

@@ -13,6 +13,7 @@ from persuasion.data.record_writers import as_text
 from persuasion.reading import documents
 from persuasion.reading.columns import with_nested
 from persuasion.reading.data_file import DataFile, Row, is_image, open_data_file
+from persuasion.reading.names import NO_IDS
 from persuasion.reading.parsers import grids, looks_like_json, read_records
 from persuasion.reading.parsers.delimited import Delimited
 from persuasion.reading.parsers.xlsx import first_rows
@@ -38,6 +39,8 @@ def preview(content: bytes, query: Upload) -> Preview:
             if not documents.are_meant(source, layout) and layout.read_as != "lines":
                 _add_table(reply, source, layout)
         _add_reading(reply, path, layout)
+    if not reply.problem and "header" in reply.choices and not reply.chosen["header"]:
+        reply.problem = "Does its first row name the columns? Choose below."
     if reply.problem:
         reply.problem = reply.problem.replace(str(path), query.name)
     for key, offered in {"read_as": READ_AS, "encoding": []}.items():
@@ -63,7 +66,7 @@ def _add_table(reply: Preview, source: DataFile, layout: FileLayout) -> None:
     else:
         _add_grid(reply, Delimited(source, layout).sample, layout)
     if reply.columns:
-        reply.choices |= {"text_column": reply.columns, "id_column": reply.columns}
+        reply.choices |= {"text_column": reply.columns, "id_column": [*reply.columns, NO_IDS]}
 
 
 def _add_grid(reply: Preview, rows: list[Row], layout: FileLayout) -> None:
@@ -71,6 +74,8 @@ def _add_grid(reply: Preview, rows: list[Row], layout: FileLayout) -> None:
         return
     header_row = grids.find_header(rows, layout)
     width = max(len(row.cells) for row in rows)
+    if header_row is None:
+        rows = rows[grids.count_titles(rows) :] if layout.header is None else rows
     names = (
         map(str, range(width))
         if header_row is None
@@ -104,7 +109,7 @@ def _add_reading(reply: Preview, path: Path, layout: FileLayout) -> None:
         reply.chosen["read_as"] = "document" if reading.of_documents else "lines"
     elif reading.reader:
         columns = reading.reader.columns
-        reply.chosen |= {"text_column": columns.text, "id_column": columns.id}
+        reply.chosen |= {"text_column": columns.text, "id_column": columns.id or layout.id_column}
         for sheet in reply.choices.get("sheet", ()):
             if f"xlsx, sheet {sheet!r}" in reading.source.formats:
                 reply.chosen["sheet"] = sheet

@@ -53,6 +53,8 @@ class Upload(BaseModel):
     )
     any_language: AnyLanguage = False
     threshold: OwnThreshold | None = None
+    spans: bool | None = Field(None, description="true also explains a model that learnt none")
+    reply: Literal["csv", "json"] = Field("csv", description="json has each text's prediction too")
 
 
 class Preview(BaseModel):
@@ -102,6 +104,7 @@ class PredictionReply(BaseModel):
     text: str | None = Field(None, description="with an image: the given text, or else OCR's")
     preview: str | None = Field(None, description="with `previews`: a data URL")
     boxes: list[Box] | None = Field(None, description="with an image: the spans' words in it")
+    advice: str | None = Field(None, description="with an image: why OCR may have missed words")
 
 
 class PredictionsReply(BaseModel):

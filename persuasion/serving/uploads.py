@@ -42,7 +42,9 @@ def temporary_copy(content: bytes, name: str) -> Iterator[Path]:
 
 
 def layout_of(query: Upload) -> FileLayout:
-    return FileLayout(**query.model_dump(exclude={"name", "any_language", "threshold"}))
+    return FileLayout(
+        **query.model_dump(exclude={"name", "any_language", "threshold", "spans", "reply"})
+    )
 
 
 def read_upload(content: bytes, query: Upload, max_rows: int) -> UploadedFile:
@@ -87,7 +89,11 @@ def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
         "highest_score": round(highest, 4),
         "read_in_windows": prediction.found_in is not None,
     }
+    if prediction.spans is not None:
+        row["evidence"] = " | ".join(
+            f"{span.label}: {example.text[span.start : span.end]}" for span in prediction.spans
+        )
     cells = {
         key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in other_cells.items()
     }
-    return row | with_free_names(cells, [*row, "skipped"]) | prediction.omissions
+    return row | with_free_names(cells, [*row, "evidence", "skipped"]) | prediction.omissions

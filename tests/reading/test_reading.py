@@ -269,7 +269,7 @@ def test_a_workbook_s_numbers_and_sheets():
             '[{"text": "a", "labels": [], "x": ' + "[" * 60 + "]" * 60 + "}]",
             "nested more than",
         ),
-        ("d.xlsx", b"PK\x03\x04 not really", "no readable .xlsx"),
+        ("d.xlsx", b"PK\x03\x04 not really", "is damaged"),
         ("d.parquet", b"PAR1 not really", "damaged"),
         ("absent.csv", None, "no such file"),
     ],

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import zipfile
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +13,8 @@ import openpyxl
 import pytest
 from drawing import drawn
 from helpers import table, train, write_rows
-from PIL import Image
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 from servers import post, proxy, server
 
@@ -56,7 +58,7 @@ def ask(page, text):
 
 def give(page, **files):
     """`a_csv="…"` is the file a.csv."""
-    kinds = {"png": "image/png", "tiff": "image/tiff"}
+    kinds = {"png": "image/png", "tiff": "image/tiff", "jpg": "image/jpeg"}
     page.locator("#file").set_input_files(
         [
             {
@@ -71,7 +73,7 @@ def give(page, **files):
 
 def downloaded(page, at=0):
     with page.expect_download() as download:
-        page.locator(".file a").nth(at).click()
+        page.locator(".file > a").nth(at).click()
     return table(download.value.path())
 
 
@@ -198,6 +200,8 @@ def test_what_a_file_leaves_open_is_a_choice_and_no_file_is_ignored(opened):
     choices = [("sheet", "May"), ("id_column", "post_id"), ("text_column", "0")]
     for at, (name, value) in enumerate(choices):
         cards.nth(at).locator(f"[name={name}]").select_option(value)
+    expect(cards.nth(2).locator(".warning")).to_contain_text("first row")
+    cards.nth(2).locator("[name=header]").select_option("false")
     assert [(row["text"], row["day"]) for row in downloaded(page)] == [("1 zebra", "2024-05-01")]
     assert [row["id"] for row in downloaded(page, 1)] == ["7", "9"]
     assert [row["text"] for row in downloaded(page, 2)] == ["a zebra", "plain words"]
@@ -251,3 +255,140 @@ def test_behind_a_proxy_under_a_path_with_a_token(page, served, program, monkeyp
         expect(page.locator("#problem")).to_have_text(re.compile("cannot be reached .error 502"))
         give(page, b_csv=POSTS)
         expect(page.locator(".file .warning")).to_be_in_viewport()
+
+
+def word_file(paragraphs):
+    body = "".join(f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>" for text in paragraphs)
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    document = f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
+    return zipped({"word/document.xml": document})
+
+
+def zipped(parts):
+    with zipfile.ZipFile("made.zip", "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return Path("made.zip").read_bytes()
+
+
+def test_a_document_is_shown_whole_and_each_quotation_leads_to_its_place(opened):
+    plain = [
+        f"Paragraph {n} is plain, and goes on for " + "so long " * 12 + "yet." for n in range(30)
+    ]
+    give(page := opened, speech_docx=word_file([*plain, "A zebra &lt;b&gt;ends it."]))
+    passages = page.locator(".document ol li")
+    expect(passages.locator(".passage")).to_have_text([*plain, "A zebra <b>ends it."])
+    expect(passages.last.locator(".note")).to_contain_text(LABEL)
+    expect(mark := passages.locator(".passage mark")).to_have_text(["zebra"])
+    expect(page.locator(".document summary")).to_contain_text(["in 1 of 31"])
+    page.locator(".document summary").click()
+    expect(mark).not_to_be_in_viewport()
+    page.locator(".document .quote").click()
+    expect(mark).to_be_in_viewport()
+    expect(mark).to_be_focused()
+    page.get_by_label("only the passages").check()
+    expect(passages.first).to_be_hidden()
+    assert [row["evidence"] for row in downloaded(page)] == [""] * 30 + [f"{LABEL}: zebra"]
+    assert page.evaluate("[window.broken, document.documentElement.scrollWidth]") == [None, 360]
+
+    ask(page, "\n\n".join([*plain, "A zebra."]))
+    expect(mark := page.locator("#marked mark")).to_have_text(["zebra"])
+    expect(mark).not_to_be_in_viewport()
+    page.locator("#found .quote").press("Enter")
+    expect(mark).to_be_in_viewport()
+
+
+def written(*lines):
+    image = Image.new("RGB", (800, 200), "white")
+    font = ImageFont.truetype(findfont("DejaVu Sans"), 36)
+    ImageDraw.Draw(image).multiline_text((20, 20), "\n".join(lines), "black", font, spacing=30)
+    image.save("written.png")
+    return Path("written.png").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("Эти лжецы губят наш город", "Проснитесь, люди!"),
+        ("هؤلاء الكذابون يدمرون مدينتنا",),
+        ("ВСЕ НА ВЫБОРЫ", "МОСКВА 2024"),
+        ("Wake up", "Эти лжецы губят наш город"),
+    ],
+)
+def test_another_alphabet_gets_the_way_to_its_recogniser(opened, lines):
+    give(opened, a_png=written(*lines))
+    expect(opened.locator("#skipped")).to_contain_text(re.compile("--ocr-script.*cyrillic"))
+
+
+def test_a_picture_and_a_text_are_never_shown_for_each_other(opened):
+    page, text = opened, opened.locator("#text")
+    give(page, a_png=written("Only a zebra here"))
+    expect(text).to_have_value("Only a zebra here")
+    expect(page.locator("#skipped")).to_be_hidden()
+    ask(page, "Only one zebra here")
+    expect(page.locator("#marked")).to_have_text("Only one zebra here")
+    expect(page.locator("#picture")).to_be_visible()
+    ask(page, "Something plain and quite different")
+    expect(page.locator("#count")).to_have_text("Nothing found")
+    expect(page.locator("#picture")).to_be_hidden()
+
+    text.fill("")
+    give(page, a_png=written("Only a zebra here"))
+    expect(text).to_have_value("Only a zebra here")
+    give(page, blank_png=written(""))
+    expect(page.locator("#whose")).to_have_text("No words were read in this picture.")
+    expect(text).to_have_value("")
+    expect(page.locator("#marked")).to_be_hidden()
+
+
+def test_the_right_token_ends_the_complaint_about_the_old_one(page, served, monkeypatch):
+    monkeypatch.setenv("PERSUASION_TOKEN", "old")
+    with server(served.model) as before:
+        page.goto(before.url)
+        page.get_by_label("token").fill("old")
+        page.keyboard.press("Enter")
+        expect(page.locator("#text")).to_be_focused()
+    monkeypatch.setenv("PERSUASION_TOKEN", "new")
+    with server(served.model, "--port", before.url.rpartition(":")[2]):
+        ask(page, "a zebra")
+        give(page, a_csv=POSTS)
+        expect(page.get_by_text("That token is wrong.")).to_have_count(2)
+        page.get_by_label("token").fill("new")
+        page.get_by_label("token").press("Enter")
+        expect(page.locator("#marked mark")).to_have_text(["zebra"])
+        assert len(downloaded(page)) == 2
+        expect(page.get_by_text("That token is wrong.")).to_have_count(0)
+
+
+def test_an_unusual_header_under_a_title_and_a_row_without_an_id(opened):
+    book = openpyxl.Workbook()
+    for row in (["Posts of May"], [], ["Who said it", "What was said"], ["Ann", "a zebra"]):
+        book.active.append(row)
+    book.save("a.xlsx")
+    rows = "".join(f"{n},plain\n" for n in range(300))
+    give(page := opened, a_xlsx=Path("a.xlsx").read_bytes(), b_csv=f"id,text\n{rows},a zebra")
+    workbook, table_without_id = page.locator(".file").first, page.locator(".file").last
+    expect(table_without_id.locator(".warning")).to_contain_text("is empty. Choose below.")
+    workbook.locator("[name=text_column]").select_option("1")
+    expect(workbook.locator(".warning")).to_contain_text("header")
+    workbook.locator("[name=header]").select_option("true")
+    expect(workbook.locator("[name=text_column]")).to_have_value("What was said")
+    assert [(row["text"], row["Who said it"]) for row in downloaded(page)] == [("a zebra", "Ann")]
+    table_without_id.locator("[name=id_column]").select_option("none")
+    assert downloaded(page, 1)[-1]["id"] == "301"
+
+
+def test_messages_are_for_a_person_and_reloading_keeps_the_text(opened):
+    (page := opened).locator("#text").fill("my own words")
+    give(page, empty_jpg=b"")
+    expect(page.locator("#problem")).to_have_text("empty.jpg is empty. Choose another file.")
+    give(
+        page,
+        talk_pptx=zipped({"ppt/presentation.xml": "<p/>"}),
+        clip_mp4=b"\0\0\0\x18ftypmp42" + bytes(range(256)),
+        tool_exe=np.random.default_rng(0).bytes(5000),
+    )
+    expect(page.locator(".file .warning")).to_contain_text(["as PDF", "a video", "no text"])
+    expect(page.locator(".file select")).to_have_count(0)
+    page.reload()
+    expect(page.locator("#text")).to_have_value("my own words")

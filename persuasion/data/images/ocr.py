@@ -19,16 +19,26 @@ from persuasion.data.images.lines import (
     without_watermarks,
 )
 from persuasion.data.images.picture import Picture
-from persuasion.data.images.recognising import FETCHED_SCRIPTS, quarter_turns, recognised
+from persuasion.data.images.recognising import (
+    FETCHED_SCRIPTS,
+    quarter_turns,
+    recognised,
+    written_area,
+)
 
 READING = 3  # raise it when a change here changes what is read of any picture
+ONLY_LOOK_ALIKES = r"\A[\W\d]*(?:[ABCEHIKMOPTXY][\W\d]*){12,}\Z"
 # Signs of the alphabets that the recogniser in RapidOCR's package has only in part.
 LACKING = {
     "[α-ω]{3}": "Greek is read without its accents. Set `ocr_script` to greek.",
     "[ươƯƠ]": "Vietnamese is read without most of its vowels' marks. Set `ocr_script` to the "
     ".onnx file of a PaddleOCR recogniser for it.",
+    ONLY_LOOK_ALIKES: "Cyrillic capitals are read as the Latin ones that look alike. If these are "
+    "Cyrillic, set `ocr_script` to cyrillic.",
 }
 NEARLY = 0.9
+MOSTLY_READ = 0.6  # of the area of a picture's writing
+LEAST_WRITING = 0.01  # of a picture's area. Less is a logo or a pattern
 
 
 class Ocr:
@@ -58,6 +68,13 @@ class Ocr:
     def lacks_letters_for(self, text: str) -> list[str]:
         """Return advice for each alphabet in the text that it reads only in part."""
         return [fix for sign, fix in LACKING.items() if not self.script and re.search(sign, text)]
+
+    def has_unread_writing(self, picture: Picture) -> bool:
+        """Return whether much of the picture's writing was not read, as in another alphabet."""
+        boxes = (line.box for line in self._recent(picture))
+        read = sum((right - left) * (bottom - top) for left, top, right, bottom in boxes)
+        written = written_area(picture.open(), self.script)
+        return written > LEAST_WRITING and read < MOSTLY_READ * written
 
     def _lines(self, picture: Picture) -> list[TextLine]:
         readings = TextCache("ocr", [READING, _version(), self._recogniser], self._remember)

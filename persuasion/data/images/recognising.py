@@ -39,9 +39,7 @@ def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
         shares = np.clip(np.array(corners, float) / image.size, 0, 1).round(4)
         return (*shares.min(axis=0).tolist(), *shares.max(axis=0).tolist())
 
-    least = max(LEAST_SIDE, max(image.size) // LONGEST_SHAPE)
-    padded = image.crop((0, 0, max(image.width, least), max(image.height, least)))
-    result = _engine(script)(padded, return_word_box=True)
+    result = _engine(script)(_padded(image), return_word_box=True)
     if not getattr(result, "txts", None):
         return []
     lines = []
@@ -49,6 +47,20 @@ def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
         boxed = [(piece, box(place)) for piece, _, place in pieces if place]
         lines.append(_as_written(text, box(corners), boxed))
     return [line for line in lines if line.box[3] > line.box[1]]
+
+
+def written_area(image: Image.Image, script: str | None) -> float:
+    """Return the share of the picture that looks like lines of writing, in whatever alphabet."""
+    boxes = _engine(script).text_det(np.asarray(_padded(image))[:, :, ::-1]).boxes
+    if boxes is None:
+        return 0.0
+    sizes = np.ptp(boxes, axis=1) / image.size
+    return float(sizes.prod(axis=1).sum())
+
+
+def _padded(image: Image.Image) -> Image.Image:
+    least = max(LEAST_SIDE, max(image.size) // LONGEST_SHAPE)
+    return image.crop((0, 0, max(image.width, least), max(image.height, least)))
 
 
 def quarter_turns(image: Image.Image, lines: list[TextLine], script: str | None) -> int:

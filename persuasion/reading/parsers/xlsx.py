@@ -100,7 +100,7 @@ def _opened(source: DataFile) -> Iterator[tuple[Any, Any]]:
             yield values, formulas
     except DAMAGE as error:
         raise source.error(
-            "this is no readable .xlsx workbook. Save it as one or as CSV; unpack a zip."
+            "this workbook or archive is damaged. Save it again, as .xlsx or as CSV."
         ) from error
 
 

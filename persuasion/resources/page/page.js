@@ -1,11 +1,14 @@
 // The page's one state, and what each action does to it. Every change ends in `draw`.
-import { $, draw } from "./drawing.js";
+import { draw } from "./drawing.js";
+import { $ } from "./marking.js";
 import { Unauthorised, call, latestOnly, pause } from "./requests.js";
 
 const SETTLE = 400; // milliseconds for which the threshold must rest
 const MOST_FILES = 20;
 // What a file's earlier choices no longer mean once one of these has changed
-const OUTDATES = { sheet: ["header", "text_column", "id_column"], header: ["text_column", "id_column"], read_as: ["header", "text_column", "id_column"] };
+const OUTDATES = { sheet: ["header", "text_column", "id_column"], read_as: ["header", "text_column", "id_column"] };
+const FOR_A_TOKEN = "Give the token at the top of the page.";
+const KEPT_TEXT = "persuasion text"; // in this tab's storage, so that reloading keeps it
 
 const state = {
   model: null,
@@ -19,7 +22,7 @@ const state = {
   edited: false, // the text, since its answer
   answer: null,
   problem: null,
-  files: [], // each with its `choices`, `preview`, `status`, `problem` and `url`
+  files: [], // each with its `choices`, `preview`, `status`, `problem`, `url` and `passages`
 };
 const [starting, asking, labelling] = [latestOnly(), latestOnly(), latestOnly()];
 
@@ -43,9 +46,10 @@ async function send(path, options) {
   }
 }
 
-function tooLarge(file) {
+function faultOf(file) {
   const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString("en", { maximumSignificantDigits: 3, roundingMode: "ceil" })} MB`;
   const limit = state.model.max_bytes;
+  if (file instanceof File && !file.size) return `${file.name} is empty. Choose another file.`;
   return file.size > limit ? `That has ${megabytes(file.size)}, and the limit is ${megabytes(limit)}.` : null;
 }
 
@@ -56,6 +60,9 @@ async function start() {
     const model = await send("model", { signal, seconds: 20 });
     change({ model: { ...model, labels: new Map(model.labels.map((label) => [label.name, label])) }, answer: null });
     $("text").focus();
+    // What a missing token stopped is done now.
+    if (state.question) ask(state.question, true);
+    labelFiles(state.files.filter((entry) => entry.lacksToken), true);
   } catch (error) {
     if (!signal.aborted) change({ trouble: error.message || null });
   }
@@ -75,32 +82,52 @@ async function ask(question, quietly = false) {
     const seconds = 30 + text.length / 100 + (picture ? 60 : 0);
     const [found] = (await send("predict", { body, signal, seconds })).predictions;
     const level = !state.model.single && sent.threshold;
-    const answer = { found, level, text: found.text ?? text, remark: picture && !text.trim() ? takeWords(found.text) : null };
+    const answer = { found, level, text: found.text ?? text, remark: picture && !text.trim() ? takeWords(found) : null };
     change({ working: false, answer, picture: picture ?? null });
   } catch (error) {
     if (signal.aborted) return;
     const isOfThePicture = error.message.startsWith("images.0: this");
-    const problem = error.message.replace("images.0: this", "This") || "Give the token at the top of the page.";
+    const problem = error.message.replace("images.0: this", "This").replace(" Replace or remove it.", " Choose another.") || FOR_A_TOKEN;
     change({ working: false, answer: null, problem, question: isOfThePicture ? null : question });
   }
   if (!quietly) reveal($("answer"));
 }
 
 // A picture's words go into the box, where they can be corrected, unless the user's own are there.
-function takeWords(words) {
-  if (!words.trim()) return "No words were read in this picture.";
+function takeWords({ text: words, advice }) {
+  const whose = words.trim() ? "These are the picture's words." : advice ? "" : "No words were read in this picture.";
   if ($("text").value.trim() && $("text").value !== state.wordsRead) {
-    return "These are the picture's words. Your text is still in the box.";
+    return `${whose} Your text is still in the box.`.trim();
   }
   $("text").value = state.wordsRead = words;
-  return null;
+  keepText();
+  return words.trim() ? null : whose;
+}
+
+// A correction keeps at least half of the words that were read, and adds no more than it keeps.
+function corrects(text, wordsRead) {
+  const wordsOf = (written) => new Set(written.toLowerCase().match(/\p{Script=Han}|[\p{L}\p{N}]+/gu));
+  const [now, before] = [wordsOf(text), wordsOf(wordsRead)];
+  const kept = [...before].filter((word) => now.has(word)).length;
+  return kept > 0 && 2 * kept >= Math.max(now.size, before.size);
+}
+
+// A browser that refuses storage only forgets the text.
+function withStorage(use) {
+  try {
+    use(sessionStorage);
+  } catch {}
+}
+
+function keepText() {
+  withStorage((storage) => storage.setItem(KEPT_TEXT, $("text").value));
 }
 
 function askAboutTheText() {
   const text = $("text").value.toWellFormed();
-  const isThePictures = state.wordsRead !== null || state.model.needs_images || !text.trim();
+  const isThePictures = corrects(text, state.wordsRead ?? "") || state.model.needs_images || !text.trim();
   const picture = isThePictures ? state.picture : null;
-  const problem = text.trim() || picture ? tooLarge(new Blob([text])) : "Type or paste a text first, or drop a file.";
+  const problem = text.trim() || picture ? faultOf(new Blob([text])) : "Type or paste a text first, or drop a file.";
   problem ? refuse(problem) : ask({ text, picture });
 }
 
@@ -111,12 +138,12 @@ function refuse(problem) {
 }
 
 function attach(file) {
-  if (tooLarge(file)) return refuse(tooLarge(file));
+  if (faultOf(file)) return refuse(faultOf(file));
   const signal = asking();
   const reader = new FileReader();
   reader.onload = () => {
     if ($("text").value !== state.wordsRead) state.wordsRead = null;
-    if (!signal.aborted) ask({ text: "", picture: reader.result.split(",")[1] || "=" });
+    if (!signal.aborted) ask({ text: "", picture: reader.result.split(",")[1] });
   };
   reader.onerror = () => refuse("That picture cannot be opened.");
   reader.readAsDataURL(file);
@@ -133,7 +160,7 @@ function take(list) {
   const refusal = (file, at) =>
     morePictures.includes(file) ? "The page looks at one picture at a time. Drop this one alone."
     : at >= MOST_FILES ? `The page takes ${MOST_FILES} files at a time. Drop this one again.`
-    : tooLarge(file);
+    : faultOf(file);
   const files = others.map((file, at) => ({ file, choices: {}, refused: refusal(file, at) }));
   change({ files: [...files, ...state.files.filter((entry) => !replaced.includes(entry))] });
   labelFiles(files);
@@ -143,8 +170,11 @@ function take(list) {
 function choose(entry, key = "", value = "") {
   for (const outdated of [key, ...(OUTDATES[key] ?? [])]) delete entry.choices[outdated];
   if (value) entry.choices[key] = value;
-  // Columns are offered by their positions only while the first row counts as a text.
-  if (key.endsWith("column") && entry.preview.choices.header && !entry.preview.chosen.header) entry.choices.header = "false";
+  // A column's position holds with a header and without, and its name does not.
+  for (const column of key === "header" ? ["text_column", "id_column"] : []) {
+    const position = entry.preview.columns.indexOf(entry.choices[column]);
+    if (position >= 0) entry.choices[column] = String(position);
+  }
   entry.isRead = false;
   labelFiles([entry]);
 }
@@ -154,7 +184,7 @@ async function labelFiles(outdated, quietly = false) {
   const signal = labelling();
   for (const entry of outdated) {
     URL.revokeObjectURL(entry.url);
-    change({ url: null, problem: entry.refused, status: "Waiting…" }, entry);
+    change({ url: null, passages: null, lacksToken: false, problem: entry.refused, status: "Waiting…" }, entry);
   }
   const show = (entry) => quietly || reveal($("files").children[state.files.indexOf(entry)]);
   show(outdated[0]);
@@ -164,7 +194,9 @@ async function labelFiles(outdated, quietly = false) {
       await labelFile(entry, signal);
     } catch (error) {
       if (signal.aborted) return;
-      change({ problem: error.message || "Give the token at the top of the page." }, entry);
+      // The page has controls in the place of the reader's options.
+      const problem = error.message.replace(/\s[^.]*`(id|text)_column`.*/s, " Choose below.") || FOR_A_TOKEN;
+      change({ problem, lacksToken: error instanceof Unauthorised }, entry);
     }
     if (entry === outdated[0]) show(entry);
   }
@@ -187,9 +219,12 @@ async function labelFile(entry, signal) {
   const level = threshold === null ? "" : ` at ${Math.round(100 * threshold)}%`;
   if (threshold !== null) query.set("threshold", threshold);
   change({ status: `Labelling${level}…` }, entry);
-  const read = async (reply) => [await reply.blob(), JSON.parse(reply.headers.get("X-Notes") ?? "")];
-  const [table, notes] = await send(`label-file?${query}`, { body: file, signal, seconds: 60 + file.size / 100, read });
-  change({ url: URL.createObjectURL(table), status: [`Done${level}.`, ...notes].join(" ") }, entry);
+  const isDocument = entry.preview.chosen.read_as === "document";
+  query.set("reply", "json");
+  if (isDocument) query.set("spans", true);
+  const { csv, notes, predictions } = await send(`label-file?${query}`, { body: file, signal, seconds: 120 + file.size / 100 });
+  const url = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
+  change({ url, passages: isDocument ? predictions : null, status: [`Done${level}.`, ...notes].join(" ") }, entry);
 }
 
 function setThreshold(threshold) {
@@ -207,7 +242,10 @@ function instead(handle) {
 
 $("sign-in").onsubmit = $("retry").onclick = instead(start);
 $("ask").onsubmit = instead(askAboutTheText);
-$("text").oninput = () => change({ edited: true });
+$("text").oninput = () => {
+  keepText();
+  change({ edited: true });
+};
 $("text").onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) askAboutTheText();
 };
@@ -227,4 +265,5 @@ document.ondragover = document.ondrop = (event) => {
   event.preventDefault();
   if (event.type === "drop") take(event.dataTransfer.files);
 };
+withStorage((storage) => ($("text").value ||= storage.getItem(KEPT_TEXT) ?? ""));
 start();

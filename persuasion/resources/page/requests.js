@@ -21,8 +21,8 @@ export function pause(milliseconds, signal) {
   });
 }
 
-// `read` takes the reply. Long work may go on for `seconds`, while the server shows that it lives.
-export async function call(path, { body, token, signal, seconds, read = (reply) => reply.json() }) {
+// Long work may go on for `seconds`, while the server shows that it lives.
+export async function call(path, { body, token, signal, seconds }) {
   const done = new AbortController();
   const over = AbortSignal.any([signal, done.signal]);
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
@@ -30,7 +30,7 @@ export async function call(path, { body, token, signal, seconds, read = (reply) 
     const reply = await fetch(path, { method: body ? "POST" : "GET", body, headers, signal: over });
     if (reply.status === 401) throw new Unauthorised(token ? "That token is wrong." : "");
     if (!reply.ok) throw new Error(await refusal(reply));
-    return read(reply);
+    return reply.json();
   };
   const late = async () => {
     await pause(1000 * seconds, over);
