@@ -25,7 +25,7 @@ def compare() -> None:
     overrides = [
         f"{key}={value}"
         for key, value in general.items()
-        if not key.startswith(("data", "teacher"))
+        if not key.startswith("data")
     ]
     with from_nothing() as runs:
         few = ["data=demo", "limit=32", "tracking=false", f"output_dir={runs}"]

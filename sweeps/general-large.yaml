@@ -11,7 +11,7 @@ set:
   head: evidence
   threshold: calibrated
   threshold.own_share: 0.5
-  threshold.leniency: 1.3
+  threshold.leniency: 1.6
   lr: 1e-4
   epochs: 2
   batch_size: 32

@@ -94,6 +94,25 @@ def test_make_model_exports_only_what_it_trained_and_deletes_nothing(program):
     assert "export general --runs elsewhere" in lines and "rm -" not in lines
 
 
+@pytest.mark.slow
+def test_make_model_keeps_the_export_of_an_earlier_run(program, tiny):
+    program("make")
+    runs, export = Path("runs").resolve(), Path("export").resolve()
+    settings = f"ARGS=data=demo model.name={tiny()} model.layers=2 model.freeze=1 limit=40"
+    settings += f" tracking=false output_dir={runs}"
+    export.mkdir()
+    (export / "mine.txt").write_text("a note")
+    hashes, installed = [], [f"VENV={sys.prefix}", "--old-file", f"{sys.prefix}/.ready"]
+    for seed in (0, 1):
+        done = made("model", f"{settings} seed={seed}", f"FASTEST={export}", *installed)
+        assert not done.returncode, done.stderr
+        hashes.append(persuasion.find_run("general").hash)
+    assert [path.name for path in Path().glob("export-*")] == [f"export-{hashes[0]}"]
+    assert hashes[0] in Path(f"export-{hashes[0]}/README.md").read_text(encoding="utf-8")
+    assert hashes[1] in (export / "README.md").read_text(encoding="utf-8")
+    assert (export / "mine.txt").exists()
+
+
 def test_the_public_names_are_listed_before_any_has_loaded():
     script = """import sys, persuasion
 assert "Model" in dir(persuasion) and not {"numpy", "yaml"} & set(sys.modules)

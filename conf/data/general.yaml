@@ -3,17 +3,17 @@ name: general
 train:
   - {path: semeval2021, weight: 3}
   - codeswitched
-  # A corpus that judged few labels teaches little for its length.
-  - {path: flicc, limit: 700}
-  - {path: reddit-fallacies, limit: 1000}
+  - flicc
   - argotario
+  # A corpus that judged few labels teaches little for its length.
+  - {path: reddit-fallacies, limit: 1000}
   - {path: whataboutism, limit: 500}
   - {path: fallacyes, limit: 600}
   - {path: germeval, limit: 600}
-  - {path: xquad, limit: 1500, weight: 6}
+  - {path: xquad, limit: 1200, weight: 7}
   - {path: clinc, limit: 300, weight: 3}
   - {path: passages, train_only: false}  # its validation has the techniques at their natural rates
-  - {path: passages-sought, limit: 2400}
+  - {path: passages-sought, limit: 2000}
   - {path: passages-translated, limit: 1600}
   - written-memes
   - written

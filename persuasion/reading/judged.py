@@ -50,7 +50,9 @@ class JudgedReader:
         return _sorted(label for label in labels if listed_labels is None or label in listed_labels)
 
     def _listed(self, record: Record) -> Labels | None:
-        if not self.column or record.keys().isdisjoint([self.column, self.column.partition(".")[0]]):
+        if not self.column or record.keys().isdisjoint(
+            [self.column, self.column.partition(".")[0]]
+        ):
             return self.of_file
         cell = cell_at(record, self.column)
         return self.of_file if cell in (None, "") else _sorted(list(self.cells(cell)))

@@ -17,13 +17,13 @@ from persuasion.inference.labelling import label_stream
 from persuasion.inference.model import Model, Options
 from persuasion.scoring import by_corpus
 from persuasion.scoring.best_constant import best_constant
-from persuasion.scoring.objective import HF1
+from persuasion.scoring.objective import HF1, OBJECTIVES, Objective
 from persuasion.scoring.outcomes import Outcome
 from persuasion.scoring.output import Output
 
 CONSTANT = "constant"
 ON_THE_CONSTANT = (
-    "The constant gives all texts of a corpus the one set of labels that has the best hF1 there."
+    "The constant gives all texts of a corpus the one set of labels that is best by each measure."
 )
 
 Records = list[dict[str, Any]]
@@ -74,7 +74,7 @@ def compare(
             if tuned_on := sum(key in tuned[name] for key in _hashes(test)):
                 remark = f"chose its thresholds on {pluralize(tuned_on, 'text')} of these."
                 notes.append(f"{entry.path}: {name} {remark}")
-        records[CONSTANT] += by_corpus.as_records(taxonomy, _constant_outcome(taxonomy, test))
+        records[CONSTANT] += _constant_records(taxonomy, test)
     return records, notes
 
 
@@ -93,8 +93,20 @@ def _predict(model: Model, test: Split, any_language: bool) -> tuple[Outcome, in
     return Outcome(test, Output(scores), model.taxonomy.encode(labels)), skipped
 
 
-def _constant_outcome(taxonomy: Taxonomy, test: Split) -> Outcome:
+def _constant_records(taxonomy: Taxonomy, test: Split) -> Records:
+    micro = OBJECTIVES["micro_f1"]
+    by_hf1, by_micro = (
+        by_corpus.as_records(taxonomy, _constant_outcome(objective, taxonomy, test))
+        for objective in (HF1, micro)
+    )
+    return [
+        record | {key: other[key] for key in other.keys() & {micro.name}}
+        for record, other in zip(by_hf1, by_micro, strict=True)
+    ]
+
+
+def _constant_outcome(objective: Objective, taxonomy: Taxonomy, test: Split) -> Outcome:
     gold = test.gold_matrix(taxonomy)
-    best = best_constant(HF1, taxonomy, gold)[0] & any(test.gold)
+    best = best_constant(objective, taxonomy, gold)[0] & any(test.gold)
     labels = np.tile(best, (len(test), 1))
     return Outcome(test, Output(labels.astype(np.float32)), labels)

@@ -339,16 +339,21 @@ def test_a_built_in_corpus_downloads_and_takes_another_taxonomy(shared, monkeypa
 
 @pytest.mark.slow
 def test_the_general_sweep_resumes_and_ends_with_a_model_that_exports(shared, tiny):
-    small = [f"model.name={tiny()}", f"teacher.model={tiny()}", "teacher.freeze=1", "limit=150"]
-    small += ["teacher.layers=1", "model.freeze=1", "epochs=15", "tracking=false", "evaluate=false"]
+    small = [f"model.name={tiny()}", "model.layers=2", "model.freeze=1", "limit=150"]
+    small += ["tracking=false", "evaluate=false"]
+    cli("train", "sweeps=general-large", *small, "epochs=1")
+    cli("train", "sweeps=general", *small, "epochs=1")
+    earlier, small = persuasion.find_run("general"), [*small, "epochs=30"]
     stopped = start("train", "sweeps=general", *small, "checkpoint_minutes=0")
-    wait_for(lambda: any(Path("runs").glob("*taught*/checkpoint.safetensors")), stopped)
+    wait_for(lambda: any(Path("runs").glob("*/checkpoint.safetensors")), stopped)
     stopped.kill()
     stopped.communicate()
+    assert persuasion.find_run("general").path == earlier.path
 
     said = cli("train", "sweeps=general", *small).err
     assert "Resuming" in said and said.count("Training on") == 1
-    assert persuasion.find_run("best").path == persuasion.find_run("general").path
+    names = {persuasion.find_run(name).path for name in ("general", "general-large", earlier.hash)}
+    assert len(names) == 3 and persuasion.load(earlier.hash).caveat is None
     card = (persuasion.find_run("general").model / "README.md").read_text(encoding="utf-8")
     assert "CC BY-SA 4.0" in card.replace("\\", "") and "wrongly labels" in card
     cli("export", "general", "--to", "onnx", "--int8", "-o", "exported")

@@ -43,6 +43,21 @@ def test_attention_has_torch_s_values_and_gradients(kind):
     )
 
 
+@pytest.mark.parametrize("lowest", [None, torch.finfo(torch.float32).min, -torch.inf])
+def test_attention_in_bf16_is_near_that_in_fp32_also_beside_a_row_of_padding(lowest):
+    torch.manual_seed(0)
+    inputs = [torch.randn(2, 3, 7, 4, requires_grad=True) for _ in range(3)]
+    visible = (torch.rand(2, 1, 7, 7) < 0.5) | torch.eye(7, dtype=torch.bool)
+    visible[:, :, -1] = False
+    mask = visible if lowest is None else torch.where(visible, 0, lowest)
+    actual = cpu_kernels.attention(*(states.bfloat16() for states in inputs), mask)[:, :, :-1]
+    expected = functional.scaled_dot_product_attention(*inputs, visible)[:, :, :-1]
+
+    torch.testing.assert_close(actual.float(), expected, atol=0.03, rtol=0)
+    gradients = (torch.autograd.grad(output.sum(), inputs) for output in (actual, expected))
+    torch.testing.assert_close(*gradients, atol=0.05, rtol=0)
+
+
 def test_attention_drops_weights_and_not_values():
     torch.manual_seed(0)
     blank, values = torch.zeros(200, 2, 10, 10), torch.eye(10).expand(200, 2, 10, 10)

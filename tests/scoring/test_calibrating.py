@@ -10,7 +10,7 @@ import persuasion
 from persuasion import semeval
 from persuasion.scoring.calibration import Calibration
 from persuasion.scoring.decisions import Decision
-from persuasion.scoring.recalibrating import calibrated, calibrated_if_it_helps
+from persuasion.scoring.recalibrating import by_calibration, calibrated, calibrated_if_it_helps
 
 FLAT = persuasion.Taxonomy(dict.fromkeys("abcd", ()))
 
@@ -73,3 +73,15 @@ def test_a_run_calibrates_its_model_and_one_label_can_have_its_own_threshold():
         "Doubt",
     ]
     assert "Did you mean 'Doubt'" in refusal("predict", run.path, *own, "--threshold", "Dout=0.2")
+
+
+def test_thresholds_by_calibration_name_a_rare_label_and_undo_a_label_s_bias():
+    random = np.random.default_rng(0)
+    true = expit(random.normal([-1, -1, -1, -5], [1.5, 1.5, 1.5, 1], (6000, 4)))
+    gold, scores = random.random(true.shape) < true, expit(logit(true) + [0, 2, -2, 0])
+    shared, own, lenient = (
+        scores > by_calibration(FLAT, scores, gold, *options) for options in ((0, 1), (1, 1), (1, 2))
+    )
+    assert np.ptp(shared.mean(axis=0)[:3]) < 0.05
+    assert not shared[:, 3].any() and gold[own[:, 3], 3].mean() > 3 * gold[:, 3].mean()
+    assert (lenient >= own).all() and (lenient.sum(axis=0) > own.sum(axis=0)).all()

@@ -291,7 +291,7 @@ def test_a_document_is_shown_whole_and_each_quotation_leads_to_its_place(opened)
     assert [row["evidence"] for row in downloaded(page)] == [""] * 30 + [f"{LABEL}: zebra"]
     assert page.evaluate("[window.broken, document.documentElement.scrollWidth]") == [None, 360]
 
-    ask(page, "\n\n".join([*plain, "A zebra."]))
+    ask(page, "\n\n".join([*plain, "A zebra ends it."]))
     expect(mark := page.locator("#marked mark")).to_have_text(["zebra"])
     expect(mark).not_to_be_in_viewport()
     page.locator("#found .quote").press("Enter")

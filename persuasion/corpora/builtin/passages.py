@@ -70,7 +70,9 @@ def _made_of(names: Iterable[str], genre: str, read: Callable[[], Rows]) -> Buil
     """Describe a corpus with the credit and the terms of each that its texts come from."""
     credits = "; ".join(f"{SOURCES[name].credit} ({SOURCES[name].terms})" for name in names)
     credit = f"model-labelled for this project, on texts of {credits}"
-    return BuiltIn(genre, credit, "those of each text's corpus", read, model_labelled=True)
+    return BuiltIn(
+        f"model-labelled {genre}", credit, "those of each text's corpus", read, model_labelled=True
+    )
 
 
 RANDOM = _made_of(
@@ -80,4 +82,4 @@ SOUGHT = replace(
     _made_of(_sources_of("sought"), "speeches, comments and tweets", partial(read, "sought")),
     enriched=True,
 )
-TRANSLATED = _made_of(["ntrex"], "translated news", read_translated)
+TRANSLATED = _made_of(["ntrex"], "news, in translation", read_translated)

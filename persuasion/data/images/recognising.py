@@ -30,6 +30,7 @@ LEAST_SIDE = 320
 LONGEST_SHAPE = 2  # the detector enlarges the shorter side, and breaks up lines that grow too large
 UPRIGHT = 1.5  # a line that is so many times as high as wide stands on its side
 LINES_ASKED = 8
+LARGEST_LINE = 0.45  # of a picture. The detector takes a plain colour for one line that fills it
 
 
 def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
@@ -51,10 +52,17 @@ def recognised(image: Image.Image, script: str | None) -> list[TextLine]:
 
 def written_area(image: Image.Image, script: str | None) -> float:
     """Return the share of the picture that looks like lines of writing, in whatever alphabet."""
-    boxes = _engine(script).text_det(np.asarray(_padded(image))[:, :, ::-1]).boxes
+    engine, (right, below) = _engine(script), np.subtract(_padded(image).size, image.size)
+    # The edge of a black margin would be taken for a line.
+    padded = Image.fromarray(np.pad(np.asarray(image), [(0, below), (0, right), (0, 0)], "edge"))
+    try:
+        boxes = getattr(engine(padded, use_cls=False, use_rec=False), "boxes", None)
+    finally:  # it would keep these options
+        engine.use_cls = engine.use_rec = True
     if boxes is None:
         return 0.0
-    sizes = np.ptp(boxes, axis=1) / image.size
+    is_a_line = np.ptp(boxes, axis=1).prod(axis=1) < LARGEST_LINE * padded.width * padded.height
+    sizes = np.ptp(np.clip(boxes[is_a_line] / image.size, 0, 1), axis=1)
     return float(sizes.prod(axis=1).sum())
 
 

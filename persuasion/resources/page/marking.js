@@ -57,7 +57,7 @@ export function markedText(text, spans, { coloured, number }) {
 
 export function quotation(letters, place) {
   const words = letters.slice(0, LONGEST_QUOTE).join("") + (letters.length > LONGEST_QUOTE ? "…" : "");
-  const link = element("a", { href: "#", className: "quote" }, element("q", { dir: "auto" }, words));
+  const link = element("a", { href: "#", className: "quote", dir: "auto" }, "“", element("q", {}, words), "”");
   link.onclick = (event) => {
     event.preventDefault();
     place.tabIndex = -1;
