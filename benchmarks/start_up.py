@@ -22,11 +22,7 @@ EXPORTS = {"onnx": [], "onnx-int8": ["--int8"]}
 
 def compare() -> None:
     general = yaml.safe_load(SWEEP.read_text())["set"]
-    overrides = [
-        f"{key}={value}"
-        for key, value in general.items()
-        if not key.startswith("data")
-    ]
+    overrides = [f"{key}={value}" for key, value in general.items() if not key.startswith("data")]
     with from_nothing() as runs:
         few = ["data=demo", "limit=32", "tracking=false", f"output_dir={runs}"]
         run = persuasion.run(settings := persuasion.compose(*overrides, *few))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from persuasion.analysis.dates import start_of
 from persuasion.analysis.findings import GroupShares
@@ -144,5 +144,5 @@ def _dots(canvas: Any, names: list[str], points: np.ndarray, axis: str) -> Any:
 def _in_percent(axes: Any, direction: str) -> None:
     axis = getattr(axes, f"{direction}axis")
     axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1))
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.grid(axis=direction, color="#e5e8eb")

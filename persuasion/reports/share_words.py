@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 import persuasion
+from persuasion.analysis.estimating import REST
 from persuasion.analysis.findings import Findings, Record
 from persuasion.reports.share_tables import compared, percent, percent_range
 
 MOST_NAMED = 3  # labels or differences, in one sentence
 FEWEST_TO_JUDGE = 10  # labelled texts with a label, and without it
 NEAR_CHANCE, GOOD = 0.6, 0.8  # as an AUC
+FAR_OFF = 1.5  # times the sample's labels, or a part of them, that the model gives
 TENTATIVE, RELIABLE = 0.667, 0.8  # as an alpha (Krippendorff, 2004)
 REFERENCES = {
     "Angelopoulos": "Angelopoulos, A. N., Duchi, J. C. and Zrnic, T. (2023). PPI++: Efficient "
@@ -96,13 +98,12 @@ def _differences(findings: Findings) -> Iterator[str]:
 
 
 def _difference(record: Record) -> str:
-    sides = [(record["share"], record["group"]), (record["other_share"], record["other"])]
-    higher, lower = (
-        f"{', '.join(group.values()).strip('()')} ({percent(share)}%)"
-        for share, group in sorted(sides, key=lambda side: -side[0])
+    first, second = (
+        f"{', '.join(record[side].values()).replace(REST, 'the rest')} ({percent(record[key])}%)"
+        for side, key in (("group", "share"), ("other", "other_share"))
     )
-    by = " and ".join(record["group"])
-    return f"By {by}, {record['label']} is clearly more frequent in {higher} than in {lower}."
+    by, how = " and ".join(record["group"]), "more" if record["difference"] > 0 else "less"
+    return f"By {by}, {record['label']} is clearly {how} frequent in {first} than in {second}."
 
 
 def _alphas(findings: Findings) -> dict[str, float]:
@@ -147,6 +148,8 @@ def _trust(findings: Findings) -> Iterator[str]:
         yield f"Of these labels, {found}" + (
             f", and {right / flagged:.0%} of those that it gave were right." if flagged else "."
         )
+        if not gold / FAR_OFF <= flagged <= gold * FAR_OFF:
+            yield f"It gives far too {'many' if flagged > gold else 'few'}, so do not count them."
     if verdicts["near chance"]:
         yield "Where it is near chance, do not use its labels of single texts, or its counts."
     yield "The shares hold however poor the model is, since the sample corrects it."

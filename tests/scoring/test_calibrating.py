@@ -80,7 +80,8 @@ def test_thresholds_by_calibration_name_a_rare_label_and_undo_a_label_s_bias():
     true = expit(random.normal([-1, -1, -1, -5], [1.5, 1.5, 1.5, 1], (6000, 4)))
     gold, scores = random.random(true.shape) < true, expit(logit(true) + [0, 2, -2, 0])
     shared, own, lenient = (
-        scores > by_calibration(FLAT, scores, gold, *options) for options in ((0, 1), (1, 1), (1, 2))
+        scores > by_calibration(FLAT, scores, gold, *options)
+        for options in ((0, 1), (1, 1), (1, 2))
     )
     assert np.ptp(shared.mean(axis=0)[:3]) < 0.05
     assert not shared[:, 3].any() and gold[own[:, 3], 3].mean() > 3 * gold[:, 3].mean()
