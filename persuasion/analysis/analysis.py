@@ -207,6 +207,7 @@ class Analysis:
         """Add the sheets, their coders' agreement, and some texts that those gave each label."""
         coding, in_sample = self.coding, set(self.rows)
         texts = {row: example for row, example in enumerate(self.collection) if row in in_sample}
+        self.warnings += coding.warnings()
         findings.agreement = coding.agreement()
         findings.disagreements = coding.disagreements(texts)
         is_agreed = np.ma.filled(coding.gold, 0) == 1

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,19 @@ class Coding:
             return AVERAGED
         least = f"{self.threshold:g}" if self.threshold >= 1 else f"{self.threshold:.0%}"
         return f"Where coders disagree, a text has a label if at least {least} of them gave it."
+
+    def warnings(self) -> list[str]:
+        """Name any sheet that may be a copy, and so would pass for a coder who agrees."""
+        warnings = []
+        for first, second in combinations(range(len(self.sheets)), 2):
+            fewer, more = sorted((set(self.places[first]), set(self.places[second])), key=len)
+            if fewer <= more and np.ma.allequal(self.answers[first], self.answers[second]):
+                warnings.append(
+                    f"{self.sheets[first].path} and {self.sheets[second].path} have the same "
+                    "labels for all texts of the shorter. If one is a copy of the other, leave it "
+                    "out, since the coders' agreement is then false."
+                )
+        return warnings
 
     def agreement(self) -> list[Record]:
         """Return Krippendorff's alpha for each label that two coders judged in some text."""

@@ -161,7 +161,7 @@ class Estimator:
             ends = (side.values[by.name] for side in (periods[0], periods[-1]))
             return joined(" to ".join(dict.fromkeys(ends)), periods)
 
-        if by.unit and len(sides) > 2:
+        if by.unit and len(sides) > 3:  # the halves of three would be a pair that follows
             yield span(sides[-(half := len(sides) // 2) :]), span(sides[:half])
         sampled = [side for side in sides if self._sampled(side.cells).any()]
         if len(sides) <= MOST_PAIRED:

@@ -18,7 +18,7 @@ ID, EVERY_COLUMN = "id", "all"
 # The columns in which `predict` and the page give a model's guesses
 GUESSES = (
     *(LABELS, "probabilities", "spans", "evidence"),
-    *("found_in", "most_specific", "highest_score"),
+    *("found_in", "most_specific", "bare_categories", "highest_score"),
 )
 
 

@@ -105,7 +105,7 @@ def draw_sample(
     meanings = load_descriptions(Path(descriptions) if descriptions else None, taxonomy)
     form = Form(taxonomy, meanings, labels_called(labels, taxonomy))
     with locks.lock(cache_dir(), f"sheet-{digest(str(sheet.resolve()))}"):
-        old_rows = {path: sheets.rows_in(path) for path in paths}
+        old_rows = {path: sheets.rows_in(path, layout.encoding) for path in paths}
         finders = [labelled.RowFinder([row[0] for row in rows], rows) for rows in old_rows.values()]
         with read_collection(file, layout, by, dates, finders) as collection:
             pairs = zip(paths, finders, strict=True)
@@ -125,9 +125,8 @@ def draw_sample(
         for path, its_form, numbers in zip(paths, forms, added, strict=True):
             if numbers:
                 stamps = provenance.stamps(collection.origin, old_rows[path], len(numbers))
-                notes += sheets.add_rows(
-                    path, its_form, list(map(by_number.__getitem__, numbers)), stamps
-                )
+                rows = [by_number[number] for number in numbers]
+                notes += sheets.add_rows(path, its_form, rows, stamps, layout.encoding)
     hands = {path: {*rows, *more} for path, rows, more in zip(paths, held, added, strict=True)}
     return Drawn(
         collection.size,

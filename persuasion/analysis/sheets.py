@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
@@ -26,11 +27,19 @@ from persuasion.reading.rows import Cells
 Choices = Mapping[str, str]  # what may be marked, each with its description
 
 
-def rows_in(sheet: Path) -> list[Row]:
+def encoding_of(sheet: Path, given: str | None) -> str | None:
+    """Return the given encoding if the sheet was saved in one. It may be meant for the texts."""
+    is_a_csv = sheet.suffix.lower() == ".csv" and sheet.is_file()
+    return given if is_a_csv and not DataFile(sheet).is_utf8 else None
+
+
+def rows_in(sheet: Path, encoding: str | None) -> list[Row]:
     """Return the rows that a sheet has already, and stop at a file that is no sheet."""
     if _is_empty(sheet):
         return []
-    rows = rows_of(sheet, FileLayout()) if sheet.is_file() else []
+    rows = (
+        rows_of(sheet, FileLayout(encoding=encoding_of(sheet, encoding))) if sheet.is_file() else []
+    )
     columns = set(map(fold, rows[0][1])) if rows else set()
     is_json = sheet.suffix.lower() == ".json"
     if not (has_tasks(sheet) if is_json else columns & {LABELS, NONE, fold(DRAWN_FROM)}):
@@ -43,11 +52,13 @@ def _is_empty(sheet: Path) -> bool:
 
 
 def require_known_format(sheet: Path) -> None:
-    if sheet.suffix.lower() not in WRITERS:
+    if sheet.suffix.lower() not in (".csv", ".xlsx", ".json"):
         raise UserError(f"{sheet}: end the name in .csv, .xlsx or, for Label Studio, .json.")
 
 
-def add_rows(sheet: Path, form: Form, rows: Sequence[Row], stamps: Sequence[str]) -> list[str]:
+def add_rows(
+    sheet: Path, form: Form, rows: Sequence[Row], stamps: Sequence[str], encoding: str | None
+) -> list[str]:
     """Add the rows to a sheet, and return notes for the user."""
     kind = sheet.suffix.lower()
     # A workbook says by its columns which labels were looked for.
@@ -56,10 +67,14 @@ def add_rows(sheet: Path, form: Form, rows: Sequence[Row], stamps: Sequence[str]
         record | judged | {DRAWN_FROM: stamp}
         for record, stamp in zip(form.records(rows), stamps, strict=True)
     ]
-    return form.notes_on(rows) + WRITERS[kind](sheet, records, form.choices)
+    writers = {".xlsx": _add_to_workbook, ".json": _add_to_tasks}
+    write = writers.get(kind) or partial(_add_to_csv, encoding=encoding)
+    return form.notes_on(rows) + write(sheet, records, form.choices)
 
 
-def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str]:
+def _add_to_csv(
+    sheet: Path, records: list[Cells], choices: Choices, encoding: str | None
+) -> list[str]:
     records = [
         {key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in record.items()}
         for record in records
@@ -75,7 +90,9 @@ def _add_to_csv(sheet: Path, records: list[Cells], choices: Choices) -> list[str
         start = dict.fromkeys(["id", "text", LABELS], "")
         write_records((start | record for record in records), sheet, "csv")
         return [instructions]
-    table = Delimited(source := DataFile(sheet, quiet=True), FileLayout())
+    table = Delimited(
+        source := DataFile(sheet, encoding_of(sheet, encoding), quiet=True), FileLayout()
+    )
     header = _columns(sheet, (row.cells for row in table.sample), records[0])
     with source.open(newline="") as stream:
         before = stream.read().removeprefix("\ufeff").rstrip("\r\n")
@@ -129,6 +146,3 @@ def _add_to_tasks(sheet: Path, records: list[Cells], choices: Choices) -> list[s
         )
     again = f" Its first {len(before):,} tasks are those that it had." if before else ""
     return [f"Import it into Label Studio, with {interface} as the labelling interface.{again}"]
-
-
-WRITERS = {".csv": _add_to_csv, ".xlsx": _add_to_workbook, ".json": _add_to_tasks}

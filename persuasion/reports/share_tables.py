@@ -21,6 +21,11 @@ def percent_range(ends: Sequence[float], sign: str = "") -> str:
     return " to ".join(percent(end, sign) for end in ends)
 
 
+def count_behind(difference: Record, prefix: str) -> str:
+    """Say how many labelled texts have the label, on the side whose keys have this prefix."""
+    return f"{round(difference[f'{prefix}positives'], 1):g} of {difference[f'{prefix}labelled']}"
+
+
 def of_all(findings: Findings) -> Table:
     """Tabulate each label's share of the whole file."""
     whole, taxonomy = findings.whole, findings.taxonomy
@@ -40,8 +45,8 @@ def of_all(findings: Findings) -> Table:
             f"persuasion sample, with -n {more_labels + int(whole.labelled.max())} "
             f"and the same {sheets}."
         ]
-    if unjudged := len(taxonomy) - len(findings.judged):
-        table.notes.append(f"Labels that were not looked for, and have no share: {unjudged}.")
+    if len(findings.judged) < len(taxonomy):
+        table.notes.append("The model's other labels were not looked for, and have no share.")
     return table
 
 
@@ -103,9 +108,9 @@ def of_differences(findings: Findings, breakdown: Breakdown, name: str) -> Table
         [
             record["label"],
             ", ".join(record["group"].values()),
-            f"{record['positives']:g} of {record['labelled']}",
+            count_behind(record, ""),
             ", ".join(record["other"].values()),
-            f"{record['other_positives']:g} of {record['other_labelled']}",
+            count_behind(record, "other_"),
             percent(record["difference"], "+"),
             percent_range(record["interval"], "+"),
         ]

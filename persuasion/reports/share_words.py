@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import persuasion
 from persuasion.analysis.estimating import REST
 from persuasion.analysis.findings import Findings, Record
-from persuasion.reports.share_tables import compared, percent, percent_range
+from persuasion.reports.share_tables import compared, count_behind, percent, percent_range
 
 MOST_NAMED = 3  # labels or differences, in one sentence
 FEWEST_TO_JUDGE = 10  # labelled texts with a label, and without it
@@ -94,13 +94,16 @@ def _differences(findings: Findings) -> Iterator[str]:
             yield f"The sample shows no clear difference by {breakdown.by.name}."
         yield from map(_difference, clear[:MOST_NAMED])
         if further := clear[MOST_NAMED:]:
-            yield f"Further clear differences by {breakdown.by.name}: {len(further):,}."
+            yield f"The report has {len(further):,} more by {breakdown.by.name}."
+    if any(breakdown.differences for breakdown in findings.breakdowns):
+        yield f"That holds for these {findings.unit}s, and says nothing of other texts."
 
 
 def _difference(record: Record) -> str:
     first, second = (
-        f"{', '.join(record[side].values()).replace(REST, 'the rest')} ({percent(record[key])}%)"
-        for side, key in (("group", "share"), ("other", "other_share"))
+        f"{', '.join(record[side].values()).replace(REST, 'the rest')} "
+        f"({percent(record[f'{prefix}share'])}%; {count_behind(record, prefix)} in the sample)"
+        for side, prefix in (("group", ""), ("other", "other_"))
     )
     by, how = " and ".join(record["group"]), "more" if record["difference"] > 0 else "less"
     return f"By {by}, {record['label']} is clearly {how} frequent in {first} than in {second}."
@@ -113,9 +116,12 @@ def _alphas(findings: Findings) -> dict[str, float]:
 
 def _agreement(findings: Findings) -> Iterator[str]:
     verdicts: dict[str, list[str]] = {"reliably": [], "only tentatively": [], "poorly": []}
+    intervals = {record["label"]: record["interval"] for record in findings.agreement}
     for label, alpha in _alphas(findings).items():
+        low = intervals[label][0]
+        doubt = f", though it may be as low as {low:.2f}" * (low < TENTATIVE <= alpha)
         verdict = list(verdicts)[(alpha < RELIABLE) + (alpha < TENTATIVE)]
-        verdicts[verdict].append(f"{label} ({alpha:.2f})")
+        verdicts[verdict].append(f"{label} ({alpha:.2f}{doubt})")
     if phrases := [f"{how} on {_listed(labels)}" for how, labels in verdicts.items() if labels]:
         yield f"By Krippendorff's alpha, the coders agree {'; '.join(phrases)}."
     if verdicts["poorly"]:

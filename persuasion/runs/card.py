@@ -22,7 +22,7 @@ LIMITS = """\
 
 - It knows only the kind of example that it was trained on.
 - Validation chose the epoch and the thresholds, so its scores are optimistic.
-- Rare labels have few examples behind them, so their scores are unsure.
+- Rare labels have few examples behind them, so their scores are unsure, and some are seldom found.
 - A label describes a text's wording. It says nothing of its truth or its author's intent.
 - The terms of the base model and of the training data apply to it.
 """
@@ -51,6 +51,10 @@ GIVE_LABELS = ("persuasion", "mlflow")  # other libraries give only probabilitie
 TWO_THRESHOLDS = (
     "The threshold is the one that was chosen, on the scores before calibration. The calibrated "
     "threshold is the same cut in the probabilities that `predict` shows, so it differs by label."
+)
+ONLY_JUDGED = (
+    "A label counts only in the corpora that judged it, so a category may have fewer gold texts "
+    "than one of its labels."
 )
 OTHER_THRESHOLDS = "This export has other thresholds than those behind the scores above."
 FROM_FP32 = "It was trained and scored in {}. This export is made from its weights in fp32."
@@ -251,7 +255,8 @@ def _label_table(result: Result) -> str:
         for label, metrics in judged_labels(result.headline).items()
     ]
     table = markdown_table(["label", *thresholds, "gold", "predicted", "P", "R", "F1"], rows)
-    return f"{table}\n\n{TWO_THRESHOLDS}" if decision.calibrator else table
+    notes = [TWO_THRESHOLDS] * bool(decision.calibrator) + [ONLY_JUDGED] * bool(result.data.corpora)
+    return "\n\n".join([table, *notes])
 
 
 def _training_notes(result: Result) -> list[str]:

@@ -86,6 +86,7 @@ def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
         "id": example.id,
         "text": example.text,
         "most_specific": prediction.most_specific,
+        "bare_categories": prediction.bare_categories,
         "highest_score": round(highest, 4),
         "read_in_windows": prediction.found_in is not None,
     }

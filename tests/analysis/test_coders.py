@@ -135,3 +135,19 @@ def test_only_the_labels_under_study_get_a_share_and_hidden_columns_stay_so(mode
     assert findings.judged == findings.leading == [label]
     assert [group.labelled.max() for group in findings.groups] == [60, 30, 30]
     assert by_label(findings.to_dict()["shares"])["Outage"]["share"] is None
+
+
+def test_a_copy_of_a_sheet_is_no_second_coder(coded, model):
+    write_csv("copy.csv", table("sheet-1.csv")[:80])
+    findings = persuasion.estimate_shares(model, "posts.csv", labelled=["sheet-1.csv", "copy.csv"])
+    assert "a copy of the other" in findings.warnings[-1]
+    assert not persuasion.estimate_shares(model, "posts.csv", labelled=BOTH[1::2]).warnings
+
+
+def test_a_sheet_that_was_saved_in_a_code_page_grows():
+    write_csv("posts.csv", [{"text": f"Köln {number}"} for number in range(50)])
+    cli("sample", "posts.csv", "-n", 10)
+    for name in ("sheet.csv", "posts.csv"):
+        Path(name).write_bytes(Path(name).read_text("utf-8-sig").encode("cp1252"))
+    cli("sample", "posts.csv", "-n", 20, "--encoding", "cp1252")
+    assert [row["text"][:4] for row in table("sheet.csv")] == ["Köln"] * 20

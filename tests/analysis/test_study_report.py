@@ -55,7 +55,9 @@ def test_the_report_opens_with_its_findings_and_ends_with_its_method(posts, mode
     opening = report.partition("\n## ")[0]
     billing = next(row for row in table(FOLDER / "shares.csv") if row["label"] == "Billing")
     assert f"{100 * float(billing['share']):.1f}% have Billing" in opening
-    assert re.search(r"Billing is clearly less frequent in chat \(\S+\) than in mail", opening)
+    assert re.search(
+        r"Billing is clearly less frequent in chat \(.+ in the sample\) than in mail", opening
+    )
     assert "good for" in opening and "near chance" not in opening
 
     sheet = table("sheet.csv")

@@ -78,7 +78,7 @@ def test_a_run_calibrates_its_model_and_one_label_can_have_its_own_threshold():
 def test_thresholds_by_calibration_name_a_rare_label_and_undo_a_label_s_bias():
     random = np.random.default_rng(0)
     true = expit(random.normal([-1, -1, -1, -5], [1.5, 1.5, 1.5, 1], (6000, 4)))
-    gold, scores = random.random(true.shape) < true, expit(logit(true) + [0, 2, -2, 0])
+    gold, scores = random.random(true.shape) < true, expit(logit(true) + np.array([0, 2, -2, 0]))
     shared, own, lenient = (
         scores > by_calibration(FLAT, scores, gold, *options)
         for options in ((0, 1), (1, 1), (1, 2))

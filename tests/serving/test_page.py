@@ -298,6 +298,18 @@ def test_a_document_is_shown_whole_and_each_quotation_leads_to_its_place(opened)
     expect(mark).to_be_in_viewport()
 
 
+def test_a_category_without_a_label_is_called_that(opened, served):
+    answer = post(f"{served.url}/predict", {"texts": ["a zebra"], "spans": True})[1]
+    bare = dict.fromkeys(["labels", "most_specific", "bare_categories"], ("Top",))
+    answer["predictions"][0] |= bare | {"spans": [], "text": "a zebra"}
+    reply = json.dumps(answer | {"csv": "", "notes": []})
+    opened.route(re.compile("/(predict|label-file)"), lambda route: route.fulfill(body=reply))
+    ask(opened, "a zebra")
+    expect(opened.locator("#count")).to_have_text("Only 1 category")
+    give(opened, a_md="a zebra")
+    expect(opened.locator(".document summary")).to_contain_text("Top (only a category)")
+
+
 def written(*lines):
     image = Image.new("RGB", (800, 200), "white")
     font = ImageFont.truetype(findfont("DejaVu Sans"), 36)

@@ -16,9 +16,13 @@ from persuasion.reading.names import fold
 DATE = "date"
 TAKEN_NAMES = ("id", "text", "document", "passage", "folder", "page")
 YEAR, MONTH, DAY = r"(?:1[6-9]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
-DATE_IN_A_NAME = re.compile(
-    rf"(?<!\d)(?:{YEAR}([-_. ]?){MONTH}\1{DAY}|\d\d?([-_.])\d\d?\2{YEAR}|{YEAR}(?:-{MONTH})?)(?!\d)"
+MONTH_NAME = (
+    "(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
+IN_WORDS = rf"(?:\d\d?[-_ ]{MONTH_NAME}|{MONTH_NAME}(?:[-_ ]\d\d?,?)?)[-_ ]{YEAR}"
+IN_NUMBERS = rf"{YEAR}([-_. ]?){MONTH}\1{DAY}|\d\d?([-_.])\d\d?\2{YEAR}|{YEAR}(?:-{MONTH})?"
+DATE_IN_A_NAME = re.compile(rf"(?<!\d)(?:{IN_NUMBERS}|(?P<words>{IN_WORDS}))(?!\d)", re.IGNORECASE)
 
 Facts = dict[str, Any]
 
@@ -38,7 +42,7 @@ def _date_in(stem: str) -> str | None:
         if len(match[0]) > 4 or int(match[0]) <= date.today().year + 1
     ]
     if len({match[0] for match in matches}) == 1 or (matches and not matches[0].start()):
-        return re.sub("[_ ]", "-", matches[0][0])
+        return re.sub("[-_ ]", " " if matches[0]["words"] else "-", matches[0][0])
     return None
 
 

@@ -110,14 +110,14 @@ def _positions(
     width = max(len(row.cells) for row in top_rows) if ragged else len(top_rows[0].cells)
     if width == 1 and layout.header is False and layout.text_column is None:
         return ["text"]
+    titles = count_titles(top_rows)
     if not any(name.isdecimal() for name in chain(*chosen_columns(layout).values())):
         raise source.error(
-            f"no known column name among {shown_row(top_rows)}. Set `text_column` and "
+            f"no known column name among {shown_row(top_rows[titles:])}. Set `text_column` and "
             "`label_column` to names, or to positions from 0.",
-            top_rows[0].place,
+            top_rows[titles].place,
         )
     has_usual_name = header_score(top_rows[0].cells, FileLayout())
-    titles = count_titles(top_rows)
     if layout.header is None and (has_usual_name or titles or _stands_out(top_rows)):
         raise source.error(
             f"{shown_row(top_rows[titles:])} may be a header or data. Set `header` to true or "

@@ -38,7 +38,7 @@ function drawModel(model) {
   say($("caveat"), `${needs} ${model.caveat ?? ""}`.trim());
   say($("name"), model.name);
   const trained = model.languages ? `It learnt from texts in ${model.languages}. ` : "";
-  const others = `${trained}It labels any language, but check it on one that it has not learnt.`;
+  const others = `${trained}It labels any language, so check it on some texts in yours.`;
   say($("languages"), model.reads ? `It reads ${model.reads}, and skips other languages.` : others);
   const learnt = model.learnt_from.length ? model.learnt_from : ["Its card does not say."];
   $("learnt").replaceChildren(...learnt.map((line) => element("li", {}, line)));

@@ -59,7 +59,8 @@ function drawDocument(model, passages) {
   for (const name of passages.flatMap(namesIn)) counts.set(name, (counts.get(name) ?? 0) + 1);
   const names = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
   const pens = pensFor(model, names);
-  const chip = (name) => element("bdi", {}, pens.coloured(name, "mark", {}, name), pens.number(name));
+  const kind = (name) => (model.labels.get(name).children.length ? " (only a category)" : "");
+  const chip = (name) => element("bdi", {}, pens.coloured(name, "mark", {}, name), pens.number(name), kind(name));
   const places = new Map(names.map((name) => [name, []]));
 
   const items = passages.map((found) => {
@@ -68,8 +69,7 @@ function drawDocument(model, passages) {
     const labels = namesIn(found).flatMap((name) => {
       const own = quotes.get(name) ?? [quotation(Array.from(found.text), text)];
       places.get(name).push(element("li", {}, ...own));
-      const kind = found.bare_categories.includes(name) ? ", only a category" : "";
-      return [chip(name), ` ${percent(found.probabilities[name])}${kind} `];
+      return [element("span", { className: "chip" }, chip(name), ` ${percent(found.probabilities[name])}`), " "];
     });
     const remark = found.skipped ? [`Skipped: ${found.skipped}.`] : labels;
     return element("li", { className: remark.length ? "" : "plain" }, text, element("p", { className: "note" }, ...remark));

@@ -224,7 +224,7 @@ async function labelFile(entry, signal) {
   if (isDocument) query.set("spans", true);
   const { csv, notes, predictions } = await send(`label-file?${query}`, { body: file, signal, seconds: 120 + file.size / 100 });
   const url = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
-  change({ url, passages: isDocument ? predictions : null, status: [`Done${level}.`, ...notes].join(" ") }, entry);
+  change({ url, passages: isDocument ? predictions : null, status: [`Done${level}.`, ...notes.map((note) => (note.startsWith(file.name) ? note : note[0].toUpperCase() + note.slice(1)))].join(" ") }, entry);
 }
 
 function setThreshold(threshold) {
