@@ -76,7 +76,7 @@ def for_the_terminal(findings: Findings) -> str:
     if not findings.study:
         return "\n\n".join([*parts, ONLY_FLAGGED])
     trust = one_line(share_words.summary(findings)[-1], 2000)
-    return "\n\n".join([*parts, trust, *overall.advice])
+    return "\n\n".join([*parts, trust, *overall.notes[1:], *overall.advice])
 
 
 def _document(findings: Findings) -> Document:

@@ -86,15 +86,18 @@ def _row(labelled: Labelled, other_cells: dict[str, Any]) -> dict[str, Any]:
         "id": example.id,
         "text": example.text,
         "most_specific": prediction.most_specific,
-        "bare_categories": prediction.bare_categories,
         "highest_score": round(highest, 4),
         "read_in_windows": prediction.found_in is not None,
     }
+    remarks: dict[str, Any] = {}
+    if prediction.bare_categories:
+        remarks["bare_categories"] = prediction.bare_categories
     if prediction.spans is not None:
-        row["evidence"] = " | ".join(
+        remarks["evidence"] = " | ".join(
             f"{span.label}: {example.text[span.start : span.end]}" for span in prediction.spans
         )
     cells = {
         key: as_json(cell) if isinstance(cell, dict) else cell for key, cell in other_cells.items()
     }
-    return row | with_free_names(cells, [*row, "evidence", "skipped"]) | prediction.omissions
+    taken_names = [*row, "bare_categories", "evidence", "skipped"]
+    return row | with_free_names(cells, taken_names) | remarks | prediction.omissions

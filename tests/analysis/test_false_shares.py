@@ -42,7 +42,7 @@ def test_what_is_known_only_when_present_has_no_share(sheet, model):
     assert [label for label, one in found.items() if one["share"] is not None] == ["Billing"]
     assert found["Problem"]["interval"] == [0, 1] and found["Problem"]["labelled"] == 0
     words = [model, "posts.csv", "--labelled", "sheet.csv", "--judged", "Billing", "--by", "source"]
-    assert "not labelled" in cli("analyse", *words).out
+    assert "were not looked for" in cli("analyse", *words).out
     assert "NaN" not in cli("analyse", *words, "--json").out
     ways = json.loads(cli("adapt", model, "sheet.csv", "-o", "m", *words[4:6], "--json").out)[
         "ways"

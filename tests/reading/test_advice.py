@@ -216,6 +216,8 @@ CASES = [
         {"text_column": "tokens"},
         "cat",
     ),
+    ("id,text,label\n1,a,cat\n,b,dog", {}, {"id_column": "none"}, "cat"),
+    ("text,label\na,cat", {"facts": "pets.txt"}, {"facts": None}, "cat"),
 ]
 # Those of a folder of pictures, of OCR and of `evaluate` are followed in their own tests.
 ELSEWHERE = ("pictures.py", "label_files.py")
