@@ -11,7 +11,7 @@ set:
   head: evidence
   threshold: calibrated
   threshold.own_share: 0.5
-  threshold.leniency: 1.6
+  threshold.leniency: 1.6  # the highest tried that labels at most 5% of validation's Wikipedia sentences
   lr: 2.5e-4
   epochs: 2
   batch_size: 32
