@@ -99,7 +99,7 @@ def test_make_model_keeps_the_export_of_an_earlier_run(program, tiny):
     program("make")
     runs, export = Path("runs").resolve(), Path("export").resolve()
     settings = f"ARGS=data=demo model.name={tiny()} model.layers=2 model.freeze=1 limit=40"
-    settings += f" tracking=false output_dir={runs}"
+    settings += f" data.translations=unused tracking=false output_dir={runs}"
     export.mkdir()
     (export / "mine.txt").write_text("a note")
     hashes, installed = [], [f"VENV={sys.prefix}", "--old-file", f"{sys.prefix}/.ready"]
