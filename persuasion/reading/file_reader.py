@@ -133,7 +133,8 @@ class Reading:
         if not self.need_labels and documents.are_meant(self.source, self.layout):
             self.of_documents, self.source.of_images = True, False
             layout, self.layout = self.layout, FileLayout(text_column="text", id_column="id")
-            return documents.as_rows(self.source, layout, self.keeps_places)
+            table = _table_of_facts(layout.facts) if layout.facts else None
+            return documents.as_rows(self.source, layout, table, self.keeps_places)
         if self.layout.facts:
             raise self.source.error("`facts` describes documents, and this is none. Leave it out.")
         if not self.source.of_images:
@@ -340,3 +341,9 @@ class Reading:
             self.keeps_cells or self.of_documents or self.of_predictions or self.as_sheet
         ):
             note(f"not reading the columns {first_few(self.unused, 12)}.")
+
+
+def _table_of_facts(path: str) -> tuple[DataFile, list[Row]]:
+    with open_data_file(path, None, quiet=True) as table:
+        table.keeps_types = True
+        return table, list(read_records(table, FileLayout(header=True), lines_will_do=False))

@@ -49,15 +49,20 @@ def are_meant(source: DataFile, layout: FileLayout) -> bool:
     return sum(path.suffix.lower() in SUFFIXES for path in files) > images
 
 
-def as_rows(source: DataFile, layout: FileLayout, keeps_places: bool) -> Iterator[Row]:
-    """Yield each passage with its document's facts.
+def as_rows(
+    source: DataFile,
+    layout: FileLayout,
+    table: tuple[DataFile, list[Row]] | None,
+    keeps_places: bool,
+) -> Iterator[Row]:
+    """Yield each passage with its document's facts, of which some may stand in a table.
 
     A folder's bad file gets a note, or to keep its place a row.
     """
     source.formats.append("documents")
     files = _files_in(source, layout)
     dates = facts.dates_in_names(names := [name for name, _ in files])
-    in_table = facts.from_table(layout.facts, names, source.note) if layout.facts else {}
+    in_table = facts.from_table(*table, names, source.note) if table else {}
     for name, paragraphs in _each_document(source, files, layout.encoding, keeps_places):
         folder = {"folder": name.rpartition("/")[0] or "."} if source.path.is_dir() else {}
         for place, cells in _rows(source, name, paragraphs, keeps_places):

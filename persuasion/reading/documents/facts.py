@@ -9,8 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 from persuasion.base.errors import first_few
-from persuasion.config.file_layout import FileLayout
-from persuasion.reading.data_file import DataFile, Row, open_data_file
+from persuasion.reading.data_file import DataFile, Row
 from persuasion.reading.names import fold
 
 DATE = "date"
@@ -46,13 +45,10 @@ def _date_in(stem: str) -> str | None:
     return None
 
 
-def from_table(path: str, names: Sequence[str], note: Callable[[str], None]) -> dict[str, Facts]:
+def from_table(
+    table: DataFile, rows: Sequence[Row], names: Sequence[str], note: Callable[[str], None]
+) -> dict[str, Facts]:
     """Return each document's row of a table, in which some column has the files' names."""
-    from persuasion.reading.parsers import read_records
-
-    with open_data_file(path, None, quiet=True) as table:
-        table.keeps_types = True
-        rows = list(read_records(table, FileLayout(header=True), lines_will_do=False))
     called = _by_any_name(names)
     columns = list({column: None for _, cells in rows for column in cells})
     matches = Counter(
