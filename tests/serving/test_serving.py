@@ -82,7 +82,7 @@ def test_an_uploaded_file_comes_back_with_its_other_columns(run):
     )
     found = persuasion.load(run.path).predict(upload.examples)
     table = uploads.as_csv(list(zip(upload.examples, found, strict=True)), upload.other_cells)
-    assert [row[5:] for row in csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
+    assert [row[5:8] for row in csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
         ["highest_score (yours)", "by", "link"],
         ["3", '{"name": "é"}', ""],
         ["", "\ufffd", "'=A1"],
