@@ -304,7 +304,10 @@ def test_sheets_and_a_classifier_s_data_are_used(third):
         assert (drawn.kept, drawn.added) == (60, 10)
     shares = persuasion.estimate_shares(named("encoder").path, "posts.jsonl", labelled="sheet.csv")
     now, then = shares.to_dict()["shares"], read_rows("shares.json")["shares"]
-    assert [row["share"] for row in now] == pytest.approx([row["share"] for row in then], abs=1e-6)
+    for row, earlier in zip(now, then, strict=True):
+        # A category's share is now kept within what its labels' shares allow.
+        tolerance = 1e-6 if row["label"] in persuasion.semeval().leaves else 0.005
+        assert row["share"] == pytest.approx(earlier["share"], abs=tolerance)
 
     examples, before = list(persuasion.read_examples("data/train.jsonl")), stored("fitted/**/*.j*")
     words = ["system=tfidf", "system.max_features=30", "tracking=false", "output_dir=fitted"]
