@@ -260,15 +260,16 @@ def test_a_teacher_is_trained_first_on_each_fold_and_reads_translations(files, t
     assert sum(not run.result["reused_from"] for run in runs()) == 4
 
 
-def test_our_written_texts_are_marked_and_their_spans_fit():
-    rows = [one for _, one in CATALOGUE["written"].read()]
-    assert len({one.text for one in rows}) == len(rows) > 3000
+@pytest.mark.parametrize(("name", "size"), [("written", 3990), ("written-paragraphs", 1280)])
+def test_our_written_texts_are_marked_and_their_spans_fit(name, size):
+    rows = [one for _, one in CATALOGUE[name].read()]
+    assert len({one.text for one in rows}) == len({one.id for one in rows}) == len(rows) == size
     assert {label for one in rows for label in one.labels} == set(semeval().leaves)
-    assert {"ar", "bg", "mk"} < {one.source.language for one in rows}
+    assert {"ar", "ru", "zh"} < {one.source.language for one in rows}
     for one in rows:
         assert {span.label for span in one.spans} == set(one.labels)
         assert all(0 <= span.start < span.end <= len(one.text) for span in one.spans)
-        assert bool(one.translation) == (one.source.language != "en")
+        assert bool(one.translation) == (name == "written" and one.source.language != "en")
 
 
 def test_our_labels_fit_their_passages_and_spare_every_test_document(shared):

@@ -37,4 +37,5 @@ CATALOGUE: dict[str, BuiltIn] = {
     "passages-translated": passages.TRANSLATED,
     "written": written.GENRES,
     "written-memes": written.MEMES,
+    "written-paragraphs": written.PARAGRAPHS,
 }

@@ -16,6 +16,7 @@ MEME_FILES = [
     for name in ("demo/train", "demo/validation", "demo/test", "memes/political")
 ]
 GENRE_FILES = sorted((RESOURCES / "general").glob("*.jsonl"))
+PARAGRAPH_FILES = sorted((RESOURCES / "paragraphs").glob("*.jsonl"))
 
 
 def read(paths: Iterable[Path]) -> Rows:
@@ -36,3 +37,6 @@ GENRES = BuiltIn(
     model_labelled=True,
 )
 MEMES = replace(GENRES, genre="invented memes", read=partial(read, MEME_FILES))
+PARAGRAPHS = replace(
+    GENRES, genre="plain paragraphs on charged subjects", read=partial(read, PARAGRAPH_FILES)
+)
