@@ -44,7 +44,7 @@ RECORDS = FORMATS + TYPED_FORMATS
 # A column of the input that has one of these names is kept under another.
 OUR_COLUMNS = (
     *("id", "text", "labels", "probabilities"),
-    *("spans", "evidence", "found_in", "skipped", "cut"),
+    *("spans", "evidence", "found_in", "bare_categories", "skipped", "cut"),
 )
 FOR_FOREIGN_TEXTS = (
     "Translate them with --translate local or --translate openai, or label them as they are with "
@@ -136,8 +136,14 @@ def _predict(options: argparse.Namespace) -> None:
         from persuasion.runs.card import title_of_saved
 
         display.write_page(
-            *(labelled, model.decision, model.caveat, options.output),
-            *(title_of_saved(model.folder), _input_name(options), options.ocr_script, with_texts),
+            labelled,
+            model.decision,
+            model.caveat,
+            options.output,
+            model_name=title_of_saved(model.folder),
+            input_name=_input_name(options),
+            ocr_script=options.ocr_script,
+            with_texts=with_texts,
         )
     elif form == "semeval2021":
         records = (_span_record(*pair, with_texts) for pair in labelled)
@@ -230,7 +236,8 @@ def _write_records(records: Iterator[Cells], file: Rows, form: str, output: Path
         {"start": pa.int64(), "end": pa.int64(), "label": pa.string(), "score": pa.float64()}
     )
     types = with_free_names(file.types.given, OUR_COLUMNS)
-    types |= {"labels": pa.list_(pa.string()), "spans": pa.list_(span), "found_in": pa.list_(span)}
+    types |= dict.fromkeys(("labels", "bare_categories"), pa.list_(pa.string()))
+    types |= dict.fromkeys(("spans", "found_in"), pa.list_(span))
     write_table(records, output, form, ColumnTypes(types, file.types.from_text))
 
 
@@ -262,9 +269,11 @@ def _record(
     shows_windows = form in ("jsonl", "parquet") or options.windows or options.window_size
     if shows_windows and prediction.found_in is not None:
         record["found_in"] = _span_dicts(prediction.found_in)
-    return (
-        record | (with_free_names(cells, OUR_COLUMNS) if with_input else {}) | prediction.omissions
-    )
+    if with_input:
+        record |= with_free_names(cells, OUR_COLUMNS)
+    if prediction.bare_categories:
+        record["bare_categories"] = prediction.bare_categories
+    return record | prediction.omissions
 
 
 def _span_dicts(spans: list[Span]) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from persuasion.data.examples import Example
 from persuasion.inference.display import draw
 from persuasion.inference.labelling import label_stream
 from persuasion.inference.model import Options
+from persuasion.reading.rows import Rows
 from persuasion.scoring.scores import Scores
 
 TEST_FILE = RESOURCES / "demo" / "test.jsonl"
@@ -141,6 +142,17 @@ def test_a_category_without_a_technique_is_named_as_that(members):
     for shown in (draw(members[1].taxonomy, prediction), prediction._repr_html_()):
         (line,) = (line for line in shown.splitlines() if "only a category" in line)
         assert "Logos" in line and "Doubt" not in line
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet", "xlsx"])
+def test_a_file_of_predictions_names_bare_categories_and_reads_back(members, ending):
+    write_rows("in.csv", [{"text": "!!!", "bare_categories": "mine"}, {"text": TEXTS[0]}])
+    levels = ["--threshold=1", "--threshold=Logos=0", "--threshold=Doubt=0", "--no-ancestors"]
+    cli("predict", members[1].path, "in.csv", *levels, "-o", output := f"out.{ending}")
+    (_, wordless), (_, labelled) = Rows(output, persuasion.FileLayout())
+    assert wordless["bare_categories (yours)"] == "mine" and not wordless.get("bare_categories")
+    assert "Logos" in labelled["bare_categories"] and "Doubt" not in labelled["bare_categories"]
+    assert set(list(persuasion.read_examples(output))[-1].labels) == {"Logos", "Doubt"}
 
 
 def test_bad_input_overwrites_nothing(members):
