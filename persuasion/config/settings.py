@@ -341,6 +341,8 @@ class Settings:
         evaluate: Whether the evaluation splits are scored. False leaves them all out.
         calibrate: Whether the model's probabilities are calibrated, where validation shows that
             this helps.
+        span_edge: The share of the span threshold that a word beside a span must pass to join it.
+            Below 1, spans are longer and fewer.
         precision: The numbers that training computes in: `fp32`, `bf16`, `int8` for an encoder's
             frozen layers on a CPU, or `auto`, which is bf16 on a GPU or CPU that has it.
         devices: The number of processes that train one run together.
@@ -399,6 +401,7 @@ class Settings:
     refit: bool = False
     evaluate: bool = True
     calibrate: bool = True
+    span_edge: Annotated[float, Interval(gt=0, le=1)] = 1.0
     precision: Annotated[str, OneOf(("auto", *PRECISIONS))] = "auto"
 
     # The rest are EXECUTION_KEYS.

@@ -162,6 +162,7 @@ class Result(Header):
     threshold_note: str | None = None
     calibration: dict[str, list[float]] | None = None
     span_threshold: float | None = None
+    span_edge: float | None = None
     span_labels: list[str] = []
     metrics: Annotated[dict[str, dict[str, Any]], having("validation")]
     cross_fitted: float | None = None  # the metric on validation, by which runs are ranked

@@ -309,7 +309,7 @@ class Model:
         if (size := self.window_size if windows is None or windows is True else windows) < 10:
             raise UserError(f"A window of {size} characters is too small. Give 10 or more.")
         # A member keeps every word's score, since the ensemble takes their mean.
-        floor = self.decision.span_threshold if self.decision.has_spans and is_alone else None
+        floor = self.decision.span_floor if self.decision.has_spans and is_alone else None
         return Windowed(self.predictor, size, windows is not None, floor)
 
     def _evidence(self, options: Options) -> str | None:

@@ -135,8 +135,9 @@ class EnsemblePlan(Plan):
         if self.method != "vote" and all(run.record.settings.calibrate for run in self.runs):
             decision = calibrated_if_it_helps(decision, by_split[VALIDATION].output.scores, gold)
         span_labels = {label for run in self.runs for label in run.record.span_labels}
+        span_edge = min(run.record.decision.span_edge for run in self.runs)
         decision, by_split = outcomes.with_spans(
-            replace(decision, span_labels=span_labels), by_split
+            replace(decision, span_labels=span_labels, span_edge=span_edge), by_split
         )
         by_split[VALIDATION] = outcomes.cross_fitted_spans(decision, by_split[VALIDATION], folds)
         return mixer, decision, by_split

@@ -57,6 +57,8 @@ def run_identity(
         identity["windows"] = BEYOND_TRAINING if windows.beyond_training else True
     if system.learns_spans:
         identity["spans"] = corpus.spans_hash
+        if settings.span_edge < 1:
+            identity["span_edge"] = settings.span_edge
     return identity
 
 

@@ -150,7 +150,8 @@ def decide(
     if settings.calibrate and not corpus.described:
         decision = calibrated_if_it_helps(decision, tuning_scores, tuning_gold)
     if data.predicts_spans:
-        decision = replace(decision, span_labels=corpus.all_train.span_labels)
+        span_labels = corpus.all_train.span_labels
+        decision = replace(decision, span_labels=span_labels, span_edge=settings.span_edge)
     outcomes = {
         name: Outcome(split, outputs[name], decision(outputs[name].scores))
         for name, split in corpus.held_out.items()

@@ -20,7 +20,8 @@ PAPERS_DATA = "semeval2024"
 EXEMPT = (
     *EXECUTION_KEYS,
     *("seed", "translate"),  # the papers vary them, and the tables show them
-    *("calibrate", "precision", "data.group_column"),  # they change no label, or only by rounding
+    *("calibrate", "span_edge", "data.group_column"),  # they change no label
+    "precision",  # it changes them only by rounding
     *("model.alias", "model.hub_id", "recipe.name", "recipe.model_lr"),
     *(f"recipe.{key}" for key in SCHEDULE),  # the values in use are compared
 )

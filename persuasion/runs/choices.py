@@ -68,6 +68,8 @@ def has_effect(key: str, header: Header) -> bool:
         return "teacher" in header.axes
     if key == "model.teacher_share":
         return settings.is_taught
+    if key == "span_edge":
+        return "spans" in header.identity
     if key == "recipe.epoch_threshold":
         return not (is_single(settings.threshold) or settings.recipe.last_epoch)
     return key not in ("folds", "fold_by") or "fold" in header.axes or settings.refit

@@ -15,7 +15,8 @@ BASELINES = ("constant", "tfidf")
 FOR_A_REPORT = "baselines"  # in the place of a sweep's hash
 FOR_A_STUDENT = "teacher"  # the same
 SUPERSEDED = "scored on earlier evaluation files"
-AFTER_TRAINING = ("style", "threshold", "translate", "metric", "calibrate")  # keys of an identity
+# These keys of an identity leave the weights as they are.
+AFTER_TRAINING = ("style", "threshold", "translate", "metric", "calibrate", "span_edge")
 
 
 @dataclass(eq=False)

@@ -19,7 +19,7 @@ from persuasion.scoring.word_scores import WordScores
 
 STORED_KEYS = (
     *("thresholds", "ancestor_floor", "single", "threshold_note", "calibration"),
-    *("parent_thresholds", "span_threshold", "span_labels"),
+    *("parent_thresholds", "span_threshold", "span_edge", "span_labels"),
 )
 SPAN_GRID = tuple(step / 20 for step in range(1, 20))
 
@@ -38,6 +38,7 @@ class Decision:
     note: str | None = None  # what the rule has to say of its choice
     span_labels: Collection[str] = ()  # those that the training spans had
     span_threshold: float = 0.5
+    span_edge: float = 1.0  # the share of that threshold by which a neighbour joins a span
     calibrator: Calibrator | None = None
     # Set by the user, for the probabilities as they are shown, which a child may have raised
     parent_thresholds: Mapping[str, float] = field(default_factory=dict)
@@ -46,12 +47,19 @@ class Decision:
     def from_dict(cls, taxonomy: Taxonomy, stored: Mapping[str, Any]) -> "Decision":
         thresholds = np.array([stored["thresholds"][label] for label in taxonomy.labels], float)
         floor, single = float(stored.get("ancestor_floor", 0.0)), stored.get("single", False)
-        spans = stored.get("span_labels") or (), float(stored.get("span_threshold") or 0.5)
         lines = stored.get("calibration")
-        calibrator = Calibrator.from_dict(taxonomy.labels, lines) if lines else None
         levels = stored.get("parent_thresholds", {})
-        parents = {label: float(level) for label, level in levels.items()}
-        return cls(taxonomy, thresholds, floor, single, None, *spans, calibrator, parents)
+        return cls(
+            taxonomy,
+            thresholds,
+            floor,
+            single,
+            span_labels=stored.get("span_labels") or (),
+            span_threshold=float(stored.get("span_threshold") or 0.5),
+            span_edge=float(stored.get("span_edge") or 1.0),
+            calibrator=Calibrator.from_dict(taxonomy.labels, lines) if lines else None,
+            parent_thresholds={label: float(level) for label, level in levels.items()},
+        )
 
     def to_dict(self) -> dict[str, Any]:
         by_label = dict(zip(self.taxonomy.labels, self.thresholds.tolist(), strict=True))
@@ -61,12 +69,18 @@ class Decision:
         optional["parent_thresholds"] = dict(self.parent_thresholds)
         if self.has_spans:
             optional["span_threshold"] = self.span_threshold
+            optional["span_edge"] = self.span_edge if self.span_edge < 1 else None
             optional["span_labels"] = sorted(self.span_labels)
         return required | {key: value for key, value in optional.items() if value}
 
     @property
     def has_spans(self) -> bool:
         return bool(self.span_labels)
+
+    @property
+    def span_floor(self) -> float:
+        """A word that scores no more than this is in no span."""
+        return self.span_threshold * self.span_edge
 
     def probabilities(self, scores: Probabilities) -> Probabilities:
         """Return the scores as users see them. If calibrated, no child is above its parents."""
@@ -115,12 +129,13 @@ class Decision:
         return self.taxonomy.close(predicted)
 
     def spans(self, texts: Sequence[WordScores], predicted: LabelMatrix) -> list[Spans]:
-        """Return the runs of words that pass the span threshold, for each predicted label."""
+        """Return each predicted label's runs of words above the floor that pass the threshold."""
 
         def of_a_text(words: WordScores, labels: Sequence[str]) -> Iterator[Span]:
             for label in (name for name in labels if name in self.span_labels):
                 scores = words.scores[:, self.taxonomy.index[label]]
-                yield from stretches(words.offsets, scores > self.span_threshold, scores, label)
+                runs = stretches(words.offsets, scores > self.span_floor, scores, label)
+                yield from (run for run in runs if np.float32(run.score) > self.span_threshold)
 
         pairs = zip(texts, self.taxonomy.decode(predicted), strict=True)
         return [merged(of_a_text(*pair)) for pair in pairs]

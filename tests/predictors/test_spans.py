@@ -28,11 +28,12 @@ from hypothesis import strategies as st
 from marked import FILLER, rows
 
 import persuasion
-from persuasion import FileLayout, Span, read_examples
+from persuasion import FileLayout, Span, Taxonomy, read_examples
 from persuasion.data import styles
 from persuasion.data.offsets import Alignment
 from persuasion.inference.display import segments
 from persuasion.scoring import spans
+from persuasion.scoring.decisions import Decision
 from persuasion.scoring.word_scores import WordScores
 
 STYLES = [styles.raw, styles.spaces, styles.cleaned, styles.all_lower]
@@ -93,6 +94,28 @@ def test_both_kinds_of_evidence_find_just_the_marked_words(models, marking):
         pytest.approx(scores[0] - scores[1]),
     )
     assert models["trained"].predict(text).evidence == "trained" and not model.predict(text).spans
+
+
+@pytest.mark.parametrize(("edge", "expected"), [(1, [(2, 3), (6, 7)]), (0.3, [(0, 7)])])
+def test_a_span_takes_in_the_neighbours_that_pass_its_edge(edge, expected):
+    scores = np.array([[0.2], [0.9], [0.2], [0.6], [0.1], [0.4], [0.4]], np.float32)
+    words = WordScores(np.array([(2 * at, 2 * at + 1) for at in range(7)]), scores)
+    decision = Decision(Taxonomy({"a": []}), np.array([0.5]), span_labels=["a"], span_edge=edge)
+    decision = Decision.from_dict(decision.taxonomy, decision.to_dict())
+    for text in (words, words.coarse(decision.span_floor)):
+        (found,) = decision.spans([text], np.array([[True]]))
+        assert [span[:2] for span in found] == expected
+
+
+def test_another_span_edge_trains_nothing_and_is_saved_with_the_model(corpus):
+    options = [*corpus, "head=evidence", "epochs=2"]
+    usual, wide = train(*options), train(*options, "span_edge=0.05")
+    assert wide.result["reused_from"] and "span_edge" not in usual.result | usual.result["identity"]
+    texts = {row["id"]: row["text"] for row in rows()}
+    found = persuasion.load(wide.path).predict([texts[name] for name in wide.gold("test")[0]])
+    stored = [[span[:3] for span in of_a_text] for of_a_text in wide.spans("test")]
+    assert [[span[:3] for span in prediction.spans] for prediction in found] == stored
+    assert wide.spans("test") != usual.spans("test")
 
 
 def test_no_span_parts_a_word_or_an_emoji():
