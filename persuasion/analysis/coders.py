@@ -65,7 +65,7 @@ class Coding:
         """The shared texts are those that two coders or more have labelled."""
         return int((self._coders.max(axis=1) > 1).sum())
 
-    @property
+    @cached_property
     def gold(self) -> LabelMatrix:
         """The gold is how much each text counts for each label, from 0 to 1."""
         yes, coders = self._yes, self._coders

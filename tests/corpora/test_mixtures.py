@@ -24,6 +24,7 @@ from helpers import (
 
 import persuasion
 from persuasion import load_corpus, semeval
+from persuasion.base.files import digest
 from persuasion.corpora.builtin import CATALOGUE, passages
 from persuasion.corpora.loading import Corpora
 from persuasion.pipeline.training import arguments_of_fit
@@ -260,7 +261,9 @@ def test_a_teacher_is_trained_first_on_each_fold_and_reads_translations(files, t
     assert sum(not run.result["reused_from"] for run in runs()) == 4
 
 
-@pytest.mark.parametrize(("name", "size"), [("written", 3990), ("written-paragraphs", 1280)])
+@pytest.mark.parametrize(
+    ("name", "size"), [("written", 3990), ("written-paragraphs", 1280), ("written-remarks", 640)]
+)
 def test_our_written_texts_are_marked_and_their_spans_fit(name, size):
     rows = [one for _, one in CATALOGUE[name].read()]
     assert len({one.text for one in rows}) == len({one.id for one in rows}) == len(rows) == size
@@ -270,6 +273,23 @@ def test_our_written_texts_are_marked_and_their_spans_fit(name, size):
         assert {span.label for span in one.spans} == set(one.labels)
         assert all(0 <= span.start < span.end <= len(one.text) for span in one.spans)
         assert bool(one.translation) == (name == "written" and one.source.language != "en")
+
+
+def test_a_remark_keeps_its_marked_words_beside_a_paragraph_and_is_always_the_same():
+    def marked(example):
+        return [(example.text[span.start : span.end], span.label) for span in example.spans]
+
+    parts = {
+        row.id: row
+        for name in ("written", "written-paragraphs")
+        for _, row in CATALOGUE[name].read()
+    }
+    rows = [row for _, row in CATALOGUE["written-remarks"].read()]
+    for row in rows:
+        first, second = map(parts.get, row.id.split("+"))
+        assert marked(row) == marked(first) + marked(second) and not (first.spans and second.spans)
+    # Other pairs would change the hash of every run on them.
+    assert digest([row.text for row in rows]) == "2c3d8af803f9"
 
 
 def test_our_labels_fit_their_passages_and_spare_every_test_document(shared):

@@ -38,4 +38,5 @@ CATALOGUE: dict[str, BuiltIn] = {
     "written": written.GENRES,
     "written-memes": written.MEMES,
     "written-paragraphs": written.PARAGRAPHS,
+    "written-remarks": written.REMARKS,
 }
