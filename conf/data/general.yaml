@@ -10,10 +10,12 @@ train:
   - {path: whataboutism, limit: 500}
   - {path: fallacyes, limit: 600}
   - {path: germeval, limit: 600}
-  - {path: xquad, limit: 1200, weight: 7}
+  - {path: xquad, limit: 1200, weight: 4}
   - {path: clinc, limit: 300, weight: 3}
   - {path: passages, train_only: false}  # its validation has the techniques at their natural rates
   - {path: passages-sought, limit: 2000}
   - {path: passages-translated, limit: 1600}
-  - written-memes
-  - written
+  - {path: written-memes, limit: 700}
+  - {path: written, limit: 2000}
+  - {path: written-paragraphs, weight: 3}
+  - {path: written-remarks, weight: 2}
