@@ -51,7 +51,7 @@ DEMO_CAVEAT = (
 WRITTEN_CAVEAT = (
     "Model-written and model-labelled: {}. Scores on such texts say little of real ones."
 )
-LABELLED_CAVEAT = "Model-labelled: {}. Scores there show agreement with a model, not with people."
+LABELLED_CAVEAT = "Scores on {} show agreement with a model that labelled it, not with people."
 T = TypeVar("T")
 
 

@@ -313,7 +313,7 @@ def test_our_labels_fit_their_passages_and_spare_every_test_document(shared):
     scored = "data.train=[flicc,{path:passages,train_only:false}]"
     corpus = load_corpus(persuasion.compose(scored).data)
     assert sizes(corpus.evaluation["test"]).keys() == {"flicc"}
-    assert corpus.caveat.startswith("Model-labelled: passages.")
+    assert corpus.caveat.startswith("Scores on passages show agreement with a model")
 
 
 def test_the_open_corpora_have_their_published_sizes(shared):

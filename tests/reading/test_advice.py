@@ -206,6 +206,7 @@ CASES = [
         {"read_as": None},
         "cat",
     ),
+    ("<html><p>Hi.</p>", {"read_as": "whole", "need_labels": False}, {"read_as": None}, None),
     ("s,word,tag\n1,a,O\n1,b,B-cat\n2,c,O", {}, {"id_column": "s"}, "cat"),
     ("text,label\na,B-movie\nb,O", {}, {"read_as": "table"}, "B-movie"),
     ("a B-cat B-dog\nb O O", {}, {"label_column": "2"}, "dog"),

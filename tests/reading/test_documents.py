@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from persuasion import FileLayout, read_examples
+from persuasion import FileLayout, UserError, read_examples
 from persuasion.reading.documents import passages
 
 pytestmark = pytest.mark.renders  # matplotlib writes its PDFs
@@ -143,6 +143,15 @@ def test_justified_columns_of_a_pdf_read_in_order(program):
     Path("a.html").write_text(f"{cap}<p>{FIRST}</p><ul><li>Lower taxes<li>More jobs</ul>")
     subprocess.run([program("chromium"), *flags, "a.html"], check=True, capture_output=True)
     assert sorted(texts("a.pdf")) == ["Lower taxes", "More jobs", FIRST]
+
+
+@pytest.mark.parametrize("path", ["pages", "pages/a.html"])
+def test_neither_a_page_s_markup_nor_a_folder_is_read_whole(path):
+    Path("pages").mkdir()
+    Path("pages/a.html").write_text(f"<html><script>x()</script><p>{FIRST}</p></html>")
+    with pytest.raises(UserError, match="only a file of plain text can be read whole"):
+        list(read_examples(path, None, FileLayout(read_as="whole")))
+    assert [example.text for example in read_examples(path)] == [FIRST]
 
 
 def test_a_stray_nul_makes_no_utf_16():
