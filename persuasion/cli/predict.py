@@ -43,7 +43,7 @@ from persuasion.reading.rows import Cells, Rows, with_free_names
 RECORDS = FORMATS + TYPED_FORMATS
 # A column of the input that has one of these names is kept under another.
 OUR_COLUMNS = (
-    *("id", "text", "labels", "probabilities"),
+    *("id", "text", "labels", "most_specific", "probabilities"),
     *("spans", "evidence", "found_in", "bare_categories", "skipped", "cut"),
 )
 FOR_FOREIGN_TEXTS = (

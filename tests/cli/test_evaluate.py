@@ -64,8 +64,9 @@ def test_every_row_is_checked(rows, expected):
 @pytest.mark.parametrize("own_column", ["labels", "technique", "Doubt"])
 def test_a_served_table_is_scored_by_the_model_s_labels_and_not_the_user_s(own_column):
     gold = {"id": "1", "text": "Who says?", "labels": "Doubt", "spans": '[[0, 3, "Doubt"]]'}
-    served = {"id": "1", "text": "Who says?", "most_specific": '["Loaded Language"]'}
-    served |= {own_column: 1 if own_column == "Doubt" else "Doubt", "spans": gold["spans"]}
+    served = {"id": "1", "text": "Who says?", "spans": gold["spans"]}
+    served[own_column] = 1 if own_column == "Doubt" else "Doubt"
+    served["Most specific"] = '["Loaded Language"]'
     files = ["-g", write_rows("gold.csv", [gold]), "-p", write_rows("served.csv", [served])]
     scores = json.loads(cli("evaluate", *files, "--json").out)
     assert scores["hF1"] == 0 and not scores.get("span_f1")

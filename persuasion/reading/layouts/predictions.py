@@ -7,15 +7,15 @@ from persuasion.base.console import pluralize
 from persuasion.base.errors import NO_ANSWER
 from persuasion.reading.data_file import Row
 from persuasion.reading.layouts.record_stream import RecordStream
-
-# Our column stands before any of the user's that has one of these names.
-OF_PREDICT, OF_THE_SERVER = "labels", "most_specific"
+from persuasion.reading.names import fold
 
 
 def read(table: RecordStream) -> RecordStream:
     """Take the model's labels, never the user's, and stop at a text that it did not answer."""
-    column = next((name for name in table.sample[0] if name in (OF_PREDICT, OF_THE_SERVER)), None)
-    if not column or table.layout.label_column:
+    columns = {fold(name): name for name in table.sample[0]}
+    # Only `predict` renames a column of the user's that is called `labels` or `spans`.
+    of_the_server = columns.get("most specific")
+    if not (column := of_the_server or columns.get("labels")) or table.layout.label_column:
         return table
 
     def rows() -> Iterator[Row]:
@@ -24,7 +24,7 @@ def read(table: RecordStream) -> RecordStream:
             if str(reason := row.cells.get("skipped") or "").startswith(NO_ANSWER):
                 raise table.source.error(f"this text has {reason}. Predict again.", row.place)
             skipped += bool(reason)
-            if column == OF_THE_SERVER:  # it writes no spans, so any are the user's
+            if of_the_server:
                 row.cells.pop("spans", None)
             yield row
         if skipped:
