@@ -135,7 +135,7 @@ class Decision:
             for label in (name for name in labels if name in self.span_labels):
                 scores = words.scores[:, self.taxonomy.index[label]]
                 runs = stretches(words.offsets, scores > self.span_floor, scores, label)
-                yield from (run for run in runs if np.float32(run.score) > self.span_threshold)
+                yield from (run for run in runs if run.score > self.span_threshold)
 
         pairs = zip(texts, self.taxonomy.decode(predicted), strict=True)
         return [merged(of_a_text(*pair)) for pair in pairs]
