@@ -49,10 +49,9 @@ def test_excel_and_json_keep_their_types_and_text_stays_text(model):
     book.active["F2"].data_type = "s"
     book.save("in.xlsx")
     cli("predict", model, "in.xlsx", "-o", "out.xlsx")
-    row = openpyxl.load_workbook("out.xlsx").active[2][3:]
-    assert [cell.value for cell in row] == [datetime(2024, 3, 5), *cells[1:]] and row[
-        4
-    ].data_type == "s"
+    row = openpyxl.load_workbook("out.xlsx").active[2][3 : 3 + len(cells)]
+    assert [cell.value for cell in row] == [datetime(2024, 3, 5), *cells[1:]]
+    assert row[4].data_type == "s"
     cli("predict", model, "in.xlsx", "-o", "out.csv")
     assert list(table("out.csv")[0].values())[3:5] == ["2024-03-05", "2024-03-05T07:08:00"]
 
