@@ -61,7 +61,7 @@ def _joined(first: Example, second: Example, gap: str) -> Example:
     return Example(
         f"{first.id}+{second.id}",
         first.text + gap + second.text,
-        first.labels + second.labels,
+        first.labels or second.labels,  # the paragraph has none
         (*(first.spans or ()), *moved),
         source=first.source,
     )
