@@ -66,10 +66,18 @@ def test_a_served_table_is_scored_by_the_model_s_labels_and_not_the_user_s(own_c
     gold = {"id": "1", "text": "Who says?", "labels": "Doubt", "spans": '[[0, 3, "Doubt"]]'}
     served = {"id": "1", "text": "Who says?", "spans": gold["spans"]}
     served[own_column] = 1 if own_column == "Doubt" else "Doubt"
-    served["Most specific"] = '["Loaded Language"]'
+    served |= {"Most specific": '["Loaded Language"]', "Highest score": 0.9}
     files = ["-g", write_rows("gold.csv", [gold]), "-p", write_rows("served.csv", [served])]
     scores = json.loads(cli("evaluate", *files, "--json").out)
     assert scores["hF1"] == 0 and not scores.get("span_f1")
+
+
+@pytest.mark.parametrize("own_column", ["Most specific", "labels "])
+def test_no_column_that_predict_passed_on_is_taken_for_its_labels(own_column):
+    gold = {"id": "1", "text": "Who says?", "labels": ["Doubt"]}
+    predicted = gold | {"labels": ["Loaded Language"], own_column: ["Doubt"]}
+    files = ["-g", write_rows("gold.jsonl", [gold]), "-p", write_rows("out.jsonl", [predicted])]
+    assert json.loads(cli("evaluate", *files, "--json").out)["hF1"] == 0
 
 
 def test_own_taxonomies():

@@ -12,9 +12,9 @@ from persuasion.reading.names import fold
 
 def read(table: RecordStream) -> RecordStream:
     """Take the model's labels, never the user's, and stop at a text that it did not answer."""
-    columns = {fold(name): name for name in table.sample[0]}
+    columns = {fold(name): name for name in reversed(table.sample[0])}  # ours come first
     # Only `predict` renames a column of the user's that is called `labels` or `spans`.
-    of_the_server = columns.get("most specific")
+    of_the_server = "highest score" in columns and columns.get("most specific")
     if not (column := of_the_server or columns.get("labels")) or table.layout.label_column:
         return table
 
