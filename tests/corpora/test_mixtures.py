@@ -268,7 +268,8 @@ def test_our_written_texts_are_marked_and_their_spans_fit(name, size):
     rows = [one for _, one in CATALOGUE[name].read()]
     assert len({one.text for one in rows}) == len({one.id for one in rows}) == len(rows) == size
     assert {label for one in rows for label in one.labels} == set(semeval().leaves)
-    assert {"ar", "ru", "zh"} < {one.source.language for one in rows}
+    languages = {"ar", "bg", "mk"} if name == "written" else {"ar", "ru", "zh"}
+    assert languages < {one.source.language for one in rows}
     for one in rows:
         assert {span.label for span in one.spans} == set(one.labels)
         assert all(0 <= span.start < span.end <= len(one.text) for span in one.spans)

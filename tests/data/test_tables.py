@@ -49,7 +49,8 @@ def test_excel_and_json_keep_their_types_and_text_stays_text(model):
     book.active["F2"].data_type = "s"
     book.save("in.xlsx")
     cli("predict", model, "in.xlsx", "-o", "out.xlsx")
-    row = openpyxl.load_workbook("out.xlsx").active[2][3 : 3 + len(cells)]
+    *row, bare_categories = openpyxl.load_workbook("out.xlsx").active[2][3:]
+    assert bare_categories.value == '["Logos", "Ad Hominem"]'
     assert [cell.value for cell in row] == [datetime(2024, 3, 5), *cells[1:]]
     assert row[4].data_type == "s"
     cli("predict", model, "in.xlsx", "-o", "out.csv")
