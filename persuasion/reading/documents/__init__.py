@@ -40,7 +40,9 @@ def are_meant(source: DataFile, layout: FileLayout) -> bool:
 
     A lone text file has one text a line. A folder is what most of its files are.
     """
-    if layout.read_as == "whole" and (source.path.is_dir() or _is_a_page(source)):
+    if layout.read_as == "whole" and (
+        source.path.is_dir() or PAGE_START.match(source.first_bytes())
+    ):
         raise source.error(
             "only a file of plain text can be read whole. Leave out `read_as`, and this is read "
             "passage by passage."
@@ -138,10 +140,6 @@ def _rows(
             yield Row(f"{name}, passage {number}", cells | ({"page": page} if page else {}))
 
 
-def _is_a_page(source: DataFile) -> bool:
-    return bool(PAGE_START.match(source.first_bytes()))
-
-
 def _kind_of(source: DataFile) -> str:
     """Return the kind of document, by its content where that tells, and else by its name."""
     if (start := source.first_bytes()).startswith(b"%PDF-"):
@@ -152,7 +150,7 @@ def _kind_of(source: DataFile) -> str:
                 return "Word"
     if SUBTITLES_START.match(start):
         return "subtitles"
-    return "HTML" if _is_a_page(source) else SUFFIXES.get(source.suffix, "text")
+    return "HTML" if PAGE_START.match(start) else SUFFIXES.get(source.suffix, "text")
 
 
 def _paragraphs(source: DataFile) -> list[Paragraph]:
